@@ -1,0 +1,1 @@
+"""`System` on real boards: clock, UART pins and bitstream builds."""

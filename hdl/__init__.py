@@ -1,0 +1,1 @@
+"""Amaranth components, up to `System`. Nothing here knows a board."""

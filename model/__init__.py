@@ -1,0 +1,1 @@
+"""The specification: designs, networks, the register map, the golden model and devices."""

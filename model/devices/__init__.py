@@ -1,0 +1,1 @@
+"""Synaptic devices: their file, their physics and their presets."""

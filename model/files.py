@@ -1,0 +1,46 @@
+"""Where Trispike writes, and how it avoids leaving half a file."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+from trispike.model.errors import InputError
+
+
+def cache_folder(*parts: str) -> Path:
+    """A folder in the user's cache, which `TRISPIKE_CACHE` moves."""
+    root = os.environ.get("TRISPIKE_CACHE") or platformdirs.user_cache_dir("trispike")
+    return output_folder(Path(root, *parts).absolute())
+
+
+def output_folder(path: Path) -> Path:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {path}: {error.strerror}") from None
+    return path
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yields a temporary path that replaces `path` only if the block ends well."""
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder")
+    # The suffix stays last, because libraries choose the format by it.
+    temporary = output_folder(path.parent) / f".{uuid.uuid4().hex}{path.suffix}"
+    try:
+        yield temporary
+        temporary.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_path(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="\n")

@@ -1,0 +1,1 @@
+"""Fits of device equations to measured arrays."""

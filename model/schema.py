@@ -1,0 +1,72 @@
+"""Reading TOML files into validated, frozen objects, with one clear message on failure."""
+
+import tomllib
+import typing
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from trispike.model.errors import InputError, suggest
+
+MAX_TOML_BYTES = 16 << 20
+
+
+class Section(BaseModel):
+    """A table of a TOML file. The string under each field is its help text."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+SectionT = TypeVar("SectionT", bound=Section)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_TOML_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_TOML_BYTES >> 20} MB")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise InputError(f"{path}: not valid UTF-8 TOML: {error}") from None
+
+
+def validate(schema: type[SectionT], content: dict[str, Any], source: str) -> SectionT:
+    """Builds `schema` from `content`; a message starts with `source` and names the key."""
+    try:
+        return schema.model_validate(content)
+    except ValidationError as error:
+        # A misspelt key also shows up as a missing one, and the spelling is the cause.
+        first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    key = ".".join(str(part) for part in first["loc"])
+    if first["type"] == "extra_forbidden":
+        plain_key = ".".join(part for part in first["loc"] if isinstance(part, str))
+        cause = f"unknown key {key}; {suggest(plain_key, _siblings(schema, plain_key))}"
+    elif first["type"] == "missing":
+        cause = f"{key} is missing"
+    elif first["type"] == "value_error":
+        cause = str(first["ctx"]["error"])
+    else:
+        cause = f"{key} = {first['input']!r}: {first['msg'].replace('Input should', 'must')}"
+    raise InputError(f"{source}: {cause}")
+
+
+def _siblings(schema: type[Section], key: str) -> list[str]:
+    """The keys that the user may have meant: the same name elsewhere, or its neighbours."""
+    table, _, name = key.rpartition(".")
+    keys = _keys(schema)
+    misplaced = [known for known in keys if known.rpartition(".")[2] == name.lower()]
+    return misplaced or [known for known in keys if known.rpartition(".")[0] == table]
+
+
+def _keys(annotation: Any, prefix: str = "") -> list[str]:
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        return [
+            key
+            for name, field in annotation.model_fields.items()
+            for key in (prefix + name, *_keys(field.annotation, f"{prefix}{name}."))
+        ]
+    return [key for inner in typing.get_args(annotation) for key in _keys(inner, prefix)]

@@ -1,0 +1,1 @@
+"""Simulation of the RTL: simulator set-up, cocotb benches and the virtual board."""

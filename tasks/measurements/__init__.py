@@ -1,0 +1,1 @@
+"""Reading measurement files as labs save them."""
