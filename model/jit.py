@@ -1,0 +1,33 @@
+"""Compiles the golden model's loops. Set NUMBA_DISABLE_JIT=1 to step through them as Python."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+from trispike.model.files import cache_folder
+
+FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
+
+
+@cache
+def _cache_folder() -> Path:
+    # Numba notices a change in a function's own file, but not in the files that it calls into.
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    compiled_sources = [text for path in sources if b"@compiled" in (text := path.read_bytes())]
+    constants = Path(__file__).with_name("structure.py").read_bytes()
+    digest = hashlib.sha256(b"".join([constants, *compiled_sources])).hexdigest()
+    return cache_folder("model", digest[:16])
+
+
+def compiled(function: FunctionT) -> FunctionT:
+    """For functions that allocate nothing, so that arrays need no reference counts."""
+    config: Any = numba.config
+    others_folder, config.CACHE_DIR = config.CACHE_DIR, str(_cache_folder())
+    try:
+        return cast(FunctionT, numba.njit(cache=True, _nrt=False, forceinline=True)(function))
+    finally:
+        config.CACHE_DIR = others_folder

@@ -1,0 +1,237 @@
+"""The STDP layer: leaky integrate-and-fire neurons and the order within a time step.
+
+Only steps that hold an event are visited. Nothing can fire in the others, and all decay is looked
+up by the number of elapsed steps.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trispike.model import rule
+from trispike.model.jit import compiled
+from trispike.model.random import Purpose, random_word
+from trispike.model.registers import Registers, Tables
+from trispike.model.samples import Events
+from trispike.model.structure import (
+    ADAPTATION_BITS,
+    DECAY_BITS,
+    REQUEST_FRACTION_BITS,
+    Structure,
+)
+from trispike.model.synapse import updated, weight_of
+
+
+class Layer(NamedTuple):
+    """The layer during one sample. Only `weights` and `adaptation` outlast it."""
+
+    structure: Structure
+    registers: Registers
+    tables: Tables
+    weights: NDArray[np.uint16]
+    adaptation: NDArray[np.uint32]
+    sample: int
+    learning: bool
+    potential: NDArray[np.int64]
+    drive: NDArray[np.int32]
+    deaf_until: NDArray[np.int64]
+    spike_counts: NDArray[np.int64]
+    pre: NDArray[np.void]
+    post: NDArray[np.void]
+    previous_step: NDArray[np.int64]
+
+    @classmethod
+    def at_rest(
+        cls,
+        structure: Structure,
+        registers: Registers,
+        tables: Tables,
+        weights: NDArray[np.uint16],
+        adaptation: NDArray[np.uint32],
+        sample: int,
+        learning: bool,
+    ) -> "Layer":
+        """Starts a sample. When learning, the adaptation decays first."""
+        if learning:
+            adaptation -= (adaptation >> DECAY_BITS) * np.uint32(registers.adaptation_decay)
+        neurons = structure.neurons
+        return cls(
+            *(structure, registers, tables, weights, adaptation, sample, learning),
+            potential=np.zeros(neurons, np.int64),
+            drive=np.zeros(neurons, np.int32),
+            deaf_until=np.zeros(neurons, np.int64),
+            spike_counts=np.zeros(neurons, np.int64),
+            pre=np.zeros(structure.inputs, rule.HISTORY),
+            post=np.zeros(neurons, rule.HISTORY),
+            previous_step=np.zeros(1, np.int64),
+        )
+
+    def run(self, events: Events) -> NDArray[np.int64]:
+        """Returns rows of (step, neuron, margin); a forced spike's margin is 0."""
+        room = np.empty((self.structure.neurons + 256, 3), np.int64)
+        inputs, forced = events
+        spikes = [room[:0]]
+        while len(inputs) or len(forced):
+            inputs_done, forced_done, count = _run_steps(self, inputs, forced, room)
+            inputs, forced = inputs[inputs_done:], forced[forced_done:]
+            spikes.append(room[:count].copy())
+        return np.concatenate(spikes)
+
+
+@compiled
+def _run_steps(
+    layer: Layer, inputs: NDArray[np.int64], forced: NDArray[np.int64], spikes: NDArray[np.int64]
+) -> tuple[int, int, int]:
+    """Runs until the events end or another step might not fit in `spikes`."""
+    next_input = next_forced = count = 0
+    while count + layer.structure.neurons <= len(spikes):
+        if next_input < len(inputs):
+            step = inputs[next_input, 0]
+            if next_forced < len(forced):
+                step = min(step, forced[next_forced, 0])
+        elif next_forced < len(forced):
+            step = forced[next_forced, 0]
+        else:
+            break
+        first_input, first_forced = next_input, next_forced
+        while next_input < len(inputs) and inputs[next_input, 0] == step:
+            next_input += 1
+        while next_forced < len(forced) and forced[next_forced, 0] == step:
+            next_forced += 1
+        count += _step(
+            layer,
+            step,
+            inputs[first_input:next_input, 1],
+            forced[first_forced:next_forced, 1],
+            spikes[count:],
+        )
+    return next_input, next_forced, count
+
+
+@compiled
+def _step(
+    layer: Layer,
+    step: int,
+    inputs: NDArray[np.int64],
+    forced: NDArray[np.int64],
+    spikes: NDArray[np.int64],
+) -> int:
+    """Integrate, depress, choose who fires, potentiate."""
+    _integrate(layer, step, inputs)
+    if layer.learning:
+        _depress(layer, step, inputs)
+    count = 0
+    while True:
+        if count < len(forced):
+            neuron, margin = forced[count], 0
+        elif count and layer.structure.neuron.winner_takes_all:
+            return count
+        else:
+            neuron, margin = _strongest(layer)
+            if margin <= 0:
+                return count
+        spikes[count, 0], spikes[count, 1], spikes[count, 2] = step, neuron, margin
+        count += 1
+        _fire(layer, step, neuron)
+        if layer.learning:
+            _potentiate(layer, step, neuron)
+
+
+@compiled
+def _integrate(layer: Layer, step: int, inputs: NDArray[np.int64]) -> None:
+    structure, potential, drive = layer.structure, layer.potential, layer.drive
+    drive[:] = 0
+    for source in inputs:
+        states = layer.weights[source]
+        for neuron in range(structure.neurons):
+            drive[neuron] += weight_of(structure.synapse, states[neuron])
+
+    if structure.neuron.leaky:
+        elapsed = min(step - layer.previous_step[0], structure.rule.table_steps - 1)
+        for neuron in range(structure.neurons):
+            potential[neuron] = potential[neuron] * layer.tables.leak[elapsed] >> DECAY_BITS
+    layer.previous_step[0] = step
+
+    floor = -(1 << structure.neuron.threshold_bits)  # only signed weights can reach it
+    for neuron in range(structure.neurons):
+        raised = potential[neuron] + (np.int64(drive[neuron]) << structure.neuron.fraction_bits)
+        potential[neuron] = 0 if step < layer.deaf_until[neuron] else max(raised, floor)
+
+
+@compiled
+def _depress(layer: Layer, step: int, inputs: NDArray[np.int64]) -> None:
+    shape, registers, tables = layer.structure.rule, layer.registers, layer.tables
+    for neuron in range(layer.structure.neurons):
+        if layer.spike_counts[neuron]:
+            for source in inputs:
+                pre, post = layer.pre[source], layer.post[neuron]
+                request = rule.on_pre(shape, registers, tables, step, pre, post)
+                _apply(layer, Purpose.DEPRESS.value, step, source, neuron, request)
+    for source in inputs:
+        rule.record_spike(
+            shape, registers, tables.pre_fast, tables.pre_slow, step, layer.pre[source]
+        )
+
+
+@compiled
+def _strongest(layer: Layer) -> tuple[int, int]:
+    """The neuron furthest above its threshold (the lowest index on a tie), and by how much."""
+    registers = layer.registers
+    threshold = registers.learning_threshold if layer.learning else registers.inference_threshold
+    adaptive = layer.learning or registers.adapt_in_inference == 1
+    shift = ADAPTATION_BITS - layer.structure.neuron.threshold_bits
+    winner, best = 0, 0
+    for neuron in range(layer.structure.neurons):
+        margin = layer.potential[neuron] - threshold
+        if adaptive:
+            margin -= np.int64(layer.adaptation[neuron]) >> shift
+        if margin > best:
+            winner, best = neuron, margin
+    return winner, best
+
+
+@compiled
+def _fire(layer: Layer, step: int, neuron: int) -> None:
+    layer.spike_counts[neuron] += 1
+    if layer.structure.neuron.winner_takes_all:
+        layer.potential[:] = 0
+    else:
+        layer.potential[neuron] = 0
+    if layer.structure.neuron.refractory:
+        layer.deaf_until[neuron] = step + 1 + layer.registers.refractory_steps
+    if layer.learning:
+        raised = np.int64(layer.adaptation[neuron]) + layer.registers.adaptation_rise
+        layer.adaptation[neuron] = min(raised, (1 << ADAPTATION_BITS) - 1)
+
+
+@compiled
+def _potentiate(layer: Layer, step: int, neuron: int) -> None:
+    structure, registers, tables = layer.structure, layer.registers, layer.tables
+    squares = 0
+    for source in range(structure.inputs):
+        squares += weight_of(structure.synapse, layer.weights[source, neuron]) ** 2
+    shrink = rule.shrink(registers, squares, structure.squares_bits)
+
+    post = layer.post[neuron]
+    for source in range(structure.inputs):
+        request = rule.on_post(structure.rule, registers, tables, step, layer.pre[source], post)
+        weight = weight_of(structure.synapse, layer.weights[source, neuron])
+        request -= shrink * weight >> DECAY_BITS - REQUEST_FRACTION_BITS
+        _apply(layer, Purpose.POTENTIATE.value, step, source, neuron, request)
+    rule.record_spike(structure.rule, registers, tables.post_fast, tables.post_slow, step, post)
+
+
+@compiled
+def _apply(layer: Layer, purpose: int, step: int, source: int, neuron: int, request: int) -> None:
+    if request:
+        random = random_word(layer.registers.seed, purpose, layer.sample, step, source, neuron)
+        state = np.int64(layer.weights[source, neuron])
+        layer.weights[source, neuron] = updated(
+            layer.structure.synapse,
+            layer.registers,
+            layer.tables.synapse_deltas,
+            int(state),
+            request,
+            random,
+        )

@@ -1,0 +1,76 @@
+"""Counter-based random numbers: a pure function of seed, purpose, sample, step, input and neuron.
+
+The mixer is the round of the Speck32 block cipher (Beaulieu et al. 2013), which needs no
+multiplier. Input and neuron are the block; the other counters are the round keys.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trispike.model.jit import compiled
+
+ROUNDS = 13
+
+
+class Purpose(IntEnum):
+    ENCODE = 0
+    DEPRESS = 1
+    POTENTIATE = 2
+    READOUT = 3
+    INITIAL_WEIGHT = 4
+    SHUFFLE = 5
+
+
+@compiled
+def mix(x: int, y: int, key: int) -> tuple[int, int]:
+    """One round on two 16-bit words."""
+    x = (((x >> 7 | x << 9) + y) ^ key) & 0xFFFF
+    return x, ((y << 2 | y >> 14) ^ x) & 0xFFFF
+
+
+@compiled
+def random_word(seed: int, purpose: int, sample: int, step: int, source: int, target: int) -> int:
+    """32 random bits for the synapse from `source` to `target`."""
+    x, y = mix(source, target, seed)
+    x, y = mix(x, y, seed >> 16)
+    x, y = mix(x, y, step)
+    x, y = mix(x, y, purpose << 8 | step >> 16)
+    x, y = mix(x, y, sample >> 16)
+    x, y = mix(x, y, sample)
+    for round_number in range(6, ROUNDS):
+        x, y = mix(x, y, round_number)
+    return x << 16 | y
+
+
+def random_words(
+    seed: int, purpose: Purpose, sample: int, sources: NDArray[np.int64], targets: NDArray[np.int64]
+) -> NDArray[np.int64]:
+    """A word for every pair of source and target, at step 0."""
+    words = np.empty((len(sources), len(targets)), np.int64)
+    _fill(words, seed, int(purpose), sample, sources, targets)
+    return words
+
+
+@compiled
+def _fill(
+    words: NDArray[np.int64],
+    seed: int,
+    purpose: int,
+    sample: int,
+    sources: NDArray[np.int64],
+    targets: NDArray[np.int64],
+) -> None:
+    for row in range(len(sources)):
+        for column in range(len(targets)):
+            words[row, column] = random_word(
+                seed, purpose, sample, 0, sources[row], targets[column]
+            )
+
+
+def shuffled(count: int, seed: int, epoch: int) -> NDArray[np.int64]:
+    """An order of `count` samples that no library upgrade can change."""
+    high, low = np.arange((count >> 16) + 1), np.arange(min(count, 1 << 16))
+    words = random_words(seed, Purpose.SHUFFLE, epoch, high, low).ravel()[:count]
+    return np.argsort(words, kind="stable")

@@ -1,0 +1,75 @@
+"""The read-out: a linear layer over (index, value) features that learns from labels."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trispike.model.jit import compiled
+from trispike.model.random import Purpose, random_word
+from trispike.model.registers import Registers
+from trispike.model.structure import SynapseShape
+from trispike.model.synapse import updated, weight_of
+
+
+def read_out(
+    shape: SynapseShape,
+    registers: Registers,
+    deltas: NDArray[np.int64],
+    states: NDArray[np.uint16],
+    values: NDArray[np.int64],
+    sample: int,
+    label: int | None,
+) -> int:
+    """The best-scoring class (the lowest on a tie). Given a label, `states` then learns."""
+    features = np.flatnonzero(values)
+    scores = np.zeros(states.shape[1], np.int64)
+    _score(shape, states, features, values, scores)
+    if label is not None:
+        directions = _directions(registers, scores, label)
+        _learn(shape, registers, deltas, states, features, values, sample, directions)
+    return int(scores.argmax())
+
+
+def _directions(registers: Registers, scores: NDArray[np.int64], label: int) -> NDArray[np.int64]:
+    """For each class: +1 to potentiate, -1 to depress or 0."""
+    if registers.sigmoid_sign:
+        # The sign of (target - sigmoid(score)), for a sigmoid that saturates at the margin.
+        targets = np.where(np.arange(len(scores)) == label, 1, -1)
+        return targets * (targets * scores < registers.readout_margin)
+    directions = np.zeros_like(scores)
+    rivals = np.delete(np.arange(len(scores)), label)
+    rival = rivals[scores[rivals].argmax()]
+    if scores[label] - scores[rival] < registers.readout_margin:
+        directions[label], directions[rival] = 1, -1
+    return directions
+
+
+@compiled
+def _score(
+    shape: SynapseShape,
+    states: NDArray[np.uint16],
+    features: NDArray[np.int64],
+    values: NDArray[np.int64],
+    scores: NDArray[np.int64],
+) -> None:
+    for feature in features:
+        for target in range(len(scores)):
+            scores[target] += values[feature] * weight_of(shape, states[feature, target])
+
+
+@compiled
+def _learn(
+    shape: SynapseShape,
+    registers: Registers,
+    deltas: NDArray[np.int64],
+    states: NDArray[np.uint16],
+    features: NDArray[np.int64],
+    values: NDArray[np.int64],
+    sample: int,
+    directions: NDArray[np.int64],
+) -> None:
+    for feature in features:
+        for target in range(len(directions)):
+            request = directions[target] * values[feature] * registers.readout_rate
+            random = random_word(registers.seed, Purpose.READOUT.value, sample, 0, feature, target)
+            state = int(np.int64(states[feature, target]))
+            states[feature, target] = updated(shape, registers, deltas, state, request, random)

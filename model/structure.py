@@ -1,0 +1,120 @@
+"""What fixes the Verilog: sizes, widths and options. Every derived width is computed here.
+
+These are named tuples of integers so that the compiled model can take them as they are.
+"""
+
+from typing import NamedTuple
+
+STEP_BITS = 24
+LAST_STEP = (1 << STEP_BITS) - 2  # one short, so that a neuron's spike count fits the same width
+SAMPLE_BITS = 28
+PIXEL_BITS = 8
+CHANCE_BITS = 16  # fraction bits of an input's chance to spike in one step
+RATE_FRACTION_BITS = 8  # of the spikes asked for per step
+
+REQUEST_FRACTION_BITS = 12  # a request counts in these fractions of one weight level
+ADAPTATION_BITS = 32
+THRESHOLD_RANGE_BITS = 10  # thresholds reach 2**10 weight ranges
+DECAY_BITS = 16  # fraction bits of the leak, the adaptation's decay and the normalisation
+LEAK_FRACTION_BITS = 8  # a leaky membrane needs finer steps than the weights have
+SLOPE_FRACTION_BITS = 4  # of the normalisation's slope
+
+BURST_BITS = 4  # one update gives a device at most 2**4 - 1 bursts of pulses
+DELTA_FRACTION_BITS = 8  # of a level, in a device's update table
+SPREAD_BITS = 8  # fraction bits of the cycle-to-cycle spread
+
+
+def index_bits(count: int) -> int:
+    """The width of an index below `count`; at least one bit."""
+    return max(1, (count - 1).bit_length())
+
+
+class SynapseShape(NamedTuple):
+    weight_bits: int
+    signed: bool
+    channels: int
+    """0 for the ideal linear synapse, 1 for a device, 2 for a two-channel device."""
+
+    @property
+    def state_bits(self) -> int:
+        return self.weight_bits * max(1, self.channels)
+
+    @property
+    def amplitude_bits(self) -> int:
+        """Holds any request smaller than the weight range."""
+        return self.weight_bits + REQUEST_FRACTION_BITS
+
+    @property
+    def delta_bits(self) -> int:
+        return self.weight_bits + DELTA_FRACTION_BITS
+
+    @property
+    def delta_count(self) -> int:
+        return 2 << (BURST_BITS + self.weight_bits) if self.channels else 0
+
+
+class RuleShape(NamedTuple):
+    table_steps: int
+    fraction_bits: int
+    trace_bits: int
+    interval_bits: int
+    """Width of each interval in the table rule; 0 for the trace rule."""
+
+    @classmethod
+    def of(cls, table_steps: int, fraction_bits: int, interval_steps: int = 0) -> "RuleShape":
+        if interval_steps:
+            # Its traces only mark that there was a spike.
+            return cls(table_steps, fraction_bits, 1, index_bits(interval_steps))
+        # A trace stays below its time constant plus one, which is under half the table.
+        return cls(table_steps, fraction_bits, fraction_bits + index_bits(table_steps) - 1, 0)
+
+
+class NeuronShape(NamedTuple):
+    leaky: bool
+    refractory: bool
+    winner_takes_all: bool
+    fraction_bits: int
+    threshold_bits: int
+
+    @classmethod
+    def of(cls, weight_bits: int, leaky: bool, refractory: bool, winner: bool) -> "NeuronShape":
+        fraction_bits = LEAK_FRACTION_BITS if leaky else 0
+        threshold_bits = min(ADAPTATION_BITS, THRESHOLD_RANGE_BITS + weight_bits + fraction_bits)
+        fraction_bits = threshold_bits - THRESHOLD_RANGE_BITS - weight_bits
+        return cls(leaky, refractory, winner, fraction_bits, threshold_bits)
+
+
+class Structure(NamedTuple):
+    """Everything structural but the lanes, on which no result depends."""
+
+    inputs: int
+    neurons: int
+    classes: int
+    neuron: NeuronShape
+    rule: RuleShape
+    synapse: SynapseShape
+    readout: SynapseShape
+    squares_bits: int
+    """Holds one neuron's sum of squared weights."""
+
+    @classmethod
+    def of(
+        cls,
+        sizes: tuple[int, int, int],
+        neuron: NeuronShape,
+        rule: RuleShape,
+        synapse: SynapseShape,
+        readout: SynapseShape,
+    ) -> "Structure":
+        squares_bits = 2 * synapse.weight_bits + index_bits(sizes[0])
+        return cls(*sizes, neuron, rule, synapse, readout, squares_bits)
+
+    @property
+    def drive_limit(self) -> int:
+        """Bounds one step's summed weights: an input spikes at most once a step."""
+        return self.inputs << self.synapse.weight_bits
+
+    @property
+    def potential_limit(self) -> int:
+        """Bounds a potential: it starts a step at or below threshold plus adaptation."""
+        return (2 << self.neuron.threshold_bits) + (self.drive_limit << self.neuron.fraction_bits)
