@@ -1,0 +1,242 @@
+"""The tables of a device file that describe measured behaviour, as `fit` writes them."""
+
+from itertools import pairwise
+from math import prod
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from trispike.model.schema import Section
+
+MAX_BETA = 60.0
+MAX_PULSES = 10_000_000
+
+Beta = Annotated[float, Field(ge=-MAX_BETA, le=MAX_BETA)]
+PulseCount = Annotated[int, Field(ge=1, le=MAX_PULSES)]
+Use = Literal["equations", "table"]
+
+
+class Variation(Section):
+    """Relative standard deviations. All but `cycle` are from one device to the next."""
+
+    conductance: NonNegativeFloat = 0.0
+    """Of the conductance as a whole."""
+    response: NonNegativeFloat = 0.0
+    """Of the change that a stimulus makes."""
+    time_constant: NonNegativeFloat = 0.0
+    nonlinearity: NonNegativeFloat = 0.0
+    threshold: NonNegativeFloat = 0.0
+    on_off_ratio: NonNegativeFloat = 0.0
+    cycle: NonNegativeFloat = 0.0
+    """Of one update, from pulse to pulse."""
+
+
+class PulseCondition(Section):
+    """The pulses in use, where they differ from those of the measured curves."""
+
+    number: PulseCount | None = None
+    amplitude_v: PositiveFloat | None = None
+    width_s: PositiveFloat | None = None
+    rate_hz: PositiveFloat | None = None
+
+
+class PowerLaw(Section):
+    """The range and both betas are multiplied by (value / reference) ** exponent."""
+
+    reference: PositiveFloat
+    range_exponent: float = Field(ge=-4, le=4)
+    beta_exponent: float = Field(ge=-4, le=4)
+
+
+class PulseScaling(Section):
+    number: PowerLaw | None = None
+    amplitude_v: PowerLaw | None = None
+    width_s: PowerLaw | None = None
+    rate_hz: PowerLaw | None = None
+
+
+class Pulses(Section):
+    """Potentiation and depression curves, by Seo et al.'s equations or as tables."""
+
+    g_min: float
+    g_max: float
+    unit: Literal["S", "arbitrary"] = "S"
+    """Of `g_min`, `g_max` and the tables."""
+    pulses_up: PulseCount
+    pulses_down: PulseCount
+    beta_p: Beta | None = None
+    beta_d: Beta | None = None
+    use: Use = "equations"
+    potentiation: tuple[float, ...] = ()
+    """Rising conductances, evenly spaced from pulse 0 to `pulses_up`."""
+    depression: tuple[float, ...] = ()
+    """Falling conductances, evenly spaced from pulse 0 to `pulses_down`."""
+    channels: Literal[1, 2] = 1
+    refresh: bool = False
+    """With two channels: refresh both and reprogram one when either runs out."""
+    read_v: PositiveFloat | None = None
+    read_width_s: PositiveFloat | None = None
+    up_energy_j: PositiveFloat | None = None
+    down_energy_j: PositiveFloat | None = None
+    condition: PulseCondition = PulseCondition()
+    scaling: PulseScaling = PulseScaling()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_from_tables(cls, given: Any) -> Any:
+        try:
+            up, down = given["potentiation"], given["depression"]
+            implied = {
+                "g_min": min(*up, *down),
+                "g_max": max(*up, *down),
+                "pulses_up": len(up) - 1,
+                "pulses_down": len(down) - 1,
+                "use": "equations" if "beta_p" in given else "table",
+            }
+        except (KeyError, TypeError):
+            return given  # No usable tables: the fields' own checks say what is wrong.
+        return implied | given
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.g_max <= self.g_min:
+            raise ValueError("pulses.g_max must be above pulses.g_min")
+        if self.use == "equations" and None in (self.beta_p, self.beta_d):
+            raise ValueError("pulses needs beta_p and beta_d, or potentiation and depression")
+        for key, sign, verb in (("potentiation", 1, "rise"), ("depression", -1, "fall")):
+            steps = [sign * (after - before) for before, after in pairwise(getattr(self, key))]
+            if (steps or self.use == "table") and (sum(steps) <= 0 or min(steps) < 0):
+                raise ValueError(
+                    f"pulses.{key} must {verb} and never turn back; "
+                    "`trispike fit pulses --use table` makes such a table from noisy readings"
+                )
+        if self.refresh and self.channels == 1:
+            raise ValueError("pulses.refresh needs pulses.channels = 2")
+        for key, value in self.condition:
+            if value is not None and (getattr(self.scaling, key) is None or self.use == "table"):
+                raise ValueError(
+                    f"pulses.condition.{key} needs the equations and pulses.scaling.{key}"
+                )
+        return self
+
+
+class Branch(Section):
+    """One side of the pair window, or one kind of triplet.
+
+    A pair gives amplitude * exp(-|dt| / tau). A triplet with successive intervals dt1 and dt2 gives
+    (pair_amplitude + amplitude * exp(-dt1 / tau1)) * exp(-dt2 / tau2).
+    """
+
+    amplitude: float
+    tau_s: tuple[PositiveFloat, ...]
+    """One for each interval."""
+    pair_amplitude: float = 0.0
+    """What is left of a triplet when its first spike is long past; 0 in Li et al.'s Eq. 1."""
+    use: Use = "equations"
+    intervals_s: tuple[tuple[NonNegativeFloat, ...], ...] = ()
+    """The table's axes, one rising list for each interval."""
+    dw: tuple[float, ...] = ()
+    """The table's values, with the last interval running fastest."""
+
+
+class Stdp(Section):
+    """Spike-timing windows. A missing side is zero; a missing triplet acts as its last pair."""
+
+    plus: Branch | None = None
+    """Pre, then post."""
+    minus: Branch | None = None
+    """Post, then pre."""
+    post_pre_post: Branch | None = None
+    pre_post_pre: Branch | None = None
+
+    @model_validator(mode="after")
+    def _shapes_agree(self) -> Self:
+        for key, branch in self:
+            if branch is None:
+                continue
+            intervals = 1 if key in ("plus", "minus") else 2
+            if len(branch.tau_s) != intervals:
+                raise ValueError(f"stdp.{key}.tau_s must be a list of {intervals}")
+            axes = branch.intervals_s
+            if (axes or branch.use == "table") and not (
+                len(axes) == intervals
+                and len(branch.dw) == prod(map(len, axes)) > 0
+                and all(before < after for axis in axes for before, after in pairwise(axis))
+            ):
+                raise ValueError(
+                    f"stdp.{key}.intervals_s must hold {intervals} rising list(s), "
+                    "and dw one value for each point of their grid"
+                )
+        return self
+
+
+class Decay(Section):
+    """What is left of a response after its stimulus: a sum of exponentials, and a table."""
+
+    tau_s: tuple[PositiveFloat, ...] = Field(min_length=1, max_length=2)
+    share: tuple[float, ...]
+    """Each time constant's part of the whole fall."""
+    amplitude: float
+    """The whole fall, from the end of the stimulus to `baseline`."""
+    baseline: float
+    unit: Literal["A", "S", "arbitrary"] = "arbitrary"
+    use: Use = "equations"
+    t_s: tuple[NonNegativeFloat, ...] = ()
+    readings: tuple[float, ...] = ()
+
+    @model_validator(mode="after")
+    def _lengths_agree(self) -> Self:
+        if len(self.share) != len(self.tau_s) or len(self.t_s) != len(self.readings):
+            raise ValueError("decay needs one share for each tau_s and one reading for each t_s")
+        return self
+
+
+class Transfer(Section):
+    """The figures of a gate sweep, and its first pass as a table."""
+
+    polarity: Literal["n", "p"]
+    threshold_v: float
+    """The mean of both directions."""
+    on_off_ratio: PositiveFloat
+    hysteresis_v: float | None = None
+    """The falling sweep's threshold less the rising one's. Charge trapping makes it positive."""
+    slope_per_v: PositiveFloat
+    """The steepest slope, in `unit` per volt."""
+    unit: Literal["A", "S", "arbitrary"] = "arbitrary"
+    use: Use = "equations"
+    gate_v: tuple[float, ...] = ()
+    readings: tuple[float, ...] = ()
+
+    @model_validator(mode="after")
+    def _lengths_agree(self) -> Self:
+        if len(self.gate_v) != len(self.readings):
+            raise ValueError("transfer needs one reading for each gate_v")
+        return self
+
+
+class FitRecord(Section):
+    """One cell's fit. The device's own tables are the mean of the records not superseded."""
+
+    section: Literal[
+        "pulses",
+        "decay",
+        "transfer",
+        "variation",
+        "stdp.plus",
+        "stdp.minus",
+        "stdp.post_pre_post",
+        "stdp.pre_post_pre",
+    ]
+    cell: str
+    files: tuple[str, ...] = ()
+    digest: str = ""
+    """Of the readings, so that the same ones never count as two cells."""
+    superseded: bool = False
+    residual: NonNegativeFloat | None = None
+    """Root mean square, as a fraction of the range."""
+    poor: bool = False
+    unidentified: tuple[str, ...] = ()
+    cycle_variation: NonNegativeFloat | None = None
+    values: dict[str, Any]
+    errors: dict[str, float | tuple[float, ...]] = Field(default_factory=dict)
+    """One standard error each."""

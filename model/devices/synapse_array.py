@@ -1,0 +1,115 @@
+"""An array of pulse-programmed synapses in floating point, with one channel or two."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trispike.model.devices.device import Device
+from trispike.model.devices.pulses import Equation, Table, response_of
+from trispike.model.devices.sections import MAX_BETA
+from trispike.model.devices.variation import scatter
+from trispike.model.errors import InputError
+
+
+class SynapseArray:
+    """Synapses that start at `level`, 0 to 1 of their range, and move by `pulse`."""
+
+    def __init__(
+        self,
+        device: Device,
+        shape: tuple[int, ...] = (),
+        *,
+        level: ArrayLike = 0.5,
+        seed: int = 0,
+        device_variation: bool = True,
+        cycle_variation: bool = True,
+    ) -> None:
+        if device.pulses is None:
+            raise InputError(f"the device {device.name} has no pulses table")
+        self._pulses, self.shape = device.pulses, shape
+        cell_rng, self._cycle_rng = np.random.default_rng(seed).spawn(2)
+
+        def factors(relative_std: float) -> np.ndarray:
+            return scatter(cell_rng, device_variation * relative_std, shape)
+
+        def varied(curve: Equation | Table) -> Equation | Table:
+            if isinstance(curve, Table):
+                return curve
+            beta = curve.beta * factors(device.variation.nonlinearity)
+            return Equation(np.clip(beta, -MAX_BETA, MAX_BETA))
+
+        nominal = response_of(device.pulses, cycle_variation * device.variation.cycle)
+        self.response = replace(nominal, up=varied(nominal.up), down=varied(nominal.down))
+        self._g_min = nominal.g_min * factors(device.variation.conductance)
+        self._range = (nominal.g_max - nominal.g_min) * factors(device.variation.response)
+
+        start = np.broadcast_to(np.clip(level, 0, 1), shape).astype(float)
+        self.channels = [start] if nominal.channels == 1 else self._programmed_to(start)
+        """Each channel's level: the only one, or the potentiation and the depression channel."""
+        self.refreshes = np.zeros(shape, int)
+        self.up_pulses, self.down_pulses = np.zeros(shape, int), np.zeros(shape, int)
+
+    @property
+    def level(self) -> np.ndarray:
+        return np.mean(self.channels, axis=0)
+
+    @property
+    def conductance(self) -> np.ndarray:
+        """In the device's unit."""
+        return self._g_min + self._range * self.level
+
+    def pulse(self, direction: ArrayLike) -> None:
+        """One potentiating pulse where `direction` is positive, one depressing where negative."""
+        sign = np.broadcast_to(np.sign(direction), self.shape)
+        strength = scatter(self._cycle_rng, self.response.cycle_variation, self.shape)
+        self.up_pulses += sign > 0
+        self.down_pulses += sign < 0
+        if self.response.channels == 1:
+            self.channels = [self.response.after(self.channels[0], sign * strength)]
+            return
+        if self.response.refresh:
+            rising, falling = self.channels
+            self._refresh(((sign > 0) & (rising >= 1)) | ((sign < 0) & (falling <= 0)))
+        rising, falling = self.channels
+        self.channels = [
+            self.response.after(rising, (sign > 0) * strength),
+            self.response.after(falling, (sign < 0) * -strength),
+        ]
+
+    def write_energy_j(self) -> np.ndarray:
+        """Of all the pulses so far, those of reprogramming included."""
+        up_j, down_j = self._pulses.up_energy_j, self._pulses.down_energy_j
+        if up_j is None or down_j is None:
+            raise InputError("write energy needs pulses.up_energy_j and pulses.down_energy_j")
+        return up_j * self.up_pulses + down_j * self.down_pulses
+
+    def read_energy_j(self) -> np.ndarray:
+        """Of one read in the present state."""
+        read_v, width_s = self._pulses.read_v, self._pulses.read_width_s
+        if read_v is None or width_s is None or self._pulses.unit != "S":
+            raise InputError("read energy needs siemens, pulses.read_v and pulses.read_width_s")
+        return read_v**2 * width_s * self.conductance
+
+    def _refresh(self, run_out: np.ndarray) -> None:
+        # A synapse at the very end of its range has nothing to gain.
+        run_out = run_out & (self.level > 0) & (self.level < 1)
+        if not run_out.any():
+            return
+        rising, falling = self._programmed_to(self.level)
+        # Reprogramming takes whole pulses, so the level is kept to within half of one.
+        response = self.response
+        ups = np.rint(run_out * response.up.progress(rising) * response.pulses_up)
+        downs = np.rint(run_out * response.down.progress(1 - falling) * response.pulses_down)
+        fresh = response.after(0.0, ups), response.after(1.0, -downs)
+        self.channels = [
+            np.where(run_out, *pair) for pair in zip(fresh, self.channels, strict=True)
+        ]
+        self.refreshes += run_out
+        self.up_pulses += ups.astype(int)
+        self.down_pulses += downs.astype(int)
+
+    @staticmethod
+    def _programmed_to(level: np.ndarray) -> list[np.ndarray]:
+        """Fresh channels, at 0 and 1, of which one is then moved to make their mean `level`."""
+        return [np.maximum(2 * level - 1, 0), np.minimum(2 * level, 1)]

@@ -1,0 +1,9 @@
+"""Seeded scatter of a parameter among devices or pulses."""
+
+import numpy as np
+
+
+def scatter(rng: np.random.Generator, relative_std: float, shape: tuple[int, ...]) -> np.ndarray:
+    """Factors of mean 1. They are log-normal, so that no parameter changes its sign."""
+    sigma = np.sqrt(np.log1p(relative_std**2))
+    return np.exp(sigma * rng.standard_normal(shape) - sigma**2 / 2)
