@@ -1,0 +1,147 @@
+"""One or two exponentials, fitted to the fall of a response."""
+
+from itertools import combinations
+
+import numpy as np
+
+from trispike.model.errors import InputError
+from trispike.model.fitting.least_squares import Solution, solve
+from trispike.model.fitting.result import (
+    UNIDENTIFIED_ERROR,
+    Fit,
+    Trace,
+    chosen_use,
+    is_poor,
+    point_noise,
+    require_curve,
+    rms,
+)
+
+MIN_READINGS = 8
+TABLE_POINTS = 64
+MIN_SHARE = 0.02
+MIN_TAU_RATIO = 1.5
+"""A second term that is smaller, or nearer to the first, is not told apart from it."""
+
+
+def fit_decay(
+    t_s: np.ndarray,
+    y: np.ndarray,
+    terms: int | None = None,
+    start_s: float | None = None,
+    use: str | None = None,
+) -> Fit:
+    """Fits from `start_s`, or from the last peak, so the trace may include the dark and the rise."""
+    if np.all(np.diff(t_s) <= 0):
+        t_s, y = t_s[::-1], y[::-1]
+    if np.any(np.diff(t_s) < 0):
+        at_s = t_s[np.argmax(np.diff(t_s) < 0)]
+        raise InputError(f"the time runs backwards after {at_s:g} s; a decay is one trace")
+    require_curve(y, MIN_READINGS)
+    first = _last_peak(y) if start_s is None else int(np.searchsorted(t_s, start_s))
+    if len(np.unique(t_s[first:])) < MIN_READINGS:
+        raise InputError(
+            f"too short: a fit needs {MIN_READINGS} readings after the peak or --start"
+        )
+    require_curve(y[first:], MIN_READINGS)
+    t, span_s = t_s[first:] - t_s[first], t_s[-1] - t_s[first]
+    offset, scale = y[-1], np.ptp(y[first:])
+    x, level = t / span_s, (y[first:] - offset) / scale
+
+    solution = _fit_terms(x, level, terms or 1)
+    if terms is None:
+        double = _fit_terms(x, level, 2)
+        _, amplitudes, log_taus = _unpack(double.parameters)
+        distinct = np.ptp(log_taus) > np.log(MIN_TAU_RATIO)
+        if double.beats(solution) and distinct and min(amplitudes / amplitudes.sum()) > MIN_SHARE:
+            solution = double
+
+    baseline, amplitudes, log_taus = _unpack(solution.parameters)
+    baseline_error, _, log_errors = _unpack(solution.errors)
+    order = np.argsort(log_taus)
+    taus, tau_errors = np.exp(log_taus[order]), log_errors[order]
+    fitted = level + solution.residuals
+    fall = np.ptp(fitted)
+    if fall < rms(solution.residuals):
+        raise InputError("flat or not a decay: the readings scatter further than they fall")
+    residual = rms(solution.residuals) / fall
+    poor = is_poor(residual, point_noise(solution.residuals) / fall)
+    first_step = x[x > 0][0]
+    unidentified = tuple(
+        f"tau_s[{term}]"
+        for term, (tau, error) in enumerate(zip(taus, tau_errors, strict=True))
+        if error > UNIDENTIFIED_ERROR or not first_step / 2 < tau < 1
+    )
+
+    # Bins that widen with time keep both a fast and a slow part.
+    starts = np.unique(np.geomspace(1, len(t), TABLE_POINTS).astype(int)) - 1
+    counts = np.diff(starts, append=len(t))
+    return Fit(
+        "decay",
+        {
+            "tau_s": span_s * taus,
+            "share": amplitudes[order] / amplitudes.sum(),
+            "amplitude": scale * amplitudes.sum(),
+            "baseline": offset + scale * baseline,
+            "use": chosen_use(use, not poor),
+            "t_s": np.add.reduceat(t, starts) / counts,
+            "readings": np.add.reduceat(y[first:], starts) / counts,
+        },
+        {"tau_s": span_s * taus * tau_errors, "baseline": scale * baseline_error},
+        residual,
+        poor,
+        [Trace("decay", t_s, y, np.concatenate([np.full(first, np.nan), offset + scale * fitted]))],
+        unidentified,
+        figures={"start_s": float(t_s[first])},
+    )
+
+
+def _unpack(parameters: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    amplitudes, log_taus = np.split(parameters[1:], 2)
+    return parameters[0], amplitudes, log_taus
+
+
+def _fit_terms(x: np.ndarray, level: np.ndarray, terms: int) -> Solution:
+    """`x` runs from 0 to 1. The search starts from the best of a grid of time constants."""
+    shortest = np.log(x[x > 0][0])
+    few = (
+        np.unique(
+            np.concatenate([np.geomspace(1, len(x), 200), np.linspace(1, len(x), 300)]).astype(int)
+        )
+        - 1
+    )
+    starts = []
+    for log_taus in combinations(np.linspace(shortest, 1, 16), terms):
+        basis = np.exp(-x[few, None] / np.exp([np.inf, *log_taus]))
+        weights = np.linalg.lstsq(basis, level[few])[0]
+        starts.append((rms(basis @ weights - level[few]), [*weights, *log_taus]))
+
+    def residuals(parameters: np.ndarray) -> np.ndarray:
+        baseline, amplitudes, log_taus = _unpack(parameters)
+        return baseline + amplitudes @ np.exp(-x / np.exp(log_taus)[:, None]) - level
+
+    free = [np.inf] * (terms + 1)
+    return solve(
+        residuals, min(starts)[1], [*np.negative(free), *[shortest - 3] * terms], free + [5] * terms
+    )
+
+
+def _last_peak(y: np.ndarray) -> int:
+    """The last reading at the top of the response, which may point up or down."""
+    noise = point_noise(y)
+    width = int(np.clip((noise / (0.003 * np.ptp(y))) ** 2, 1, max(len(y) // 200, 1)))
+    smooth = np.convolve(y, np.ones(width) / width, "valid")
+    margin = 4 * noise / np.sqrt(width)
+    final = np.median(smooth[-max(len(smooth) // 50, 1) :])
+    peaks = []
+    for sign in (1, -1):
+        height = sign * (smooth - final)
+        if height.max() > max(
+            0.02 * np.ptp(smooth), 2 * margin, 10 * margin * (np.argmax(height) > 0.9 * len(y))
+        ):
+            peaks.append(int(np.flatnonzero(height >= height.max() - margin)[-1]))
+    peak = max(peaks, default=0)
+    # A trace that only falls is at its top from the start, and none of it should be lost.
+    if peak < max(len(y) // 20, 1) and np.ptp(smooth[: peak + 1]) <= 2 * margin:
+        return 0
+    return peak + width - 1

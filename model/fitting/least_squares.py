@@ -1,0 +1,66 @@
+"""Least squares with standard errors that admit what the data leave open."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import least_squares
+
+# Residuals are scaled to a range of about 1. Without a floor, exact data would seem to pin down
+# even a parameter that has no effect on them.
+NOISE_FLOOR = 1e-5
+MIN_SINGULAR_RATIO = 1e-12
+
+
+@dataclass(frozen=True)
+class Solution:
+    parameters: np.ndarray
+    covariance: np.ndarray
+    residuals: np.ndarray
+
+    @property
+    def errors(self) -> np.ndarray:
+        return np.sqrt(np.diag(self.covariance))
+
+    def beats(self, simpler: "Solution") -> bool:
+        """Whether the extra parameters earn their place, by the Bayesian information criterion."""
+        points, extra = len(self.residuals), len(self.parameters) - len(simpler.parameters)
+        ours, theirs = (np.mean(s.residuals**2) + NOISE_FLOOR**2 for s in (self, simpler))
+        gain = points / _correlation_length(self.residuals) * np.log(theirs / ours)
+        return bool(points > len(self.parameters) + 2 and gain > extra * np.log(points) + 6)
+
+
+def solve(
+    residuals: Callable[[np.ndarray], np.ndarray],
+    start: ArrayLike,
+    lower: ArrayLike = -np.inf,
+    upper: ArrayLike = np.inf,
+) -> Solution:
+    bounds = np.asarray(lower, float), np.asarray(upper, float)
+    found = least_squares(residuals, np.clip(start, *bounds), bounds=bounds, max_nfev=200)
+    _, singular, directions = np.linalg.svd(found.jac, full_matrices=False)
+    singular = np.maximum(singular, MIN_SINGULAR_RATIO * max(singular[0], 1))
+    variance = np.sum(found.fun**2) / max(len(found.fun) - len(found.x), 1)
+    variance = max(variance * _correlation_length(found.fun), NOISE_FLOOR**2)
+    return Solution(found.x, variance * (directions.T / singular**2) @ directions, found.fun)
+
+
+def propagate(
+    derive: Callable[[np.ndarray], np.ndarray], parameters: np.ndarray, covariance: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Derived values and their standard errors, to first order."""
+    step = 1e-6
+    values = derive(parameters)
+    slopes = np.array(
+        [derive(moved) - values for moved in parameters + step * np.eye(len(parameters))]
+    )
+    slopes /= step
+    return values, np.sqrt(np.abs(np.einsum("ik,ij,jk->k", slopes, covariance, slopes)))
+
+
+def _correlation_length(residuals: np.ndarray) -> float:
+    """How many successive residuals count as one, since slow noise does not average away."""
+    power = residuals @ residuals
+    correlation = np.clip(residuals[1:] @ residuals[:-1] / power, 0, 0.999) if power else 0.0
+    return float(np.clip((1 + correlation) / (1 - correlation), 1, max(len(residuals) / 10, 1)))

@@ -1,0 +1,158 @@
+"""Exponential windows, fitted to pair and triplet data one branch at a time."""
+
+import numpy as np
+from scipy.interpolate import LinearNDInterpolator, NearestNDInterpolator
+
+from trispike.model.errors import InputError
+from trispike.model.fitting.least_squares import Solution, solve
+from trispike.model.fitting.result import (
+    UNIDENTIFIED_ERROR,
+    Fit,
+    Trace,
+    chosen_use,
+    is_poor,
+    point_noise,
+    rms,
+)
+
+MIN_INTERVALS = 4
+MAX_AXIS_POINTS = {1: 128, 2: 24}
+LOG_TAU_LIMITS = (-8.0, 4.0)
+"""Relative to the longest interval."""
+
+
+def fit_branch(branch: str, intervals_s: np.ndarray, dw: np.ndarray, use: str | None = None) -> Fit:
+    """`intervals_s` has a row for each point: |dt|, or a triplet's two successive intervals."""
+    order = np.lexsort(intervals_s.T[::-1])
+    intervals_s, dw = intervals_s[order], dw[order]
+    count = intervals_s.shape[1]
+    distinct, fewest = len(np.unique(intervals_s, axis=0)), MIN_INTERVALS + count - 1
+    if distinct < fewest:
+        raise InputError(
+            f"too short: {branch} has {distinct} interval(s), and a fit needs {fewest}"
+        )
+    scale, longest_s = np.max(np.abs(dw)), intervals_s.max()
+    if np.ptp(dw) <= 1e-9 * scale:
+        raise InputError(f"flat: the weight change of {branch} is the same at every interval")
+    x, level = intervals_s / longest_s, dw / scale
+
+    plain = _fit(x, level, floor=False)
+    floored = _fit(x, level, floor=True)
+    solution = floored if floored.beats(plain) and _plausible(floored) else plain
+    amplitude, floor = solution.parameters[0], solution.parameters[count + 1 :].sum()
+    log_taus, log_errors = solution.parameters[1 : count + 1], solution.errors[1 : count + 1]
+    noise = point_noise(solution.residuals)
+    if (
+        np.std(level) < noise * (1 + 1 / np.sqrt(len(dw)))
+        and np.std(level + solution.residuals) < noise / 2
+    ):
+        raise InputError(f"flat: the weight change of {branch} varies by no more than its noise")
+
+    # A pair's ratio of responses need not fall to zero, and a floor can pose as a slower decay.
+    doubts = (
+        log_errors
+        if count == 2
+        else np.maximum(log_errors, floored.errors[1:2] * (np.exp(log_taus) > 1 / 3))
+    )
+    unidentified = tuple(
+        f"tau_s[{axis}]"
+        for axis in range(count)
+        if doubts[axis] > UNIDENTIFIED_ERROR
+        or np.exp(log_taus[axis]) > x[:, axis].max() * (1 if count == 1 else 3)
+    )
+    residual = rms(solution.residuals)
+    poor = is_poor(residual, noise)
+    taus_s = longest_s * np.exp(log_taus)
+    baseline = scale * floor if count == 1 else 0.0
+    axes, table = _table(intervals_s, dw - baseline)
+    values = {
+        "amplitude": scale * amplitude,
+        "tau_s": taus_s,
+        "use": chosen_use(use, not poor and not unidentified),
+        "intervals_s": axes,
+        "dw": table,
+    }
+    if count == 2:
+        values["pair_amplitude"] = scale * floor
+
+    fitted = dw + scale * solution.residuals
+    sign = -1 if branch == "minus" else 1
+    firsts = intervals_s[:, 0] if count == 2 else np.zeros(len(dw))
+    # A line for each first interval, unless the triplets were not measured in such rows.
+    in_rows = len(np.unique(firsts)) <= len(dw) / 3
+    rows = [firsts == first for first in np.unique(firsts)] if in_rows else [np.argsort(x[:, -1])]
+    return Fit(
+        f"stdp.{branch}",
+        values,
+        {"amplitude": scale * solution.errors[0], "tau_s": taus_s * log_errors},
+        residual,
+        poor,
+        [
+            Trace(
+                "pairs" if count == 1 else branch, sign * intervals_s[row, -1], dw[row], fitted[row]
+            )
+            for row in rows
+        ],
+        unidentified,
+        figures={"offset": baseline} if count == 1 else {},
+        notes=(
+            f"{branch} levels off at {baseline:.3g}, which is no effect of timing "
+            "and stays out of the device; subtract a single-pulse control",
+        )
+        if baseline
+        else (),
+    )
+
+
+def _fit(x: np.ndarray, level: np.ndarray, floor: bool) -> Solution:
+    """The parameters are the amplitude, each log(tau), and with `floor` what the first leaves."""
+    count = x.shape[1]
+
+    def basis(log_taus: np.ndarray) -> np.ndarray:
+        fades = np.exp(-x / np.exp(log_taus))
+        return np.column_stack([fades.prod(axis=1), fades[:, 1:].prod(axis=1)][: 1 + floor])
+
+    def residuals(parameters: np.ndarray) -> np.ndarray:
+        return basis(parameters[1 : count + 1]) @ np.delete(parameters, range(1, count + 1)) - level
+
+    starts = []
+    # No start is so fast that the shortest interval has faded, which would invite a huge amplitude.
+    for log_tau in np.linspace(np.log(max(x.sum(axis=1).min(), 1e-3) / 2), 1, 10):
+        log_taus = np.full(count, log_tau)
+        weights = np.linalg.lstsq(basis(log_taus), level, rcond=1e-6)[0]
+        start = [weights[0], *log_taus, *weights[1:]]
+        starts.append((rms(residuals(np.array(start))), start))
+    lower, upper = (
+        [free, *[limit] * count, *[free] * floor]
+        for free, limit in zip((-np.inf, np.inf), LOG_TAU_LIMITS, strict=True)
+    )
+    return solve(residuals, min(starts)[1], lower, upper)
+
+
+def _plausible(floored: Solution) -> bool:
+    """A floor that most of the amplitude merely cancels is a window growing with the interval."""
+    amplitude, floor = floored.parameters[0], floored.parameters[-1]
+    return bool(amplitude * floor > 0 or abs(floor) < abs(amplitude) / 2)
+
+
+def _table(intervals_s: np.ndarray, dw: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """The mean of the points nearest each node of a grid, with its gaps filled in."""
+    most = MAX_AXIS_POINTS[intervals_s.shape[1]]
+    axes, places = [], []
+    for column in intervals_s.T:
+        axis = np.unique(column)
+        axes.append(axis if len(axis) <= most else np.quantile(axis, np.linspace(0, 1, most)))
+        places.append(np.interp(column, axes[-1], np.arange(len(axes[-1]))).round().astype(int))
+    shape = [len(axis) for axis in axes]
+    node = np.ravel_multi_index(places, shape)
+    counts = np.bincount(node, minlength=np.prod(shape))
+    table = np.bincount(node, dw, len(counts)) / np.maximum(counts, 1)
+    grid = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(len(table), -1)
+    known, gaps = counts > 0, counts == 0
+    if gaps.any():
+        table[gaps] = NearestNDInterpolator(grid[known], table[known])(grid[gaps])
+        spread = np.linalg.svd(grid[known] - grid[known].mean(axis=0), compute_uv=False)
+        if len(spread) == 2 and spread[1] > 1e-6 * spread[0]:  # Points on a line span no area.
+            between = LinearNDInterpolator(grid[known], table[known])(grid[gaps])
+            table[gaps] = np.where(np.isnan(between), table[gaps], between)
+    return axes, table

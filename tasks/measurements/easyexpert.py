@@ -1,0 +1,57 @@
+"""Keysight EasyEXPERT exports, in which every line starts with a tag."""
+
+import re
+
+from trispike.model.errors import InputError
+from trispike.tasks.measurements.numbers import Row
+
+# Values are in SI units, and the channels' names conventionally start with their quantity.
+UNIT_BY_NAME = {r"(abs)?i(?!ndex)": "A", "v": "V", "t(ime)?$": "s", "r": "ohm", "g": "S"}
+
+
+def is_easyexpert(rows: list[Row]) -> bool:
+    return any(cells[0].lower() == "dataname" for _, cells in rows[:5000])
+
+
+def easyexpert_blocks(rows: list[Row]) -> list[list[Row]]:
+    """A plain table for each record, with units in its header and any stepped voltage added."""
+    blocks: list[tuple[dict[str, list[str]], list[Row]]] = []
+    settings: dict[str, list[str]] = {}
+    for line, (tag, *cells) in rows:
+        match tag.lower():
+            case "setuptitle":
+                settings = {}
+            case "testparameter" if cells:
+                settings[cells[0]] = cells[1:]
+            case "dimension1":
+                settings["points"] = cells
+            case "dataname":
+                blocks.append((dict(settings), [(line, cells)]))
+            case "datavalue" if blocks:
+                blocks[-1][1].append((line, cells))
+    return [_plain(*block) for block in blocks]
+
+
+def _plain(settings: dict[str, list[str]], rows: list[Row]) -> list[Row]:
+    (line, names), *data = rows
+    functions = dict(
+        zip(settings.get("Channel.Func", []), settings.get("Channel.VName", []), strict=False)
+    )
+    stepped = functions.get("VAR2")
+    if stepped and stepped not in names:
+        try:
+            start, step, points = (
+                float(settings[key][0].replace(",", "."))
+                for key in ("Measurement.Secondary.Start", "Measurement.Secondary.Step", "points")
+            )
+            steps = [f"{start + step * (index // points):e}" for index in range(len(data))]
+        except (KeyError, IndexError, ValueError, ZeroDivisionError):
+            raise InputError(f"the export steps {stepped} but does not say how") from None
+        names = [stepped, *names]
+        data = [(at, [value, *cells]) for value, (at, cells) in zip(steps, data, strict=True)]
+    return [(line, [_with_unit(name) for name in names]), *data]
+
+
+def _with_unit(name: str) -> str:
+    units = [unit for start, unit in UNIT_BY_NAME.items() if re.match(start, name.lower())]
+    return f"{name} ({units[0]})" if units else name

@@ -1,0 +1,68 @@
+"""Cells of text as numbers, with either decimal mark."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from trispike.model.errors import InputError
+
+Row = tuple[int, list[str]]
+"""A line number and its cells."""
+
+NUMBER = re.compile(
+    r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+|\d{1,3}(,\d{3})+(\.\d*)?|\d{1,3}(\.\d{3})+(,\d*)?)"
+    r"([eE][-+\u2212]?\d+)?\s?%?"
+)
+MISSING = re.compile(
+    r"|[-\u2013\u2014]+|[-+]?(nan|inf|infinity)|n/?a|null|none|#[A-Z/0]+[!?]|#n/a", re.I
+)
+GROUPED = re.compile(r"[-+\u2212]?[1-9]\d{0,2}([.,])\d{3}")
+"""1,234 or 1.234: a decimal or thousands."""
+OVERFLOW = 1e30
+"""Meters write values such as 9.91e37 for a reading that failed."""
+
+
+def is_number(cell: str) -> bool:
+    return NUMBER.fullmatch(cell) is not None
+
+
+def is_text(cell: str) -> bool:
+    return not (NUMBER.fullmatch(cell) or MISSING.fullmatch(cell))
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark shown by the first number that can be read only one way."""
+    for cell in cells:
+        marks = re.findall("[.,]", cell)
+        if marks and is_number(cell) and not GROUPED.fullmatch(cell):
+            repeated = marks.count(marks[-1]) > 1
+            return {".": ",", ",": "."}[marks[-1]] if repeated else marks[-1]
+    return None
+
+
+def to_numbers(cells: Sequence[str], lines: Sequence[int], table_mark: str | None) -> np.ndarray:
+    """A column's values, with NaN for those missing."""
+    mark = decimal_mark(cells) or table_mark
+    try:
+        # Most columns need no more than this.
+        values = np.array([c or "nan" for c in cells] if mark != "," else ["?"], float)
+    except ValueError:
+        values = np.array([_to_number(c, at, mark) for c, at in zip(cells, lines, strict=True)])
+    return np.where(np.abs(values) < OVERFLOW, values, np.nan)
+
+
+def _to_number(cell: str, line: int, column_mark: str | None) -> float:
+    if not is_number(cell):
+        if MISSING.fullmatch(cell):
+            return np.nan
+        raise InputError(f"line {line}: {cell[:40]!r} is not a number")
+    mark = decimal_mark([cell]) or column_mark
+    if mark is None and "," in cell:
+        raise InputError(
+            f"line {line}: the comma in {cell} may mark decimals or thousands; "
+            "save the numbers with a decimal point"
+        )
+    digits = cell.replace("." if mark == "," else ",", "").replace(",", ".")
+    return float(unicodedata.normalize("NFKC", digits).replace("\u2212", "-").rstrip("%"))

@@ -1,0 +1,156 @@
+"""A measurement file as rows of text: delimited text, a workbook or an EasyEXPERT export."""
+
+import csv
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from trispike.model.errors import InputError, suggest
+from trispike.tasks.measurements.easyexpert import easyexpert_blocks, is_easyexpert
+from trispike.tasks.measurements.numbers import Row, is_number
+
+MAX_FILE_BYTES = 64 << 20
+MAX_CELLS = 5_000_000
+MAX_COLUMNS = 5_000
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+MIN_DATA_ROWS = 3
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """One table's rows, without the empty ones. `part` tells it from others of the same file."""
+
+    part: str
+    rows: list[Row]
+
+
+def read_sheets(path: Path, sheet: str | None = None, encoding: str = "utf-8-sig") -> list[Sheet]:
+    """The messages leave naming the file to the caller."""
+    try:
+        if not path.is_file():
+            raise InputError("a folder, not a file" if path.is_dir() else "no such file")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"larger than the limit of {MAX_FILE_BYTES >> 20} MB")
+        if path.suffix.lower() in WORKBOOK_SUFFIXES:
+            return _workbook_sheets(path, sheet)
+        return _text_sheets(path.read_text(encoding=encoding))
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror or error}") from None
+    except UnicodeError:
+        raise InputError(
+            f"not {encoding.removesuffix('-sig')} text; name its encoding, "
+            "such as --encoding cp1252 or --encoding utf-16"
+        ) from None
+    except (CalamineError, csv.Error) as error:
+        raise InputError(f"not a readable table: {error}") from None
+
+
+def _workbook_sheets(path: Path, wanted: str | None) -> list[Sheet]:
+    sheets = []
+    with CalamineWorkbook.from_path(path) as book:
+        names = [n for n in book.sheet_names if wanted is None or n.lower() == wanted.lower()]
+        if wanted is not None and not names:
+            raise InputError(f"no sheet named {wanted}; {suggest(wanted, book.sheet_names)}")
+        for name in names:
+            page = book.get_sheet_by_name(name)
+            _require_size(page.total_height, page.total_width)
+            cells = [
+                [_as_text(cell) for cell in row] for row in page.to_python(skip_empty_area=False)
+            ]
+            sheets.append(Sheet(f"sheet {name}", _numbered(cells)))
+    if len(sheets) == 1:
+        return [Sheet(sheets[0].part if wanted else "", sheets[0].rows)]
+    # Notes and instruments' settings often fill the other sheets.
+    data = [sheet for sheet in sheets if _mostly_numbers(sheet.rows)]
+    return data if len(data) > 1 else [Sheet("", data[0].rows if data else [])]
+
+
+def _as_text(cell: object) -> str:
+    # The exponent keeps a number such as 1.234 from ever being taken for thousands.
+    if isinstance(cell, float) and not cell.is_integer():
+        return f"{cell:.17e}"
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
+def _mostly_numbers(rows: list[Row]) -> bool:
+    shares = ([is_number(cell) for cell in cells if cell] for _, cells in rows[:500])
+    return sum(sum(share) > len(share) / 2 for share in shares) >= max(
+        MIN_DATA_ROWS, min(len(rows), 500) / 4
+    )
+
+
+def _text_sheets(text: str) -> list[Sheet]:
+    lines = text.split("\n")
+    _require_size(len(lines), 1)
+    separator = _separator(lines)
+    if separator == " ":
+        # A unit in brackets belongs to the name before it.
+        lines = [re.sub(r"\s+(?![\s(\[])", "\t", line.strip()) for line in lines]
+        separator = "\t"
+    _require_size(len(lines), max(line.count(separator) for line in lines[-50:]) + 1)
+    # Line by line, so that a stray quote in a title cannot swallow the table.
+    rows = _numbered(
+        [
+            next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            if '"' in line
+            else line.split(separator)
+            for line in lines
+        ]
+    )
+    if not is_easyexpert(rows):
+        return [Sheet("", rows)]
+    blocks = easyexpert_blocks(rows)
+    return [Sheet(f"record {n}" if len(blocks) > 1 else "", b) for n, b in enumerate(blocks, 1)]
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that leaves the least of the numeric lines as text. A space stands for any run."""
+    filled = [line for line in lines if line.strip(" \t,;|")]
+    sample = [line for line in filled[:: max(len(filled) // 200, 1)] if re.search(r"\d", line)]
+
+    def score(separator: str) -> int:
+        reader = (
+            next(csv.reader([line.strip()], delimiter=separator, skipinitialspace=True))
+            for line in sample
+        )
+        # A comma may also be a decimal mark, so it gets no credit for the extra numbers it makes.
+        return sum(
+            len(cell.strip(' "').replace(",", ""))
+            for row in reader
+            for cell in row
+            if is_number(cell.strip())
+        )
+
+    best = max("\t;|, ", key=score)
+    if any(best in line.strip() for line in sample if re.search(r"\d\W*$", line)) and score(
+        best
+    ) > score("\x1f"):
+        return best
+    return _single_or_comma(filled)
+
+
+def _single_or_comma(lines: list[str]) -> str:
+    """Lines such as 1,5 are one number or two, and only a header can tell."""
+    numeric = [is_number(line.strip(' "\t;')) for line in lines]
+    if not any(
+        n and "," in line and '"' not in line for n, line in zip(numeric, lines, strict=True)
+    ):
+        return next((mark for mark in "\t;" if any(mark in line for line in lines[-20:])), ",")
+    first = numeric.index(True)
+    if first == 0:
+        raise InputError(
+            f"{lines[0].strip()!r} may be two columns or one number with a decimal comma; add a header line"
+        )
+    return "," if "," in lines[first - 1] and ";" not in lines[first] else ";"
+
+
+def _numbered(rows: list[list[str]]) -> list[Row]:
+    stripped = ((line, [cell.strip() for cell in row]) for line, row in enumerate(rows, 1))
+    return [(line, cells) for line, cells in stripped if any(cells)]
+
+
+def _require_size(rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        raise InputError(f"larger than the limit of {MAX_CELLS:,} cells or {MAX_COLUMNS:,} columns")

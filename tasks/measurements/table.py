@@ -1,0 +1,167 @@
+"""Finding the table among a sheet's rows: its header, its data and what surrounds them."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from trispike.model.errors import InputError
+from trispike.tasks.measurements.headers import Heading, is_unit, read_heading
+from trispike.tasks.measurements.numbers import Row, decimal_mark, is_number, is_text, to_numbers
+from trispike.tasks.measurements.rows import MIN_DATA_ROWS, read_sheets
+
+MAX_PREAMBLE_ROWS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    number: int
+    """Counted from 1."""
+    heading: Heading
+    values: np.ndarray
+    """Floats with NaN for gaps, or strings."""
+
+    @property
+    def numeric(self) -> bool:
+        return self.values.dtype.kind == "f"
+
+    def __str__(self) -> str:
+        return repr(self.heading.text) if self.heading.text else f"column {self.number}"
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    part: str
+    """The sheet, record or cell, if the file holds several."""
+    columns: list[Column]
+
+    def where(self, rows: np.ndarray, part: str = "") -> "Table":
+        columns = [replace(column, values=column.values[rows]) for column in self.columns]
+        return Table(self.path, ", ".join(filter(None, (self.part, part))), columns)
+
+    def __str__(self) -> str:
+        return f"{self.path} ({self.part})" if self.part else str(self.path)
+
+
+def read_tables(path: Path, sheet: str | None = None, encoding: str = "utf-8-sig") -> list[Table]:
+    tables, source = [], str(path)
+    try:
+        for found in read_sheets(path, sheet, encoding):
+            source = str(Table(path, found.part, []))
+            tables.append(Table(path, found.part, _columns(found.rows)))
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    return tables
+
+
+def _columns(rows: list[Row]) -> list[Column]:
+    start = _data_start(rows[:MAX_PREAMBLE_ROWS])
+    above = [cells for _, cells in rows[:start]]
+    body = [row for row in rows[start:] if not _is_comment(row[1]) and row[1] not in above[-3:]]
+    while not any(map(is_number, body[-1][1])):  # A footer, or readings that all failed.
+        body.pop()
+    lines = [line for line, _ in body]
+    width = max(len(cells) for _, cells in body)
+    by_column = list(zip(*(cells + [""] * (width - len(cells)) for _, cells in body), strict=True))
+    filled = [index for index, cells in enumerate(by_column) if any(cells)]
+    names = _names(above, filled, lines[0])
+    mark = decimal_mark(chain.from_iterable(by_column))
+
+    columns = []
+    for index in filled:
+        cells, name = by_column[index], names.get(index, "")
+        sample = [cell for cell in cells[:: max(len(cells) // 200, 1)] if cell]
+        if sample and sample[0].endswith("%") and "%" not in name:
+            name += " (%)"
+        heading = read_heading(name)
+        if heading.role in ("cell", "label") or sum(map(is_text, sample)) > len(sample) / 2:
+            columns.append(Column(index + 1, heading, np.array(cells)))
+        else:
+            columns.append(Column(index + 1, heading, to_numbers(cells, lines, mark)))
+    return columns
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith(("#", "%", "//")) and is_text(cells[0])
+
+
+def _data_start(rows: list[Row]) -> int:
+    """The row after the last one of names that precedes a run of data."""
+    numbers = [{i for i, c in enumerate(cells) if is_number(c)} for _, cells in rows]
+    texts = [{i for i, c in enumerate(cells) if is_text(c)} for _, cells in rows]
+    # Judged on the later rows, since a preamble may be longer than the table.
+    with_numbers = [
+        row for row in range(len(rows)) if numbers[row] and not _is_comment(rows[row][1])
+    ]
+    if not with_numbers:
+        raise InputError("holds no table of numbers" if rows else "is empty")
+    late = with_numbers[-max(len(with_numbers) // 4, MIN_DATA_ROWS) :]
+    votes = Counter(chain.from_iterable(numbers[row] for row in late))
+    votes.subtract(chain.from_iterable(texts[row] for row in late))
+    numeric = {index for index, vote in votes.items() if vote > 0}
+    is_data = [bool(n & numeric) and not t & numeric for n, t in zip(numbers, texts, strict=True)]
+
+    runs = (row for row in with_numbers if all(is_data[row : row + MIN_DATA_ROWS]))
+    start = next(runs, with_numbers[0])
+    for row in reversed(range(start)):
+        if texts[row] and not numbers[row]:
+            # Between a title and the data, a row such as "pulse, 1, 2, 3" is the header.
+            following = row + 1
+            titled = len(texts[row]) < len(numbers[start] | texts[start]) / 2 + 0.5
+            return following + (
+                titled and following < start and _numbers_its_columns(rows[following][1])
+            )
+    return int(start > 0 and _numbers_its_columns(rows[0][1]))
+
+
+def _numbers_its_columns(cells: list[str]) -> bool:
+    return is_text(cells[0]) and all(cell.isdigit() for cell in cells[1:] if cell)
+
+
+def _names(above: list[list[str]], filled: list[int], first_line: int) -> dict[int, str]:
+    """The header, joined with a row of units below it and a row of group names above."""
+    rows = [dict(enumerate(cells)) for cells in above]
+    for row in rows:
+        if _is_comment([row[0]]):
+            row[0] = row[0].lstrip("#%/ ") or ("" if len(row) > len(filled) else row[0])
+            if not row[0]:  # The mark stood apart, in a place of its own.
+                row.update({index: row.get(index + 1, "") for index in range(len(row))})
+    units: dict[int, str] = {}
+    if len(rows) > 1 and _is_unit_row([cell for cell in rows[-1].values() if cell]):
+        units = rows.pop()
+    if not rows:
+        return {}
+    header = rows[-1]
+    named = [index for index, name in header.items() if name]
+    if len(named) == 1 and len(filled) > 1 and named[0] == filled[0] and not units:
+        return {}  # A title.
+    if max(named, default=0) < filled[-1] and len(named) > 1 and len(named) < len(filled):
+        raise InputError(
+            f"the data from line {first_line} on have more columns than their header; "
+            "if the commas are also decimal marks, save the file with semicolons"
+        )
+    names = {index: header.get(index, "") for index in filled}
+    for index in filled:
+        if unit := units.get(index, "").strip("()[]"):
+            names[index] += f" ({unit})"
+    if len(rows) > 1 and sum(map(bool, rows[-2].values())) > 1:
+        group = ""
+        for index in filled:
+            group = rows[-2].get(index) or group
+            if read_heading(group).cell:
+                names[index] = f"{names[index]} {group}"
+    return names
+
+
+def _is_unit_row(cells: list[str]) -> bool:
+    return (
+        any(map(is_unit, cells))
+        and all(
+            is_unit(cell) or len(cell) <= 1 or cell[0] in "([" or cell.lower() in ("count", "a.u.")
+            for cell in cells
+        )
+        and not {"t", "g", "i", "n", "r"} & {cell.lower() for cell in cells}
+    )
