@@ -1,5 +1,6 @@
 """The golden model: what the RTL must equal, bit for bit."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,9 @@ class GoldenModel:
         layer, events = self.begin(sample)
         spikes = layer.run(events)
         return Response(self.classify(sample, layer), spikes[:, :2])
+
+    def present_all(self, samples: Sequence[Sample]) -> list[Response]:
+        return [self.present(sample) for sample in samples]
 
     def read_state(self) -> State:
         return self.state.copy()

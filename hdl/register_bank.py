@@ -1,0 +1,86 @@
+"""The host's way in: walks through a window, and holds the identity and the registers."""
+
+from typing import Any
+
+from amaranth import Array, Const, Module, Mux, Signal
+from amaranth.lib.wiring import In, Out
+
+from trispike.hdl.ports import ACCESS, ANSWER, Unit, bundle, drive, settings
+from trispike.model.registers import (
+    BUILD_FACTS,
+    OFFSET_BITS,
+    WORD_BITS,
+    Block,
+    Registers,
+    Window,
+    blocks,
+    identity,
+)
+from trispike.model.structure import Structure
+
+# `seek` takes `data` as an address. `read` and `write` each move on by one item, row after row.
+BUS = bundle(seek=1, read=1, write=1, data=WORD_BITS)
+
+
+class RegisterBank(Unit):
+    """An access outside every window is dropped."""
+
+    def __init__(self, structure: Structure, lanes: int, clock_hz: int) -> None:
+        self.structure = structure
+        facts = {"lanes": lanes, "clock_hz": clock_hz}
+        self.identity = [*identity(structure).values(), *(facts[name] for name in BUILD_FACTS)]
+        super().__init__(
+            {
+                "bus": In(BUS),
+                "access": Out(ACCESS),
+                "answer": Out(ANSWER),
+                "registers": Out(settings(structure, *Registers._fields)),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        bus, access = self.bus, self.access
+        windows = blocks(self.structure) | {
+            Window.IDENTITY: Block(1, len(self.identity), WORD_BITS, ""),
+            Window.REGISTERS: Block(1, len(Registers._fields), WORD_BITS, ""),
+        }
+        window, row, column = (Signal.like(s) for s in (access.window, access.row, access.column))
+        rows, last_column = Signal(len(row) + 1), Signal.like(column)
+        moves = bus.read | bus.write
+        with m.If(bus.seek):
+            m.d.sync += [window.eq(bus.data[OFFSET_BITS:]), rows.eq(0)]
+            with m.Switch(bus.data[OFFSET_BITS:]):
+                for name, block in windows.items():
+                    with m.Case(name):
+                        m.d.sync += column.eq(bus.data[: block.column_bits])
+                        m.d.sync += row.eq(bus.data[block.column_bits : OFFSET_BITS])
+                        m.d.sync += [rows.eq(block.rows), last_column.eq(block.columns - 1)]
+        with m.Elif(moves & (column == last_column)):
+            m.d.sync += [column.eq(0), row.eq(row + 1)]
+        with m.Elif(moves):
+            m.d.sync += column.eq(column + 1)
+        m.d.sync += drive(
+            access,
+            valid=moves & (row < rows) & (column <= last_column),
+            write=bus.write,
+            window=window,
+            row=row,
+            column=column,
+            data=bus.data,
+        )
+
+        registers = [getattr(self.registers, name) for name in Registers._fields]
+        in_registers = access.valid & (access.window == Window.REGISTERS)
+        in_identity = access.valid & (access.window == Window.IDENTITY)
+        index = access.column[: windows[Window.REGISTERS].column_bits]
+        for position, register in enumerate(registers):
+            with m.If(in_registers & access.write & (index == position)):
+                m.d.sync += register.eq(access.data)
+        facts = Array(Const(fact, WORD_BITS) for fact in self.identity)
+        m.d.sync += drive(
+            self.answer,
+            valid=(in_registers | in_identity) & ~access.write,
+            data=Mux(in_identity, facts[index], Array(registers)[index]),
+        )
+        return m

@@ -1,0 +1,46 @@
+"""A real board, behind any pyserial URL."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import serial
+
+from trispike.model.errors import InputError, RunError
+from trispike.model.protocol import BUFFER_ITEMS, REPLY_WITHIN_CYCLES
+
+SLACK_S = 0.4  # for USB and the operating system
+
+
+class SerialTransport:
+    def __init__(self, port: serial.SerialBase, name: str) -> None:
+        self._port, self.name = port, name
+
+    def write(self, data: bytes) -> None:
+        with self._failures():
+            self._port.write(data)
+
+    def read(self) -> bytes:
+        with self._failures():
+            return bytes(self._port.read(max(1, self._port.in_waiting)))
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise RunError(f"lost {self.name}: {error}") from None
+
+
+@contextmanager
+def serial_transport(url: str, baud: int, clock_hz: float) -> Iterator[SerialTransport]:
+    # The longest request: every byte escaped, and ten bits a byte.
+    timeout_s = SLACK_S + 2 * 4 * BUFFER_ITEMS * 10 / baud + REPLY_WITHIN_CYCLES / clock_hz
+    try:
+        port = serial.serial_for_url(
+            url, baud, timeout=timeout_s, write_timeout=10 * timeout_s, exclusive=True
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(f"--on takes model, rtl or a serial port, and {url} fails: {error}") from None
+    with port:
+        port.reset_input_buffer()
+        yield SerialTransport(port, f"the board at {url}")

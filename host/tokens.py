@@ -1,0 +1,56 @@
+"""Samples to tokens, and tokens to responses."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trispike.model.errors import RunError
+from trispike.model.protocol import (
+    FAULT_SHIFT,
+    IMAGE_FLAG,
+    LABEL_SHIFT,
+    MAX_CYCLES,
+    VALUE_BITS,
+    Fault,
+    Token,
+)
+from trispike.model.samples import Events, Response, Sample
+from trispike.model.structure import PIXEL_BITS
+
+
+def tokens_of(sample: Sample) -> NDArray[np.uint32]:
+    flags, stimulus = sample.learn.value, sample.stimulus
+    if isinstance(stimulus, Events):
+        inputs, forced = stimulus
+        steps = np.union1d(inputs[:, 0], forced[:, 0])
+        tokens = np.concatenate(
+            (Token.STEP.of() | steps, Token.INPUT.of() | inputs[:, 1], Token.FORCE.of() | forced[:, 1])
+        )
+        body = tokens[np.lexsort((tokens, np.concatenate((steps, inputs[:, 0], forced[:, 0]))))]
+    else:
+        flags |= IMAGE_FLAG
+        lit = np.flatnonzero(stimulus)
+        body = Token.PIXEL.of() | lit << PIXEL_BITS | stimulus[lit]
+    head = [Token.NUMBER.of(sample.number), Token.BEGIN.of(sample.label << LABEL_SHIFT | flags)]
+    return np.concatenate((head, body, [Token.END.of()])).astype(np.uint32)
+
+
+def count_classes(tokens: NDArray[np.uint32]) -> int:
+    return int(np.count_nonzero(tokens >> VALUE_BITS == Token.CLASS))
+
+
+def responses_of(tokens: NDArray[np.uint32]) -> list[Response]:
+    """Each sample gives a STEP and a SPIKE for every spike, then CYCLES and CLASS."""
+    kinds, values = tokens >> VALUE_BITS, tokens.astype(np.int64) & (1 << VALUE_BITS) - 1
+    responses, start = [], 0
+    for end in np.flatnonzero(kinds == Token.CLASS):
+        expected = [Token.STEP, Token.SPIKE] * ((end - start) // 2) + [Token.CYCLES]
+        if kinds[start:end].tolist() != expected:
+            raise RunError("the core's results are out of order")
+        faults, predicted = divmod(int(values[end]), 1 << FAULT_SHIFT)
+        if faults:
+            raise RunError(f"the core dropped a token: {Fault(faults).name}")
+        cycles = int(values[end - 1])
+        spikes = values[start : end - 1].reshape(-1, 2)
+        responses.append(Response(predicted, spikes, cycles if cycles < MAX_CYCLES else None))
+        start = int(end) + 1
+    return responses

@@ -1,0 +1,63 @@
+"""The tokens that the core takes and gives, and the frames that carry them. Defined once."""
+
+from enum import IntEnum, IntFlag
+
+VALUE_BITS = 28  # of a 32-bit token, below its kind
+LABEL_SHIFT = 8  # in BEGIN, above the flags
+FAULT_SHIFT = 8  # in CLASS, above the class
+IMAGE_FLAG = 4  # in BEGIN, above the two `Learn` flags
+MAX_CYCLES = (1 << VALUE_BITS) - 1  # the count stops here
+
+
+class Token(IntEnum):
+    NUMBER = 0
+    BEGIN = 1
+    PIXEL = 2
+    STEP = 3
+    INPUT = 4
+    FORCE = 5
+    END = 6
+    SPIKE = 7
+    CYCLES = 8
+    CLASS = 9
+
+    def of(self, value: int = 0) -> int:
+        return self.value << VALUE_BITS | value
+
+
+class Fault(IntFlag):
+    """Why the core dropped a token. It reports these with the next class."""
+
+    MISPLACED = 1
+    OUT_OF_RANGE = 2
+    OUT_OF_ORDER = 4
+
+
+class Probe(IntEnum):
+    """What the probe port shows."""
+
+    MARGIN = 0
+    WEIGHTS = 1
+    ADAPTATION = 2
+    READOUT = 3
+
+
+class Code(IntEnum):
+    """A request's operation. A reply repeats it, or gives one of the last two."""
+
+    HELLO = 1
+    WRITE = 2
+    READ = 3
+    STREAM = 4
+    REFUSED = 5
+    NOT_GREETED = 6
+
+
+HEADER_BYTES = {"sequence": 1, "code": 1, "item_bytes": 1, "count": 2, "argument": 4}
+CRC_BYTES = 4
+BUFFER_ITEMS = 1024
+MAX_ITEMS = BUFFER_ITEMS - CRC_BYTES  # the receiver stores the CRC as if it were items
+REPLY_WITHIN_CYCLES = 1 << 20  # a STREAM is answered by then, so that time-outs can be short
+
+# SLIP, RFC 1055
+FRAME_END, ESCAPE, ESCAPED_END, ESCAPED_ESCAPE = 0xC0, 0xDB, 0xDC, 0xDD

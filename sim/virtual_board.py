@@ -1,0 +1,74 @@
+"""The generated system, compiled by Verilator, as a byte transport."""
+
+import logging
+import os
+import struct
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from trispike.hdl.system import TOP, System
+from trispike.hdl.verilog import rtlil_to_verilog, to_rtlil
+from trispike.model.errors import RunError
+from trispike.sim.builds import cached_build
+from trispike.sim.simulators import VERILATOR_FLAGS, search_path
+
+LENGTH = struct.Struct("=I")
+HARNESS = Path(__file__).with_suffix(".cpp")
+
+log = logging.getLogger(__name__)
+
+
+class VirtualBoard:
+    name = "the virtual board"
+
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        assert process.stdin and process.stdout
+        self._requests, self._replies = process.stdin, process.stdout
+        self._unread = b""
+
+    def write(self, data: bytes) -> None:
+        try:
+            self._requests.write(LENGTH.pack(len(data)) + data)
+            self._requests.flush()
+            (length,) = LENGTH.unpack(self._replies.read(LENGTH.size))
+        except (OSError, struct.error):
+            raise RunError("the virtual board's process ended") from None
+        self._unread += self._replies.read(length)
+
+    def read(self) -> bytes:
+        data, self._unread = self._unread, b""
+        return data
+
+
+@contextmanager
+def virtual_board(system: System) -> Iterator[VirtualBoard]:
+    # In its own session, Ctrl-C does not reach it, and a checkpoint can still be read from it.
+    process = subprocess.Popen(
+        _compiled(system), stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+    )
+    with process:
+        try:
+            yield VirtualBoard(process)
+        finally:
+            process.kill()
+
+
+def _compiled(system: System) -> Path:
+    netlist, harness = to_rtlil(system, TOP), HARNESS.read_text(encoding="utf-8")
+    command = [
+        *("verilator", "--cc", "--exe", "--build", "-j", "0", "-O3", *VERILATOR_FLAGS),
+        *("-MAKEFLAGS", "OPT_FAST=-O1", "--top-module", TOP, "-o", "board", "design.v", "board.cpp"),
+    ]
+
+    def build(folder: Path) -> None:
+        environment = os.environ | {"PATH": search_path("verilator")}
+        log.info("Compiling the virtual board, once for this structure.")
+        (folder / "design.v").write_text(rtlil_to_verilog(netlist), encoding="utf-8")
+        (folder / "board.cpp").write_text(harness, encoding="utf-8")
+        run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        if run.returncode:
+            raise RunError(f"Verilator failed in {folder}: {run.stderr.strip()[-2000:]}")
+
+    return cached_build([netlist, harness, *command], build) / "obj_dir" / "board"
