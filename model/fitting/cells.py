@@ -16,7 +16,7 @@ Values = dict[str, Any]
 
 def mean_values(records: Sequence[FitRecord]) -> Values:
     """One table of the device file from that table's records."""
-    cells = [record.values for record in _comparable(records)]
+    cells = [record.values for record in comparable(records)]
     for key in ("unit", "polarity"):
         if len(kinds := sorted({cell[key] for cell in cells if key in cell})) > 1:
             advice = "; state the unit with --y-unit or --read-voltage" if key == "unit" else ""
@@ -50,7 +50,7 @@ def spread(records: Sequence[FitRecord]) -> dict[str, float]:
     """The keys of `Variation` that the records can tell, each the mean of what tells it."""
     found: dict[str, list[float]] = {}
     for section in dict.fromkeys(record.section for record in records):
-        cells = _comparable([record for record in records if record.section == section])
+        cells = comparable([record for record in records if record.section == section])
         if len(cells) < 2:
             continue
         for key, values in _varying(section, cells):
@@ -87,8 +87,8 @@ def _varying(section: str, cells: Sequence[FitRecord]) -> list[tuple[str, np.nda
     return [("response", column("amplitude")), *[("time_constant", t) for t in column("tau_s").T]]
 
 
-def _comparable(records: Sequence[FitRecord]) -> list[FitRecord]:
-    """Leaves out wild time constants where there are measured ones, and decays of the rarer form."""
+def comparable(records: Sequence[FitRecord]) -> list[FitRecord]:
+    """Leaves out wild time constants beside measured ones, and decays of the rarer form."""
     sound = [record for record in records if not record.unidentified] or list(records)
     terms = [len(record.values.get("tau_s", ())) for record in sound]
     usual = Counter(terms).most_common(1)[0][0]

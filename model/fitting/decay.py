@@ -1,11 +1,12 @@
 """One or two exponentials, fitted to the fall of a response."""
 
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
 from trispike.model.errors import InputError
 from trispike.model.fitting.least_squares import Solution, solve
+from trispike.model.fitting.ramps import turning_points
 from trispike.model.fitting.result import (
     UNIDENTIFIED_ERROR,
     Fit,
@@ -31,14 +32,16 @@ def fit_decay(
     start_s: float | None = None,
     use: str | None = None,
 ) -> Fit:
-    """Fits from `start_s`, or from the last peak, so the trace may include the dark and the rise."""
+    """Fits from `start_s` or the last peak, so the trace may include the dark and the rise."""
     if np.all(np.diff(t_s) <= 0):
         t_s, y = t_s[::-1], y[::-1]
     if np.any(np.diff(t_s) < 0):
         at_s = t_s[np.argmax(np.diff(t_s) < 0)]
         raise InputError(f"the time runs backwards after {at_s:g} s; a decay is one trace")
     require_curve(y, MIN_READINGS)
-    first = _last_peak(y) if start_s is None else int(np.searchsorted(t_s, start_s))
+    trace = Trace("decay", t_s, y, np.full(len(y), np.nan))
+    first, end = _last_fall(y) if start_s is None else (int(np.searchsorted(t_s, start_s)), len(y))
+    t_s, y = t_s[:end], y[:end]
     if len(np.unique(t_s[first:])) < MIN_READINGS:
         raise InputError(
             f"too short: a fit needs {MIN_READINGS} readings after the peak or --start"
@@ -64,6 +67,7 @@ def fit_decay(
     fall = np.ptp(fitted)
     if fall < rms(solution.residuals):
         raise InputError("flat or not a decay: the readings scatter further than they fall")
+    trace.fitted[first:end] = offset + scale * fitted
     residual = rms(solution.residuals) / fall
     poor = is_poor(residual, point_noise(solution.residuals) / fall)
     first_step = x[x > 0][0]
@@ -90,7 +94,7 @@ def fit_decay(
         {"tau_s": span_s * taus * tau_errors, "baseline": scale * baseline_error},
         residual,
         poor,
-        [Trace("decay", t_s, y, np.concatenate([np.full(first, np.nan), offset + scale * fitted]))],
+        [trace],
         unidentified,
         figures={"start_s": float(t_s[first])},
     )
@@ -124,6 +128,14 @@ def _fit_terms(x: np.ndarray, level: np.ndarray, terms: int) -> Solution:
     return solve(
         residuals, min(starts)[1], [*np.negative(free), *[shortest - 3] * terms], free + [5] * terms
     )
+
+
+def _last_fall(y: np.ndarray) -> tuple[int, int]:
+    """The first reading of the decay and the one after its last, however many stimuli came."""
+    turns = turning_points(y, max(0.3 * np.ptp(y), 12 * point_noise(y)))
+    falls = [(top, end + 1) for top, end in pairwise(turns) if abs(y[end]) < abs(y[top])]
+    first, end = falls[-1] if len(turns) > 3 and falls else (0, len(y))
+    return first + _last_peak(y[first:end]), end
 
 
 def _last_peak(y: np.ndarray) -> int:

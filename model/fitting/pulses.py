@@ -71,7 +71,6 @@ def fit_pulses(ramps: list[Ramp], use: str | None = None) -> Fit:
     bottom, top, beta_p, pulses_up, beta_d, pulses_down = found
 
     (potentiation, noise_up), (depression, noise_down) = _table(up, True), _table(down, False)
-    residual = rms(residuals) / (top - bottom)
     # One direction that fits must not hide another that does not.
     poor = any(
         is_poor(rms(side.solution.residuals) / (top - bottom), noise / (top - bottom))
@@ -86,6 +85,9 @@ def fit_pulses(ramps: list[Ramp], use: str | None = None) -> Fit:
             down.typical,
         )
 
+    figures: dict[str, float | None] = {"ramps_up": len(up.ramps), "ramps_down": len(down.ramps)}
+    if len(up.ramps) + len(down.ramps) > 2:
+        figures["mean_ramp_residual"] = rms(np.append(_mean_residuals(up), _mean_residuals(down)))
     left_out = len(ramps) - len(up.ramps) - len(down.ramps)
     return Fit(
         "pulses",
@@ -106,7 +108,7 @@ def fit_pulses(ramps: list[Ramp], use: str | None = None) -> Fit:
             "beta_p": errors[2],
             "beta_d": errors[4],
         },
-        residual,
+        rms(residuals),
         poor,
         [
             Trace(
@@ -119,7 +121,7 @@ def fit_pulses(ramps: list[Ramp], use: str | None = None) -> Fit:
             for r in side.ramps
         ],
         cycle_variation=_update_variation(up, down),
-        figures={"ramps_up": len(up.ramps), "ramps_down": len(down.ramps)},
+        figures=figures,
         notes=(f"left out {left_out} ramp(s) that cross only part of the range",)
         if left_out
         else (),
@@ -150,6 +152,12 @@ def _fit_direction(ramps: list[Ramp]) -> _Direction:
     limits = np.array([np.inf, np.inf, MAX_BETA])
     solution = solve(lambda p: _curve(p, progress) - g, min(starts)[1], -limits, limits)
     return _Direction(ramps, solution, pulse.max(), np.median([r.pulse[-1] for r in ramps]))
+
+
+def _mean_residuals(side: _Direction) -> np.ndarray:
+    """For each reading, the residual of the mean of all the ramps at its pulse."""
+    _, place = np.unique(np.concatenate([r.pulse for r in side.ramps]), return_inverse=True)
+    return (np.bincount(place, side.solution.residuals) / np.bincount(place))[place]
 
 
 def _require_one_range(up: _Direction, down: _Direction, residual: float) -> None:

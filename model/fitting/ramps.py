@@ -12,7 +12,7 @@ from trispike.model.errors import InputError
 from trispike.model.fitting.result import point_noise, require_curve
 
 MIN_READINGS = 5
-MAX_RAMPS = 10_000
+MAX_RAMPS = 25_000
 TRIAL_BETAS = np.sinh(np.linspace(-4, 4, 61))
 
 

@@ -1,4 +1,4 @@
-"""What every fit returns, and the one test by which a fit is called poor."""
+"""What every fit returns, and how noise is told from a flat curve, a glitch and a poor fit."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,8 +10,13 @@ from trispike.model.errors import InputError
 POOR_RESIDUAL = 0.15
 POOR_MISFIT = 0.03
 """Both as fractions of the range. The misfit is the part of the residual that noise leaves over."""
+GLITCH_REACH = 3
 UNIDENTIFIED_ERROR = 0.3
 """A time constant whose relative standard error is larger has not been measured."""
+
+
+class FlatError(InputError):
+    """The readings do not depend on what was varied."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,21 @@ def point_noise(values: np.ndarray) -> float:
     return float(np.median(np.abs(np.diff(values, 2))) / 0.6745 / np.sqrt(6))
 
 
+def find_glitches(values: np.ndarray) -> np.ndarray:
+    """Marks lone readings far off a curve that carries on undisturbed, as at a change of range."""
+    if len(values) < 2 * GLITCH_REACH + 1:
+        return np.zeros(len(values), bool)
+    around = np.lib.stride_tricks.sliding_window_view(values, 2 * GLITCH_REACH + 1)
+    others = np.delete(around, GLITCH_REACH, axis=1)
+    before, after = others[:, GLITCH_REACH - 1], others[:, GLITCH_REACH]
+    jump, noise = around[:, GLITCH_REACH] - (before + after) / 2, point_noise(values)
+    usual = np.maximum(np.abs(np.diff(others)).max(axis=1), 1.3 * noise)
+    large = np.abs(jump) > np.maximum(4 * usual, 0.05 * np.ptp(np.median(around, axis=1)))
+    # Where both sides climb towards the reading, it is the tip of a sharp turn.
+    climb = np.sign(jump) * np.array([before - others[:, 0], after - others[:, -1]])
+    return np.pad(large & (climb.min(axis=0) <= 3 * noise), GLITCH_REACH)
+
+
 def is_poor(residual: float, noise: float) -> bool:
     misfit = np.sqrt(max(residual**2 - noise**2, 0))
     return bool(residual > POOR_RESIDUAL or misfit > max(POOR_MISFIT, 1.25 * noise))
@@ -63,7 +83,7 @@ def require_curve(values: np.ndarray, fewest: int) -> None:
         raise InputError(f"too short: {len(values)} readings, and a fit needs {fewest}")
     scatter = point_noise(values) * (1 + 3 / np.sqrt(len(values)))
     if np.std(values) <= max(scatter, 1e-9 * np.max(np.abs(values))):
-        raise InputError("flat: the readings change by no more than their noise")
+        raise FlatError("flat: the readings change by no more than their noise")
 
 
 def chosen_use(asked: str | None, equations_hold: bool) -> str:

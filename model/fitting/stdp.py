@@ -8,6 +8,7 @@ from trispike.model.fitting.least_squares import Solution, solve
 from trispike.model.fitting.result import (
     UNIDENTIFIED_ERROR,
     Fit,
+    FlatError,
     Trace,
     chosen_use,
     is_poor,
@@ -32,9 +33,15 @@ def fit_branch(branch: str, intervals_s: np.ndarray, dw: np.ndarray, use: str | 
             f"too short: {branch} has {distinct} interval(s), and a fit needs {fewest}"
         )
     scale, longest_s = np.max(np.abs(dw)), intervals_s.max()
+    flat = f"flat: the weight change of {branch} varies by no more than its noise"
     if np.ptp(dw) <= 1e-9 * scale:
-        raise InputError(f"flat: the weight change of {branch} is the same at every interval")
+        raise FlatError(flat)
     x, level = intervals_s / longest_s, dw / scale
+    if _two_curves(x, level):
+        raise InputError(
+            f"{branch} has changes of both signs at the same intervals; give dt = t_post - t_pre "
+            "its sign, or name each row's protocol, such as pre-post, in a column headed 'protocol'"
+        )
 
     plain = _fit(x, level, floor=False)
     floored = _fit(x, level, floor=True)
@@ -42,11 +49,9 @@ def fit_branch(branch: str, intervals_s: np.ndarray, dw: np.ndarray, use: str | 
     amplitude, floor = solution.parameters[0], solution.parameters[count + 1 :].sum()
     log_taus, log_errors = solution.parameters[1 : count + 1], solution.errors[1 : count + 1]
     noise = point_noise(solution.residuals)
-    if (
-        np.std(level) < noise * (1 + 1 / np.sqrt(len(dw)))
-        and np.std(level + solution.residuals) < noise / 2
-    ):
-        raise InputError(f"flat: the weight change of {branch} varies by no more than its noise")
+    constant = solve(lambda mean: mean - level, [0.0])
+    if np.std(level) < noise * (1 + 3 / np.sqrt(len(dw))) and not solution.beats(constant):
+        raise FlatError(flat)
 
     # A pair's ratio of responses need not fall to zero, and a floor can pose as a slower decay.
     doubts = (
@@ -104,6 +109,13 @@ def fit_branch(branch: str, intervals_s: np.ndarray, dw: np.ndarray, use: str | 
     )
 
 
+def _two_curves(x: np.ndarray, level: np.ndarray) -> bool:
+    """Whether the shortest intervals, where a window is large, each hold both signs."""
+    _, place = np.unique(x, axis=0, return_inverse=True)
+    shortest = (level[place.ravel() == index] for index in range(MIN_INTERVALS - 1))
+    return all(at.min() < -0.15 and at.max() > 0.15 for at in shortest)
+
+
 def _fit(x: np.ndarray, level: np.ndarray, floor: bool) -> Solution:
     """The parameters are the amplitude, each log(tau), and with `floor` what the first leaves."""
     count = x.shape[1]
@@ -130,9 +142,11 @@ def _fit(x: np.ndarray, level: np.ndarray, floor: bool) -> Solution:
 
 
 def _plausible(floored: Solution) -> bool:
-    """A floor that most of the amplitude merely cancels is a window growing with the interval."""
-    amplitude, floor = floored.parameters[0], floored.parameters[-1]
-    return bool(amplitude * floor > 0 or abs(floor) < abs(amplitude) / 2)
+    amplitude, log_tau, floor = floored.parameters[[0, 1, -1]]
+    # Unless the window has died down, a slight floor only soaks up what is not exponential.
+    seen = np.exp(log_tau) < 1 / 3 or abs(floor) > abs(amplitude) / 5
+    # A floor that most of the amplitude merely cancels is a window growing with the interval.
+    return bool(seen and (amplitude * floor > 0 or abs(floor) < abs(amplitude) / 2))
 
 
 def _table(intervals_s: np.ndarray, dw: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:

@@ -5,10 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 from scipy.optimize import isotonic_regression
-from scipy.signal import medfilt
 
 from trispike.model.errors import InputError
-from trispike.model.fitting.least_squares import propagate, solve
+from trispike.model.fitting.least_squares import Solution, propagate, solve
 from trispike.model.fitting.ramps import turning_points
 from trispike.model.fitting.result import (
     Fit,
@@ -23,9 +22,11 @@ from trispike.model.fitting.result import (
 MIN_READINGS = 8
 MAX_SWEEPS = 1000
 TABLE_POINTS = 101
-TANGENT_SPAN = 0.4
-"""The tangent is fitted over this part of the current's range: enough to average the noise."""
+TANGENT_SPANS = ((0.1, 1), (0.1, 0.7), (0.4, 1), *((n / 10, n / 10 + 0.4) for n in range(1, 7)))
+"""The parts of the current's range over which a tangent is tried, the longest first."""
 MIN_ON_OFF_RATIO = 1.5
+MAX_DRIFT = 0.1
+"""Of the threshold among repeated sweeps, as a fraction of the gate's range."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,9 @@ class _Sweep:
 
 def fit_transfer(gate_v: np.ndarray, current: np.ndarray, use: str | None = None) -> Fit:
     """The threshold is where the steepest tangent meets zero current, in each sweep."""
+    low, high = np.quantile(current, [0.02, 0.98])
+    if min(-low, high) > 0.3 * max(-low, high) and np.ptp(current) > 12 * point_noise(current):
+        raise InputError("the current changes sign, as in an I-V curve: this is not a gate sweep")
     current = np.abs(current)
     require_curve(current, MIN_READINGS)
     if np.ptp(gate_v) == 0:
@@ -68,6 +72,13 @@ def fit_transfer(gate_v: np.ndarray, current: np.ndarray, use: str | None = None
     error_v = np.hypot.reduce(
         [rms(np.array([s.threshold_error_v for s in side])) / np.sqrt(len(side)) for side in sides]
     )
+    notes = [] if len(sides) == 2 else ["hysteresis needs a whole sweep in each direction"]
+    drift_v = max(np.ptp([sweep.threshold_v for sweep in side]) for side in sides)
+    if drift_v > MAX_DRIFT * np.ptp(gate_v):
+        raise InputError(
+            f"sweeps in one direction have thresholds {drift_v:.3g} V apart, so they are not "
+            "repeats of one curve; give each condition or cell its own file"
+        )
     poor = any(sweep.poor for sweep in sweeps)
     first = sweeps[0].trace
     nodes_v = np.linspace(first.x[0], first.x[-1], min(len(first.x), TABLE_POINTS))
@@ -91,6 +102,7 @@ def fit_transfer(gate_v: np.ndarray, current: np.ndarray, use: str | None = None
         poor,
         [sweep.trace for sweep in sweeps],
         figures={"sweeps": len(sweeps)},
+        notes=tuple(notes),
     )
 
 
@@ -99,9 +111,8 @@ def _fit_sweep(gate_v: np.ndarray, current: np.ndarray) -> _Sweep:
     order = np.argsort(gate_v, kind="stable")
     gate_v, current = gate_v[order], current[order]
     width = min(len(current) // 20, 50) | 1
-    smooth = medfilt(np.pad(current, width // 2, mode="reflect", reflect_type="odd"), width)[
-        width // 2 :
-    ][: len(current)]
+    padded = np.pad(current, width // 2, mode="reflect", reflect_type="odd")
+    smooth = np.median(np.lib.stride_tricks.sliding_window_view(padded, width), axis=1)
     n_type = bool(smooth[-1] > smooth[0])
     on, off = smooth.max(), _off_current(current, width)
     if on < MIN_ON_OFF_RATIO * off or on <= 0:
@@ -113,16 +124,8 @@ def _fit_sweep(gate_v: np.ndarray, current: np.ndarray) -> _Sweep:
     level = isotonic_regression(current[side], increasing=n_type).x / on
     middle_v, span_v = gate_v.mean(), np.ptp(gate_v)
     x = (gate_v - middle_v) / span_v
-    tangents = []
-    for bottom in np.arange(0.1, 1.01 - TANGENT_SPAN, 0.1):
-        used = side[(level >= bottom) & (level <= bottom + TANGENT_SPAN)]
-        if len(np.unique(x[used])) >= 3:
-            line = solve(lambda p, u=used: np.polyval(p, x[u]) - current[u] / on, [0, 0])  # type: ignore[misc]
-            # The steepest for certain, or noise would choose.
-            tangents.append((abs(line.parameters[0]) - 3 * line.errors[0], used, line))
-    if not tangents:
-        raise InputError("too short: the current switches on within two readings; use finer steps")
-    _, used, line = max(tangents, key=lambda tangent: tangent[0])
+    chosen, line = _steepest_line(x[side], current[side] / on, level)
+    used = side[chosen]
     (crossing,), (error,) = propagate(lambda p: -p[1:] / p[0], line.parameters, line.covariance)
     fitted = np.full(len(x), np.nan)
     fitted[used] = on * np.polyval(line.parameters, x[used])
@@ -137,6 +140,22 @@ def _fit_sweep(gate_v: np.ndarray, current: np.ndarray) -> _Sweep:
         residual,
         is_poor(residual, point_noise(line.residuals)) or error > 0.1,
         Trace("transfer", gate_v, current, fitted),
+    )
+
+
+def _steepest_line(x: np.ndarray, y: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, Solution]:
+    """The longest stretch that no other is surely steeper than, or noise would choose."""
+
+    def line(used: np.ndarray) -> Solution:
+        return solve(lambda p: np.polyval(p, x[used]) - y[used], [0, 0])
+
+    stretches = [(level >= bottom) & (level <= top) for bottom, top in TANGENT_SPANS]
+    lines = [(used, line(used)) for used in stretches if len(np.unique(x[used])) >= 3]
+    if not lines:
+        raise InputError("too short: the current switches on within two readings; use finer steps")
+    sure_slope = max(abs(fit.parameters[0]) - 3 * fit.errors[0] for _, fit in lines)
+    return next(
+        (used, fit) for used, fit in lines if abs(fit.parameters[0]) + fit.errors[0] >= sure_slope
     )
 
 

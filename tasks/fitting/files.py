@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,10 @@ from trispike.model.errors import InputError
 from trispike.model.fitting.decay import fit_decay
 from trispike.model.fitting.pulses import fit_pulses
 from trispike.model.fitting.ramps import Ramp, split_ramps
-from trispike.model.fitting.result import Fit
+from trispike.model.fitting.result import Fit, FlatError
 from trispike.model.fitting.stdp import fit_branch
 from trispike.model.fitting.transfer import fit_transfer
-from trispike.tasks.measurements.columns import ReadOptions, by_cell, listing
+from trispike.tasks.measurements.columns import ReadOptions, by_cell, listing, with_role
 from trispike.tasks.measurements.series import (
     Series,
     decay_series,
@@ -43,18 +44,21 @@ class Cell:
     series: list[Series]
     fits: list[Fit]
     name: str | None = None
+    left_out: Sequence[str] = ()
+    """Why a branch has no fit."""
 
     @property
     def digest(self) -> str:
         """The same for the same readings, however they were saved and in whatever unit."""
-        shapes = [np.round(s.y / np.max(np.abs(s.y)), 5) + 0.0 for s in self.series]
-        parts = sorted(shape.tobytes() for shape in shapes)
-        size = f"{max(np.max(np.abs(s.y)) for s in self.series):.5g}".encode()
-        return hashlib.sha256(b"".join([size, *parts])).hexdigest()[:16]
+        parts = sorted(_rounded(series.x) + _rounded(series.y) for series in self.series)
+        return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 
     @property
     def notes(self) -> list[str]:
         notes = [note for fit in self.fits for note in fit.notes]
+        notes += [f"{cause}; it is left out" for cause in self.left_out]
+        if glitches := sum(series.glitches for series in self.series):
+            notes.append(f"skipped {glitches} lone reading(s) far off the curve")
         if gaps := sum(series.gaps for series in self.series):
             notes.append(f"skipped {gaps} reading(s) that are empty or marked as failed")
         if self.fits[0].values.get("unit") == "arbitrary":
@@ -110,6 +114,13 @@ def fit_pulse_files(
         members = [series for group, _ in parts for series in group]
         with _naming(members):
             fit = fit_pulses([ramp for _, ramps in parts for ramp in ramps], use)
+            if any(len(s.columns) == 1 and with_role(s.table, "time") for s in members):
+                if fit.poor and use is None:
+                    raise InputError(
+                        "a trace against time, unlike a pulse response; try `fit decay`, "
+                        "or pass --use table if each row is one pulse"
+                    )
+                fit = replace(fit, notes=(*fit.notes, "each row is taken as one pulse"))
             fitted.append(Cell(members, [_with_unit(fit, members)], cell))
     return fitted
 
@@ -146,18 +157,21 @@ def fit_stdp_files(
     """`triplet` is the order of triplets whose signs do not tell it, such as "post_pre_post"."""
     groups = _read(paths, options, stdp_series)
     fitted = []
-    for group in groups if cell is None else [[series for group in groups for series in group]]:
+    for group in groups if cell is None else [list(chain(*groups))]:
         with _naming(group):
             x, dw = np.concatenate([s.x for s in group]), np.concatenate([s.y for s in group])
             branches = np.concatenate([_branches(series, triplet) for series in group])
-            fits = [
-                fit_branch(branch, np.abs(x[rows, : 1 + ("_" in branch)]), dw[rows], use)
-                for branch in ORDERS
-                if (rows := branches == branch).any()
-            ]
+            fits, flat = [], []
+            for branch in [name for name in ORDERS if name in branches]:
+                rows = branches == branch
+                intervals_s = np.abs(x[rows, : 2 if "_" in branch else 1])
+                try:
+                    fits.append(fit_branch(branch, intervals_s, dw[rows], use))
+                except FlatError as error:  # A window may well have only one side.
+                    flat.append(str(error))
             if not fits:
-                raise InputError("every interval is zero")
-            fitted.append(Cell(group, fits, cell))
+                raise InputError(flat[0] if flat else "every interval is zero")
+            fitted.append(Cell(group, fits, cell, flat))
     return fitted
 
 
@@ -167,6 +181,11 @@ FITTERS: dict[str, Callable[..., list[Cell]]] = {
     "stdp": fit_stdp_files,
     "transfer": fit_transfer_files,
 }
+
+
+def _rounded(values: np.ndarray) -> bytes:
+    size = np.nanmax(np.abs(values))
+    return f"{size:.5g}".encode() + np.nan_to_num(np.round(values / size, 5) + 0.0).tobytes()
 
 
 def _branches(series: Series, triplet: str | None) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,13 +16,15 @@ from trispike.model.devices.device import FORMAT_VERSION, Device, load_device
 from trispike.model.devices.sections import FitRecord
 from trispike.model.errors import InputError
 from trispike.model.files import cache_folder, write_text
-from trispike.model.fitting.cells import mean_values, spread
+from trispike.model.fitting.cells import comparable, mean_values, spread
 from trispike.model.fitting.result import Fit
 from trispike.model.schema import MAX_TOML_BYTES, validate
 from trispike.tasks.fitting.files import Cell
 
 EARLIER = "values that this file held before"
 DIGITS = 7
+CRAMPED_TABLE = re.compile(r"^(\w+ = .*\n)(?=\[+[a-z_.]+\]+$)", re.M)
+"""A value with a table's heading right below it, as tomlkit leaves them."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ def require_device_file(path: Path) -> None:
 
 
 def merge_cells(path: Path, cells: Sequence[Cell]) -> Merged:
-    """Creates or extends the device file at `path`. A cell fitted again replaces its earlier fit."""
+    """Creates or extends a device file. A cell fitted again replaces its earlier fit."""
     target = path.resolve()
     lock = cache_folder("locks") / hashlib.sha256(os.fsencode(target)).hexdigest()
     with FileLock(lock):  # Two fits at once would each drop the other's cells.
@@ -63,7 +66,7 @@ def merge_cells(path: Path, cells: Sequence[Cell]) -> Merged:
             raise InputError(
                 f"{path}: a [[fits]] record has been edited and no longer reads"
             ) from None
-        text = tomlkit.dumps(document)
+        text = CRAMPED_TABLE.sub("\\1\n", tomlkit.dumps(document))
         if len(text.encode()) > MAX_TOML_BYTES:
             raise InputError(f"{path}: would pass the limit of {MAX_TOML_BYTES >> 20} MB")
         device = validate(Device, document.unwrap(), str(path))
@@ -101,7 +104,7 @@ def _record(cell: Cell, fit: Fit, folder: Path) -> FitRecord:
 
 def _add(document: Any, old: Sequence[FitRecord], new: Sequence[FitRecord]) -> list[str]:
     notes, records = [], list(old)
-    entries = document.get("fits", tomlkit.aot())
+    entries = document.pop("fits", tomlkit.aot())  # They go back below the device's own tables.
     for record in new:
         for index in reversed(range(len(records))):
             earlier = records[index]
@@ -119,8 +122,18 @@ def _add(document: Any, old: Sequence[FitRecord], new: Sequence[FitRecord]) -> l
             records.append(record)
             entries.append(_entry(record))
 
+    sections = dict.fromkeys(record.section for record in new)
+    for name in sections:
+        live = [record for record in records if record.section == name and not record.superseded]
+        used = comparable(live)
+        if others := [record.cell for record in live if record not in used]:
+            notes.append(
+                f"[{name}] leaves out {', '.join(others)}, whose time constants are not "
+                "identified or differ in number from the other cells'"
+            )
+
     before, after = _summary(old), _summary(records)
-    for section in [*dict.fromkeys(record.section for record in new), "variation"]:
+    for section in [*sections, "variation"]:
         values, previous = after.get(section, {}), before.get(section, {})
         if section == "variation":
             # A value that the new cells do not bear on is not theirs to change.
@@ -150,8 +163,7 @@ def _add(document: Any, old: Sequence[FitRecord], new: Sequence[FitRecord]) -> l
         for key, value in values.items():
             if held.get(key) != value:
                 table[key] = tomlkit.item(value).comment("fitted: see [[fits]]")
-    if "fits" not in document:
-        document["fits"] = entries
+    document["fits"] = entries
     return list(dict.fromkeys(notes))
 
 

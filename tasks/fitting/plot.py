@@ -1,6 +1,8 @@
 """The picture of a fit: readings and fitted curve above, residuals below."""
 
 from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from trispike.tasks.fitting.files import Cell
 
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 MAX_POINTS = 8000
+MAX_TRACES = 40
 PANELS = {
     "potentiation": ("Potentiation", "pulse"),
     "depression": ("Depression", "pulse"),
@@ -45,8 +48,8 @@ def draw_fits(cells: Sequence[Cell]) -> Figure:
     for panel, (curves, residuals) in zip(panels, grid.T, strict=True):
         shown = [(n, trace) for n, trace in traces if trace.panel == panel]
         stride = -(-sum(len(trace.x) for _, trace in shown) // MAX_POINTS)
-        for n, trace in shown:
-            _draw_trace(curves, residuals, trace, f"C{n % 10}", stride)
+        for n, group in groupby(shown, key=itemgetter(0)):
+            _draw_cell(curves, residuals, [trace for _, trace in group], f"C{n % 10}", stride)
         title, x_label = PANELS[panel]
         curves.set_title(title, fontsize=11)
         residuals.set_xlabel(x_label)
@@ -63,7 +66,7 @@ def draw_fits(cells: Sequence[Cell]) -> Figure:
             color="C0",
             marker=".",
             linestyle="",
-            label="measured" if len(cells) == 1 else "measured, a colour for each cell",
+            label="measured" if len(cells) == 1 else "measured, a colour for each table or cell",
         ),
         Line2D([], [], color="black", linewidth=1, label="fit (poor)" if poor else "fit"),
     ]
@@ -71,9 +74,17 @@ def draw_fits(cells: Sequence[Cell]) -> Figure:
     return figure
 
 
-def _draw_trace(curves: Axes, residuals: Axes, trace: Trace, colour: str, stride: int) -> None:
-    x, y, fitted = trace.x[::stride], trace.y[::stride], trace.fitted[::stride]
-    size = float(np.clip(60 / np.sqrt(len(x)) / stride**0.25, 1.5, 7))
+def _draw_cell(
+    curves: Axes, residuals: Axes, traces: list[Trace], colour: str, stride: int
+) -> None:
+    # Many cycles are thinned out whole and a long trace within itself. A NaN lifts the pen.
+    skip = min(stride, -(-len(traces) // MAX_TRACES))
+    step = -(-stride // skip)
+    x, y, fitted = (
+        np.concatenate([np.append(getattr(t, key)[::step], np.nan) for t in traces[::skip]])
+        for key in ("x", "y", "fitted")
+    )
+    size = float(np.clip(60 / np.sqrt(len(x)), 2.5, 7))
     curves.plot(x, y, ".", color=colour, markersize=size, markeredgewidth=0)
     curves.plot(x, fitted, color="black", linewidth=1, zorder=3)
     residuals.plot(x, y - fitted, ".", color=colour, markersize=size, markeredgewidth=0)

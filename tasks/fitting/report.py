@@ -25,7 +25,7 @@ TITLES = {
     "stdp.pre_post_pre": "pre-post-pre",
 }
 IN_READING_UNIT = ("g_min", "g_max", "dynamic_range", "amplitude", "baseline")
-FRACTIONS = ("effective_states", "drift", "cycle_variation", "share")
+FRACTIONS = ("effective_states", "drift", "cycle_variation", "share", "mean_ramp_residual")
 
 
 def save_fits(cells: Sequence[Cell], output: Path, plot: Path) -> tuple[dict[str, Any], list[str]]:
@@ -124,8 +124,8 @@ def _lines(entry: dict[str, Any]) -> list[str]:
     for key, value in values.items():
         if key not in ("unit", "use") and not (key in ("offset", "pair_amplitude") and value == 0):
             shown = _shown(key, value, entry["errors"].get(key), values.get("unit"))
-            lines.append(f"{indent}{key:<18}{shown}")
-    lines.append(f"{indent}{'residual':<18}{entry['residual']:.1%} of the range")
+            lines.append(f"{indent}{key:<20}{shown}")
+    lines.append(f"{indent}{'residual':<20}{entry['residual']:.1%} of the range")
     if entry["unidentified"]:
         lines.append(
             f"{indent}NOT IDENTIFIED: {', '.join(entry['unidentified'])}. Measure from well below "

@@ -52,15 +52,19 @@ def named(table: Table, wanted: Sequence[str]) -> list[Column]:
         )
         if len(found) != 1:
             problem = f"{len(found)} columns are" if found else "no column of numbers is"
-            raise InputError(
-                f"{problem} called {name!r}; give a heading or a number: {listing(table.columns, True)}"
-            )
+            choices = listing(table.columns, numbered=True)
+            raise InputError(f"{problem} called {name!r}; give a heading or a number: {choices}")
         columns += found
     return columns
 
 
 def listing(columns: Sequence[Column], numbered: bool = False) -> str:
-    shown = [f"{c.number} = {c}" if numbered and c.heading.text else str(c) for c in columns[:8]]
+    shown = [
+        f"{c.number} = " * bool(numbered and c.heading.text)
+        + str(c)
+        + ("" if c.numeric else f" (text such as {str(c.values[len(c.values) // 2])[:20]!r})")
+        for c in columns[:8]
+    ]
     return ", ".join(shown) + (f" and {len(columns) - 8} more" if len(columns) > 8 else "")
 
 
@@ -117,9 +121,10 @@ def in_seconds(column: Column, options: ReadOptions) -> np.ndarray:
     unit = unit_of(column, options.x_unit, "s")
     if unit is None or unit.symbol != "s":
         raise InputError(
-            f"{column} has no unit of time; head it like 't (ms)', or pass --x-unit ms or --x-unit s"
+            f"{column} has no unit of time; head it like 't (ms)', "
+            "or pass --x-unit ms or --x-unit s"
         )
-    return column.values * unit.scale
+    return column.values * unit.scale * column.heading.sign
 
 
 def in_volts(column: Column, given: str | None = None) -> np.ndarray:

@@ -24,6 +24,7 @@ SPELLINGS = {
 ROLES = {
     "spread": r".*(std(ev)?|sem|err(or)?|sigma|uncertainty)|(std|sd|err(or)?|sigma).*",
     "setting": r".*(width|duration|period|temp(erature)?|compliance|range|status)",
+    "derived": r"gm\d*(max)?|.*transconductance.*|(log|ln|sqrt)(10)?(abs)?([igr](ds?)?|current)",
     "dt1": r"(d?t|interval)1|firstinterval",
     "dt2": r"(d?t|interval)2|secondinterval",
     "dt": r"dt.*|.*(interval|delay|timing|timedifference).*|tposttpre|tpretpost",
@@ -60,6 +61,8 @@ ROLE_OF_UNIT = {
     "ohm": "resistance",
     "%": "dw",
 }
+ROLES_IN_ANY_UNIT = ("spread", "light", "dw", "setting", "derived")
+POWER_OF_TEN = re.compile(r"[x\u00d7*]?(?:10\^|10(?=-)|1e)([-+]?\d\d?)(.+)")
 CELL_NAME = re.compile(
     r"(?<![a-z])(?:cell|device|dev|dut)(?:[\s_#-]*(\d\w*)|[\s_#-]+([a-z])\b)", re.I
 )
@@ -81,6 +84,8 @@ class Heading:
     unit: Unit | None
     cell: str | None
     """From headings such as "G cell 3"."""
+    sign: int
+    """-1 for t_pre - t_post, the opposite of dt."""
 
 
 def read_heading(text: str) -> Heading:
@@ -101,20 +106,20 @@ def read_heading(text: str) -> Heading:
             role = ROLE_OF_UNIT[unit.symbol] if role == "reading" else role
             break
         if unit and certain:
-            role = (
-                role if role in ("spread", "light", "dw", "setting") else ROLE_OF_UNIT[unit.symbol]
-            )
+            role = role if role in ROLES_IN_ANY_UNIT else ROLE_OF_UNIT[unit.symbol]
             break
     else:
         (name, role), unit = _name_and_role(outside), None
-    if unit and "tpretpost" in _name_and_role(plain)[0]:
-        unit = Unit(unit.symbol, -unit.scale)  # The opposite of dt = t_post - t_pre.
-    return Heading(text, name, "pulse" if plain == "#" else role, unit, cell)
+    sign = -1 if "tpretpost" in _name_and_role(plain)[0] else 1
+    return Heading(text, name, "pulse" if plain == "#" else role, unit, cell, sign)
 
 
 def read_unit(text: str, expected: str | None = None) -> Unit | None:
     """`expected` decides between seconds and siemens; failing that, the letter's case does."""
-    word = unicodedata.normalize("NFKC", text).strip().lower()
+    word = "".join(unicodedata.normalize("NFKC", text).lower().replace("\u2212", "-").split())
+    if power := POWER_OF_TEN.fullmatch(word):
+        unit = read_unit(power[2][:-1] + text.strip()[-1], expected)
+        return unit and Unit(unit.symbol, unit.scale * 10.0 ** int(power[1]))
     for spelling, symbol in SPELLINGS.items():
         word = re.sub(spelling, symbol, word)
     if word == "%":

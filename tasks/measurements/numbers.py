@@ -43,14 +43,26 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 
 def to_numbers(cells: Sequence[str], lines: Sequence[int], table_mark: str | None) -> np.ndarray:
-    """A column's values, with NaN for those missing."""
+    """A column's values, with NaN for those missing. Its own decimal mark beats the table's."""
     mark = decimal_mark(cells) or table_mark
+    if mark is None and any(cell.isdigit() and len(cell) == 3 for cell in cells):
+        # Beside 950, 1.020 may well be a thousand and twenty.
+        for cell, line in zip(cells, lines, strict=True):
+            if GROUPED.fullmatch(cell):
+                raise _ambiguous(cell, line)
     try:
         # Most columns need no more than this.
         values = np.array([c or "nan" for c in cells] if mark != "," else ["?"], float)
     except ValueError:
         values = np.array([_to_number(c, at, mark) for c, at in zip(cells, lines, strict=True)])
     return np.where(np.abs(values) < OVERFLOW, values, np.nan)
+
+
+def _ambiguous(cell: str, line: int) -> InputError:
+    return InputError(
+        f"line {line}: the mark in {cell} may stand for decimals or thousands; "
+        "save the numbers with a decimal point and no thousands separator"
+    )
 
 
 def _to_number(cell: str, line: int, column_mark: str | None) -> float:
@@ -60,9 +72,6 @@ def _to_number(cell: str, line: int, column_mark: str | None) -> float:
         raise InputError(f"line {line}: {cell[:40]!r} is not a number")
     mark = decimal_mark([cell]) or column_mark
     if mark is None and "," in cell:
-        raise InputError(
-            f"line {line}: the comma in {cell} may mark decimals or thousands; "
-            "save the numbers with a decimal point"
-        )
+        raise _ambiguous(cell, line)
     digits = cell.replace("." if mark == "," else ",", "").replace(",", ".")
     return float(unicodedata.normalize("NFKC", digits).replace("\u2212", "-").rstrip("%"))

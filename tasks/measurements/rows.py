@@ -16,6 +16,7 @@ MAX_CELLS = 5_000_000
 MAX_COLUMNS = 5_000
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 MIN_DATA_ROWS = 3
+NO_SEPARATOR = "\x1f"
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Sheet:
 
     part: str
     rows: list[Row]
+    semicolons: bool = False
+    """They separate the columns where the comma marks decimals."""
 
 
 def read_sheets(path: Path, sheet: str | None = None, encoding: str = "utf-8-sig") -> list[Sheet]:
@@ -54,7 +57,7 @@ def _workbook_sheets(path: Path, wanted: str | None) -> list[Sheet]:
         if wanted is not None and not names:
             raise InputError(f"no sheet named {wanted}; {suggest(wanted, book.sheet_names)}")
         for name in names:
-            page = book.get_sheet_by_name(name)
+            page = book.get_sheet_by_name(name, load_merged_cells=False)
             _require_size(page.total_height, page.total_width)
             cells = [
                 [_as_text(cell) for cell in row] for row in page.to_python(skip_empty_area=False)
@@ -86,9 +89,7 @@ def _text_sheets(text: str) -> list[Sheet]:
     _require_size(len(lines), 1)
     separator = _separator(lines)
     if separator == " ":
-        # A unit in brackets belongs to the name before it.
-        lines = [re.sub(r"\s+(?![\s(\[])", "\t", line.strip()) for line in lines]
-        separator = "\t"
+        lines, separator = _spaces_to_tabs(lines), "\t"
     _require_size(len(lines), max(line.count(separator) for line in lines[-50:]) + 1)
     # Line by line, so that a stray quote in a title cannot swallow the table.
     rows = _numbered(
@@ -100,9 +101,19 @@ def _text_sheets(text: str) -> list[Sheet]:
         ]
     )
     if not is_easyexpert(rows):
-        return [Sheet("", rows)]
+        return [Sheet("", rows, separator == ";")]
     blocks = easyexpert_blocks(rows)
     return [Sheet(f"record {n}" if len(blocks) > 1 else "", b) for n, b in enumerate(blocks, 1)]
+
+
+def _spaces_to_tabs(lines: list[str]) -> list[str]:
+    """A unit in brackets belongs to the name before it, and aligned names may hold spaces."""
+    rows = [re.split(r"\s+(?![\s(\[])", line.strip()) for line in lines]
+    width = next((len(row) for row in reversed(rows) if is_number(row[-1])), 0)
+    for index, row in enumerate(rows):
+        if len(row) > width and len(names := re.split(r"\s{2,}", lines[index].strip())) == width:
+            rows[index] = names
+    return ["\t".join(row) for row in rows]
 
 
 def _separator(lines: list[str]) -> str:
@@ -124,11 +135,8 @@ def _separator(lines: list[str]) -> str:
         )
 
     best = max("\t;|, ", key=score)
-    if any(best in line.strip() for line in sample if re.search(r"\d\W*$", line)) and score(
-        best
-    ) > score("\x1f"):
-        return best
-    return _single_or_comma(filled)
+    in_data = any(best in line.strip() for line in sample if re.search(r"\d\W*$", line))
+    return best if in_data and score(best) > score(NO_SEPARATOR) else _single_or_comma(filled)
 
 
 def _single_or_comma(lines: list[str]) -> str:
@@ -141,7 +149,8 @@ def _single_or_comma(lines: list[str]) -> str:
     first = numeric.index(True)
     if first == 0:
         raise InputError(
-            f"{lines[0].strip()!r} may be two columns or one number with a decimal comma; add a header line"
+            f"{lines[0].strip()!r} may be two columns or one number with a decimal comma; "
+            "add a header line"
         )
     return "," if "," in lines[first - 1] and ";" not in lines[first] else ";"
 

@@ -1,12 +1,14 @@
 """The curves that a table holds, for each kind of measurement."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from trispike.model.errors import InputError
+from trispike.model.fitting.result import find_glitches
 from trispike.tasks.measurements.columns import (
     ReadOptions,
     axis_columns,
@@ -24,6 +26,7 @@ from trispike.tasks.measurements.columns import (
 )
 from trispike.tasks.measurements.table import Column, Table
 
+VOLTAGE_ROLES = ("gate", "read", "voltage")
 SWEEP_LEVELS = 8
 """A voltage that takes more values than this is being swept, not pulsed."""
 
@@ -42,6 +45,12 @@ class Series:
     labels: np.ndarray
     """For each reading, whatever the table says of its cycle, direction or protocol."""
     gaps: int
+    glitches: int = 0
+
+    def without_glitches(self) -> "Series":
+        kept = ~find_glitches(self.y)
+        x, y, labels = self.x[kept], self.y[kept], self.labels[kept]
+        return replace(self, x=x, y=y, labels=labels, glitches=int(np.sum(~kept)))
 
 
 def pulse_series(table: Table, options: ReadOptions) -> list[Series]:
@@ -49,10 +58,11 @@ def pulse_series(table: Table, options: ReadOptions) -> list[Series]:
     counters = (
         named(table, options.x) or with_role(table, "pulse") or _unnamed_counter(table, options)
     )
-    voltages = with_role(table, "gate", "read", "voltage")
+    voltages = with_role(table, *VOLTAGE_ROLES)
     readings = reading_columns(table, options, counters)
-    swept = [v for v in voltages if is_swept(v) and _levels(v) > SWEEP_LEVELS]
-    if swept and not counters:
+    # Pulses may grow from one to the next, but a mere index also numbers the points of a sweep.
+    pulsed = options.x or any(re.search("pulse|spike", c.heading.name) for c in counters)
+    if (swept := _swept_voltages(table)) and not pulsed:
         raise InputError(
             f"a voltage sweep of {listing(swept)}, not readings after each of a train of pulses; "
             "if it is, name a column of pulse numbers with --x"
@@ -70,10 +80,9 @@ def pulse_series(table: Table, options: ReadOptions) -> list[Series]:
             raise InputError(f"{column} is a current; pass --read-voltage to make it a conductance")
         counted = counters[:1] if len(counters) > len(readings) else counters
         used = [axis_of(column, counted, len(readings))] if counters else []
-        pulse = _pulse_numbers(used[0].values) if used else np.arange(len(g), dtype=float)
-        found.append(
-            _series(table, column.heading.cell or "", [*used, column], pulse, g, unit, signs)
-        )
+        pulse = _pulse_numbers(used[0]) if used else np.arange(len(g), dtype=float)
+        series = _series(table, column.heading.cell or "", [*used, column], pulse, g, unit, signs)
+        found.append(series.without_glitches())
     if not options.y:
         _require_one_quantity(found)
     return found
@@ -82,11 +91,7 @@ def pulse_series(table: Table, options: ReadOptions) -> list[Series]:
 def decay_series(table: Table, options: ReadOptions) -> list[Series]:
     """x is the time. With a column for the light, readings before it last goes off are dropped."""
     times = axis_columns(table, options, ["time"], "time")
-    if swept := [
-        v
-        for v in with_role(table, "gate", "read", "voltage")
-        if is_swept(v) and _levels(v) > SWEEP_LEVELS and not options.x
-    ]:
+    if (swept := _swept_voltages(table)) and not options.x:
         raise InputError(
             f"a voltage sweep of {listing(swept)}, not a decay; if it is, name the time with --x"
         )
@@ -101,7 +106,8 @@ def decay_series(table: Table, options: ReadOptions) -> list[Series]:
         time = axis_of(column, times, len(readings))
         y, unit = in_si(column, options, read_voltage(table, options))
         t_s = in_seconds(time, options)
-        found.append(_series(table.where(~lit), cell, [time, column], t_s[~lit], y[~lit], unit))
+        series = _series(table.where(~lit), cell, [time, column], t_s[~lit], y[~lit], unit)
+        found.append(series.without_glitches())
     return found
 
 
@@ -119,13 +125,14 @@ def transfer_series(table: Table, options: ReadOptions) -> list[Series]:
             table = table.where(chosen)
     gates = axis_columns(table, options, ["gate", "voltage"], "gate voltage")
     gates = [gate for gate in gates if is_swept(gate)] or gates
-    readings = _one_per_cell(reading_columns(table, options, gates), options)
+    columns = _without_magnitudes(reading_columns(table, options, gates))
+    is_loop = len(columns) == 2 and re.search("back|rev|bwd|down", columns[1].heading.name)
     found = []
-    for cell, column in readings:
-        gate = axis_of(column, gates, len(readings))
+    for cell, column in [("", c) for c in columns] if is_loop else _one_per_cell(columns, options):
+        gate = axis_of(column, gates, len(columns))
         y, unit = in_si(column, options, read_voltage(table, options))
         found.append(_series(table, cell, [gate, column], in_volts(gate, options.x_unit), y, unit))
-    return found
+    return [_there_and_back(*found)] if is_loop else found
 
 
 def stdp_series(table: Table, options: ReadOptions) -> list[Series]:
@@ -139,7 +146,8 @@ def stdp_series(table: Table, options: ReadOptions) -> list[Series]:
     changes = changes or [c for c in with_role(table, None, "reading") if c not in firsts + seconds]
     if not changes:
         raise InputError(
-            f"no column of weight change (dw) among {listing(table.columns)}; if there is one, name it with --y"
+            f"no column of weight change (dw) among {listing(table.columns)}; "
+            "if there is one, name it with --y"
         )
     side_by_side = len(firsts) == len(changes) and not any(c.heading.cell for c in changes)
     found = []
@@ -169,12 +177,35 @@ def _series(
         raise InputError(f"no row has a number in each of {listing(columns)}")
     labels = np.full(len(y), "")
     for words in [*(c.values for c in table.columns if c.heading.role == "label"), *more_labels]:
+        if len(np.unique(words)) > max(len(words) / 2, 4):
+            continue  # It numbers the rows, and groups none.
         # A label written once holds until the next, as under a merged cell.
         latest = np.maximum.accumulate(np.where(words != "", np.arange(len(words)), 0))
         labels = np.char.add(np.char.add(labels, "|"), words[latest])
     # A column that merely ends before the others has no gaps.
     gaps = int(np.sum(~kept[: np.flatnonzero(kept)[-1]]))
     return Series(table, cell, tuple(columns), x[kept], y[kept], unit, labels[kept], gaps)
+
+
+def _without_magnitudes(columns: list[Column]) -> list[Column]:
+    """Analysers save |Id| beside Id, for their logarithmic plots."""
+    distinct: dict[bytes, Column] = {}
+    for column in columns:
+        distinct.setdefault(np.abs(column.values).tobytes(), column)
+    return list(distinct.values())
+
+
+def _there_and_back(there: Series, back: Series) -> Series:
+    """The two directions of a sweep, saved side by side, perhaps against one list of voltages."""
+    step = 1 if (there.x[-1] - there.x[0]) * (back.x[-1] - back.x[0]) < 0 else -1
+    return replace(
+        there,
+        columns=there.columns + back.columns,
+        x=np.append(there.x, back.x[::step]),
+        y=np.append(there.y, back.y[::step]),
+        labels=np.append(there.labels, back.labels[::step]),
+        gaps=there.gaps + back.gaps,
+    )
 
 
 def _one_per_cell(columns: list[Column], options: ReadOptions) -> list[tuple[str, Column]]:
@@ -189,29 +220,44 @@ def _one_per_cell(columns: list[Column], options: ReadOptions) -> list[tuple[str
 
 
 def _unnamed_counter(table: Table, options: ReadOptions) -> list[Column]:
-    """Columns of unknown meaning that count: whole numbers, rising evenly until they restart."""
+    """Columns of unknown meaning that count until they restart, or a first one like a clock."""
     unknown = [c for c in with_role(table, None) if c not in named(table, options.y)]
 
     def counts(column: Column) -> bool:
         values = column.values[np.isfinite(column.values)]
         steps = np.diff(values)
-        whole = len(steps) > 1 and np.all(values == values.round())
-        return bool(whole and values[0] <= steps[0] > 0 and np.mean(steps == steps[0]) > 0.8)
+        if len(steps) < 2:
+            return False
+        if column is table.columns[0] and np.std(steps) < 0.02 * np.mean(steps):
+            return True
+        even = values[0] <= steps[0] > 0 and np.mean(steps == steps[0]) > 0.8
+        return bool(even and np.all(values == values.round()))
 
     counters = [column for column in unknown if counts(column)]
     return counters if len(counters) < sum(column.numeric for column in table.columns) else []
 
 
-def _pulse_numbers(counter: np.ndarray) -> np.ndarray:
+def _pulse_numbers(counter: Column) -> np.ndarray:
     """A counter may run backwards for depression, so as to draw a closed loop."""
-    known = np.isfinite(counter)
-    steps = np.diff(counter[known])
-    backwards = (steps < 0) & (np.append(steps[1:], 0) < 0) | (steps < 0) & (
-        np.append(0, steps[:-1]) < 0
-    )
-    numbers = counter.copy()
+    numbers = counter.values.copy()
+    known = np.isfinite(numbers)
+    steps = np.diff(numbers[known])
+    if len(steps) and np.all(steps < 0):
+        raise InputError(
+            f"{counter} only counts down, so the order of the pulses is unclear; "
+            "number them upwards, in the order in which they were given"
+        )
+    if counter.heading.role == "time" or np.any(steps != steps.round()):
+        steps = np.sign(steps)  # A clock, with one pulse to a row.
+    falls = np.pad(steps < 0, 1)
+    backwards = falls[1:-1] & (falls[:-2] | falls[2:])
     numbers[known] = np.cumsum(np.append(0, np.where(backwards, -steps, steps)))
     return numbers
+
+
+def _swept_voltages(table: Table) -> list[Column]:
+    voltages = with_role(table, *VOLTAGE_ROLES)
+    return [column for column in voltages if is_swept(column) and _levels(column) > SWEEP_LEVELS]
 
 
 def _levels(column: Column) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 from trispike.model.errors import InputError
 from trispike.tasks.measurements.headers import Heading, is_unit, read_heading
 from trispike.tasks.measurements.numbers import Row, decimal_mark, is_number, is_text, to_numbers
-from trispike.tasks.measurements.rows import MIN_DATA_ROWS, read_sheets
+from trispike.tasks.measurements.rows import MIN_DATA_ROWS, Sheet, read_sheets
 
 MAX_PREAMBLE_ROWS = 2000
 
@@ -51,24 +51,28 @@ def read_tables(path: Path, sheet: str | None = None, encoding: str = "utf-8-sig
     try:
         for found in read_sheets(path, sheet, encoding):
             source = str(Table(path, found.part, []))
-            tables.append(Table(path, found.part, _columns(found.rows)))
+            tables.append(Table(path, found.part, _columns(found)))
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
     return tables
 
 
-def _columns(rows: list[Row]) -> list[Column]:
+def _columns(sheet: Sheet) -> list[Column]:
+    rows = sheet.rows
     start = _data_start(rows[:MAX_PREAMBLE_ROWS])
     above = [cells for _, cells in rows[:start]]
     body = [row for row in rows[start:] if not _is_comment(row[1]) and row[1] not in above[-3:]]
     while not any(map(is_number, body[-1][1])):  # A footer, or readings that all failed.
         body.pop()
+    body, titles = _without_titles(body, above)
     lines = [line for line, _ in body]
     width = max(len(cells) for _, cells in body)
     by_column = list(zip(*(cells + [""] * (width - len(cells)) for _, cells in body), strict=True))
     filled = [index for index, cells in enumerate(by_column) if any(cells)]
     names = _names(above, filled, lines[0])
     mark = decimal_mark(chain.from_iterable(by_column))
+    if mark is None and sheet.semicolons and any("," in c for c in chain(*by_column)):
+        mark = ","
 
     columns = []
     for index in filled:
@@ -81,7 +85,30 @@ def _columns(rows: list[Row]) -> list[Column]:
             columns.append(Column(index + 1, heading, np.array(cells)))
         else:
             columns.append(Column(index + 1, heading, to_numbers(cells, lines, mark)))
+    if len(set(titles)) > 1:
+        are_cells = all(read_heading(title).cell for title in set(titles))
+        heading = read_heading("cell" if are_cells else "kind")
+        columns.append(Column(width + 1, heading, np.array(titles)))
     return columns
+
+
+def _without_titles(body: list[Row], above: list[list[str]]) -> tuple[list[Row], list[str]]:
+    """Blocks may stand below each other, each under a title. Returns each row's title too."""
+
+    def is_title(cells: list[str]) -> bool:
+        return not any(cells[1:]) and is_text(cells[0])
+
+    if not any(body[0][1][1:]):
+        return body, []  # In a single column, a word is a reading gone wrong.
+    title = next((cells[0] for cells in reversed(above) if is_title(cells)), "")
+    rows, titles = [], []
+    for row in body:
+        if is_title(row[1]):
+            title = row[1][0]
+        else:
+            rows.append(row)
+            titles.append(title)
+    return rows, titles
 
 
 def _is_comment(cells: list[str]) -> bool:

@@ -1,9 +1,12 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from trispike.model.devices.device import DEVICE_PRESETS, PRESET_FOLDER, Device, load_device
+from trispike.model.devices.pulses import pulse_response
+from trispike.model.devices.timing import device_timing
 from trispike.model.errors import InputError
 
 HEAD = 'format_version = 1\nname = "mine"\n'
@@ -28,6 +31,18 @@ def test_every_preset_value_says_where_it_is_from(name):
     assert values
     for line in values:
         assert line.partition("# ")[2].startswith(("published", "fitted", "assumed")), line
+
+
+def test_a_file_of_format_1_opens_and_means_what_it_did():
+    device = load_device(Path(__file__).with_name("format_1.toml"))
+    response, timing = pulse_response(device), device_timing(device)
+    assert (response.g_min, response.g_max, response.cycle_variation) == (1e-5, 5e-5, 0.05)
+    # ln(1 + (e^2 - 1) / 2) / 2 up, and 1 - ln(1 + (e^-1 - 1) / 2) / -1 down.
+    assert response.after([0, 1], [2, -1]) == pytest.approx([0.7169, 0.6201], abs=1e-4)
+    assert timing.pair([0.15, -0.02]) == pytest.approx([0.2207, -0.3], abs=1e-4)
+    assert timing.post_pre_post(0.2, 0.07) == pytest.approx(0.1451, abs=1e-4)
+    assert (device.decay.tau_s, device.transfer.hysteresis_v) == ((0.15, 1.2), 6)
+    assert [fit.superseded for fit in device.fits] == [True, False]
 
 
 def test_a_misspelt_preset_gets_a_suggestion():
