@@ -3,10 +3,11 @@
 Weights, amplitudes and thresholds are in weight ranges: 1.0 is the span of one synapse.
 """
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from trispike.model.devices.device import Device
 from trispike.model.schema import Section
 
 FORMAT_VERSION = 1
@@ -23,7 +24,7 @@ class NetworkSection(Section):
     classes: int = Field(default=10, ge=2, le=256)
     """Outputs of the read-out."""
     step_s: float = Field(default=5e-3, ge=1e-9, le=1e4)
-    """Length of a time step."""
+    """Length of a time step. Left out, it is fitted to the timing windows of a device."""
     table_steps: int = Field(default=256, ge=4, le=65536)
     """Length of the decay tables. They must span about five of the longest time constant."""
 
@@ -50,15 +51,15 @@ class EncoderSection(Section):
 class NeuronSection(Section):
     """Leaky integrate-and-fire neurons."""
 
-    threshold: float = Field(default=40, ge=0, lt=1024)
+    threshold: float = Field(default=65, ge=0, lt=1024)
     """A neuron fires above this plus its adaptation, while STDP is on."""
-    inference_threshold: float = Field(default=100, ge=0, lt=1024)
+    inference_threshold: float = Field(default=81, ge=0, lt=1024)
     """The threshold while STDP is off."""
     adapt_in_inference: bool = False
     """Add the learnt adaptation while STDP is off too. It changes only while STDP is on."""
-    adaptation_rise: float = Field(default=1.0, ge=0, lt=1024)
+    adaptation_rise: float = Field(default=1.8, ge=0, lt=1024)
     """What each spike adds to its neuron's adaptation."""
-    adaptation_tau_samples: float = Field(default=10000, ge=0, le=65536)
+    adaptation_tau_samples: float = Field(default=5300, ge=0, le=65536)
     """Time constant of the adaptation's decay, in samples; 0 for no decay."""
     leak_tau_s: float = Field(default=0, ge=0)
     """Membrane time constant; 0 leaves the leak, a multiplier a lane, out of the hardware."""
@@ -75,15 +76,15 @@ class RuleSection(Section):
     """The pair rule ignores a3_plus and a3_minus."""
     interaction: Literal["all-to-all", "nearest"] = "all-to-all"
     """A spike adds one to its traces, or sets them to one."""
-    a2_plus: float = Field(default=0.01, ge=0, lt=1)
+    a2_plus: float = Field(default=0.008, ge=0, lt=1)
     """Pair potentiation."""
-    a3_plus: float = Field(default=0.005, ge=0, lt=1)
+    a3_plus: float = Field(default=0.0032, ge=0, lt=1)
     """Triplet potentiation."""
-    a2_minus: float = Field(default=0.001, ge=0, lt=1)
+    a2_minus: float = Field(default=0.00085, ge=0, lt=1)
     """Pair depression."""
-    a3_minus: float = Field(default=0.0001, ge=0, lt=1)
+    a3_minus: float = Field(default=8.5e-05, ge=0, lt=1)
     """Triplet depression."""
-    tau_plus_s: float = Field(default=0.1, gt=0)
+    tau_plus_s: float = Field(default=0.095, gt=0)
     """Time constant of r1, the fast trace of an input."""
     tau_minus_s: float = Field(default=0.03, gt=0)
     """Time constant of o1, the fast trace of a neuron."""
@@ -104,9 +105,9 @@ class SynapseSection(Section):
     """Bits a weight."""
     signed: bool = False
     """Weights span -0.5 to 0.5 instead of 0 to 1."""
-    initial_low: float = Field(default=0.3, ge=0, le=1)
+    initial_low: float = Field(default=0.43, ge=0, le=1)
     """Initial weights are uniform from this share of the range..."""
-    initial_high: float = Field(default=0.6, ge=0, le=1)
+    initial_high: float = Field(default=0.58, ge=0, le=1)
     """...to this one."""
 
     @model_validator(mode="after")
@@ -121,11 +122,11 @@ class NormalisationSection(Section):
 
     enabled: bool = True
     """Whether they do."""
-    target_rms: float = Field(default=0.22, ge=0.02, lt=1)
+    target_rms: float = Field(default=0.325, ge=0.02, lt=1)
     """The target."""
-    cap: float = Field(default=0.1, gt=0, lt=1)
+    cap: float = Field(default=0.115, gt=0, lt=1)
     """The largest share of a weight that one spike takes."""
-    band: float = Field(default=0.1, ge=0.001, le=10)
+    band: float = Field(default=0.22, ge=0.001, le=10)
     """The cap is reached when the sum of squares is this share above its target."""
 
 
@@ -136,10 +137,29 @@ class ReadoutSection(Section):
     """Train the label against its best rival, or every class against its own target."""
     weight_bits: int = Field(default=8, ge=2, le=16)
     """Bits a signed weight."""
-    rate: float = Field(default=0.004, gt=0, lt=1)
+    rate: float = Field(default=0.003, gt=0, lt=1)
     """Change of a weight per spike, on an error."""
-    margin: float = Field(default=0.25, gt=0, le=255)
+    margin: float = Field(default=0.32, gt=0, le=255)
     """The lead, or the size of score, from which a sample counts as learnt."""
+
+
+class DeviceSection(Section):
+    """Learn as an array of real devices would."""
+
+    name: str = ""
+    """A device preset, or a fitted file relative to this one. Empty for the ideal synapse."""
+    rule: Literal["table", "trace", "off"] = "table"
+    """How the device's timing windows, if it has any, replace the [rule] table's."""
+    amplitude: float = Field(default=0.08, gt=0, lt=1)
+    """The weight change at the peak of those windows."""
+    interval_steps: Literal[8, 16, 32, 64, 128, 256] = 64
+    """Span of each interval in the table rule."""
+    synapse: bool = True
+    """Its conductance curves, if it has any, move the weights of the STDP layer."""
+    readout: bool = True
+    """And those of the read-out."""
+    content: Device | None = None
+    """The device itself, filled in from its name, so that a network file stands alone."""
 
 
 class TrainingSection(Section):
@@ -165,7 +185,9 @@ class HardwareSection(Section):
 
 
 class Design(Section):
-    format_version: int = FORMAT_VERSION
+    """A whole design. The defaults are those of the preset mnist-650."""
+
+    format_version: int = Field(default=FORMAT_VERSION, ge=1)
     """Version of this file's format."""
     network: NetworkSection = NetworkSection()
     encoder: EncoderSection = EncoderSection()
@@ -174,8 +196,21 @@ class Design(Section):
     synapse: SynapseSection = SynapseSection()
     normalisation: NormalisationSection = NormalisationSection()
     readout: ReadoutSection = ReadoutSection()
+    device: DeviceSection = DeviceSection()
     training: TrainingSection = TrainingSection()
     hardware: HardwareSection = HardwareSection()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_format(cls, given: Any) -> Any:
+        # Checked first, because a newer file's unknown keys would hide the cause.
+        version = given.get("format_version") if isinstance(given, dict) else None
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise ValueError(
+                f"design format {version} is newer than this Trispike reads ({FORMAT_VERSION}); "
+                "upgrade Trispike"
+            )
+        return given
 
     @property
     def lanes(self) -> int:

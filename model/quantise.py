@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.model.design import Design
+from trispike.model.device_rule import DeviceRule, device_rule
+from trispike.model.device_synapses import DeviceSynapses, device_synapses
 from trispike.model.errors import InputError
 from trispike.model.golden import Setup, State
 from trispike.model.random import Purpose, random_words
@@ -31,8 +33,13 @@ NO_TABLE = np.empty(0, np.int64)
 
 
 def quantise(design: Design) -> Setup:
-    structure = _structure(design)
-    return Setup(structure, _registers(design, structure), _tables(design, structure))
+    windows, curves = device_rule(design), device_synapses(design)
+    structure = _structure(design, windows, curves)
+    registers = _registers(design, structure, windows)
+    tables = _tables(design, structure, windows)
+    if curves:
+        registers, tables = registers._replace(**curves.registers), tables._replace(**curves.tables)
+    return Setup(structure, registers, tables)
 
 
 def initial_state(design: Design, structure: Structure) -> State:
@@ -52,8 +59,10 @@ def initial_state(design: Design, structure: Structure) -> State:
     )
 
 
-def _structure(design: Design) -> Structure:
+def _structure(design: Design, windows: DeviceRule | None, curves: DeviceSynapses | None) -> Structure:
     network, neuron = design.network, design.neuron
+    looks_up = windows is not None and design.device.rule == "table"
+    channels = curves.channels if curves else 0
     return Structure.of(
         (network.inputs, network.neurons, network.classes),
         NeuronShape.of(
@@ -62,13 +71,13 @@ def _structure(design: Design) -> Structure:
             refractory=neuron.refractory_s > 0,
             winner=neuron.inhibition == "winner",
         ),
-        RuleShape.of(network.table_steps, design.rule.trace_bits),
-        SynapseShape(design.synapse.weight_bits, design.synapse.signed, 0),
-        SynapseShape(design.readout.weight_bits, True, 0),
+        RuleShape.of(network.table_steps, design.rule.trace_bits, design.device.interval_steps * looks_up),
+        SynapseShape(design.synapse.weight_bits, design.synapse.signed, channels * design.device.synapse),
+        SynapseShape(design.readout.weight_bits, True, channels * design.device.readout),
     )
 
 
-def _registers(design: Design, structure: Structure) -> Registers:
+def _registers(design: Design, structure: Structure, windows: DeviceRule | None) -> Registers:
     encoder, neuron, rule = design.encoder, design.neuron, design.rule
     normalisation, readout = design.normalisation, design.readout
     tops = {name: (1 << bits) - 1 for name, bits in register_bits(structure).items()}
@@ -81,9 +90,10 @@ def _registers(design: Design, structure: Structure) -> Registers:
         if rule.kind == "pair" and name.startswith("a3"):
             return 0
         # The one place where the tuning factor G acts.
-        value = getattr(rule, name) * (1 + rule.tuning_factor)
+        value = (windows.amplitudes[name] if windows else getattr(rule, name)) * (1 + rule.tuning_factor)
         if value >= 1:
-            raise InputError(f"rule.{name} x (1 + rule.tuning_factor) must be below 1")
+            key = "device.amplitude" if windows else f"rule.{name}"
+            raise InputError(f"{key} x (1 + rule.tuning_factor) must be below 1")
         return fixed(name, value, structure.synapse.amplitude_bits)
 
     # Rounded up: a neuron is never ready early. The inner rounding removes float dust.
@@ -116,7 +126,7 @@ def _registers(design: Design, structure: Structure) -> Registers:
             "adaptation_decay", -math.expm1(-1 / tau_samples) if tau_samples else 0, DECAY_BITS
         ),
         refractory_steps=math.ceil(round(refractory_steps, 6)),
-        nearest=int(rule.interaction == "nearest"),
+        nearest=int(rule.interaction == "nearest" or windows is not None),
         a2_plus=amplitude("a2_plus"),
         a3_plus=amplitude("a3_plus"),
         a2_minus=amplitude("a2_minus"),
@@ -134,7 +144,7 @@ def _registers(design: Design, structure: Structure) -> Registers:
     )
 
 
-def _tables(design: Design, structure: Structure) -> Tables:
+def _tables(design: Design, structure: Structure, windows: DeviceRule | None) -> Tables:
     rule = design.rule
 
     def trace(key: str, used: bool = True) -> NDArray[np.int64]:
@@ -142,18 +152,17 @@ def _tables(design: Design, structure: Structure) -> Tables:
             return np.zeros(design.network.table_steps, np.int64)
         return _decay_table(design, f"rule.{key}", getattr(rule, key), rule.trace_bits)
 
-    leak = NO_TABLE
+    tables = dict.fromkeys(Tables._fields, NO_TABLE)
     if structure.neuron.leaky:
-        leak = _decay_table(design, "neuron.leak_tau_s", design.neuron.leak_tau_s, DECAY_BITS)
-    return Tables(
+        tau_s = design.neuron.leak_tau_s
+        tables["leak"] = _decay_table(design, "neuron.leak_tau_s", tau_s, DECAY_BITS)
+    if windows:
+        return Tables(**tables | windows.tables)
+    return Tables(**tables)._replace(
         pre_fast=trace("tau_plus_s"),
         pre_slow=trace("tau_x_s", used=rule.kind == "triplet"),
         post_fast=trace("tau_minus_s"),
         post_slow=trace("tau_y_s", used=rule.kind == "triplet"),
-        leak=leak,
-        intervals=NO_TABLE,
-        synapse_deltas=NO_TABLE,
-        readout_deltas=NO_TABLE,
     )
 
 

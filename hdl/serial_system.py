@@ -1,0 +1,29 @@
+"""The system behind a UART: all that a board's top level needs but a clock."""
+
+from typing import Any
+
+from amaranth import Module
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from trispike.hdl.ports import Unit
+from trispike.hdl.system import System
+from trispike.hdl.uart import Uart
+from trispike.model.structure import Structure
+
+
+class SerialSystem(Unit):
+    def __init__(self, structure: Structure, lanes: int, clock_hz: float, baud: int) -> None:
+        self.uart = Uart(clock_hz, baud)
+        self.system = System(structure, lanes, clock_hz)
+        super().__init__({"rx": In(1, init=1), "tx": Out(1, init=1), "busy": Out(1)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.uart = uart = self.uart
+        m.submodules.system = system = self.system
+        wiring.connect(m, uart.received, system.rx)
+        wiring.connect(m, system.tx, uart.send)
+        m.d.comb += [uart.rx.eq(self.rx), self.tx.eq(uart.tx)]
+        m.d.sync += self.busy.eq(~system.idle)
+        return m

@@ -1,0 +1,103 @@
+"""Reading a design from a preset or a file, and writing one with its comments."""
+
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from trispike.model.design import Design
+from trispike.model.device_rule import fitted_step_s
+from trispike.model.devices.device import DEVICE_PRESETS, load_device
+from trispike.model.devices.pulses import pulse_response
+from trispike.model.devices.timing import device_timing
+from trispike.model.errors import InputError, suggest
+from trispike.model.quantise import quantise
+from trispike.model.schema import Section, read_toml, validate
+
+PRESET_FOLDER = Path(__file__).parent / "presets"
+PRESETS = ("tiny", "mnist-650")
+
+
+def load_design(source: str | Path, overrides: Mapping[str, Any] | None = None) -> Design:
+    """A preset or a TOML file, with overrides such as `{"network.neurons": 100}`."""
+    name, path = str(source), Path(source)
+    if name.lower() in PRESETS:
+        path = PRESET_FOLDER / f"{name.lower()}.toml"
+    elif not path.suffix and not path.exists():
+        raise InputError(f"no preset or design file named {name}; {suggest(name, PRESETS)}")
+    content = read_toml(path)
+    if "name" in content:
+        raise InputError(f"{name} is a device, not a design; give it to a design with --device")
+    overrides = overrides or {}
+    for key, value in overrides.items():
+        section, _, field = key.partition(".")
+        if not field:
+            content[section] = value
+        elif isinstance(table := content.setdefault(section, {}), dict):
+            table[field] = value
+    design = validate(Design, content, name)
+    if design.device.name:
+        design = _with_device(design, Path() if "device.name" in overrides else path.parent)
+    try:
+        quantise(design)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    return design
+
+
+def _with_device(design: Design, folder: Path) -> Design:
+    name = design.device.name
+    is_name = name.lower() in DEVICE_PRESETS or not (Path(name).suffix or (folder / name).exists())
+    device = load_device(name if is_name else folder / name)
+    if device_timing(device) is None and pulse_response(device) is None:
+        raise InputError(
+            f"{name} has neither timing windows nor conductance curves, so it cannot learn; "
+            "add them with `trispike fit stdp` or `trispike fit pulses`"
+        )
+    design = design.model_copy(update={"device": design.device.model_copy(update={"content": device})})
+    if "step_s" not in design.network.model_fields_set and (step_s := fitted_step_s(design)):
+        network = design.network.model_copy(update={"step_s": step_s})
+        design = design.model_copy(update={"network": network})
+    return design
+
+
+def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
+    """From `section.key=value`. A value that is not TOML is taken as text."""
+    overrides = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"--set takes section.key=value, not {assignment}")
+        try:
+            overrides[key] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            overrides[key] = text
+    return overrides
+
+
+def commented_toml(design: Design, folder: Path) -> str:
+    """Every key under its help text, for a file in `folder`."""
+    document = tomlkit.document()
+    document.add(tomlkit.comment("A Trispike design. Times are in seconds. Weights, amplitudes and"))
+    document.add(tomlkit.comment("thresholds are in weight ranges: 1 is the span of one synapse."))
+    document.add("format_version", design.format_version)
+    for name, section in design:
+        if not isinstance(section, Section):
+            continue
+        table = tomlkit.table()
+        table.comment(type(section).__doc__ or "")
+        for key, value in section:
+            if key == "content":
+                continue
+            table.add(tomlkit.comment(type(section).model_fields[key].description or ""))
+            if key == "step_s" and key not in section.model_fields_set:
+                table.add(tomlkit.comment(f"{key} = {value}"))
+            elif key == "name" and value and value.lower() not in DEVICE_PRESETS:
+                table.add(key, os.path.relpath(value, folder))
+            else:
+                table.add(key, value)
+        document.add(name, table)
+    return tomlkit.dumps(document)

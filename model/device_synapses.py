@@ -1,0 +1,86 @@
+"""Turns a device's conductance curves into update tables, and says what that loses.
+
+A request becomes a number of bursts, each a whole number of pulses. A table gives the step that
+those bursts cause from each level.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trispike.model.design import Design
+from trispike.model.devices.pulses import PulseResponse, pulse_response
+from trispike.model.errors import InputError
+from trispike.model.structure import BURST_BITS, DELTA_FRACTION_BITS, SPREAD_BITS
+
+MAX_BURSTS_PER_RANGE = 128  # so that the largest update still crosses a tenth of the range
+MAX_ERROR = 0.1  # of the conductance range
+MAX_WEIGHT_BITS = {1: 12, 2: 8}  # by channels: the table's length, and a state of 16 bits
+
+
+class DeviceSynapses(NamedTuple):
+    channels: int
+    registers: dict[str, int]
+    tables: dict[str, NDArray[np.int64]]
+    errors: dict[str, float]
+    """For "synapse" and "readout": how far the mean curve strays from the device's."""
+
+
+def device_synapses(design: Design) -> DeviceSynapses | None:
+    device = design.device
+    response = pulse_response(device.content) if device.content else None
+    if response is None or not (device.synapse or device.readout):
+        return None
+    pulses = np.array([response.pulses_down, response.pulses_up])
+    burst = math.ceil(math.sqrt(pulses.prod()) / MAX_BURSTS_PER_RANGE)
+    bursts_per_range = max(1, round(math.sqrt(pulses.prod()) / burst))
+    tables, errors = {}, {}
+    for section in ("synapse", "readout"):
+        if not getattr(device, section):
+            continue
+        bits, most_bits = getattr(design, section).weight_bits, MAX_WEIGHT_BITS[response.channels]
+        if bits > most_bits:
+            raise InputError(f"{section}.weight_bits is at most {most_bits} with {device.name}")
+        deltas = _deltas(response, burst, bits)
+        tables[f"{section}_deltas"], errors[section] = deltas.ravel(), _error(response, burst, deltas)
+        if errors[section] > MAX_ERROR:
+            raise InputError(
+                f"{1 << bits} levels move the curves of {device.name} by {errors[section]:.0%} of "
+                f"their range; raise {section}.weight_bits ({bits})"
+            )
+    # A uniform spread with the variance of a burst of independent pulses.
+    half_width = response.cycle_variation * math.sqrt(3 / burst)
+    registers = {
+        "bursts_per_range": bursts_per_range,
+        "cycle_spread": min(round(half_width * 2**SPREAD_BITS), 2**SPREAD_BITS - 1),
+        "refresh": int(response.refresh),
+    }
+    return DeviceSynapses(response.channels, registers, tables, errors)
+
+
+def _deltas(response: PulseResponse, burst: int, bits: int) -> NDArray[np.int64]:
+    """[up, bursts, level]"""
+    top = (1 << bits) - 1
+    levels = np.arange(top + 1) / top
+    pulses = np.multiply.outer([-burst, burst], np.arange(1 << BURST_BITS))[..., None]
+    steps = abs(response.after(levels, pulses) - levels) * top
+    return np.rint(steps * 2**DELTA_FRACTION_BITS).astype(np.int64)
+
+
+def _error(response: PulseResponse, burst: int, deltas: NDArray[np.int64]) -> float:
+    """Follows the levels' distribution through a whole ramp each way, one burst at a time."""
+    top, worst = deltas.shape[-1] - 1, 0.0
+    levels = np.arange(top + 1)
+    for up, sign, pulses in ((0, -1, response.pulses_down), (1, 1, response.pulses_up)):
+        whole, fraction = np.divmod(deltas[up, 1] / 2**DELTA_FRACTION_BITS, 1)
+        near, far = (np.clip(levels + sign * (whole + k), 0, top).astype(int) for k in (0, 1))
+        shares = (levels == (0 if up else top)).astype(float)
+        counts = np.arange(burst, pulses + 1, burst)
+        for wanted in response.after(1 - up, sign * counts):
+            shares = np.bincount(near, shares * (1 - fraction), top + 1) + np.bincount(
+                far, shares * fraction, top + 1
+            )
+            worst = max(worst, abs(float(shares @ levels) / top - wanted))
+    return worst
