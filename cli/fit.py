@@ -137,6 +137,7 @@ def transfer(
     output: Output,
     plot: Plot = None,
     cell: CellName = None,
+    use: UseOption = None,
     x: X = None,
     y: Y = None,
     x_unit: XUnit = None,

@@ -5,7 +5,7 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from trispike.model.errors import InputError
-from trispike.model.fitting.least_squares import Solution, solve
+from trispike.model.fitting.least_squares import Solution, propagate, solve
 from trispike.model.fitting.ramps import turning_points
 from trispike.model.fitting.result import (
     UNIDENTIFIED_ERROR,
@@ -61,6 +61,9 @@ def fit_decay(
 
     baseline, amplitudes, log_taus = _unpack(solution.parameters)
     baseline_error, _, log_errors = _unpack(solution.errors)
+    _, (amplitude_error,) = propagate(
+        lambda p: _unpack(p)[1].sum(keepdims=True), solution.parameters, solution.covariance
+    )
     order = np.argsort(log_taus)
     taus, tau_errors = np.exp(log_taus[order]), log_errors[order]
     fitted = level + solution.residuals
@@ -91,7 +94,11 @@ def fit_decay(
             "t_s": np.add.reduceat(t, starts) / counts,
             "readings": np.add.reduceat(y[first:], starts) / counts,
         },
-        {"tau_s": span_s * taus * tau_errors, "baseline": scale * baseline_error},
+        {
+            "tau_s": span_s * taus * tau_errors,
+            "amplitude": scale * amplitude_error,
+            "baseline": scale * baseline_error,
+        },
         residual,
         poor,
         [trace],

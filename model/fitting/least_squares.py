@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import least_squares
+from scipy import optimize
 
 # Residuals are scaled to a range of about 1. Without a floor, exact data would seem to pin down
 # even a parameter that has no effect on them.
@@ -38,7 +38,9 @@ def solve(
     upper: ArrayLike = np.inf,
 ) -> Solution:
     bounds = np.asarray(lower, float), np.asarray(upper, float)
-    found = least_squares(residuals, np.clip(start, *bounds), bounds=bounds, max_nfev=200)
+    found = optimize.least_squares(  # type: ignore[operator]
+        residuals, np.clip(start, *bounds), bounds=bounds, max_nfev=200
+    )
     _, singular, directions = np.linalg.svd(found.jac, full_matrices=False)
     singular = np.maximum(singular, MIN_SINGULAR_RATIO * max(singular[0], 1))
     variance = np.sum(found.fun**2) / max(len(found.fun) - len(found.x), 1)

@@ -65,10 +65,10 @@ def fit_pulses(ramps: list[Ramp], use: str | None = None) -> Fit:
     both = np.concatenate([up.solution.parameters, down.solution.parameters])
     residuals = np.concatenate([up.solution.residuals, down.solution.residuals])
     _require_one_range(up, down, rms(residuals))
-    found, errors = propagate(
+    derived, errors = propagate(
         derive, both, block_diag(up.solution.covariance, down.solution.covariance)
     )
-    bottom, top, beta_p, pulses_up, beta_d, pulses_down = found
+    bottom, top, beta_p, pulses_up, beta_d, pulses_down = derived
 
     (potentiation, noise_up), (depression, noise_down) = _table(up, True), _table(down, False)
     # One direction that fits must not hide another that does not.

@@ -5,11 +5,10 @@ from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
-from scipy.signal import medfilt
 
 from trispike.model.devices.pulses import Equation
 from trispike.model.errors import InputError
-from trispike.model.fitting.result import point_noise, require_curve
+from trispike.model.fitting.result import point_noise, require_curve, running_median
 
 MIN_READINGS = 5
 MAX_RAMPS = 25_000
@@ -32,11 +31,11 @@ def split_ramps(pulse: np.ndarray, g: np.ndarray, breaks: np.ndarray | None = No
     require_curve(g, MIN_READINGS)
     restarts = np.flatnonzero(np.diff(pulse) <= 0) + 1
     cuts = np.union1d(restarts, [] if breaks is None else breaks).astype(int)
-    ramps = []
+    ramps: list[Ramp] = []
     for run_pulse, run_g in zip(np.split(pulse, cuts), np.split(g, cuts), strict=True):
         if len(run_g) < MIN_READINGS:
             continue
-        ends = turning_points(_despiked(run_g), _least_swing(run_g))
+        ends = turning_points(running_median(run_g, 3), _least_swing(run_g))
         if len(ends) + len(ramps) > MAX_RAMPS:
             raise InputError(f"more than the limit of {MAX_RAMPS} ramps")
         for turn in range(1, len(ends) - 1):
@@ -68,12 +67,8 @@ def turning_points(values: np.ndarray, swing: float) -> list[int]:
     return [*turns, len(points) - 1]
 
 
-def _despiked(g: np.ndarray) -> np.ndarray:
-    return medfilt(np.pad(g, 1, mode="edge"), 3)[1:-1]
-
-
 def _least_swing(g: np.ndarray) -> float:
-    span, noise = np.ptp(_despiked(g)), point_noise(g)
+    span, noise = np.ptp(running_median(g, 3)), point_noise(g)
     # Slow noise wanders much further than the noise from point to point.
     return max(np.clip(20 * noise, 0.15 * span, 0.5 * span), 5 * noise)
 

@@ -58,6 +58,12 @@ def point_noise(values: np.ndarray) -> float:
     return float(np.median(np.abs(np.diff(values, 2))) / 0.6745 / np.sqrt(6))
 
 
+def running_median(values: np.ndarray, width: int) -> np.ndarray:
+    """Over an odd `width`. The ends keep their slope."""
+    padded = np.pad(values, width // 2, mode="reflect", reflect_type="odd")
+    return np.median(np.lib.stride_tricks.sliding_window_view(padded, width), axis=1)
+
+
 def find_glitches(values: np.ndarray) -> np.ndarray:
     """Marks lone readings far off a curve that carries on undisturbed, as at a change of range."""
     if len(values) < 2 * GLITCH_REACH + 1:

@@ -17,6 +17,7 @@ from trispike.model.fitting.result import (
     point_noise,
     require_curve,
     rms,
+    running_median,
 )
 
 MIN_READINGS = 8
@@ -37,6 +38,7 @@ class _Sweep:
     threshold_error_v: float
     slope_per_v: float
     on_off_ratio: float
+    ratio_error: float
     residual: float
     poor: bool
     trace: Trace
@@ -91,7 +93,14 @@ def fit_transfer(gate_v: np.ndarray, current: np.ndarray, use: str | None = None
         "gate_v": nodes_v,
         "readings": np.interp(nodes_v, first.x, first.y),
     }
-    errors = {"threshold_v": error_v / len(sides)}
+    errors = {
+        "threshold_v": error_v / len(sides),
+        "on_off_ratio": np.hypot(
+            rms(np.array([sweep.ratio_error for sweep in sweeps])),
+            np.std([sweep.on_off_ratio for sweep in sweeps]),
+        )
+        / np.sqrt(len(sweeps)),
+    }
     if len(sides) == 2:
         values["hysteresis_v"], errors["hysteresis_v"] = thresholds_v[1] - thresholds_v[0], error_v
     return Fit(
@@ -111,10 +120,9 @@ def _fit_sweep(gate_v: np.ndarray, current: np.ndarray) -> _Sweep:
     order = np.argsort(gate_v, kind="stable")
     gate_v, current = gate_v[order], current[order]
     width = min(len(current) // 20, 50) | 1
-    padded = np.pad(current, width // 2, mode="reflect", reflect_type="odd")
-    smooth = np.median(np.lib.stride_tricks.sliding_window_view(padded, width), axis=1)
+    smooth = running_median(current, width)
     n_type = bool(smooth[-1] > smooth[0])
-    on, off = smooth.max(), _off_current(current, width)
+    on, (off, off_error) = smooth.max(), _off_current(current, width)
     if on < MIN_ON_OFF_RATIO * off or on <= 0:
         raise InputError("flat: the gate does not switch the current")
 
@@ -137,6 +145,7 @@ def _fit_sweep(gate_v: np.ndarray, current: np.ndarray) -> _Sweep:
         span_v * error,
         abs(line.parameters[0]) * on / span_v,
         on / off,
+        on / off * np.hypot(residual, off_error / off),
         residual,
         is_poor(residual, point_noise(line.residuals)) or error > 0.1,
         Trace("transfer", gate_v, current, fitted),
@@ -159,11 +168,12 @@ def _steepest_line(x: np.ndarray, y: np.ndarray, level: np.ndarray) -> tuple[np.
     )
 
 
-def _off_current(current: np.ndarray, width: int) -> float:
-    """The floor, not its lowest noise spike. Zeros are below the meter's resolution."""
+def _off_current(current: np.ndarray, width: int) -> tuple[float, float]:
+    """The floor, not its lowest spike, and its error. Zeros are below the meter's resolution."""
     resolved = current[current > 0]
     if len(resolved) < width:
         raise InputError("flat: a sweep has next to no current")
     windows = np.lib.stride_tricks.sliding_window_view(resolved, width)
     lowest = np.median(windows, axis=1).min()
-    return float(np.median(resolved[resolved <= 3 * lowest]))
+    floor = resolved[resolved <= 3 * lowest]
+    return float(np.median(floor)), float(np.std(floor) / np.sqrt(len(floor)))

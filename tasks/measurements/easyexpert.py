@@ -10,7 +10,7 @@ UNIT_BY_NAME = {r"(abs)?i(?!ndex)": "A", "v": "V", "t(ime)?$": "s", "r": "ohm", 
 
 
 def is_easyexpert(rows: list[Row]) -> bool:
-    return any(cells[0].lower() == "dataname" for _, cells in rows[:5000])
+    return any(cells[0].lower() == "dataname" and cells[1:] for _, cells in rows[:5000])
 
 
 def easyexpert_blocks(rows: list[Row]) -> list[list[Row]]:
@@ -25,9 +25,9 @@ def easyexpert_blocks(rows: list[Row]) -> list[list[Row]]:
                 settings[cells[0]] = cells[1:]
             case "dimension1":
                 settings["points"] = cells
-            case "dataname":
+            case "dataname" if cells:
                 blocks.append((dict(settings), [(line, cells)]))
-            case "datavalue" if blocks:
+            case "datavalue" if blocks and cells:
                 blocks[-1][1].append((line, cells))
     return [_plain(*block) for block in blocks]
 
