@@ -41,14 +41,14 @@ class Build(NamedTuple):
     resources: dict[str, int]
 
 
-def build(design: Design, folder: Path, board: str = BOARDS[0]) -> Build:
+def build(design: Design, folder: str | Path, board: str = BOARDS[0]) -> Build:
     """Leaves the tools' logs in `folder`, and the bitstream only if it meets timing."""
     if board.lower() not in BOARDS:
         raise InputError(f"unknown board {board}; {suggest(board, BOARDS)}")
     check_fits(design, board, ECP5_85F)
     structure, pll = quantise(design).structure, Pll.at_most(design.hardware.clock_hz)
     top = Ulx3sTop(structure, design.lanes, pll, design.hardware.baud)
-    output_folder(folder)
+    folder = output_folder(Path(folder))
     plan = ULX3S_85F_Platform().prepare(top, TOP, script_after_read=NO_COLLISIONS)
     with tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as scratch:
         work = Path(scratch)
@@ -60,7 +60,16 @@ def build(design: Design, folder: Path, board: str = BOARDS[0]) -> Build:
             run_tool(
                 "nextpnr_ecp5",
                 [
-                    *("--quiet", "--log", LOGS[1], "--85k", "--package", "CABGA381", "--speed", "6"),
+                    *(
+                        "--quiet",
+                        "--log",
+                        LOGS[1],
+                        "--85k",
+                        "--package",
+                        "CABGA381",
+                        "--speed",
+                        "6",
+                    ),
                     *("--json", f"{TOP}.json", "--lpf", f"{TOP}.lpf", "--textcfg", f"{TOP}.config"),
                     *("--report", "report.json", "--timing-allow-fail"),
                 ],
@@ -95,7 +104,9 @@ def _deliver(source: Path, target: Path) -> None:
 def find_programmer() -> str:
     programmer = shutil.which("openFPGALoader")
     if programmer is None:
-        raise InputError("--program needs openFPGALoader on PATH; install it with your system's packages")
+        raise InputError(
+            "--program needs openFPGALoader on PATH; install it with your system's packages"
+        )
     return programmer
 
 

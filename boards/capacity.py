@@ -54,7 +54,11 @@ def estimate(structure: Structure, lanes: int) -> Resources:
     ]
     memories = [
         *in_a_lane * lanes,
-        *((b.rows * b.columns, b.bits) for w, b in blocks(structure).items() if w != Window.WEIGHTS),
+        *(
+            (b.rows * b.columns, b.bits)
+            for w, b in blocks(structure).items()
+            if w != Window.WEIGHTS
+        ),
         *[(BUFFER_ITEMS, WORD_BITS)] * 2,
         (inputs, PIXEL_BITS + index_bits(inputs)),
         (STEPS_AHEAD << index_bits(inputs), index_bits(inputs)),
@@ -90,8 +94,12 @@ def check_fits(design: Design, board: str, available: Resources) -> None:
         return structure._replace(synapse=structure.synapse._replace(weight_bits=bits))
 
     remedies = [
-        *largest("network.neurons", structure.neurons, lambda n: fits(structure._replace(neurons=n))),
-        *largest("synapse.weight_bits", structure.synapse.weight_bits, lambda b: fits(with_bits(b))),
+        *largest(
+            "network.neurons", structure.neurons, lambda n: fits(structure._replace(neurons=n))
+        ),
+        *largest(
+            "synapse.weight_bits", structure.synapse.weight_bits, lambda b: fits(with_bits(b))
+        ),
         *largest("hardware.lanes", design.lanes, lambda lanes: fits(lanes=lanes)),
     ] or ["fewer network.inputs and shorter tables"]
     shortages = [

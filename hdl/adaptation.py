@@ -64,7 +64,9 @@ class Adaptation(Unit):
         changed = pipe.at(learns, stage) & (new.value != pipe.at(old, stage))
         m.d.comb += [
             *drive(store, en=pipe.at(writes, stage), addr=target, data=new.value),
-            *drive(self.copy, valid=store.en, neuron=target, value=new.value[-len(self.copy.value) :]),
+            *drive(
+                self.copy, valid=store.en, neuron=target, value=new.value[-len(self.copy.value) :]
+            ),
             *drive(self.answer, valid=pipe.at(flag(reading), old.stage), data=old.value),
             *drive(self.change, valid=changed, column=target, value=new.value),
             self.busy.eq(pipe.busy(writes, stage)),

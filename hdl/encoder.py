@@ -109,7 +109,10 @@ class RateEncoder(Unit):
             *(pipe.delayed(Staged(is_pixel), spiked.stage), Staged(is_end), index, now),
         )
         wanted = pipe.wire(
-            lambda valid, is_input, s: valid & (~is_input | s), flag(issue), Staged(is_pixel), spiked
+            lambda valid, is_input, s: valid & (~is_input | s),
+            flag(issue),
+            Staged(is_pixel),
+            spiked,
         )
         m.d.comb += [backlog.w_data.eq(token.value), backlog.w_en.eq(wanted.value)]
         m.d.sync += room.eq(backlog.level < BACKLOG - spiked.stage - 2)

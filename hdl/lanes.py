@@ -112,12 +112,18 @@ class NeuronLanes(Unit):
         )
         self._flags = {
             name: flag(getattr(operation, name)) for name in ("restart", "add", "commit", "silence")
-        } | {"peek": flag(peek.valid), "poke": flag(poke.valid), "adapt": flag(self.adaptation.valid)}
+        } | {
+            "peek": flag(peek.valid),
+            "poke": flag(poke.valid),
+            "adapt": flag(self.adaptation.valid),
+        }
         self._fields = {
             name: Staged(getattr(operation, name)) for name in ("fresh", "first", "step", "leak")
         } | {"state": Staged(poke.state), "adaptation": Staged(self.adaptation.value)}
         self._fields["awake_at"] = reads.step(
-            "awake_at", lambda step: step + self.registers.refractory_steps + 1, self._fields["step"]
+            "awake_at",
+            lambda step: step + self.registers.refractory_steps + 1,
+            self._fields["step"],
         )
         self._adaptive = Signal()
         m.d.sync += self._adaptive.eq(self.learning | self.registers.adapt_in_inference)
@@ -154,9 +160,7 @@ class NeuronLanes(Unit):
         shift = len(neuron) + index_bits(self.lanes)
         reciprocal = -(-(1 << shift) // self.lanes)
         index = pipe.step("neuron", lambda n: n, Staged(neuron))
-        row = pipe.step(
-            "row", lambda n: (n * reciprocal)[shift:][: index_bits(self.rows)], index
-        )
+        row = pipe.step("row", lambda n: (n * reciprocal)[shift:][: index_bits(self.rows)], index)
         first_neuron = pipe.step("first_neuron", lambda r: r * self.lanes, row)
         first_address = pipe.step("first_address", lambda r: r * self.structure.inputs, row)
         address_bits = index_bits(self.rows * self.structure.inputs)
@@ -164,7 +168,9 @@ class NeuronLanes(Unit):
             pipe,
             row,
             pipe.step("lane", lambda n, f: (n - f)[: index_bits(self.lanes)], index, first_neuron),
-            pipe.step("address", lambda s, f: (s + f)[:address_bits], Staged(source), first_address),
+            pipe.step(
+                "address", lambda s, f: (s + f)[:address_bits], Staged(source), first_address
+            ),
         )
 
     def _bank(self, m: Module, lane: int, stage: int) -> Staged:

@@ -154,7 +154,10 @@ class Learner(Unit):
             deltas = loaded_table(m, structure, Window.SYNAPSE_DELTAS, self.access)
         new = updated(pipe, structure.synapse, registers, deltas, state, request, random)
         changed = pipe.wire(
-            lambda valid, before, after: valid & learning & (before != after), has_synapse, state, new
+            lambda valid, before, after: valid & learning & (before != after),
+            has_synapse,
+            state,
+            new,
         )
         m.d.sync += drive(
             self.poke,

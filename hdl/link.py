@@ -58,7 +58,10 @@ class Link(Unit):
         all_taken = ~more & ~ram_valid & ~word_valid
 
         full = Signal()
-        m.d.comb += [full.eq(reply.count[:COUNT_BITS] == MAX_ITEMS), store_reply.addr.eq(reply.count)]
+        m.d.comb += [
+            full.eq(reply.count[:COUNT_BITS] == MAX_ITEMS),
+            store_reply.addr.eq(reply.count),
+        ]
         with m.If(core.answer.valid):
             m.d.comb += drive(store_reply, en=1, data=core.answer.data)
         with m.Else():
@@ -96,7 +99,9 @@ class Link(Unit):
             with m.State("START"):
                 m.d.sync += [timer.eq(0), taken.eq(0)]
                 carried = (request.code == Code.READ) | (request.count <= receiver.stored)
-                sound = carried & (request.count <= MAX_ITEMS) & request.item_bytes.matches(1, 2, 3, 4)
+                sound = (
+                    carried & (request.count <= MAX_ITEMS) & request.item_bytes.matches(1, 2, 3, 4)
+                )
                 with m.If(sound & (request.code == Code.STREAM) & (request.item_bytes == 4)):
                     m.next = "STREAM"
                 with m.Elif(sound & request.code.matches(Code.READ, Code.WRITE) & ~core.in_sample):

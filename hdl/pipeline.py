@@ -91,7 +91,9 @@ class Pipeline(Elaboratable):
         ]
         shape = (self.at(left, start) * self.at(right, start)).shape()
         return self.wire(
-            lambda total: total[: shape.width].as_signed() if shape.signed else total[: shape.width],
+            lambda total: (
+                total[: shape.width].as_signed() if shape.signed else total[: shape.width]
+            ),
             self.tree(name, operator.add, terms),
         )
 

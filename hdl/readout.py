@@ -92,7 +92,9 @@ class Readout(Unit):
         if shape.channels:
             deltas = loaded_table(m, structure, Window.READOUT_DELTAS, access)
         new = updated(pipe, shape, self.registers, deltas, state, request, random)
-        changed = pipe.wire(lambda valid, old, now: valid & (old != now), teaching, state, new).value
+        changed = pipe.wire(
+            lambda valid, old, now: valid & (old != now), teaching, state, new
+        ).value
         loads = pipe.at(loading, address.stage)
         data = Staged(access.data[: shape.state_bits], LIST_LATENCY)
         m.d.comb += [

@@ -106,7 +106,10 @@ def _table_rule(
 ) -> Outcome:
     bits = structure.rule.interval_bits
     far = (1 << bits) - 1
-    own, other = pipe.step("own", Mux, on_post, post, pre), pipe.step("other", Mux, on_post, pre, post)
+    own, other = (
+        pipe.step("own", Mux, on_post, post, pre),
+        pipe.step("other", Mux, on_post, pre, post),
+    )
     first = pipe.step("first", lambda a, b: b[:STEP_BITS] - a[:STEP_BITS], own, other)
     second = pipe.step("second", lambda b: (step - b[:STEP_BITS])[:STEP_BITS], other)
     index = pipe.step(
@@ -128,7 +131,9 @@ def _table_rule(
 def shrink(pipe: Pipeline, registers: Any, squares: Staged) -> Staged:
     """The share that normalisation takes off each weight."""
     difference = pipe.step(
-        "difference", lambda s: s.shift_left(DECAY_BITS)[len(s) :] - registers.squares_target, squares
+        "difference",
+        lambda s: s.shift_left(DECAY_BITS)[len(s) :] - registers.squares_target,
+        squares,
     )
     excess = pipe.step("excess", at_least_zero, difference)
     steered = pipe.multiply("steered", excess, registers.shrink_slope)

@@ -78,7 +78,9 @@ class Sweeper(Unit):
         if structure.neuron.leaky:
             top = structure.rule.table_steps - 1
             age = pipe.step("age", lambda steps: at_most(steps, top), Staged(elapsed))
-            factor = pipe.look_up("factor", loaded_table(m, structure, Window.LEAK, self.access), age)
+            factor = pipe.look_up(
+                "factor", loaded_table(m, structure, Window.LEAK, self.access), age
+            )
             fields["leak"] = pipe.step("leak", Mux, searching, 1 << DECAY_BITS, factor)
         stage = max(field.stage for field in fields.values())
         m.d.comb += drive(

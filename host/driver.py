@@ -24,9 +24,11 @@ class Driver:
         self.lanes, self.clock_hz = self._check_identity()
         registers = Block(1, len(setup.registers), WORD_BITS, "")
         self._write(Window.REGISTERS, registers, setup.registers)
-        contents = setup.tables._asdict() | state._asdict()
-        for window, block in self._blocks.items():
-            self._write(window, block, contents[window.name.lower()])
+        self._load(setup.tables._asdict())
+        self.write_state(state)
+
+    def write_state(self, state: State) -> None:
+        self._load(state._asdict())
 
     def present_all(self, samples: Sequence[Sample]) -> list[Response]:
         for sample in samples:
@@ -53,6 +55,11 @@ class Driver:
             read(Window.READOUT).astype(np.uint16),
         )
 
+    def _load(self, contents: dict[str, ArrayLike]) -> None:
+        for window, block in self._blocks.items():
+            if window.name.lower() in contents:
+                self._write(window, block, contents[window.name.lower()])
+
     def _longest_silence_cycles(self) -> int:
         """A loose bound on the work between two results."""
         inputs, neurons, classes, *_ = self.setup.structure
@@ -65,7 +72,9 @@ class Driver:
             raise InputError(f"the bitstream on {name} is from another Trispike; build it again")
         block = Block(1, len(wanted) + len(BUILD_FACTS), WORD_BITS, "")
         found = dict(
-            zip((*wanted, *BUILD_FACTS), self._read(Window.IDENTITY, block)[0].tolist(), strict=True)
+            zip(
+                (*wanted, *BUILD_FACTS), self._read(Window.IDENTITY, block)[0].tolist(), strict=True
+            )
         )
         differences = [
             f"{key} is {found[key]} there and {value} here"
@@ -86,7 +95,9 @@ class Driver:
         size, parts = block.rows * block.columns, []
         for start in range(0, size, MAX_ITEMS):
             asked, address = min(MAX_ITEMS, size - start), _address(window, block, start)
-            reply = self.link.request(Code.READ, address, item_bytes=_item_bytes(block), asked=asked)
+            reply = self.link.request(
+                Code.READ, address, item_bytes=_item_bytes(block), asked=asked
+            )
             if len(reply.items) != asked:
                 raise RunError(
                     f"{self.link.transport.name} gave {len(reply.items)} of {asked} items "

@@ -29,6 +29,10 @@ class Link:
         self._sequence = 0
         self._unread = b""
 
+    @property
+    def bytes_exchanged(self) -> int:
+        return self.bytes_sent + self.bytes_received
+
     def request(
         self,
         code: Code,

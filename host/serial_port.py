@@ -40,7 +40,9 @@ def serial_transport(url: str, baud: int, clock_hz: float) -> Iterator[SerialTra
             url, baud, timeout=timeout_s, write_timeout=10 * timeout_s, exclusive=True
         )
     except (OSError, ValueError) as error:
-        raise InputError(f"--on takes model, rtl or a serial port, and {url} fails: {error}") from None
+        raise InputError(
+            f"--on takes model, rtl or a serial port, and {url} fails: {error}"
+        ) from None
     with port:
         port.reset_input_buffer()
         yield SerialTransport(port, f"the board at {url}")

@@ -23,7 +23,11 @@ def tokens_of(sample: Sample) -> NDArray[np.uint32]:
         inputs, forced = stimulus
         steps = np.union1d(inputs[:, 0], forced[:, 0])
         tokens = np.concatenate(
-            (Token.STEP.of() | steps, Token.INPUT.of() | inputs[:, 1], Token.FORCE.of() | forced[:, 1])
+            (
+                Token.STEP.of() | steps,
+                Token.INPUT.of() | inputs[:, 1],
+                Token.FORCE.of() | forced[:, 1],
+            )
         )
         body = tokens[np.lexsort((tokens, np.concatenate((steps, inputs[:, 0], forced[:, 0]))))]
     else:

@@ -97,6 +97,11 @@ class RuleSection(Section):
     trace_bits: int = Field(default=10, ge=4, le=14)
     """Fraction bits of the traces and the rule's tables."""
 
+    @property
+    def gain(self) -> float:
+        """The one place that says what the tuning factor G does."""
+        return 1 + self.tuning_factor
+
 
 class SynapseSection(Section):
     """The weights of the STDP layer."""

@@ -57,7 +57,9 @@ def _with_device(design: Design, folder: Path) -> Design:
             f"{name} has neither timing windows nor conductance curves, so it cannot learn; "
             "add them with `trispike fit stdp` or `trispike fit pulses`"
         )
-    design = design.model_copy(update={"device": design.device.model_copy(update={"content": device})})
+    design = design.model_copy(
+        update={"device": design.device.model_copy(update={"content": device})}
+    )
     if "step_s" not in design.network.model_fields_set and (step_s := fitted_step_s(design)):
         network = design.network.model_copy(update={"step_s": step_s})
         design = design.model_copy(update={"network": network})
@@ -81,7 +83,9 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
 def commented_toml(design: Design, folder: Path) -> str:
     """Every key under its help text, for a file in `folder`."""
     document = tomlkit.document()
-    document.add(tomlkit.comment("A Trispike design. Times are in seconds. Weights, amplitudes and"))
+    document.add(
+        tomlkit.comment("A Trispike design. Times are in seconds. Weights, amplitudes and")
+    )
     document.add(tomlkit.comment("thresholds are in weight ranges: 1 is the span of one synapse."))
     document.add("format_version", design.format_version)
     for name, section in design:
@@ -101,3 +105,13 @@ def commented_toml(design: Design, folder: Path) -> str:
                 table.add(key, value)
         document.add(name, table)
     return tomlkit.dumps(document)
+
+
+def with_hardware(design: Design, overrides: Mapping[str, Any]) -> Design:
+    """A trained network's design on other hardware. Nothing else about it may change."""
+    content = design.model_dump(exclude_none=True)
+    for key, value in overrides.items():
+        if not key.startswith("hardware."):
+            raise InputError(f"a trained network keeps its {key}; only hardware keys can be set")
+        content["hardware"][key.removeprefix("hardware.")] = value
+    return validate(Design, content, "--set")

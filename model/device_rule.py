@@ -27,6 +27,8 @@ class DeviceRule(NamedTuple):
 
     The intervals are in steps. The last row is the pair window, with no first spike.
     """
+    peak: float
+    """In the device's own units."""
     error: float
     """The largest difference between the rule's update and the device's, over the peak."""
 
@@ -63,6 +65,8 @@ def device_rule(design: Design) -> DeviceRule | None:
     device, step_s, one = design.device, design.network.step_s, 1 << design.rule.trace_bits
     triplets = timing.has_triplets and design.rule.kind == "triplet"
     windows = _sampled(device.content, step_s, device.interval_steps, triplets)
+    peak = float(abs(windows).max()) or 1
+    windows = windows / peak
     intervals_s, sizes = _pair_sizes(design, timing)
     cut_off = sizes[intervals_s >= (device.interval_steps - 1) * step_s].max(initial=0)
     if cut_off > MAX_ERROR:
@@ -91,13 +95,14 @@ def device_rule(design: Design) -> DeviceRule | None:
             f"raise it or synapse.weight_bits ({design.synapse.weight_bits})"
         )
     if device.rule == "trace":
-        return _trace_rule(design, windows)
+        return _trace_rule(design, windows, peak)
     table[:, :, -1] = 0
     amplitudes = {"a2_plus": device.amplitude, "a2_minus": device.amplitude}
     return DeviceRule(
         amplitudes | {"a3_plus": 0, "a3_minus": 0},
         {"intervals": table.ravel()},
         windows,
+        peak,
         _largest(table / one - windows),
     )
 
@@ -113,8 +118,7 @@ def _sampled(device: Device, step_s: float, steps: int, triplets: bool) -> NDArr
         first_s, second_s = np.meshgrid(intervals_s[:-1], intervals_s, indexing="ij")
         windows[0, :-1] = timing.pre_post_pre(first_s, second_s)
         windows[1, :-1] = timing.post_pre_post(first_s, second_s)
-    windows *= reachable(steps)
-    return windows / (abs(windows).max() or 1)
+    return windows * reachable(steps)
 
 
 def reachable(steps: int) -> NDArray[np.bool_]:
@@ -128,7 +132,7 @@ def _largest(differences: NDArray[np.float64]) -> float:
     return float(abs(differences[reachable(differences.shape[-1])]).max())
 
 
-def _trace_rule(design: Design, windows: NDArray[np.float64]) -> DeviceRule:
+def _trace_rule(design: Design, windows: NDArray[np.float64], peak: float) -> DeviceRule:
     """The nearest-spike trace rule that comes closest to the pairs and the triplets together."""
     from scipy.optimize import nnls
 
@@ -159,7 +163,9 @@ def _trace_rule(design: Design, windows: NDArray[np.float64]) -> DeviceRule:
             slow = np.rint(one * np.exp(-np.arange(length) / tau_steps))
             slow[-1] = 0
             pair_term = np.broadcast_to(fast[:steps] / one, spans.shape)
-            terms = np.stack((pair_term, pair_term * ~is_pair * slow.take(spans, mode="clip") / one))
+            terms = np.stack(
+                (pair_term, pair_term * ~is_pair * slow.take(spans, mode="clip") / one)
+            )
             sizes, residual = nnls(
                 (terms * weights[on_post]).reshape(2, -1).T, (wanted * weights[on_post]).ravel()
             )
@@ -168,4 +174,4 @@ def _trace_rule(design: Design, windows: NDArray[np.float64]) -> DeviceRule:
         fitted[on_post] = sign * updates
         amplitudes[f"a2_{side}"], amplitudes[f"a3_{side}"] = sizes * design.device.amplitude
         tables[fast_name], tables[slow_name] = fast.astype(np.int64), slow.astype(np.int64)
-    return DeviceRule(amplitudes, tables, windows, _largest(fitted - windows))
+    return DeviceRule(amplitudes, tables, windows, peak, _largest(fitted - windows))

@@ -44,7 +44,10 @@ def device_synapses(design: Design) -> DeviceSynapses | None:
         if bits > most_bits:
             raise InputError(f"{section}.weight_bits is at most {most_bits} with {device.name}")
         deltas = _deltas(response, burst, bits)
-        tables[f"{section}_deltas"], errors[section] = deltas.ravel(), _error(response, burst, deltas)
+        tables[f"{section}_deltas"], errors[section] = (
+            deltas.ravel(),
+            _error(response, burst, deltas),
+        )
         if errors[section] > MAX_ERROR:
             raise InputError(
                 f"{1 << bits} levels move the curves of {device.name} by {errors[section]:.0%} of "

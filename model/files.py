@@ -28,10 +28,9 @@ def output_folder(path: Path) -> Path:
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yields a temporary path that replaces `path` only if the block ends well."""
-    if path.is_dir():
-        raise InputError(f"cannot write {path}: it is a folder")
+    check_writable(path)
     # The suffix stays last, because libraries choose the format by it.
-    temporary = output_folder(path.parent) / f".{uuid.uuid4().hex}{path.suffix}"
+    temporary = path.parent / f".{uuid.uuid4().hex}{path.suffix}"
     try:
         yield temporary
         temporary.replace(path)
@@ -44,3 +43,11 @@ def atomic_path(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic_path(path) as temporary:
         temporary.write_text(text, encoding="utf-8", newline="\n")
+
+
+def check_writable(path: Path) -> None:
+    """Fails now, rather than after a long job."""
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder")
+    if not os.access(output_folder(path.parent), os.W_OK):
+        raise InputError(f"cannot write {path}: its folder is read-only")

@@ -1,7 +1,7 @@
 """The golden model: what the RTL must equal, bit for bit."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,16 @@ class State(NamedTuple):
         return State(self.weights.copy(), self.adaptation.copy(), self.readout.copy())
 
 
+class Backend(Protocol):
+    """The model, or the driver of a virtual or a real board. All give the same results."""
+
+    def present_all(self, samples: Sequence[Sample]) -> list[Response]: ...
+
+    def write_state(self, state: State) -> None: ...
+
+    def read_state(self) -> State: ...
+
+
 class GoldenModel:
     def __init__(self, setup: Setup, state: State) -> None:
         self.setup = setup
@@ -45,6 +55,9 @@ class GoldenModel:
 
     def present_all(self, samples: Sequence[Sample]) -> list[Response]:
         return [self.present(sample) for sample in samples]
+
+    def write_state(self, state: State) -> None:
+        self.state = state.copy()
 
     def read_state(self) -> State:
         return self.state.copy()

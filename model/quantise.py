@@ -59,7 +59,9 @@ def initial_state(design: Design, structure: Structure) -> State:
     )
 
 
-def _structure(design: Design, windows: DeviceRule | None, curves: DeviceSynapses | None) -> Structure:
+def _structure(
+    design: Design, windows: DeviceRule | None, curves: DeviceSynapses | None
+) -> Structure:
     network, neuron = design.network, design.neuron
     looks_up = windows is not None and design.device.rule == "table"
     channels = curves.channels if curves else 0
@@ -71,8 +73,12 @@ def _structure(design: Design, windows: DeviceRule | None, curves: DeviceSynapse
             refractory=neuron.refractory_s > 0,
             winner=neuron.inhibition == "winner",
         ),
-        RuleShape.of(network.table_steps, design.rule.trace_bits, design.device.interval_steps * looks_up),
-        SynapseShape(design.synapse.weight_bits, design.synapse.signed, channels * design.device.synapse),
+        RuleShape.of(
+            network.table_steps, design.rule.trace_bits, design.device.interval_steps * looks_up
+        ),
+        SynapseShape(
+            design.synapse.weight_bits, design.synapse.signed, channels * design.device.synapse
+        ),
         SynapseShape(design.readout.weight_bits, True, channels * design.device.readout),
     )
 
@@ -89,8 +95,7 @@ def _registers(design: Design, structure: Structure, windows: DeviceRule | None)
     def amplitude(name: str) -> int:
         if rule.kind == "pair" and name.startswith("a3"):
             return 0
-        # The one place where the tuning factor G acts.
-        value = (windows.amplitudes[name] if windows else getattr(rule, name)) * (1 + rule.tuning_factor)
+        value = (windows.amplitudes[name] if windows else getattr(rule, name)) * rule.gain
         if value >= 1:
             key = "device.amplitude" if windows else f"rule.{name}"
             raise InputError(f"{key} x (1 + rule.tuning_factor) must be below 1")

@@ -30,7 +30,9 @@ def on_pre(
 ) -> int:
     """-o1 * (A2- + A3- * r2)"""
     if shape.interval_bits:
-        return _look_up(shape, tables, 0, step, pre, post) * registers.a2_minus >> shape.fraction_bits
+        return (
+            _look_up(shape, tables, 0, step, pre, post) * registers.a2_minus >> shape.fraction_bits
+        )
     o1 = decayed(shape, post["fast"], tables.post_fast, step - post["last"])
     r2 = decayed(shape, pre["slow"], tables.pre_slow, step - pre["last"])
     gain = registers.a2_minus + (registers.a3_minus * r2 >> shape.fraction_bits)
@@ -43,7 +45,9 @@ def on_post(
 ) -> int:
     """r1 * (A2+ + A3+ * o2)"""
     if shape.interval_bits:
-        return _look_up(shape, tables, 1, step, post, pre) * registers.a2_plus >> shape.fraction_bits
+        return (
+            _look_up(shape, tables, 1, step, post, pre) * registers.a2_plus >> shape.fraction_bits
+        )
     r1 = decayed(shape, pre["fast"], tables.pre_fast, step - pre["last"])
     o2 = decayed(shape, post["slow"], tables.post_slow, step - post["last"])
     gain = registers.a2_plus + (registers.a3_plus * o2 >> shape.fraction_bits)
@@ -64,7 +68,9 @@ def _look_up(
     # Within a step the pre spike comes first, so only a pre spike can lead by zero steps.
     if not own["fast"] or first < is_post or first > far:
         first = far
-    return tables.intervals[(is_post << shape.interval_bits | first) << shape.interval_bits | second]
+    return tables.intervals[
+        (is_post << shape.interval_bits | first) << shape.interval_bits | second
+    ]
 
 
 @compiled

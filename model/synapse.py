@@ -22,7 +22,9 @@ from trispike.model.structure import (
 def weight_of(shape: SynapseShape, state: int) -> int:
     level = np.int32(state)
     if shape.channels == 2:
-        level = np.int32(((level & (1 << shape.weight_bits) - 1) + (level >> shape.weight_bits)) >> 1)
+        level = np.int32(
+            ((level & (1 << shape.weight_bits) - 1) + (level >> shape.weight_bits)) >> 1
+        )
     return int(level) - (1 << shape.weight_bits - 1 if shape.signed else 0)
 
 

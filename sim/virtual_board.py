@@ -59,7 +59,16 @@ def _compiled(system: System) -> Path:
     netlist, harness = to_rtlil(system, TOP), HARNESS.read_text(encoding="utf-8")
     command = [
         *("verilator", "--cc", "--exe", "--build", "-j", "0", "-O3", *VERILATOR_FLAGS),
-        *("-MAKEFLAGS", "OPT_FAST=-O1", "--top-module", TOP, "-o", "board", "design.v", "board.cpp"),
+        *(
+            "-MAKEFLAGS",
+            "OPT_FAST=-O1",
+            "--top-module",
+            TOP,
+            "-o",
+            "board",
+            "design.v",
+            "board.cpp",
+        ),
     ]
 
     def build(folder: Path) -> None:

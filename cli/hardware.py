@@ -1,0 +1,142 @@
+"""`demo`, `generate`, `verify` and `build`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from trispike.cli.options import (
+    DATA_HELP,
+    ClassesOption,
+    DesignArgument,
+    DeviceOption,
+    FolderOption,
+    SetOption,
+    design_from,
+    split_list,
+)
+from trispike.cli.output import JsonOption, report
+from trispike.cli.progress import progress_bar
+
+if TYPE_CHECKING:
+    from trispike.boards.build import Build
+    from trispike.sim.compare import Comparison
+
+
+def demo(
+    output: FolderOption = Path("trispike-demo"),
+    assignments: SetOption = None,
+    device: DeviceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Train on embedded digits, check the RTL, and build a bitstream."""
+    from trispike.tasks.demo import demo
+
+    with progress_bar() as progress:
+        score, comparison, built, files = demo(
+            design_from("tiny", assignments, device), output, progress
+        )
+    checked, checked_lines = _verdict(comparison)
+    scores = {"accuracy": score.accuracy, "vote_accuracy": score.vote_accuracy}
+    lines = [
+        f"Accuracy on {score.samples} held-out digits: {score.accuracy:.1%}",
+        *checked_lines,
+        *_built_lines(built),
+        *(f"{name.replace('_', ' ').capitalize()}: {path}" for name, path in files.items()),
+    ]
+    report(as_json, scores | checked | built._asdict() | files, lines)
+    raise typer.Exit(1 if comparison.mismatches else 0)
+
+
+def generate(
+    design: DesignArgument,
+    output: FolderOption,
+    assignments: SetOption = None,
+    device: DeviceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write the Verilog and its register map."""
+    from trispike.tasks.generate import generate
+
+    with progress_bar("Generating"):
+        made = generate(design_from(design, assignments, device), output)
+    lines = [f"Verilog: {made.verilog} (top module {made.top})", f"Registers: {made.register_map}"]
+    report(as_json, made._asdict(), lines)
+
+
+def verify(
+    design: DesignArgument,
+    data: Annotated[str | None, typer.Option(help=DATA_HELP)] = None,
+    samples: Annotated[int, typer.Option(help="How many images.")] = 20,
+    verilog: Annotated[Path | None, typer.Option(help="Test this file, not a fresh one.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="DIR", help="Where a waveform goes.")
+    ] = None,
+    classes: ClassesOption = "",
+    assignments: SetOption = None,
+    device: DeviceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Compare the RTL with the golden model under cocotb: every spike, and all that is learnt."""
+    from trispike.tasks.verify import verify
+
+    chosen = design_from(design, assignments, device)
+    with progress_bar("Simulating"):
+        comparison = verify(
+            chosen,
+            data,
+            samples=samples,
+            classes=split_list(classes),
+            verilog=verilog,
+            folder=output,
+        )
+    report(as_json, *_verdict(comparison))
+    raise typer.Exit(1 if comparison.mismatches else 0)
+
+
+def _verdict(comparison: "Comparison") -> tuple[dict[str, Any], list[str]]:
+    samples, spikes, changes = comparison.samples, comparison.spikes, comparison.changes
+    result = {"samples": samples, "spikes": spikes, "changes": changes}
+    if not comparison.mismatches:
+        line = f"The RTL equals the model: {samples} samples, {spikes} spikes, {changes} updates"
+        idle = [] if spikes else ["No neuron fired, so little was tested; lower neuron.threshold."]
+        return result | {"mismatches": 0}, [line, *idle]
+    first, count = comparison.mismatches[0], len(comparison.mismatches)
+    found = {
+        "mismatches": count,
+        "first_mismatch": first._asdict(),
+        "waveform": comparison.waveform,
+    }
+    lines = [f"The RTL differs from the model in {count} places. The first is in {first}"]
+    return result | found, [*lines, f"Waveform: {comparison.waveform}"]
+
+
+def build(
+    design: DesignArgument,
+    output: FolderOption,
+    board: Annotated[str, typer.Option(help="The target.")] = "ulx3s-85f",
+    load: Annotated[bool, typer.Option("--program", help="Load it with openFPGALoader.")] = False,
+    assignments: SetOption = None,
+    device: DeviceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Build a bitstream. Fails if it misses timing."""
+    from trispike.boards.build import build, find_programmer, program
+
+    chosen = design_from(design, assignments, device)
+    if load:
+        find_programmer()
+    with progress_bar("Building"):
+        built = build(chosen, output, board)
+        if load:
+            program(built.bitstream)
+    lines = _built_lines(built) + ["Loaded onto the board"] * load
+    report(as_json, built._asdict() | {"programmed": load}, lines)
+
+
+def _built_lines(built: "Build") -> list[str]:
+    used = ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in built.resources.items())
+    return [
+        f"Bitstream: {built.bitstream}",
+        f"Clock: {built.clock_mhz:g} MHz, of {built.fmax_mhz:g} MHz that it would take; {used}",
+    ]

@@ -1,0 +1,166 @@
+"""`init`, `train`, `eval` and `synapse`. Each imports its work late, so that --help is quick."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from trispike.cli.options import (
+    ClassesOption,
+    DataOption,
+    DesignArgument,
+    DeviceOption,
+    FileOption,
+    LimitOption,
+    OnOption,
+    SetOption,
+    design_from,
+    split_list,
+)
+from trispike.cli.output import JsonOption, report
+from trispike.cli.progress import progress_bar
+from trispike.model.errors import InputError
+from trispike.model.files import write_text
+
+
+def init(
+    preset: Annotated[str, typer.Argument(help="tiny or mnist-650.")],
+    output: FileOption,
+    assignments: SetOption = None,
+    device: DeviceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a commented design to edit."""
+    from trispike.model.design_file import commented_toml
+
+    text = commented_toml(design_from(preset, assignments, device), output.parent)
+    if output.is_file() and output.stat().st_size and output.read_bytes() != text.encode():
+        raise InputError(f"{output} exists and would be lost; delete it or name another file")
+    write_text(output, text)
+    report(as_json, {"design": output}, [f"Wrote {output}"])
+
+
+def train(
+    design: DesignArgument,
+    data: DataOption,
+    output: FileOption,
+    epochs: Annotated[int | None, typer.Option(help="Sets training.epochs.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Sets training.seed.")] = None,
+    limit: LimitOption = None,
+    classes: ClassesOption = "",
+    on: OnOption = "model",
+    assignments: SetOption = None,
+    device: DeviceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Train a network. If interrupted, the same command goes on from its checkpoint."""
+    from trispike.tasks.device_report import device_report
+    from trispike.tasks.train import train
+
+    chosen = design_from(design, assignments, device, epochs=epochs, seed=seed)
+    with progress_bar() as progress:
+        network, dead, collapse, cycles = train(
+            chosen, data, output, classes=split_list(classes), limit=limit, on=on, progress=progress
+        )
+    result: dict[str, Any] = {
+        "network": output,
+        "samples": network.history.samples,
+        "state_digest": network.state_digest,
+        "dead_neurons": dead,
+        "collapsed": collapse is not None,
+        "collapse": collapse,
+    }
+    lines = [
+        f"Trained on {network.history.samples} images, and wrote {output}",
+        f"Dead neurons: {dead} of {chosen.network.neurons}",
+        f"State digest: {network.state_digest}",
+    ]
+    if cycles is not None:
+        result["cycles_per_sample"] = cycles
+        lines.append(_speed(cycles, chosen.hardware.clock_hz))
+    if use := device_report(chosen):
+        result["device"] = use._asdict()
+        lines += use.lines()
+    if collapse:
+        lines.append(f"Learning has collapsed: {collapse}.")
+    report(as_json, result, lines)
+
+
+def evaluate(
+    network: Annotated[Path, typer.Argument(metavar="NET", help="A file that train wrote.")],
+    data: DataOption,
+    limit: LimitOption = None,
+    classes: ClassesOption = "",
+    validation: Annotated[
+        bool, typer.Option("--validation", help="Score the images that train --limit left out.")
+    ] = False,
+    on: OnOption = "model",
+    assignments: SetOption = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", metavar="DIR", help="Draw the weights and the confusion."),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Score a network on the test images."""
+    from trispike.model.design_file import parse_overrides, with_hardware
+    from trispike.model.network import load_network
+    from trispike.tasks.evaluate import evaluate
+
+    loaded = load_network(network)
+    loaded = replace(
+        loaded, design=with_hardware(loaded.design, parse_overrides(assignments or ()))
+    )
+    with progress_bar() as progress:
+        score = evaluate(
+            loaded,
+            data,
+            classes=split_list(classes),
+            limit=limit,
+            validation=validation,
+            on=on,
+            progress=progress,
+        )
+    result = {key: value for key, value in score._asdict().items() if value is not None}
+    result |= {"confusion": score.confusion.tolist(), "classes": loaded.history.class_names}
+    lines = [
+        f"On {score.samples} held-out images: {score.accuracy:.2%} by the read-out, "
+        f"{score.vote_accuracy:.2%} by vote"
+    ]
+    if score.cycles_per_sample is not None:
+        hardware = loaded.design.hardware
+        lines.append(_speed(score.cycles_per_sample, hardware.clock_hz))
+        lines.append(f"Link: up to {score.link_samples_per_s:.0f} images/s at {hardware.baud} baud")
+    if output:
+        from trispike.tasks.pictures import draw_confusion, draw_receptive_fields
+
+        draw_receptive_fields(loaded, output / "receptive_fields.png")
+        draw_confusion(score.confusion, loaded.history.class_names, output / "confusion.png")
+        lines.append(f"Drew receptive_fields.png and confusion.png in {output}")
+    report(as_json, result, lines)
+
+
+def _speed(cycles: float, clock_hz: float) -> str:
+    return f"Core: {cycles:.0f} cycles an image, {cycles / clock_hz * 1e6:.0f} us at {clock_hz / 1e6:g} MHz"
+
+
+def synapse(
+    rule: Annotated[str, typer.Argument(help="cortex, hippocampus, a device preset or file.")],
+    pre: Annotated[str, typer.Option(metavar="MS,..", help="Times of the pre spikes.")] = "",
+    post: Annotated[str, typer.Option(metavar="MS,..", help="Times of the post spikes.")] = "",
+    on: Annotated[str, typer.Option(help="float, model or rtl.")] = "float",
+    assignments: SetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show what a rule does to one synapse."""
+    from trispike.model.design_file import parse_overrides
+    from trispike.tasks.synapse import synapse
+
+    try:
+        pre_s, post_s = ([float(ms) / 1e3 for ms in split_list(side)] for side in (pre, post))
+    except ValueError as error:
+        raise InputError(f"--pre and --post take milliseconds, as in 0,10.5: {error}") from None
+    change = synapse(rule, pre_s, post_s, on, parse_overrides(assignments or ()))
+    steps = f" (in steps of {change.step_s * 1e3:g} ms)" if change.step_s else ""
+    report(as_json, change._asdict(), [f"dw = {change.dw:+.6g}{steps}"])

@@ -1,0 +1,42 @@
+"""The `trispike` command."""
+
+import logging
+import sys
+
+import typer
+
+from trispike.cli import fit, hardware, learning
+from trispike.cli.output import messages
+from trispike.cli.progress import Notices
+from trispike.model.errors import InputError, RunError
+
+app = typer.Typer(
+    help="From a synaptic device's measurements to an FPGA that learns by Triplet-STDP.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for name, command in {
+    "demo": hardware.demo,
+    "init": learning.init,
+    "train": learning.train,
+    "eval": learning.evaluate,
+    "synapse": learning.synapse,
+    "generate": hardware.generate,
+    "verify": hardware.verify,
+    "build": hardware.build,
+}.items():
+    app.command(name)(command)
+app.add_typer(fit.app, name="fit")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    log = logging.getLogger("trispike")
+    log.handlers, log.propagate = [Notices()], False
+    log.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="trispike")
+    except (InputError, RunError) as error:
+        messages.print(f"Error: {error}")
+        sys.exit(2 if isinstance(error, InputError) else 1)

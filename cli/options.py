@@ -1,0 +1,46 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from trispike.model.design import Design
+
+DesignArgument = Annotated[
+    str, typer.Argument(metavar="DESIGN", help="A preset (tiny, mnist-650) or a TOML file.")
+]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Override a key; repeatable."),
+]
+DeviceOption = Annotated[
+    str | None,
+    typer.Option("--device", help="A device preset or a fitted file; sets device.name."),
+]
+DATA_HELP = "An IDX folder, an .npz, a folder of images per class, mnist or excerpt."
+DataOption = Annotated[str, typer.Option("--data", help=DATA_HELP)]
+ClassesOption = Annotated[
+    str, typer.Option("--classes", metavar="A,B,..", help="A balanced subset of these classes.")
+]
+LimitOption = Annotated[int | None, typer.Option("--limit", min=1, help="Only the first N images.")]
+OnOption = Annotated[str, typer.Option("--on", help="model, rtl, or a board's serial port.")]
+FolderOption = Annotated[
+    Path, typer.Option("-o", "--output", metavar="DIR", help="Where to write.")
+]
+FileOption = Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="Where to write.")]
+
+
+def design_from(
+    source: str, assignments: list[str] | None, device: str | None, **training: Any
+) -> "Design":
+    from trispike.model.design_file import load_design, parse_overrides
+
+    shorthands = {"device.name": device} | {f"training.{k}": v for k, v in training.items()}
+    given = {key: value for key, value in shorthands.items() if value is not None}
+    return load_design(source, parse_overrides(assignments or ()) | given)
+
+
+def split_list(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]

@@ -1,0 +1,125 @@
+"""The network file: a design and all that it has learnt, as an .npz of plain arrays."""
+
+import hashlib
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from trispike.model.design import Design
+from trispike.model.errors import InputError
+from trispike.model.files import atomic_path
+from trispike.model.golden import State
+from trispike.model.quantise import quantise
+from trispike.model.registers import Window, blocks
+from trispike.model.schema import Section, validate
+
+FORMAT_VERSION = 1
+MAX_UNPACKED_BYTES = 256 << 20
+ARRAY_TYPES = {"weights": "<u2", "adaptation": "<u4", "readout": "<u2", "votes": "<i8"}
+
+
+class History(Section):
+    """What the network is trained on, and how far that has come."""
+
+    class_names: tuple[str, ...]
+    is_subset: bool
+    """The classes were picked from more."""
+    source_digest: str
+    samples: int = Field(ge=1)
+    presented: int = Field(default=0, ge=0)
+    # Counted over the last half of the last pass, to notice a collapse.
+    watched: int = 0
+    correct: int = 0
+    silent: int = 0
+
+
+class Header(Section):
+    format_version: int
+    design: Design
+    history: History
+    state_digest: str
+
+
+@dataclass(frozen=True)
+class Network:
+    design: Design
+    state: State
+    votes: NDArray[np.int64]
+    """Spikes by [neuron, class] while the read-out trained."""
+    history: History
+
+    @property
+    def state_digest(self) -> str:
+        return hashlib.sha256(b"".join(a.tobytes() for a in self._arrays().values())).hexdigest()
+
+    @property
+    def presentations(self) -> int:
+        """Of the whole training."""
+        training = self.design.training
+        return (training.epochs + training.readout_epochs) * self.history.samples
+
+    def save(self, path: str | Path) -> None:
+        header = Header(
+            format_version=FORMAT_VERSION,
+            design=self.design,
+            history=self.history,
+            state_digest=self.state_digest,
+        )
+        text = np.frombuffer(header.model_dump_json(exclude_none=True).encode(), np.uint8)
+        with atomic_path(Path(path)) as temporary, temporary.open("wb") as file:
+            np.savez_compressed(file, header=text, **self._arrays())  # type: ignore[arg-type]
+
+    def _arrays(self) -> dict[str, NDArray[np.integer]]:
+        arrays = self.state._asdict() | {"votes": self.votes}
+        return {name: arrays[name].astype(dtype) for name, dtype in ARRAY_TYPES.items()}
+
+
+def read_arrays(path: Path, limit_bytes: int) -> dict[str, NDArray[np.generic]]:
+    """Every array of an .npz file. Pickles are refused."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > limit_bytes:
+                raise ValueError(f"it unpacks to more than the limit of {limit_bytes >> 20} MB")
+        with np.load(path, allow_pickle=False) as arrays:
+            return {name: np.asarray(arrays[name]) for name in arrays}
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
+        raise InputError(f"{path} is damaged, or is no .npz file: {error}") from None
+    except (ValueError, MemoryError) as error:
+        raise InputError(f"cannot use {path}: {error}") from None
+
+
+def load_network(path: str | Path) -> Network:
+    arrays = read_arrays(Path(path), MAX_UNPACKED_BYTES)
+    try:
+        content = json.loads(arrays["header"].tobytes())
+        newer = content["format_version"] > FORMAT_VERSION
+    except (KeyError, TypeError, ValueError):
+        raise InputError(f"{path} is not a Trispike network file: it has no valid header") from None
+    if newer:
+        raise InputError(
+            f"{path}: network format {content['format_version']} is newer than this Trispike "
+            f"reads ({FORMAT_VERSION}); upgrade Trispike"
+        )
+    header = validate(Header, content, str(path))
+    memories = blocks(quantise(header.design).structure)
+    for name, dtype in ARRAY_TYPES.items():
+        block = memories[Window.READOUT if name == "votes" else Window[name.upper()]]
+        shape = (block.columns,) if name == "adaptation" else (block.rows, block.columns)
+        array = arrays.get(name)
+        if array is None or array.shape != shape or array.dtype != dtype:
+            raise InputError(f"{path} is damaged: its {name} are missing or do not fit its design")
+        if name != "votes" and int(array.max()) >> block.bits:
+            raise InputError(f"{path} is damaged: its {name} exceed {block.bits} bits")
+    state = State(*(np.array(arrays[name], ARRAY_TYPES[name]) for name in State._fields))
+    network = Network(header.design, state, arrays["votes"].astype(np.int64), header.history)
+    if network.state_digest != header.state_digest:
+        raise InputError(f"{path} is damaged: its state does not match its digest")
+    return network

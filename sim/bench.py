@@ -1,0 +1,81 @@
+"""The cocotb side of `cocotb_run`: the system's byte streams as the driver's transport."""
+
+import pickle
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import cocotb
+from cocotb.clock import Clock
+from cocotb.task import bridge, resume
+from cocotb.triggers import ClockCycles, FallingEdge, First, RisingEdge, Timer
+
+from trispike.model.errors import InputError, RunError
+from trispike.model.protocol import REPLY_WITHIN_CYCLES
+
+PERIOD_NS = 10
+PROBE_FIELDS = ("signal", "step", "row", "column", "value")
+
+
+class BenchTransport:
+    """Drives and samples on falling edges, away from the design's own."""
+
+    name = "the simulated core"
+
+    def __init__(self, bench: Any) -> None:
+        self._bench, self._unread = bench, bytearray()
+        self.probed: list[tuple[int, ...]] = []
+        probe = [getattr(bench, f"probe_{field}") for field in PROBE_FIELDS]
+        self._watch(bench.tx_valid, lambda: self._unread.append(int(bench.tx_payload.value)))
+        self._watch(
+            bench.probe_valid, lambda: self.probed.append(tuple(int(s.value) for s in probe))
+        )
+
+    def write(self, data: bytes) -> None:
+        resume(self._exchange)(data)
+
+    def read(self) -> bytes:
+        data, self._unread = bytes(self._unread), bytearray()
+        return data
+
+    def record_waveform(self) -> None:
+        resume(self._record)()
+
+    async def _record(self) -> None:
+        self._bench.record.value = 1
+
+    async def _exchange(self, data: bytes) -> None:
+        bench, edge = self._bench, FallingEdge(self._bench.clk)
+        for byte in data:
+            await edge
+            bench.rx.value = 256 | byte
+        await edge
+        bench.rx.value = 0
+        if not bench.idle.value:
+            await First(RisingEdge(bench.idle), Timer(2 * REPLY_WITHIN_CYCLES * PERIOD_NS, "ns"))
+
+    def _watch(self, valid: Any, take: Callable[[], None]) -> None:
+        async def watch() -> None:
+            edge = FallingEdge(self._bench.clk)
+            while True:
+                await RisingEdge(valid)
+                await edge
+                while valid.value:
+                    take()
+                    await edge
+
+        cocotb.start_soon(watch())
+
+
+@cocotb.test()
+async def run_job(bench: Any) -> None:
+    job, arguments = pickle.loads(Path("job").read_bytes())
+    Clock(bench.clk, PERIOD_NS, "ns", impl="gpi").start()
+    bench.rst.value = 1
+    await ClockCycles(bench.clk, 2)
+    bench.rst.value = 0
+    try:
+        outcome = await bridge(job)(BenchTransport(bench), *arguments)
+    except (InputError, RunError) as error:
+        outcome = error
+    Path("outcome").write_bytes(pickle.dumps(outcome))

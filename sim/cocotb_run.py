@@ -1,0 +1,96 @@
+"""Runs a function against the system's Verilog under cocotb, in the simulator's own process."""
+
+import logging
+import os
+import pickle
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import cocotb_tools
+from cocotb_tools.runner import get_runner
+
+from trispike.model.errors import InputError, RunError
+from trispike.model.files import atomic_path, cache_folder
+from trispike.sim.builds import cached_build
+from trispike.sim.simulators import VERILATOR_FLAGS, search_path
+
+WRAPPER = Path(__file__).with_name("bench.v")
+ResultT = TypeVar("ResultT")
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def simulator_environment(simulator: str) -> Iterator[None]:
+    """cocotb's runner reads the process's environment, and acts differently under pytest."""
+    saved = dict(os.environ)
+    os.environ["PATH"] = search_path(simulator)
+    os.environ["MAKEFLAGS"] = f"-j{os.cpu_count()} OPT_FAST=-O1"
+    os.environ.pop("PYTEST_CURRENT_TEST", None)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(saved)
+
+
+def under_cocotb(
+    verilog: str, job: Callable[..., ResultT], *arguments: Any, waveform: Path | None = None
+) -> ResultT:
+    """Returns `job(transport, *arguments)`, where the transport is a `sim.bench.BenchTransport`."""
+    wrapper = WRAPPER.read_text(encoding="utf-8")
+    # Only the wrapper's signals stay visible, which makes the simulation several times faster.
+    flags = [*VERILATOR_FLAGS, "--no-public-flat-rw", *(["--trace"] if waveform else [])]
+
+    def build(folder: Path) -> None:
+        log.info("Compiling the cocotb bench, once for this Verilog.")
+        sources = {folder / "design.v": verilog, folder / "bench.v": wrapper}
+        for path, text in sources.items():
+            path.write_text(text, encoding="utf-8")
+        try:
+            runner.build(
+                sources=list(sources),
+                hdl_toplevel="bench",
+                build_args=flags,
+                build_dir=folder,
+                timescale=("1ns", "1ns"),
+                log_file=folder / "build.log",
+            )
+        except (subprocess.CalledProcessError, RuntimeError):
+            lines = (folder / "build.log").read_text(errors="replace").splitlines()
+            if cause := next((line for line in lines if line.startswith("%Error")), None):
+                cause = cause.replace(f"{folder}{os.sep}", "")
+                raise InputError(f"the Verilog does not compile: {cause}") from None
+            raise RunError(f"cannot compile the bench; see {folder / 'build.log'}") from None
+
+    with simulator_environment("verilator"):
+        runner = get_runner("verilator")
+        # The program is linked against this installation's cocotb.
+        folder = cached_build([verilog, wrapper, cocotb_tools.__file__, *flags], build)
+        with tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as scratch:
+            work = Path(scratch)
+            (work / "job").write_bytes(pickle.dumps((job, arguments)))
+            with suppress(subprocess.CalledProcessError, RuntimeError, SystemExit):
+                runner.test(
+                    test_module="trispike.sim.bench",
+                    hdl_toplevel="bench",
+                    hdl_toplevel_lang="verilog",
+                    build_dir=folder,
+                    test_dir=work,
+                    log_file=work / "log",
+                )
+            if not (work / "outcome").exists():
+                ending = (work / "log").read_text(errors="replace")[-2000:]
+                raise RunError(f"the simulation ended early:\n{ending}")
+            if waveform and (work / "waveform.vcd").exists():
+                with atomic_path(waveform) as temporary:
+                    shutil.move(work / "waveform.vcd", temporary)
+            outcome = pickle.loads((work / "outcome").read_bytes())
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome

@@ -1,0 +1,35 @@
+"""`--on`: the model, the virtual board or a real one, behind one interface."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from trispike.host.driver import Driver
+from trispike.host.serial_port import serial_transport
+from trispike.model.design import Design
+from trispike.model.golden import Backend, GoldenModel, State
+from trispike.model.quantise import initial_state, quantise
+
+BATCH = 50  # samples between looks at the clock and the progress bar
+Progress = Callable[[str, int, int], None]  # what is being done, how much of it, out of how much
+
+
+def no_progress(activity: str, done: int, total: int) -> None:
+    pass
+
+
+@contextmanager
+def open_core(design: Design, state: State | None = None, on: str = "model") -> Iterator[Backend]:
+    """A core that holds `state`, or else the design's initial one."""
+    setup, hardware = quantise(design), design.hardware
+    state = state or initial_state(design, setup.structure)
+    if on.lower() == "model":
+        yield GoldenModel(setup, state)
+    elif on.lower() == "rtl":
+        from trispike.hdl.system import System
+        from trispike.sim.virtual_board import virtual_board
+
+        with virtual_board(System(setup.structure, design.lanes, hardware.clock_hz)) as board:
+            yield Driver(board, setup, state)
+    else:
+        with serial_transport(on, hardware.baud, hardware.clock_hz) as port:
+            yield Driver(port, setup, state)

@@ -1,0 +1,1 @@
+"""Image data sets, read from the forms in which users keep them."""

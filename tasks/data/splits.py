@@ -1,0 +1,157 @@
+"""From `--data` and `--classes` to the images that train and those that are held out."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trispike.model.design import Design
+from trispike.model.errors import InputError
+from trispike.model.network import History
+from trispike.tasks.data.folders import read_image_folders
+from trispike.tasks.data.idx import find_idx_files, read_idx_files
+from trispike.tasks.data.images import TEST, TRAIN, Images, Parts
+from trispike.tasks.data.mnist import EXCERPT, downloaded_mnist
+from trispike.tasks.data.npz import read_npz
+
+HOLD_OUT_EVERY = 5
+
+log = logging.getLogger(__name__)
+
+
+class Dataset(NamedTuple):
+    pixels: NDArray[np.uint8]
+    labels: NDArray[np.int64]
+    """Places in the network's class names."""
+
+
+def read_parts(source: str | Path) -> Parts:
+    """A path that exists comes before the names "mnist" and "excerpt"."""
+    path = Path(source)
+    if not path.exists() and str(source).lower() in ("mnist", "excerpt"):
+        path = downloaded_mnist() if str(source).lower() == "mnist" else EXCERPT
+    try:
+        if path.is_dir():
+            files = find_idx_files(path)
+            return read_idx_files(files) if files else read_image_folders(path)
+    except OSError as error:
+        raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
+    if path.suffix.lower() == ".npz":
+        return read_npz(path)
+    raise InputError(
+        f"{source} {'is none of these' if path.exists() else 'does not exist'}: --data takes "
+        "a folder of IDX files, an .npz, a folder with a folder for each class, mnist or excerpt"
+    )
+
+
+def training_set(
+    source: str | Path, design: Design, classes: Sequence[str] = (), limit: int | None = None
+) -> tuple[Dataset, History]:
+    parts = read_parts(source)
+    whole = parts.get(TRAIN) or parts[TEST]
+    images = _training_part(parts, source)
+    names = list(classes) or sorted(np.unique(images.labels).tolist(), key=lambda n: (len(n), n))
+    if classes:
+        images = _balanced(images, classes, source)
+    if len(names) < 2:
+        raise InputError(f"{source} gives only the class {names[0]}; learning needs two")
+    if len(names) > design.network.classes:
+        raise InputError(
+            f"{source} has {len(names)} classes, but the design has {design.network.classes}; "
+            f"use --set network.classes={len(names)}, or pick some with --classes"
+        )
+    data = _dataset(images, names, design, source, limit)
+    history = History(
+        class_names=tuple(names),
+        is_subset=bool(classes),
+        source_digest=_digest(whole),
+        samples=len(data.labels),
+    )
+    return data, history
+
+
+def scoring_set(
+    source: str | Path,
+    design: Design,
+    history: History,
+    classes: Sequence[str] = (),
+    limit: int | None = None,
+    validation: bool = False,
+) -> Dataset:
+    """The test part, or for `validation` the training images that the network has not seen."""
+    parts, names = read_parts(source), history.class_names
+    is_own = _digest(parts.get(TRAIN) or parts[TEST]) == history.source_digest
+    if validation:
+        if not is_own:
+            raise InputError(f"--validation needs the data that trained the network, not {source}")
+        images = _training_part(parts, source)
+        images = _balanced(images, names, source) if history.is_subset else images
+        images = images.take(slice(history.samples, None))
+        if not len(images.labels):
+            raise InputError(
+                "the network trained on every image; leave some out with train --limit"
+            )
+    elif TEST in parts and (TRAIN in parts or not is_own):
+        images = parts[TEST]
+    else:
+        (whole,) = parts.values()
+        images = whole.take(_held_out(whole, source))
+        if not len(images.labels):
+            raise InputError(f"{source} has no test part, and too few images to hold any out")
+    if classes or (history.is_subset and not validation):
+        images = _balanced(images, classes or names, source)
+    if unknown := sorted(set(images.labels.tolist()) - set(names)):
+        raise InputError(
+            f"{source} has classes that the network never learnt ({', '.join(unknown[:12])}); "
+            f"it knows {', '.join(names)}"
+        )
+    return _dataset(images, names, design, source, limit)
+
+
+def _training_part(parts: Parts, source: str | Path) -> Images:
+    if len(parts) == 2:
+        return parts[TRAIN]
+    (whole,) = parts.values()
+    return whole.take(~_held_out(whole, source))
+
+
+def _held_out(images: Images, source: str | Path) -> NDArray[np.bool_]:
+    log.info("%s has one part, so every fifth image of each class is held out to test.", source)
+    return images.ranks() % HOLD_OUT_EVERY == HOLD_OUT_EVERY - 1
+
+
+def _balanced(images: Images, classes: Sequence[str], source: str | Path) -> Images:
+    present = np.unique(images.labels).tolist()
+    for name in classes:
+        if name not in present:
+            raise InputError(f"{source} has no class {name!r}; it has {', '.join(present)}")
+        if classes.count(name) > 1:
+            raise InputError(f"--classes names {name} twice")
+    images = images.take(np.isin(images.labels, classes))
+    ranks, rarest = images.ranks(), np.unique(images.labels, return_counts=True)[1].min()
+    return images.take(np.argsort(ranks, kind="stable")[: rarest * len(classes)])
+
+
+def _dataset(
+    images: Images, names: Sequence[str], design: Design, source: str | Path, limit: int | None
+) -> Dataset:
+    if limit is not None and limit < 1:
+        raise InputError(f"the limit must be at least 1, not {limit}")
+    pixels, labels = images.take(slice(limit))
+    if pixels.shape[1] != design.network.inputs:
+        raise InputError(
+            f"the images of {source} have {pixels.shape[1]} values each, "
+            f"but network.inputs is {design.network.inputs}"
+        )
+    places = {name: place for place, name in enumerate(names)}
+    return Dataset(pixels, np.array([places[name] for name in labels.tolist()], np.int64))
+
+
+def _digest(images: Images) -> str:
+    digest = hashlib.sha256(images.pixels.data)
+    digest.update("\0".join(images.labels.tolist()).encode())
+    return digest.hexdigest()

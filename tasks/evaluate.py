@@ -1,0 +1,82 @@
+"""Scores a trained network on images that it has not seen. Nothing learns."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trispike.host.driver import Driver
+from trispike.model.errors import InputError
+from trispike.model.network import Network
+from trispike.model.samples import Response, Sample
+from trispike.tasks.backends import BATCH, Progress, no_progress, open_core
+from trispike.tasks.data.splits import scoring_set
+
+BITS_PER_BYTE = 10  # on the wire, with start and stop
+
+
+class Evaluation(NamedTuple):
+    samples: int
+    accuracy: float
+    vote_accuracy: float
+    confusion: NDArray[np.int64]
+    """Counts by [true class, the read-out's class]."""
+    cycles_per_sample: float | None = None
+    link_samples_per_s: float | None = None
+    """From the bytes exchanged at the design's baud rate and the core's time; USB adds to it."""
+
+
+def evaluate(
+    network: Network,
+    data: str | Path,
+    *,
+    classes: Sequence[str] = (),
+    limit: int | None = None,
+    validation: bool = False,
+    on: str = "model",
+    progress: Progress = no_progress,
+) -> Evaluation:
+    design, history = network.design, network.history
+    if history.presented < network.presentations:
+        raise InputError("this is the checkpoint of an unfinished run; repeat its train command")
+    pixels, labels = scoring_set(data, design, history, classes, limit, validation)
+    responses: list[Response] = []
+    with open_core(design, network.state, on) as core:
+        bytes_before = core.link.bytes_exchanged if isinstance(core, Driver) else 0
+        for start in range(0, len(labels), BATCH):
+            batch = enumerate(pixels[start : start + BATCH], start)
+            responses += core.present_all([Sample(image, number) for number, image in batch])
+            progress("Scoring", len(responses), len(labels))
+
+    predicted = np.array([response.predicted for response in responses])
+    confusion = np.zeros((len(history.class_names), design.network.classes), np.int64)
+    np.add.at(confusion, (labels, predicted), 1)
+    result = Evaluation(
+        len(labels),
+        accuracy=float(np.mean(predicted == labels)),
+        vote_accuracy=float(np.mean(_voted(network.votes, responses) == labels)),
+        confusion=confusion,
+    )
+    cycles = [response.cycles for response in responses if response.cycles is not None]
+    if not isinstance(core, Driver) or not cycles:
+        return result
+    wire_s = (core.link.bytes_exchanged - bytes_before) * BITS_PER_BYTE / design.hardware.baud
+    return result._replace(
+        cycles_per_sample=float(np.mean(cycles)),
+        link_samples_per_s=len(labels) / (wire_s + sum(cycles) / core.clock_hz),
+    )
+
+
+def _voted(votes: NDArray[np.int64], responses: list[Response]) -> NDArray[np.int64]:
+    """Each spike votes for its neuron's training class. With no vote, the answer is -1."""
+    totals = votes.sum(axis=1)
+    # Too small to outweigh a vote: on a tie, the neurons that kept to one class decide.
+    purity = votes.max(axis=1) / np.maximum(totals, 1) * 1e-8
+    neuron_classes, strengths = votes.argmax(axis=1), (totals > 0) + purity
+    tallies = (
+        np.bincount(neuron_classes[fired], strengths[fired])
+        for fired in (response.spikes[:, 1] for response in responses)
+    )
+    return np.array([tally.argmax() if tally.any() else -1 for tally in tallies])

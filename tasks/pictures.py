@@ -1,0 +1,56 @@
+"""Pictures of what a network has learnt."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from trispike.model.files import atomic_path
+from trispike.model.network import Network
+from trispike.model.quantise import quantise
+from trispike.model.synapse import weights_of
+
+MAX_NUMBERED_CLASSES = 16
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    with atomic_path(path) as temporary:
+        figure.savefig(temporary, dpi=130)
+
+
+def draw_receptive_fields(network: Network, path: Path) -> None:
+    """One tile a neuron, sorted by the class that it votes for."""
+    weights = weights_of(quantise(network.design).structure.synapse, network.state.weights)
+    inputs, neurons = weights.shape
+    side, columns = math.isqrt(inputs - 1) + 1, math.isqrt(neurons - 1) + 1
+    sheet = np.full((math.ceil(neurons / columns), columns, side + 1, side + 1), np.nan)
+    for place, neuron in enumerate(np.argsort(network.votes.argmax(axis=1), kind="stable")):
+        tile = np.full(side * side, np.nan)
+        tile[:inputs] = weights[:, neuron]
+        sheet[divmod(place, columns)][:side, :side] = tile.reshape(side, side)
+    figure = Figure(figsize=(7.5, 7), layout="constrained")
+    axes = figure.subplots()
+    image = axes.imshow(sheet.swapaxes(1, 2).reshape(-1, columns * (side + 1)), cmap="magma")
+    axes.set_title(f"Receptive fields of {neurons} neurons")
+    axes.set_axis_off()
+    figure.colorbar(image, label="weight, levels", shrink=0.7)
+    save_figure(figure, path)
+
+
+def draw_confusion(confusion: NDArray[np.int64], names: Sequence[str], path: Path) -> None:
+    figure = Figure(figsize=(6, 5.5), layout="constrained")
+    axes, counts = figure.subplots(), confusion[:, : len(names)]
+    axes.imshow(counts, cmap="Blues")
+    # Class names are text, even with dollar signs in them.
+    axes.set_xticks(range(len(names)), names, parse_math=False)
+    axes.set_yticks(range(len(names)), names, parse_math=False)
+    title = f"{np.trace(counts) / confusion.sum():.1%} of {confusion.sum()} held-out images"
+    axes.set(xlabel="the read-out's class", ylabel="true class", title=title)
+    if len(names) <= MAX_NUMBERED_CLASSES:
+        for row, column in np.argwhere(counts):
+            colour = "white" if counts[row, column] > counts.max() / 2 else "black"
+            axes.text(column, row, counts[row, column], ha="center", va="center", color=colour)
+    save_figure(figure, path)

@@ -1,0 +1,149 @@
+"""Trains the STDP layer, then the read-out on the frozen layer."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from trispike.model.design import Design
+from trispike.model.errors import InputError, RunError
+from trispike.model.files import check_writable
+from trispike.model.network import History, Network, load_network
+from trispike.model.quantise import initial_state, quantise
+from trispike.model.random import shuffled
+from trispike.model.samples import Learn, Response, Sample
+from trispike.model.structure import SAMPLE_BITS
+from trispike.tasks.backends import BATCH, Progress, no_progress, open_core
+from trispike.tasks.data.splits import Dataset, training_set
+from trispike.tasks.health import collapse, dead_neurons
+
+CHECKPOINT_EVERY_S = 60
+
+log = logging.getLogger(__name__)
+
+
+class Training(NamedTuple):
+    network: Network
+    dead_neurons: int
+    collapse: str | None
+    """Why learning counts as collapsed, if it does."""
+    cycles_per_sample: float | None
+    """With STDP on; only on RTL."""
+
+
+def train(
+    design: Design,
+    data: str | Path,
+    output: str | Path | None = None,
+    *,
+    classes: Sequence[str] = (),
+    limit: int | None = None,
+    on: str = "model",
+    progress: Progress = no_progress,
+) -> Training:
+    """With `output`, keeps a checkpoint beside it, and goes on from one that is there."""
+    dataset, history = training_set(data, design, classes, limit)
+    checkpoint = Path(f"{output}.checkpoint") if output else None
+    if output:
+        check_writable(Path(output))
+    network, cycles = _starting_point(design, history, checkpoint), []
+    with open_core(design, network.state, on) as core, _stop_requests(bool(output)) as stop:
+        saved_at = time.monotonic()
+        for samples in _batches(network, dataset):
+            responses = core.present_all(samples)
+            network = _tallied(network, samples, responses)
+            is_stdp = samples[0].learn == Learn.STDP
+            cycles += [r.cycles for r in responses if is_stdp and r.cycles is not None]
+            progress(
+                "STDP" if is_stdp else "Read-out", network.history.presented, network.presentations
+            )
+            stopping = stop.is_set()
+            if checkpoint and (stopping or time.monotonic() - saved_at > CHECKPOINT_EVERY_S):
+                replace(network, state=core.read_state()).save(checkpoint)
+                saved_at = time.monotonic()
+            if stopping:
+                raise RunError(f"interrupted; the same command goes on from {checkpoint}")
+        network = replace(network, state=core.read_state())
+    if output and checkpoint:
+        network.save(output)
+        checkpoint.unlink(missing_ok=True)
+    mean_cycles = float(np.mean(cycles)) if cycles else None
+    return Training(network, dead_neurons(network), collapse(network), mean_cycles)
+
+
+def _starting_point(design: Design, history: History, checkpoint: Path | None) -> Network:
+    if checkpoint is None or not checkpoint.exists():
+        state = initial_state(design, quantise(design).structure)
+        return Network(design, state, np.zeros(state.readout.shape, np.int64), history)
+    saved = load_network(checkpoint)
+    unstarted = saved.history.model_dump(exclude={"presented", "watched", "correct", "silent"})
+    same_design = saved.design.model_dump(exclude={"hardware"}) == design.model_dump(
+        exclude={"hardware"}
+    )
+    if not same_design or History(**unstarted) != history:
+        raise InputError(
+            f"{checkpoint} is from a run with {'other data' if same_design else 'another design'}; "
+            "finish that run, delete the file, or name another output"
+        )
+    log.info("Going on from %s, at sample %d.", checkpoint, saved.history.presented)
+    return replace(saved, design=design)
+
+
+def _batches(network: Network, data: Dataset) -> Iterator[list[Sample]]:
+    training, count = network.design.training, len(data.labels)
+    first_pass, done = divmod(network.history.presented, count)
+    for epoch in range(first_pass, training.epochs + training.readout_epochs):
+        learn = Learn.STDP if epoch < training.epochs else Learn.READOUT
+        order = shuffled(count, training.seed, epoch)
+        for start in range(done if epoch == first_pass else 0, count, BATCH):
+            yield [
+                Sample(
+                    data.pixels[image], number % (1 << SAMPLE_BITS), learn, int(data.labels[image])
+                )
+                for number, image in enumerate(order[start : start + BATCH], epoch * count + start)
+            ]
+
+
+def _tallied(network: Network, samples: list[Sample], responses: list[Response]) -> Network:
+    counts = network.history.model_dump(include={"presented", "watched", "correct", "silent"})
+    watch_from = network.presentations - (network.history.samples + 1) // 2
+    for sample, response in zip(samples, responses, strict=True):
+        if sample.learn == Learn.READOUT:
+            np.add.at(network.votes[:, sample.label], response.spikes[:, 1], 1)
+        if counts["presented"] >= watch_from:
+            counts["watched"] += 1
+            counts["correct"] += response.predicted == sample.label
+            counts["silent"] += not len(response.spikes)
+        counts["presented"] += 1
+    return replace(network, history=network.history.model_copy(update=counts))
+
+
+@contextmanager
+def _stop_requests(wanted: bool) -> Iterator[threading.Event]:
+    """Turns the first Ctrl-C or SIGTERM into a request to stop between two samples."""
+    stop = threading.Event()
+    numbers = (signal.SIGINT, signal.SIGTERM)
+    if not wanted or threading.current_thread() is not threading.main_thread():
+        yield stop
+        return
+
+    def restore() -> None:
+        for number, handler in zip(numbers, previous, strict=True):
+            signal.signal(number, handler)
+
+    def request(*_: object) -> None:
+        stop.set()
+        restore()
+
+    previous = [signal.signal(number, request) for number in numbers]
+    try:
+        yield stop
+    finally:
+        restore()
