@@ -1,4 +1,4 @@
-"""From a design to a bitstream that meets timing, with Yosys, nextpnr and ecppack."""
+"""From a design to a bitstream that meets timing, with Yosys and nextpnr."""
 
 import json
 import logging
@@ -8,28 +8,18 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from amaranth_boards.ulx3s import ULX3S_85F_Platform
-
-from trispike.boards.capacity import ECP5_85F, check_fits, weight_block_rams
-from trispike.boards.ulx3s import Pll, Ulx3sTop
-from trispike.hdl.ports import LOADED_PREFIX
-from trispike.hdl.system import TOP
+from trispike.boards.board import Board
+from trispike.boards.capacity import check_fits, weight_block_rams
+from trispike.boards.catalogue import board_of, target_of
+from trispike.boards.top import Top, status_leds
+from trispike.hdl.serial_system import SerialSystem
+from trispike.hdl.system import TOP, System
 from trispike.hdl.yowasp import run_tool
 from trispike.model.design import Design
-from trispike.model.errors import InputError, RunError, suggest
+from trispike.model.errors import InputError, RunError
 from trispike.model.files import atomic_path, cache_folder, output_folder
-from trispike.model.quantise import quantise
 
-BOARDS = ("ulx3s-85f",)
-CELLS = {
-    "luts": "TRELLIS_COMB",
-    "flip_flops": "TRELLIS_FF",
-    "block_rams": "DP16KD",
-    "multipliers": "MULT18X18D",
-}
-LOGS = ("synthesis.log", "routing.log")
-# Without this Yosys adds logic to settle what a read sees of a write in the same cycle.
-NO_COLLISIONS = f"setparam -set COLLISION_X_MASK 1'b1 r:MEMID=*{LOADED_PREFIX}* t:$memrd_v2 %i"
+SYNTHESIS_LOG, ROUTING_LOG = "synthesis.log", "routing.log"
 
 log = logging.getLogger(__name__)
 
@@ -41,59 +31,51 @@ class Build(NamedTuple):
     resources: dict[str, int]
 
 
-def build(design: Design, folder: str | Path, board: str = BOARDS[0]) -> Build:
+def build(design: Design, folder: str | Path) -> Build:
     """Leaves the tools' logs in `folder`, and the bitstream only if it meets timing."""
-    if board.lower() not in BOARDS:
-        raise InputError(f"unknown board {board}; {suggest(board, BOARDS)}")
-    check_fits(design, board, ECP5_85F)
-    structure, pll = quantise(design).structure, Pll.at_most(design.hardware.clock_hz)
-    top = Ulx3sTop(structure, design.lanes, pll, design.hardware.baud)
-    folder = output_folder(Path(folder))
-    plan = ULX3S_85F_Platform().prepare(top, TOP, script_after_read=NO_COLLISIONS)
+    board, target = board_of(design), target_of(design)
+    check_fits(target, board)
+    board.pll_setting(target.clock_hz)
+    system = SerialSystem(System(target), target.clock_hz, target.baud)
+    top = Top(board, target.clock_hz, system, status_leds)
+    return build_top(top, Path(folder), least_block_rams=weight_block_rams(target))
+
+
+def build_top(top: Top, folder: Path, least_block_rams: int = 0) -> Build:
+    board, family, clock_mhz = top.board, top.board.family, top.clock_hz / 1e6
+    plan = board.platform().prepare(top, TOP, **family.synthesis)
+    output_folder(folder)
+    routing = (
+        f"--quiet --log {ROUTING_LOG} --report report.json --timing-allow-fail --freq {clock_mhz} "
+        f"--json {TOP}.json {board.device_arguments} {family.router_arguments}"
+    )
     with tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as scratch:
         work = Path(scratch)
         plan.extract(work)
         try:
             log.info("Synthesising.")
-            run_tool("yosys", ["-q", "-l", LOGS[0], f"{TOP}.ys"], work)
+            run_tool("yosys", ["-q", "-l", SYNTHESIS_LOG, f"{TOP}.ys"], work)
             log.info("Placing and routing.")
-            run_tool(
-                "nextpnr_ecp5",
-                [
-                    *(
-                        "--quiet",
-                        "--log",
-                        LOGS[1],
-                        "--85k",
-                        "--package",
-                        "CABGA381",
-                        "--speed",
-                        "6",
-                    ),
-                    *("--json", f"{TOP}.json", "--lpf", f"{TOP}.lpf", "--textcfg", f"{TOP}.config"),
-                    *("--report", "report.json", "--timing-allow-fail"),
-                ],
-                work,
-            )
+            run_tool(family.router, routing.split(), work)
         finally:
-            for name in LOGS:
+            for name in (SYNTHESIS_LOG, ROUTING_LOG):
                 if (work / name).exists():
                     _deliver(work / name, folder / name)
 
         report = json.loads((work / "report.json").read_text(encoding="utf-8"))
-        resources = {name: report["utilization"][cell]["used"] for name, cell in CELLS.items()}
-        if resources["block_rams"] < weight_block_rams(structure, design.lanes):
-            raise RunError(f"synthesis built weights from logic; see {folder / LOGS[0]}")
-        clock_mhz = pll.clock_hz / 1e6
+        used = {name: report["utilization"][cell]["used"] for name, cell in family.cells.items()}
+        if used["block_rams"] < least_block_rams:
+            raise RunError(f"synthesis built weights from logic; see {folder / SYNTHESIS_LOG}")
         fmax_mhz = min(clock["achieved"] for clock in report["fmax"].values())
         if fmax_mhz < clock_mhz:
             raise RunError(
-                f"timing is missed: the design reaches {fmax_mhz:.1f} MHz of {clock_mhz:.1f}; "
-                f"lower hardware.clock_hz, or see the critical path in {folder / LOGS[1]}"
+                f"timing is missed: the design reaches {fmax_mhz:.1f} MHz of {clock_mhz:g}; "
+                f"lower hardware.clock_hz, or see the critical path in {folder / ROUTING_LOG}"
             )
-        run_tool("ecppack", ["--compress", "--input", f"{TOP}.config", "--bit", "out.bit"], work)
-        _deliver(work / "out.bit", folder / f"{TOP}.bit")
-    return Build(folder / f"{TOP}.bit", clock_mhz, round(fmax_mhz, 2), resources)
+        run_tool(family.packer, family.packer_arguments.split(), work)
+        bitstream = folder / f"{TOP}{family.suffix}"
+        _deliver(work / "bitstream", bitstream)
+    return Build(bitstream, clock_mhz, round(fmax_mhz, 2), used)
 
 
 def _deliver(source: Path, target: Path) -> None:
@@ -104,15 +86,12 @@ def _deliver(source: Path, target: Path) -> None:
 def find_programmer() -> str:
     programmer = shutil.which("openFPGALoader")
     if programmer is None:
-        raise InputError(
-            "--program needs openFPGALoader on PATH; install it with your system's packages"
-        )
+        raise InputError("--program needs openFPGALoader on PATH; most systems have a package")
     return programmer
 
 
-def program(bitstream: Path) -> None:
-    """Loads the FPGA's SRAM. The board's flash is left as it is."""
-    command = [find_programmer(), "-b", "ulx3s", "-m", str(bitstream.absolute())]
+def program(board: Board, bitstream: Path) -> None:
+    command = [find_programmer(), *board.loader_arguments.split(), str(bitstream.absolute())]
     run = subprocess.run(command, capture_output=True, text=True)
     if run.returncode:
         raise RunError(f"openFPGALoader failed: {(run.stderr or run.stdout).strip()[-500:]}")

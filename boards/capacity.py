@@ -1,32 +1,23 @@
-"""Estimates what a design needs of an ECP5, so that one too large is refused before synthesis."""
+"""Estimates what a design needs of a board, so that one too large is refused before synthesis."""
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
+from trispike.boards.board import Board, Resources
 from trispike.hdl.queue import STEPS_AHEAD
 from trispike.hdl.rule import history_bits
-from trispike.model.design import Design
+from trispike.hdl.target import Target
 from trispike.model.errors import InputError
-from trispike.model.protocol import BUFFER_ITEMS
-from trispike.model.quantise import quantise
 from trispike.model.registers import WORD_BITS, Window, blocks
-from trispike.model.structure import PIXEL_BITS, STEP_BITS, Structure, index_bits
+from trispike.model.structure import PIXEL_BITS, STEP_BITS, index_bits
 
 BLOCK_RAM_SHAPES = ((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 36))
 LUTS_WORTH_A_BLOCK_RAM = 192  # Yosys builds smaller memories from LUTs
 # Rounded up from builds of the presets.
 SHARED_LUTS, SHARED_MULTIPLIERS = 12_000, 40
 LUTS_PER_POTENTIAL_BIT = 10
-
-
-class Resources(NamedTuple):
-    block_rams: int
-    multipliers: int
-    luts: int
-
-
-ECP5_85F = Resources(block_rams=208, multipliers=156, luts=83_640)
+COMPACT_ENGINE = Resources(block_rams=16, multipliers=4, luts=2500)
+NAMES = ("block RAMs", "multipliers", "LUTs", "bytes of SPRAM")
 
 
 def _lut_ram(depth: int, bits: int) -> int:
@@ -38,12 +29,17 @@ def block_rams(depth: int, bits: int) -> int:
     return count if _lut_ram(depth, bits) > count * LUTS_WORTH_A_BLOCK_RAM else 0
 
 
-def weight_block_rams(structure: Structure, lanes: int) -> int:
+def weight_block_rams(target: Target) -> int:
+    structure, lanes = target.structure, target.lanes
     rows = math.ceil(structure.neurons / lanes)
-    return lanes * block_rams(rows * structure.inputs, structure.synapse.state_bits)
+    in_a_lane = block_rams(rows * structure.inputs, structure.synapse.state_bits)
+    return 0 if target.compact else lanes * in_a_lane
 
 
-def estimate(structure: Structure, lanes: int) -> Resources:
+def estimate(target: Target) -> Resources:
+    structure, lanes = target.structure, min(target.lanes, target.structure.neurons)
+    if target.compact:
+        return COMPACT_ENGINE
     inputs, neurons, neuron = structure.inputs, structure.neurons, structure.neuron
     rows, potential_bits = math.ceil(neurons / lanes), structure.potential_limit.bit_length()
     in_a_lane = [
@@ -59,7 +55,7 @@ def estimate(structure: Structure, lanes: int) -> Resources:
             for w, b in blocks(structure).items()
             if w != Window.WEIGHTS
         ),
-        *[(BUFFER_ITEMS, WORD_BITS)] * 2,
+        *[(target.buffer_items, WORD_BITS)] * 2,
         (inputs, PIXEL_BITS + index_bits(inputs)),
         (STEPS_AHEAD << index_bits(inputs), index_bits(inputs)),
         *[(neurons, index_bits(neurons))] * 2,
@@ -76,40 +72,37 @@ def estimate(structure: Structure, lanes: int) -> Resources:
     )
 
 
-def check_fits(design: Design, board: str, available: Resources) -> None:
-    structure = quantise(design).structure
+def fits(target: Target, board: Board) -> bool:
+    return all(need <= have for need, have in zip(estimate(target), board.available, strict=True))
 
-    def fits(changed: Structure = structure, lanes: int = design.lanes) -> bool:
-        needed = estimate(changed, min(lanes, changed.neurons))
-        return all(need <= have for need, have in zip(needed, available, strict=True))
 
-    if fits():
+def check_fits(target: Target, board: Board) -> None:
+    if fits(target, board):
         return
+    structure = target.structure
 
-    def largest(key: str, start: int, works: Callable[[int], bool]) -> list[str]:
-        value = next(filter(works, range(start - 1, 0, -1)), None)
+    def largest(key: str, start: int, changed: Callable[[int], Target]) -> list[str]:
+        value = next((n for n in range(start - 1, 0, -1) if fits(changed(n), board)), None)
         return [f"{key} = {value}"] if value else []
 
-    def with_bits(bits: int) -> Structure:
-        return structure._replace(synapse=structure.synapse._replace(weight_bits=bits))
+    def with_neurons(neurons: int) -> Target:
+        return target._replace(structure=structure._replace(neurons=neurons))
+
+    def with_bits(bits: int) -> Target:
+        synapse = structure.synapse._replace(weight_bits=bits)
+        return target._replace(structure=structure._replace(synapse=synapse))
 
     remedies = [
-        *largest(
-            "network.neurons", structure.neurons, lambda n: fits(structure._replace(neurons=n))
-        ),
-        *largest(
-            "synapse.weight_bits", structure.synapse.weight_bits, lambda b: fits(with_bits(b))
-        ),
-        *largest("hardware.lanes", design.lanes, lambda lanes: fits(lanes=lanes)),
+        *largest("network.neurons", structure.neurons, with_neurons),
+        *largest("synapse.weight_bits", structure.synapse.weight_bits, with_bits),
+        *largest("hardware.lanes", target.lanes, lambda lanes: target._replace(lanes=lanes)),
     ] or ["fewer network.inputs and shorter tables"]
     shortages = [
-        f"{need} {name.replace('_', ' ').replace('ram', 'RAM').replace('lut', 'LUT')} of {have}"
-        for name, need, have in zip(
-            Resources._fields, estimate(structure, design.lanes), available, strict=True
-        )
+        f"{need} {name} of {have}"
+        for name, need, have in zip(NAMES, estimate(target), board.available, strict=True)
         if need > have
     ]
     raise InputError(
-        f"the design is too large for the {board}: it needs about {' and '.join(shortages)}. "
+        f"the design is too large for the {board.name}: it needs about {' and '.join(shortages)}. "
         f"It would fit with {', or with '.join(remedies)}"
     )

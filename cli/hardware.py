@@ -114,7 +114,7 @@ def _verdict(comparison: "Comparison") -> tuple[dict[str, Any], list[str]]:
 def build(
     design: DesignArgument,
     output: FolderOption,
-    board: Annotated[str, typer.Option(help="The target.")] = "ulx3s-85f",
+    board: Annotated[str | None, typer.Option(help="ulx3s-85f or icebreaker.")] = None,
     load: Annotated[bool, typer.Option("--program", help="Load it with openFPGALoader.")] = False,
     assignments: SetOption = None,
     device: DeviceOption = None,
@@ -122,14 +122,15 @@ def build(
 ) -> None:
     """Build a bitstream. Fails if it misses timing."""
     from trispike.boards.build import build, find_programmer, program
+    from trispike.boards.catalogue import board_of
 
-    chosen = design_from(design, assignments, device)
+    chosen = design_from(design, assignments, device, {"hardware.board": board})
     if load:
         find_programmer()
     with progress_bar("Building"):
-        built = build(chosen, output, board)
+        built = build(chosen, output)
         if load:
-            program(built.bitstream)
+            program(board_of(chosen), built.bitstream)
     lines = _built_lines(built) + ["Loaded onto the board"] * load
     report(as_json, built._asdict() | {"programmed": load}, lines)
 

@@ -58,9 +58,11 @@ def train(
     from trispike.tasks.device_report import device_report
     from trispike.tasks.train import train
 
-    chosen = design_from(design, assignments, device, epochs=epochs, seed=seed)
+    chosen = design_from(
+        design, assignments, device, {"training.epochs": epochs, "training.seed": seed}
+    )
     with progress_bar() as progress:
-        network, dead, collapse, cycles = train(
+        network, dead, collapse, cycles, clock_hz = train(
             chosen, data, output, classes=split_list(classes), limit=limit, on=on, progress=progress
         )
     result: dict[str, Any] = {
@@ -76,9 +78,9 @@ def train(
         f"Dead neurons: {dead} of {chosen.network.neurons}",
         f"State digest: {network.state_digest}",
     ]
-    if cycles is not None:
+    if cycles and clock_hz:
         result["cycles_per_sample"] = cycles
-        lines.append(_speed(cycles, chosen.hardware.clock_hz))
+        lines.append(_speed(cycles, clock_hz))
     if use := device_report(chosen):
         result["device"] = use._asdict()
         lines += use.lines()
@@ -128,9 +130,9 @@ def evaluate(
         f"On {score.samples} held-out images: {score.accuracy:.2%} by the read-out, "
         f"{score.vote_accuracy:.2%} by vote"
     ]
-    if score.cycles_per_sample is not None:
+    if score.cycles_per_sample and score.clock_hz:
         hardware = loaded.design.hardware
-        lines.append(_speed(score.cycles_per_sample, hardware.clock_hz))
+        lines.append(_speed(score.cycles_per_sample, score.clock_hz))
         lines.append(f"Link: up to {score.link_samples_per_s:.0f} images/s at {hardware.baud} baud")
     if output:
         from trispike.tasks.pictures import draw_confusion, draw_receptive_fields
@@ -142,7 +144,8 @@ def evaluate(
 
 
 def _speed(cycles: float, clock_hz: float) -> str:
-    return f"Core: {cycles:.0f} cycles an image, {cycles / clock_hz * 1e6:.0f} us at {clock_hz / 1e6:g} MHz"
+    time_us = cycles / clock_hz * 1e6
+    return f"Core: {cycles:.0f} cycles an image, {time_us:.1f} us at {clock_hz / 1e6:g} MHz"
 
 
 def synapse(

@@ -33,11 +33,14 @@ FileOption = Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help
 
 
 def design_from(
-    source: str, assignments: list[str] | None, device: str | None, **training: Any
+    source: str,
+    assignments: list[str] | None,
+    device: str | None,
+    shorthands: dict[str, Any] | None = None,
 ) -> "Design":
     from trispike.model.design_file import load_design, parse_overrides
 
-    shorthands = {"device.name": device} | {f"training.{k}": v for k, v in training.items()}
+    shorthands = {"device.name": device} | (shorthands or {})
     given = {key: value for key, value in shorthands.items() if value is not None}
     return load_design(source, parse_overrides(assignments or ()) | given)
 

@@ -12,41 +12,26 @@ from trispike.hdl.fired import FiredList
 from trispike.hdl.intake import Intake
 from trispike.hdl.lanes import NeuronLanes
 from trispike.hdl.learner import Learner
-from trispike.hdl.ports import ANSWER, WORDS, Unit, drive, flow
+from trispike.hdl.ports import HOST, PROBE, Unit, drive
 from trispike.hdl.queue import StepQueue
 from trispike.hdl.readout import Readout
-from trispike.hdl.register_bank import BUS, RegisterBank
+from trispike.hdl.register_bank import RegisterBank
 from trispike.hdl.sequencer import Sequencer
 from trispike.hdl.sweeper import Sweeper
+from trispike.hdl.target import Target
 from trispike.model.protocol import Probe
 from trispike.model.registers import Window
-from trispike.model.structure import STEP_BITS, Structure
-
-# Every change to the learnt state, and each spike's margin. Unconnected, it costs nothing.
-PROBE = flow(signal=2, step=STEP_BITS, row=16, column=16, value=48)
-
-# The core as its host sees it.
-HOST = wiring.Signature(
-    {
-        "tokens": Out(WORDS),
-        "results": In(WORDS),
-        "bus": Out(BUS),  # only between samples
-        "answer": In(ANSWER),  # one a read, in order
-        "in_sample": In(1),
-        "owes_class": In(1),
-    }
-)
 
 
 class Core(Unit):
-    def __init__(self, structure: Structure, lanes: int, clock_hz: int) -> None:
-        self.structure, self.lanes, self.clock_hz = structure, lanes, clock_hz
+    def __init__(self, target: Target) -> None:
+        self.target, self.structure, self.lanes = target, target.structure, target.lanes
         super().__init__({"host": In(HOST), "probe": Out(PROBE)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         structure, host = self.structure, wiring.flipped(self.host)
-        m.submodules.bank = bank = RegisterBank(structure, self.lanes, self.clock_hz)
+        m.submodules.bank = bank = RegisterBank(self.target)
         m.submodules.intake = intake = Intake(structure)
         m.submodules.encoder = encoder = RateEncoder(structure)
         m.submodules.queue = queue = StepQueue(structure)

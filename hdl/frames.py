@@ -27,7 +27,8 @@ COUNT_BITS = BUFFER_ITEMS.bit_length()
 class FrameReceiver(Unit):
     """Takes a byte a cycle. A frame counts only if `listen` is high throughout."""
 
-    def __init__(self) -> None:
+    def __init__(self, buffer_items: int) -> None:
+        self.buffer_items = buffer_items
         super().__init__(
             {
                 "bytes": In(BYTES),
@@ -58,7 +59,7 @@ class FrameReceiver(Unit):
                 m.d.sync += [length.eq(0), place.eq(0), position.eq(0), spoilt.eq(0)]
                 with m.If(whole):
                     m.d.sync += [self.received.eq(1), self.stored.eq(position)]
-            with m.Elif(spoilt | ~self.listen | self.received | (position == BUFFER_ITEMS)):
+            with m.Elif(spoilt | ~self.listen | self.received | (position == self.buffer_items)):
                 m.d.sync += spoilt.eq(1)
             with m.Elif(raw != ESCAPE):
                 m.d.comb += crc.valid.eq(1)

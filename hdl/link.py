@@ -6,17 +6,17 @@ from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.core import HOST
 from trispike.hdl.frames import COUNT_BITS, HEADER, FrameReceiver, FrameSender
-from trispike.hdl.ports import BYTES, Unit, drive, memory
-from trispike.model.protocol import BUFFER_ITEMS, MAX_ITEMS, REPLY_WITHIN_CYCLES, Code
+from trispike.hdl.ports import BYTES, HOST, Unit, drive, memory
+from trispike.model.protocol import CRC_BYTES, REPLY_WITHIN_CYCLES, Code
 from trispike.model.registers import WORD_BITS
 
 SETTLE_CYCLES = 64  # longer than any access takes, with the most lanes
 
 
 class Link(Unit):
-    def __init__(self) -> None:
+    def __init__(self, buffer_items: int) -> None:
+        self.buffer_items = buffer_items
         super().__init__(
             {
                 "rx": In(BYTES),
@@ -29,13 +29,14 @@ class Link(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.receiver = receiver = FrameReceiver()
+        m.submodules.receiver = receiver = FrameReceiver(self.buffer_items)
         m.submodules.sender = sender = FrameSender()
         wiring.connect(m, wiring.flipped(self.rx), receiver.bytes)
         wiring.connect(m, sender.bytes, wiring.flipped(self.tx))
+        max_items = self.buffer_items - CRC_BYTES  # the receiver stores the CRC as items
         core, request, item = self.core, receiver.header, receiver.item
-        store_request, fetch_request = memory(m, "request", WORD_BITS, BUFFER_ITEMS)
-        store_reply, fetch_reply = memory(m, "reply", WORD_BITS, BUFFER_ITEMS)
+        store_request, fetch_request = memory(m, "request", WORD_BITS, self.buffer_items)
+        store_reply, fetch_reply = memory(m, "reply", WORD_BITS, self.buffer_items)
         reply, greeted = Signal(HEADER), Signal()
         m.d.comb += [
             *drive(store_request, en=item.valid, addr=item.position, data=item.data),
@@ -59,7 +60,7 @@ class Link(Unit):
 
         full = Signal()
         m.d.comb += [
-            full.eq(reply.count[:COUNT_BITS] == MAX_ITEMS),
+            full.eq(reply.count[:COUNT_BITS] == max_items),
             store_reply.addr.eq(reply.count),
         ]
         with m.If(core.answer.valid):
@@ -72,7 +73,9 @@ class Link(Unit):
 
         timer = Signal(range(REPLY_WITHIN_CYCLES + 1))
         m.d.sync += [timer.eq(timer + 1), self.reset_core.eq(0)]
-        m.d.sync += drive(core.bus, seek=0, read=0, write=0)
+        bus_free = core.bus.ready | ~(core.bus.seek | core.bus.read | core.bus.write)
+        with m.If(bus_free):
+            m.d.sync += drive(core.bus, seek=0, read=0, write=0)
         m.d.comb += core.tokens.payload.eq(word)
 
         def answer(code: Any) -> None:
@@ -89,6 +92,7 @@ class Link(Unit):
                 with m.If(request.code == Code.HELLO):
                     answer(Code.HELLO)
                     m.d.sync += [greeted.eq(1), self.reset_core.eq(1)]
+                    m.d.sync += reply.argument.eq(max_items)
                 with m.Elif(~greeted):
                     answer(Code.NOT_GREETED)
                 with m.Elif(request.sequence == (reply.sequence + 1)[:8]):
@@ -100,7 +104,7 @@ class Link(Unit):
                 m.d.sync += [timer.eq(0), taken.eq(0)]
                 carried = (request.code == Code.READ) | (request.count <= receiver.stored)
                 sound = (
-                    carried & (request.count <= MAX_ITEMS) & request.item_bytes.matches(1, 2, 3, 4)
+                    carried & (request.count <= max_items) & request.item_bytes.matches(1, 2, 3, 4)
                 )
                 with m.If(sound & (request.code == Code.STREAM) & (request.item_bytes == 4)):
                     m.next = "STREAM"
@@ -111,14 +115,11 @@ class Link(Unit):
                     answer(Code.REFUSED)
                     m.next = "SEND"
             with m.State("ACCESS"):
-                m.d.comb += [feeding.eq(1), take.eq(word_valid)]
-                m.d.sync += drive(
-                    core.bus,
-                    read=take & (request.code == Code.READ),
-                    write=take & (request.code == Code.WRITE),
-                    data=word,
-                )
-                with m.If(all_taken):
+                m.d.comb += [feeding.eq(1), take.eq(word_valid & bus_free)]
+                with m.If(take):
+                    is_read = request.code == Code.READ
+                    m.d.sync += drive(core.bus, read=is_read, write=~is_read, data=word)
+                with m.If(all_taken & bus_free):
                     m.d.sync += timer.eq(0)
                     m.next = "SETTLE"
             with m.State("SETTLE"), m.If(timer == SETTLE_CYCLES):

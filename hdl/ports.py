@@ -8,11 +8,13 @@ from amaranth.lib.memory import Memory, ReadPort
 from amaranth.lib.wiring import In, Out
 
 from trispike.model.registers import OFFSET_BITS, WORD_BITS, Window, blocks, register_bits
-from trispike.model.structure import Structure
+from trispike.model.structure import STEP_BITS, Structure
 
 # Memories that the host fills. They need no initial contents, and nothing reads an item of theirs
-# in the cycle that writes it; the Verilog writer and the synthesis script rely on both.
+# in the cycle that writes it; two Yosys commands say so.
 LOADED_PREFIX = "loaded_"
+NO_COLLISIONS = f"setparam -set COLLISION_X_MASK 1'b1 r:MEMID=*{LOADED_PREFIX}* t:$memrd_v2 %i"
+NO_INITIAL_CONTENTS = f"delete r:MEMID=*{LOADED_PREFIX}* t:$meminit_v2 %i"
 LIST_LATENCY = 2
 
 
@@ -52,6 +54,22 @@ WORDS = stream.Signature(WORD_BITS)
 BYTES = stream.Signature(8)
 ACCESS = flow(write=1, window=4, row=16, column=OFFSET_BITS, data=WORD_BITS)
 ANSWER = flow(data=WORD_BITS)
+# Each strobe holds until `ready`. `seek` takes `data` as an address; `read` and `write` each move on
+# by one item, row after row.
+BUS = wiring.Signature({**bundle(seek=1, read=1, write=1, data=WORD_BITS).members, "ready": In(1)})
+# A core as its host sees it.
+HOST = wiring.Signature(
+    {
+        "tokens": Out(WORDS),
+        "results": In(WORDS),
+        "bus": Out(BUS),  # only between samples
+        "answer": In(ANSWER),  # one a read, in order, within 64 cycles
+        "in_sample": In(1),  # from the cycle after BEGIN until CLASS has been taken
+        "owes_class": In(1),  # the same from END
+    }
+)
+# Every change to the learnt state, and each spike's margin. Unconnected, it costs nothing.
+PROBE = flow(signal=2, step=STEP_BITS, row=16, column=16, value=48)
 CHANGE = flow(row=16, column=16, value=48)  # for the probe
 
 

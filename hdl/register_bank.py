@@ -5,30 +5,24 @@ from typing import Any
 from amaranth import Array, Const, Module, Mux, Signal
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.ports import ACCESS, ANSWER, Unit, bundle, drive, settings
+from trispike.hdl.ports import ACCESS, ANSWER, BUS, Unit, drive, settings
+from trispike.hdl.target import Target
 from trispike.model.registers import (
-    BUILD_FACTS,
     OFFSET_BITS,
     WORD_BITS,
     Block,
     Registers,
     Window,
     blocks,
-    identity,
 )
-from trispike.model.structure import Structure
-
-# `seek` takes `data` as an address. `read` and `write` each move on by one item, row after row.
-BUS = bundle(seek=1, read=1, write=1, data=WORD_BITS)
 
 
 class RegisterBank(Unit):
     """An access outside every window is dropped."""
 
-    def __init__(self, structure: Structure, lanes: int, clock_hz: int) -> None:
-        self.structure = structure
-        facts = {"lanes": lanes, "clock_hz": clock_hz}
-        self.identity = [*identity(structure).values(), *(facts[name] for name in BUILD_FACTS)]
+    def __init__(self, target: Target) -> None:
+        self.structure = structure = target.structure
+        self.identity = list(target.identity.values())
         super().__init__(
             {
                 "bus": In(BUS),
@@ -47,6 +41,7 @@ class RegisterBank(Unit):
         }
         window, row, column = (Signal.like(s) for s in (access.window, access.row, access.column))
         rows, last_column = Signal(len(row) + 1), Signal.like(column)
+        m.d.comb += bus.ready.eq(1)
         moves = bus.read | bus.write
         with m.If(bus.seek):
             m.d.sync += [window.eq(bus.data[OFFSET_BITS:]), rows.eq(0)]

@@ -7,15 +7,14 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.ports import Unit
-from trispike.hdl.system import System
 from trispike.hdl.uart import Uart
-from trispike.model.structure import Structure
 
 
 class SerialSystem(Unit):
-    def __init__(self, structure: Structure, lanes: int, clock_hz: float, baud: int) -> None:
-        self.uart = Uart(clock_hz, baud)
-        self.system = System(structure, lanes, clock_hz)
+    """`system` has the byte streams `rx` and `tx`, and `idle`."""
+
+    def __init__(self, system: Unit, clock_hz: float, baud: int) -> None:
+        self.system, self.uart = system, Uart(clock_hz, baud)
         super().__init__({"rx": In(1, init=1), "tx": Out(1, init=1), "busy": Out(1)})
 
     def elaborate(self, platform: Any) -> Module:

@@ -6,23 +6,28 @@ from amaranth import Module, ResetInserter
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.core import PROBE, Core
+from trispike.hdl.core import Core
 from trispike.hdl.link import Link
-from trispike.hdl.ports import BYTES, Unit
-from trispike.model.structure import Structure
+from trispike.hdl.ports import BYTES, PROBE, Unit
+from trispike.hdl.target import Target
 
 TOP = "trispike"
 
 
+def make_core(target: Target) -> Unit:
+    """A component with the ports `host` and `probe`."""
+    return Core(target)
+
+
 class System(Unit):
-    def __init__(self, structure: Structure, lanes: int, clock_hz: float) -> None:
-        self.structure, self.lanes, self.clock_hz = structure, lanes, round(clock_hz)
+    def __init__(self, target: Target) -> None:
+        self.target = target
         super().__init__({"rx": In(BYTES), "tx": Out(BYTES), "idle": Out(1), "probe": Out(PROBE)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.link = link = Link()
-        core = Core(self.structure, self.lanes, self.clock_hz)
+        m.submodules.link = link = Link(self.target.buffer_items)
+        core = make_core(self.target)
         m.submodules.core = ResetInserter(link.reset_core)(core)
         wiring.connect(m, wiring.flipped(self.rx), link.rx)
         wiring.connect(m, link.tx, wiring.flipped(self.tx))

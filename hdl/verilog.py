@@ -6,7 +6,7 @@ from pathlib import Path
 from amaranth.back import rtlil
 from amaranth.lib import wiring
 
-from trispike.hdl.ports import LOADED_PREFIX
+from trispike.hdl.ports import NO_INITIAL_CONTENTS
 from trispike.hdl.yowasp import run_tool
 from trispike.model.files import cache_folder
 
@@ -24,7 +24,7 @@ def rtlil_to_verilog(netlist: str) -> str:
     script = (
         "read_rtlil design.il; "
         # Half a million lines of zeros would slow every tool that reads the file.
-        f"delete r:MEMID=*{LOADED_PREFIX}* t:$meminit_v2 %i; "
+        f"{NO_INITIAL_CONTENTS}; "
         "proc -nomux -norom; memory_collect; write_verilog -norename design.v"
     )
     with tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as folder:

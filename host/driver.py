@@ -9,7 +9,7 @@ from trispike.host.link import Link, Transport
 from trispike.host.tokens import count_classes, responses_of, tokens_of
 from trispike.model.errors import InputError, RunError
 from trispike.model.golden import Setup, State
-from trispike.model.protocol import MAX_ITEMS, REPLY_WITHIN_CYCLES, Code
+from trispike.model.protocol import REPLY_WITHIN_CYCLES, Code
 from trispike.model.registers import BUILD_FACTS, MAGIC, WORD_BITS, Block, Window, blocks, identity
 from trispike.model.samples import Response, Sample
 
@@ -20,7 +20,7 @@ class Driver:
     def __init__(self, transport: Transport, setup: Setup, state: State) -> None:
         self.link, self.setup = Link(transport), setup
         self._blocks = blocks(setup.structure)
-        self.link.request(Code.HELLO)
+        self._max_items = self.link.request(Code.HELLO).argument
         self.lanes, self.clock_hz = self._check_identity()
         registers = Block(1, len(setup.registers), WORD_BITS, "")
         self._write(Window.REGISTERS, registers, setup.registers)
@@ -36,7 +36,7 @@ class Driver:
         tokens = np.concatenate([np.empty(0, np.uint32), *map(tokens_of, samples)])
         results, owed, silent_replies = [tokens[:0]], len(samples), 0
         while owed > 0:
-            reply = self.link.request(Code.STREAM, items=tokens[:MAX_ITEMS])
+            reply = self.link.request(Code.STREAM, items=tokens[: self._max_items])
             tokens = tokens[reply.argument :]
             results.append(reply.items)
             owed -= count_classes(reply.items)
@@ -87,14 +87,14 @@ class Driver:
 
     def _write(self, window: Window, block: Block, values: ArrayLike) -> None:
         items = (np.asarray(values, np.int64).ravel() & (1 << block.bits) - 1).astype(np.uint32)
-        for start in range(0, len(items), MAX_ITEMS):
-            part = items[start : start + MAX_ITEMS]
+        for start in range(0, len(items), self._max_items):
+            part = items[start : start + self._max_items]
             self.link.request(Code.WRITE, _address(window, block, start), part, _item_bytes(block))
 
     def _read(self, window: Window, block: Block) -> NDArray[np.uint32]:
         size, parts = block.rows * block.columns, []
-        for start in range(0, size, MAX_ITEMS):
-            asked, address = min(MAX_ITEMS, size - start), _address(window, block, start)
+        for start in range(0, size, self._max_items):
+            asked, address = min(self._max_items, size - start), _address(window, block, start)
             reply = self.link.request(
                 Code.READ, address, item_bytes=_item_bytes(block), asked=asked
             )

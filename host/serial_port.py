@@ -8,7 +8,8 @@ import serial
 from trispike.model.errors import InputError, RunError
 from trispike.model.protocol import BUFFER_ITEMS, REPLY_WITHIN_CYCLES
 
-SLACK_S = 0.4  # for USB and the operating system
+SLOWEST_CLOCK_HZ = 3e6
+SLACK_S = 0.2  # for USB and the operating system
 
 
 class SerialTransport:
@@ -32,9 +33,9 @@ class SerialTransport:
 
 
 @contextmanager
-def serial_transport(url: str, baud: int, clock_hz: float) -> Iterator[SerialTransport]:
+def serial_transport(url: str, baud: int) -> Iterator[SerialTransport]:
     # The longest request: every byte escaped, and ten bits a byte.
-    timeout_s = SLACK_S + 2 * 4 * BUFFER_ITEMS * 10 / baud + REPLY_WITHIN_CYCLES / clock_hz
+    timeout_s = SLACK_S + 2 * 4 * BUFFER_ITEMS * 10 / baud + REPLY_WITHIN_CYCLES / SLOWEST_CLOCK_HZ
     try:
         port = serial.serial_for_url(
             url, baud, timeout=timeout_s, write_timeout=10 * timeout_s, exclusive=True

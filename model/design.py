@@ -181,10 +181,12 @@ class TrainingSection(Section):
 class HardwareSection(Section):
     """No result depends on these."""
 
-    lanes: int = Field(default=65, ge=1, le=1024)
-    """Neurons that integrate at once; more than there are neurons are not built."""
-    clock_hz: float = Field(default=75e6, ge=1e6, le=400e6)
-    """The core's clock."""
+    board: str = "ulx3s-85f"
+    """Or "icebreaker", which gets the sequential engine and has no lanes."""
+    lanes: int | None = Field(default=None, ge=1, le=1024)
+    """Neurons that integrate at once. Left out, it is chosen for the board."""
+    clock_hz: float | None = Field(default=None, ge=1e6, le=400e6)
+    """The core's clock. Left out, it is the board's usual one."""
     baud: int = Field(default=1_000_000, ge=1200, le=3_000_000)
     """The serial link's rate."""
 
@@ -216,7 +218,3 @@ class Design(Section):
                 "upgrade Trispike"
             )
         return given
-
-    @property
-    def lanes(self) -> int:
-        return min(self.hardware.lanes, self.network.neurons)

@@ -97,8 +97,8 @@ def commented_toml(design: Design, folder: Path) -> str:
             if key == "content":
                 continue
             table.add(tomlkit.comment(type(section).model_fields[key].description or ""))
-            if key == "step_s" and key not in section.model_fields_set:
-                table.add(tomlkit.comment(f"{key} = {value}"))
+            if value is None or (key == "step_s" and key not in section.model_fields_set):
+                table.add(tomlkit.comment(f"{key} = {value or '...'}"))
             elif key == "name" and value and value.lower() not in DEVICE_PRESETS:
                 table.add(key, os.path.relpath(value, folder))
             else:

@@ -73,17 +73,11 @@ def _deltas(response: PulseResponse, burst: int, bits: int) -> NDArray[np.int64]
 
 
 def _error(response: PulseResponse, burst: int, deltas: NDArray[np.int64]) -> float:
-    """Follows the levels' distribution through a whole ramp each way, one burst at a time."""
+    """Follows the mean level through a whole ramp each way, one burst at a time."""
     top, worst = deltas.shape[-1] - 1, 0.0
-    levels = np.arange(top + 1)
     for up, sign, pulses in ((0, -1, response.pulses_down), (1, 1, response.pulses_up)):
-        whole, fraction = np.divmod(deltas[up, 1] / 2**DELTA_FRACTION_BITS, 1)
-        near, far = (np.clip(levels + sign * (whole + k), 0, top).astype(int) for k in (0, 1))
-        shares = (levels == (0 if up else top)).astype(float)
-        counts = np.arange(burst, pulses + 1, burst)
-        for wanted in response.after(1 - up, sign * counts):
-            shares = np.bincount(near, shares * (1 - fraction), top + 1) + np.bincount(
-                far, shares * fraction, top + 1
-            )
-            worst = max(worst, abs(float(shares @ levels) / top - wanted))
+        steps, level = deltas[up, 1] / 2**DELTA_FRACTION_BITS, float(0 if up else top)
+        for wanted in response.after(1 - up, sign * np.arange(burst, pulses + 1, burst)):
+            level += sign * float(np.interp(level, np.arange(top + 1), steps))
+            worst = max(worst, abs(min(max(level / top, 0), 1) - wanted))
     return worst

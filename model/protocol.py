@@ -55,8 +55,7 @@ class Code(IntEnum):
 
 HEADER_BYTES = {"sequence": 1, "code": 1, "item_bytes": 1, "count": 2, "argument": 4}
 CRC_BYTES = 4
-BUFFER_ITEMS = 1024
-MAX_ITEMS = BUFFER_ITEMS - CRC_BYTES  # the receiver stores the CRC as if it were items
+BUFFER_ITEMS = 1024  # at most; the reply to HELLO says how many a frame may carry
 REPLY_WITHIN_CYCLES = 1 << 20  # a STREAM is answered by then, so that time-outs can be short
 
 # SLIP, RFC 1055

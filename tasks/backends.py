@@ -20,16 +20,17 @@ def no_progress(activity: str, done: int, total: int) -> None:
 @contextmanager
 def open_core(design: Design, state: State | None = None, on: str = "model") -> Iterator[Backend]:
     """A core that holds `state`, or else the design's initial one."""
-    setup, hardware = quantise(design), design.hardware
+    setup = quantise(design)
     state = state or initial_state(design, setup.structure)
     if on.lower() == "model":
         yield GoldenModel(setup, state)
     elif on.lower() == "rtl":
+        from trispike.boards.catalogue import target_of
         from trispike.hdl.system import System
         from trispike.sim.virtual_board import virtual_board
 
-        with virtual_board(System(setup.structure, design.lanes, hardware.clock_hz)) as board:
+        with virtual_board(System(target_of(design))) as board:
             yield Driver(board, setup, state)
     else:
-        with serial_transport(on, hardware.baud, hardware.clock_hz) as port:
+        with serial_transport(on, design.hardware.baud) as port:
             yield Driver(port, setup, state)

@@ -24,6 +24,7 @@ class Evaluation(NamedTuple):
     confusion: NDArray[np.int64]
     """Counts by [true class, the read-out's class]."""
     cycles_per_sample: float | None = None
+    clock_hz: int | None = None
     link_samples_per_s: float | None = None
     """From the bytes exchanged at the design's baud rate and the core's time; USB adds to it."""
 
@@ -65,6 +66,7 @@ def evaluate(
     wire_s = (core.link.bytes_exchanged - bytes_before) * BITS_PER_BYTE / design.hardware.baud
     return result._replace(
         cycles_per_sample=float(np.mean(cycles)),
+        clock_hz=core.clock_hz,
         link_samples_per_s=len(labels) / (wire_s + sum(cycles) / core.clock_hz),
     )
 

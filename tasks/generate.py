@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from trispike.boards.catalogue import target_of
 from trispike.hdl.system import TOP, System
 from trispike.hdl.verilog import to_verilog
 from trispike.model.design import Design
@@ -11,10 +12,8 @@ from trispike.model.files import check_writable, write_text
 from trispike.model.golden import Setup
 from trispike.model.quantise import quantise
 from trispike.model.registers import (
-    BUILD_FACTS,
     Window,
     blocks,
-    identity,
     register_bits,
     register_specs,
 )
@@ -27,8 +26,7 @@ class Generated(NamedTuple):
 
 
 def system_verilog(design: Design) -> str:
-    system = System(quantise(design).structure, design.lanes, design.hardware.clock_hz)
-    return to_verilog(system, TOP)
+    return to_verilog(System(target_of(design)), TOP)
 
 
 def generate(design: Design, folder: str | Path) -> Generated:
@@ -43,11 +41,10 @@ def generate(design: Design, folder: str | Path) -> Generated:
 
 def register_map(design: Design, setup: Setup) -> dict[str, list[dict[str, Any]]]:
     structure, specs = setup.structure, register_specs()
-    built = dict(zip(BUILD_FACTS, (design.lanes, round(design.hardware.clock_hz)), strict=True))
     return {
         "identity": [
             {"address": address, "name": name, "value": value}
-            for address, (name, value) in enumerate((identity(structure) | built).items())
+            for address, (name, value) in enumerate(target_of(design).identity.items())
         ],
         "registers": [
             {"address": address, "name": name, "bits": bits}

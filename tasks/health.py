@@ -33,5 +33,7 @@ def collapse(network: Network) -> str | None:
     if history.watched >= MIN_WATCHED:
         accuracy = history.correct / history.watched
         if accuracy < chance + MIN_SKILL * (1 - chance):
-            return f"the read-out gets {accuracy:.0%} of its training images right; guessing gets {chance:.0%}"
+            return (
+                f"only {accuracy:.0%} of the training images come out right; chance is {chance:.0%}"
+            )
     return None

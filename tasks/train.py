@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trispike.host.driver import Driver
 from trispike.model.design import Design
 from trispike.model.errors import InputError, RunError
 from trispike.model.files import check_writable
@@ -36,6 +37,7 @@ class Training(NamedTuple):
     """Why learning counts as collapsed, if it does."""
     cycles_per_sample: float | None
     """With STDP on; only on RTL."""
+    clock_hz: int | None
 
 
 def train(
@@ -74,8 +76,9 @@ def train(
     if output and checkpoint:
         network.save(output)
         checkpoint.unlink(missing_ok=True)
+    clock_hz = core.clock_hz if isinstance(core, Driver) else None
     mean_cycles = float(np.mean(cycles)) if cycles else None
-    return Training(network, dead_neurons(network), collapse(network), mean_cycles)
+    return Training(network, dead_neurons(network), collapse(network), mean_cycles, clock_hz)
 
 
 def _starting_point(design: Design, history: History, checkpoint: Path | None) -> Network:

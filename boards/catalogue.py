@@ -1,0 +1,66 @@
+"""The boards, and how a design is laid onto one."""
+
+import math
+
+from amaranth_boards.icebreaker import ICEBreakerPlatform
+from amaranth_boards.ulx3s import ULX3S_85F_Platform
+
+from trispike.boards.board import Board, Resources
+from trispike.boards.capacity import fits
+from trispike.boards.ecp5 import ECP5
+from trispike.boards.ice40 import ICE40
+from trispike.hdl.target import Target
+from trispike.model.design import Design
+from trispike.model.errors import InputError, suggest
+from trispike.model.quantise import quantise
+
+MOST_CHOSEN_LANES = 130  # more do not place in reasonable time
+BOARDS = {
+    board.name: board
+    for board in (
+        Board(
+            "ulx3s-85f",
+            ULX3S_85F_Platform,
+            ECP5,
+            device_arguments="--85k --package CABGA381 --speed 6",
+            crystal_hz=25e6,
+            default_clock_hz=75e6,
+            available=Resources(block_rams=208, multipliers=156, luts=83_640),
+            loader_arguments="-b ulx3s -m",
+        ),
+        Board(
+            "icebreaker",
+            ICEBreakerPlatform,
+            ICE40,
+            device_arguments="--up5k --package sg48",
+            crystal_hz=12e6,
+            default_clock_hz=12e6,
+            available=Resources(block_rams=30, multipliers=8, luts=5280, spram_bytes=128 << 10),
+            loader_arguments="-b ice40_generic",
+            compact=True,
+        ),
+    )
+}
+
+
+def board_of(design: Design) -> Board:
+    name = design.hardware.board
+    if name.lower() not in BOARDS:
+        raise InputError(f"unknown board {name}; {suggest(name, BOARDS)}")
+    return BOARDS[name.lower()]
+
+
+def target_of(design: Design) -> Target:
+    """Fills in what the design leaves to the board."""
+    board, hardware, structure = board_of(design), design.hardware, quantise(design).structure
+    clock_hz = round(hardware.clock_hz or board.default_clock_hz)
+    target = Target(structure, 1, clock_hz, hardware.baud)
+    if board.compact:
+        return target._replace(compact=True, buffer_items=256)
+    if hardware.lanes:
+        return target._replace(lanes=min(hardware.lanes, structure.neurons))
+    # The fewest rows that fit, and for those the fewest lanes.
+    neurons = structure.neurons
+    counts = {math.ceil(neurons / math.ceil(neurons / n)) for n in range(1, MOST_CHOSEN_LANES + 1)}
+    choices = [target._replace(lanes=lanes) for lanes in sorted(counts, reverse=True)]
+    return next((choice for choice in choices if fits(choice, board)), choices[0])

@@ -1,0 +1,67 @@
+"""Lattice's iCE40 UltraPlus: its PLL and its tools."""
+
+from typing import Any
+
+from amaranth import ClockSignal, Instance, Module, Signal
+from amaranth.lib import io
+
+from trispike.boards.board import Family
+from trispike.hdl.ports import NO_COLLISIONS, NO_INITIAL_CONTENTS
+from trispike.hdl.system import TOP
+
+VCO_RANGE_HZ = (533e6, 1066e6)
+OUTPUT_RANGE_HZ = (16e6, 275e6)
+
+
+def clocks(crystal_hz: float) -> dict[float, tuple[int, int] | None]:
+    """The crystal's own rate needs no PLL."""
+    return {crystal_hz: None} | {
+        crystal_hz * multiple / 2**shift: (multiple, shift)
+        for multiple in range(1, 129)
+        for shift in range(1, 7)
+        if VCO_RANGE_HZ[0] <= crystal_hz * multiple <= VCO_RANGE_HZ[1]
+        and OUTPUT_RANGE_HZ[0] <= crystal_hz * multiple / 2**shift <= OUTPUT_RANGE_HZ[1]
+    }
+
+
+def add_pll(m: Module, crystal: Any, setting: tuple[int, int] | None, locked: Signal) -> None:
+    if setting is None:
+        m.submodules.crystal = reference = io.Buffer("i", crystal)
+        m.d.comb += [ClockSignal().eq(reference.i), locked.eq(1)]
+        return
+    multiple, shift = setting
+    m.submodules.pll = Instance(
+        "SB_PLL40_PAD",
+        p_FEEDBACK_PATH="SIMPLE",
+        p_DIVR=0,
+        p_DIVF=multiple - 1,
+        p_DIVQ=shift,
+        p_FILTER_RANGE=1,  # for a reference under 17 MHz
+        i_PACKAGEPIN=crystal.io,
+        i_RESETB=1,
+        i_BYPASS=0,
+        o_PLLOUTGLOBAL=ClockSignal(),
+        o_LOCK=locked,
+    )
+
+
+ICE40 = Family(
+    clocks,
+    add_pll,
+    # SPRAM has no initial contents.
+    synthesis={
+        "script_after_read": f"{NO_COLLISIONS}; {NO_INITIAL_CONTENTS}",
+        "synth_opts": "-dsp -spram -device u",
+    },
+    router="nextpnr_ice40",
+    router_arguments=f"--pcf {TOP}.pcf --asc routed",
+    packer="icepack",
+    packer_arguments="routed bitstream",
+    suffix=".bin",
+    cells={
+        "luts": "ICESTORM_LC",
+        "block_rams": "ICESTORM_RAM",
+        "multipliers": "ICESTORM_DSP",
+        "sprams": "ICESTORM_SPRAM",
+    },
+)

@@ -1,0 +1,55 @@
+"""A system on a board: the PLL, the reset, the UART on the USB port, and two LEDs."""
+
+from collections.abc import Callable
+from typing import Any
+
+from amaranth import ClockDomain, Elaboratable, Module, Signal
+from amaranth.lib import io
+from amaranth.lib.cdc import ResetSynchronizer
+
+from trispike.boards.board import Board
+from trispike.hdl.serial_system import SerialSystem
+
+SETTLE_S = 20e-6  # an iCE40's block RAM reads zeros for a few microseconds after configuration
+# Given the module, the platform and the system, connects whatever else the board carries.
+Attach = Callable[[Module, Any, SerialSystem], None]
+
+
+def status_leds(m: Module, platform: Any, system: SerialSystem) -> None:
+    """LED 0 shows that the system runs, and LED 1 that it is serving a request."""
+    running = Signal()
+    m.d.sync += running.eq(1)
+    for number, lit in enumerate((running, system.busy)):
+        led = io.Buffer("o", platform.request("led", number, dir="-"))
+        m.submodules[f"led{number}"] = led
+        m.d.comb += led.o.eq(lit)
+
+
+class Top(Elaboratable):
+    def __init__(self, board: Board, clock_hz: float, system: SerialSystem, attach: Attach) -> None:
+        self.board, self.system, self.attach = board, system, attach
+        self.clock_hz, self.setting = board.pll_setting(clock_hz)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.domains.sync = sync = ClockDomain()
+        m.domains.start = start = ClockDomain(reset_less=True, local=True)
+        m.submodules.system = system = self.system
+        crystal, locked = platform.request(platform.default_clk, 0, dir="-"), Signal()
+        self.board.family.add_pll(m, crystal, self.setting, locked)
+
+        settle_cycles = round(SETTLE_S * self.clock_hz)
+        waited, settled = Signal(range(settle_cycles + 1)), Signal()
+        m.d.comb += start.clk.eq(sync.clk)
+        with m.If(waited == settle_cycles):
+            m.d.start += settled.eq(1)
+        with m.Else():
+            m.d.start += waited.eq(waited + 1)
+        m.submodules.reset = ResetSynchronizer(~(locked & settled))
+
+        uart = platform.request("uart", 0, dir="-")
+        m.submodules.rx = rx = io.Buffer("i", uart.rx)
+        m.submodules.tx = tx = io.Buffer("o", uart.tx)
+        m.d.comb += [system.rx.eq(rx.i), tx.o.eq(system.tx)]
+        self.attach(m, platform, system)
+        return m
