@@ -1,0 +1,1 @@
+"""The array's controller: a small sequencer behind a hard-wired guard."""

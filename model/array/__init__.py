@@ -1,0 +1,1 @@
+"""The synaptic array: its circuit, its procedures, and the cells behind the pins."""

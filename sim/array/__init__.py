@@ -1,0 +1,1 @@
+"""The array's virtual front end, at the pins of the generated controller."""

@@ -1,0 +1,1 @@
+"""The array as an instrument, a camera and a layer of synapses."""
