@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 from trispike.boards.board import Board, Resources
+from trispike.hdl.compact.layout import array_words
 from trispike.hdl.queue import STEPS_AHEAD
 from trispike.hdl.rule import history_bits
 from trispike.hdl.target import Target
@@ -39,7 +40,7 @@ def weight_block_rams(target: Target) -> int:
 def estimate(target: Target) -> Resources:
     structure, lanes = target.structure, min(target.lanes, target.structure.neurons)
     if target.compact:
-        return COMPACT_ENGINE
+        return COMPACT_ENGINE._replace(spram_bytes=4 * sum(array_words(structure).values()))
     inputs, neurons, neuron = structure.inputs, structure.neurons, structure.neuron
     rows, potential_bits = math.ceil(neurons / lanes), structure.potential_limit.bit_length()
     in_a_lane = [

@@ -56,7 +56,7 @@ def target_of(design: Design) -> Target:
     clock_hz = round(hardware.clock_hz or board.default_clock_hz)
     target = Target(structure, 1, clock_hz, hardware.baud)
     if board.compact:
-        return target._replace(compact=True, buffer_items=256)
+        return target._replace(compact=True, buffer_items=256, slots=1)
     if hardware.lanes:
         return target._replace(lanes=min(hardware.lanes, structure.neurons))
     # The fewest rows that fit, and for those the fewest lanes.

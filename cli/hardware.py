@@ -17,6 +17,7 @@ from trispike.cli.options import (
 )
 from trispike.cli.output import JsonOption, report
 from trispike.cli.progress import progress_bar
+from trispike.model.errors import InputError
 
 if TYPE_CHECKING:
     from trispike.boards.build import Build
@@ -115,6 +116,9 @@ def build(
     design: DesignArgument,
     output: FolderOption,
     board: Annotated[str | None, typer.Option(help="ulx3s-85f or icebreaker.")] = None,
+    network: Annotated[
+        Path | None, typer.Option(help="For an array design: a network to start with, unaided.")
+    ] = None,
     load: Annotated[bool, typer.Option("--program", help="Load it with openFPGALoader.")] = False,
     assignments: SetOption = None,
     device: DeviceOption = None,
@@ -125,10 +129,18 @@ def build(
     from trispike.boards.catalogue import board_of
 
     chosen = design_from(design, assignments, device, {"hardware.board": board})
+    if network and not chosen.array:
+        raise InputError("--network is for array designs; others get theirs from the host")
     if load:
         find_programmer()
     with progress_bar("Building"):
-        built = build(chosen, output)
+        if chosen.array:
+            from trispike.boards.array_build import build_array
+            from trispike.model.network import load_network
+
+            built = build_array(chosen, output, load_network(network) if network else None)
+        else:
+            built = build(chosen, output)
         if load:
             program(board_of(chosen), built.bitstream)
     lines = _built_lines(built) + ["Loaded onto the board"] * load

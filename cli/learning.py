@@ -126,14 +126,15 @@ def evaluate(
         )
     result = {key: value for key, value in score._asdict().items() if value is not None}
     result |= {"confusion": score.confusion.tolist(), "classes": loaded.history.class_names}
-    lines = [
-        f"On {score.samples} held-out images: {score.accuracy:.2%} by the read-out, "
-        f"{score.vote_accuracy:.2%} by vote"
-    ]
-    if score.cycles_per_sample and score.clock_hz:
-        hardware = loaded.design.hardware
-        lines.append(_speed(score.cycles_per_sample, score.clock_hz))
-        lines.append(f"Link: up to {score.link_samples_per_s:.0f} images/s at {hardware.baud} baud")
+    result["vote_accuracy"] = score.vote_accuracy
+    by_vote = "" if score.vote_accuracy is None else f", {score.vote_accuracy:.2%} by vote"
+    lines = [f"On {score.samples} held-out images: {score.accuracy:.2%} by the read-out{by_vote}"]
+    if score.cycles_per_sample and score.clock_hz and score.link_s_per_sample:
+        lines += [
+            _speed(score.cycles_per_sample, score.clock_hz),
+            f"Link: {score.link_s_per_sample * 1e3:.2f} ms an image at "
+            f"{loaded.design.hardware.baud} baud, {score.wire_share:.0%} of the wire's rate",
+        ]
     if output:
         from trispike.tasks.pictures import draw_confusion, draw_receptive_fields
 

@@ -2,10 +2,11 @@
 
 import logging
 import sys
+from collections.abc import Callable
 
 import typer
 
-from trispike.cli import fit, hardware, learning
+from trispike.cli import array, fit, hardware, learning
 from trispike.cli.output import messages
 from trispike.cli.progress import Notices
 from trispike.model.errors import InputError, RunError
@@ -17,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for name, command in {
+COMMANDS: dict[str, Callable[..., None]] = {
     "demo": hardware.demo,
     "init": learning.init,
     "train": learning.train,
@@ -26,9 +27,11 @@ for name, command in {
     "generate": hardware.generate,
     "verify": hardware.verify,
     "build": hardware.build,
-}.items():
+}
+for name, command in COMMANDS.items():
     app.command(name)(command)
 app.add_typer(fit.app, name="fit")
+app.add_typer(array.app, name="array")
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,135 +1,98 @@
-"""The learning core: tokens in, tokens out, and a bus to its state. This file only wires it."""
+"""The parallel core: tokens in, tokens out, and a bus to its state. This file only wires it."""
 
 from typing import Any
 
-from amaranth import Module, Mux
+from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.adaptation import Adaptation
+from trispike.hdl.conv.layer import ConvLayer
+from trispike.hdl.dense_layer import DenseLayer
 from trispike.hdl.encoder import RateEncoder
-from trispike.hdl.fired import FiredList
 from trispike.hdl.intake import Intake
-from trispike.hdl.lanes import NeuronLanes
-from trispike.hdl.learner import Learner
-from trispike.hdl.ports import HOST, PROBE, Unit, drive
-from trispike.hdl.queue import StepQueue
+from trispike.hdl.ports import HOST, PROBE, Unit, connect_registers, drive, pass_on
 from trispike.hdl.readout import Readout
 from trispike.hdl.register_bank import RegisterBank
-from trispike.hdl.sequencer import Sequencer
-from trispike.hdl.sweeper import Sweeper
+from trispike.hdl.reporter import Reporter
 from trispike.hdl.target import Target
-from trispike.model.protocol import Probe
-from trispike.model.registers import Window
+from trispike.hdl.unpacker import Unpacker
+from trispike.model.protocol import VALUE_BITS, Probe, Token
 
 
 class Core(Unit):
     def __init__(self, target: Target) -> None:
-        self.target, self.structure, self.lanes = target, target.structure, target.lanes
+        self.target = target
         super().__init__({"host": In(HOST), "probe": Out(PROBE)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        structure, host = self.structure, wiring.flipped(self.host)
+        structure, host = self.target.structure, wiring.flipped(self.host)
+        kind_of_layer = ConvLayer if structure.is_conv else DenseLayer
         m.submodules.bank = bank = RegisterBank(self.target)
+        m.submodules.unpacker = unpacker = Unpacker()
         m.submodules.intake = intake = Intake(structure)
         m.submodules.encoder = encoder = RateEncoder(structure)
-        m.submodules.queue = queue = StepQueue(structure)
-        m.submodules.sequencer = sequencer = Sequencer(structure)
-        m.submodules.sweeper = sweeper = Sweeper(structure, self.lanes)
-        m.submodules.lanes = lanes = NeuronLanes(structure, self.lanes)
-        m.submodules.fired = fired = FiredList(structure)
-        m.submodules.adaptation = adaptation = Adaptation(structure)
-        m.submodules.learner = learner = Learner(structure, self.lanes)
+        m.submodules.layer = layer = kind_of_layer(structure, self.target.lanes)
         m.submodules.readout = readout = Readout(structure)
-        sample, access = intake.sample, bank.access
+        m.submodules.reporter = reporter = Reporter(structure)
+        sample = intake.sample
 
-        for unit in (encoder, lanes, adaptation, learner, readout):
-            for name in unit.registers.signature.members:
-                m.d.comb += getattr(unit.registers, name).eq(getattr(bank.registers, name))
-        wiring.connect(m, access, sweeper.access, adaptation.access, learner.access, readout.access)
+        connect_registers(m, bank.registers, encoder, layer, readout)
         for ends in (
             (host.bus, bank.bus),
-            (host.tokens, intake.tokens),
-            (sequencer.results, host.results),
+            (bank.access, layer.access, readout.access),
+            (host.tokens, unpacker.packed),
+            (unpacker.tokens, intake.tokens),
             (intake.pixels, encoder.pixels),
-            (queue.head, sequencer.head),
-            (queue.forced, sequencer.forced),
-            (sweeper.operation, lanes.operation),
-            (lanes.strongest, sequencer.strongest),
-            (lanes.peeked, learner.peeked),
-            (adaptation.copy, lanes.adaptation),
-            (fired.latest, learner.latest),
+            (layer.spikes, reporter.spikes),
+            (layer.features, readout.features),
+            (reporter.results, host.results),
         ):
             wiring.connect(m, *ends)
         for source, chosen in ((encoder.events, sample.image), (intake.events, ~sample.image)):
             with m.If(chosen):
-                wiring.connect(m, source, queue.events)
-        _share(m, queue.spikes, learner.busy, learner.spikes, sweeper.spikes)
-        _share(m, fired.entries, readout.busy, readout.features, learner.fired)
+                wiring.connect(m, source, layer.events)
 
+        unpacking = unpacker.tokens.valid
         m.d.comb += [
-            *drive(host, in_sample=intake.open, owes_class=intake.closed),
-            *drive(intake, finish=sequencer.finish),
+            *drive(host, in_sample=intake.open | unpacking, owes_class=intake.closed | unpacking),
+            *drive(intake, finish=reporter.finish),
             *drive(encoder, number=sample.number, encode=intake.encode),
-            *drive(queue, begin=intake.begin, release=sequencer.release),
+            *drive(layer, number=sample.number, learning=sample.stdp, begin=intake.begin),
+            *drive(readout, number=sample.number, label=sample.label, learning=sample.readout),
+            *drive(readout, classify=reporter.classify),
             *drive(
-                sequencer,
+                reporter,
                 begin=intake.begin,
-                learning=sample.stdp,
-                fed=intake.closed | intake.tokens.valid,
+                quiet=sample.quiet,
+                layer_busy=layer.busy,
+                starved=layer.waiting & ~intake.closed & ~unpacking,
+                readout_busy=readout.busy,
                 predicted=readout.predicted,
                 faults=intake.faults,
-                drained=queue.drained,
-                sweeping=sweeper.busy,
-                searching=lanes.searching,
-                helpers_busy=fired.busy | adaptation.busy | learner.busy | readout.busy,
             ),
-            *_pass_on(sequencer, sweeper, "integrate", "search", "silence", "neuron"),
-            *_pass_on(sequencer, sweeper, "may_commit", "fresh", "first"),
-            *drive(sweeper, step=queue.head.step),
-            *drive(lanes, learning=sample.stdp),
-            *_pass_on(sequencer, fired, "record", "neuron"),
-            *drive(fired, begin=intake.begin),
-            *_pass_on(sequencer, adaptation, "rise", "neuron"),
-            *drive(adaptation, decay=sequencer.prepare),
-            *_pass_on(sequencer, learner, "step", "depress", "potentiate"),
-            *drive(learner, number=sample.number, forget=sequencer.prepare),
-            *_pass_on(sequencer, readout, "classify"),
-            *drive(readout, number=sample.number, label=sample.label, learning=sample.readout),
         ]
 
-        # Between samples the host has the learner's ports to the weights.
-        in_weights = access.valid & (access.window == Window.WEIGHTS)
-        synapse = {"source": access.row, "neuron": access.column}
-        with m.If(intake.open):
-            wiring.connect(m, learner.peek, lanes.peek)
-            wiring.connect(m, learner.poke, lanes.poke)
-        with m.Else():
-            m.d.comb += drive(lanes.peek, valid=in_weights & ~access.write, **synapse)
-            m.d.comb += drive(lanes.poke, valid=in_weights & access.write, **synapse)
-            m.d.comb += lanes.poke.state.eq(access.data)
+        m.d.sync += host.answer.valid.eq(0)
+        for answer in (bank.answer, layer.answer, readout.answer):
+            with m.If(answer.valid):
+                m.d.sync += pass_on(answer, host.answer, "valid", "data")
+        m.d.sync += pass_on(layer.probe, self.probe, *PROBE.members)
+        with m.If(readout.change.valid):
+            m.d.sync += self.probe.signal.eq(Probe.READOUT)
+            m.d.sync += pass_on(readout.change, self.probe, *readout.change.signature.members)
+
+        events, activity, has_read = layer.events, layer.activity, Signal()
+        m.d.sync += has_read.eq(layer.busy & (has_read | activity.reads))
         m.d.sync += drive(
-            host.answer, valid=lanes.peeked.valid & ~intake.open, data=lanes.peeked.state
+            bank.counted,
+            cycles=reporter.working,
+            input_events=events.valid & events.ready & (events.payload[VALUE_BITS:] == Token.INPUT),
+            integrating=reporter.working & (has_read | activity.reads) & ~activity.learns,
+            weight_reads=activity.reads,
+            learning=activity.learns,
+            updates=layer.probe.valid & (layer.probe.signal == Probe.WEIGHTS),
+            reading_out=readout.busy,
+            host_stalls=intake.open & ~reporter.working,
         )
-        for unit in (bank, adaptation, readout):
-            with m.If(unit.answer.valid):
-                m.d.sync += drive(host.answer, valid=1, data=unit.answer.data)
-
-        m.d.sync += drive(self.probe, valid=0)
-        for signal, unit in zip(Probe, (sequencer, learner, adaptation, readout), strict=True):
-            with m.If(unit.change.valid):
-                m.d.sync += drive(self.probe, signal=signal, step=sequencer.step)
-                m.d.sync += _pass_on(unit.change, self.probe, "valid", "row", "column", "value")
         return m
-
-
-def _pass_on(source: Any, sink: Any, *names: str) -> list[Any]:
-    return drive(sink, **{name: getattr(source, name) for name in names})
-
-
-def _share(m: Module, owner: Any, first_reads: Any, first: Any, second: Any) -> None:
-    """Gives one list two readers that take turns."""
-    m.d.comb += owner.position.eq(Mux(first_reads, first.position, second.position))
-    fields = [name for name in owner.signature.members if name != "position"]
-    m.d.comb += [*_pass_on(owner, first, *fields), *_pass_on(owner, second, *fields)]

@@ -29,13 +29,13 @@ BACKLOG = 48
 
 class RateEncoder(Unit):
     def __init__(self, structure: Structure) -> None:
-        self.inputs = structure.inputs
+        self.inputs = structure.pixels
         names = ("seed", "poisson", "steps", "spikes_per_step", "max_scale")
         super().__init__(
             {
                 "registers": In(settings(structure, *names)),
                 "number": In(SAMPLE_BITS),
-                "pixels": In(flow(index=index_bits(structure.inputs), level=PIXEL_BITS)),
+                "pixels": In(flow(index=index_bits(structure.pixels), level=PIXEL_BITS)),
                 "encode": In(1),
                 "events": Out(WORDS),
             }

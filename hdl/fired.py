@@ -12,29 +12,28 @@ from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.pipeline import Pipeline, Staged, flag
 from trispike.hdl.ports import LIST_LATENCY, Unit, bundle, drive, listing, memory
-from trispike.model.structure import STEP_BITS, Structure, index_bits
+from trispike.model.structure import STEP_BITS, index_bits
 
 
-def fired_port(structure: Structure) -> wiring.Signature:
-    neurons = structure.neurons
+def fired_port(neurons: int) -> wiring.Signature:
     return listing(neurons.bit_length(), index=index_bits(neurons), value=STEP_BITS)
 
 
-def latest_port(structure: Structure) -> wiring.Signature:
+def latest_port(neurons: int) -> wiring.Signature:
     """The place in the list of the last neuron recorded."""
-    return bundle(position=structure.neurons.bit_length(), is_new=1)
+    return bundle(position=neurons.bit_length(), is_new=1)
 
 
 class FiredList(Unit):
-    def __init__(self, structure: Structure) -> None:
-        self.neurons = structure.neurons
+    def __init__(self, neurons: int) -> None:
+        self.neurons = neurons
         super().__init__(
             {
                 "begin": In(1),
                 "record": In(1),  # a spike of `neuron`, which holds until `busy` falls
-                "neuron": In(index_bits(structure.neurons)),
-                "latest": Out(latest_port(structure)),
-                "entries": Out(fired_port(structure)),
+                "neuron": In(index_bits(neurons)),
+                "latest": Out(latest_port(neurons)),
+                "entries": Out(fired_port(neurons)),
                 "busy": Out(1),
             }
         )

@@ -6,14 +6,14 @@ from amaranth import Module, Signal
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.ports import WORDS, Unit, bundle, drive, flow
-from trispike.model.protocol import IMAGE_FLAG, LABEL_SHIFT, VALUE_BITS, Fault, Token
+from trispike.model.protocol import IMAGE_FLAG, LABEL_SHIFT, QUIET_FLAG, VALUE_BITS, Fault, Token
 from trispike.model.samples import Learn
 from trispike.model.structure import LAST_STEP, PIXEL_BITS, SAMPLE_BITS, Structure, index_bits
 
 
 def sample_port(structure: Structure) -> Any:
     return bundle(
-        number=SAMPLE_BITS, label=index_bits(structure.classes), image=1, stdp=1, readout=1
+        number=SAMPLE_BITS, label=index_bits(structure.classes), image=1, stdp=1, readout=1, quiet=1
     )
 
 
@@ -27,7 +27,7 @@ class Intake(Unit):
                 "tokens": In(WORDS),
                 "sample": Out(sample_port(structure)),
                 "begin": Out(1),
-                "pixels": Out(flow(index=index_bits(structure.inputs), level=PIXEL_BITS)),
+                "pixels": Out(flow(index=index_bits(structure.pixels), level=PIXEL_BITS)),
                 "encode": Out(1),  # the image is complete
                 "events": Out(WORDS),
                 "open": Out(1),  # from BEGIN until `finish`
@@ -43,8 +43,10 @@ class Intake(Unit):
         kind, value = self.tokens.payload[VALUE_BITS:], self.tokens.payload[:VALUE_BITS]
         # The lowest value that may come next. Ascending order rules out a double spike.
         lowest_step = Signal(range(LAST_STEP + 2))
-        lowest_input = Signal(range(structure.inputs + 1))
+        lowest_input = Signal(range(structure.pixels + 1))
         lowest_neuron = Signal(range(structure.neurons + 1))
+        steps = structure.conv.steps or LAST_STEP + 1
+        forceable = 0 if structure.is_conv else structure.neurons
         in_step = Signal()
         fault = Signal(len(Fault))
 
@@ -74,6 +76,7 @@ class Intake(Unit):
                         sample,
                         label=value[LABEL_SHIFT:],
                         image=(value & IMAGE_FLAG).any(),
+                        quiet=(value & QUIET_FLAG).any(),
                         stdp=(value & Learn.STDP.value).any(),
                         readout=(value & Learn.READOUT.value).any(),
                     )
@@ -81,18 +84,18 @@ class Intake(Unit):
                     m.d.sync += [lowest_step.eq(0), lowest_input.eq(0)]
                 with m.Case(Token.PIXEL):
                     index = value[PIXEL_BITS:]
-                    with check(self.open & sample.image, index, structure.inputs, lowest_input):
+                    with check(self.open & sample.image, index, structure.pixels, lowest_input):
                         m.d.sync += drive(self.pixels, valid=1, index=index, level=value)
                         m.d.sync += lowest_input.eq(index + 1)
                 with m.Case(Token.STEP):
-                    with check(self.open & ~sample.image, value, LAST_STEP + 1, lowest_step):
+                    with check(self.open & ~sample.image, value, steps, lowest_step):
                         m.d.sync += [lowest_step.eq(value + 1), in_step.eq(1)]
                         m.d.sync += [lowest_input.eq(0), lowest_neuron.eq(0)]
                         forward()
-                with m.Case(Token.INPUT), check(in_step, value, structure.inputs, lowest_input):
+                with m.Case(Token.INPUT), check(in_step, value, structure.pixels, lowest_input):
                     m.d.sync += lowest_input.eq(value + 1)
                     forward()
-                with m.Case(Token.FORCE), check(in_step, value, structure.neurons, lowest_neuron):
+                with m.Case(Token.FORCE), check(in_step, value, forceable, lowest_neuron):
                     m.d.sync += lowest_neuron.eq(value + 1)
                     forward()
                 with m.Case(Token.END), check(self.open, value, 1):

@@ -49,8 +49,10 @@ def adaptation_port(structure: Structure) -> wiring.Signature:
 
 
 def strongest_port(structure: Structure) -> wiring.Signature:
-    """Valid if that neuron is above its threshold."""
-    return flow(neuron=index_bits(structure.neurons), margin=structure.potential_limit.bit_length())
+    """Valid if that neuron is above its threshold. `found` marks the end of a search."""
+    return flow(
+        found=1, neuron=index_bits(structure.neurons), margin=structure.potential_limit.bit_length()
+    )
 
 
 def lane_groups(lanes: int) -> list[range]:
@@ -291,6 +293,10 @@ class NeuronLanes(Unit):
             neuron=best_row * self.lanes + best[: index_bits(self.lanes)],
             margin=self._height(best) - threshold,
         )
+        is_whole = pipe.at(self._flags["commit"], in_row.stage + 1) & (
+            pipe.at(row, in_row.stage + 1) == self.rows - 1
+        )
+        m.d.sync += self.strongest.found.eq(is_whole)
         changing = flag(self.operation.commit | self.operation.silence)
         m.d.comb += self.searching.eq(pipe.busy(changing, in_row.stage))
 

@@ -49,12 +49,13 @@ class Learner(Unit):
                 "depress": In(1),  # from `spikes` to every neuron in `fired`
                 "potentiate": In(1),  # from every input to the `latest` neuron
                 "spikes": In(spikes_port(structure)),
-                "fired": In(fired_port(structure)),
-                "latest": In(latest_port(structure)),
+                "fired": In(fired_port(structure.neurons)),
+                "latest": In(latest_port(structure.neurons)),
                 "peek": Out(synapse_port(structure)),
                 "peeked": In(flow(state=state_bits)),
                 "poke": Out(synapse_port(structure, state=state_bits)),
                 "change": Out(CHANGE),
+                "active": Out(1),  # it is reading the two lists
                 "busy": Out(1),
             }
         )
@@ -77,6 +78,7 @@ class Learner(Unit):
         m.d.comb += [
             self._ends_source.eq(slot == last_slot),
             self._ends_pass.eq(self._ends_source & (position == last_position)),
+            self.active.eq(self._issuing),
             self.busy.eq(self._in_flight | self._measuring),
         ]
         with m.If(self._issuing):

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
-from amaranth import Module
+from amaranth import Module, unsigned
 from amaranth.lib import stream, wiring
 from amaranth.lib.memory import Memory, ReadPort
 from amaranth.lib.wiring import In, Out
 
 from trispike.model.registers import OFFSET_BITS, WORD_BITS, Window, blocks, register_bits
-from trispike.model.structure import STEP_BITS, Structure
+from trispike.model.structure import STEP_BITS, Structure, index_bits
 
 # Memories that the host fills. They need no initial contents, and nothing reads an item of theirs
 # in the cycle that writes it; two Yosys commands say so.
@@ -50,12 +50,17 @@ def settings(structure: Structure, *names: str) -> wiring.Signature:
     return bundle(**{name: bits[name] for name in names})
 
 
-WORDS = stream.Signature(WORD_BITS)
-BYTES = stream.Signature(8)
+def spike_port(structure: Structure) -> wiring.Signature:
+    fields = flow(step=STEP_BITS, index=index_bits(structure.features))
+    return wiring.Signature({**fields.members, "ready": In(1)})
+
+
+WORDS = stream.Signature(unsigned(WORD_BITS))
+BYTES = stream.Signature(unsigned(8))
 ACCESS = flow(write=1, window=4, row=16, column=OFFSET_BITS, data=WORD_BITS)
 ANSWER = flow(data=WORD_BITS)
-# Each strobe holds until `ready`. `seek` takes `data` as an address; `read` and `write` each move on
-# by one item, row after row.
+# Each strobe holds until `ready`. `seek` takes `data` as an address; `read` and `write` each move
+# on by one item, row after row.
 BUS = wiring.Signature({**bundle(seek=1, read=1, write=1, data=WORD_BITS).members, "ready": In(1)})
 # A core as its host sees it.
 HOST = wiring.Signature(
@@ -92,6 +97,15 @@ def memory(m: Module, name: str, shape: Any, depth: int) -> tuple[Any, Any]:
     # Two items at least: Verilog has no address of zero bits.
     m.submodules[name] = items = Memory(shape=shape, depth=max(2, depth), init=[])
     return items.write_port(), items.read_port()
+
+
+def connect_registers(m: Module, source: Any, *units: Unit) -> None:
+    for unit in units:
+        m.d.comb += pass_on(source, unit.registers, *unit.registers.signature.members)
+
+
+def pass_on(source: Any, sink: Any, *names: str) -> list[Any]:
+    return drive(sink, **{name: getattr(source, name) for name in names})
 
 
 def drive(port: Any, **values: Any) -> list[Any]:

@@ -24,7 +24,7 @@ def random_word(
         *(sample[16:], sample, *range(6, ROUNDS)),
     ]
     for key in keys:
-        word = pipe.step("random", _mix, word, key)
+        word = pipe.step("random", mix, word, key)
     return word
 
 
@@ -32,6 +32,6 @@ def _half(value: Value) -> Value:
     return Cat(value, Const(0, 16))[:16]
 
 
-def _mix(word: Value, key: Value) -> Value:
+def mix(word: Value, key: Value) -> Value:
     x = _half(word[16:].rotate_right(7) + word[:16] ^ key)
     return Cat(word[:16].rotate_left(2) ^ x, x)

@@ -39,7 +39,7 @@ class Readout(Unit):
                 "label": In(index_bits(structure.classes)),
                 "learning": In(1),
                 "classify": In(1),
-                "features": In(fired_port(structure)),
+                "features": In(fired_port(structure.features)),
                 "predicted": Out(index_bits(structure.classes)),
                 "change": Out(CHANGE),
                 "busy": Out(1),
@@ -53,7 +53,7 @@ class Readout(Unit):
         m = Module()
         m.submodules.pipe = pipe = Pipeline()
         structure, shape, access = self.structure, self.structure.readout, self.access
-        depth = structure.neurons * structure.classes
+        depth = structure.features * structure.classes
         store, fetch = memory(m, LOADED_PREFIX + "readout", shape.state_bits, depth)
 
         # The host's accesses join where the features come out of their list.

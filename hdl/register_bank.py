@@ -1,13 +1,14 @@
-"""The host's way in: walks through a window, and holds the identity and the registers."""
+"""The host's way in: walks through a window, and holds the identity, counters and registers."""
 
 from typing import Any
 
 from amaranth import Array, Const, Module, Mux, Signal
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.ports import ACCESS, ANSWER, BUS, Unit, drive, settings
+from trispike.hdl.ports import ACCESS, ANSWER, BUS, Unit, bundle, drive, settings
 from trispike.hdl.target import Target
 from trispike.model.registers import (
+    COUNTERS,
     OFFSET_BITS,
     WORD_BITS,
     Block,
@@ -27,6 +28,7 @@ class RegisterBank(Unit):
             {
                 "bus": In(BUS),
                 "access": Out(ACCESS),
+                "counted": In(bundle(**dict.fromkeys(COUNTERS, 1))),
                 "answer": Out(ANSWER),
                 "registers": Out(settings(structure, *Registers._fields)),
             }
@@ -36,7 +38,7 @@ class RegisterBank(Unit):
         m = Module()
         bus, access = self.bus, self.access
         windows = blocks(self.structure) | {
-            Window.IDENTITY: Block(1, len(self.identity), WORD_BITS, ""),
+            Window.IDENTITY: Block(1, len(self.identity) + len(COUNTERS), WORD_BITS, ""),
             Window.REGISTERS: Block(1, len(Registers._fields), WORD_BITS, ""),
         }
         window, row, column = (Signal.like(s) for s in (access.window, access.row, access.column))
@@ -68,11 +70,17 @@ class RegisterBank(Unit):
         registers = [getattr(self.registers, name) for name in Registers._fields]
         in_registers = access.valid & (access.window == Window.REGISTERS)
         in_identity = access.valid & (access.window == Window.IDENTITY)
-        index = access.column[: windows[Window.REGISTERS].column_bits]
+        index = access.column[
+            : max(windows[name].column_bits for name in (Window.IDENTITY, Window.REGISTERS))
+        ]
         for position, register in enumerate(registers):
             with m.If(in_registers & access.write & (index == position)):
                 m.d.sync += register.eq(access.data)
-        facts = Array(Const(fact, WORD_BITS) for fact in self.identity)
+        counters = [Signal(WORD_BITS, name=name) for name in COUNTERS]
+        for name, counter in zip(COUNTERS, counters, strict=True):
+            with m.If(getattr(self.counted, name)):
+                m.d.sync += counter.eq(counter + 1)
+        facts = Array([*(Const(fact, WORD_BITS) for fact in self.identity), *counters])
         m.d.sync += drive(
             self.answer,
             valid=(in_registers | in_identity) & ~access.write,

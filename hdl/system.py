@@ -6,6 +6,7 @@ from amaranth import Module, ResetInserter
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from trispike.hdl.compact.engine import compact_engine
 from trispike.hdl.core import Core
 from trispike.hdl.link import Link
 from trispike.hdl.ports import BYTES, PROBE, Unit
@@ -16,7 +17,7 @@ TOP = "trispike"
 
 def make_core(target: Target) -> Unit:
     """A component with the ports `host` and `probe`."""
-    return Core(target)
+    return compact_engine(target) if target.compact else Core(target)
 
 
 class System(Unit):
@@ -26,7 +27,7 @@ class System(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.link = link = Link(self.target.buffer_items)
+        m.submodules.link = link = Link(self.target.buffer_items, self.target.slots)
         core = make_core(self.target)
         m.submodules.core = ResetInserter(link.reset_core)(core)
         wiring.connect(m, wiring.flipped(self.rx), link.rx)

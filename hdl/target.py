@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from trispike.model.protocol import BUFFER_ITEMS, MAX_SLOTS
 from trispike.model.registers import BUILD_FACTS, identity
 from trispike.model.structure import Structure
 
@@ -13,8 +14,10 @@ class Target(NamedTuple):
     baud: int
     compact: bool = False
     """The sequential engine, for FPGAs that are too small for the parallel core."""
-    buffer_items: int = 1024
+    buffer_items: int = BUFFER_ITEMS
     """Of the link's requests and replies."""
+    slots: int = MAX_SLOTS
+    """Requests that may be in flight."""
 
     @property
     def identity(self) -> dict[str, int]:

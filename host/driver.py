@@ -1,17 +1,32 @@
 """Runs a network on a core, virtual or real, as the golden model would."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from trispike.host.frames import NO_ITEMS, Frame
 from trispike.host.link import Link, Transport
 from trispike.host.tokens import count_classes, responses_of, tokens_of
 from trispike.model.errors import InputError, RunError
 from trispike.model.golden import Setup, State
-from trispike.model.protocol import REPLY_WITHIN_CYCLES, Code
-from trispike.model.registers import BUILD_FACTS, MAGIC, WORD_BITS, Block, Window, blocks, identity
+from trispike.model.protocol import OFFSET_BITS, REPLY_WITHIN_CYCLES, Code
+from trispike.model.registers import (
+    BUILD_FACTS,
+    COUNTERS,
+    MAGIC,
+    WORD_BITS,
+    Block,
+    Window,
+    blocks,
+    identity,
+)
 from trispike.model.samples import Response, Sample
+
+MIN_ITEMS = 32
+SEQUENTIAL_CYCLES = 400  # for what the parallel core does in one, at most
 
 
 class Driver:
@@ -20,7 +35,9 @@ class Driver:
     def __init__(self, transport: Transport, setup: Setup, state: State) -> None:
         self.link, self.setup = Link(transport), setup
         self._blocks = blocks(setup.structure)
-        self._max_items = self.link.request(Code.HELLO).argument
+        greeting = self.link.request(Code.HELLO).argument
+        self.slots, self._max_items = divmod(greeting, 1 << OFFSET_BITS)
+        self.tokens_sent = 0
         self.lanes, self.clock_hz = self._check_identity()
         registers = Block(1, len(setup.registers), WORD_BITS, "")
         self._write(Window.REGISTERS, registers, setup.registers)
@@ -34,16 +51,46 @@ class Driver:
         for sample in samples:
             sample.check(self.setup.structure)
         tokens = np.concatenate([np.empty(0, np.uint32), *map(tokens_of, samples)])
-        results, owed, silent_replies = [tokens[:0]], len(samples), 0
-        while owed > 0:
-            reply = self.link.request(Code.STREAM, items=tokens[: self._max_items])
-            tokens = tokens[reply.argument :]
+        return responses_of(self._stream(tokens, len(samples)))
+
+    def read_counters(self) -> dict[str, int]:
+        if self.slots == 1:
+            return {}  # the sequential engine has none
+        first = len(identity(self.setup.structure)) + len(BUILD_FACTS)
+        values = self._read(Window.IDENTITY, Block(1, first + len(COUNTERS), WORD_BITS, ""))
+        return dict(zip(COUNTERS, values[0, first:].tolist(), strict=True))
+
+    def _stream(self, tokens: NDArray[np.uint32], owed: int) -> NDArray[np.uint32]:
+        """The board takes a request's tokens only as far as its reply has room for the results."""
+        link, results, start = self.link, [NO_ITEMS], self.tokens_sent
+        ends: deque[int] = deque()
+        sent = taken = silent_replies = 0
+        size, fell_behind = self._max_items, False
+        while owed > 0 or link.pending:
+            if not link.pending:
+                sent, fell_behind = taken, False
+            while not fell_behind and len(link.pending) < self.slots:
+                if link.pending and sent == len(tokens):
+                    break
+                part = tokens[sent : sent + size]
+                link.submit(Code.STREAM, (start + sent) % (1 << OFFSET_BITS), part)
+                sent += len(part)
+                ends.append(sent)
+            reply = link.collect()
+            newly_taken = (reply.argument - start - taken) % (1 << OFFSET_BITS)
+            taken += newly_taken
+            is_short = taken < ends.popleft()
+            if not fell_behind:
+                # Smaller requests waste less of the wire when they are not taken whole.
+                size = max(newly_taken, MIN_ITEMS) if is_short else size + size // 4
+                size, fell_behind = min(size, self._max_items), is_short
             results.append(reply.items)
             owed -= count_classes(reply.items)
-            silent_replies = 0 if reply.argument or reply.length else silent_replies + 1
+            silent_replies = 0 if newly_taken or reply.length else silent_replies + 1
             if silent_replies * REPLY_WITHIN_CYCLES > self._longest_silence_cycles():
-                raise RunError(f"the core on {self.link.transport.name} stopped within a sample")
-        return responses_of(np.concatenate(results))
+                raise RunError(f"{link.transport.name} stopped within a sample")
+        self.tokens_sent += taken
+        return np.concatenate(results)
 
     def read_state(self) -> State:
         def read(window: Window) -> NDArray[np.uint32]:
@@ -61,10 +108,13 @@ class Driver:
                 self._write(window, block, contents[window.name.lower()])
 
     def _longest_silence_cycles(self) -> int:
-        """A loose bound on the work between two results."""
-        inputs, neurons, classes, *_ = self.setup.structure
+        """A loose bound on the work of a sample."""
+        structure = self.setup.structure
         steps = max(self.setup.registers.steps, 8)  # of raw events, the core queues fewer
-        return REPLY_WITHIN_CYCLES + 2 * neurons * classes + steps * (2 * inputs * neurons + 256)
+        synapses = structure.inputs * structure.neurons
+        per_step = 3 * synapses * (structure.conv.positions if structure.is_conv else 1) + 256
+        work = 2 * structure.features * structure.classes + steps * per_step
+        return REPLY_WITHIN_CYCLES + work * (1 if self.slots > 1 else SEQUENTIAL_CYCLES)
 
     def _check_identity(self) -> tuple[int, int]:
         name, wanted = self.link.transport.name, identity(self.setup.structure)
@@ -87,24 +137,31 @@ class Driver:
 
     def _write(self, window: Window, block: Block, values: ArrayLike) -> None:
         items = (np.asarray(values, np.int64).ravel() & (1 << block.bits) - 1).astype(np.uint32)
-        for start in range(0, len(items), self._max_items):
-            part = items[start : start + self._max_items]
-            self.link.request(Code.WRITE, _address(window, block, start), part, _item_bytes(block))
+        size = self._max_items
+        self._exchange(
+            (Code.WRITE, _address(window, block, at), items[at : at + size], _item_bytes(block))
+            for at in range(0, len(items), size)
+        )
 
     def _read(self, window: Window, block: Block) -> NDArray[np.uint32]:
-        size, parts = block.rows * block.columns, []
-        for start in range(0, size, self._max_items):
-            asked, address = min(self._max_items, size - start), _address(window, block, start)
-            reply = self.link.request(
-                Code.READ, address, item_bytes=_item_bytes(block), asked=asked
-            )
-            if len(reply.items) != asked:
-                raise RunError(
-                    f"{self.link.transport.name} gave {len(reply.items)} of {asked} items "
-                    f"of {window.name.lower()}"
-                )
-            parts.append(reply.items)
-        return np.concatenate(parts).reshape(block.rows, block.columns)
+        count, size, width = block.rows * block.columns, self._max_items, _item_bytes(block)
+        replies = self._exchange(
+            (Code.READ, _address(window, block, at), NO_ITEMS, width, min(size, count - at))
+            for at in range(0, count, size)
+        )
+        items = np.concatenate([reply.items for reply in replies])
+        if len(items) != count:
+            name = self.link.transport.name
+            raise RunError(f"{name} gave {len(items)} of {count} items of {window.name.lower()}")
+        return items.reshape(block.rows, block.columns)
+
+    def _exchange(self, requests: Iterable[tuple[Any, ...]]) -> list[Frame]:
+        replies = []
+        for request in requests:
+            if len(self.link.pending) == self.slots:
+                replies.append(self.link.collect())
+            self.link.submit(*request)
+        return replies + [self.link.collect() for _ in range(len(self.link.pending))]
 
 
 def _address(window: Window, block: Block, item: int) -> int:

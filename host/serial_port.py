@@ -6,14 +6,14 @@ from contextlib import contextmanager
 import serial
 
 from trispike.model.errors import InputError, RunError
-from trispike.model.protocol import BUFFER_ITEMS, REPLY_WITHIN_CYCLES
+from trispike.model.protocol import BUFFER_ITEMS, MAX_SLOTS, REPLY_WITHIN_CYCLES
 
 SLOWEST_CLOCK_HZ = 3e6
 SLACK_S = 0.2  # for USB and the operating system
 
 
 class SerialTransport:
-    def __init__(self, port: serial.SerialBase, name: str) -> None:
+    def __init__(self, port: serial.Serial, name: str) -> None:
         self._port, self.name = port, name
 
     def write(self, data: bytes) -> None:
@@ -34,8 +34,12 @@ class SerialTransport:
 
 @contextmanager
 def serial_transport(url: str, baud: int) -> Iterator[SerialTransport]:
-    # The longest request: every byte escaped, and ten bits a byte.
-    timeout_s = SLACK_S + 2 * 4 * BUFFER_ITEMS * 10 / baud + REPLY_WITHIN_CYCLES / SLOWEST_CLOCK_HZ
+    # The longest requests: every byte escaped, and ten bits a byte.
+    timeout_s = (
+        SLACK_S
+        + MAX_SLOTS * 2 * 4 * BUFFER_ITEMS * 10 / baud
+        + REPLY_WITHIN_CYCLES / SLOWEST_CLOCK_HZ
+    )
     try:
         port = serial.serial_for_url(
             url, baud, timeout=timeout_s, write_timeout=10 * timeout_s, exclusive=True

@@ -6,9 +6,11 @@ from numpy.typing import NDArray
 from trispike.model.errors import RunError
 from trispike.model.protocol import (
     FAULT_SHIFT,
+    GAP_BITS,
     IMAGE_FLAG,
     LABEL_SHIFT,
     MAX_CYCLES,
+    QUIET_FLAG,
     VALUE_BITS,
     Fault,
     Token,
@@ -18,7 +20,7 @@ from trispike.model.structure import PIXEL_BITS
 
 
 def tokens_of(sample: Sample) -> NDArray[np.uint32]:
-    flags, stimulus = sample.learn.value, sample.stimulus
+    flags, stimulus = sample.learn.value | QUIET_FLAG * sample.quiet, sample.stimulus
     if isinstance(stimulus, Events):
         inputs, forced = stimulus
         steps = np.union1d(inputs[:, 0], forced[:, 0])
@@ -32,10 +34,21 @@ def tokens_of(sample: Sample) -> NDArray[np.uint32]:
         body = tokens[np.lexsort((tokens, np.concatenate((steps, inputs[:, 0], forced[:, 0]))))]
     else:
         flags |= IMAGE_FLAG
-        lit = np.flatnonzero(stimulus)
-        body = Token.PIXEL.of() | lit << PIXEL_BITS | stimulus[lit]
+        body = _pixel_tokens(stimulus)
     head = [Token.NUMBER.of(sample.number), Token.BEGIN.of(sample.label << LABEL_SHIFT | flags)]
     return np.concatenate((head, body, [Token.END.of()])).astype(np.uint32)
+
+
+def _pixel_tokens(pixels: NDArray[np.uint8]) -> NDArray[np.int64]:
+    """Only lit pixels are sent, two to a token wherever the gaps before them are short enough."""
+    lit = np.flatnonzero(pixels)
+    tokens = Token.PIXEL.of() | lit << PIXEL_BITS | pixels[lit]
+    gaps = np.diff(lit, prepend=-1) - 1
+    firsts = np.arange(0, len(lit) - 1, 2)
+    firsts = firsts[(gaps[firsts] | gaps[firsts + 1]) >> GAP_BITS == 0]
+    halves = gaps << PIXEL_BITS | pixels[lit]
+    tokens[firsts] = Token.PAIR.of() | halves[firsts + 1] << GAP_BITS + PIXEL_BITS | halves[firsts]
+    return np.delete(tokens, firsts + 1)
 
 
 def count_classes(tokens: NDArray[np.uint32]) -> int:
@@ -52,7 +65,7 @@ def responses_of(tokens: NDArray[np.uint32]) -> list[Response]:
             raise RunError("the core's results are out of order")
         faults, predicted = divmod(int(values[end]), 1 << FAULT_SHIFT)
         if faults:
-            raise RunError(f"the core dropped a token: {Fault(faults).name}")
+            raise RunError(f"the core reports a fault: {Fault(faults).name}")
         cycles = int(values[end - 1])
         spikes = values[start : end - 1].reshape(-1, 2)
         responses.append(Response(predicted, spikes, cycles if cycles < MAX_CYCLES else None))

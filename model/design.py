@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from trispike.model.array.section import ArraySection
 from trispike.model.devices.device import Device
 from trispike.model.schema import Section
 
@@ -33,6 +34,23 @@ class NetworkSection(Section):
         if self.inputs * self.neurons > MAX_SYNAPSES:
             raise ValueError(f"network.inputs x network.neurons is over {MAX_SYNAPSES:,} synapses")
         return self
+
+
+class ConvSection(Section):
+    """Makes the STDP layer convolutional, with network.neurons kernels."""
+
+    width: int = Field(default=28, ge=1, le=1024)
+    """Of an image. Its height follows from network.inputs; channels come last."""
+    channels: int = Field(default=1, ge=1, le=16)
+    """Values a pixel."""
+    kernel: int = Field(default=5, ge=1, le=32)
+    """Side of a kernel."""
+    stride: int = Field(default=1, ge=1, le=32)
+    """Pixels from one position to the next."""
+    pool: int = Field(default=4, ge=1, le=1024)
+    """Side of the square of positions within which each kernel's wins are counted."""
+    learn_every: Literal[1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024] = 32
+    """One position in this many learns, another set for each image."""
 
 
 class EncoderSection(Section):
@@ -176,6 +194,8 @@ class TrainingSection(Section):
     """Passes with STDP on."""
     readout_epochs: int = Field(default=1, ge=1, le=1000)
     """Passes for the read-out."""
+    stdp_samples: int = Field(default=0, ge=0)
+    """Images in each STDP pass; 0 for all of them."""
 
 
 class HardwareSection(Section):
@@ -192,11 +212,12 @@ class HardwareSection(Section):
 
 
 class Design(Section):
-    """A whole design. The defaults are those of the preset mnist-650."""
+    """A whole design. Released defaults stay as they are: files that omit a key rely on them."""
 
     format_version: int = Field(default=FORMAT_VERSION, ge=1)
     """Version of this file's format."""
     network: NetworkSection = NetworkSection()
+    conv: ConvSection | None = None
     encoder: EncoderSection = EncoderSection()
     neuron: NeuronSection = NeuronSection()
     rule: RuleSection = RuleSection()
@@ -204,6 +225,7 @@ class Design(Section):
     normalisation: NormalisationSection = NormalisationSection()
     readout: ReadoutSection = ReadoutSection()
     device: DeviceSection = DeviceSection()
+    array: ArraySection | None = None
     training: TrainingSection = TrainingSection()
     hardware: HardwareSection = HardwareSection()
 

@@ -18,7 +18,7 @@ from trispike.model.quantise import quantise
 from trispike.model.schema import Section, read_toml, validate
 
 PRESET_FOLDER = Path(__file__).parent / "presets"
-PRESETS = ("tiny", "mnist-650")
+PRESETS = ("tiny", "mnist-650", "mnist-conv", "mnist-ice", "array-6x6")
 
 
 def load_design(source: str | Path, overrides: Mapping[str, Any] | None = None) -> Design:

@@ -14,6 +14,7 @@ from trispike.model.structure import REQUEST_FRACTION_BITS
 
 MAX_ERROR = 0.05  # of the peak
 FITTED_TAIL = 0.02  # a fitted step length cuts the window off where it has fallen this far
+MAX_LOSS_PER_GAIN = 0.3
 PROBE_INTERVALS_S = np.concatenate(([0], np.geomspace(1e-8, 1e5, 521)))
 SLOW_TAUS_IN_SPANS = np.geomspace(0.01, 0.2, 14)  # so that a slow trace ends within its table
 
@@ -42,10 +43,29 @@ _timing = lru_cache(maxsize=8)(device_timing)
 
 
 def fitted_step_s(design: Design) -> float | None:
-    """The step at which the table just spans the device's pair window."""
+    """The shortest step at which an active input gains well more from a post spike than it loses.
+
+    The table rule potentiates once a post spike, but depresses at every pre spike after it. With
+    steps much shorter than the depression window, inputs that cause a spike would weaken.
+    """
     timing = timing_of(design)
     if timing is None:
         return None
+    finest_s, lags = finest_step_s(design, timing), np.arange(design.device.interval_steps - 1)
+    intervals_s, sizes = _pair_sizes(design, timing)
+    for step_s in finest_s * np.geomspace(1, len(lags), 64):
+        if sizes[intervals_s >= step_s].max(initial=0) < 3 * MAX_ERROR:
+            break
+        # For an input that spikes in half of the steps.
+        gain = timing.pair(lags * step_s) @ 0.5 ** (lags + 1)
+        loss = -timing.pair(-lags[1:] * step_s).sum() / 2
+        if loss <= MAX_LOSS_PER_GAIN * gain:
+            return float(f"{step_s:.2g}")
+    return finest_s
+
+
+def finest_step_s(design: Design, timing: Timing) -> float:
+    """The step at which the table just spans the device's pair window."""
     intervals_s, sizes = _pair_sizes(design, timing)
     span_s = intervals_s[min(np.flatnonzero(sizes > FITTED_TAIL)[-1] + 1, len(sizes) - 1)]
     return float(f"{span_s / (design.device.interval_steps - 2):.2g}")

@@ -1,17 +1,22 @@
 """The golden model: what the RTL must equal, bit for bit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from trispike.model.conv import learning_patches, spike_raster, winners
 from trispike.model.encoder import encode
 from trispike.model.layer import Layer
 from trispike.model.readout import read_out
 from trispike.model.registers import Registers, Tables
 from trispike.model.samples import Events, Learn, Response, Sample
 from trispike.model.structure import Structure
+
+NO_SPIKES = np.empty((0, 3), np.int64)
+# Called after each step with its number and its rows of (step, neuron, margin); first with None.
+Watch = Callable[[int | None, NDArray[np.int64]], None]
 
 
 class Setup(NamedTuple):
@@ -48,10 +53,37 @@ class GoldenModel:
         self.setup = setup
         self.state = state.copy()
 
-    def present(self, sample: Sample) -> Response:
-        layer, events = self.begin(sample)
-        spikes = layer.run(events)
-        return Response(self.classify(sample, layer), spikes[:, :2])
+    def present(self, sample: Sample, watch: Watch | None = None) -> Response:
+        structure, registers, tables = self.setup
+        sample.check(structure)
+        events = sample.stimulus
+        if not isinstance(events, Events):
+            events = encode(events, registers, sample.number)
+        learning = Learn.STDP in sample.learn
+        layer = self._layer(sample, learning)
+        if learning:
+            layer.decay_adaptation()
+        if watch:
+            watch(None, NO_SPIKES)
+
+        if structure.is_conv:
+            raster = spike_raster(structure.conv, events)
+            for patch in learning_patches(layer, raster) if learning else ():
+                _run(self._layer(sample, learning), patch, watch)
+            spikes = winners(self._layer(sample, learning=False), raster)
+            if watch:
+                for row in spikes:  # numbered as the steps after those of the last patch
+                    watch(structure.conv.positions * structure.conv.steps + int(row[0]), row[None])
+        else:
+            spikes = _run(layer, events, watch)
+
+        counts = np.bincount(spikes[:, 1], minlength=structure.features)
+        label = sample.label if Learn.READOUT in sample.learn else None
+        predicted = read_out(
+            *(structure.readout, registers, tables.readout_deltas, self.state.readout),
+            *(counts, sample.number, label),
+        )
+        return Response(predicted, (NO_SPIKES if sample.quiet else spikes)[:, :2])
 
     def present_all(self, samples: Sequence[Sample]) -> list[Response]:
         return [self.present(sample) for sample in samples]
@@ -62,24 +94,16 @@ class GoldenModel:
     def read_state(self) -> State:
         return self.state.copy()
 
-    def begin(self, sample: Sample) -> tuple[Layer, Events]:
-        """The layer at rest and its input spikes, for those who want to go step by step."""
-        sample.check(self.setup.structure)
-        events = sample.stimulus
-        if not isinstance(events, Events):
-            events = encode(events, self.setup.registers, sample.number)
-        learning = Learn.STDP in sample.learn
+    def _layer(self, sample: Sample, learning: bool) -> Layer:
         weights, adaptation, _ = self.state
-        return Layer.at_rest(*self.setup, weights, adaptation, sample.number, learning), events
+        return Layer.at_rest(*self.setup, weights, adaptation, sample.number, learning)
 
-    def classify(self, sample: Sample, layer: Layer) -> int:
-        structure, registers, tables = self.setup
-        return read_out(
-            structure.readout,
-            registers,
-            tables.readout_deltas,
-            self.state.readout,
-            layer.spike_counts,
-            sample.number,
-            sample.label if Learn.READOUT in sample.learn else None,
-        )
+
+def _run(layer: Layer, events: Events, watch: Watch | None) -> NDArray[np.int64]:
+    if watch is None:
+        return layer.run(events)
+    spikes, (inputs, forced) = [NO_SPIKES], events
+    for step in np.union1d(inputs[:, 0], forced[:, 0]).tolist():
+        spikes.append(layer.run(Events(inputs[inputs[:, 0] == step], forced[forced[:, 0] == step])))
+        watch(step, spikes[-1])
+    return np.concatenate(spikes)

@@ -26,8 +26,9 @@ def _cache_folder() -> Path:
 def compiled(function: FunctionT) -> FunctionT:
     """For functions that allocate nothing, so that arrays need no reference counts."""
     config: Any = numba.config
+    njit: Any = numba.njit
     others_folder, config.CACHE_DIR = config.CACHE_DIR, str(_cache_folder())
     try:
-        return cast(FunctionT, numba.njit(cache=True, _nrt=False, forceinline=True)(function))
+        return cast(FunctionT, njit(cache=True, _nrt=False, forceinline=True)(function))
     finally:
         config.CACHE_DIR = others_folder

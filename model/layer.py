@@ -52,9 +52,6 @@ class Layer(NamedTuple):
         sample: int,
         learning: bool,
     ) -> "Layer":
-        """Starts a sample. When learning, the adaptation decays first."""
-        if learning:
-            adaptation -= (adaptation >> DECAY_BITS) * np.uint32(registers.adaptation_decay)
         neurons = structure.neurons
         return cls(
             *(structure, registers, tables, weights, adaptation, sample, learning),
@@ -66,6 +63,11 @@ class Layer(NamedTuple):
             post=np.zeros(neurons, rule.HISTORY),
             previous_step=np.zeros(1, np.int64),
         )
+
+    def decay_adaptation(self) -> None:
+        """Once a sample, before it is learnt."""
+        loss = (self.adaptation >> DECAY_BITS) * np.uint32(self.registers.adaptation_decay)
+        self.adaptation[:] -= loss
 
     def run(self, events: Events) -> NDArray[np.int64]:
         """Returns rows of (step, neuron, margin); a forced spike's margin is 0."""
@@ -128,7 +130,7 @@ def _step(
         elif count and layer.structure.neuron.winner_takes_all:
             return count
         else:
-            neuron, margin = _strongest(layer)
+            neuron, margin = strongest(layer)
             if margin <= 0:
                 return count
         spikes[count, 0], spikes[count, 1], spikes[count, 2] = step, neuron, margin
@@ -143,9 +145,7 @@ def _integrate(layer: Layer, step: int, inputs: NDArray[np.int64]) -> None:
     structure, potential, drive = layer.structure, layer.potential, layer.drive
     drive[:] = 0
     for source in inputs:
-        states = layer.weights[source]
-        for neuron in range(structure.neurons):
-            drive[neuron] += weight_of(structure.synapse, states[neuron])
+        add_weights(layer, source, 1)
 
     if structure.neuron.leaky:
         elapsed = min(step - layer.previous_step[0], structure.rule.table_steps - 1)
@@ -157,6 +157,13 @@ def _integrate(layer: Layer, step: int, inputs: NDArray[np.int64]) -> None:
     for neuron in range(structure.neurons):
         raised = potential[neuron] + (np.int64(drive[neuron]) << structure.neuron.fraction_bits)
         potential[neuron] = 0 if step < layer.deaf_until[neuron] else max(raised, floor)
+
+
+@compiled
+def add_weights(layer: Layer, source: int, spikes: int) -> None:
+    shape, states, drive = layer.structure.synapse, layer.weights[source], layer.drive
+    for neuron in range(layer.structure.neurons):
+        drive[neuron] += spikes * weight_of(shape, states[neuron])
 
 
 @compiled
@@ -175,7 +182,7 @@ def _depress(layer: Layer, step: int, inputs: NDArray[np.int64]) -> None:
 
 
 @compiled
-def _strongest(layer: Layer) -> tuple[int, int]:
+def strongest(layer: Layer) -> tuple[int, int]:
     """The neuron furthest above its threshold (the lowest index on a tie), and by how much."""
     registers = layer.registers
     threshold = registers.learning_threshold if layer.learning else registers.inference_threshold
@@ -201,7 +208,7 @@ def _fire(layer: Layer, step: int, neuron: int) -> None:
     if layer.structure.neuron.refractory:
         layer.deaf_until[neuron] = step + 1 + layer.registers.refractory_steps
     if layer.learning:
-        raised = np.int64(layer.adaptation[neuron]) + layer.registers.adaptation_rise
+        raised: int = np.int64(layer.adaptation[neuron]) + layer.registers.adaptation_rise
         layer.adaptation[neuron] = min(raised, (1 << ADAPTATION_BITS) - 1)
 
 

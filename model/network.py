@@ -51,7 +51,7 @@ class Network:
     design: Design
     state: State
     votes: NDArray[np.int64]
-    """Spikes by [neuron, class] while the read-out trained."""
+    """Spikes by [neuron or feature, class] in the read-out's last pass."""
     history: History
 
     @property
@@ -59,10 +59,16 @@ class Network:
         return hashlib.sha256(b"".join(a.tobytes() for a in self._arrays().values())).hexdigest()
 
     @property
+    def pass_lengths(self) -> list[int]:
+        """STDP's passes, then the read-out's."""
+        training, samples = self.design.training, self.history.samples
+        stdp_samples = min(training.stdp_samples or samples, samples)
+        return [stdp_samples] * training.epochs + [samples] * training.readout_epochs
+
+    @property
     def presentations(self) -> int:
         """Of the whole training."""
-        training = self.design.training
-        return (training.epochs + training.readout_epochs) * self.history.samples
+        return sum(self.pass_lengths)
 
     def save(self, path: str | Path) -> None:
         header = Header(

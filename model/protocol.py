@@ -6,6 +6,8 @@ VALUE_BITS = 28  # of a 32-bit token, below its kind
 LABEL_SHIFT = 8  # in BEGIN, above the flags
 FAULT_SHIFT = 8  # in CLASS, above the class
 IMAGE_FLAG = 4  # in BEGIN, above the two `Learn` flags
+QUIET_FLAG = 8  # in BEGIN: report no spikes
+GAP_BITS = 6  # in each half of a PAIR, above the grey level: the dark pixels before this one
 MAX_CYCLES = (1 << VALUE_BITS) - 1  # the count stops here
 
 
@@ -20,17 +22,19 @@ class Token(IntEnum):
     SPIKE = 7
     CYCLES = 8
     CLASS = 9
+    PAIR = 10
 
     def of(self, value: int = 0) -> int:
         return self.value << VALUE_BITS | value
 
 
 class Fault(IntFlag):
-    """Why the core dropped a token. It reports these with the next class."""
+    """Why the core dropped a token or cannot score. It reports these with the next class."""
 
     MISPLACED = 1
     OUT_OF_RANGE = 2
     OUT_OF_ORDER = 4
+    TOO_MANY_SPIKES = 8
 
 
 class Probe(IntEnum):
@@ -56,7 +60,11 @@ class Code(IntEnum):
 HEADER_BYTES = {"sequence": 1, "code": 1, "item_bytes": 1, "count": 2, "argument": 4}
 CRC_BYTES = 4
 BUFFER_ITEMS = 1024  # at most; the reply to HELLO says how many a frame may carry
+MAX_SLOTS = 4  # requests in flight; the same reply says how many
+OFFSET_BITS = 16  # of a STREAM's place in the tokens since HELLO
 REPLY_WITHIN_CYCLES = 1 << 20  # a STREAM is answered by then, so that time-outs can be short
+
+BITS_PER_BYTE = 10  # on the wire, with start and stop
 
 # SLIP, RFC 1055
 FRAME_END, ESCAPE, ESCAPED_END, ESCAPED_ESCAPE = 0xC0, 0xDB, 0xDC, 0xDD

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from trispike.model.conv_shape import conv_shape
 from trispike.model.design import Design
 from trispike.model.device_rule import DeviceRule, device_rule
 from trispike.model.device_synapses import DeviceSynapses, device_synapses
@@ -51,7 +52,7 @@ def initial_state(design: Design, structure: Structure) -> State:
         for share in (design.synapse.initial_low, design.synapse.initial_high)
     )
     levels = low + ((words >> 16) * (high - low) >> 16) + (words & 255) >> 8
-    zero = np.full((structure.neurons, structure.classes), 1 << structure.readout.weight_bits - 1)
+    zero = np.full((structure.features, structure.classes), 1 << structure.readout.weight_bits - 1)
     return State(
         states_of(structure.synapse, levels),
         np.zeros(structure.neurons, np.uint32),
@@ -64,9 +65,10 @@ def _structure(
 ) -> Structure:
     network, neuron = design.network, design.neuron
     looks_up = windows is not None and design.device.rule == "table"
+    conv = conv_shape(design)
     channels = curves.channels if curves else 0
     return Structure.of(
-        (network.inputs, network.neurons, network.classes),
+        (conv.kernel**2 * conv.channels or network.inputs, network.neurons, network.classes),
         NeuronShape.of(
             design.synapse.weight_bits,
             leaky=neuron.leak_tau_s > 0,
@@ -80,6 +82,7 @@ def _structure(
             design.synapse.weight_bits, design.synapse.signed, channels * design.device.synapse
         ),
         SynapseShape(design.readout.weight_bits, True, channels * design.device.readout),
+        conv,
     )
 
 
@@ -146,6 +149,7 @@ def _registers(design: Design, structure: Structure, windows: DeviceRule | None)
         bursts_per_range=0,
         cycle_spread=0,
         refresh=0,
+        patch_mask=design.conv.learn_every - 1 if design.conv else 0,
     )
 
 

@@ -22,6 +22,8 @@ WORD_BITS = 32
 OFFSET_BITS = 28
 MAGIC = 0x54535001  # "TSP", then the version of this map and of the protocol
 
+CONV_KEYS = ("width", "channels", "kernel", "stride", "pool")
+
 
 class Spec(NamedTuple):
     bits: int | Callable[[Structure], int]
@@ -70,6 +72,7 @@ class Registers(NamedTuple):
         int, Spec(SPREAD_BITS, "Half-width of a device's cycle-to-cycle spread, in 1/256")
     ]
     refresh: Annotated[int, Spec(1, "Refresh a two-channel synapse when a channel runs out")]
+    patch_mask: Annotated[int, Spec(16, "One convolutional position in this plus one learns")]
 
 
 class Tables(NamedTuple):
@@ -134,7 +137,7 @@ def register_bits(structure: Structure) -> dict[str, int]:
 
 def blocks(structure: Structure) -> dict[Window, Block]:
     """The memories that this structure has."""
-    inputs, neurons, classes, neuron, rule, synapse, readout, _ = structure
+    inputs, neurons, classes, neuron, rule, synapse, readout, *_ = structure
 
     def table(length: int, bits: int, meaning: str) -> Block:
         return Block(1, length, bits, meaning)
@@ -145,7 +148,9 @@ def blocks(structure: Structure) -> dict[Window, Block]:
     every = {
         Window.WEIGHTS: Block(inputs, neurons, synapse.state_bits, "Synapse [input, neuron]"),
         Window.ADAPTATION: table(neurons, ADAPTATION_BITS, "Threshold adaptation of each neuron"),
-        Window.READOUT: Block(neurons, classes, readout.state_bits, "Synapse [neuron, class]"),
+        Window.READOUT: Block(
+            structure.features, classes, readout.state_bits, "Synapse [feature, class]"
+        ),
         Window.PRE_FAST: decay("Decay of r1 by elapsed steps"),
         Window.PRE_SLOW: decay("Decay of r2 by elapsed steps"),
         Window.POST_FAST: decay("Decay of o1 by elapsed steps"),
@@ -172,7 +177,7 @@ def identity(structure: Structure) -> dict[str, int]:
     """What a bitstream says of itself, in address order, named as a design's keys are."""
     return {
         "magic": MAGIC,
-        "network.inputs": structure.inputs,
+        "network.inputs": structure.pixels,
         "network.neurons": structure.neurons,
         "network.classes": structure.classes,
         "network.table_steps": structure.rule.table_steps,
@@ -186,8 +191,21 @@ def identity(structure: Structure) -> dict[str, int]:
         "device channels of a synapse": structure.synapse.channels,
         "readout.weight_bits": structure.readout.weight_bits,
         "device channels of a read-out synapse": structure.readout.channels,
+        **{f"conv.{key}": getattr(structure.conv, key) for key in CONV_KEYS},
+        "encoder.steps of a convolutional layer": structure.conv.steps,
     }
 
 
 # These follow the identity. They may differ between bitstreams that run the same network.
 BUILD_FACTS = ("lanes", "clock_hz")
+# Then come the parallel core's counters. They start at HELLO and wrap at 32 bits.
+COUNTERS = {
+    "cycles": "Busy cycles",
+    "input_events": "Input spikes",
+    "integrating": "Cycles from a sample's first weight read to its last, less those of STDP",
+    "weight_reads": "Cycles in which every lane read a weight",
+    "learning": "Cycles of STDP",
+    "updates": "Synapses that STDP changed",
+    "reading_out": "Cycles of the read-out",
+    "host_stalls": "Cycles within a sample spent waiting for the host",
+}

@@ -56,18 +56,26 @@ class Sample:
     """Selects the random numbers."""
     learn: Learn = Learn.NOTHING
     label: int = 0
+    quiet: bool = False
+    """Leaves the spikes out of the response, which saves time on a serial link."""
 
     def check(self, structure: Structure) -> None:
         if isinstance(self.stimulus, Events):
             for rows, line, count in (
-                (self.stimulus.inputs, "input", structure.inputs),
+                (self.stimulus.inputs, "input", structure.pixels),
                 (self.stimulus.forced, "neuron", structure.neurons),
             ):
                 if len(rows) and rows[:, 1].max() >= count:
                     raise InputError(f"an event names {line} {rows[:, 1].max()}; there are {count}")
-        elif self.stimulus.shape != (structure.inputs,) or self.stimulus.dtype != np.uint8:
+            steps, forced = self.stimulus.inputs[:, 0], self.stimulus.forced
+            if structure.is_conv and (len(forced) or steps.max(initial=0) >= structure.conv.steps):
+                raise InputError(
+                    f"a convolutional layer takes steps below {structure.conv.steps} "
+                    "and no forced spikes"
+                )
+        elif self.stimulus.shape != (structure.pixels,) or self.stimulus.dtype != np.uint8:
             raise InputError(
-                f"an image must be a flat uint8 array of {structure.inputs} pixels, "
+                f"an image must be a flat uint8 array of {structure.pixels} pixels, "
                 f"not {self.stimulus.dtype} of shape {self.stimulus.shape}"
             )
         if not 0 <= self.label < structure.classes:
@@ -79,6 +87,6 @@ class Sample:
 class Response(NamedTuple):
     predicted: int
     spikes: NDArray[np.int64]
-    """Rows of (step, neuron), in the order of firing."""
+    """Rows of (step, neuron), in the order of firing; if convolutional, (position, feature)."""
     cycles: int | None = None
     """The core's busy cycles; the model has none."""

@@ -84,10 +84,42 @@ class NeuronShape(NamedTuple):
         return cls(leaky, refractory, winner, fraction_bits, threshold_bits)
 
 
+class ConvShape(NamedTuple):
+    """All zero for a dense layer."""
+
+    height: int = 0
+    width: int = 0
+    channels: int = 0
+    kernel: int = 0
+    stride: int = 0
+    pool: int = 0
+    steps: int = 0
+
+    @property
+    def pixels(self) -> int:
+        return self.height * self.width * self.channels
+
+    @property
+    def rows(self) -> int:
+        return (self.height - self.kernel) // self.stride + 1
+
+    @property
+    def columns(self) -> int:
+        return (self.width - self.kernel) // self.stride + 1
+
+    @property
+    def positions(self) -> int:
+        return self.rows * self.columns
+
+
+DENSE = ConvShape()
+
+
 class Structure(NamedTuple):
     """Everything structural but the lanes, on which no result depends."""
 
     inputs: int
+    """Of one neuron: every pixel, or a kernel's patch."""
     neurons: int
     classes: int
     neuron: NeuronShape
@@ -96,6 +128,7 @@ class Structure(NamedTuple):
     readout: SynapseShape
     squares_bits: int
     """Holds one neuron's sum of squared weights."""
+    conv: ConvShape
 
     @classmethod
     def of(
@@ -105,14 +138,29 @@ class Structure(NamedTuple):
         rule: RuleShape,
         synapse: SynapseShape,
         readout: SynapseShape,
+        conv: ConvShape = DENSE,
     ) -> "Structure":
         squares_bits = 2 * synapse.weight_bits + index_bits(sizes[0])
-        return cls(*sizes, neuron, rule, synapse, readout, squares_bits)
+        return cls(*sizes, neuron, rule, synapse, readout, squares_bits, conv)
+
+    @property
+    def is_conv(self) -> bool:
+        return self.conv.kernel > 0
+
+    @property
+    def pixels(self) -> int:
+        """What the host addresses."""
+        return self.conv.pixels or self.inputs
+
+    @property
+    def features(self) -> int:
+        """What the read-out weighs."""
+        return self.neurons * (self.conv.positions // self.conv.pool**2 if self.is_conv else 1)
 
     @property
     def drive_limit(self) -> int:
-        """Bounds one step's summed weights: an input spikes at most once a step."""
-        return self.inputs << self.synapse.weight_bits
+        """Bounds the summed weights of a step or a position: an input spikes once a step."""
+        return self.inputs * max(1, self.conv.steps) << self.synapse.weight_bits
 
     @property
     def potential_limit(self) -> int:

@@ -7,17 +7,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trispike.host.driver import Driver
 from trispike.model.errors import RunError
 from trispike.model.golden import GoldenModel, Setup, State
 from trispike.model.protocol import Probe
-from trispike.model.samples import Events, Response, Sample
+from trispike.model.samples import Response, Sample
 from trispike.sim.cocotb_run import under_cocotb
 
 BEFORE, AFTER = -1, 1 << 32  # in place of a step: the adaptation's decay, and the read-out
 # Within a step, causes come before their effects.
-SIGNALS = ("margin", "spikes", "weights", "adaptation", "class", "readout")
+SIGNALS = ("margin", "weights", "adaptation", "spikes", "class", "readout")
 Trace = dict[tuple[int, str, tuple[int, ...]], Any]  # (step, signal, index) to value
 
 
@@ -93,32 +94,35 @@ def _compare(transport: Any, setup: Setup, state: State, samples: Sequence[Sampl
 
 def _changes(step: int, old: State, new: State) -> Trace:
     return {
-        (step, name, tuple(index.tolist())): int(after[tuple(index)])
+        (step, name, tuple(index.tolist())): int(np.asarray(after)[tuple(index)])
         for name, before, after in zip(State._fields, old, new, strict=True)
         for index in np.argwhere(before != after)
     }
 
 
 def _model_trace(model: GoldenModel, sample: Sample) -> Trace:
+    trace: Trace = {}
     before = model.read_state()
-    layer, (inputs, forced) = model.begin(sample)
-    trace = _changes(BEFORE, before, model.state)
-    for step in np.union1d(inputs[:, 0], forced[:, 0]).tolist():
+
+    def watch(step: int | None, spikes: NDArray[np.int64]) -> None:
+        nonlocal before
+        trace.update(_changes(BEFORE if step is None else step, before, model.state))
         before = model.read_state()
-        spikes = layer.run(Events(inputs[inputs[:, 0] == step], forced[forced[:, 0] == step]))
         for _, neuron, margin in spikes.tolist():
-            trace[step, "margin", (neuron,)] = margin
-            trace.setdefault((step, "spikes", ()), []).append(neuron)
-        trace |= _changes(step, before, model.state)
-    before = model.read_state()
-    trace[AFTER, "class", ()] = model.classify(sample, layer)
-    return trace | _changes(AFTER, before, model.state)
+            trace[step or 0, "margin", (neuron,)] = margin
+
+    return _answer(model.present(sample, watch)) | trace | _changes(AFTER, before, model.state)
+
+
+def _answer(response: Response) -> Trace:
+    return {
+        (AFTER, "spikes", ()): response.spikes.tolist(),
+        (AFTER, "class", ()): response.predicted,
+    }
 
 
 def _rtl_trace(before: State, probed: list[tuple[int, ...]], response: Response) -> Trace:
-    trace: Trace = {(AFTER, "class", ()): response.predicted}
-    for step, neuron in response.spikes.tolist():
-        trace.setdefault((step, "spikes", ()), []).append(neuron)
+    trace = _answer(response)
     has_fired = False
     for signal, step, row, column, value in probed:
         has_fired |= signal == Probe.MARGIN
@@ -126,7 +130,7 @@ def _rtl_trace(before: State, probed: list[tuple[int, ...]], response: Response)
             step = AFTER
         elif signal == Probe.ADAPTATION and not has_fired:
             step = BEFORE
-        index = (row, column) if signal in (Probe.WEIGHTS, Probe.READOUT) else (column,)
+        index = (row, column)[signal not in (Probe.WEIGHTS, Probe.READOUT) :]
         trace[step, Probe(signal).name.lower(), index] = value
 
     # A weight that is depressed and potentiated within one step may end where it began.

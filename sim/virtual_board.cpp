@@ -1,5 +1,6 @@
 // Clocks the generated system. Each message on standard input is fed to it as bytes, and what it
-// has sent by the time it is idle goes back as one message. A message starts with its length.
+// has sent by the time it is idle goes back as one message. A message starts with its length,
+// and a reply before that with the cycles that it took.
 #include <cstdint>
 #include <cstdio>
 #include <vector>
@@ -38,9 +39,11 @@ int main() {
       tick();
     }
     top.rx_valid = 0;
-    do tick();
+    uint32_t cycles = 0;
+    do tick(), cycles++;
     while (!top.idle);
     length = out.size();
+    std::fwrite(&cycles, sizeof cycles, 1, stdout);
     std::fwrite(&length, sizeof length, 1, stdout);
     std::fwrite(out.data(), 1, length, stdout);
     std::fflush(stdout);

@@ -4,41 +4,57 @@ import logging
 import os
 import struct
 import subprocess
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from trispike.hdl.system import TOP, System
+from trispike.hdl.target import Target
 from trispike.hdl.verilog import rtlil_to_verilog, to_rtlil
 from trispike.model.errors import RunError
+from trispike.model.protocol import BITS_PER_BYTE
 from trispike.sim.builds import cached_build
 from trispike.sim.simulators import VERILATOR_FLAGS, search_path
 
 LENGTH = struct.Struct("=I")
+REPLY_HEAD = struct.Struct("=II")
+USB_LATENCY_S = 16e-3  # the longest that an FTDI chip holds a reply back
 HARNESS = Path(__file__).with_suffix(".cpp")
 
 log = logging.getLogger(__name__)
 
 
 class VirtualBoard:
+    """Bytes move at once, but `elapsed_s` keeps the time that they would take on a board."""
+
     name = "the virtual board"
 
-    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+    def __init__(self, process: subprocess.Popen[bytes], target: Target) -> None:
         assert process.stdin and process.stdout
         self._requests, self._replies = process.stdin, process.stdout
-        self._unread = b""
+        self._byte_s, self._cycle_s = BITS_PER_BYTE / target.baud, 1 / target.clock_hz
+        self._unread: deque[tuple[float, bytes]] = deque()
+        self.elapsed_s = self._wire_free_s = self._board_free_s = 0.0
 
     def write(self, data: bytes) -> None:
         try:
             self._requests.write(LENGTH.pack(len(data)) + data)
             self._requests.flush()
-            (length,) = LENGTH.unpack(self._replies.read(LENGTH.size))
+            cycles, length = REPLY_HEAD.unpack(self._replies.read(REPLY_HEAD.size))
         except (OSError, struct.error):
             raise RunError("the virtual board's process ended") from None
-        self._unread += self._replies.read(length)
+        self._wire_free_s = max(self._wire_free_s, self.elapsed_s) + len(data) * self._byte_s
+        serving_s = cycles * self._cycle_s + length * self._byte_s
+        self._board_free_s = max(self._board_free_s, self._wire_free_s) + serving_s
+        if length:
+            self._unread.append((self._board_free_s + USB_LATENCY_S, self._replies.read(length)))
 
     def read(self) -> bytes:
-        data, self._unread = self._unread, b""
+        if not self._unread:
+            return b""
+        arrival_s, data = self._unread.popleft()
+        self.elapsed_s = max(self.elapsed_s, arrival_s)
         return data
 
 
@@ -50,7 +66,7 @@ def virtual_board(system: System) -> Iterator[VirtualBoard]:
     )
     with process:
         try:
-            yield VirtualBoard(process)
+            yield VirtualBoard(process, system.target)
         finally:
             process.kill()
 

@@ -9,12 +9,16 @@ from trispike.model.design import Design
 from trispike.model.golden import Backend, GoldenModel, State
 from trispike.model.quantise import initial_state, quantise
 
-BATCH = 50  # samples between looks at the clock and the progress bar
 Progress = Callable[[str, int, int], None]  # what is being done, how much of it, out of how much
 
 
 def no_progress(activity: str, done: int, total: int) -> None:
     pass
+
+
+def batch_size(core: Backend) -> int:
+    """Samples between looks at the progress bar. A link runs dry at each, unless the core is slow."""
+    return 10 if isinstance(core, Driver) and core.slots == 1 else 500
 
 
 @contextmanager

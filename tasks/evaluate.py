@@ -1,5 +1,6 @@
 """Scores a trained network on images that it has not seen. Nothing learns."""
 
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,23 +11,27 @@ from numpy.typing import NDArray
 from trispike.host.driver import Driver
 from trispike.model.errors import InputError
 from trispike.model.network import Network
+from trispike.model.protocol import BITS_PER_BYTE
+from trispike.model.registers import WORD_BITS
 from trispike.model.samples import Response, Sample
-from trispike.tasks.backends import BATCH, Progress, no_progress, open_core
+from trispike.tasks.backends import Progress, batch_size, no_progress, open_core
 from trispike.tasks.data.splits import scoring_set
-
-BITS_PER_BYTE = 10  # on the wire, with start and stop
 
 
 class Evaluation(NamedTuple):
     samples: int
     accuracy: float
-    vote_accuracy: float
+    vote_accuracy: float | None
     confusion: NDArray[np.int64]
     """Counts by [true class, the read-out's class]."""
     cycles_per_sample: float | None = None
     clock_hz: int | None = None
-    link_samples_per_s: float | None = None
-    """From the bytes exchanged at the design's baud rate and the core's time; USB adds to it."""
+    link_s_per_sample: float | None = None
+    """From the host's side of the serial link."""
+    wire_share: float | None = None
+    """Of that time, the part in which the wire carries the images."""
+    counters: dict[str, float] | None = None
+    """The core's, per sample."""
 
 
 def evaluate(
@@ -44,12 +49,20 @@ def evaluate(
         raise InputError("this is the checkpoint of an unfinished run; repeat its train command")
     pixels, labels = scoring_set(data, design, history, classes, limit, validation)
     responses: list[Response] = []
+    votes = design.conv is None  # a kernel's wins say too little about the class
     with open_core(design, network.state, on) as core:
-        bytes_before = core.link.bytes_exchanged if isinstance(core, Driver) else 0
-        for start in range(0, len(labels), BATCH):
-            batch = enumerate(pixels[start : start + BATCH], start)
-            responses += core.present_all([Sample(image, number) for number, image in batch])
+        size, transport = (
+            batch_size(core),
+            core.link.transport if isinstance(core, Driver) else None,
+        )
+        # The virtual board keeps the time that a real one would take.
+        started_s = getattr(transport, "elapsed_s", time.perf_counter())
+        for start in range(0, len(labels), size):
+            batch = enumerate(pixels[start : start + size], start)
+            responses += core.present_all([Sample(image, n, quiet=not votes) for n, image in batch])
             progress("Scoring", len(responses), len(labels))
+        elapsed_s = getattr(transport, "elapsed_s", time.perf_counter()) - started_s
+        counters = core.read_counters() if isinstance(core, Driver) else {}
 
     predicted = np.array([response.predicted for response in responses])
     confusion = np.zeros((len(history.class_names), design.network.classes), np.int64)
@@ -57,17 +70,19 @@ def evaluate(
     result = Evaluation(
         len(labels),
         accuracy=float(np.mean(predicted == labels)),
-        vote_accuracy=float(np.mean(_voted(network.votes, responses) == labels)),
+        vote_accuracy=float(np.mean(_voted(network.votes, responses) == labels)) if votes else None,
         confusion=confusion,
     )
     cycles = [response.cycles for response in responses if response.cycles is not None]
     if not isinstance(core, Driver) or not cycles:
         return result
-    wire_s = (core.link.bytes_exchanged - bytes_before) * BITS_PER_BYTE / design.hardware.baud
+    wire_s = core.tokens_sent * WORD_BITS // 8 * BITS_PER_BYTE / design.hardware.baud
     return result._replace(
         cycles_per_sample=float(np.mean(cycles)),
         clock_hz=core.clock_hz,
-        link_samples_per_s=len(labels) / (wire_s + sum(cycles) / core.clock_hz),
+        link_s_per_sample=elapsed_s / len(labels),
+        wire_share=wire_s / elapsed_s,
+        counters={name: count / len(labels) for name, count in counters.items()},
     )
 
 

@@ -12,12 +12,13 @@ MIN_LIVE_SHARE = 0.2
 
 
 def dead_neurons(network: Network) -> int:
-    """Those that never fired while the read-out trained."""
-    return int(np.count_nonzero(network.votes.sum(axis=1) == 0))
+    """Those that never fired in the read-out's last pass."""
+    spikes = network.votes.sum(axis=1).reshape(-1, network.design.network.neurons)
+    return int(np.count_nonzero(spikes.sum(axis=0) == 0))
 
 
 def collapse(network: Network) -> str | None:
-    history, neurons = network.history, len(network.votes)
+    history, neurons = network.history, network.design.network.neurons
     weights = weights_of(quantise(network.design).structure.synapse, network.state.weights)
     if weights.size > 1 and np.unique(weights, return_counts=True)[1].max() > 0.98 * weights.size:
         return "nearly every weight has the same value; lower the rule's amplitudes"

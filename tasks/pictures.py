@@ -24,10 +24,13 @@ def save_figure(figure: Figure, path: Path) -> None:
 def draw_receptive_fields(network: Network, path: Path) -> None:
     """One tile a neuron, sorted by the class that it votes for."""
     weights = weights_of(quantise(network.design).structure.synapse, network.state.weights)
+    if conv := network.design.conv:
+        weights = weights.reshape(conv.kernel**2, conv.channels, -1).sum(axis=1)
     inputs, neurons = weights.shape
     side, columns = math.isqrt(inputs - 1) + 1, math.isqrt(neurons - 1) + 1
     sheet = np.full((math.ceil(neurons / columns), columns, side + 1, side + 1), np.nan)
-    for place, neuron in enumerate(np.argsort(network.votes.argmax(axis=1), kind="stable")):
+    votes = network.votes.reshape(-1, neurons, network.votes.shape[1]).sum(axis=0)
+    for place, neuron in enumerate(np.argsort(votes.argmax(axis=1), kind="stable")):
         tile = np.full(side * side, np.nan)
         tile[:inputs] = weights[:, neuron]
         sheet[divmod(place, columns)][:side, :side] = tile.reshape(side, side)

@@ -9,8 +9,9 @@ import numpy as np
 
 from trispike.model.design import Design
 from trispike.model.design_file import load_design
-from trispike.model.device_rule import device_rule, timing_of
+from trispike.model.device_rule import device_rule, finest_step_s, timing_of
 from trispike.model.devices.device import DEVICE_PRESETS
+from trispike.model.devices.timing import Timing
 from trispike.model.errors import InputError, suggest
 from trispike.model.golden import Backend, State
 from trispike.model.reference import PUBLISHED_RULES, device_updates, triplet_updates
@@ -85,6 +86,16 @@ def measure(core: Backend, pre_steps: Sequence[int], post_steps: Sequence[int]) 
     return (int(core.read_state().weights[0, 0]) - middle) / (1 << WEIGHT_BITS)
 
 
+def device_probe(keys: dict[str, Any]) -> tuple[Timing, float]:
+    """The windows of the device that `keys` name, and the finest step that spans them."""
+    design = load_design("tiny", keys)
+    timing = timing_of(design)
+    if timing is None:
+        name = design.device.name
+        raise InputError(f"{name} has no timing windows; add them with `trispike fit stdp`")
+    return timing, finest_step_s(design, timing)
+
+
 def _scale(updates: list[float], largest_amplitude: float) -> float:
     """Weight ranges per unit, so that the weight stays clear of both ends."""
     return 0.2 / max(float(abs(np.cumsum(updates)).max()), largest_amplitude, 1e-300)
@@ -118,13 +129,11 @@ def _device(
     post_s: Sequence[float],
 ) -> tuple[Design, list[float], float]:
     keys = {"device.name": name, "device.interval_steps": 256, "rule.trace_bits": 14} | PROBE
-    finest_s = load_design("tiny", keys | overrides).network.step_s
-    if finest_s <= grid_s:
-        keys["network.step_s"] = grid_s / math.floor(grid_s / finest_s)
+    timing, finest_s = device_probe(keys | overrides)
+    keys["network.step_s"] = grid_s / (grid_s // finest_s) if finest_s <= grid_s else finest_s
     design = load_design("tiny", keys | overrides)
-    timing, windows = timing_of(design), device_rule(design)
-    if timing is None or windows is None:
-        raise InputError(f"{name} has no timing windows; add them with `trispike fit stdp`")
+    windows = device_rule(design)
+    assert windows is not None
     span_s = (design.device.interval_steps - 1.5) * design.network.step_s
     span_s *= design.rule.kind == "triplet"
     updates = [u * design.rule.gain for u in device_updates(timing, span_s, pre_s, post_s)]

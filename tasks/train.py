@@ -21,7 +21,7 @@ from trispike.model.quantise import initial_state, quantise
 from trispike.model.random import shuffled
 from trispike.model.samples import Learn, Response, Sample
 from trispike.model.structure import SAMPLE_BITS
-from trispike.tasks.backends import BATCH, Progress, no_progress, open_core
+from trispike.tasks.backends import Progress, batch_size, no_progress, open_core
 from trispike.tasks.data.splits import Dataset, training_set
 from trispike.tasks.health import collapse, dead_neurons
 
@@ -58,7 +58,7 @@ def train(
     network, cycles = _starting_point(design, history, checkpoint), []
     with open_core(design, network.state, on) as core, _stop_requests(bool(output)) as stop:
         saved_at = time.monotonic()
-        for samples in _batches(network, dataset):
+        for samples in _batches(network, dataset, batch_size(core)):
             responses = core.present_all(samples)
             network = _tallied(network, samples, responses)
             is_stdp = samples[0].learn == Learn.STDP
@@ -99,26 +99,27 @@ def _starting_point(design: Design, history: History, checkpoint: Path | None) -
     return replace(saved, design=design)
 
 
-def _batches(network: Network, data: Dataset) -> Iterator[list[Sample]]:
-    training, count = network.design.training, len(data.labels)
-    first_pass, done = divmod(network.history.presented, count)
-    for epoch in range(first_pass, training.epochs + training.readout_epochs):
+def _batches(network: Network, data: Dataset, size: int) -> Iterator[list[Sample]]:
+    training, lengths, first = network.design.training, network.pass_lengths, 0
+    for epoch, length in enumerate(lengths):
         learn = Learn.STDP if epoch < training.epochs else Learn.READOUT
-        order = shuffled(count, training.seed, epoch)
-        for start in range(done if epoch == first_pass else 0, count, BATCH):
+        quiet = epoch < len(lengths) - 1  # only the last pass counts votes
+        order = shuffled(len(data.labels), training.seed, epoch)[:length]
+        for start in range(max(0, network.history.presented - first), length, size):
             yield [
                 Sample(
-                    data.pixels[image], number % (1 << SAMPLE_BITS), learn, int(data.labels[image])
+                    data.pixels[i], number % (1 << SAMPLE_BITS), learn, int(data.labels[i]), quiet
                 )
-                for number, image in enumerate(order[start : start + BATCH], epoch * count + start)
+                for number, i in enumerate(order[start : start + size], first + start)
             ]
+        first += length
 
 
 def _tallied(network: Network, samples: list[Sample], responses: list[Response]) -> Network:
     counts = network.history.model_dump(include={"presented", "watched", "correct", "silent"})
     watch_from = network.presentations - (network.history.samples + 1) // 2
     for sample, response in zip(samples, responses, strict=True):
-        if sample.learn == Learn.READOUT:
+        if not sample.quiet:
             np.add.at(network.votes[:, sample.label], response.spikes[:, 1], 1)
         if counts["presented"] >= watch_from:
             counts["watched"] += 1

@@ -12,17 +12,17 @@ PART_NAMES = {"train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST}
 SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".pgm", ".ppm", ".webp"}
 
 
-def read_image_folders(folder: Path) -> Parts:
+def read_image_folders(folder: Path, colour: bool = False) -> Parts:
     split = {PART_NAMES.get(path.name.lower()): path for path in _visible(folder) if path.is_dir()}
     found = {part: path for part, path in split.items() if part} or {TRAIN: folder}
-    return {part: _read_classes(path) for part, path in found.items()}
+    return {part: _read_classes(path, colour) for part, path in found.items()}
 
 
 def _visible(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
 
 
-def _read_classes(folder: Path) -> Images:
+def _read_classes(folder: Path, colour: bool) -> Images:
     paths = [
         path
         for class_folder in _visible(folder)
@@ -32,32 +32,30 @@ def _read_classes(folder: Path) -> Images:
     ]
     if not paths:
         raise InputError(f"{folder} holds neither IDX files nor a folder of images for each class")
-    first = _read_grey(paths[0])
+    first = _read_image(paths[0], colour)
     if first.size * len(paths) > MAX_BYTES:
         raise InputError(f"{folder} holds more than the limit of {MAX_BYTES >> 30} GB of pixels")
     pixels = np.empty((len(paths), *first.shape), np.uint8)
     for row, path in enumerate(paths):
-        grey = _read_grey(path)
-        if grey.shape != first.shape:
-            sizes = ["{1}x{0}".format(*image.shape) for image in (grey, first)]
+        values = _read_image(path, colour)
+        if values.shape != first.shape:
+            sizes = ["{1}x{0}".format(*image.shape) for image in (values, first)]
             raise InputError(f"{path} is {sizes[0]} pixels, but {paths[0]} is {sizes[1]}")
-        pixels[row] = grey
+        pixels[row] = values
     images = Images.of(pixels, np.array([path.parent.name for path in paths]), folder)
     # The classes take turns, so that the first N images hold all of them.
     return images.take(np.argsort(images.ranks(), kind="stable"))
 
 
-def _read_grey(path: Path) -> np.ndarray:
+def _read_image(path: Path, colour: bool) -> np.ndarray:
     try:
         with Image.open(path) as image:
             if image.mode in ("I", "F") or image.mode.startswith("I;16"):
-                return _from_16_bits(np.asarray(image), path)
-            grey, alpha = np.moveaxis(
-                np.asarray(ImageOps.exif_transpose(image).convert("LA")), -1, 0
-            )
+                return _from_16_bits(np.asarray(image), path)[..., None].repeat(1 + 2 * colour, -1)
+            bands = np.asarray(ImageOps.exif_transpose(image).convert("RGBA" if colour else "LA"))
     except (OSError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"cannot read the image {path}: {error}") from None
-    return grey.astype(np.uint16) * alpha // 255
+    return bands[..., :-1].astype(np.uint16) * bands[..., -1:] // 255  # what is transparent is dark
 
 
 def _from_16_bits(values: np.ndarray, path: Path) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from trispike.model.array.images import shrunk
 from trispike.model.design import Design
 from trispike.model.errors import InputError
 from trispike.model.network import History
@@ -29,7 +30,7 @@ class Dataset(NamedTuple):
     """Places in the network's class names."""
 
 
-def read_parts(source: str | Path) -> Parts:
+def read_parts(source: str | Path, design: Design) -> Parts:
     """A path that exists comes before the names "mnist" and "excerpt"."""
     path = Path(source)
     if not path.exists() and str(source).lower() in ("mnist", "excerpt"):
@@ -37,7 +38,8 @@ def read_parts(source: str | Path) -> Parts:
     try:
         if path.is_dir():
             files = find_idx_files(path)
-            return read_idx_files(files) if files else read_image_folders(path)
+            colour = design.conv is not None and design.conv.channels == 3
+            return read_idx_files(files) if files else read_image_folders(path, colour)
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
     if path.suffix.lower() == ".npz":
@@ -51,7 +53,7 @@ def read_parts(source: str | Path) -> Parts:
 def training_set(
     source: str | Path, design: Design, classes: Sequence[str] = (), limit: int | None = None
 ) -> tuple[Dataset, History]:
-    parts = read_parts(source)
+    parts = read_parts(source, design)
     whole = parts.get(TRAIN) or parts[TEST]
     images = _training_part(parts, source)
     names = list(classes) or sorted(np.unique(images.labels).tolist(), key=lambda n: (len(n), n))
@@ -83,7 +85,7 @@ def scoring_set(
     validation: bool = False,
 ) -> Dataset:
     """The test part, or for `validation` the training images that the network has not seen."""
-    parts, names = read_parts(source), history.class_names
+    parts, names = read_parts(source, design), history.class_names
     is_own = _digest(parts.get(TRAIN) or parts[TEST]) == history.source_digest
     if validation:
         if not is_own:
@@ -142,6 +144,8 @@ def _dataset(
     if limit is not None and limit < 1:
         raise InputError(f"the limit must be at least 1, not {limit}")
     pixels, labels = images.take(slice(limit))
+    if design.array:
+        pixels = shrunk(pixels, design.array, design.network.inputs)
     if pixels.shape[1] != design.network.inputs:
         raise InputError(
             f"the images of {source} have {pixels.shape[1]} values each, "

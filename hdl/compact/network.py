@@ -1,0 +1,300 @@
+"""The microprogram's part of `model.encoder`, `model.layer` and `model.readout`."""
+
+from trispike.hdl.compact.assembler import Assembler, Expression, Op, Operand
+from trispike.hdl.compact.layout import PER_NEURON
+from trispike.hdl.compact.plasticity import Plasticity
+from trispike.hdl.compact.processor import Output
+from trispike.model.encoder import CERTAIN, SCALE_SHIFT
+from trispike.model.protocol import IMAGE_FLAG, QUIET_FLAG, Fault, Probe, Token
+from trispike.model.random import Purpose
+from trispike.model.samples import Learn
+from trispike.model.structure import (
+    ADAPTATION_BITS,
+    CHANCE_BITS,
+    DECAY_BITS,
+    PIXEL_BITS,
+    REQUEST_FRACTION_BITS,
+    SLOPE_FRACTION_BITS,
+    Structure,
+)
+
+SIGN = 1 << 31
+RATE_BITS = 24  # of `spikes_per_step`
+
+
+class NetworkProgram(Plasticity):
+    def __init__(self, code: Assembler, structure: Structure) -> None:
+        super().__init__(code, structure)
+        self.flags, self.label, self.learning, self.faults, self.predicted = code.variables(5)
+        # The lengths of the lists `lit`, `spiking`, `forced` and `fired`.
+        self.lit, self.spiking, self.forced, self.fired = code.variables(4)
+        self.brightness, self._previous_step, self._spikes = code.variables(3)
+        self._outer, self._inner, self._value, self._other, self._margin = code.variables(5)
+        self._update = self.updater(structure.synapse, "synapse_deltas")
+        self._apply = code.routine(self._apply_body)
+        self._fire = code.routine(self._fire_body)
+        self.run_step = code.routine(self._step_body)
+
+    def report(self, token: Token, value: Expression) -> None:
+        self.code.emit(Op.OUTPUT, value + token.of(), 0, Output.RESULT)
+
+    def _state_address(self) -> Expression:
+        return self.source * self.structure.neurons + self.target
+
+    def _load_state(self) -> None:
+        self.state.set(Expression(Op.LOAD_STATE, self.source * self.structure.neurons, self.target))
+
+    def begin(self) -> None:
+        code, arrays, index, value = self.code, self.arrays, self._outer, self._value
+        for place, register in enumerate(vars(self.registers).values()):
+            register.set(arrays.registers[place])
+        self.set_keys()
+        for variable in (self.lit, self.spiking, self.forced, self.fired, self.step):
+            variable.set(0)
+        for variable in (self.brightness, self._previous_step, self._spikes):
+            variable.set(0)
+        first = getattr(arrays, PER_NEURON[0])
+        with code.count(index, len(PER_NEURON) * self.structure.neurons):
+            first[index] = 0
+        self.learning.set(self.flags & Learn.STDP.value)
+        with code.when(self.learning.differs()):
+            with code.count(index, 3 * self.structure.inputs):
+                arrays.pre_last[index] = 0  # and the two traces behind it
+            with code.count(index, self.structure.neurons):
+                value.set(
+                    (arrays.adaptation[index] >> DECAY_BITS) * self.registers.adaptation_decay
+                )
+                self._set_adaptation(index, arrays.adaptation[index] - value)
+
+    def _set_adaptation(self, neuron: Expression, adaptation: Expression) -> None:
+        self._value.set(adaptation)
+        with self.code.when(self._value.differs(self.arrays.adaptation[neuron])):
+            self.arrays.adaptation[neuron] = self._value
+            self.probe(Probe.ADAPTATION, neuron, self._value)
+
+    def finish(self) -> None:
+        """After END: the remaining steps, and the read-out."""
+        with self.code.when((self.flags & IMAGE_FLAG).differs()):
+            self._encode()
+        with self.code.otherwise():
+            self.run_step()
+        self._read_out()
+
+    def _encode(self) -> None:
+        code, registers, index, chance = self.code, self.registers, self._outer, self._value
+        scale, dividend, remainder = code.variables(1)[0], self._value, self._other
+        scale.set(0)
+        remainder.set(0)
+        dividend.set(registers.spikes_per_step << 32 - RATE_BITS)
+        with code.count(index, RATE_BITS + SCALE_SHIFT):
+            remainder.set((remainder << 1) + (dividend >> 31))
+            dividend.add(dividend)
+            scale.add(scale)
+            with code.when(remainder >= self.brightness):
+                remainder.set(remainder - self.brightness)
+                scale.add(1)
+            scale.lower_to(registers.max_scale)
+        with code.count(self.step, registers.steps):
+            self.purpose.set(Purpose.ENCODE.value)
+            self.target.set(0)
+            with code.count(index, self.lit):
+                self.source.set(self.arrays.lit[index])
+                chance.set(self.source.low(PIXEL_BITS) * scale >> PIXEL_BITS)
+                self.source.set(self.source >> PIXEL_BITS)
+                with code.when(registers.poisson.differs()):
+                    self.draw()
+                with code.otherwise():
+                    self.random.set(self.step * chance + CERTAIN // 2)
+                with code.when(self.random.low(CHANCE_BITS) + chance >= CERTAIN):
+                    self.arrays.spiking[self.spiking] = self.source
+                    self.spiking.add(1)
+            self.run_step()
+
+    def _step_body(self) -> None:
+        code, arrays, position = self.code, self.arrays, self.code.variables(1)[0]
+        with code.when((self.spiking + self.forced).differs()):
+            self._integrate()
+            with code.when(self.learning.differs()):
+                self._depress()
+            with code.count(position, self.forced):
+                self.target.set(arrays.forced[position])
+                self._margin.set(0)
+                self._fire()
+            is_won = self.structure.neuron.winner_takes_all
+            with code.when(*[self.forced.equals(0)] * is_won):
+                search = code.here
+                self._strongest()
+                with code.when(self._margin > 0):
+                    self._fire()
+                    if not is_won:
+                        code.jump(search)
+            self.spiking.set(0)
+            self.forced.set(0)
+
+    def _integrate(self) -> None:
+        code, arrays, structure = self.code, self.arrays, self.structure
+        shape, neuron, index, potential = structure.neuron, self._outer, self._inner, self._value
+        drive, leak = self._other, self._margin
+        if shape.leaky:
+            leak.set(self.step - self._previous_step)
+            leak.lower_to(structure.rule.table_steps - 1)
+            leak.set(arrays.leak[leak])
+            self._previous_step.set(self.step)
+        with code.count(neuron, structure.neurons):
+            drive.set(0)
+            with code.count(index, self.spiking):
+                row = arrays.spiking[index] * structure.neurons
+                self.state.set(Expression(Op.LOAD_STATE, row, neuron))
+                drive.add(self.weight_of(structure.synapse, self.state))
+            potential.set(arrays.potentials[neuron])
+            if shape.leaky:
+                code.scale(potential, potential, leak, DECAY_BITS, signed=True)
+            potential.add(drive << shape.fraction_bits)
+            potential.raise_to(-(1 << shape.threshold_bits))
+            if shape.refractory:
+                with code.when(self.step < arrays.awake_at[neuron]):
+                    potential.set(0)
+            arrays.potentials[neuron] = potential
+
+    def _depress(self) -> None:
+        self.purpose.set(Purpose.DEPRESS.value)
+        with self.code.count(self._outer, self.spiking):
+            self.source.set(self.arrays.spiking[self._outer])
+            with self.code.count(self._inner, self.fired):
+                self.target.set(self.arrays.fired[self._inner])
+                self._load_state()
+                self.ask_rule(on_post=False)
+                self._apply()
+            self.record_spike("pre", self.source)
+
+    def _strongest(self) -> None:
+        code, registers, structure = self.code, self.registers, self.structure
+        neuron, height, adaptive, best = self._outer, self._value, self._other, self._margin
+        threshold = self._inner
+        threshold.set(registers.inference_threshold)
+        adaptive.set(registers.adapt_in_inference)
+        with code.when(self.learning.differs()):
+            threshold.set(registers.learning_threshold)
+            adaptive.set(1)
+        best.set(threshold)
+        with code.count(neuron, structure.neurons):
+            shift = ADAPTATION_BITS - structure.neuron.threshold_bits
+            adaptation = (self.arrays.adaptation[neuron] >> shift) * adaptive
+            height.set(self.arrays.potentials[neuron] - adaptation)
+            with code.when(height > best):
+                best.set(height)
+                self.target.set(neuron)
+        best.set(best - threshold)
+
+    def _fire_body(self) -> None:
+        code, arrays, shape, neuron = self.code, self.arrays, self.structure.neuron, self.target
+        self.probe(Probe.MARGIN, neuron, self._margin)
+        with code.when((self.flags & QUIET_FLAG).equals(0)):
+            self.report(Token.STEP, self.step)
+            self.report(Token.SPIKE, neuron)
+        with code.when(arrays.counts[neuron].equals(0)):
+            arrays.fired[self.fired] = neuron
+            self.fired.add(1)
+        arrays.counts[neuron] = arrays.counts[neuron] + 1
+        self._spikes.add(1)
+        # Beyond this a score might not fit a word.
+        with code.when(self._spikes.equals(SIGN >> self.structure.readout.weight_bits)):
+            self.raise_fault(Fault.TOO_MANY_SPIKES)
+        arrays.potentials[neuron] = 0
+        if shape.winner_takes_all:
+            with code.count(self._outer, self.structure.neurons):
+                arrays.potentials[self._outer] = 0
+        if shape.refractory:
+            arrays.awake_at[neuron] = self.step + self.registers.refractory_steps + 1
+        with code.when(self.learning.differs()):
+            raised, rise = self._other, self.registers.adaptation_rise
+            raised.set(arrays.adaptation[neuron] + rise)
+            with code.when((raised ^ SIGN) < (rise ^ SIGN)):
+                raised.set(-1)
+            self._set_adaptation(neuron, raised)
+            self._potentiate()
+
+    def raise_fault(self, fault: Fault) -> None:
+        self.faults.set((self.faults & ~fault.value) + fault.value)
+
+    def _potentiate(self) -> None:
+        code, structure, registers = self.code, self.structure, self.registers
+        shrink, weight = self._other, self._value
+        shrink.set(0)
+        with code.count(self.source, structure.inputs):
+            self._load_state()
+            weight.set(self.weight_of(structure.synapse, self.state))
+            shrink.add(weight * weight)
+        excess_bits = structure.squares_bits - DECAY_BITS
+        top_bits = shrink >> excess_bits if excess_bits > 0 else shrink << -excess_bits
+        shrink.set(top_bits - registers.squares_target)
+        shrink.raise_to(0)
+        shrink.set(shrink * registers.shrink_slope >> SLOPE_FRACTION_BITS)
+        shrink.lower_to(registers.shrink_cap)
+        self.purpose.set(Purpose.POTENTIATE.value)
+        with code.count(self.source, structure.inputs):
+            self._load_state()
+            self.ask_rule(on_post=True)
+            weight.set(self.weight_of(structure.synapse, self.state))
+            code.scale(weight, weight, shrink, DECAY_BITS - REQUEST_FRACTION_BITS, signed=True)
+            self.request.set(self.request - weight)
+            self._apply()
+        self.record_spike("post", self.target)
+
+    def _apply_body(self) -> None:
+        before = self._value
+        with self.code.when(self.request.differs()):
+            before.set(self.state)
+            self._update()
+            with self.code.when(self.state.differs(before)):
+                self.code.emit(Op.STORE_STATE, self._state_address(), self.state)
+                self.probe(Probe.WEIGHTS, (self.source << 16) + self.target, self.state)
+
+    def _read_out(self) -> None:
+        code, arrays, structure = self.code, self.arrays, self.structure
+        index, score, rival, direction = self._outer, self._value, self._other, self._inner
+        place: Operand = self.source * structure.classes + self.target
+        margin = self.registers.readout_margin
+        update = self.updater(structure.readout, "readout_deltas")
+        self.predicted.set(0)
+        rival.set(-1)
+        with code.count(self.target, structure.classes):
+            score.set(0)
+            with code.count(index, self.fired):
+                self.source.set(arrays.fired[index])
+                self.state.set(arrays.readout[place])
+                score.add(
+                    self.weight_of(structure.readout, self.state) * arrays.counts[self.source]
+                )
+            arrays.scores[self.target] = score
+            with code.when(score > arrays.scores[self.predicted]):
+                self.predicted.set(self.target)
+            with code.when(self.target.differs(self.label)):
+                with code.when(rival < 0):
+                    rival.set(self.target)
+                with code.when(score > arrays.scores[rival]):
+                    rival.set(self.target)
+
+        self.step.set(0)
+        self.purpose.set(Purpose.READOUT.value)
+        learns = (self.flags & Learn.READOUT.value).differs()
+        with code.when(learns), code.count(self.target, structure.classes):
+            direction.set(-1)
+            with code.when(self.target.equals(self.label)):
+                direction.set(1)
+            with code.when(self.registers.sigmoid_sign.differs()):
+                score.set(arrays.scores[self.target] * direction)
+            with code.otherwise():
+                score.set(arrays.scores[self.label] - arrays.scores[rival])
+                with code.when(direction < 0, self.target.differs(rival)):
+                    score.set(margin)
+            with code.when(score < margin), code.count(index, self.fired):
+                self.source.set(arrays.fired[index])
+                self.request.set(arrays.counts[self.source] << 2)
+                code.scale(self.request, self.request, self.registers.readout_rate, 2)
+                self.request.set(self.request * direction)
+                self.state.set(arrays.readout[place])
+                update()
+                with code.when(self.state.differs(arrays.readout[place])):
+                    arrays.readout[place] = self.state
+                    self.probe(Probe.READOUT, (self.source << 16) + self.target, self.state)

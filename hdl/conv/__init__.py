@@ -1,0 +1,1 @@
+"""The convolutional layer, around the dense layer's lanes and learner."""

@@ -1,0 +1,151 @@
+"""Randomly drawn designs and samples that reach the model's corners."""
+
+import numpy as np
+
+from trispike.model.design_file import load_design
+from trispike.model.golden import GoldenModel, State
+from trispike.model.quantise import quantise
+from trispike.model.registers import Window, blocks
+from trispike.model.samples import Events, Learn, Sample
+
+SMALL = {
+    "network.inputs": 23,
+    "network.neurons": 7,
+    "network.classes": 3,
+    "network.step_s": 0.01,
+    "network.table_steps": 64,
+    "encoder.steps": 12,
+    "encoder.spikes_per_sample": 80,
+    "neuron.threshold": 5,
+    "neuron.inference_threshold": 4,
+    "neuron.adaptation_rise": 0.2,
+    "neuron.adaptation_tau_samples": 20,
+    "rule.a2_plus": 0.05,
+    "rule.a2_minus": 0.02,
+    "rule.a3_minus": 0.01,
+    "readout.rate": 0.02,
+    "hardware.lanes": 3,
+}
+
+
+def small_design(**keys):
+    """A key is written with two underscores for its dot."""
+    return load_design("tiny", SMALL | {key.replace("__", "."): v for key, v in keys.items()})
+
+
+def random_design(seed, **fixed):
+    random = np.random.default_rng(seed)
+
+    def pick(*choices):
+        return choices[random.integers(len(choices))]
+
+    inputs, neurons, signed = pick(1, 2, 5, 16, 33), pick(1, 2, 7, 16, 21), pick(False, False, True)
+    device = pick("", "", "", "li-inse", "seo-mos2", "seo-hybrid")
+    is_compact = fixed.get("hardware__board") == "icebreaker"
+    widths = (4, 6) if device.startswith("seo") else (1, 2, 4, 5, 8, *[13, 16] * (not is_compact))
+    keys = {
+        "network__inputs": inputs,
+        "network__neurons": neurons,
+        "network__classes": pick(2, 3, 4, 11),
+        "network__table_steps": pick(64, 71),
+        "encoder__kind": pick("poisson", "regular"),
+        "encoder__steps": pick(1, 7, 20),
+        "encoder__spikes_per_sample": inputs * pick(1, 4, 40),
+        "encoder__max_spikes_per_step": pick(0.4, 1.0),
+        "neuron__threshold": inputs * pick(0, 0.05, 0.4) / (1 + 4 * signed),
+        "neuron__inference_threshold": inputs * pick(0, 0.05, 0.4) / (1 + 4 * signed),
+        "neuron__adapt_in_inference": pick(False, True),
+        "neuron__adaptation_rise": pick(0, 0.05, 0.5),
+        "neuron__leak_tau_s": pick(0, 0.03),
+        "neuron__refractory_s": pick(0, 0.02),
+        "neuron__inhibition": pick("winner", "none"),
+        "rule__kind": pick("pair", "triplet", "triplet"),
+        "rule__interaction": pick("all-to-all", "nearest"),
+        "rule__a2_plus": pick(0.01, 0.2, 0.9),
+        "rule__a3_plus": pick(0.01, 0.2),
+        "rule__a2_minus": pick(0.01, 0.2, 0.9),
+        "rule__trace_bits": pick(6, 10, 14),
+        "rule__tuning_factor": pick(0, 0.06),
+        "synapse__weight_bits": pick(*widths),
+        "synapse__signed": signed,
+        "normalisation__enabled": pick(False, True, True),
+        "normalisation__target_rms": pick(0.1, 0.4),
+        "readout__error": pick("margin", "sigmoid-sign"),
+        "readout__weight_bits": pick(4, 7) if device.startswith("seo") else pick(2, 8, 16),
+        "readout__rate": pick(0.01, 0.3),
+        "device__name": device,
+        "device__rule": pick("table", "table", "trace"),
+        "training__seed": int(random.integers(1 << 32)),
+        "hardware__lanes": pick(1, 2, 3, 5, 16, 40),
+    }
+    return small_design(**keys | fixed)
+
+
+def random_conv_design(seed, **fixed):
+    random = np.random.default_rng(seed)
+    kernel, stride, pool, channels = (int(random.integers(1, top)) for top in (4, 3, 3, 3))
+    width, height = (kernel + stride * (pool * int(random.integers(1, 4)) - 1) for _ in range(2))
+    keys = {
+        "network__inputs": width * height * channels,
+        "conv__width": width,
+        "conv__channels": channels,
+        "conv__kernel": kernel,
+        "conv__stride": stride,
+        "conv__pool": pool,
+        "conv__learn_every": int(random.choice([1, 2, 4])),
+        "encoder__steps": int(random.integers(1, 6)),
+        "encoder__spikes_per_sample": width * height * channels,
+        "neuron__inhibition": "winner",
+        "neuron__threshold": 0.1 * kernel,
+        "neuron__inference_threshold": 0.1 * kernel,
+    }
+    return random_design(seed, **keys | fixed)
+
+
+def random_state(design, seed):
+    random, memories = np.random.default_rng(seed), blocks(quantise(design).structure)
+
+    def filled(window):
+        block = memories[window]
+        return random.integers(0, 1 << block.bits, (block.rows, block.columns), np.uint16)
+
+    adaptation = random.integers(0, 1 << 20, design.network.neurons, np.uint32)
+    return State(filled(Window.WEIGHTS), adaptation, filled(Window.READOUT))
+
+
+def random_samples(design, count, seed):
+    """Images and raw events, with blank ones, long silences and forced spikes among them."""
+    random, network = np.random.default_rng(seed), design.network
+    samples = []
+    for _ in range(count):
+        density = random.choice([0, 0.1, 0.5, 0.5, 1])
+        if random.random() < 0.6:
+            lit = random.random(network.inputs) < density
+            stimulus = (random.integers(1, 256, network.inputs) * lit).astype(np.uint8)
+        else:
+            steps = np.cumsum(random.choice([1, 1, 1, 2, 9, 70, 400_000], 12)) - 1
+            if design.conv:
+                steps = np.arange(design.encoder.steps)
+            inputs = np.argwhere(random.random((len(steps), network.inputs)) < density)
+            forced = np.argwhere(
+                random.random((len(steps), network.neurons)) < 0.05 * (not design.conv)
+            )
+            for rows in (inputs, forced):
+                rows[:, 0] = steps[rows[:, 0]]
+            stimulus = Events.of(inputs, forced)
+        number, label = int(random.integers(1 << 28)), int(random.integers(network.classes))
+        samples.append(
+            Sample(stimulus, number, Learn(int(random.integers(4))), label, random.random() < 0.2)
+        )
+    return samples
+
+
+def assert_runs_as_the_model(core, design, state, samples):
+    """Returns the model's responses."""
+    model = GoldenModel(quantise(design), state)
+    expected, observed = model.present_all(samples), core.present_all(samples)
+    assert [r.spikes.tolist() for r in observed] == [r.spikes.tolist() for r in expected]
+    assert [r.predicted for r in observed] == [r.predicted for r in expected]
+    for held, wanted in zip(core.read_state(), model.state, strict=True):
+        np.testing.assert_array_equal(held, wanted)
+    return expected
