@@ -15,6 +15,7 @@ from trispike.model.schema import Section
 # A stimulus changes the state fastest at its onset, so steps start short and then grow.
 FIRST_STEP_S = 1e-3
 STEP_GROWTH = 1.15
+NO_CARRIERS_V = 1e-12
 # Keeps the exponential of an absurd gate voltage finite.
 MAX_FIELD_EXPONENT = 50.0
 
@@ -162,6 +163,10 @@ def advance(
     at_reference = np.expm1(min(device.gate.reference_v / device.gate.field_v, MAX_FIELD_EXPONENT))
     field = cells.stimulus * field / at_reference
     drive = (field * (gate > 0), field * (gate < 0), light * cells.stimulus)
+
+    if not light.any() and np.all(state.carriers_v < NO_CARRIERS_V):
+        # Only carriers make the rates depend on the state, so one step is exact.
+        return _relax(state, _rates(device, state, *drive, cells), np.where(driven, duration, 0.0))
 
     left_s, longest_step_s = np.where(driven, duration, 0.0), FIRST_STEP_S
     while np.any(left_s > 0):
