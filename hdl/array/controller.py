@@ -1,0 +1,173 @@
+"""The sequencer, between the host's link and the core. While it runs, the core is its own."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import wiring
+from amaranth.lib.cdc import FFSynchronizer
+from amaranth.lib.memory import Memory
+from amaranth.lib.wiring import In, Out
+
+from trispike.hdl.array.compiler import compile_procedures
+from trispike.hdl.array.front_end import PINS, FrontEnd
+from trispike.hdl.array.processor import Processor
+from trispike.hdl.ports import BYTES, HOST, Unit, drive
+from trispike.model.array.layout import Layout
+from trispike.model.array.ports import CONTROL, FAULT_BITS, WINDOW, Command, Port
+from trispike.model.protocol import FAULT_SHIFT, VALUE_BITS, Token
+from trispike.model.registers import OFFSET_BITS, WORD_BITS
+
+CLASS_LEDS = 5
+
+
+class Controller(Unit):
+    """With `carried` words in its memory, it starts by itself."""
+
+    def __init__(self, layout: Layout, clock_hz: float, carried: Mapping[int, int]) -> None:
+        self.layout, self.starts_alone = layout, bool(carried)
+        program, words = compile_procedures(layout), layout.section.memory_words
+        keys = zip(layout.regions["keys"], layout.circuit.fixed_keys.values(), strict=True)
+        contents = {**carried, **program.constants, **dict(keys)}
+        self.contents = [contents.get(at, 0) % (1 << WORD_BITS) for at in range(words)]
+        self.processor = Processor(program.instructions, words)
+        self.front_end = FrontEnd(layout.circuit, clock_hz)
+        super().__init__(
+            {
+                "host": In(HOST),
+                "core": Out(HOST),
+                "pins": Out(PINS),
+                "trigger": In(1),
+                "text": Out(BYTES),
+                "tick": In(1),
+                "abort": In(1),
+                "running": Out(1),
+                "failed": Out(1),
+                "leds": Out(CLASS_LEDS),  # the class or, in binary, the fault
+                "waiting": Out(1),  # for nothing but a tick
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.processor = self.processor
+        m.submodules.front_end = self.front_end
+        wiring.connect(m, self.front_end.pins, wiring.flipped(self.pins))
+        m.d.comb += self.front_end.tick.eq(self.tick)
+        self._serve_host(m)
+        self._serve_program(m)
+        return m
+
+    def _serve_host(self, m: Module) -> None:
+        """The memory and the core when the sequencer is idle; the control word at any time."""
+        host, core, bus, running = self.host, self.core, self.host.bus, self.running
+        guard, own = self.front_end.guard, self.processor.memory
+        m.submodules.memory = memory = Memory(
+            shape=WORD_BITS, depth=len(self.contents), init=self.contents
+        )
+        store, fetch = memory.write_port(), memory.read_port()
+        address, chosen, at_control = Signal.like(store.addr), Signal(), Signal()
+        pending, driven, late = Signal(init=self.starts_alone), Signal(), Signal()
+        mine = Mux(bus.seek, bus.data[OFFSET_BITS:] == WINDOW, chosen)
+
+        with m.If(bus.seek):
+            m.d.sync += [chosen.eq(mine), address.eq(bus.data)]
+            m.d.sync += at_control.eq((bus.data & CONTROL).any())
+        with m.Elif(bus.read | bus.write):
+            m.d.sync += address.eq(address + 1)
+        with m.If(running):
+            m.d.comb += drive(store, addr=own.address, data=own.data, en=own.write)
+            m.d.comb += bus.ready.eq(1)
+        with m.Else():
+            m.d.comb += drive(store, addr=address, data=bus.data)
+            m.d.comb += store.en.eq(bus.write & chosen & ~at_control)
+            wiring.connect(m, wiring.flipped(host), wiring.flipped(core))
+            with m.If(mine):
+                m.d.comb += [*drive(core.bus, seek=0, read=0, write=0), bus.ready.eq(1)]
+        m.d.comb += [*drive(fetch, addr=store.addr, en=~store.en), own.answer.eq(fetch.data)]
+
+        answering = Signal()
+        m.d.sync += answering.eq(bus.read & chosen & (at_control | ~running))
+        with m.If(answering):
+            status = Cat(guard.fault, running | pending, late)
+            m.d.comb += drive(host.answer, valid=1, data=Mux(at_control, status, fetch.data))
+
+        with m.If(self.front_end.meter.late):
+            m.d.sync += late.eq(1)
+        with m.If(pending & self.tick & ~self.front_end.busy):
+            m.d.sync += [pending.eq(0), running.eq(1), late.eq(0)]
+            m.d.comb += guard.begin.eq(1)
+        with m.If(bus.write & chosen & at_control & ~running):
+            m.d.sync += [pending.eq(1), driven.eq(bus.data[:2] != Command.RELEASE)]
+        with m.If(self.abort):
+            m.d.sync += [pending.eq(0), running.eq(0)]
+        m.d.comb += drive(guard, driven=driven & running, heard=bus.seek)
+
+    def _serve_program(self, m: Module) -> None:
+        processor, front_end, core = self.processor, self.front_end, self.core
+        port, ready = processor.port, processor.ready
+        stepper, guard, meter = front_end.stepper, front_end.guard, front_end.meter
+
+        trigger, was_high, triggered = Signal(), Signal(), Signal()
+        m.submodules.trigger = FFSynchronizer(self.trigger, trigger)
+        # The program learns of a fault at its next timed access, never in the middle of a sample.
+        told, timed, restart, asked = Signal(), Signal(), Signal(), Signal()
+        untold = self.failed & ~told
+        m.d.sync += restart.eq(timed & untold)
+        m.d.sync += told.eq(self.running & (told | restart))
+        m.d.comb += [
+            self.failed.eq(guard.fault.any()),
+            processor.run.eq(self.running & ~restart),
+            *drive(stepper, word=port.data, run=self.running & ~self.failed),
+        ]
+        shown = Signal(CLASS_LEDS)
+        m.d.sync += self.leds.eq(Mux(self.failed, guard.fault[:FAULT_BITS], shown))
+
+        is_class = core.results.payload[VALUE_BITS:] == Token.CLASS
+        with m.If(self.running):
+            m.d.comb += [core.bus.data.eq(port.data), core.tokens.payload.eq(port.data)]
+            m.d.comb += core.results.ready.eq(~is_class)
+        with m.Else():
+            m.d.sync += asked.eq(0)
+        active = self.running & ~restart & (port.read | port.write)
+        with m.Switch(port.number):
+            with m.Case(Port.SELECT):
+                m.d.comb += [stepper.select.eq(active), ready.eq(1)]
+            with m.Case(Port.STEP, Port.FINISH):
+                m.d.comb += [timed.eq(active), ready.eq(stepper.due & ~untold)]
+                m.d.comb += stepper.step.eq(active & (port.number == Port.STEP))
+                m.d.comb += self.waiting.eq(active & ~front_end.busy & ~untold)
+                with m.If(active & ready & (port.number == Port.FINISH)):
+                    m.d.sync += self.running.eq(0)
+            with m.Case(Port.READING):
+                m.d.comb += [timed.eq(active), ready.eq(~stepper.measuring & ~untold)]
+                m.d.comb += port.answer.eq(meter.value)
+            with m.Case(Port.FAULT):
+                m.d.comb += [port.answer.eq(guard.fault), ready.eq(port.read), timed.eq(port.write)]
+                m.d.comb += front_end.alarm.eq(Mux(active & port.write, port.data, 0))
+            with m.Case(Port.RENEW):
+                m.d.comb += [guard.renew.eq(active), ready.eq(1)]
+            with m.Case(Port.TRIGGER):
+                m.d.comb += [port.answer.eq(triggered), ready.eq(1)]
+                m.d.sync += triggered.eq(triggered & ~active)
+            with m.Case(Port.SEEK), m.If(active):
+                m.d.comb += [core.bus.seek.eq(1), ready.eq(core.bus.ready)]
+            with m.Case(Port.ITEM), m.If(active):
+                m.d.comb += drive(core.bus, write=port.write, read=port.read & ~asked)
+                m.d.comb += ready.eq(Mux(port.write, core.bus.ready, core.answer.valid))
+                m.d.comb += port.answer.eq(core.answer.data[:16])
+                m.d.sync += asked.eq((asked | core.bus.ready) & ~ready)
+            with m.Case(Port.TOKEN), m.If(active):
+                m.d.comb += [core.tokens.valid.eq(1), ready.eq(core.tokens.ready)]
+            with m.Case(Port.CLASS), m.If(active):
+                m.d.comb += [core.results.ready.eq(1), ready.eq(core.results.valid & is_class)]
+                m.d.comb += port.answer.eq(core.results.payload[:FAULT_SHIFT])
+            with m.Case(Port.LEDS), m.If(active):
+                one_each = self.layout.structure.classes <= CLASS_LEDS
+                m.d.sync += shown.eq(1 << port.data[:3] if one_each else port.data)
+                m.d.comb += ready.eq(1)
+            with m.Case(Port.TEXT), m.If(active):
+                m.d.comb += [*drive(self.text, valid=1, payload=port.data), ready.eq(self.text.ready)]
+        m.d.sync += was_high.eq(trigger)
+        with m.If(trigger & ~was_high):
+            m.d.sync += triggered.eq(1)

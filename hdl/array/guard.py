@@ -1,0 +1,123 @@
+"""All that stands between a request and the devices. `proof.py` proves it for any requests."""
+
+from typing import Any
+
+from amaranth import Module, Mux, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from trispike.hdl.array.loader import SERIAL_PINS, Loader, setting_layout
+from trispike.hdl.ports import Unit, drive
+from trispike.model.array.circuit import Circuit
+from trispike.model.array.ports import FAULT_BITS, Fault
+
+
+class WidthLimit(Unit):
+    """Pulses with less than a whole tick between them count as one."""
+
+    def __init__(self, limit_ticks: int) -> None:
+        self.limit_ticks = limit_ticks
+        self.ticks, self.touched = Signal(range(limit_ticks + 1)), Signal()
+        super().__init__({"tick": In(1), "on": In(1), "spent": Out(1)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        used = self.on | self.touched
+        m.d.sync += self.touched.eq(used & ~self.tick)
+        m.d.comb += self.spent.eq(self.ticks == self.limit_ticks)
+        with m.If(self.tick):
+            m.d.sync += self.ticks.eq(Mux(used, self.ticks + 1, 0))
+            m.d.comb += self.spent.eq(used & (self.ticks == self.limit_ticks - 1))
+        return m
+
+
+class Guard(Unit):
+    """With `enable_n` high, resistors hold every switch at the reference."""
+
+    def __init__(self, circuit: Circuit, clock_hz: float) -> None:
+        self.circuit, self.loader = circuit, Loader(circuit, clock_hz)
+        self.gate_width = WidthLimit(circuit.max_pulse_ticks)
+        self.light_width = WidthLimit(circuit.max_light_ticks)
+        self.held, self.ready = Signal(setting_layout(circuit)), Signal()
+        self.pulses = Signal(range(circuit.section.max_pulses + 1))
+        self.silence, self.gating = Signal(range(circuit.timeout_ticks + 1)), Signal()
+        super().__init__(
+            {
+                "serial": Out(SERIAL_PINS),
+                "enable_n": Out(1, init=1),
+                "light": Out(1),
+                "tick": In(1),
+                "choose": In(1),  # takes `setting`
+                "setting": In(setting_layout(circuit)),
+                "connect": In(1),
+                "shine": In(1),
+                "begin": In(1),  # an operation: clears the fault
+                "renew": In(1),  # counts pulses from zero
+                "driven": In(1),
+                "heard": In(1),
+                "alarm": In(FAULT_BITS),
+                "fault": Out(FAULT_BITS),
+                "loading": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.loader = loader = self.loader
+        m.submodules.gate_width = gate_width = self.gate_width
+        m.submodules.light_width = light_width = self.light_width
+        wiring.connect(m, loader.pins, wiring.flipped(self.serial))
+        circuit, held, ready, found = self.circuit, self.held, self.ready, Signal(FAULT_BITS)
+        sound = self.fault == Fault.NONE
+
+        lowest, highest = circuit.gate_limits
+        changing = self.choose & ((self.setting != held) | ~ready)
+        with m.If(loader.done):
+            m.d.sync += ready.eq(1)
+        with m.If(changing & sound):
+            with m.If(loader.busy):
+                m.d.comb += found.eq(Fault.ABORTED)
+            with m.Elif((self.setting.code < lowest) | (self.setting.code > highest)):
+                m.d.comb += found.eq(Fault.VOLTAGE)
+            with m.Else():
+                m.d.sync += [held.eq(self.setting), ready.eq(0)]
+                m.d.comb += loader.start.eq(1)
+        with m.If(~sound):
+            m.d.sync += ready.eq(0)
+        with m.If(loader.broken):
+            m.d.comb += found.eq(Fault.SWITCH_CHAIN)
+
+        wanted, gated = self.connect & ready & sound & ~changing, held.gates.any()
+        worn = ~self.gating & (self.pulses == circuit.section.max_pulses)
+        closing = wanted & ~(gated & (gate_width.spent | worn))
+        shining = self.shine & sound
+        m.d.sync += [
+            self.enable_n.eq(~closing),
+            self.gating.eq(closing & gated),
+            self.light.eq(shining & ~light_width.spent),
+        ]
+        with m.If(wanted & gated & worn):
+            m.d.comb += found.eq(Fault.PULSES)
+        with m.If(wanted & gated & gate_width.spent | shining & light_width.spent):
+            m.d.comb += found.eq(Fault.WIDTH)
+        rising = closing & gated & ~self.gating
+        m.d.sync += self.pulses.eq(Mux(self.begin | self.renew, 0, self.pulses) + rising)
+
+        with m.If(self.heard | ~self.driven):
+            m.d.sync += self.silence.eq(0)
+        with m.Elif(self.silence != circuit.timeout_ticks):
+            m.d.sync += self.silence.eq(self.silence + self.tick)
+        with m.If(self.silence == circuit.timeout_ticks):
+            m.d.comb += found.eq(Fault.HOST_SILENT)
+
+        with m.If(self.alarm != Fault.NONE):
+            m.d.comb += found.eq(self.alarm)
+        with m.If(sound | self.begin):
+            m.d.sync += self.fault.eq(found)
+        m.d.comb += [
+            *drive(gate_width, tick=self.tick, on=self.gating),
+            *drive(light_width, tick=self.tick, on=self.light),
+            loader.setting.eq(held),
+            self.loading.eq(loader.busy),
+        ]
+        return m

@@ -1,0 +1,102 @@
+"""An I2C controller for fast mode, without clock stretching."""
+
+import math
+from enum import IntEnum
+from typing import Any
+
+from amaranth import Cat, Module, Signal
+from amaranth.lib import wiring
+from amaranth.lib.cdc import FFSynchronizer
+from amaranth.lib.wiring import In, Out
+
+from trispike.hdl.ports import Unit
+from trispike.model.array.circuit import I2C_BIT_S
+
+# A symmetric 400 kHz clock would be low for too short a time.
+LOW_S = 1.3e-6
+DATA_HOLD_S = 0.3e-6  # outlasts the clock's slowest fall
+# Open drain: a line is pulled low or left to its resistor.
+I2C_PINS = wiring.Signature({"scl_pull": Out(1), "sda_pull": Out(1), "scl": In(1), "sda": In(1)})
+
+
+def cycles_of(duration_s: float, clock_hz: float) -> int:
+    """At least this long."""
+    return math.ceil(round(duration_s * clock_hz, 6))
+
+
+class Symbol(IntEnum):
+    BYTE = 0
+    START = 1
+    STOP = 2
+
+
+class I2c(Unit):
+    """A byte is nine bits, the acknowledge last. To read, send ones."""
+
+    def __init__(self, clock_hz: float) -> None:
+        low = cycles_of(LOW_S, clock_hz)
+        self.hold = cycles_of(DATA_HOLD_S, clock_hz)
+        self.setup, self.high = low - self.hold, cycles_of(I2C_BIT_S, clock_hz) - low
+        super().__init__(
+            {
+                "pins": Out(I2C_PINS),
+                "send": In(1),
+                "symbol": In(2),  # held until `done`
+                "bits": In(9),
+                "done": Out(1),
+                "received": Out(9),
+                "stuck": Out(1),  # a line is low that should be high
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        pins, shifted = self.pins, self.received
+        scl, sda = Signal(init=1), Signal(init=1)
+        m.submodules.scl = FFSynchronizer(pins.scl, scl, init=1)
+        m.submodules.sda = FFSynchronizer(pins.sda, sda, init=1)
+        timer, left, owned = Signal(range(max(self.setup, self.high))), Signal(range(9)), Signal()
+
+        def enter(state: str, cycles: int) -> None:
+            m.d.sync += timer.eq(cycles - 1)
+            m.next = state
+
+        def fall() -> None:
+            m.d.sync += pins.scl_pull.eq(1)
+            enter("HOLD", self.hold)
+
+        with m.If(timer != 0):
+            m.d.sync += timer.eq(timer - 1)
+        with m.Else(), m.FSM():
+            with m.State("IDLE"), m.If(self.send):
+                m.d.sync += [shifted.eq(self.bits), left.eq(8)]
+                with m.If(owned):
+                    fall()
+                with m.Else():
+                    enter("HIGH", self.high)
+            with m.State("HOLD"):
+                is_zero = (self.symbol == Symbol.BYTE) & ~shifted[-1]
+                m.d.sync += pins.sda_pull.eq(is_zero | (self.symbol == Symbol.STOP))
+                enter("SETUP", self.setup)
+            with m.State("SETUP"):
+                m.d.sync += pins.scl_pull.eq(0)
+                enter("HIGH", self.high)
+            with m.State("HIGH"):
+                m.d.comb += self.stuck.eq(~scl | (self.symbol == Symbol.START) & ~sda)
+                with m.If(self.symbol == Symbol.START):
+                    m.d.sync += [pins.sda_pull.eq(1), owned.eq(1)]
+                    enter("DONE", self.high - 1)
+                with m.Elif(self.symbol == Symbol.STOP):
+                    # The rest of the bus's free time is the first part of the next start.
+                    m.d.sync += [pins.sda_pull.eq(0), owned.eq(0)]
+                    enter("DONE", 2 * self.hold)
+                with m.Else():
+                    m.d.sync += [shifted.eq(Cat(sda, shifted)), left.eq(left - 1)]
+                    with m.If(left == 0):
+                        m.next = "DONE"
+                    with m.Else():
+                        fall()
+            with m.State("DONE"):
+                m.d.comb += self.done.eq(1)
+                m.next = "IDLE"
+        return m
