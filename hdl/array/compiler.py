@@ -300,7 +300,9 @@ class _Compiler:
         early = {
             k: self.spilled(value)
             for k, value in enumerate(values)
-            if any(isinstance(p, ast.expr) and ast.unparse(p) in written[:k] for p in ast.walk(value))
+            if any(
+                isinstance(p, ast.expr) and ast.unparse(p) in written[:k] for p in ast.walk(value)
+            )
         }
         for k, (target, value) in enumerate(zip(targets, values, strict=True)):
             place = self.operand(target)

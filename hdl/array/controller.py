@@ -167,7 +167,10 @@ class Controller(Unit):
                 m.d.sync += shown.eq(1 << port.data[:3] if one_each else port.data)
                 m.d.comb += ready.eq(1)
             with m.Case(Port.TEXT), m.If(active):
-                m.d.comb += [*drive(self.text, valid=1, payload=port.data), ready.eq(self.text.ready)]
+                m.d.comb += [
+                    *drive(self.text, valid=1, payload=port.data),
+                    ready.eq(self.text.ready),
+                ]
         m.d.sync += was_high.eq(trigger)
         with m.If(trigger & ~was_high):
             m.d.sync += triggered.eq(1)

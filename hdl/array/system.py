@@ -48,11 +48,13 @@ class ArraySystem(Unit):
             "failed": Out(1),
             "leds": Out(CLASS_LEDS),
         }
-        super().__init__(members | ({"skip": In(1), "skippable_cycles": Out(32)} if skippable else {}))
+        super().__init__(
+            members | ({"skip": In(1), "skippable_cycles": Out(32)} if skippable else {})
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.link = link = Link(self.target.buffer_items)
+        m.submodules.link = link = Link(self.target.buffer_items, self.target.slots)
         m.submodules.timebase = timebase = self.timebase
         m.submodules.controller = controller = self.controller
         core = make_core(self.target)

@@ -46,7 +46,9 @@ class Phototransistors:
             deep = physics.deep_traps.model_copy(update={"retention_s": section.retention_s})
             physics = physics.model_copy(update={"deep_traps": deep})
         device = device.model_copy(update={"phototransistor": physics})
-        self.array = PhototransistorArray(device, (section.rows, section.columns), seed=section.seed)
+        self.array = PhototransistorArray(
+            device, (section.rows, section.columns), seed=section.seed
+        )
         self.read_s, self.conductance_s = self.array.read_s, self.array.conductance_s
 
     def apply(self, duration_s: float, gates_v: np.ndarray, light_mw_cm2: np.ndarray) -> None:
@@ -59,7 +61,12 @@ class FittedCells:
     def __init__(self, section: ArraySection, device: Device) -> None:
         self.section, self.device, self.timing = section, device, device_timing(device)
         shape, self.rng = (section.rows, section.columns), np.random.default_rng(section.seed)
-        pulses, decay, transfer, spread = device.pulses, device.decay, device.transfer, device.variation
+        pulses, decay, transfer, spread = (
+            device.pulses,
+            device.decay,
+            device.transfer,
+            device.variation,
+        )
 
         def siemens(value: float, unit: str, typical: float) -> float:
             return value * {"S": 1, "A": 1 / section.read_v}.get(unit, REST_S / (abs(typical) or 1))
@@ -79,7 +86,9 @@ class FittedCells:
         swing_s = siemens(decay.amplitude, decay.unit, decay.baseline) if decay else 0.0
         swing_s = swing_s or bool(self.timing) * REST_S
         shares, taus_s = (decay.share, decay.tau_s) if decay else ((1.0,), (LIGHT_TAU_S,))
-        self.swings_s = np.multiply.outer(shares, swing_s * scatter(self.rng, spread.response, shape))
+        self.swings_s = np.multiply.outer(
+            shares, swing_s * scatter(self.rng, spread.response, shape)
+        )
         self.taus_s = np.multiply.outer(taus_s, scatter(self.rng, spread.time_constant, shape))
         self.lit_s = np.zeros_like(self.swings_s)
         self.gates_v, self.light = np.zeros((section.gates_per_cell, *shape)), np.zeros(shape)
@@ -124,7 +133,9 @@ class FittedCells:
         if self.gates_v.any():
             up_v, down_v = section.potentiate_v, section.depress_v
             # The opposite voltage on its own gate returns a hybrid's channel to its start.
-            ends_v = [(up_v, down_v)] if response.channels == 1 else [(up_v, -up_v), (-down_v, down_v)]
+            ends_v = (
+                [(up_v, down_v)] if response.channels == 1 else [(up_v, -up_v), (-down_v, down_v)]
+            )
             synapses.channels = [
                 response.after(level, pulses(gate_v, rise_v) - pulses(gate_v, fall_v))
                 for level, gate_v, (rise_v, fall_v) in zip(

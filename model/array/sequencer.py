@@ -158,5 +158,7 @@ class ModelSequencer:
         section = self.layout.section
         lines = {"line": columns, "global": 1}.get(section.gate_wiring)
         if lines is None:
-            lines = sum(columns << r * section.columns for r in range(section.rows) if rows >> r & 1)
+            lines = sum(
+                columns << r * section.columns for r in range(section.rows) if rows >> r & 1
+            )
         return (banks & 1) * lines | (banks >> 1) * lines << self.circuit.gate_lines

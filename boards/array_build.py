@@ -1,0 +1,117 @@
+"""The array's system on a board, with the front end on its connectors."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from amaranth import Module
+from amaranth.build import Attrs, Pins, Resource
+from amaranth.lib import io
+
+from trispike.boards.build import Build, build_top
+from trispike.boards.capacity import check_fits
+from trispike.boards.catalogue import board_of, target_of
+from trispike.boards.top import Top
+from trispike.hdl.array.system import ArraySystem
+from trispike.hdl.serial_system import SerialSystem
+from trispike.hdl.target import Target
+from trispike.model.array.layout import Layout
+from trispike.model.array.settings import carried_words
+from trispike.model.design import Design
+from trispike.model.errors import InputError
+from trispike.model.network import Network
+from trispike.model.quantise import quantise
+
+# The array sets the pace, so a faster clock would gain nothing.
+MAX_DEFAULT_CLOCK_HZ = 25_000_000
+MAX_CHOSEN_LANES = 4
+SIGNALS = (
+    *("dac_sync_n", "gate_din", "read_din", "dac_sclk", "scl", "sda", "light", "trigger"),
+    *("shift_latch", "shift_data", "shift_return", "shift_clock", "enable_n"),
+)
+
+
+class Wiring(NamedTuple):
+    places: tuple[tuple[str, int, str], ...]
+    """For each of `SIGNALS`: the connector, its number and the pin."""
+    attributes: dict[str, Any]
+    pull_up: dict[str, Any]
+    class_leds: tuple[int, ...]
+    running_led: int
+    fault_led: int
+    extra_resources: str = ""
+
+
+PMOD_PINS = ("1", "2", "3", "4", "7", "8", "9", "10")
+WIRINGS = {
+    "icebreaker": Wiring(
+        tuple(("pmod", number, pin) for number in (0, 1) for pin in PMOD_PINS)[: len(SIGNALS)],
+        {"IO_STANDARD": "SB_LVCMOS"},
+        {"PULLUP": 1},
+        class_leds=(3, 4, 5, 6, 2),
+        running_led=1,
+        fault_led=0,
+        extra_resources="break_off_pmod",
+    ),
+    "ulx3s-85f": Wiring(
+        tuple(("gpio", 0, f"{pair}{side}") for pair in range(7) for side in "+-")[: len(SIGNALS)],
+        {"IO_TYPE": "LVCMOS33"},
+        {"PULLMODE": "UP"},
+        class_leds=(0, 1, 2, 3, 4),
+        running_led=6,
+        fault_led=7,
+    ),
+}
+
+
+def array_target(design: Design) -> Target:
+    target, hardware = target_of(design), design.hardware
+    return target._replace(
+        clock_hz=target.clock_hz
+        if hardware.clock_hz
+        else min(target.clock_hz, MAX_DEFAULT_CLOCK_HZ),
+        lanes=target.lanes if hardware.lanes else min(target.lanes, MAX_CHOSEN_LANES),
+    )
+
+
+def build_array(design: Design, folder: str | Path, network: Network | None = None) -> Build:
+    """With a network, the board starts as a camera without a host."""
+    if design.array is None:
+        raise InputError("the design has no [array] table; start from the preset array-6x6")
+    board, target, carried = board_of(design), array_target(design), None
+    check_fits(target, board)
+    if network:
+        setup = quantise(network.design)
+        if setup.structure != target.structure:
+            raise InputError("the network was trained for another structure than this design's")
+        layout = Layout(design.array, target.structure)
+        carried = carried_words(layout, setup, network.state, network.history.class_names)
+    system = ArraySystem(target, design.array, carried)
+
+    def attach(m: Module, platform: Any, _: SerialSystem) -> None:
+        _connect(m, platform, system, WIRINGS[board.name])
+
+    serial = SerialSystem(system, target.clock_hz, target.baud)
+    return build_top(Top(board, target.clock_hz, serial, attach), Path(folder))
+
+
+def _connect(m: Module, platform: Any, system: ArraySystem, wiring: Wiring) -> None:
+    platform.add_resources(getattr(platform, wiring.extra_resources, []))
+    pins = system.pins
+    for name, (connector, number, pin) in zip(SIGNALS, wiring.places, strict=True):
+        is_bus, is_input = name in ("scl", "sda"), name in ("trigger", "shift_return")
+        direction = "io" if is_bus else "i" if is_input else "o"
+        # An input left open then rests high, and gives no edges.
+        attributes = Attrs(**wiring.attributes, **(wiring.pull_up if is_input else {}))
+        place = Pins(pin, dir=direction, conn=(connector, number))
+        platform.add_resources([Resource(f"array_{name}", 0, place, attributes)])
+        buffer = io.Buffer(direction, platform.request(f"array_{name}", 0, dir="-"))
+        m.submodules[name] = buffer
+        signal = system.trigger if name == "trigger" else getattr(pins, name)
+        m.d.comb += signal.eq(buffer.i) if is_bus or is_input else buffer.o.eq(signal)
+        if is_bus:
+            m.d.comb += [buffer.o.eq(0), buffer.oe.eq(getattr(pins, f"{name}_pull"))]
+    numbers = (*wiring.class_leds, wiring.running_led, wiring.fault_led)
+    for number, lit in zip(numbers, (*system.leds, system.running, system.failed), strict=True):
+        led = io.Buffer("o", platform.request("led", number, dir="-"))
+        m.submodules[f"led{number}"] = led
+        m.d.comb += led.o.eq(lit)

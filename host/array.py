@@ -1,0 +1,267 @@
+"""The array's operations in physical units, on the model or on a board."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trispike.model.array.circuit import TICK_S, ticks_of
+from trispike.model.array.layout import LEVEL_BITS, Layout
+from trispike.model.array.ports import CAUSES, Fault, Given, Operation
+from trispike.model.array.procedures import GAIN_BITS, MAX_GAIN
+from trispike.model.array.sequencer import Sequencer
+from trispike.model.array.settings import FRAME_FLAGS, check_camera, givens, name_words
+from trispike.model.array.steps import Step, encode
+from trispike.model.errors import InputError, RunError
+from trispike.model.protocol import LABEL_SHIFT
+from trispike.model.samples import Learn
+from trispike.model.structure import PIXEL_BITS
+
+LEAST_SWING = 0.25  # of the median cell's; a cell that moves less is stuck
+RANGE_MARGIN = 0.05  # cells near their ends only slowly
+LEAST_TOLERANCE = 4  # steps of a reading
+
+
+class ArrayFault(RunError):
+    """The controller stopped, with its pins safe. `partial` is what it had measured by then."""
+
+    def __init__(self, fault: Fault, partial: Any = None) -> None:
+        super().__init__(f"{fault.name}: {CAUSES[fault]}")
+        self.fault, self.partial = fault, partial
+
+
+class Scan(NamedTuple):
+    """In steps of the INA226; NaN where a fault came first."""
+
+    readings: NDArray[np.float64]
+    """[row, column], with the dark reading subtracted."""
+    dark: NDArray[np.float64]
+
+
+class Reading(NamedTuple):
+    time_s: float
+    """From the start of the list."""
+    step: Step
+    code: int
+
+
+class Range(NamedTuple):
+    """The readings that every healthy cell can reach."""
+
+    low: int
+    high: int
+    stuck: NDArray[np.bool_]
+
+
+class Written(NamedTuple):
+    targets: NDArray[np.int64]
+    scan: Scan
+    """After the hold."""
+    status: NDArray[np.str_]
+    """ok, stuck, not reached or drifted."""
+    pulses: int
+
+
+class Instrument:
+    def __init__(self, sequencer: Sequencer, layout: Layout) -> None:
+        self.sequencer, self.layout = sequencer, layout
+        self.section, self.circuit = layout.section, layout.circuit
+        self.shape = self.section.rows, self.section.columns
+        self.pulses = self.rewrites = 0
+        """Of write-verify so far, and how often `infer` had to write a drifting tile again."""
+
+    def self_test(self) -> None:
+        self._run(Operation.SELF_TEST)
+
+    def scan(self) -> Scan:
+        try:
+            self._run(Operation.SCAN)
+        except ArrayFault as error:
+            error.partial = self._last_scan(complete=False)
+            raise
+        return self._last_scan()
+
+    def play(self, steps: Sequence[Step]) -> list[Reading]:
+        words, _, planned = encode(steps, self.circuit)
+        self.check_room(len(words) + len(planned))
+        self._write("buffer", words)
+
+        def taken() -> list[Reading]:
+            codes = self._read("buffer", self._result(Given.DONE), len(words))
+            return [
+                Reading(tick * TICK_S, step, code)
+                for (tick, step), code in zip(planned, codes, strict=False)
+            ]
+
+        try:
+            self._run(Operation.PLAY, {Given.RESULTS: len(words)})
+        except ArrayFault as error:
+            error.partial = taken()
+            raise
+        return taken()
+
+    def check_room(self, words: int) -> None:
+        buffer = self.layout.regions["buffer"]
+        if words > len(buffer):
+            raise InputError(
+                f"the list and its readings need array.memory_words = {buffer.start + words}; "
+                "shorten it, or build with that"
+            )
+
+    def swing(self, rising: bool) -> list[Step]:
+        """Takes all cells to one end of their range, and lets them recover."""
+        section, given = self.section, givens(self.layout)
+        up, down = (section.potentiate_v, 1), (section.depress_v, section.gates_per_cell)
+        pulses = [up if rising else down]
+        if section.gates_per_cell == 2:
+            other_v, other_gate = down if rising else up
+            pulses.append((-other_v, other_gate))
+        rows, columns = (tuple(range(count)) for count in self.shape)
+        steps = []
+        for gate_v, gate in pulses:
+            pulse = Step(given[Given.SWING] * TICK_S, gate_v, rows=rows, columns=columns, gate=gate)
+            steps += [Step(TICK_S), pulse] * given[Given.SWING_PULSES]
+        return [*steps, Step(section.recover_s)]
+
+    def find_range(self) -> Range:
+        """Swings every cell up and then down."""
+        self._check_addressable()
+        ends = []
+        for rising in (True, False):
+            self.play(self.swing(rising))
+            ends.append(self.scan().readings)
+        tops, bottoms = ends
+        stuck = tops - bottoms < max(LEAST_SWING * np.median(tops - bottoms), LEAST_TOLERANCE)
+        if stuck.all():
+            raise RunError(
+                "no cell follows the gate; check the gate amplifier and its switches, and the "
+                "signs of array.potentiate_v and array.depress_v"
+            )
+        low, high = bottoms[~stuck].max(), tops[~stuck].min()
+        margin = RANGE_MARGIN * (high - low)
+        found = Range(round(low + margin), round(high - margin), stuck)
+        if self.tolerance(found) < LEAST_TOLERANCE:
+            raise RunError(
+                f"the cells share a range of only {max(0, found.high - found.low)} steps of the "
+                "INA226, too few for array.tolerance; raise it, array.feedback_ohm or array.read_v"
+            )
+        return found
+
+    def tolerance(self, reach: Range) -> int:
+        return int(self.section.tolerance * (reach.high - reach.low))
+
+    def program(self, targets: NDArray[np.int64], reach: Range, refresh: bool = False) -> Written:
+        """Write-verify, a hold, and a final scan. `refresh` first resets hybrid synapses."""
+        self._check_addressable()
+        outside = np.argwhere(~reach.stuck & ((targets < reach.low) | (targets > reach.high)))
+        if len(outside):
+            (row, column), step_s = outside[0], self.circuit.step_s
+            raise InputError(
+                f"the target of cell {row},{column} is {targets[row, column] * step_s:.4g} S, "
+                f"outside the {reach.low * step_s:.4g} to {reach.high * step_s:.4g} S that all reach"
+            )
+        self._write("target", np.where(reach.stuck, -1, targets).ravel().tolist())
+        try:
+            self._run(Operation.PROGRAM, self._writing(reach) | {Given.REFRESH_FIRST: refresh})
+        except ArrayFault as error:
+            error.partial = self._last_scan(complete=False)
+            raise
+        flags = np.reshape(self._read("status", self.section.cell_count), self.shape)
+        status = np.array(["ok", "drifted", "ok", "not reached"])[flags]
+        status = np.where(reach.stuck, "stuck", status)
+        return Written(targets, self._last_scan(), status, self._result(Given.PULSES))
+
+    def multiply(self, pixels: NDArray[np.uint8]) -> NDArray[np.int64]:
+        """Each column's summed readings, for a spike train on each row at its pixel's rate."""
+        self.scan()  # for the dark readings
+        self._write("buffer", [*self._levels(pixels), *[0] * self.section.columns])
+        self._run(Operation.MULTIPLY)
+        return np.array(self._read("buffer", self.section.columns, 1))
+
+    def infer(self, batch: NDArray[np.uint8], reach: Range, top_level: int) -> list[int]:
+        """The class of each image, by the core's weights. `top_level` is the largest of them."""
+        self._check_addressable()
+        record, bits = self.layout.record_words, self.layout.structure.synapse.weight_bits
+        levels = [self._levels(image) for image in batch]
+        self._write("buffer", [w for words in levels for w in (words + [0] * record)[:record]])
+        self._write("target", np.where(reach.stuck, -1, 0).ravel().tolist())
+        slope = min(((reach.high - reach.low) << bits) // max(1, top_level), 0xFFFF)
+        given = {Given.LOW: reach.low, Given.SLOPE: slope, Given.IMAGES: len(batch)}
+        self._run(Operation.INFER, self._writing(reach) | given)
+        return self._read("buffer", len(batch) * record)[::record]
+
+    def flat_field(self) -> None:
+        """The scene must be blank and bright."""
+        check_camera(self.layout)
+        self._run(Operation.FLAT_FIELD)
+
+    def frame(self, number: int, learn: Learn = Learn.NOTHING, label: int = 0) -> int:
+        begin = label << LABEL_SHIFT | FRAME_FLAGS | learn.value
+        self._run(Operation.FRAME, {Given.NUMBER: number, Given.BEGIN: begin})
+        return self._result(Given.CLASS)
+
+    def last_frame(self) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+        """The pixels that the network saw, and the lit scan's readings."""
+        cells = self.section.cell_count
+        return np.array(self._read("gain", cells), np.uint8), np.array(self._read("reading", cells))
+
+    def prepare_camera(self, names: Sequence[str], frames: int = 0) -> None:
+        """The next start takes a flat field and then `frames` frames, or no end of them."""
+        check_camera(self.layout)
+        self._write("names", name_words(self.layout, names))
+        self._give(Operation.CAMERA, {Given.IMAGES: frames})
+
+    def _check_addressable(self) -> None:
+        section = self.section
+        shared = {"cell": 1, "line": section.rows, "global": section.cell_count}
+        if shared[section.gate_wiring] > 1:
+            raise InputError(
+                f'with array.gate_wiring = "{section.gate_wiring}", cells share their gates and '
+                "cannot be written one by one"
+            )
+
+    def _writing(self, reach: Range) -> dict[Given, int]:
+        gain = (ticks_of(self.section.crossing_s) << GAIN_BITS) // (reach.high - reach.low)
+        return {
+            Given.TOLERANCE: self.tolerance(reach),
+            Given.FIRST_GAIN: min(max(gain, 1), MAX_GAIN),
+        }
+
+    def _levels(self, pixels: NDArray[np.uint8]) -> list[int]:
+        levels, rows = (pixels >> PIXEL_BITS - LEVEL_BITS).tolist(), self.section.rows
+        words = [
+            sum(level << k * LEVEL_BITS for k, level in enumerate(levels[at : at + rows]))
+            for at in range(0, len(levels), rows)
+        ]
+        return np.array(words, np.uint32).astype(np.int32).tolist()
+
+    def _last_scan(self, complete: bool = True) -> Scan:
+        rows, columns = self.shape
+        readings = np.array(self._read("reading", rows * columns), float).reshape(self.shape)
+        dark = np.array(self._read("dark", columns), float)
+        if not complete and (done := self._result(Given.DONE)) < rows * columns:
+            readings[done <= np.arange(rows * columns).reshape(columns, rows).T] = np.nan
+            dark[np.isnan(readings[0])] = np.nan
+        return Scan(readings, dark)
+
+    def _write(self, region: str, words: Sequence[int]) -> None:
+        self.sequencer.write(self.layout.regions[region].start, words)
+
+    def _read(self, region: str, count: int, offset: int = 0) -> list[int]:
+        return self.sequencer.read(self.layout.regions[region].start + offset, count)
+
+    def _result(self, name: Given) -> int:
+        return self._read("given", 1, name)[0]
+
+    def _give(self, operation: Operation, given: dict[Given, int] | None) -> None:
+        words = givens(self.layout) | (given or {}) | {Given.OPERATION: operation}
+        self._write("given", [int(word) for word in words.values()])
+
+    def _run(self, operation: Operation, given: dict[Given, int] | None = None) -> None:
+        self._give(operation, given)
+        fault = self.sequencer.run()
+        pulses, rewrites = self._read("given", 2, Given.PULSES)
+        self.pulses, self.rewrites = self.pulses + pulses, self.rewrites + rewrites
+        if fault:
+            raise ArrayFault(fault)

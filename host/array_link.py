@@ -1,0 +1,65 @@
+"""The array's sequencer on a virtual or a real board, behind the host link."""
+
+import logging
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from trispike.host.link import Link
+from trispike.model.array.layout import Layout
+from trispike.model.array.ports import BUSY, CONTROL, LATE, WINDOW, Command, Fault
+from trispike.model.errors import InputError
+from trispike.model.protocol import Code
+from trispike.model.registers import OFFSET_BITS
+
+BASE = WINDOW << OFFSET_BITS
+CHUNK_WORDS = 240  # fits the smallest link
+
+log = logging.getLogger(__name__)
+
+
+class LinkSequencer:
+    """`wait` passes the time between two polls. Each poll tells the guard that the host lives."""
+
+    def __init__(self, link: Link, layout: Layout, wait: Callable[[], None]) -> None:
+        self.link, self.wait = link, wait
+        name, wanted = link.transport.name, layout.circuit.fixed_keys
+        found = self.read(layout.regions["keys"].start, len(wanted))
+        differing = [
+            f"array.{key}"
+            for (key, check), word in zip(wanted.items(), found, strict=False)
+            if word % (1 << 32) != check
+        ]
+        if len(found) < len(wanted) or len(differing) == len(wanted):
+            raise InputError(f"the bitstream on {name} has no array; build one from this design")
+        if differing:
+            raise InputError(
+                f"{name} was built with another {', '.join(differing)}; build it again"
+            )
+
+    def write(self, address: int, words: Sequence[int]) -> None:
+        items = np.array(words, np.int64).astype(np.uint32)
+        for at in range(0, len(items), CHUNK_WORDS):
+            self.link.request(Code.WRITE, BASE + address + at, items[at : at + CHUNK_WORDS])
+
+    def read(self, address: int, count: int) -> list[int]:
+        words = []
+        for at in range(0, count, CHUNK_WORDS):
+            asked = min(CHUNK_WORDS, count - at)
+            reply = self.link.request(Code.READ, BASE + address + at, asked=asked)
+            words += reply.items.astype(np.int32).tolist()
+        return words
+
+    def start(self, command: Command) -> None:
+        self.write(CONTROL, [command])
+
+    def run(self) -> Fault:
+        self.start(Command.DRIVE)
+        while True:
+            self.wait()
+            (status,) = self.read(CONTROL, 1)
+            if not status & BUSY:
+                break
+        if status & LATE:
+            log.warning("The INA226 was slower than its data sheet, so readings came late.")
+        return Fault(status % BUSY)

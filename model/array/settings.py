@@ -1,0 +1,91 @@
+"""What the sequencer's memory is loaded with: by a host, or by a bitstream that starts alone."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from trispike.model.array.circuit import TICK_S, ticks_of
+from trispike.model.array.layout import LEVEL_BITS, Layout
+from trispike.model.array.ports import Given, Operation
+from trispike.model.array.steps import voltage_word
+from trispike.model.errors import InputError
+from trispike.model.golden import Setup, State
+from trispike.model.protocol import IMAGE_FLAG, QUIET_FLAG
+from trispike.model.registers import WORD_BITS, Window, blocks
+
+FRAME_FLAGS = IMAGE_FLAG | QUIET_FLAG
+
+
+def givens(layout: Layout) -> dict[Given, int]:
+    section, circuit = layout.section, layout.circuit
+    swing_pulses = math.ceil(section.full_swing_s / (circuit.max_pulse_ticks * TICK_S) - 1e-9)
+    # An odd share of the steps, near the golden ratio, spreads a train's spikes evenly.
+    stride = (section.spike_steps * 3 // 8 | 1) * (1 << LEVEL_BITS) // section.spike_steps
+    return dict.fromkeys(Given, 0) | {
+        Given.RAISE: voltage_word(circuit, section.potentiate_v),
+        Given.LOWER: voltage_word(circuit, section.depress_v),
+        Given.RECOVER: ticks_of(section.recover_s),
+        Given.PASSES: section.passes,
+        Given.HOLD: max(1, ticks_of(section.hold_s)),
+        Given.SWING_PULSES: swing_pulses,
+        Given.SWING: max(1, ticks_of(section.full_swing_s) // swing_pulses),
+        Given.EXPOSURE: min(ticks_of(section.exposure_s), circuit.max_light_ticks),
+        Given.ERASE: min(ticks_of(section.erase_s), circuit.max_pulse_ticks),
+        Given.TRIGGERED: section.frame_trigger,
+        Given.BEGIN: FRAME_FLAGS,
+        Given.STEPS: section.spike_steps,
+        Given.STRIDE: stride,
+    }
+
+
+def name_words(layout: Layout, names: Sequence[str]) -> list[int]:
+    """Each class as up to four bytes of text: its name if they can hold all, or else its number."""
+    if not all(name.isprintable() and 0 < len(name.encode()) <= 4 for name in names):
+        names = ()
+    every = [*names, *map(str, range(len(names), layout.structure.classes))]
+    return [int.from_bytes(name.encode().ljust(4, b"\0"), "little", signed=True) for name in every]
+
+
+def check_camera(layout: Layout) -> None:
+    section, inputs = layout.section, layout.structure.inputs
+    if inputs != section.cell_count:
+        raise InputError(
+            f"a {section.rows}x{section.columns} camera needs a network of {section.cell_count} "
+            f"inputs, not {inputs}"
+        )
+
+
+def carried_words(
+    layout: Layout, setup: Setup, state: State, names: Sequence[str]
+) -> dict[int, int]:
+    """By address: a memory with which the sequencer loads the core and runs as a camera."""
+    check_camera(layout)
+    contents = setup.tables._asdict() | state._asdict()
+    writes = [(Window.REGISTERS, WORD_BITS, np.array(setup.registers))] + [
+        (window, block.bits, contents[window.name.lower()])
+        for window, block in blocks(setup.structure).items()
+    ]
+    stream = []
+    for window, bits, values in writes:
+        mask, in_a_word = (1 << bits) - 1, WORD_BITS // bits
+        items = [item & mask for item in values.ravel().tolist()]
+        stream += [len(items), window.base, bits, mask]
+        for at in range(0, len(items), in_a_word):
+            stream.append(
+                sum(item << k * bits for k, item in enumerate(items[at : at + in_a_word]))
+            )
+    stream.append(0)
+    regions = layout.regions
+    if len(stream) > len(regions["carried"]):
+        raise InputError(
+            "to carry this network, array.memory_words must be at least "
+            f"{regions['carried'].start + len(stream)}"
+        )
+    given = givens(layout) | {Given.OPERATION: Operation.BOOT}
+    parts = {"given": list(given.values()), "names": name_words(layout, names), "carried": stream}
+    return {
+        address: int(word)
+        for name, words in parts.items()
+        for address, word in enumerate(words, regions[name].start)
+    }

@@ -1,0 +1,172 @@
+"""The array's system, compiled by Verilator, with its chips: a byte transport that has cells."""
+
+import logging
+import os
+import struct
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from trispike.hdl.array.system import ArraySystem
+from trispike.hdl.system import TOP
+from trispike.hdl.target import Target
+from trispike.hdl.verilog import rtlil_to_verilog, to_rtlil
+from trispike.model.array.analog import Analog
+from trispike.model.array.circuit import TICK_S, ticks_of
+from trispike.model.errors import RunError
+from trispike.sim.builds import cached_build
+from trispike.sim.simulators import VERILATOR_FLAGS, search_path
+
+HEAD, VOLTS = struct.Struct("=qqqq"), struct.Struct("=d")
+FOLDER = Path(__file__).parent
+PIN_ORDER = (
+    *("dac_sclk", "dac_sync_n", "gate_din", "read_din", "shift_clock", "shift_data"),
+    *("shift_latch", "enable_n", "light", "scl_pull", "sda_pull"),
+)
+
+log = logging.getLogger(__name__)
+
+
+class RuleError(RunError):
+    """The pins broke a rule of a chip, or one that protects the devices."""
+
+
+@dataclass(frozen=True)
+class Defects:
+    """What may be wrong with a front end. Those up to `shorted` start `after_readings`."""
+
+    no_meter: bool = False
+    scl_low: bool = False
+    sda_low: bool = False
+    endless_conversion: bool = False
+    shorted: bool = False
+    after_readings: int = 0
+    wrong_id: bool = False
+    no_gate_dac: bool = False
+    no_read_dac: bool = False
+    swapped_dacs: bool = False
+    swapped_inputs: bool = False
+    missing_shift_registers: int = 0
+    slowness: float = 1.1
+    """Of the conversions; the default is the data sheet's maximum."""
+    clock_factor: float = 1.0
+
+
+SOUND = Defects()
+
+
+class ArrayBoard:
+    name = "the virtual array"
+
+    def __init__(self, process: subprocess.Popen[bytes], analog: Analog) -> None:
+        assert process.stdin and process.stdout
+        self._requests, self._replies, self.analog = process.stdin, process.stdout, analog
+        self._unread, self._outputs = b"", 0
+        self.tick, self.trigger = 0, False
+
+    def write(self, data: bytes) -> None:
+        self._exchange("W", data=data)
+
+    def read(self) -> bytes:
+        data, self._unread = self._unread, b""
+        return data
+
+    def wait(self, duration_s: float) -> None:
+        """Returns early when an operation ends."""
+        self._exchange("T", max(1, ticks_of(duration_s)), self.trigger)
+
+    def force_pins(self, time_s: float, levels: Mapping[str, int]) -> None:
+        """Drives the chips in place of the gateware."""
+        pins = sum(levels[name] << bit for bit, name in enumerate(PIN_ORDER))
+        self._exchange("P", round(time_s * 1e12), pins)
+
+    @property
+    def outputs(self) -> dict[str, int]:
+        """The pins, `leds`, `failed` and `running`, now."""
+        found = self._outputs
+        pins = {name: found >> bit & 1 for bit, name in enumerate(PIN_ORDER)}
+        return pins | {
+            "leds": found >> 16 & 0xFF,
+            "failed": found >> 24 & 1,
+            "running": found >> 25,
+        }
+
+    def _send(self, kind: str, first: int, second: int, data: bytes) -> None:
+        self._requests.write(HEAD.pack(ord(kind), first, second, len(data)) + data)
+        self._requests.flush()
+
+    def _exchange(self, kind: str, first: int = 0, second: int = 0, data: bytes = b"") -> None:
+        broken = ""
+        try:
+            self._send(kind, first, second, data)
+            while True:
+                letter, tick, word, length = HEAD.unpack(self._replies.read(HEAD.size))
+                data = self._replies.read(length)
+                if letter == ord("R"):
+                    volts = self.analog.read_v(tick, word & 0xFF, word >> 8 & 0xFF, word >> 16)
+                    self._send("R", 0, 0, VOLTS.pack(volts))
+                elif letter == ord("S"):
+                    self.analog.drive(tick, int(data, 2), word >> 1, bool(word & 1))
+                elif letter == ord("V"):
+                    broken = data.decode()
+                else:
+                    break
+        except (OSError, struct.error):
+            raise RunError("the virtual array's process ended") from None
+        self.tick, self._outputs, self._unread = tick, word, self._unread + data
+        if broken:
+            raise RuleError(broken)
+
+
+@contextmanager
+def array_board(
+    target: Target,
+    analog: Analog,
+    carried: Mapping[int, int] | None = None,
+    defects: Defects = SOUND,
+    skips: bool = True,
+) -> Iterator[ArrayBoard]:
+    section, circuit = analog.section, analog.circuit
+    options = asdict(defects) | {
+        "clock_hz": target.clock_hz * defects.clock_factor,
+        "tick_cycles": round(target.clock_hz * TICK_S),
+        "skips": skips,
+        "settle_ns": section.settle_s * 1e9,
+        **dict(zip(("lowest_code", "highest_code"), circuit.gate_limits, strict=True)),
+        **{key: getattr(section, key) for key in ("rows", "columns", "supply_v", "meter_address")},
+        **{key: getattr(circuit, key) for key in ("switches", "chain_bits")},
+    }
+    program = _compiled(ArraySystem(target, section, carried, skippable=True))
+    command = [program, *(text for key, value in options.items() for text in (key, f"{value:f}"))]
+    process = subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+    )
+    with process:
+        try:
+            yield ArrayBoard(process, analog)
+        finally:
+            process.kill()
+
+
+def _compiled(system: ArraySystem) -> Path:
+    netlist = to_rtlil(system, TOP)
+    paths = [FOLDER / "board.cpp", *sorted(FOLDER.glob("*.h"))]
+    sources = {path.name: path.read_text(encoding="utf-8") for path in paths}
+    command = [
+        *("verilator", "--cc", "--exe", "--build", "-j", "0", "-O3", *VERILATOR_FLAGS),
+        *("-CFLAGS", "-std=c++17", "-MAKEFLAGS", "OPT_FAST=-O1"),
+        *("--top-module", TOP, "-o", "board", "design.v", "board.cpp"),
+    ]
+
+    def build(folder: Path) -> None:
+        environment = os.environ | {"PATH": search_path("verilator")}
+        log.info("Compiling the virtual array's controller, once for this design.")
+        for name, text in (sources | {"design.v": rtlil_to_verilog(netlist)}).items():
+            (folder / name).write_text(text, encoding="utf-8")
+        run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        if run.returncode:
+            raise RunError(f"Verilator failed in {folder}: {run.stderr.strip()[-2000:]}")
+
+    return cached_build([netlist, *sources.values(), *command], build) / "obj_dir" / "board"
