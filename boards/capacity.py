@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable
 
 from trispike.boards.board import Board, Resources
-from trispike.hdl.compact.layout import array_words
+from trispike.hdl.compact.layout import array_words, check_supported
+from trispike.hdl.conv.pooling import BACKLOG
 from trispike.hdl.queue import STEPS_AHEAD
 from trispike.hdl.rule import history_bits
 from trispike.hdl.target import Target
@@ -15,9 +16,9 @@ from trispike.model.structure import PIXEL_BITS, STEP_BITS, index_bits
 BLOCK_RAM_SHAPES = ((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 36))
 LUTS_WORTH_A_BLOCK_RAM = 192  # Yosys builds smaller memories from LUTs
 # Rounded up from builds of the presets.
-SHARED_LUTS, SHARED_MULTIPLIERS = 12_000, 40
+SHARED_LUTS, SHARED_MULTIPLIERS = 10_000, 40
 LUTS_PER_POTENTIAL_BIT = 10
-COMPACT_ENGINE = Resources(block_rams=16, multipliers=4, luts=2500)
+COMPACT_ENGINE = Resources(block_rams=16, multipliers=4, luts=2200)
 NAMES = ("block RAMs", "multipliers", "LUTs", "bytes of SPRAM")
 
 
@@ -56,13 +57,17 @@ def estimate(target: Target) -> Resources:
             for w, b in blocks(structure).items()
             if w != Window.WEIGHTS
         ),
-        *[(target.buffer_items, WORD_BITS)] * 2,
-        (inputs, PIXEL_BITS + index_bits(inputs)),
+        *[(target.slots * target.buffer_items, WORD_BITS)] * 2,
+        (structure.pixels, PIXEL_BITS + index_bits(structure.pixels)),
         (STEPS_AHEAD << index_bits(inputs), index_bits(inputs)),
         *[(neurons, index_bits(neurons))] * 2,
         (neurons, index_bits(neurons) + STEP_BITS),
         *((count, history_bits(structure)) for count in (inputs, neurons)),
     ]
+    if structure.is_conv:
+        features, feature_bits = structure.features, index_bits(structure.features)
+        memories += [(features, feature_bits), (features, feature_bits + STEP_BITS)]
+        memories += [(structure.pixels, 1)] * structure.conv.steps + [(BACKLOG, WORD_BITS)]
     logic_bits = potential_bits * (1 + neuron.leaky) + STEP_BITS * neuron.refractory
     return Resources(
         block_rams=sum(block_rams(*shape) for shape in memories),
@@ -78,6 +83,8 @@ def fits(target: Target, board: Board) -> bool:
 
 
 def check_fits(target: Target, board: Board) -> None:
+    if target.compact:
+        check_supported(target.structure)
     if fits(target, board):
         return
     structure = target.structure

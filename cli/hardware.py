@@ -15,12 +15,13 @@ from trispike.cli.options import (
     design_from,
     split_list,
 )
-from trispike.cli.output import JsonOption, report
+from trispike.cli.output import JsonOption, messages, report
 from trispike.cli.progress import progress_bar
 from trispike.model.errors import InputError
 
 if TYPE_CHECKING:
     from trispike.boards.build import Build
+    from trispike.model.design import Design
     from trispike.sim.compare import Comparison
 
 
@@ -59,10 +60,12 @@ def generate(
     """Write the Verilog and its register map."""
     from trispike.tasks.generate import generate
 
+    chosen = design_from(design, assignments, device)
+    cost = _announce_cost(chosen)
     with progress_bar("Generating"):
-        made = generate(design_from(design, assignments, device), output)
+        made = generate(chosen, output)
     lines = [f"Verilog: {made.verilog} (top module {made.top})", f"Registers: {made.register_map}"]
-    report(as_json, made._asdict(), lines)
+    report(as_json, made._asdict() | cost, lines)
 
 
 def verify(
@@ -133,6 +136,7 @@ def build(
         raise InputError("--network is for array designs; others get theirs from the host")
     if load:
         find_programmer()
+    cost = _announce_cost(chosen)
     with progress_bar("Building"):
         if chosen.array:
             from trispike.boards.array_build import build_array
@@ -144,7 +148,15 @@ def build(
         if load:
             program(board_of(chosen), built.bitstream)
     lines = _built_lines(built) + ["Loaded onto the board"] * load
-    report(as_json, built._asdict() | {"programmed": load}, lines)
+    report(as_json, built._asdict() | cost | {"programmed": load}, lines)
+
+
+def _announce_cost(design: "Design") -> dict[str, Any]:
+    from trispike.boards.cost import cost_of
+
+    cost = cost_of(design)
+    messages.print(str(cost) + "; the array's controller comes on top" * bool(design.array))
+    return {"estimate": cost._asdict()}
 
 
 def _built_lines(built: "Build") -> list[str]:

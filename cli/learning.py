@@ -25,7 +25,9 @@ from trispike.model.files import write_text
 
 
 def init(
-    preset: Annotated[str, typer.Argument(help="tiny or mnist-650.")],
+    preset: Annotated[
+        str, typer.Argument(help="tiny, mnist-650, mnist-conv, mnist-ice or array-6x6.")
+    ],
     output: FileOption,
     assignments: SetOption = None,
     device: DeviceOption = None,

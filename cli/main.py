@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import typer
 
-from trispike.cli import array, fit, hardware, learning
+from trispike.cli import array, bench, devices, fit, hardware, learning
 from trispike.cli.output import messages
 from trispike.cli.progress import Notices
 from trispike.model.errors import InputError, RunError
@@ -24,9 +24,12 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "train": learning.train,
     "eval": learning.evaluate,
     "synapse": learning.synapse,
+    "window": devices.window,
+    "compare": devices.compare,
     "generate": hardware.generate,
     "verify": hardware.verify,
     "build": hardware.build,
+    "bench": bench.bench,
 }
 for name, command in COMMANDS.items():
     app.command(name)(command)

@@ -17,7 +17,7 @@ def no_progress(activity: str, done: int, total: int) -> None:
 
 
 def batch_size(core: Backend) -> int:
-    """Samples between looks at the progress bar. A link runs dry at each, unless the core is slow."""
+    """Samples between looks at the progress bar. Many, for a link runs dry at each."""
     return 10 if isinstance(core, Driver) and core.slots == 1 else 500
 
 

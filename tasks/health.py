@@ -9,6 +9,7 @@ from trispike.model.synapse import weights_of
 MIN_WATCHED = 50  # fewer samples say little about accuracy
 MIN_SKILL = 0.3  # of the way from guessing to perfect
 MIN_LIVE_SHARE = 0.2
+SAMPLES_A_NEURON = 20  # with fewer, many neurons have not had their turn yet
 
 
 def dead_neurons(network: Network) -> int:
@@ -28,7 +29,7 @@ def collapse(network: Network) -> str | None:
             "lower neuron.inference_threshold, or the rule's depression"
         )
     live = neurons - dead_neurons(network)
-    if live < MIN_LIVE_SHARE * min(neurons, history.samples):
+    if live < MIN_LIVE_SHARE * min(neurons, history.samples / SAMPLES_A_NEURON):
         return f"only {live} of {neurons} neurons fire; raise neuron.adaptation_rise"
     chance = 1 / len(history.class_names)
     if history.watched >= MIN_WATCHED:

@@ -153,7 +153,11 @@ class Processor(Unit):
 
 def _product(m: Module, left: Any, right: Any) -> Any:
     """From four 16-bit multipliers, a cycle after the operands."""
-    parts = [[Signal(32, name=f"part{a}{b}", reset_less=True) for b in range(2)] for a in range(2)]
+    # Unless they are kept, Yosys 0.71 packs one of these into two DSP blocks and loses a product.
+    parts = [
+        [Signal(32, name=f"part{a}{b}", reset_less=True, attrs={"keep": 1}) for b in range(2)]
+        for a in range(2)
+    ]
     for a in range(2):
         for b in range(2):
             m.d.sync += parts[a][b].eq(left.word_select(a, 16) * right.word_select(b, 16))

@@ -1,0 +1,1 @@
+"""The speed figures in the docs."""

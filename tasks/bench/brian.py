@@ -1,0 +1,142 @@
+"""The golden model's training speed beside Brian2's, on the same network and input spikes."""
+
+import tempfile
+import time
+from typing import Any
+
+import numpy as np
+
+from trispike.model.design import Design
+from trispike.model.encoder import encode
+from trispike.model.errors import InputError
+from trispike.model.files import cache_folder
+from trispike.model.golden import GoldenModel
+from trispike.model.quantise import initial_state, quantise
+from trispike.model.samples import Learn, Sample
+
+NEURON = """
+v : 1
+theta : 1
+squares : 1
+margin = v - threshold - theta : 1
+best : 1 (linked)
+do1/dt = -o1 / tau_minus : 1
+do2/dt = -o2 / tau_y : 1
+"""
+INPUT = """
+dr1/dt = -r1 / tau_plus : 1
+dr2/dt = -r2 / tau_x : 1
+"""
+POTENTIATE = """
+shrink = clip((squares_post / target - 1) / band, 0, 1) * cap
+w = clip(w + r1_traces * (a2_plus + a3_plus * o2_post) - shrink * w, 0, 1)
+"""
+
+
+def model_speed(design: Design, pixels: np.ndarray) -> dict[str, Any]:
+    """Times leave compiling out. Only the model's includes encoding and the read-out."""
+    setup = quantise(design)
+    state = initial_state(design, setup.structure)
+    samples = [Sample(image, number, Learn.STDP) for number, image in enumerate(pixels)]
+    GoldenModel(setup, state).present(samples[0])
+    started_s = time.perf_counter()
+    responses = GoldenModel(setup, state).present_all(samples)
+    model_s = time.perf_counter() - started_s
+
+    events = [encode(image, setup.registers, number).inputs for number, image in enumerate(pixels)]
+    steps = np.concatenate([rows[:, 0] + n * design.encoder.steps for n, rows in enumerate(events)])
+    sources = np.concatenate([rows[:, 1] for rows in events])
+    weights = state.weights / 2**design.synapse.weight_bits
+    figures = {
+        "model_ms": model_s / len(samples) * 1e3,
+        "model_spikes": float(np.mean([len(response.spikes) for response in responses])),
+    }
+    for target in ("cython", "cpp_standalone"):
+        brian_s, spikes = _brian(design, weights, steps, sources, len(samples), target)
+        figures[f"{target}_ms"] = brian_s / len(samples) * 1e3
+        figures[f"{target}_spikes"] = spikes / len(samples)
+        figures[f"times_as_fast_as_{target}"] = brian_s / model_s
+    return figures
+
+
+def _brian(
+    design: Design,
+    weights: np.ndarray,
+    steps: np.ndarray,
+    sources: np.ndarray,
+    count: int,
+    target: str,
+) -> tuple[float, int]:
+    try:
+        import brian2 as b
+    except ImportError:
+        raise InputError("this part needs Brian2: pip install 'trispike[brian2]'") from None
+
+    b.prefs.codegen.target = "cython"
+    b.prefs.codegen.runtime.cython.cache_dir = str(cache_folder("brian2"))
+    b.set_device("runtime" if target == "cython" else target, build_on_run=False)
+    b.defaultclock.dt = step = design.network.step_s * b.second
+    rule, neuron, normalisation = design.rule, design.neuron, design.normalisation
+    (inputs, neurons), sample = weights.shape, step * design.encoder.steps
+    constants = rule.model_dump(include={"a2_plus", "a3_plus", "a2_minus", "a3_minus"}) | {
+        **{f"tau_{n}": getattr(rule, f"tau_{n}_s") * b.second for n in ("plus", "minus", "x", "y")},
+        **normalisation.model_dump(include={"cap", "band"}),
+        "target": inputs * normalisation.target_rms**2,
+        "threshold": neuron.threshold,
+        "rise": neuron.adaptation_rise,
+        "kept": np.exp(-1 / neuron.adaptation_tau_samples),
+    }
+
+    # Traces sit on the neurons, and one arbiter finds the winner: the cheapest way in Brian2.
+    spikes = b.SpikeGeneratorGroup(inputs, sources, steps * step, when="start")
+    traces = b.NeuronGroup(inputs, INPUT, method="exact", name="traces")
+    arbiter = b.NeuronGroup(1, "best : 1", name="arbiter")
+    layer = b.NeuronGroup(
+        neurons,
+        NEURON,
+        threshold="margin > 0 and margin >= best",
+        reset="o1 += 1; o2 += 1; theta += rise; squares = 0",
+        events={"above": "margin > 0"},
+        method="exact",
+        name="layer",
+    )
+    layer.best = b.linked_var(arbiter, "best", index=np.zeros(neurons, int))
+    layer.set_event_schedule("above", when="before_thresholds", order=1)
+    bids = b.Synapses(
+        layer,
+        arbiter,
+        on_pre="best_post = clip(margin_pre, best_post, inf)",
+        on_event="above",
+        name="bids",
+    )
+    bids.pre.when, bids.pre.order = "before_thresholds", 2
+    bids.connect()
+    depress = "v_post += w; w = clip(w - o1_post * (a2_minus + a3_minus * r2_traces), 0, 1)"
+    synapses = b.Synapses(
+        spikes,
+        layer,
+        "w : 1",
+        on_pre=depress,
+        on_post={"measure": "squares_post += w * w", "potentiate": POTENTIATE},
+        name="synapses",
+    )
+    for name in ("r1", "r2"):
+        synapses.variables.add_reference(f"{name}_traces", traces, name, index="_presynaptic_idx")
+    synapses.pre.when, synapses.potentiate.order = "before_thresholds", 2
+    synapses.connect()
+    synapses.w = weights.ravel()
+    bumps = b.Synapses(spikes, traces, on_pre="r1_post += 1; r2_post += 1", name="bumps")
+    bumps.pre.when, bumps.pre.order = "before_thresholds", 1
+    bumps.connect(j="i")
+    layer.run_regularly("v *= int(best <= 0)", when="after_resets")
+    arbiter.run_regularly("best = 0", when="end")
+    layer.run_regularly("v = 0; o1 = 0; o2 = 0; theta *= kept", dt=sample)
+    traces.run_regularly("r1 = 0; r2 = 0", dt=sample)
+    monitor = b.SpikeMonitor(layer, record=False)
+
+    network = b.Network(spikes, traces, arbiter, layer, bids, synapses, bumps, monitor)
+    network.run(count * sample, namespace=constants)
+    with tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as folder:
+        if target != "cython":
+            b.device.build(directory=folder, with_output=False)
+        return float(b.device._last_run_time), int(monitor.num_spikes)
