@@ -2,4 +2,21 @@
 
 import typer
 
-app = typer.Typer(help="Measure, program and classify with a device array.", no_args_is_help=True)
+from trispike.cli import array_classify, array_lab
+
+app = typer.Typer(
+    help="Measure, program and classify with a device array.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+for name, command in {
+    "self-test": array_lab.self_test,
+    "scan": array_lab.scan,
+    "program": array_lab.program,
+    "measure": array_lab.measure,
+    "sense": array_classify.sense,
+    "start": array_classify.start,
+    "infer": array_classify.infer,
+    "study": array_classify.study,
+}.items():
+    app.command(name)(command)

@@ -159,7 +159,8 @@ class Instrument:
             (row, column), step_s = outside[0], self.circuit.step_s
             raise InputError(
                 f"the target of cell {row},{column} is {targets[row, column] * step_s:.4g} S, "
-                f"outside the {reach.low * step_s:.4g} to {reach.high * step_s:.4g} S that all reach"
+                f"outside the range that all reach: {reach.low * step_s:.4g} to "
+                f"{reach.high * step_s:.4g} S"
             )
         self._write("target", np.where(reach.stuck, -1, targets).ravel().tolist())
         try:
@@ -202,9 +203,9 @@ class Instrument:
         return self._result(Given.CLASS)
 
     def last_frame(self) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
-        """The pixels that the network saw, and the lit scan's readings."""
+        """The pixels that the network saw, and what the light added to each reading."""
         cells = self.section.cell_count
-        return np.array(self._read("gain", cells), np.uint8), np.array(self._read("reading", cells))
+        return np.array(self._read("gain", cells), np.uint8), np.array(self._read("error", cells))
 
     def prepare_camera(self, names: Sequence[str], frames: int = 0) -> None:
         """The next start takes a flat field and then `frames` frames, or no end of them."""

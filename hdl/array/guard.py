@@ -1,4 +1,4 @@
-"""All that stands between a request and the devices. `proof.py` proves it for any requests."""
+"""All that stands between a request and the devices. It is proved for any requests."""
 
 from typing import Any
 

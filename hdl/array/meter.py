@@ -23,7 +23,7 @@ class Meter(Unit):
     """Triggered mode only: a continuous conversion could span a change of the switches."""
 
     def __init__(self, circuit: Circuit, clock_hz: float) -> None:
-        self.circuit, self.clock_hz = circuit, clock_hz
+        self.circuit, self.clock_hz, self.failed = circuit, clock_hz, Signal()
         super().__init__(
             {
                 "pins": Out(I2C_PINS),
@@ -40,11 +40,11 @@ class Meter(Unit):
         m = Module()
         m.submodules.i2c = i2c = I2c(self.clock_hz)
         wiring.connect(m, i2c.pins, wiring.flipped(self.pins))
-        circuit, value = self.circuit, self.value
+        circuit, value, failed = self.circuit, self.value, self.failed
         settling = cycles_of(circuit.settle_ticks * TICK_S, self.clock_hz)
         converting = cycles_of(circuit.before_poll_s, self.clock_hz)
         wait, place = Signal(range(max(settling, converting) + 1)), Signal(range(STOP + 1))
-        polling, polls, failed, closing = Signal(), Signal(range(POLLS)), Signal(), Signal()
+        polling, polls, closing = Signal(), Signal(range(POLLS)), Signal()
 
         is_current, is_id = self.kind == Reading.CURRENT, self.kind >= Reading.MAKER
         time_code, address = circuit.conversion_code, circuit.section.meter_address << 1

@@ -1,4 +1,4 @@
-"""The host link, the array's controller and the core: byte streams on one side, pins on the other."""
+"""The host link, the array's controller and the core: bytes on one side, pins on the other."""
 
 from collections.abc import Mapping
 from typing import Any

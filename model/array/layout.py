@@ -13,6 +13,7 @@ from trispike.model.structure import Structure
 SCRATCH_WORDS = 96  # the compiled program's variables and constants
 LEVEL_BITS = 4  # of a pixel that becomes a spike train
 LEADERS = 3  # the neurons with the most charge, which choose the class
+NEURONS_PER_LEADER = 16  # among few neurons, the runners-up only mislead
 LEAST_BUFFER_WORDS = 64
 
 
@@ -55,7 +56,7 @@ class Layout:
 
     @property
     def leaders(self) -> int:
-        return min(LEADERS, self.structure.neurons)
+        return max(1, min(LEADERS, self.structure.neurons // NEURONS_PER_LEADER))
 
     @property
     def record_words(self) -> int:

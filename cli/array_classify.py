@@ -1,0 +1,178 @@
+"""`array sense`, `start`, `infer` and `study`. Each imports its work late."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trispike.cli.array_options import (
+    PRESET,
+    CellsDeviceOption,
+    CsvOption,
+    DesignOption,
+    NetworkArgument,
+    array_design,
+    array_network,
+)
+from trispike.cli.options import (
+    DATA_HELP,
+    ClassesOption,
+    DataOption,
+    LimitOption,
+    OnOption,
+    SetOption,
+    split_list,
+)
+from trispike.cli.output import JsonOption, report
+from trispike.cli.progress import progress_bar
+from trispike.model.errors import InputError
+from trispike.model.files import check_writable
+
+
+def sense(
+    network: NetworkArgument,
+    data: DataOption,
+    output: CsvOption = None,
+    limit: LimitOption = None,
+    classes: ClassesOption = "",
+    learn: Annotated[
+        int | None,
+        typer.Option(min=1, help="First learn from N training images, as they are seen."),
+    ] = None,
+    save: Annotated[Path | None, typer.Option(help="Where the network goes after that.")] = None,
+    dark: Annotated[bool, typer.Option("--dark", help="The control: no light.")] = False,
+    on: OnOption = "model",
+    assignments: SetOption = None,
+    device: CellsDeviceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Classify held-out images with the array as the camera."""
+    from trispike.tasks.array.camera import sense
+    from trispike.tasks.data.splits import scoring_set, training_set
+
+    trained, lessons = array_network(network, assignments, device), None
+    design, history = trained.design, trained.history
+    if bool(learn) != bool(save):
+        raise InputError("--learn N and --save NET go together")
+    if learn and save:
+        check_writable(save)
+        lessons, found = training_set(data, design, history.class_names * history.is_subset, learn)
+        if found.class_names != history.class_names:
+            raise InputError(f"{data} has other classes than the network learnt")
+    images = scoring_set(data, design, history, split_list(classes), limit)
+    with progress_bar() as progress:
+        _, accuracy, ideal, lingering, frame_s, learnt = sense(
+            trained, images, output, lessons=lessons, dark=dark, on=on, progress=progress
+        )
+    if save:
+        learnt.save(save)
+    result = {
+        "samples": len(images.labels),
+        "accuracy": accuracy,
+        "ideal_accuracy": ideal,
+        "lingering": lingering._asdict(),
+        "frame_s": frame_s,
+        "state_digest": learnt.state_digest,
+    }
+    lines = [
+        f"Accuracy on {len(images.labels)} images: {accuracy:.1%}; with ideal devices {ideal:.1%}",
+        f"A frame takes {frame_s:.2f} s. Of a white one, {lingering.in_cells:.1%} lingers in the "
+        f"cells, and {lingering.in_frame:.1%} reaches the next frame",
+        *(f"Wrote {path}" for path in (output, save) if path),
+    ]
+    report(as_json, result, lines)
+
+
+def start(
+    network: NetworkArgument,
+    frames: Annotated[int, typer.Option(min=0, help="Reports to wait for.")] = 5,
+    data: Annotated[
+        str | None, typer.Option("--data", help=f"What the virtual array sees. {DATA_HELP}")
+    ] = None,
+    on: OnOption = "model",
+    assignments: SetOption = None,
+    device: CellsDeviceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Start the camera. A board then runs on by itself, and reports each class as a line."""
+    from trispike.tasks.array.camera import start
+    from trispike.tasks.data.splits import scoring_set
+
+    trained, scenes = array_network(network, assignments, device), None
+    if data:
+        scenes = scoring_set(data, trained.design, trained.history, limit=max(1, frames)).pixels
+    reports = start(trained, frames, scenes, on, heard=str if as_json else print)
+    report(as_json, {"reports": reports}, [f"Started, and heard {len(reports)} reports"])
+
+
+def infer(
+    network: NetworkArgument,
+    data: DataOption,
+    output: CsvOption = None,
+    limit: LimitOption = None,
+    classes: ClassesOption = "",
+    shuffle: Annotated[
+        bool, typer.Option("--shuffle", help="The control: weights in random places.")
+    ] = False,
+    on: OnOption = "model",
+    assignments: SetOption = None,
+    device: CellsDeviceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Classify held-out images with the array as the synapses, in tiles if need be."""
+    from trispike.tasks.array.bench import layout_of
+    from trispike.tasks.array.synapses import infer
+    from trispike.tasks.data.splits import scoring_set
+
+    trained = array_network(network, assignments, device)
+    images = scoring_set(data, trained.design, trained.history, split_list(classes), limit)
+    with progress_bar() as progress:
+        _, accuracy, ideal, estimated, spent, rewrites, stuck = infer(
+            trained, images, output, shuffled=shuffle, on=on, progress=progress
+        )
+    result = {
+        "samples": len(images.labels),
+        "accuracy": accuracy,
+        "ideal_accuracy": ideal,
+        "tiles": layout_of(trained.design).tiles,
+        **spent._asdict(),
+        "estimated": estimated._asdict(),
+        "rewrites": rewrites,
+        "stuck": stuck,
+    }
+    lines = [
+        f"Accuracy on {len(images.labels)} images: {accuracy:.1%}; with ideal devices {ideal:.1%}",
+        f"It took {spent.duration_s:.0f} s on the array, and {spent.pulses_per_cell:.0f} pulses "
+        f"for each cell; {rewrites} times a tile had drifted and was written again",
+        *([f"Wrote {output}"] if output else []),
+    ]
+    report(as_json, result, lines)
+
+
+def study(
+    data: DataOption,
+    classes: ClassesOption = "8,B,2,Z",
+    splits: Annotated[int, typer.Option(min=1, max=5)] = 5,
+    design: DesignOption = PRESET,
+    assignments: SetOption = None,
+    device: CellsDeviceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Accuracy over several splits with its controls, and write-verify against retention."""
+    import numpy as np
+
+    from trispike.tasks.array.study import accuracies, retention_table
+
+    chosen = array_design(design, assignments, device)
+    logging.getLogger("trispike.tasks.array.synapses").setLevel(logging.WARNING)
+    with progress_bar() as progress:
+        figures = accuracies(chosen, data, split_list(classes), splits, progress)
+        table = retention_table(chosen, splits)
+    lines = [f"{name:20}{np.mean(v):7.1%} +- {np.std(v):.1%}" for name, v in figures.items()]
+    lines += [
+        f"Retention {row['retention_s']:g} s: {row['cells_ok']} of {row['healthy_cells']} healthy "
+        f"cells on target, the worst {row['worst_error']:.1%} off"
+        for row in table
+    ]
+    report(as_json, {**figures, "write_verify": table}, lines)

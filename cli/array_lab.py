@@ -1,0 +1,171 @@
+"""`array self-test`, `scan`, `program` and `measure`. Each imports its work late."""
+
+import re
+from itertools import product
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trispike.cli.array_options import (
+    CSV_OPTION,
+    PRESET,
+    CellsDeviceOption,
+    CsvOption,
+    DesignOption,
+    array_design,
+    cell_names,
+)
+from trispike.cli.options import OnOption, SetOption, split_list
+from trispike.cli.output import JsonOption, report
+from trispike.cli.progress import progress_bar
+from trispike.model.errors import InputError, RunError
+
+
+def self_test(
+    design: DesignOption = PRESET,
+    on: OnOption = "model",
+    assignments: SetOption = None,
+    device: CellsDeviceOption = None,
+    chips_only: Annotated[bool, typer.Option("--chips-only", help="Close no switch.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Name a missing or miswired chip. No gate is driven."""
+    from trispike.tasks.array.bench import open_bench
+    from trispike.tasks.array.lab import check_wiring
+
+    passed = ["the INA226", "the gate DAC7311", "the read DAC7311", "the 74HC595 chain"]
+    with open_bench(array_design(design, assignments, device), on=on) as bench:
+        if not chips_only:
+            check_wiring(bench)
+            passed += ["the amplifier", "every row and column"]
+    report(as_json, {"passed": passed}, [f"OK: {part}" for part in passed])
+
+
+def scan(
+    output: CsvOption = None,
+    design: DesignOption = PRESET,
+    on: OnOption = "model",
+    assignments: SetOption = None,
+    device: CellsDeviceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Read every cell. With -o, write the readings and a heat map."""
+    from trispike.tasks.array.lab import scan
+
+    found_s = scan(array_design(design, assignments, device), output, on)
+    lines = ["Conductance, uS:", *(" ".join(f"{g * 1e6:9.4g}" for g in row) for row in found_s)]
+    lines += [f"Wrote {output} and {output.with_suffix('.png')}"] if output else []
+    report(as_json, {"conductance_s": found_s.tolist(), "readings": output}, lines)
+
+
+def program(
+    weights: Annotated[
+        Path, typer.Argument(help="A table of weights from 0 to 1, or of conductances.")
+    ],
+    output: CsvOption = None,
+    unit: Annotated[str | None, typer.Option(help="Of the table, such as uS.")] = None,
+    refresh: Annotated[
+        bool, typer.Option("--refresh", help="Reset both channels of hybrid synapses first.")
+    ] = False,
+    design: DesignOption = PRESET,
+    on: OnOption = "model",
+    assignments: SetOption = None,
+    device: CellsDeviceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write and verify every cell. Fails if one that is not stuck ends off its target."""
+    import numpy as np
+
+    from trispike.tasks.array.bench import layout_of
+    from trispike.tasks.array.lab import program
+
+    chosen = array_design(design, assignments, device)
+    layout = layout_of(chosen)
+    with progress_bar("Programming"):
+        written, reach, errors, duration_s = program(
+            chosen, weights, output, unit=unit, refresh=refresh, on=on
+        )
+    failed = {
+        name: np.argwhere(written.status == name).tolist()
+        for name in ("stuck", "not reached", "drifted")
+    }
+    cells_ok, worst = int(np.sum(written.status == "ok")), float(np.abs(errors[~reach.stuck]).max())
+    range_s = [end * layout.circuit.step_s for end in reach[:2]]
+    result = {
+        "cells_ok": cells_ok,
+        "cells_failed": written.status.size - cells_ok,
+        **{name.replace(" ", "_"): cells for name, cells in failed.items()},
+        "worst_error": worst,
+        "range_s": range_s,
+        "hold_s": layout.section.hold_s,
+        "pulses": written.pulses,
+        "duration_s": duration_s,
+        "readings": output,
+    }
+    lines = [
+        f"Range that all cells reach: {range_s[0] * 1e6:.4g} to {range_s[1] * 1e6:.4g} uS",
+        f"{cells_ok} of {written.status.size} cells are within {layout.section.tolerance:.1%} of "
+        f"it after a hold of {layout.section.hold_s:g} s; the largest error is {worst:.1%}",
+        f"{written.pulses} pulses in {duration_s:.0f} s",
+        *(f"{name.capitalize()}: {cell_names(cells)}" for name, cells in failed.items() if cells),
+        *([f"Wrote {output} and {output.with_suffix('.png')}"] if output else []),
+    ]
+    report(as_json, result, lines)
+    if missed := len(failed["not reached"]) + len(failed["drifted"]):
+        raise RunError(f"{missed} cells that are not stuck ended off their targets")
+
+
+def measure(
+    protocol: Annotated[
+        str, typer.Argument(help="pairs, triplets, pulses, decay, retention, transfer or list.")
+    ],
+    output: Annotated[Path, CSV_OPTION],
+    cells: Annotated[
+        list[str] | None,
+        typer.Option("--cell", metavar="ROW,COLUMN", help="From 0,0; or all. Repeatable."),
+    ] = None,
+    width: Annotated[float | None, typer.Option(min=1e-4, help="Of a pulse, in seconds.")] = None,
+    gate: Annotated[float | None, typer.Option(help="The gate pulses' size, in volts.")] = None,
+    intervals: Annotated[str, typer.Option(metavar="MS,..", help="Between spikes.")] = "",
+    points: Annotated[
+        int | None, typer.Option(min=2, max=10_000, help="Pulses, readings or voltages.")
+    ] = None,
+    duration: Annotated[
+        float | None, typer.Option(min=1e-3, help="Of a decay, in seconds.")
+    ] = None,
+    repeats: Annotated[int | None, typer.Option(min=1, max=100)] = None,
+    steps: Annotated[Path | None, typer.Option(help="For list: a table of steps.")] = None,
+    design: DesignOption = PRESET,
+    on: OnOption = "model",
+    assignments: SetOption = None,
+    device: CellsDeviceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a timed protocol, and write a file that `trispike fit` reads."""
+    from trispike.tasks.array.bench import section_of
+    from trispike.tasks.array.measure import measure
+    from trispike.tasks.array.protocols import Options
+
+    chosen = array_design(design, assignments, device)
+    places: list[tuple[int, int]] = []
+    for text in cells or ["0,0"]:
+        if text.lower() == "all":
+            places += product(range(section_of(chosen).rows), range(section_of(chosen).columns))
+        elif match := re.fullmatch(r"\s*(\d+)\s*,\s*(\d+)\s*", text):
+            places.append((int(match[1]), int(match[2])))
+        else:
+            raise InputError(f"--cell takes ROW,COLUMN or all, not {text}")
+    try:
+        intervals_s = [float(item) / 1e3 for item in split_list(intervals)]
+    except ValueError:
+        raise InputError(f"--intervals takes milliseconds, not {intervals}") from None
+    options = Options(width, gate, intervals_s, points, duration, repeats, steps)
+    with progress_bar() as progress:
+        rows, readings, duration_s, raw_file = measure(
+            chosen, protocol, output, cells=places, options=options, on=on, progress=progress
+        )
+    result = {"file": output, "raw_file": raw_file or output, "points": len(rows)}
+    line = f"{readings} readings in {duration_s:.1f} s. Wrote {output}"
+    result_lines = [f"{line} and {raw_file}" if raw_file else line]
+    report(as_json, result | {"readings": readings, "duration_s": duration_s}, result_lines)

@@ -1,0 +1,23 @@
+"""What `array infer` would decide with devices that hold their weights exactly."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trispike.model.array.layout import LEVEL_BITS, Layout
+from trispike.model.golden import State
+from trispike.model.structure import PIXEL_BITS
+from trispike.model.synapse import weights_of
+
+
+def spike_counts(pixels: NDArray[np.uint8], steps: int) -> NDArray[np.int64]:
+    levels = pixels.astype(np.int64) >> PIXEL_BITS - LEVEL_BITS
+    return -(-levels * steps >> LEVEL_BITS)
+
+
+def ideal_classes(layout: Layout, state: State, pixels: NDArray[np.uint8]) -> NDArray[np.int64]:
+    structure, leaders = layout.structure, layout.leaders
+    counts = spike_counts(pixels, layout.section.spike_steps)
+    charges = counts @ weights_of(structure.synapse, state.weights)
+    ranked = np.argsort(charges, axis=1, kind="stable")[:, -leaders:]
+    scores = np.arange(1, leaders + 1) @ weights_of(structure.readout, state.readout)[ranked]
+    return scores.argmax(axis=1)

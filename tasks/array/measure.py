@@ -1,0 +1,97 @@
+"""Runs a protocol on some cells, and keeps every reading."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from trispike.host.array import ArrayFault, Reading
+from trispike.model.array.circuit import TICK_S, Circuit
+from trispike.model.array.steps import encode
+from trispike.model.design import Design
+from trispike.model.errors import InputError, suggest
+from trispike.tasks.array.bench import open_bench, section_of
+from trispike.tasks.array.protocols import PROTOCOLS, Options, Protocols
+from trispike.tasks.array.records import Row, check_output, kept_on_failure, write_rows
+from trispike.tasks.backends import Progress, no_progress
+
+USUAL = Options()
+
+log = logging.getLogger(__name__)
+
+
+class Measurement(NamedTuple):
+    rows: list[Row]
+    readings: int
+    duration_s: float
+    raw_file: Path | None
+    """For timing windows, whose rows each stand for many readings."""
+
+
+def measure(
+    design: Design,
+    protocol: str,
+    output: Path | None = None,
+    *,
+    cells: Sequence[tuple[int, int]] = ((0, 0),),
+    options: Options = USUAL,
+    on: str = "model",
+    progress: Progress = no_progress,
+) -> Measurement:
+    name, section = protocol.lower(), section_of(design)
+    if name not in PROTOCOLS:
+        raise InputError(f"unknown protocol {protocol}; {suggest(protocol, PROTOCOLS)}")
+    if options.steps_file and name != "list":
+        raise InputError("--steps is for the protocol list")
+    if output and options.steps_file and output.resolve() == options.steps_file.resolve():
+        raise InputError(f"-o {output} would replace the list")
+    check_output(output)
+    circuit, rows, raw = Circuit(section), list[Row](), list[Row]()
+    with open_bench(design, on=on) as bench, kept_on_failure(output, raw):
+        instrument = bench.instrument
+        points = [
+            (f"r{row}c{column}", point)
+            for row, column in dict.fromkeys(cells)
+            for point in PROTOCOLS[name](Protocols(instrument, (row, column), options))
+        ]
+        ticks = 0
+        for _, point in points:  # All is checked before the first pulse.
+            encoded = encode(point.steps, circuit)
+            instrument.check_room(len(encoded.words) + len(encoded.readings))
+            ticks += encoded.ticks
+        log.info("This takes %.0f s on the array.", ticks * TICK_S)
+        if section.gate_wiring != "cell":
+            log.warning("Every cell on the same gate line gets the pulses too.")
+        for done, (cell, point) in enumerate(points, 1):
+            start_s = bench.elapsed_s()
+            try:
+                taken = _rows(instrument.play(point.steps), cell, start_s, circuit)
+            except ArrayFault as fault:
+                raw += _rows(fault.partial, cell, start_s, circuit)
+                raise
+            raw += taken
+            rows += point.rows(taken)
+            progress("Measuring", done, len(points))
+        duration_s = bench.elapsed_s()
+    raw_file = output.with_suffix(".raw.csv") if output and len(raw) != len(rows) else None
+    for path, content in ((raw_file, raw), (output, rows)):
+        if path:
+            write_rows(path, content)
+    return Measurement(rows, len(raw), duration_s, raw_file)
+
+
+def _rows(readings: list[Reading], cell: str, start_s: float, circuit: Circuit) -> list[Row]:
+    """A list's first reading is the dark one."""
+    return [
+        {
+            "cell": cell,
+            "t (s)": start_s + time_s,
+            "gate (V)": circuit.gate_code(step.gate_v) * circuit.gate_step_v,
+            "light": int(step.light),
+            "read voltage (V)": circuit.read_v,
+            "raw": code,
+            "raw dark": readings[0].code,
+            "G (S)": (code - readings[0].code) * circuit.step_s,
+        }
+        for time_s, step, code in readings[1:]
+    ]

@@ -1,0 +1,66 @@
+"""Readings as CSV files and heat maps."""
+
+import csv
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trispike.model.errors import InputError, RunError
+from trispike.model.files import check_writable, write_text
+
+Row = dict[str, Any]
+
+
+def check_output(path: Path | None) -> None:
+    if path and path.suffix.lower() != ".csv":
+        raise InputError(f"-o takes a .csv file, not {path}")
+    if path:
+        check_writable(path)
+
+
+def write_rows(path: Path, rows: Sequence[Row]) -> None:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    for row in rows:
+        writer.writerow({k: f"{v:.9g}" if isinstance(v, float) else v for k, v in row.items()})
+    write_text(path, text.getvalue())
+
+
+@contextmanager
+def kept_on_failure(path: Path | None, rows: Sequence[Row]) -> Iterator[None]:
+    """What was read before a fault or Ctrl-C goes beside `path`, and leaves an earlier file be."""
+    try:
+        yield
+    except (RunError, KeyboardInterrupt) as error:
+        if not (path and rows):
+            raise
+        write_rows(partial := path.with_suffix(".partial.csv"), rows)
+        cause = str(error) or "interrupted"
+        raise RunError(f"{cause}. The {len(rows)} readings so far are in {partial}") from error
+
+
+def draw_maps(
+    path: Path, maps: Mapping[str, np.ndarray], crossed: np.ndarray | None = None
+) -> None:
+    """One heat map for each title. The cells in `crossed` are marked."""
+    from matplotlib.figure import Figure
+
+    from trispike.tasks.pictures import save_figure
+
+    figure = Figure(figsize=(4.4 * len(maps), 3.8), layout="constrained")
+    for axes, (title, values) in zip(
+        figure.subplots(1, len(maps), squeeze=False)[0], maps.items(), strict=True
+    ):
+        figure.colorbar(axes.imshow(values, cmap="viridis"))
+        rows, columns = values.shape
+        axes.set(
+            title=title, xlabel="column", ylabel="row", xticks=range(columns), yticks=range(rows)
+        )
+        if crossed is not None:
+            axes.scatter(*np.argwhere(crossed).T[::-1], marker="x", color="red")
+    save_figure(figure, path)
