@@ -123,7 +123,11 @@ def measure(
     output: Annotated[Path, CSV_OPTION],
     cells: Annotated[
         list[str] | None,
-        typer.Option("--cell", metavar="ROW,COLUMN", help="From 0,0; or all. Repeatable."),
+        typer.Option(
+            "--cell",
+            metavar="ROW,COLUMN",
+            help="Or all; repeatable. Left out: 0,0, or for windows the mean.",
+        ),
     ] = None,
     width: Annotated[float | None, typer.Option(min=1e-4, help="Of a pulse, in seconds.")] = None,
     gate: Annotated[float | None, typer.Option(help="The gate pulses' size, in volts.")] = None,
@@ -149,7 +153,7 @@ def measure(
 
     chosen = array_design(design, assignments, device)
     places: list[tuple[int, int]] = []
-    for text in cells or ["0,0"]:
+    for text in cells or ():
         if text.lower() == "all":
             places += product(range(section_of(chosen).rows), range(section_of(chosen).columns))
         elif match := re.fullmatch(r"\s*(\d+)\s*,\s*(\d+)\s*", text):

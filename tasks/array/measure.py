@@ -11,7 +11,7 @@ from trispike.model.array.steps import encode
 from trispike.model.design import Design
 from trispike.model.errors import InputError, suggest
 from trispike.tasks.array.bench import open_bench, section_of
-from trispike.tasks.array.protocols import PROTOCOLS, Options, Protocols
+from trispike.tasks.array.protocols import PROTOCOLS, WINDOWS, Options, Protocols
 from trispike.tasks.array.records import Row, check_output, kept_on_failure, write_rows
 from trispike.tasks.backends import Progress, no_progress
 
@@ -33,7 +33,7 @@ def measure(
     protocol: str,
     output: Path | None = None,
     *,
-    cells: Sequence[tuple[int, int]] = ((0, 0),),
+    cells: Sequence[tuple[int, int]] = (),
     options: Options = USUAL,
     on: str = "model",
     progress: Progress = no_progress,
@@ -49,25 +49,26 @@ def measure(
     circuit, rows, raw = Circuit(section), list[Row](), list[Row]()
     with open_bench(design, on=on) as bench, kept_on_failure(output, raw):
         instrument = bench.instrument
+        places = list(dict.fromkeys(cells)) or [None if name in WINDOWS else (0, 0)]
         points = [
-            (f"r{row}c{column}", point)
-            for row, column in dict.fromkeys(cells)
-            for point in PROTOCOLS[name](Protocols(instrument, (row, column), options))
+            point
+            for place in places
+            for point in PROTOCOLS[name](Protocols(instrument, place, options))
         ]
         ticks = 0
-        for _, point in points:  # All is checked before the first pulse.
+        for point in points:  # All is checked before the first pulse.
             encoded = encode(point.steps, circuit)
             instrument.check_room(len(encoded.words) + len(encoded.readings))
             ticks += encoded.ticks
-        log.info("This takes %.0f s on the array.", ticks * TICK_S)
+        log.info("This takes %.1f s on the array.", ticks * TICK_S)
         if section.gate_wiring != "cell":
             log.warning("Every cell on the same gate line gets the pulses too.")
-        for done, (cell, point) in enumerate(points, 1):
+        for done, point in enumerate(points, 1):
             start_s = bench.elapsed_s()
             try:
-                taken = _rows(instrument.play(point.steps), cell, start_s, circuit)
+                taken = _rows(instrument.play(point.steps), start_s, circuit)
             except ArrayFault as fault:
-                raw += _rows(fault.partial, cell, start_s, circuit)
+                raw += _rows(fault.partial, start_s, circuit)
                 raise
             raw += taken
             rows += point.rows(taken)
@@ -80,11 +81,11 @@ def measure(
     return Measurement(rows, len(raw), duration_s, raw_file)
 
 
-def _rows(readings: list[Reading], cell: str, start_s: float, circuit: Circuit) -> list[Row]:
-    """A list's first reading is the dark one."""
+def _rows(readings: list[Reading], start_s: float, circuit: Circuit) -> list[Row]:
+    """A list's first reading is the dark one. A cell's name without a row is a whole column."""
     return [
         {
-            "cell": cell,
+            "cell": f"r{step.rows[0]}" * (len(step.rows) == 1) + f"c{step.columns[0]}",
             "t (s)": start_s + time_s,
             "gate (V)": circuit.gate_code(step.gate_v) * circuit.gate_step_v,
             "light": int(step.light),

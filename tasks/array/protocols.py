@@ -1,5 +1,6 @@
-"""Measurements of one cell, as timed lists. Each gives rows that `trispike fit` reads."""
+"""Measurements, as timed lists. Each gives rows that `trispike fit` reads."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
@@ -17,7 +18,8 @@ from trispike.tasks.array.step_file import read_steps
 
 PAIR_INTERVALS_S = (0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.45, 0.6, 0.75)
 TRIPLET_INTERVALS_S = (0.01, 0.03, 0.06, 0.12, 0.25)
-BASELINE_READINGS, RESPONSE_READINGS = 8, 4
+TRIAL_READINGS = 12  # at least, before a trial's spikes and after them
+LEAST_RESPONSE = 8  # steps of a reading, to one light pulse
 READ_DELAY_S = 1e-3
 BANDS, BAND_GROWTH = 4, 4  # a decay is read in bands of ever wider spacing
 
@@ -35,6 +37,11 @@ class Options:
     repeats: int | None = None
     steps_file: Path | None = None
 
+    def __post_init__(self) -> None:
+        numbers = (self.width_s, self.duration_s, *self.intervals_s)
+        if not all(TICK_S <= value <= 1e6 for value in numbers if value is not None):
+            raise InputError(f"widths, durations and intervals must be from {TICK_S:g} to 1e6 s")
+
 
 class Point(NamedTuple):
     """One list, timed by the FPGA as a whole, and what its readings mean."""
@@ -50,15 +57,23 @@ class Spike(NamedTuple):
 
 
 class Protocols:
-    def __init__(self, instrument: Instrument, cell: tuple[int, int], options: Options) -> None:
+    """Without a cell, timing windows are the mean of the whole array, which has far less noise."""
+
+    def __init__(
+        self, instrument: Instrument, cell: tuple[int, int] | None, options: Options
+    ) -> None:
         self.instrument, self.options = instrument, options
         self.section = section = instrument.section
-        (row, column), wiring = cell, section.gate_wiring
-        self.read = Step(read=True, rows=(row,), columns=(column,))
+        every_row, every_column = (tuple(range(count)) for count in instrument.shape)
+        rows, columns = ((cell[0],), (cell[1],)) if cell else (every_row, every_column)
+        self.name = f"r{cell[0]}c{cell[1]}" if cell else "mean"
+        self.read = Step(read=True, rows=rows, columns=columns[:1])
         self.dark = replace(self.read, rows=())
+        reads = [replace(self.read, columns=(column,)) for column in columns]
+        self.trial_reads = reads * math.ceil(TRIAL_READINGS / len(reads))
         self.gated = Step(
-            rows=(row,) if wiring == "cell" else tuple(range(section.rows)),
-            columns=(column,) if wiring != "global" else tuple(range(section.columns)),
+            rows=rows if section.gate_wiring == "cell" else every_row,
+            columns=columns if section.gate_wiring != "global" else every_column,
         )
         self.up_v, self.down_v = (
             float(np.copysign(options.gate_v or volts, volts))
@@ -78,7 +93,7 @@ class Protocols:
     def pairs(self) -> Iterator[Point]:
         yield from self._prepare_windows()
         intervals_s = self.options.intervals_s or PAIR_INTERVALS_S
-        for _, dt_s in product(range(self.options.repeats or 3), intervals_s):
+        for _, dt_s in product(range(self.options.repeats or 4), intervals_s):
             yield self._window("E-L", {"dt (s)": dt_s}, [Spike(0, self.up_v), Spike(dt_s)])
             yield self._window("L-E", {"dt (s)": -dt_s}, [Spike(0), Spike(dt_s, self.down_v)])
 
@@ -112,9 +127,10 @@ class Protocols:
             ]
 
             def numbered(rows: list[Row], ramp: int = ramp, gate_v: float = gate_v) -> list[Row]:
-                stimulus = {"gate (V)": gate_v, "width (s)": width_s}
-                first = ramp * count + bool(ramp)
-                return [row | stimulus | {"pulse": n} for n, row in enumerate(rows, first)]
+                return [
+                    row | {"pulse": n, "gate (V)": gate_v, "width (s)": width_s * bool(n)}
+                    for n, row in enumerate(rows, ramp * count + bool(ramp))
+                ]
 
             yield Point([self.dark, *[self.read] * (not ramp), *one * count], numbered)
 
@@ -158,7 +174,7 @@ class Protocols:
         """Weight changes count in responses to one light pulse, so that comes first."""
 
         def keep(rows: list[Row]) -> list[Row]:
-            self.unit.append(_responses(rows)[0])
+            self.unit.append(self._responses(rows)[0])
             return []
 
         yield self.swing(rising=False)
@@ -169,11 +185,11 @@ class Protocols:
         trials = (spikes, spikes[:-1], spikes[-1:])
 
         def summary(rows: list[Row]) -> list[Row]:
-            if np.mean(self.unit) < BASELINE_READINGS:
-                raise RunError(f"cell {rows[0]['cell']} does not answer a light pulse")
-            together, earlier, last = _responses(rows)
+            if np.mean(self.unit) < LEAST_RESPONSE:
+                raise RunError(f"one light pulse hardly moves the cell ({self.name}); try --width")
+            together, earlier, last = self._responses(rows)
             gate_v = next(spike.gate_v for spike in spikes if spike.gate_v)
-            row = {"cell": rows[0]["cell"], "protocol": name, **intervals}
+            row = {"cell": self.name, "protocol": name, **intervals}
             row["dw"] = (together - earlier - last) / float(np.mean(self.unit))
             row |= {"t (s)": rows[0]["t (s)"], "gate (V)": gate_v, "width (s)": self._width_s}
             raw = {
@@ -200,7 +216,7 @@ class Protocols:
         steps = [
             *erase,
             Step(section.recover_s),
-            *[self.read] * BASELINE_READINGS,
+            *self.trial_reads,
             Step(READ_DELAY_S),
         ]
         onsets = [(ticks_of(spike.onset_s), spike.gate_v) for spike in spikes]
@@ -210,15 +226,14 @@ class Protocols:
             on = [gate_v for onset, gate_v in onsets if onset <= start < onset + width]
             step = self.pulse(max(on, key=abs, default=0), (end - start) * TICK_S)
             steps.append(replace(step, light=0 in on))
-        return steps + [self.read] * RESPONSE_READINGS
+        return steps + self.trial_reads
+
+    def _responses(self, rows: list[Row]) -> list[float]:
+        trials = np.reshape([row["raw"] for row in rows], (-1, 2, len(self.trial_reads)))
+        return np.diff(trials.mean(axis=2)).ravel().tolist()
 
 
-def _responses(rows: list[Row]) -> list[float]:
-    trials = np.reshape([row["raw"] for row in rows], (-1, BASELINE_READINGS + RESPONSE_READINGS))
-    before, after = trials[:, :BASELINE_READINGS], trials[:, BASELINE_READINGS:]
-    return (after.mean(axis=1) - before.mean(axis=1)).tolist()
-
-
+WINDOWS = ("pairs", "triplets")
 PROTOCOLS: dict[str, Callable[[Protocols], Iterator[Point]]] = {
     "pairs": Protocols.pairs,
     "triplets": Protocols.triplets,

@@ -16,7 +16,7 @@ MAX_STEPS = 100_000
 
 
 def read_steps(path: Path) -> list[Step]:
-    """The columns are `duration`, with its unit, and any of the other `NAMES`. No cell is chosen."""
+    """The columns are `duration`, with its unit, and any of the other `NAMES`."""
     tables = read_tables(path)
     try:
         if len(tables) > 1:
