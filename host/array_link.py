@@ -56,7 +56,11 @@ class LinkSequencer:
     def run(self) -> Fault:
         self.start(Command.DRIVE)
         while True:
-            self.wait()
+            try:
+                self.wait()
+            except KeyboardInterrupt:
+                self.link.request(Code.HELLO)  # stops the sequencer, and leaves its memory
+                return Fault.ABORTED
             (status,) = self.read(CONTROL, 1)
             if not status & BUSY:
                 break

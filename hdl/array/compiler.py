@@ -192,7 +192,7 @@ class _Compiler:
         if self.constant(node) is not None or isinstance(node, ast.Name | ast.Subscript):
             return self.emit(Op.LOAD, self.operand(node))
         match node:
-            case ast.BinOp(left=left, op=op, right=right):
+            case ast.BinOp(left=left, op=op, right=right) if type(op) in OPERATORS:
                 self.combine(left, OPERATORS[type(op)], right)
             case ast.UnaryOp(op=ast.USub(), operand=right):
                 self.combine(ast.Constant(0), Op.SUBTRACT, right)

@@ -240,12 +240,16 @@ class Procedures:
         if size <= self.given[Given.TOLERANCE] >> 2:
             self.error[cell] = 0
             return
-        if before < 0:
-            gain -= gain >> 1
-        elif before and size + size > before:
+        if before <= 0:
+            if before:
+                gain -= gain >> 1
+            # Near an end of the range, what suits one direction is far too much for the other.
+            if gain > self.given[Given.FIRST_GAIN]:
+                gain = self.given[Given.FIRST_GAIN]
+        elif size + size > before:
             if self.hybrid and gain == MAX_GAIN and self.is_stalled(before - size, size):
                 self.refresh(selection)  # A channel has run out; the next passes reprogram.
-                self.error[cell], self.gain[cell] = 0, MAX_GAIN >> 2
+                self.error[cell] = 0
                 return
             gain += gain
             if gain > MAX_GAIN:

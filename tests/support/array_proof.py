@@ -22,7 +22,7 @@ SCRIPT = """
 mode prove
 depth {depth}
 [engines]
-smtbmc --nopresat --unroll z3
+smtbmc --nopresat --unroll z3 -- --noincr --logic QF_BV
 [script]
 read_rtlil top.il
 prep -flatten -top top

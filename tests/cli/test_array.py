@@ -1,0 +1,72 @@
+import json
+from pathlib import Path
+
+import pytest
+from array_rigs import digits
+
+from trispike.cli.main import main
+
+EXAMPLES = Path(__file__).parents[2] / "examples" / "array"
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        with pytest.raises(SystemExit) as ended:
+            main(["array", *(word.replace("@", f"{EXAMPLES}/") for word in line.split()), "--json"])
+        out, err = capsys.readouterr()
+        assert ended.value.code == status, err
+        return json.loads(out) if out else None, err
+
+    return run
+
+
+def test_the_instrument(run):
+    assert len(run("self-test")[0]["passed"]) == 6
+    assert len(run("scan -o scan.csv")[0]["conductance_s"]) == 6
+    result, _ = run("program @weights.csv -o written.csv --set array.stuck_cells=2")
+    assert (result["cells_ok"], result["cells_failed"], len(result["stuck"])) == (34, 2, 2)
+    assert run("program @weights.csv --set array.retention_s=100", 1)[0]["cells_ok"] < 30
+    assert run("program @weights.csv --design @hybrid.toml --refresh")[0]["cells_ok"] == 36
+    assert run("measure list --steps @steps.csv --cell 1,2 --cell 3,3 -o m.csv")[0]["points"] == 10
+    assert {path.name for path in Path().iterdir()} == {
+        *("scan.csv", "scan.png", "written.csv", "written.png", "m.csv")
+    }
+
+
+def test_classifying(run):
+    digits()[0].save("net.npz")
+    sensed, _ = run("sense net.npz --data excerpt --limit 8 --learn 2 --save more.npz -o s.csv")
+    assert min(sensed["accuracy"], sensed["ideal_accuracy"]) >= 0.75
+    assert sensed["state_digest"] != digits()[0].state_digest
+    inferred, notices = run("infer net.npz --data excerpt --limit 4")
+    assert min(inferred["accuracy"], inferred["ideal_accuracy"]) >= 0.75
+    assert "240 pulses for each cell" in notices
+    assert len(run("start net.npz --data excerpt --frames 3")[0]["reports"]) == 3
+    assert "frame_trigger" in run("sense net.npz --data excerpt --on loop://", 2)[1]
+    assert "36" in run("sense net.npz --data excerpt --set array.rows=5", 2)[1]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("measure pulses --width 2 -o m.csv", "array.max_pulse_s"),
+        ("measure pairs --gate 9 -o m.csv", "array.max_gate_v"),
+        ("measure pair -o m.csv", "did you mean pairs"),
+        ("measure decay --cell 6,0 -o m.csv", "numbered 0 to 5"),
+        ("measure pairs --intervals 10,x -o m.csv", "milliseconds"),
+        ("measure transfer --points 500 -o m.csv", "array.memory_words"),
+        ("measure list -o m.csv", "--steps"),
+        ("program @weights.csv --set array.rows=4", "the array is 4x6"),
+        ("program @weights.csv --set array.gate_wiring=line", "one by one"),
+        ("scan --design tiny", "no [array] table"),
+        ("scan --device seo-hybrid", "gates_per_cell = 2"),
+        ("scan -o scan.png", ".csv"),
+    ],
+)
+def test_bad_input_gets_one_message_and_writes_nothing(run, line, cause):
+    result, message = run(line, 2)
+    assert cause in message
+    assert (result, list(Path().iterdir())) == (None, [])

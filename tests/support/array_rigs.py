@@ -1,0 +1,71 @@
+"""Designs, networks and images for the array's tests. Each RTL design costs a compilation."""
+
+import os
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from trispike.boards.array_build import array_target
+from trispike.host.array import Instrument
+from trispike.host.array_link import LinkSequencer
+from trispike.host.driver import Driver
+from trispike.model.design_file import load_design
+from trispike.model.quantise import initial_state, quantise
+from trispike.sim.array.board import SOUND, array_board
+from trispike.tasks.array.bench import changed, layout_of, virtual_array
+from trispike.tasks.data.splits import scoring_set
+from trispike.tasks.train import train
+
+DIGITS = ("0", "1", "4", "7")
+
+
+def preset(**keys):
+    return changed(load_design("array-6x6"), {"array": keys})
+
+
+def hybrid(**keys):
+    """Another size, two gates a cell, tight limits, and neurons that do not fill the last tile."""
+    array = {
+        **{"rows": 2, "columns": 3, "gates_per_cell": 2, "device": "seo-hybrid", "read_v": 0.5},
+        **{"potentiate_v": 1, "depress_v": -1, "min_gate_v": -1.5, "max_gate_v": 1.5},
+        **{"gate_gain": 1, "crossing_s": 4, "full_swing_s": 3, "recover_s": 0.01, "hold_s": 1},
+        **{"max_pulses": 300, "max_light_s": 0.2, "settle_s": 1.5e-4, "max_current_a": 1e-6},
+    }
+    network = {"inputs": 5, "neurons": 4, "classes": 3}
+    return changed(load_design("array-6x6"), {"array": array | keys, "network": network})
+
+
+@cache
+def digits():
+    """A network for the preset that has learnt four digits, and held-out images."""
+    design = changed(preset(), {"training": {"epochs": 5}})
+    network = train(design, "excerpt", classes=DIGITS).network
+    return network, scoring_set("excerpt", design, network.history, limit=80)
+
+
+def emnist():
+    if "TRISPIKE_DATA" not in os.environ:
+        pytest.skip("TRISPIKE_DATA does not name the folder of data sets")
+    return Path(os.environ["TRISPIKE_DATA"], "emnist")
+
+
+def weights(design, seed=0):
+    return np.random.default_rng(seed).random((design.array.rows, design.array.columns))
+
+
+@contextmanager
+def bare_board(design, defects=SOUND, **options):
+    """The RTL and its instrument, without the self-test that `open_bench` runs."""
+    setup, layout = quantise(design), layout_of(design)
+    analog = virtual_array(design.array)
+    with array_board(array_target(design), analog, defects=defects, **options) as board:
+        driver = Driver(board, setup, initial_state(design, setup.structure))
+        yield board, Instrument(LinkSequencer(driver.link, layout, lambda: board.wait(0.5)), layout)
+
+
+def is_safe(board):
+    outputs = board.outputs
+    return outputs["enable_n"] == 1 and outputs["light"] == 0

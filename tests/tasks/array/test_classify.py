@@ -1,0 +1,82 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from array_rigs import DIGITS, digits, emnist, preset
+
+from trispike.host.array import ArrayFault
+from trispike.model.design_file import load_design
+from trispike.tasks.array.bench import changed
+from trispike.tasks.array.camera import sense
+from trispike.tasks.array.study import paper_form, splits
+from trispike.tasks.array.synapses import infer
+from trispike.tasks.data.splits import Dataset, scoring_set, training_set
+from trispike.tasks.train import train
+
+
+def with_keys(network, **keys):
+    return replace(network, design=changed(network.design, {"array": keys}))
+
+
+def some(count):
+    network, data = digits()
+    return network, Dataset(data.pixels[:count], data.labels[:count])
+
+
+def test_sensing_needs_the_light():
+    lit, dark = sense(*some(60)), sense(*some(60), dark=True)
+    assert lit.ideal_accuracy > 0.85
+    assert lit.accuracy >= lit.ideal_accuracy - 0.05
+    assert dark.accuracy < 0.45
+
+
+def test_the_erase_takes_away_what_lingers():
+    network, data = some(1)
+    erased = sense(network, data).lingering
+    hurried = sense(with_keys(network, erase_s=0, recover_s=0.01), data).lingering
+    assert abs(erased.in_frame) < 0.02 < abs(hurried.in_frame)
+    assert abs(erased.in_cells) < hurried.in_cells / 2
+
+
+def test_an_untrained_network_learns_through_the_array():
+    design = changed(preset(), {"training": {"epochs": 0, "readout_epochs": 1}})
+    blank, data = train(design, "excerpt", classes=DIGITS, limit=4).network, some(40)[1]
+    learnt = sense(blank, data, lessons=training_set("excerpt", design, DIGITS, 300)[0])
+    assert learnt.accuracy > sense(blank, data).accuracy + 0.2
+
+
+def test_tiled_inference_needs_the_weights_in_their_places():
+    right, shuffled = infer(*some(40)), infer(*some(40), shuffled=True)
+    assert right.ideal_accuracy > 0.85
+    assert right.accuracy >= right.ideal_accuracy - 0.05
+    assert shuffled.accuracy < 0.55
+    np.testing.assert_allclose(right.estimated, right.spent, rtol=0.35)
+
+
+def test_the_papers_form_is_written_once():
+    design = load_design(Path(__file__).parents[3] / "examples" / "array" / "paper-form.toml")
+    assert design.model_dump() == paper_form(preset()).model_dump()
+    network = train(design, "excerpt", classes=DIGITS).network
+    result = infer(network, scoring_set("excerpt", network.design, network.history, limit=120))
+    assert result.spent.pulses_per_cell < 12
+    assert result.accuracy >= result.ideal_accuracy - 0.05 > 0.4
+
+
+def test_weights_that_decay_are_refreshed_or_refused():
+    network = train(paper_form(preset()), "excerpt", classes=DIGITS).network
+    data = scoring_set("excerpt", network.design, network.history, limit=48)
+    slow = with_keys(network, conversion_s=8244e-6, retention_s=400)
+    refreshed = infer(slow, data)
+    assert refreshed.rewrites > 0
+    assert refreshed.accuracy >= refreshed.ideal_accuracy - 0.1
+    with pytest.raises(ArrayFault, match="DECAY"):
+        infer(with_keys(slow, retention_s=60), data)
+
+
+@pytest.mark.slow
+def test_a_split_of_emnist():
+    ((network, data),) = splits(preset(), emnist(), ("8", "B", "2", "Z"), 1)
+    assert np.bincount(data.labels).tolist() == [80] * 4
+    for result in (sense(network, data), infer(network, data)):
+        assert result.accuracy >= max(0.75, result.ideal_accuracy - 0.03)
