@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+from amaranth import Value
 from amaranth.back import rtlil
 from amaranth.lib import wiring
 
@@ -14,7 +15,7 @@ from trispike.model.files import cache_folder
 def to_rtlil(component: wiring.Component, top: str) -> str:
     """A port is named by its path, as in `rx_valid`; `clk` and `rst` are added."""
     ports = {
-        "_".join(map(str, path)): (value, None)
+        "_".join(map(str, path)): (Value.cast(value), None)
         for path, _, value in component.signature.flatten(component)
     }
     return rtlil.convert(component, name=top, ports=ports, emit_src=False)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import serial
 
 from trispike.model.errors import InputError, RunError
-from trispike.model.protocol import BUFFER_ITEMS, MAX_SLOTS, REPLY_WITHIN_CYCLES
+from trispike.model.protocol import BITS_PER_BYTE, BUFFER_ITEMS, MAX_SLOTS, REPLY_WITHIN_CYCLES
 
 SLOWEST_CLOCK_HZ = 3e6
 SLACK_S = 0.2  # for USB and the operating system
@@ -32,14 +32,15 @@ class SerialTransport:
             raise RunError(f"lost {self.name}: {error}") from None
 
 
+def reply_timeout_s(baud: int) -> float:
+    longest_requests = MAX_SLOTS * 2 * 4 * BUFFER_ITEMS  # with every byte escaped
+    wire_s = longest_requests * BITS_PER_BYTE / baud
+    return SLACK_S + wire_s + REPLY_WITHIN_CYCLES / SLOWEST_CLOCK_HZ
+
+
 @contextmanager
 def serial_transport(url: str, baud: int) -> Iterator[SerialTransport]:
-    # The longest requests: every byte escaped, and ten bits a byte.
-    timeout_s = (
-        SLACK_S
-        + MAX_SLOTS * 2 * 4 * BUFFER_ITEMS * 10 / baud
-        + REPLY_WITHIN_CYCLES / SLOWEST_CLOCK_HZ
-    )
+    timeout_s = reply_timeout_s(baud)
     try:
         port = serial.serial_for_url(
             url, baud, timeout=timeout_s, write_timeout=10 * timeout_s, exclusive=True

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from trispike.model.jit import compiled
 from trispike.model.layer import Layer, add_weights, strongest
-from trispike.model.samples import Events
+from trispike.model.samples import NO_EVENTS, Events
 from trispike.model.structure import ConvShape
 
 
@@ -34,7 +34,7 @@ def learning_patches(layer: Layer, raster: NDArray[np.bool_]) -> Iterator[Events
         spikes = np.argwhere(raster[:, top : top + shape.kernel, columns].reshape(shape.steps, -1))
         if len(spikes):
             spikes[:, 0] += position * shape.steps
-            yield Events(np.ascontiguousarray(spikes), np.empty((0, 2), np.int64))
+            yield Events(np.ascontiguousarray(spikes), NO_EVENTS)
 
 
 def winners(layer: Layer, raster: NDArray[np.bool_]) -> NDArray[np.int64]:

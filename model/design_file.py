@@ -57,9 +57,8 @@ def _with_device(design: Design, folder: Path) -> Design:
             f"{name} has neither timing windows nor conductance curves, so it cannot learn; "
             "add them with `trispike fit stdp` or `trispike fit pulses`"
         )
-    design = design.model_copy(
-        update={"device": design.device.model_copy(update={"content": device})}
-    )
+    found = {"content": device, "name": name if is_name else os.path.normpath(folder / name)}
+    design = design.model_copy(update={"device": design.device.model_copy(update=found)})
     if "step_s" not in design.network.model_fields_set and (step_s := fitted_step_s(design)):
         network = design.network.model_copy(update={"step_s": step_s})
         design = design.model_copy(update={"network": network})

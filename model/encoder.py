@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from trispike.model.jit import compiled
 from trispike.model.random import Purpose, random_word
 from trispike.model.registers import Registers
-from trispike.model.samples import Events
+from trispike.model.samples import NO_EVENTS, Events
 from trispike.model.structure import CHANCE_BITS, PIXEL_BITS, RATE_FRACTION_BITS
 
 CERTAIN = 1 << CHANCE_BITS
@@ -18,29 +18,40 @@ def encode(pixels: NDArray[np.uint8], registers: Registers, sample: int) -> Even
 
     The rates are scaled so that faint and bold images give the same number of spikes.
     """
-    lit = np.flatnonzero(pixels)
-    levels = pixels[lit].astype(np.int64)
-    scale = (registers.spikes_per_step << SCALE_SHIFT) // max(1, int(levels.sum()))
-    chances = levels * min(scale, registers.max_scale) >> PIXEL_BITS
-    spiked = np.empty((registers.steps, len(lit)), np.bool_)
-    _draw(spiked, lit, chances, registers, sample)
-    steps, which = np.divmod(np.flatnonzero(spiked), max(1, len(lit)))
-    return Events(np.column_stack((steps, lit[which])), np.empty((0, 2), np.int64))
+    (lit,) = pixels.nonzero()
+    chances, draws = np.empty((2, len(lit)), np.int64)
+    spikes = np.empty((registers.steps * len(lit), 2), np.int64)
+    return Events(
+        spikes[: _draw(pixels, lit, registers, sample, chances, draws, spikes)], NO_EVENTS
+    )
 
 
 @compiled
 def _draw(
-    spiked: NDArray[np.bool_],
+    pixels: NDArray[np.uint8],
     lit: NDArray[np.int64],
-    chances: NDArray[np.int64],
     registers: Registers,
     sample: int,
-) -> None:
+    chances: NDArray[np.int64],
+    draws: NDArray[np.int64],
+    spikes: NDArray[np.int64],
+) -> int:
+    brightness = count = 0
+    for pixel in lit:
+        brightness += np.int64(pixels[pixel])
+    scale = (registers.spikes_per_step << SCALE_SHIFT) // max(1, brightness)
+    for k in range(len(lit)):
+        chances[k] = np.int64(pixels[lit[k]]) * min(scale, registers.max_scale) >> PIXEL_BITS
     for step in range(registers.steps):
         for k in range(len(lit)):
             if registers.poisson:
-                draw = random_word(registers.seed, Purpose.ENCODE.value, sample, step, lit[k], 0)
+                draws[k] = random_word(
+                    registers.seed, Purpose.ENCODE.value, sample, step, lit[k], 0
+                )
             else:
                 # A phase that advances by the chance; starting at a half rounds the count.
-                draw = step * chances[k] + CERTAIN // 2
-            spiked[step, k] = (draw & CERTAIN - 1) + chances[k] >= CERTAIN
+                draws[k] = step * chances[k] + CERTAIN // 2
+        for k in range(len(lit)):
+            spikes[count, 0], spikes[count, 1] = step, lit[k]
+            count += (draws[k] & CERTAIN - 1) + chances[k] >= CERTAIN
+    return count

@@ -40,6 +40,8 @@ class Layer(NamedTuple):
     pre: NDArray[np.void]
     post: NDArray[np.void]
     previous_step: NDArray[np.int64]
+    randoms: NDArray[np.uint32]
+    """Room for those of one neuron's synapses: drawn together, they are drawn much faster."""
 
     @classmethod
     def at_rest(
@@ -62,6 +64,7 @@ class Layer(NamedTuple):
             pre=np.zeros(structure.inputs, rule.HISTORY),
             post=np.zeros(neurons, rule.HISTORY),
             previous_step=np.zeros(1, np.int64),
+            randoms=np.empty(structure.inputs, np.uint32),
         )
 
     def decay_adaptation(self) -> None:
@@ -171,10 +174,12 @@ def _depress(layer: Layer, step: int, inputs: NDArray[np.int64]) -> None:
     shape, registers, tables = layer.structure.rule, layer.registers, layer.tables
     for neuron in range(layer.structure.neurons):
         if layer.spike_counts[neuron]:
-            for source in inputs:
+            for k in range(len(inputs)):
+                layer.randoms[k] = _random(layer, Purpose.DEPRESS.value, step, inputs[k], neuron)
+            for k, source in enumerate(inputs):
                 pre, post = layer.pre[source], layer.post[neuron]
                 request = rule.on_pre(shape, registers, tables, step, pre, post)
-                _apply(layer, Purpose.DEPRESS.value, step, source, neuron, request)
+                _apply(layer, source, neuron, request, layer.randoms[k])
     for source in inputs:
         rule.record_spike(
             shape, registers, tables.pre_fast, tables.pre_slow, step, layer.pre[source]
@@ -222,17 +227,23 @@ def _potentiate(layer: Layer, step: int, neuron: int) -> None:
 
     post = layer.post[neuron]
     for source in range(structure.inputs):
+        layer.randoms[source] = _random(layer, Purpose.POTENTIATE.value, step, source, neuron)
+    for source in range(structure.inputs):
         request = rule.on_post(structure.rule, registers, tables, step, layer.pre[source], post)
         weight = weight_of(structure.synapse, layer.weights[source, neuron])
         request -= shrink * weight >> DECAY_BITS - REQUEST_FRACTION_BITS
-        _apply(layer, Purpose.POTENTIATE.value, step, source, neuron, request)
+        _apply(layer, source, neuron, request, layer.randoms[source])
     rule.record_spike(structure.rule, registers, tables.post_fast, tables.post_slow, step, post)
 
 
 @compiled
-def _apply(layer: Layer, purpose: int, step: int, source: int, neuron: int, request: int) -> None:
+def _random(layer: Layer, purpose: int, step: int, source: int, neuron: int) -> int:
+    return random_word(layer.registers.seed, purpose, layer.sample, step, source, neuron)
+
+
+@compiled
+def _apply(layer: Layer, source: int, neuron: int, request: int, random: int) -> None:
     if request:
-        random = random_word(layer.registers.seed, purpose, layer.sample, step, source, neuron)
         state = np.int64(layer.weights[source, neuron])
         layer.weights[source, neuron] = updated(
             layer.structure.synapse,
@@ -240,5 +251,5 @@ def _apply(layer: Layer, purpose: int, step: int, source: int, neuron: int, requ
             layer.tables.synapse_deltas,
             int(state),
             request,
-            random,
+            int(np.int64(random)),
         )

@@ -5,6 +5,7 @@ multiplier. Input and neuron are the block; the other counters are the round key
 """
 
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,16 +25,18 @@ class Purpose(IntEnum):
 
 
 @compiled
-def mix(x: int, y: int, key: int) -> tuple[int, int]:
+def mix(x: Any, y: Any, key: int) -> tuple[Any, Any]:
     """One round on two 16-bit words."""
-    x = (((x >> 7 | x << 9) + y) ^ key) & 0xFFFF
-    return x, ((y << 2 | y >> 14) ^ x) & 0xFFFF
+    x, y = np.int64(x), np.int64(y)
+    # Rotating and keeping 16 bits at once lets the compiler mix many words together.
+    x = np.uint16((np.int64(np.uint16((x >> 7 | x << 9) & 0xFFFF)) + y ^ key) & 0xFFFF)
+    return x, np.uint16(np.uint16((y << 2 | y >> 14) & 0xFFFF) ^ x)
 
 
 @compiled
 def random_word(seed: int, purpose: int, sample: int, step: int, source: int, target: int) -> int:
     """32 random bits for the synapse from `source` to `target`."""
-    x, y = mix(source, target, seed)
+    x, y = mix(np.uint16(source), np.uint16(target), seed)
     x, y = mix(x, y, seed >> 16)
     x, y = mix(x, y, step)
     x, y = mix(x, y, purpose << 8 | step >> 16)
@@ -41,7 +44,7 @@ def random_word(seed: int, purpose: int, sample: int, step: int, source: int, ta
     x, y = mix(x, y, sample)
     for round_number in range(6, ROUNDS):
         x, y = mix(x, y, round_number)
-    return x << 16 | y
+    return int(np.int64(x) << 16 | np.int64(y))
 
 
 def random_words(

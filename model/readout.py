@@ -20,7 +20,7 @@ def read_out(
     label: int | None,
 ) -> int:
     """The best-scoring class (the lowest on a tie). Given a label, `states` then learns."""
-    features = np.flatnonzero(values)
+    (features,) = values.nonzero()
     scores = np.zeros(states.shape[1], np.int64)
     _score(shape, states, features, values, scores)
     if label is not None:

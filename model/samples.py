@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from trispike.model.errors import InputError
 from trispike.model.structure import LAST_STEP, SAMPLE_BITS, Structure
 
+NO_EVENTS = np.empty((0, 2), np.int64)
+
 
 class Learn(IntFlag):
     NOTHING = 0
@@ -34,7 +36,7 @@ class Events(NamedTuple):
 def _sorted_rows(pairs: ArrayLike, line: str) -> NDArray[np.int64]:
     rows = np.asarray(pairs)
     if rows.size == 0:
-        return np.empty((0, 2), np.int64)
+        return NO_EVENTS
     if rows.ndim != 2 or rows.shape[1] != 2 or rows.dtype.kind not in "iu":
         raise InputError(f"events must be pairs of whole numbers: (step, {line})")
     if rows.min() < 0 or rows[:, 0].max() > LAST_STEP:

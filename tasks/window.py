@@ -1,5 +1,6 @@
 """Lays a device's physics, the integer model and the RTL over each other."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -60,12 +61,10 @@ def window(device: str, picture: Path, overrides: dict[str, Any] | None = None) 
         "model": _measured(design, points),
         "RTL": _measured(design, points, True),
     }
-    try:
+    with suppress(InputError):
         curves["trace rule"] = _measured(
             load_design("tiny", keys | {"device.rule": "trace"}), points
         )
-    except InputError:
-        pass
     errors = {
         name: float(abs(dw - physics).max() / abs(physics).max()) for name, dw in curves.items()
     }

@@ -34,14 +34,14 @@ w = clip(w + r1_traces * (a2_plus + a3_plus * o2_post) - shrink * w, 0, 1)
 
 
 def model_speed(design: Design, pixels: np.ndarray) -> dict[str, Any]:
-    """Times leave compiling out. Only the model's includes encoding and the read-out."""
+    """Processor times, without compiling. Only the model's includes encoding and the read-out."""
     setup = quantise(design)
     state = initial_state(design, setup.structure)
     samples = [Sample(image, number, Learn.STDP) for number, image in enumerate(pixels)]
     GoldenModel(setup, state).present(samples[0])
-    started_s = time.perf_counter()
+    started_s = time.process_time()
     responses = GoldenModel(setup, state).present_all(samples)
-    model_s = time.perf_counter() - started_s
+    model_s = time.process_time() - started_s
 
     events = [encode(image, setup.registers, number).inputs for number, image in enumerate(pixels)]
     steps = np.concatenate([rows[:, 0] + n * design.encoder.steps for n, rows in enumerate(events)])
@@ -72,6 +72,8 @@ def _brian(
     except ImportError:
         raise InputError("this part needs Brian2: pip install 'trispike[brian2]'") from None
 
+    b.BrianLogger.suppress_hierarchy("brian2.codegen")  # a maximum does not depend on the order
+    b.prefs.devices.cpp_standalone.extra_make_args_unix = ["-j2"]
     b.prefs.codegen.target = "cython"
     b.prefs.codegen.runtime.cython.cache_dir = str(cache_folder("brian2"))
     b.set_device("runtime" if target == "cython" else target, build_on_run=False)
@@ -94,7 +96,7 @@ def _brian(
     layer = b.NeuronGroup(
         neurons,
         NEURON,
-        threshold="margin > 0 and margin >= best",
+        threshold="margin > 0 and margin >= best - 1e-9",
         reset="o1 += 1; o2 += 1; theta += rise; squares = 0",
         events={"above": "margin > 0"},
         method="exact",
@@ -135,8 +137,15 @@ def _brian(
     monitor = b.SpikeMonitor(layer, record=False)
 
     network = b.Network(spikes, traces, arbiter, layer, bids, synapses, bumps, monitor)
+    if target == "cython":
+        marks_s = []  # Brian2 reports as the first step starts and as the last one ends
+
+        def mark(*_: Any) -> None:
+            marks_s.append(time.process_time())
+
+        network.run(count * sample, mark, 1e6 * b.second, namespace=constants)
+        return marks_s[-1] - marks_s[0], int(monitor.num_spikes)
     network.run(count * sample, namespace=constants)
     with tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as folder:
-        if target != "cython":
-            b.device.build(directory=folder, with_output=False)
+        b.device.build(directory=folder, with_output=False)
         return float(b.device._last_run_time), int(monitor.num_spikes)

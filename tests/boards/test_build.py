@@ -1,0 +1,126 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from command import error, result
+
+from trispike.boards.build import program
+from trispike.boards.capacity import check_fits, estimate
+from trispike.boards.catalogue import BOARDS, board_of, target_of
+from trispike.model.design_file import PRESETS, load_design
+from trispike.model.errors import RunError
+
+
+def check(preset, keys):
+    design = load_design(preset, keys)
+    check_fits(target_of(design), board_of(design))
+    return board_of(design).pll_setting(target_of(design).clock_hz)[0]
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_preset_fits_its_board_and_its_pll(preset):
+    assert check(preset, {}) >= 12e6
+
+
+@pytest.mark.parametrize(
+    ("preset", "key", "value"),
+    [
+        ("mnist-650", "network.neurons", 3000),
+        ("mnist-650", "synapse.weight_bits", 8),
+        ("mnist-ice", "network.neurons", 650),
+    ],
+)
+def test_too_large_a_design_is_refused_with_one_that_fits(tmp_path, preset, key, value):
+    message = error("build", preset, "--set", f"{key}={value}", "-o", tmp_path / "out")
+    assert "too large" in message and not (tmp_path / "out").exists()
+    check(preset, {key: int(re.search(rf"{key} = (\d+)", message)[1])})
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--board", "ulx3s"], "did you mean ulx3s-85f"),
+        (["--set", "hardware.clock_hz=99e6"], "it can make 96.875e6 or 100e6"),
+        (
+            ["--board", "icebreaker", "--set", "hardware.clock_hz=14e6"],
+            "it can make 12e6 or 16.125e6",
+        ),
+        (["--board", "icebreaker", "--set", "conv.kernel=5"], "no convolutional layer"),
+        (
+            [
+                "--board",
+                "icebreaker",
+                "--set",
+                "network.neurons=8",
+                "--set",
+                "synapse.weight_bits=16",
+            ],
+            "computes in 29 bits",
+        ),
+    ],
+)
+def test_what_a_board_cannot_do_is_refused_before_synthesis(tmp_path, options, cause):
+    assert cause in error("build", "tiny", *options, "-o", tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_lanes_are_chosen_for_the_board():
+    def lanes(**keys):
+        return target_of(
+            load_design("mnist-650", {k.replace("__", "."): v for k, v in keys.items()})
+        ).lanes
+
+    assert (lanes(), lanes(network__neurons=140), lanes(hardware__lanes=7)) == (130, 70, 7)
+    assert lanes(neuron__leak_tau_s=0.02) < 130  # each lane then takes multipliers
+
+
+def test_programming_calls_openfpgaloader(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "needs openFPGALoader" in error("build", "tiny", "--program", "-o", tmp_path)
+    loader, bitstream = tmp_path / "openFPGALoader", tmp_path / "a b; c.bit"
+    loader.write_text('#!/bin/sh\nprintf "%s|" "$@" >&2\nexit 1\n')
+    loader.chmod(0o755)
+    with pytest.raises(RunError, match=re.escape(f"-b|ulx3s|-m|{bitstream}|")):
+        program(BOARDS["ulx3s-85f"], bitstream)
+
+
+@pytest.mark.slow
+def test_icebreaker_build_meets_timing_or_leaves_no_bitstream(tmp_path):
+    message = error(
+        "build", "mnist-ice", "--set", "hardware.clock_hz=60e6", "-o", tmp_path, status=1
+    )
+    assert "timing is missed" in message and not (tmp_path / "trispike.bin").exists()
+    built = result("build", "mnist-ice", "-o", tmp_path)
+    assert built["fmax_mhz"] >= built["clock_mhz"]
+    assert (built["resources"]["sprams"], built["resources"]["multipliers"]) == (4, 4)
+
+
+@pytest.mark.slow
+def test_demo_runs_from_an_installed_wheel_in_any_folder(tmp_path, pytestconfig):
+    source, environment = tmp_path / "source", tmp_path / "environment"
+    listed = subprocess.check_output(
+        ["git", "ls-files", "-co", "--exclude-standard"], cwd=pytestconfig.rootpath, text=True
+    )
+    for name in listed.splitlines():
+        (source / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(pytestconfig.rootpath / name, source / name)
+    subprocess.run(["uv", "venv", "-q", "--python", sys.executable, environment], check=True)
+    subprocess.run(
+        ["uv", "pip", "install", "-q", "--python", environment, source], check=True, cwd=tmp_path
+    )
+    shutil.rmtree(source)
+    shown = json.loads(
+        subprocess.check_output([environment / "bin/trispike", "demo", "--json"], cwd=tmp_path)
+    )
+    assert shown["accuracy"] > 0.75 and shown["mismatches"] == 0
+    assert shown["fmax_mhz"] >= shown["clock_mhz"]
+    assert (
+        0.7
+        < shown["resources"]["block_rams"] / estimate(target_of(load_design("tiny"))).block_rams
+        < 1.3
+    )
+    for key in ("bitstream", "verilog", "receptive_fields", "confusion"):
+        assert (tmp_path / shown[key]).stat().st_size > 10_000

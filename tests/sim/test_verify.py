@@ -1,0 +1,77 @@
+import re
+
+import pytest
+from command import error, overrides, result
+from draws import SMALL
+
+DESIGN = ["tiny", *overrides(SMALL)]
+
+
+@pytest.fixture(scope="module")
+def verilog(tmp_path_factory):
+    made = result("generate", *DESIGN, "-o", tmp_path_factory.mktemp("verilog"))
+    assert made["top"] == "trispike"
+    return made["verilog"]
+
+
+def test_generated_verilog_passes(verilog):
+    checked = result("verify", *DESIGN, "--verilog", verilog, "--samples", 12)
+    assert (checked["samples"], checked["mismatches"]) == (12, 0)
+    assert checked["spikes"] > 12 and checked["changes"] > 200
+
+
+def test_verilog_of_another_structure_is_refused(verilog):
+    message = error("verify", *DESIGN, "--set", "network.neurons=8", "--verilog", verilog)
+    assert "network.neurons is 7 there and 8 here" in message
+
+
+@pytest.mark.parametrize(
+    ("operand", "signal"),
+    [("levels", "weights"), pytest.param("kept1", "margin", marks=pytest.mark.slow)],
+)
+def test_planted_arithmetic_fault_is_located(verilog, tmp_path, operand, signal):
+    with open(verilog) as file:  # noqa: PTH123
+        lines = file.read().splitlines()
+    sums = [
+        n
+        for n, line in enumerate(lines)
+        if re.search(rf"assign .*\b{operand}\b", line) and " + " in line
+    ]
+    assert sums
+    for n in sums:
+        lines[n] = lines[n].replace(" + ", " - ")
+    (tmp_path / "faulty.v").write_text("\n".join(lines))
+    checked = result(
+        "verify", *DESIGN, "--verilog", tmp_path / "faulty.v", "-o", tmp_path, status=1
+    )
+    first = checked["first_mismatch"]
+    assert checked["mismatches"] > 0 and first["sample"] == 0 and first["step"] is not None
+    assert first["signal"].startswith(signal)
+    waveform = (tmp_path / "mismatch.vcd").read_text()
+    assert "potential0" in waveform and waveform.count("\n#") > 1000
+
+
+def test_a_file_that_is_not_verilog_is_named(tmp_path):
+    (tmp_path / "notes.v").write_text("not Verilog")
+    assert "does not compile" in error("verify", *DESIGN, "--verilog", tmp_path / "notes.v")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "design",
+    [
+        [
+            "mnist-conv",
+            "--set",
+            "network.neurons=5",
+            "--set",
+            "conv.pool=12",
+            "--set",
+            "hardware.lanes=2",
+        ],
+        [*DESIGN, "--set", "hardware.board=icebreaker", "--device", "seo-hybrid"],
+    ],
+)
+def test_other_cores_show_the_same_on_their_probes(design):
+    checked = result("verify", *design, "--samples", 4)
+    assert checked["mismatches"] == 0 < checked["changes"]

@@ -1,0 +1,76 @@
+"""Whole systems against the model, through the driver."""
+
+import numpy as np
+import pytest
+from draws import (
+    assert_runs_as_the_model,
+    random_conv_design,
+    random_design,
+    random_samples,
+    random_state,
+    small_design,
+)
+
+from trispike.model.samples import Events, Learn, Sample
+from trispike.tasks.backends import open_core
+
+
+def seeds(quick, slow):
+    return [*quick, *(pytest.param(seed, marks=pytest.mark.slow) for seed in slow)]
+
+
+def check(design, seed):
+    state = random_state(design, seed)
+    with open_core(design, state, "rtl") as core:
+        responses = assert_runs_as_the_model(core, design, state, random_samples(design, 60, seed))
+    assert sum(len(response.spikes) for response in responses) > 10
+
+
+@pytest.mark.parametrize("seed", seeds([0, 1, 2], [3, 4, 5, 6]))
+def test_random_dense_design(seed):
+    check(random_design(seed), seed)
+
+
+@pytest.mark.parametrize("seed", seeds([0], [1, 2, 3]))
+def test_random_convolutional_design(seed):
+    check(random_conv_design(seed), seed)
+
+
+@pytest.mark.parametrize("seed", seeds([0, 1], [2, 3, 4]))
+def test_random_design_on_the_sequential_engine(seed):
+    check(random_design(seed, hardware__board="icebreaker"), seed)
+
+
+@pytest.mark.parametrize("lanes", seeds([3], [1, 7]))
+def test_lanes_change_no_result(lanes):
+    check(small_design(hardware__lanes=lanes), 0)
+
+
+def test_work_follows_events():
+    def events(steps, inputs):
+        return Sample(Events.of([(step, n) for step in steps for n in range(inputs)]))
+
+    silent, near, far, dense = (
+        Sample(np.zeros(23, np.uint8)),
+        events([0, 1, 2], 2),
+        events([0, 5_000_000, 16_000_000], 2),
+        events(range(30), 23),
+    )
+    with open_core(small_design(), on="rtl") as core:
+        cycles = [r.cycles for r in core.present_all([silent, near, far, dense])]
+        counters = core.read_counters()
+    assert cycles[0] < 100
+    assert abs(cycles[1] - cycles[2]) <= 2
+    assert 30 * 23 * 3 < cycles[3] < 30 * 23 * 3 * 1.4
+    assert (counters["input_events"], counters["weight_reads"]) == (702, 702 * 3)
+
+
+def test_more_spikes_than_a_reply_holds_all_arrive():
+    design = small_design()
+    forced = [(step, neuron) for step in range(400) for neuron in range(7)]
+    samples = [Sample(Events.of([(0, 1)], forced), learn=Learn.READOUT)] * 3
+    with open_core(design, random_state(design, 0), "rtl") as core:
+        assert (
+            len(assert_runs_as_the_model(core, design, random_state(design, 0), samples)[2].spikes)
+            == 2800
+        )

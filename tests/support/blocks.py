@@ -1,0 +1,150 @@
+"""Runs a block's Verilog under cocotb and Icarus. A bench is a coroutine beside its test."""
+
+import inspect
+import pickle
+import random
+import runpy
+from pathlib import Path
+
+import cocotb
+from amaranth.lib.wiring import In
+from cocotb.clock import Clock
+from cocotb.triggers import FallingEdge, ReadOnly, with_timeout
+from cocotb_tools.check_results import get_results
+from cocotb_tools.runner import get_runner
+
+from trispike.hdl.verilog import to_verilog
+from trispike.model.registers import blocks
+from trispike.sim.cocotb_run import simulator_environment
+
+PERIOD_NS = 10
+MAX_CYCLES = 300_000
+
+
+def run_bench(folder, component, bench, *arguments):
+    (folder / "block.v").write_text(to_verilog(component, "block"))
+    inputs = {
+        "_".join(path): member.init or 0
+        for path, member, _ in component.signature.flatten(component)
+        if member.flow == In
+    }
+    job = (inspect.getfile(bench), bench.__name__, inputs, arguments)
+    (folder / "job").write_bytes(pickle.dumps(job))
+    with simulator_environment("iverilog"):
+        runner = get_runner("icarus")
+        runner.build(
+            sources=[folder / "block.v"],
+            hdl_toplevel="block",
+            build_args=["-g2005"],
+            build_dir=folder,
+            timescale=("1ns", "1ps"),
+        )
+        results = runner.test(test_module="blocks", hdl_toplevel="block", build_dir=folder)
+    assert get_results(results) == (1, 0)
+
+
+class Block:
+    """Ports read as attributes. Time moves from one falling edge to the next."""
+
+    def __init__(self, top):
+        self.top, self.random = top, random.Random(1)
+
+    def __getattr__(self, port):
+        return int(getattr(self.top, port).value)
+
+    def set(self, prefix="", /, **values):
+        for name, value in values.items():
+            port = getattr(self.top, prefix + name)
+            port.value = int(value) % (1 << len(port))
+
+    def set_registers(self, registers):
+        known = {
+            k: v for k, v in registers._asdict().items() if hasattr(self.top, f"registers_{k}")
+        }
+        self.set("registers_", **known)
+
+    async def tick(self, cycles=1):
+        for _ in range(cycles):
+            await FallingEdge(self.top.clk)
+
+    async def pulse(self, strobe, **values):
+        self.set(**{strobe: 1}, **values)
+        await self.tick()
+        self.set(**{strobe: 0})
+
+    async def reset(self):
+        await self.pulse("rst")
+
+    async def until(self, port, value=1):
+        while getattr(self, port) != value:
+            await self.tick()
+
+    async def send(self, stream, words, idle=0.3):
+        for word in words:
+            while self.random.random() < idle:
+                await self.tick()
+            self.set(f"{stream}_", valid=1, payload=word)
+            taken = False
+            while not taken:
+                await ReadOnly()
+                taken = getattr(self, f"{stream}_ready")
+                await self.tick()
+            self.set(f"{stream}_", valid=0)
+
+    def collect(self, stream, *fields, stall=0.4):
+        """A list that fills in the background, under back-pressure if the port allows any."""
+        items, has_ready = [], hasattr(self.top, f"{stream}_ready")
+
+        async def run():
+            while True:
+                ready = not has_ready or self.random.random() >= stall
+                if has_ready:
+                    self.set(f"{stream}_", ready=ready)
+                await ReadOnly()
+                if ready and getattr(self, f"{stream}_valid"):
+                    values = tuple(getattr(self, f"{stream}_{f}") for f in fields or ["payload"])
+                    items.append(values if len(values) > 1 else values[0])
+                await self.tick()
+
+        cocotb.start_soon(run())
+        return items
+
+    async def load(self, structure, contents):
+        """Writes tables and state through the `access` port."""
+        for window, block in blocks(structure).items():
+            for place, value in enumerate(
+                contents[name].ravel() if (name := window.name.lower()) in contents else ()
+            ):
+                row, column = divmod(place, block.columns)
+                self.set("access_", write=1, window=window, row=row, column=column, data=value)
+                await self.pulse("access_valid")
+        await self.tick(40)
+
+    async def read_back(self, structure, window, answers):
+        block = blocks(structure)[window]
+        answers.clear()
+        for place in range(block.rows * block.columns):
+            row, column = divmod(place, block.columns)
+            self.set("access_", write=0, window=window, row=row, column=column)
+            await self.pulse("access_valid")
+        await self.tick(40)
+        return list(answers)
+
+    async def read_list(self, name, *fields):
+        entries = []
+        for position in range(getattr(self, f"{name}_size")):
+            self.set(f"{name}_", position=position)
+            await self.tick(2)
+            entries.append(tuple(getattr(self, f"{name}_{field}") for field in fields))
+        return entries
+
+
+@cocotb.test()
+async def run_job(top):
+    file, name, inputs, arguments = pickle.loads(Path("job").read_bytes())
+    block = Block(top)
+    block.set(rst=1, **inputs)
+    Clock(top.clk, PERIOD_NS, "ns", impl="gpi").start()
+    await block.tick(3)
+    block.set(rst=0)
+    await with_timeout(runpy.run_path(file)[name](block, *arguments), MAX_CYCLES * PERIOD_NS, "ns")
