@@ -13,6 +13,10 @@ MAX_FEATURES = 1 << 15
 
 def conv_shape(design: Design) -> ConvShape:
     conv, inputs, steps = design.conv, design.network.inputs, design.encoder.steps
+    if conv is None and design.training.shift_pixels:
+        raise InputError(
+            "training.shift_pixels needs a [conv] table, which gives the images' shape"
+        )
     if conv is None:
         return DENSE
     _require("conv.channels", conv.channels, f"network.inputs = {inputs}", _divisors(inputs))

@@ -196,6 +196,8 @@ class TrainingSection(Section):
     """Passes for the read-out."""
     stdp_samples: int = Field(default=0, ge=0)
     """Images in each STDP pass; 0 for all of them."""
+    shift_pixels: int = Field(default=0, ge=0, le=16)
+    """For a convolutional layer: the host moves each training image by up to this, at random."""
 
 
 class HardwareSection(Section):

@@ -22,6 +22,7 @@ class Purpose(IntEnum):
     READOUT = 3
     INITIAL_WEIGHT = 4
     SHUFFLE = 5
+    SHIFT = 6
 
 
 @compiled

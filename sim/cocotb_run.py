@@ -31,6 +31,7 @@ def simulator_environment(simulator: str) -> Iterator[None]:
     saved = dict(os.environ)
     os.environ["PATH"] = search_path(simulator)
     os.environ["MAKEFLAGS"] = f"-j{os.cpu_count()} OPT_FAST=-O1"
+    os.environ["COCOTB_REWRITE_ASSERTION_FILES"] = ""  # which would slow every import
     os.environ.pop("PYTEST_CURRENT_TEST", None)
     try:
         yield

@@ -18,7 +18,7 @@ from trispike.model.errors import InputError, RunError
 from trispike.model.files import check_writable
 from trispike.model.network import History, Network, load_network
 from trispike.model.quantise import initial_state, quantise
-from trispike.model.random import shuffled
+from trispike.model.random import Purpose, random_word, shuffled
 from trispike.model.samples import Learn, Response, Sample
 from trispike.model.structure import SAMPLE_BITS
 from trispike.tasks.backends import Progress, batch_size, no_progress, open_core
@@ -106,13 +106,25 @@ def _batches(network: Network, data: Dataset, size: int) -> Iterator[list[Sample
         quiet = epoch < len(lengths) - 1  # only the last pass counts votes
         order = shuffled(len(data.labels), training.seed, epoch)[:length]
         for start in range(max(0, network.history.presented - first), length, size):
-            yield [
-                Sample(
-                    data.pixels[i], number % (1 << SAMPLE_BITS), learn, int(data.labels[i]), quiet
-                )
-                for number, i in enumerate(order[start : start + size], first + start)
-            ]
+            chosen = order[start : start + size]
+            numbers = (first + start + np.arange(len(chosen))) % (1 << SAMPLE_BITS)
+            images = _shifted(data.pixels[chosen], numbers, network.design)
+            fields = zip(images, numbers.tolist(), data.labels[chosen].tolist(), strict=True)
+            yield [Sample(image, number, learn, label, quiet) for image, number, label in fields]
         first += length
+
+
+def _shifted(images: np.ndarray, numbers: np.ndarray, design: Design) -> np.ndarray:
+    conv, most = design.conv, design.training.shift_pixels
+    if conv is None or not most:
+        return images
+    grids = images.reshape(len(images), -1, conv.width, conv.channels)
+    padded = np.pad(grids, [(0, 0), (most, most), (most, most), (0, 0)])
+    for grid, larger, number in zip(grids, padded, numbers.tolist(), strict=True):
+        word = random_word(design.training.seed, Purpose.SHIFT.value, number, 0, 0, 0)
+        top, left = divmod(word % (2 * most + 1) ** 2, 2 * most + 1)
+        grid[:] = larger[top : top + len(grid), left : left + conv.width]
+    return grids.reshape(images.shape)
 
 
 def _tallied(network: Network, samples: list[Sample], responses: list[Response]) -> Network:

@@ -69,8 +69,8 @@ def _columns(sheet: Sheet) -> list[Column]:
     width = max(len(cells) for _, cells in body)
     by_column = list(zip(*(cells + [""] * (width - len(cells)) for _, cells in body), strict=True))
     filled = [index for index, cells in enumerate(by_column) if any(cells)]
-    names = _names(above, filled, lines[0])
     mark = decimal_mark(chain.from_iterable(by_column))
+    names = _names(above, filled, lines[0], has_points=mark == ".")
     if mark is None and sheet.semicolons and any("," in c for c in chain(*by_column)):
         mark = ","
 
@@ -148,7 +148,9 @@ def _numbers_its_columns(cells: list[str]) -> bool:
     return is_text(cells[0]) and all(cell.isdigit() for cell in cells[1:] if cell)
 
 
-def _names(above: list[list[str]], filled: list[int], first_line: int) -> dict[int, str]:
+def _names(
+    above: list[list[str]], filled: list[int], first_line: int, has_points: bool
+) -> dict[int, str]:
     """The header, joined with a row of units below it and a row of group names above."""
     rows = [dict(enumerate(cells)) for cells in above]
     for row in rows:
@@ -166,6 +168,8 @@ def _names(above: list[list[str]], filled: list[int], first_line: int) -> dict[i
     if len(named) == 1 and len(filled) > 1 and named[0] == filled[0] and not units:
         return {}  # A title.
     if max(named, default=0) < filled[-1] and len(named) > 1 and len(named) < len(filled):
+        if has_points and _is_comment(above[-1]):
+            return {}  # A remark with a comma in it.
         raise InputError(
             f"the data from line {first_line} on have more columns than their header; "
             "if the commas are also decimal marks, save the file with semicolons"

@@ -73,6 +73,7 @@ class Block:
         self.set(**{strobe: 0})
 
     async def reset(self):
+        await self.tick()
         await self.pulse("rst")
 
     async def until(self, port, value=1):
