@@ -111,12 +111,20 @@ class Instrument:
 
     def swing(self, rising: bool) -> list[Step]:
         """Takes all cells to one end of their range, and lets them recover."""
-        section, given = self.section, givens(self.layout)
+        section = self.section
         up, down = (section.potentiate_v, 1), (section.depress_v, section.gates_per_cell)
         pulses = [up if rising else down]
         if section.gates_per_cell == 2:
             other_v, other_gate = down if rising else up
             pulses.append((-other_v, other_gate))
+        return self._long_pulses(pulses)
+
+    def refresh(self) -> list[Step]:
+        """Returns both channels of every hybrid synapse to their start."""
+        return self._long_pulses([(-self.section.potentiate_v, 1), (-self.section.depress_v, 2)])
+
+    def _long_pulses(self, pulses: list[tuple[float, int]]) -> list[Step]:
+        section, given = self.section, givens(self.layout)
         rows, columns = (tuple(range(count)) for count in self.shape)
         steps = []
         for gate_v, gate in pulses:

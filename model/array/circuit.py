@@ -32,6 +32,9 @@ THINK_S = 25e-6  # from a reading to the next step
 OPEN_S = 2e-6  # break before make: longer than any switch takes to open
 CHAIN_MARKER_BITS = 2
 
+_KEYS = list(ArraySection.model_fields)
+FIXED_KEYS = _KEYS[: _KEYS.index("memory_words") + 1]
+
 
 def ticks_of(duration_s: float) -> int:
     return round(duration_s / TICK_S)
@@ -143,11 +146,6 @@ class Circuit:
         """The poll's own first bytes pass while the conversion ends."""
         return self.conversion_s * SLOWEST_CONVERSION - POINTER_BITS * I2C_BIT_S
 
-    @property
-    def least_reading_s(self) -> float:
-        """What the INA226 alone needs: a trigger, a typical conversion, a poll and the result."""
-        return (WRITE_BITS + 2 * READ_BITS) * I2C_BIT_S + self.conversion_s
-
     @cached_property
     def reading_ticks(self) -> int:
         bus_s = (WRITE_BITS + 2 * READ_BITS) * I2C_BIT_S * BUS_ALLOWANCE
@@ -161,8 +159,9 @@ class Circuit:
     @property
     def fixed_keys(self) -> dict[str, int]:
         """A check word for each key that a bitstream is built with."""
-        keys = list(ArraySection.model_fields)
-        return {
-            key: zlib.crc32(repr(getattr(self.section, key)).encode())
-            for key in keys[: keys.index("memory_words") + 1]
-        }
+        return {key: zlib.crc32(repr(getattr(self.section, key)).encode()) for key in FIXED_KEYS}
+
+    @property
+    def built(self) -> ArraySection:
+        """The section without the keys that leave the bitstream as it is."""
+        return ArraySection().model_copy(update=self.section.model_dump(include=set(FIXED_KEYS)))

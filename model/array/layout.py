@@ -22,6 +22,10 @@ class Layout:
     section: ArraySection
     structure: Structure
 
+    def __post_init__(self) -> None:
+        if self.structure.is_conv:
+            raise InputError("an array takes a dense network; leave out the [conv] table")
+
     @cached_property
     def circuit(self) -> Circuit:
         return Circuit(self.section)

@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from trispike.hdl.array.system import ArraySystem
@@ -15,6 +16,7 @@ from trispike.hdl.target import Target
 from trispike.hdl.verilog import rtlil_to_verilog, to_rtlil
 from trispike.model.array.analog import Analog
 from trispike.model.array.circuit import TICK_S, ticks_of
+from trispike.model.array.section import ArraySection
 from trispike.model.errors import RunError
 from trispike.sim.builds import cached_build
 from trispike.sim.simulators import VERILATOR_FLAGS, search_path
@@ -138,7 +140,7 @@ def array_board(
         **{key: getattr(section, key) for key in ("rows", "columns", "supply_v", "meter_address")},
         **{key: getattr(circuit, key) for key in ("switches", "chain_bits")},
     }
-    program = _compiled(ArraySystem(target, section, carried, skippable=True))
+    program = _compiled(_netlist(target, circuit.built, tuple((carried or {}).items())))
     command = [program, *(text for key, value in options.items() for text in (key, f"{value:f}"))]
     process = subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
@@ -150,8 +152,12 @@ def array_board(
             process.kill()
 
 
-def _compiled(system: ArraySystem) -> Path:
-    netlist = to_rtlil(system, TOP)
+@lru_cache(maxsize=4)
+def _netlist(target: Target, section: ArraySection, carried: tuple[tuple[int, int], ...]) -> str:
+    return to_rtlil(ArraySystem(target, section, dict(carried), skippable=True), TOP)
+
+
+def _compiled(netlist: str) -> Path:
     paths = [FOLDER / "board.cpp", *sorted(FOLDER.glob("*.h"))]
     sources = {path.name: path.read_text(encoding="utf-8") for path in paths}
     command = [

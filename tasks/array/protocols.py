@@ -87,7 +87,9 @@ class Protocols:
         return replace(self.gated, duration_s=width_s, gate_v=gate_v, gate=gate)
 
     def swing(self, rising: bool) -> Point:
-        steps = self.instrument.swing(rising)
+        return self._aimed(self.instrument.swing(rising))
+
+    def _aimed(self, steps: list[Step]) -> Point:
         return Point([replace(s, rows=self.gated.rows, columns=self.gated.columns) for s in steps])
 
     def pairs(self) -> Iterator[Point]:
@@ -112,13 +114,12 @@ class Protocols:
 
     def pulses(self) -> Iterator[Point]:
         count, width_s = self.options.points or 128, self.options.width_s or 0.02
-        yield self.swing(rising=False)
-        ramps = (self.up_v, self.down_v) * (self.options.repeats or 1)
-        for ramp, gate_v in enumerate(ramps):
-            if ramp and not ramp % 2 and self.section.gates_per_cell == 2:
-                yield self.swing(rising=False)  # both channels have run out
-            if ramp % 2 and self.section.gates_per_cell == 2:
-                yield self.swing(rising=True)
+        is_hybrid = self.section.gates_per_cell == 2
+        if not is_hybrid:
+            yield self.swing(rising=False)
+        for ramp, gate_v in enumerate((self.up_v, self.down_v) * (self.options.repeats or 1)):
+            if is_hybrid and not ramp % 2:
+                yield self._aimed(self.instrument.refresh())  # a cycle uses up both channels
             one = [
                 Step(TICK_S),
                 self.pulse(gate_v, width_s),

@@ -64,5 +64,5 @@ def test_waveforms(changes, rule):
 
 def test_the_controller_at_too_fast_a_clock_breaks_a_rule():
     with bare_board(hybrid(), Defects(clock_factor=1.05)) as (_, instrument):
-        with pytest.raises(RuleError, match="INA226"):
+        with pytest.raises(RuleError, match=r"INA226|settled"):
             instrument.scan()

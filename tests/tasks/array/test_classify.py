@@ -66,7 +66,7 @@ def test_the_papers_form_is_written_once():
 def test_weights_that_decay_are_refreshed_or_refused():
     network = train(paper_form(preset()), "excerpt", classes=DIGITS).network
     data = scoring_set("excerpt", network.design, network.history, limit=48)
-    slow = with_keys(network, conversion_s=8244e-6, retention_s=400)
+    slow = with_keys(network, conversion_s=8244e-6, averages=4, spike_steps=16, retention_s=2400)
     refreshed = infer(slow, data)
     assert refreshed.rewrites > 0
     assert refreshed.accuracy >= refreshed.ideal_accuracy - 0.1

@@ -99,6 +99,7 @@ def test_a_fault_keeps_the_readings_and_the_earlier_file(tmp_path):
         lines(";", ","),
         lines("\t"),
         "My weights\n\n" + lines(),
+        "# Trained, then scaled\n" + lines(),
         "c1,c2,c3,c4,c5,c6\n" + lines(),
         "0,1,2,3,4,5\n" + lines(),
         ",0,1,2,3,4,5\n" + lines(prefix=lambda row: f"{row},"),
