@@ -21,9 +21,16 @@ def read_steps(path: Path) -> list[Step]:
     try:
         if len(tables) > 1:
             raise InputError(f"holds {len(tables)} tables; keep one")
-        return _steps(tables[0].columns)
+        return _steps([column for column in tables[0].columns if not _is_remark(column)])
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _is_remark(column: Column) -> bool:
+    """Notes and step numbers. Any other unknown column may be a misspelt stimulus."""
+    is_text = not column.numeric and not set(np.char.lower(column.values)) <= set(WORDS)
+    known = column.heading.name in NAMES or column.heading.role == "gate"
+    return not known and (is_text or column.heading.role == "pulse")
 
 
 def _steps(found: list[Column]) -> list[Step]:

@@ -140,7 +140,10 @@ def test_conductances_are_written_as_given(tmp_path):
 
 def test_a_users_own_list(tmp_path):
     path = tmp_path / "steps.csv"
-    path.write_text("Duration (ms);Gate (V);Light;Read\n0;;off;yes\n10;-2,5;off;no\n20;;on;yes\n")
+    path.write_text(
+        "Step;Duration (ms);Gate (V);Light;Read;Note\n"
+        "1;0;;off;yes;dark\n2;10;-2,5;off;no;pre\n3;20;;on;yes;post\n"
+    )
     assert [(s.duration_s, s.gate_v, s.light, s.read) for s in read_steps(path)] == [
         (0, 0, False, True),
         (0.01, -2.5, False, False),
