@@ -104,7 +104,7 @@ def _connect(m: Module, platform: Any, system: ArraySystem, wiring: Wiring) -> N
         attributes = Attrs(**wiring.attributes, **(wiring.pull_up if is_input else {}))
         place = Pins(pin, dir=direction, conn=(connector, number))
         platform.add_resources([Resource(f"array_{name}", 0, place, attributes)])
-        buffer = io.Buffer(direction, platform.request(f"array_{name}", 0, dir="-"))
+        buffer: Any = io.Buffer(direction, platform.request(f"array_{name}", 0, dir="-"))
         m.submodules[name] = buffer
         signal = system.trigger if name == "trigger" else getattr(pins, name)
         m.d.comb += signal.eq(buffer.i) if is_bus or is_input else buffer.o.eq(signal)
@@ -112,6 +112,6 @@ def _connect(m: Module, platform: Any, system: ArraySystem, wiring: Wiring) -> N
             m.d.comb += [buffer.o.eq(0), buffer.oe.eq(getattr(pins, f"{name}_pull"))]
     numbers = (*wiring.class_leds, wiring.running_led, wiring.fault_led)
     for number, lit in zip(numbers, (*system.leds, system.running, system.failed), strict=True):
-        led = io.Buffer("o", platform.request("led", number, dir="-"))
+        led: Any = io.Buffer("o", platform.request("led", number, dir="-"))
         m.submodules[f"led{number}"] = led
         m.d.comb += led.o.eq(lit)

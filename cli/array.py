@@ -1,5 +1,7 @@
 """`trispike array`: the array as an instrument, a camera and a layer of synapses."""
 
+from collections.abc import Callable
+
 import typer
 
 from trispike.cli import array_classify, array_lab
@@ -9,7 +11,7 @@ app = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
 )
-for name, command in {
+COMMANDS: dict[str, Callable[..., None]] = {
     "self-test": array_lab.self_test,
     "scan": array_lab.scan,
     "program": array_lab.program,
@@ -18,5 +20,6 @@ for name, command in {
     "start": array_classify.start,
     "infer": array_classify.infer,
     "study": array_classify.study,
-}.items():
+}
+for name, command in COMMANDS.items():
     app.command(name)(command)

@@ -171,8 +171,11 @@ class Instrument:
                 f"{reach.high * step_s:.4g} S"
             )
         self._write("target", np.where(reach.stuck, -1, targets).ravel().tolist())
+        self._write("buffer", [0] * self.section.cell_count)
+        scan_bits = self.section.verify_scans.bit_length() - 1
+        given = {Given.REFRESH_FIRST: refresh, Given.SCAN_BITS: scan_bits}
         try:
-            self._run(Operation.PROGRAM, self._writing(reach) | {Given.REFRESH_FIRST: refresh})
+            self._run(Operation.PROGRAM, self._writing(reach) | given)
         except ArrayFault as error:
             error.partial = self._last_scan(complete=False)
             raise

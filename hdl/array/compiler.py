@@ -29,7 +29,7 @@ OPERATORS: dict[type, Op] = {
 class Operand(NamedTuple):
     mode: Mode
     value: int
-    index: int = 0
+    by: int = 0
     """The address of the variable that an indexed operand adds."""
 
 
@@ -131,9 +131,9 @@ class _Compiler:
         if isinstance(operand, Operand):
             if op == Op.LOAD and operand == self.held:
                 return
-            if operand.mode == Mode.INDEXED and operand.index != self.indexed_by:
-                self.code.append((Op.INDEX, Operand(Mode.DIRECT, operand.index)))
-                self.indexed_by = operand.index
+            if operand.mode == Mode.INDEXED and operand.by != self.indexed_by:
+                self.code.append((Op.INDEX, Operand(Mode.DIRECT, operand.by)))
+                self.indexed_by = operand.by
             if op == Op.STORE and operand == Operand(Mode.DIRECT, self.indexed_by or -1):
                 self.indexed_by = None
         self.code.append((op, operand))

@@ -38,7 +38,8 @@ class Guard(Unit):
         self.circuit, self.loader = circuit, Loader(circuit, clock_hz)
         self.gate_width = WidthLimit(circuit.max_pulse_ticks)
         self.light_width = WidthLimit(circuit.max_light_ticks)
-        self.held, self.ready = Signal(setting_layout(circuit)), Signal()
+        self.held: Any = Signal(setting_layout(circuit))
+        self.ready = Signal()
         self.pulses = Signal(range(circuit.section.max_pulses + 1))
         self.silence, self.gating = Signal(range(circuit.timeout_ticks + 1)), Signal()
         super().__init__(

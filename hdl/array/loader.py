@@ -107,7 +107,7 @@ class Loader(Unit):
                 m.d.sync += [self.busy.eq(0), slot.eq(0)]
                 m.d.comb += self.done.eq(1)
 
-        def serial(word: Value) -> Any:
+        def serial(word: Any) -> Any:
             return Array([*[0] * first, *reversed(list(word)), 0])[slot]
 
         gate_frame, read_frame = frames_of(self.circuit, self.setting)

@@ -105,6 +105,8 @@ class Given(IntEnum):
     """Out: pulses of write-verify."""
     REWRITES = 25
     """Out: how often a tile had drifted and was written again."""
+    SCAN_BITS = 26
+    """Write-verify takes the mean of two to this power scans."""
 
 
 class Fault(IntEnum):

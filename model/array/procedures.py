@@ -193,6 +193,8 @@ class Procedures:
     def judge(self) -> int:
         """Scans, and returns the largest error. A cell with a negative target is left alone."""
         self.scan()
+        if self.given[Given.SCAN_BITS]:
+            self.average()
         worst = 0
         for cell in range(self.cells):
             self.put(Port.STEP, 1)
@@ -204,6 +206,18 @@ class Procedures:
             off = self.given[Given.TOLERANCE] - size >> 31 & 1
             self.status[cell] = self.status[cell] << 1 & 2 | off
         return worst
+
+    def average(self) -> None:
+        """Adds more scans to the last one. Their sums are in the buffer, which starts at 0."""
+        for _ in range((1 << self.given[Given.SCAN_BITS]) - 1):
+            self.put(Port.STEP, 2)
+            for cell in range(self.cells):
+                self.buffer[cell] += self.reading[cell]
+            self.scan()
+        self.put(Port.STEP, 4)
+        for cell in range(self.cells):
+            doubled = self.buffer[cell] + self.reading[cell] << 1 >> self.given[Given.SCAN_BITS]
+            self.reading[cell], self.buffer[cell] = doubled + 1 >> 1, 0
 
     def miss(self, cell: int) -> int:
         if self.target[cell] < 0:

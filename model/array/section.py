@@ -68,6 +68,8 @@ class ArraySection(Section):
     """Write-verify gives a cell at most this many pulses."""
     tolerance: float = Field(default=0.02, ge=0.001, le=0.25)
     """A cell is on target within this share of the range that all cells can reach."""
+    verify_scans: Literal[1, 2, 4, 8, 16] = 4
+    """Each verdict of `array program` is on the mean of this many scans."""
     hold_s: float = Field(default=10.0, ge=0, le=1600)
     """From the end of write-verify to the scan that judges it."""
     exposure_s: float = Field(default=0.1, ge=1e-4, le=1000)

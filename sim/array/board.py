@@ -117,6 +117,8 @@ class ArrayBoard:
                     break
         except (OSError, struct.error):
             raise RunError("the virtual array's process ended") from None
+        except KeyboardInterrupt:  # perhaps within a message, so no other can follow
+            raise RunError("interrupted") from None
         self.tick, self._outputs, self._unread = tick, word, self._unread + data
         if broken:
             raise RuleError(broken)
@@ -141,7 +143,10 @@ def array_board(
         **{key: getattr(circuit, key) for key in ("switches", "chain_bits")},
     }
     program = _compiled(_netlist(target, circuit.built, tuple((carried or {}).items())))
-    command = [program, *(text for key, value in options.items() for text in (key, f"{value:f}"))]
+    command = [
+        str(program),
+        *(text for key, value in options.items() for text in (key, f"{value:f}")),
+    ]
     process = subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
     )

@@ -49,10 +49,10 @@ def measure(
     circuit, rows, raw = Circuit(section), list[Row](), list[Row]()
     with open_bench(design, on=on) as bench, kept_on_failure(output, raw):
         instrument = bench.instrument
-        places = list(dict.fromkeys(cells)) or [None if name in WINDOWS else (0, 0)]
+        usual = None if name in WINDOWS else (0, 0)
         points = [
             point
-            for place in places
+            for place in dict.fromkeys(cells or (usual,))
             for point in PROTOCOLS[name](Protocols(instrument, place, options))
         ]
         ticks = 0

@@ -189,17 +189,13 @@ class Protocols:
             if np.mean(self.unit) < LEAST_RESPONSE:
                 raise RunError(f"one light pulse hardly moves the cell ({self.name}); try --width")
             together, earlier, last = self._responses(rows)
+            unit = float(np.mean(self.unit))
             gate_v = next(spike.gate_v for spike in spikes if spike.gate_v)
             row = {"cell": self.name, "protocol": name, **intervals}
-            row["dw"] = (together - earlier - last) / float(np.mean(self.unit))
+            row["dw"] = (together - earlier - last) / unit
             row |= {"t (s)": rows[0]["t (s)"], "gate (V)": gate_v, "width (s)": self._width_s}
-            raw = {
-                "together": together,
-                "earlier": earlier,
-                "last": last,
-                "unit": np.mean(self.unit),
-            }
-            return [row | {f"raw {key}": float(value) for key, value in raw.items()}]
+            raw = {"together": together, "earlier": earlier, "last": last, "unit": unit}
+            return [row | {f"raw {key}": value for key, value in raw.items()}]
 
         steps = [
             s for trial in trials for s in self._trial(trial, spikes[-1].onset_s, READ_DELAY_S)
