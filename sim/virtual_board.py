@@ -77,7 +77,7 @@ def _compiled(system: System) -> Path:
         *("verilator", "--cc", "--exe", "--build", "-j", "0", "-O3", *VERILATOR_FLAGS),
         *(
             "-MAKEFLAGS",
-            "OPT_FAST=-O1",
+            "OPT_FAST=-O1 OPT_GLOBAL=-O0",
             "--top-module",
             TOP,
             "-o",
