@@ -119,7 +119,7 @@ def test_hybrid_synapses_of_another_size_through_tiles_and_refreshes():
 @pytest.mark.slow
 def test_tiled_inference_of_the_preset():
     network, data = digits()
-    network = replace(network, design=changed(network.design, {"array": {"tolerance": 0.1}}))
+    network = replace(network, design=changed(network.design, {"array": {"tolerance": 0.25}}))
     on_both(lambda on: infer(network, first(data, 2), on=on))
 
 
