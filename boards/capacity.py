@@ -1,5 +1,6 @@
 """Estimates what a design needs of a board, so that one too large is refused before synthesis."""
 
+import bisect
 import math
 from collections.abc import Callable
 
@@ -90,7 +91,7 @@ def check_fits(target: Target, board: Board) -> None:
     structure = target.structure
 
     def largest(key: str, start: int, changed: Callable[[int], Target]) -> list[str]:
-        value = next((n for n in range(start - 1, 0, -1) if fits(changed(n), board)), None)
+        value = bisect.bisect(range(1, start), False, key=lambda n: not fits(changed(n), board))
         return [f"{key} = {value}"] if value else []
 
     def with_neurons(neurons: int) -> Target:

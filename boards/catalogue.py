@@ -15,6 +15,8 @@ from trispike.model.errors import InputError, suggest
 from trispike.model.quantise import quantise
 
 MOST_CHOSEN_LANES = 130  # more do not place in reasonable time
+# A device array sets the pace, so that more would gain nothing.
+MOST_ARRAY_LANES, FASTEST_ARRAY_CLOCK_HZ = 4, 25e6
 BOARDS = {
     board.name: board
     for board in (
@@ -53,7 +55,10 @@ def board_of(design: Design) -> Board:
 def target_of(design: Design) -> Target:
     """Fills in what the design leaves to the board."""
     board, hardware, structure = board_of(design), design.hardware, quantise(design).structure
-    clock_hz = round(hardware.clock_hz or board.default_clock_hz)
+    most_lanes, usual_hz = MOST_CHOSEN_LANES, board.default_clock_hz
+    if design.array:
+        most_lanes, usual_hz = MOST_ARRAY_LANES, min(usual_hz, FASTEST_ARRAY_CLOCK_HZ)
+    clock_hz = round(hardware.clock_hz or usual_hz)
     target = Target(structure, 1, clock_hz, hardware.baud)
     if board.compact:
         return target._replace(compact=True, buffer_items=256, slots=1)
@@ -61,6 +66,6 @@ def target_of(design: Design) -> Target:
         return target._replace(lanes=min(hardware.lanes, structure.neurons))
     # The fewest rows that fit, and for those the fewest lanes.
     neurons = structure.neurons
-    counts = {math.ceil(neurons / math.ceil(neurons / n)) for n in range(1, MOST_CHOSEN_LANES + 1)}
+    counts = {math.ceil(neurons / math.ceil(neurons / n)) for n in range(1, most_lanes + 1)}
     choices = [target._replace(lanes=lanes) for lanes in sorted(counts, reverse=True)]
     return next((choice for choice in choices if fits(choice, board)), choices[0])

@@ -3,10 +3,9 @@
 from typing import Any
 
 from amaranth import ClockSignal, Instance, Module, Signal
-from amaranth.lib import io
 
 from trispike.boards.board import Family
-from trispike.hdl.ports import NO_COLLISIONS
+from trispike.hdl.ports import NO_COLLISIONS, pin
 from trispike.hdl.system import TOP
 
 VCO_RANGE_HZ = (400e6, 800e6)
@@ -23,7 +22,6 @@ def clocks(crystal_hz: float) -> dict[float, tuple[int, int]]:
 
 def add_pll(m: Module, crystal: Any, setting: tuple[int, int], locked: Signal) -> None:
     (multiple, divider), feedback = setting, Signal()
-    m.submodules.crystal = reference = io.Buffer("i", crystal)
     m.submodules.pll = Instance(
         "EHXPLLL",
         # The loop filter as Project Trellis's ecppll sets it.
@@ -40,7 +38,7 @@ def add_pll(m: Module, crystal: Any, setting: tuple[int, int], locked: Signal) -
         p_CLKOS_ENABLE="ENABLED",
         p_CLKOS_DIV=divider,
         p_CLKOS_CPHASE=divider - 1,
-        i_CLKI=reference.i,
+        i_CLKI=pin(m, "crystal", "i", crystal),
         i_CLKFB=feedback,
         i_RST=0,
         i_STDBY=0,

@@ -3,10 +3,9 @@
 from typing import Any
 
 from amaranth import ClockSignal, Instance, Module, Signal
-from amaranth.lib import io
 
 from trispike.boards.board import Family
-from trispike.hdl.ports import NO_COLLISIONS, NO_INITIAL_CONTENTS
+from trispike.hdl.ports import NO_COLLISIONS, NO_INITIAL_CONTENTS, pin
 from trispike.hdl.system import TOP
 
 VCO_RANGE_HZ = (533e6, 1066e6)
@@ -26,8 +25,7 @@ def clocks(crystal_hz: float) -> dict[float, tuple[int, int] | None]:
 
 def add_pll(m: Module, crystal: Any, setting: tuple[int, int] | None, locked: Signal) -> None:
     if setting is None:
-        m.submodules.crystal = reference = io.Buffer("i", crystal)
-        m.d.comb += [ClockSignal().eq(reference.i), locked.eq(1)]
+        m.d.comb += [ClockSignal().eq(pin(m, "crystal", "i", crystal)), locked.eq(1)]
         return
     multiple, shift = setting
     m.submodules.pll = Instance(

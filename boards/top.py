@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from amaranth import ClockDomain, Elaboratable, Module, Signal
-from amaranth.lib import io
 from amaranth.lib.cdc import ResetSynchronizer
 
 from trispike.boards.board import Board
+from trispike.hdl.ports import pin
 from trispike.hdl.serial_system import SerialSystem
 
 SETTLE_S = 20e-6  # an iCE40's block RAM reads zeros for a few microseconds after configuration
@@ -20,9 +20,7 @@ def status_leds(m: Module, platform: Any, system: SerialSystem) -> None:
     running = Signal()
     m.d.sync += running.eq(1)
     for number, lit in enumerate((running, system.busy)):
-        led = io.Buffer("o", platform.request("led", number, dir="-"))
-        m.submodules[f"led{number}"] = led
-        m.d.comb += led.o.eq(lit)
+        m.d.comb += pin(m, f"led{number}", "o", platform.request("led", number, dir="-")).eq(lit)
 
 
 class Top(Elaboratable):
@@ -48,8 +46,9 @@ class Top(Elaboratable):
         m.submodules.reset = ResetSynchronizer(~(locked & settled))
 
         uart = platform.request("uart", 0, dir="-")
-        m.submodules.rx = rx = io.Buffer("i", uart.rx)
-        m.submodules.tx = tx = io.Buffer("o", uart.tx)
-        m.d.comb += [system.rx.eq(rx.i), tx.o.eq(system.tx)]
+        m.d.comb += [
+            system.rx.eq(pin(m, "rx", "i", uart.rx)),
+            pin(m, "tx", "o", uart.tx).eq(system.tx),
+        ]
         self.attach(m, platform, system)
         return m

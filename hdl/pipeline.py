@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from amaranth import Cat, Elaboratable, Module, Mux, Signal, Value
-from amaranth.lib.memory import ReadPort
 
 MULTIPLIER_BITS = 18  # of a DSP block's signed operands
 
@@ -104,11 +103,11 @@ class Pipeline(Elaboratable):
             leaves = [self.step(name, join, *pair) for pair in pairs] + leaves[len(leaves) & ~1 :]
         return leaves[0]
 
-    def read(self, port: ReadPort, address: Staged) -> Staged:
+    def read(self, port: Any, address: Staged) -> Staged:
         self._m.d.comb += port.addr.eq(address.value)
         return Staged(Value.cast(port.data), address.stage + 1)
 
-    def look_up(self, name: str, port: ReadPort, address: Staged) -> Staged:
+    def look_up(self, name: str, port: Any, address: Staged) -> Staged:
         """A read with a register straight after it, because a block RAM's output comes late."""
         return self.step(name, lambda data: data, self.read(port, address))
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from amaranth import Module, unsigned
-from amaranth.lib import stream, wiring
+from amaranth.lib import io, stream, wiring
 from amaranth.lib.memory import Memory, ReadPort
 from amaranth.lib.wiring import In, Out
 
@@ -106,6 +106,12 @@ def connect_registers(m: Module, source: Any, *units: Unit) -> None:
 
 def pass_on(source: Any, sink: Any, *names: str) -> list[Any]:
     return drive(sink, **{name: getattr(source, name) for name in names})
+
+
+def pin(m: Module, name: str, direction: str, port: Any) -> Any:
+    """The signal of a new one-way buffer on a board's pin."""
+    m.submodules[name] = buffer = io.Buffer(direction, port)
+    return getattr(buffer, direction)
 
 
 def drive(port: Any, **values: Any) -> list[Any]:

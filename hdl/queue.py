@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Signal
+from amaranth import Cat, Module, Signal, unsigned
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.fifo import SyncFIFOBuffered
 from amaranth.lib.wiring import In, Out
@@ -33,7 +33,7 @@ class StepQueue(Unit):
                 "events": In(WORDS),
                 "head": Out(head_port(structure)),  # the oldest step
                 "spikes": Out(spikes_port(structure)),
-                "forced": Out(stream.Signature(index_bits(structure.neurons))),
+                "forced": Out(stream.Signature(unsigned(index_bits(structure.neurons)))),
                 "release": In(1),  # drops the oldest step
                 "drained": Out(1),  # END has come, and every step before it is released
                 "begin": In(1),
@@ -45,7 +45,7 @@ class StepQueue(Unit):
         events, head, spikes = self.events, self.head, self.spikes
         kind, value = events.payload[VALUE_BITS:], events.payload[:VALUE_BITS]
         fields = {"step": STEP_BITS, "inputs": len(spikes.size), "forced": len(head.forced)}
-        filling = Signal(data.StructLayout(fields))
+        filling: Any = Signal(data.StructLayout(fields))
         m.submodules.steps = steps = SyncFIFOBuffered(width=sum(fields.values()), depth=STEPS_AHEAD)
         m.submodules.forced = forced = SyncFIFOBuffered(
             width=len(self.forced.payload), depth=self.structure.neurons + 2

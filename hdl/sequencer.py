@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Signal
+from amaranth import Module, Signal, unsigned
 from amaranth.lib import stream
 from amaranth.lib.wiring import In, Out
 
@@ -26,7 +26,7 @@ class Sequencer(Unit):
                 "begin": In(1),
                 "learning": In(1),
                 "head": In(head_port(structure)),
-                "forced": In(stream.Signature(index_bits(structure.neurons))),
+                "forced": In(stream.Signature(unsigned(index_bits(structure.neurons)))),
                 "strongest": In(strongest_port(structure)),
                 **{name: In(1) for name in STATUSES},
                 **{name: Out(1) for name in COMMANDS},

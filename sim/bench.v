@@ -21,6 +21,7 @@ module bench;
       .probe_row(probe_row), .probe_column(probe_column), .probe_value(probe_value)
   );
 
+  initial $c("Verilated::traceEverOn(true);");
   // Loading a network would fill the file with nothing of interest.
   always @(posedge record) begin
     $dumpfile("waveform.vcd");

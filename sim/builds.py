@@ -5,11 +5,22 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+import amaranth
 from filelock import FileLock
 
+from trispike import hdl, model
 from trispike.model.files import cache_folder
 
 KEPT_BUILDS = 48
+
+
+def generator_digest() -> str:
+    """Of all the code that goes into generating Verilog."""
+    digest = hashlib.sha256(amaranth.__version__.encode())
+    for package in (hdl, model):
+        for source in sorted(Path(package.__path__[0]).rglob("*.py")):
+            digest.update(source.read_bytes())
+    return digest.hexdigest()
 
 
 def cached_build(ingredients: list[str], build: Callable[[Path], None]) -> Path:

@@ -65,7 +65,7 @@ def under_cocotb(
         except (subprocess.CalledProcessError, RuntimeError):
             lines = (folder / "build.log").read_text(errors="replace").splitlines()
             if cause := next((line for line in lines if line.startswith("%Error")), None):
-                cause = cause.replace(f"{folder}{os.sep}", "")
+                cause = cause.partition(": ")[2].replace(f"{folder / 'design.v'}:", "line ")
                 raise InputError(f"the Verilog does not compile: {cause}") from None
             raise RunError(f"cannot compile the bench; see {folder / 'build.log'}") from None
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from trispike.hdl.system import TOP, System
 from trispike.hdl.target import Target
-from trispike.hdl.verilog import rtlil_to_verilog, to_rtlil
+from trispike.hdl.verilog import to_verilog
 from trispike.model.errors import RunError
 from trispike.model.protocol import BITS_PER_BYTE
-from trispike.sim.builds import cached_build
+from trispike.sim.builds import cached_build, generator_digest
 from trispike.sim.simulators import VERILATOR_FLAGS, search_path
 
 LENGTH = struct.Struct("=I")
@@ -59,20 +59,20 @@ class VirtualBoard:
 
 
 @contextmanager
-def virtual_board(system: System) -> Iterator[VirtualBoard]:
+def virtual_board(target: Target) -> Iterator[VirtualBoard]:
     # In its own session, Ctrl-C does not reach it, and a checkpoint can still be read from it.
     process = subprocess.Popen(
-        _compiled(system), stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+        _compiled(target), stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
     )
     with process:
         try:
-            yield VirtualBoard(process, system.target)
+            yield VirtualBoard(process, target)
         finally:
             process.kill()
 
 
-def _compiled(system: System) -> Path:
-    netlist, harness = to_rtlil(system, TOP), HARNESS.read_text(encoding="utf-8")
+def _compiled(target: Target) -> Path:
+    harness = HARNESS.read_text(encoding="utf-8")
     command = [
         *("verilator", "--cc", "--exe", "--build", "-j", "0", "-O3", *VERILATOR_FLAGS),
         *(
@@ -90,10 +90,12 @@ def _compiled(system: System) -> Path:
     def build(folder: Path) -> None:
         environment = os.environ | {"PATH": search_path("verilator")}
         log.info("Compiling the virtual board, once for this structure.")
-        (folder / "design.v").write_text(rtlil_to_verilog(netlist), encoding="utf-8")
+        (folder / "design.v").write_text(to_verilog(System(target), TOP), encoding="utf-8")
         (folder / "board.cpp").write_text(harness, encoding="utf-8")
         run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
         if run.returncode:
             raise RunError(f"Verilator failed in {folder}: {run.stderr.strip()[-2000:]}")
 
-    return cached_build([netlist, harness, *command], build) / "obj_dir" / "board"
+    # Known by what generates the Verilog, since generating it takes seconds.
+    recipe = [repr(target), generator_digest(), harness, *command]
+    return cached_build(recipe, build) / "obj_dir" / "board"

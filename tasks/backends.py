@@ -30,10 +30,9 @@ def open_core(design: Design, state: State | None = None, on: str = "model") -> 
         yield GoldenModel(setup, state)
     elif on.lower() == "rtl":
         from trispike.boards.catalogue import target_of
-        from trispike.hdl.system import System
         from trispike.sim.virtual_board import virtual_board
 
-        with virtual_board(System(target_of(design))) as board:
+        with virtual_board(target_of(design)) as board:
             yield Driver(board, setup, state)
     else:
         with serial_transport(on, design.hardware.baud) as port:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from trispike.boards.catalogue import target_of
+from trispike.hdl.array.system import ArraySystem
 from trispike.hdl.system import TOP, System
 from trispike.hdl.verilog import to_verilog
 from trispike.model.design import Design
@@ -33,6 +34,9 @@ def generate(design: Design, folder: str | Path) -> Generated:
     result = Generated(Path(folder, f"{TOP}.v"), TOP, Path(folder, "registers.json"))
     check_writable(result.verilog)
     write_text(result.verilog, system_verilog(design))
+    if design.array:
+        with_array = to_verilog(ArraySystem(target_of(design), design.array), f"{TOP}_array")
+        write_text(Path(folder, f"{TOP}_array.v"), with_array)
     tables = register_map(design, quantise(design))
     write_text(result.register_map, json.dumps(tables, indent=1) + "\n")
     write_text(result.register_map.with_suffix(".md"), _markdown(tables))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, unsigned
 from amaranth.lib import stream
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
@@ -14,7 +14,7 @@ from trispike.model.structure import ConvShape
 
 def window_port(shape: ConvShape) -> stream.Signature:
     """A bit for each step and each of a kernel's inputs, the first step's at the low end."""
-    return stream.Signature(shape.steps * shape.kernel**2 * shape.channels)
+    return stream.Signature(unsigned(shape.steps * shape.kernel**2 * shape.channels))
 
 
 class SlidingWindow(Unit):

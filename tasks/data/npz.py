@@ -13,10 +13,11 @@ ROLES = {"x": "images", "images": "images", "data": "images"} | dict.fromkeys(
 
 
 def read_npz(path: Path) -> Parts:
-    arrays, keys = read_arrays(path, MAX_BYTES), {}
+    arrays = read_arrays(path, MAX_BYTES)
+    keys: dict[tuple[str, str], str] = {}
     for key in arrays:
         words = set(re.split(r"[-_ ]", key.lower()))
-        role = ROLES.get("".join(words - {TRAIN, TEST}))
+        role = ROLES.get("".join(words - {TRAIN, TEST}), "")
         place = (TEST if TEST in words else TRAIN, role)
         if role and place in keys:
             raise InputError(f"{path}: both {keys[place]} and {key} could be the {' '.join(place)}")

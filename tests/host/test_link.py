@@ -14,7 +14,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trispike.boards.catalogue import target_of
-from trispike.hdl.system import System
 from trispike.host import serial_port
 from trispike.host.driver import Driver
 from trispike.host.frames import Frame, pack, unpack
@@ -30,7 +29,7 @@ STATE = random_state(DESIGN, 0)
 
 @pytest.fixture
 def board():
-    with virtual_board(System(target_of(DESIGN))) as transport:
+    with virtual_board(target_of(DESIGN)) as transport:
         yield transport
 
 
