@@ -19,7 +19,7 @@ from trispike.model.protocol import (
 )
 from trispike.model.registers import WORD_BITS
 
-HEADER = data.StructLayout({name: 8 * size for name, size in HEADER_BYTES.items()})
+HEADER: Any = data.StructLayout({name: 8 * size for name, size in HEADER_BYTES.items()})
 HEADER_SIZE = HEADER.size // 8
 COUNT_BITS = BUFFER_ITEMS.bit_length()
 

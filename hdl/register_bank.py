@@ -77,8 +77,8 @@ class RegisterBank(Unit):
             with m.If(in_registers & access.write & (index == position)):
                 m.d.sync += register.eq(access.data)
         counters = [Signal(WORD_BITS, name=name) for name in COUNTERS]
-        for name, counter in zip(COUNTERS, counters, strict=True):
-            with m.If(getattr(self.counted, name)):
+        for event, counter in zip(COUNTERS, counters, strict=True):
+            with m.If(getattr(self.counted, event)):
                 m.d.sync += counter.eq(counter + 1)
         facts = Array([*(Const(fact, WORD_BITS) for fact in self.identity), *counters])
         m.d.sync += drive(

@@ -38,7 +38,7 @@ def _draw(
 ) -> int:
     brightness = count = 0
     for pixel in lit:
-        brightness += np.int64(pixels[pixel])
+        brightness += int(np.int64(pixels[pixel]))
     scale = (registers.spikes_per_step << SCALE_SHIFT) // max(1, brightness)
     for k in range(len(lit)):
         chances[k] = np.int64(pixels[lit[k]]) * min(scale, registers.max_scale) >> PIXEL_BITS

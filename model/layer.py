@@ -213,7 +213,7 @@ def _fire(layer: Layer, step: int, neuron: int) -> None:
     if layer.structure.neuron.refractory:
         layer.deaf_until[neuron] = step + 1 + layer.registers.refractory_steps
     if layer.learning:
-        raised: int = np.int64(layer.adaptation[neuron]) + layer.registers.adaptation_rise
+        raised = int(np.int64(layer.adaptation[neuron])) + layer.registers.adaptation_rise
         layer.adaptation[neuron] = min(raised, (1 << ADAPTATION_BITS) - 1)
 
 

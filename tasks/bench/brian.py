@@ -1,5 +1,6 @@
 """The golden model's training speed beside Brian2's, on the same network and input spikes."""
 
+import importlib
 import tempfile
 import time
 from typing import Any
@@ -68,7 +69,7 @@ def _brian(
     target: str,
 ) -> tuple[float, int]:
     try:
-        import brian2 as b
+        b: Any = importlib.import_module("brian2")
     except ImportError:
         raise InputError("this part needs Brian2: pip install 'trispike[brian2]'") from None
 
