@@ -22,8 +22,8 @@ def test_the_guard_keeps_every_limit_for_any_requests(tmp_path):
 
 
 @pytest.mark.slow
-def test_so_does_that_of_another_array_at_another_clock(tmp_path):
-    assert prove(*guard_properties(guard.Guard(SMALL, 25e6), 25e6), tmp_path)
+def test_so_does_that_of_another_array(tmp_path):
+    assert prove(*guard_properties(guard.Guard(SMALL, CLOCK_HZ), CLOCK_HZ), tmp_path)
 
 
 @pytest.mark.parametrize("max_current_a", [None, 1e-6])

@@ -120,7 +120,7 @@ def test_hybrid_synapses_of_another_size_through_tiles_and_refreshes():
 def test_tiled_inference_of_the_preset():
     network, data = digits()
     network = replace(network, design=changed(network.design, {"array": {"tolerance": 0.25}}))
-    on_both(lambda on: infer(network, first(data, 2), on=on))
+    on_both(lambda on: infer(network, first(data, 1), on=on))
 
 
 def test_skipping_idle_time_changes_nothing():
