@@ -120,10 +120,11 @@ def program(
             row["target"] = written.targets[cell] * circuit.step_s
             row["error (%)"], row["status"] = 100 * result.errors[cell], written.status[cell]
         write_rows(output, rows)
+        healthy = np.where(result.reach.stuck, np.nan, 1)
         maps = {
             "Target (uS)": written.targets * micro,
-            f"After {section.hold_s:g} s (uS)": written.scan.readings * micro,
-            "Error (% of the range)": np.where(result.reach.stuck, np.nan, 100 * result.errors),
+            f"After {section.hold_s:g} s (uS)": written.scan.readings * micro * healthy,
+            "Error (% of the range)": 100 * result.errors * healthy,
         }
         draw_maps(output.with_suffix(".png"), maps, written.status != "ok")
     return result
