@@ -27,7 +27,7 @@ def bench(
         figures = bench(data, output, split_list(only) or PARTS, images, limit, progress)
     lines = []
     for name, values in figures.items():
-        lines += [name, *(f"  {key:30}{_shown(value)}" for key, value in values.items())]
+        lines += [name, *(f"  {key:32} {_shown(value)}" for key, value in values.items())]
     report(as_json, figures, lines)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.jit import compiled
+from trispike.model.jit import compiled, of_fixed_types
 from trispike.model.random import Purpose, random_word
 from trispike.model.registers import Registers
 from trispike.model.samples import NO_EVENTS, Events
@@ -18,14 +18,16 @@ def encode(pixels: NDArray[np.uint8], registers: Registers, sample: int) -> Even
 
     The rates are scaled so that faint and bold images give the same number of spikes.
     """
-    (lit,) = pixels.nonzero()
-    chances, draws = np.empty((2, len(lit)), np.int64)
+    pixels = np.ascontiguousarray(pixels, np.uint8)
+    lit = np.ascontiguousarray(pixels.nonzero()[0])
+    chances, draws = np.empty(len(lit), np.int64), np.empty(len(lit), np.int64)
     spikes = np.empty((registers.steps * len(lit), 2), np.int64)
     return Events(
         spikes[: _draw(pixels, lit, registers, sample, chances, draws, spikes)], NO_EVENTS
     )
 
 
+@of_fixed_types
 @compiled
 def _draw(
     pixels: NDArray[np.uint8],

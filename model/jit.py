@@ -32,3 +32,21 @@ def compiled(function: FunctionT) -> FunctionT:
         return cast(FunctionT, njit(cache=True, _nrt=False, forceinline=True)(function))
     finally:
         config.CACHE_DIR = others_folder
+
+
+def of_fixed_types(function: FunctionT) -> FunctionT:
+    """For a compiled function whose arguments always have the first call's types and layouts.
+
+    Numba otherwise works out the types at each call, which for a whole design takes microseconds.
+    """
+    dispatcher: Any = function
+    if not hasattr(dispatcher, "compile"):
+        return function
+    entry = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal entry
+        entry = entry or dispatcher.compile(tuple(map(dispatcher.typeof_pyval, arguments)))
+        return entry(*arguments)
+
+    return cast(FunctionT, call)

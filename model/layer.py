@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.model import rule
-from trispike.model.jit import compiled
+from trispike.model.jit import compiled, of_fixed_types
 from trispike.model.random import Purpose, random_word
 from trispike.model.registers import Registers, Tables
 from trispike.model.samples import Events
@@ -69,21 +69,28 @@ class Layer(NamedTuple):
 
     def decay_adaptation(self) -> None:
         """Once a sample, before it is learnt."""
-        loss = (self.adaptation >> DECAY_BITS) * np.uint32(self.registers.adaptation_decay)
-        self.adaptation[:] -= loss
+        _decay(self.adaptation, self.registers.adaptation_decay)
 
     def run(self, events: Events) -> NDArray[np.int64]:
         """Returns rows of (step, neuron, margin); a forced spike's margin is 0."""
         room = np.empty((self.structure.neurons + 256, 3), np.int64)
-        inputs, forced = events
-        spikes = [room[:0]]
-        while len(inputs) or len(forced):
-            inputs_done, forced_done, count = _run_steps(self, inputs, forced, room)
+        inputs, forced = (np.ascontiguousarray(rows, np.int64) for rows in events)
+        inputs_done, forced_done, count = _run_steps(self, inputs, forced, room)
+        spikes = [room[:count].copy()]
+        while inputs_done < len(inputs) or forced_done < len(forced):
             inputs, forced = inputs[inputs_done:], forced[forced_done:]
+            inputs_done, forced_done, count = _run_steps(self, inputs, forced, room)
             spikes.append(room[:count].copy())
-        return np.concatenate(spikes)
+        return np.concatenate(spikes) if len(spikes) > 1 else spikes[0]
 
 
+@compiled
+def _decay(adaptation: NDArray[np.uint32], share: int) -> None:
+    for neuron in range(len(adaptation)):
+        adaptation[neuron] -= (adaptation[neuron] >> DECAY_BITS) * share
+
+
+@of_fixed_types
 @compiled
 def _run_steps(
     layer: Layer, inputs: NDArray[np.int64], forced: NDArray[np.int64], spikes: NDArray[np.int64]
@@ -146,8 +153,15 @@ def _step(
 @compiled
 def _integrate(layer: Layer, step: int, inputs: NDArray[np.int64]) -> None:
     structure, potential, drive = layer.structure, layer.potential, layer.drive
+    shape = structure.synapse
     drive[:] = 0
-    for source in inputs:
+    rows, fours = layer.weights, len(inputs) & ~3
+    for k in range(0, fours, 4):  # four at a time halves the traffic to `drive`
+        a, b, c, d = rows[inputs[k]], rows[inputs[k + 1]], rows[inputs[k + 2]], rows[inputs[k + 3]]
+        for n in range(structure.neurons):
+            two = weight_of(shape, a[n]) + weight_of(shape, b[n])
+            drive[n] += two + weight_of(shape, c[n]) + weight_of(shape, d[n])
+    for source in inputs[fours:]:
         add_weights(layer, source, 1)
 
     if structure.neuron.leaky:
@@ -222,7 +236,8 @@ def _potentiate(layer: Layer, step: int, neuron: int) -> None:
     structure, registers, tables = layer.structure, layer.registers, layer.tables
     squares = 0
     for source in range(structure.inputs):
-        squares += weight_of(structure.synapse, layer.weights[source, neuron]) ** 2
+        weight = weight_of(structure.synapse, layer.weights[source, neuron])
+        squares += weight * weight
     shrink = rule.shrink(registers, squares, structure.squares_bits)
 
     post = layer.post[neuron]
@@ -243,13 +258,6 @@ def _random(layer: Layer, purpose: int, step: int, source: int, neuron: int) -> 
 
 @compiled
 def _apply(layer: Layer, source: int, neuron: int, request: int, random: int) -> None:
-    if request:
-        state = np.int64(layer.weights[source, neuron])
-        layer.weights[source, neuron] = updated(
-            layer.structure.synapse,
-            layer.registers,
-            layer.tables.synapse_deltas,
-            int(state),
-            request,
-            int(np.int64(random)),
-        )
+    shape, deltas = layer.structure.synapse, layer.tables.synapse_deltas
+    state, random = int(np.int64(layer.weights[source, neuron])), int(np.int64(random))
+    layer.weights[source, neuron] = updated(shape, layer.registers, deltas, state, request, random)

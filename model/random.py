@@ -26,12 +26,21 @@ class Purpose(IntEnum):
 
 
 @compiled
+def _half(value: Any) -> Any:
+    """Cutting every result to 16 bits lets the compiler mix many words at once."""
+    return np.uint16(value & 0xFFFF)
+
+
+@compiled
+def _rotated(word: Any, left: int) -> Any:
+    return _half(np.int64(word) << left | np.int64(word) >> 16 - left)
+
+
+@compiled
 def mix(x: Any, y: Any, key: int) -> tuple[Any, Any]:
     """One round on two 16-bit words."""
-    x, y = np.int64(x), np.int64(y)
-    # Rotating and keeping 16 bits at once lets the compiler mix many words together.
-    x = np.uint16((np.int64(np.uint16((x >> 7 | x << 9) & 0xFFFF)) + y ^ key) & 0xFFFF)
-    return x, np.uint16(np.uint16((y << 2 | y >> 14) & 0xFFFF) ^ x)
+    x = _half(_half(np.int64(_rotated(x, 9)) + np.int64(y)) ^ _half(np.int64(key)))
+    return x, _half(_rotated(y, 2) ^ x)
 
 
 @compiled

@@ -48,6 +48,8 @@ def on_post(
         return (
             _look_up(shape, tables, 1, step, post, pre) * registers.a2_plus >> shape.fraction_bits
         )
+    if not pre["fast"]:  # as for most inputs
+        return 0
     r1 = decayed(shape, pre["fast"], tables.pre_fast, step - pre["last"])
     o2 = decayed(shape, post["slow"], tables.post_slow, step - post["last"])
     gain = registers.a2_plus + (registers.a3_plus * o2 >> shape.fraction_bits)
