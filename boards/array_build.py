@@ -13,7 +13,6 @@ from trispike.boards.catalogue import board_of, target_of
 from trispike.boards.top import Top
 from trispike.hdl.array.system import ArraySystem
 from trispike.hdl.serial_system import SerialSystem
-from trispike.hdl.target import Target
 from trispike.model.array.layout import Layout
 from trispike.model.array.settings import carried_words
 from trispike.model.design import Design
@@ -21,9 +20,6 @@ from trispike.model.errors import InputError
 from trispike.model.network import Network
 from trispike.model.quantise import quantise
 
-# The array sets the pace, so a faster clock would gain nothing.
-MAX_DEFAULT_CLOCK_HZ = 25_000_000
-MAX_CHOSEN_LANES = 4
 SIGNALS = (
     *("dac_sync_n", "gate_din", "read_din", "dac_sclk", "scl", "sda", "light", "trigger"),
     *("shift_latch", "shift_data", "shift_return", "shift_clock", "enable_n"),
@@ -63,21 +59,11 @@ WIRINGS = {
 }
 
 
-def array_target(design: Design) -> Target:
-    target, hardware = target_of(design), design.hardware
-    return target._replace(
-        clock_hz=target.clock_hz
-        if hardware.clock_hz
-        else min(target.clock_hz, MAX_DEFAULT_CLOCK_HZ),
-        lanes=target.lanes if hardware.lanes else min(target.lanes, MAX_CHOSEN_LANES),
-    )
-
-
 def build_array(design: Design, folder: str | Path, network: Network | None = None) -> Build:
     """With a network, the board starts as a camera without a host."""
     if design.array is None:
         raise InputError("the design has no [array] table; start from the preset array-6x6")
-    board, target, carried = board_of(design), array_target(design), None
+    board, target, carried = board_of(design), target_of(design), None
     check_fits(target, board)
     if network:
         setup = quantise(network.design)

@@ -1,8 +1,9 @@
 """The kinds of port that join the core's blocks."""
 
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from amaranth import Module, unsigned
+from amaranth import Module, Mux, Signal, unsigned
 from amaranth.lib import io, stream, wiring
 from amaranth.lib.memory import Memory, ReadPort
 from amaranth.lib.wiring import In, Out
@@ -16,6 +17,7 @@ LOADED_PREFIX = "loaded_"
 NO_COLLISIONS = f"setparam -set COLLISION_X_MASK 1'b1 r:MEMID=*{LOADED_PREFIX}* t:$memrd_v2 %i"
 NO_INITIAL_CONTENTS = f"delete r:MEMID=*{LOADED_PREFIX}* t:$meminit_v2 %i"
 LIST_LATENCY = 2
+DEEPEST_WHOLE_MEMORY = 16384
 
 
 class Unit(wiring.Component):
@@ -94,9 +96,25 @@ def loaded_table(m: Module, structure: Structure, window: Window, access: Any) -
 
 def memory(m: Module, name: str, shape: Any, depth: int) -> tuple[Any, Any]:
     """The write port and the read port of a new memory."""
-    # Two items at least: Verilog has no address of zero bits.
-    m.submodules[name] = items = Memory(shape=shape, depth=max(2, depth), init=[])
-    return items.write_port(), items.read_port()
+    if DEEPEST_WHOLE_MEMORY >= depth > 1:
+        m.submodules[name] = items = Memory(shape=shape, depth=depth, init=[])
+        return items.write_port(), items.read_port()
+    fields = {"addr": index_bits(depth), "data": shape}
+    store = SimpleNamespace(en=Signal(), **{field: Signal(fields[field]) for field in fields})
+    fetch = SimpleNamespace(en=Signal(init=1), addr=Signal(fields["addr"]), data=Signal(shape))
+    if depth == 1:  # a register is smaller than any RAM
+        held, shown = (Signal(shape, name=name, reset_less=True) for _ in range(2))
+        m.d.sync += [held.eq(Mux(store.en, store.data, held)), shown.eq(Mux(fetch.en, held, shown))]
+        m.d.comb += fetch.data.eq(shown)
+        return store, fetch
+    # A memory for each bit: Yosys would stack wide block RAMs behind a slow multiplexer.
+    for bit in range(len(store.data)):
+        m.submodules[f"{name}_bit{bit}"] = items = Memory(shape=1, depth=depth, init=[])
+        write: Any = items.write_port()
+        read: Any = items.read_port()
+        m.d.comb += [*pass_on(store, write, "en", "addr"), write.data.eq(store.data[bit])]
+        m.d.comb += [*pass_on(fetch, read, "en", "addr"), fetch.data[bit].eq(read.data)]
+    return store, fetch
 
 
 def connect_registers(m: Module, source: Any, *units: Unit) -> None:

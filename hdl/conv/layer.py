@@ -58,7 +58,7 @@ class ConvLayer(Unit):
             *drive(pooling, begin=self.begin),
             *drive(picker, every_row=competing),
             picker.windows.payload.eq(store.windows.payload),
-            *drive(self.activity, reads=dense.operation.add, learns=dense.busy),
+            *drive(self.activity, reads=dense.operation.add, learns=dense.busy & self.busy),
             *pass_on(dense.probe, self.probe, *PROBE.members),
         ]
         with m.If(pooling.probe.valid):

@@ -91,11 +91,11 @@ def open_bench(
             Bench(Instrument(model, layout), core, analog, None, lambda: model.tick * TICK_S)
         )
     elif on.lower() == "rtl":
-        from trispike.boards.array_build import array_target
+        from trispike.boards.catalogue import target_of
         from trispike.sim.array.board import SOUND, array_board
 
         analog = virtual_array(section)
-        with array_board(array_target(design), analog, defects=defects or SOUND) as board:
+        with array_board(target_of(design), analog, defects=defects or SOUND) as board:
             driver = Driver(board, setup, state)
             sequencer = LinkSequencer(driver.link, layout, lambda: _pass_time(board, section))
             instrument = Instrument(sequencer, layout)

@@ -7,7 +7,7 @@ import threading
 import numpy as np
 from array_rigs import hybrid
 
-from trispike.boards.array_build import array_target
+from trispike.boards.catalogue import target_of
 from trispike.sim.array.board import array_board
 from trispike.tasks.array.bench import virtual_array
 from trispike.tasks.array.lab import scan
@@ -23,7 +23,7 @@ def test_a_scan_over_a_serial_port():
             board.wait(0.005)
             os.write(near, board.read())
 
-    with array_board(array_target(design), virtual_array(design.array)) as board:
+    with array_board(target_of(design), virtual_array(design.array)) as board:
         server = threading.Thread(target=serve, args=(board,))
         server.start()
         try:

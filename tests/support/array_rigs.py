@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from trispike.boards.array_build import array_target
+from trispike.boards.catalogue import target_of
 from trispike.host.array import Instrument
 from trispike.host.array_link import LinkSequencer
 from trispike.host.driver import Driver
@@ -61,7 +61,7 @@ def bare_board(design, defects=SOUND, **options):
     """The RTL and its instrument, without the self-test that `open_bench` runs."""
     setup, layout = quantise(design), layout_of(design)
     analog = virtual_array(design.array)
-    with array_board(array_target(design), analog, defects=defects, **options) as board:
+    with array_board(target_of(design), analog, defects=defects, **options) as board:
         driver = Driver(board, setup, initial_state(design, setup.structure))
         yield board, Instrument(LinkSequencer(driver.link, layout, lambda: board.wait(0.5)), layout)
 

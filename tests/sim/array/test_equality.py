@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from array_rigs import bare_board, digits, hybrid, preset, weights
 
-from trispike.boards.array_build import array_target
+from trispike.boards.catalogue import target_of
 from trispike.model.array.settings import carried_words
 from trispike.model.array.steps import Step
 from trispike.model.quantise import initial_state, quantise
@@ -145,7 +145,7 @@ def test_a_carried_network_starts_without_a_host():
     carried = carried_words(layout_of(design), quantise(design), network.state, names)
     analog = virtual_array(design.array)
     analog.show([np.ones(36), *data.pixels[:8] / 255])
-    with array_board(array_target(design), analog, carried) as board:
+    with array_board(target_of(design), analog, carried) as board:
         text, shown = b"", []
         for _ in range(300):
             board.wait(0.05)
