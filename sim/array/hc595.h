@@ -1,4 +1,4 @@
-// A chain of 74HC595s. The data sheets give no timing for 3.3 V, so this takes that for 2 V.
+// A chain of 74HC595s. The data sheets give no timing for 3.3 V; these limits are assumed, and slow.
 #pragma once
 #include <bitset>
 

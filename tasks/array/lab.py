@@ -107,6 +107,9 @@ def program(
         raise InputError("--refresh is for hybrid synapses, with array.gates_per_cell = 2")
     values, is_siemens = read_targets(weights, section, unit)
     with open_bench(design, on=on) as bench, kept_on_failure(output, rows):
+        if output:  # finding the range erases the cells, even if a target is then refused
+            before = scan_rows(bench.instrument.scan(), circuit)
+            write_rows(output.with_suffix(".before.csv"), before)
         try:
             result = write_cells(bench, values, is_siemens, refresh)
         except ArrayFault as fault:

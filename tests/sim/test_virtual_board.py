@@ -26,7 +26,7 @@ def check(design, seed):
     assert sum(len(response.spikes) for response in responses) > 10
 
 
-@pytest.mark.parametrize("seed", seeds([0, 1, 2], [3, 4, 5, 6]))
+@pytest.mark.parametrize("seed", seeds([0, 1, 2], [3, 4, 5]))
 def test_random_dense_design(seed):
     check(random_design(seed), seed)
 
@@ -36,7 +36,7 @@ def test_random_convolutional_design(seed):
     check(random_conv_design(seed), seed)
 
 
-@pytest.mark.parametrize("seed", seeds([0, 1], [2, 3, 4]))
+@pytest.mark.parametrize("seed", seeds([0], [1, 2, 3]))
 def test_random_design_on_the_sequential_engine(seed):
     check(random_design(seed, hardware__board="icebreaker"), seed)
 

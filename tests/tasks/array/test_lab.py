@@ -138,6 +138,14 @@ def test_conductances_are_written_as_given(tmp_path):
     np.testing.assert_allclose(written.scan.readings * 1e-3, targets_us, atol=0.016)
 
 
+def test_the_cells_earlier_values_outlast_a_refused_target(tmp_path):
+    np.savetxt(tmp_path / "g.csv", np.full((6, 6), 0.01), delimiter=",")
+    with pytest.raises((InputError, RunError), match="range"):
+        lab.program(preset(), tmp_path / "g.csv", tmp_path / "out.csv", unit="uS")
+    saved, _ = lab.read_targets(tmp_path / "out.before.csv", preset().array, None)
+    np.testing.assert_allclose(saved, lab.scan(preset()), rtol=1e-3)
+
+
 def test_a_users_own_list(tmp_path):
     path = tmp_path / "steps.csv"
     path.write_text(
