@@ -60,6 +60,8 @@ def train(
     from trispike.tasks.device_report import device_report
     from trispike.tasks.train import train
 
+    if output.resolve() in (Path(source).resolve() for source in (design, data, device or design)):
+        raise InputError(f"-o {output} would replace one of the inputs")
     chosen = design_from(
         design, assignments, device, {"training.epochs": epochs, "training.seed": seed}
     )

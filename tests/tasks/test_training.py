@@ -35,6 +35,12 @@ def test_the_seed_and_nothing_else_changes_the_digest(tmp_path):
     assert digest() == digest("--set", "hardware.lanes=3") != digest("--seed", 2)
 
 
+def test_the_output_never_replaces_the_data(tmp_path):
+    (tmp_path / "data.npz").write_text("precious")
+    message = error("train", "tiny", "--data", tmp_path / "data.npz", "-o", tmp_path / "data.npz")
+    assert "would replace" in message
+
+
 def test_rtl_and_model_train_and_score_alike(tmp_path):
     random = np.random.default_rng(0)
     labels = np.arange(300) % 3
