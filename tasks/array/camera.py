@@ -20,8 +20,9 @@ from trispike.model.network import Network
 from trispike.model.quantise import quantise
 from trispike.model.samples import Learn, Sample
 from trispike.tasks.array.bench import Bench, layout_of, open_bench
-from trispike.tasks.array.records import Row, check_output, kept_on_failure, write_rows
+from trispike.tasks.array.records import Row, check_output, kept_on_failure
 from trispike.tasks.backends import Progress, no_progress
+from trispike.tasks.csv_file import write_rows
 from trispike.tasks.data.splits import Dataset
 
 log = logging.getLogger(__name__)

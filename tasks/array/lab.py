@@ -11,8 +11,9 @@ from trispike.model.array.section import ArraySection
 from trispike.model.design import Design
 from trispike.model.errors import InputError, RunError
 from trispike.tasks.array.bench import Bench, open_bench, section_of
-from trispike.tasks.array.records import Row, check_output, draw_maps, kept_on_failure, write_rows
+from trispike.tasks.array.records import Row, check_output, draw_maps, kept_on_failure
 from trispike.tasks.array.tables import read_cells
+from trispike.tasks.csv_file import write_rows
 
 LARGEST_PLAIN_S = 1e-3  # a table without a unit that stays below this is in siemens
 NOISE_STEPS = 8

@@ -12,8 +12,9 @@ from trispike.model.design import Design
 from trispike.model.errors import InputError, suggest
 from trispike.tasks.array.bench import open_bench, section_of
 from trispike.tasks.array.protocols import PROTOCOLS, WINDOWS, Options, Protocols
-from trispike.tasks.array.records import Row, check_output, kept_on_failure, write_rows
+from trispike.tasks.array.records import Row, check_output, kept_on_failure
 from trispike.tasks.backends import Progress, no_progress
+from trispike.tasks.csv_file import write_rows
 
 USUAL = Options()
 

@@ -1,7 +1,5 @@
 """Readings as CSV files and heat maps."""
 
-import csv
-import io
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from trispike.model.errors import InputError, RunError
-from trispike.model.files import check_writable, write_text
+from trispike.model.files import check_writable
+from trispike.tasks.csv_file import write_rows
 
 Row = dict[str, Any]
 
@@ -20,15 +19,6 @@ def check_output(path: Path | None) -> None:
         raise InputError(f"-o takes a .csv file, not {path}")
     if path:
         check_writable(path)
-
-
-def write_rows(path: Path, rows: Sequence[Row]) -> None:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
-    writer.writeheader()
-    for row in rows:
-        writer.writerow({k: f"{v:.9g}" if isinstance(v, float) else v for k, v in row.items()})
-    write_text(path, text.getvalue())
 
 
 @contextmanager

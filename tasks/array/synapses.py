@@ -14,8 +14,9 @@ from trispike.model.errors import InputError
 from trispike.model.network import Network
 from trispike.model.synapse import weights_of
 from trispike.tasks.array.bench import layout_of, open_bench
-from trispike.tasks.array.records import Row, check_output, kept_on_failure, write_rows
+from trispike.tasks.array.records import Row, check_output, kept_on_failure
 from trispike.tasks.backends import Progress, no_progress
+from trispike.tasks.csv_file import write_rows
 from trispike.tasks.data.splits import Dataset
 
 # Of one programming, as the preset's virtual array takes them.
