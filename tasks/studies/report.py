@@ -1,0 +1,100 @@
+"""A report as one HTML file that needs no other, with its raw results beside it as CSV."""
+
+import base64
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from enum import StrEnum
+from html import escape
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from matplotlib.figure import Figure
+
+from trispike.model.files import write_text
+from trispike.tasks.csv_file import write_rows
+
+STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1c2128; background: #fff;
+       max-width: 62rem; margin: 2rem auto; padding: 0 1rem; }
+h2 { margin-top: 2.2rem; border-bottom: 1px solid #d0d7de; }
+table { border-collapse: collapse; margin: 1rem 0; display: block; overflow-x: auto; }
+th, td { border: 1px solid #d0d7de; padding: 0.3rem 0.7rem; text-align: left; }
+th { background: #f3f5f7; }
+figure { margin: 1.5rem 0; }
+figcaption { color: #57606a; font-size: 0.9rem; }
+img { max-width: 100%; }
+pre { background: #f3f5f7; padding: 0.7rem; white-space: pre-wrap; }
+.notice { background: #fff4d6; border-left: 4px solid #d4a017; padding: 0.5rem 0.8rem; }
+"""
+
+
+class Verdict(StrEnum):
+    REPRODUCED = "reproduced"
+    NOT_REPRODUCED = "not reproduced"
+    NOT_TESTABLE = "not testable"
+
+    @classmethod
+    def of(cls, holds: bool) -> "Verdict":
+        return cls.REPRODUCED if holds else cls.NOT_REPRODUCED
+
+
+class Claim(NamedTuple):
+    paper: str
+    ours: str
+    verdict: Verdict
+
+
+class Report:
+    """Every method takes plain text, and escapes it. Notices and claims stand at the top."""
+
+    def __init__(self, title: str, command: str) -> None:
+        self.title, self.command = title, command
+        self.claims: list[Claim] = []
+        self.notices: list[str] = []
+        self.raw: dict[str, list[Mapping[str, Any]]] = {}
+        """Rows, by the name of their CSV file less its suffix."""
+        self._body: list[str] = []
+
+    def heading(self, text: str) -> None:
+        self._body.append(f"<h2>{escape(text)}</h2>")
+
+    def text(self, text: str) -> None:
+        self._body.append(f"<p>{escape(text)}</p>")
+
+    def table(self, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        self._body.append(_table(columns, rows))
+
+    def figure(self, figure: Figure, caption: str) -> None:
+        picture = io.BytesIO()
+        figure.savefig(picture, format="png", dpi=110)
+        source = f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
+        self._body.append(
+            f'<figure><img src="{source}" alt="{escape(caption)}">'
+            f"<figcaption>{escape(caption)}</figcaption></figure>"
+        )
+
+    def write(self, folder: Path) -> Path:
+        for name, rows in self.raw.items():
+            write_rows(folder / f"{name}.csv", rows)
+        files = ", ".join(f"{name}.csv" for name in self.raw)
+        claims = _table(("The paper", "Here", "Verdict"), self.claims) if self.claims else ""
+        parts = [
+            '<!doctype html>\n<html lang="en"><meta charset="utf-8">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f"<title>{escape(self.title)}</title><style>{STYLE}</style>",
+            f"<h1>{escape(self.title)}</h1>",
+            f"<pre>{escape(self.command)}</pre>",
+            *(f'<p class="notice">{escape(notice)}</p>' for notice in self.notices),
+            claims,
+            *self._body,
+            f"<p>The raw results are beside this file, in {escape(files)}.</p></html>\n",
+        ]
+        write_text(path := folder / "report.html", "\n".join(parts))
+        return path
+
+
+def _table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    def line(tag: str, cells: Sequence[object]) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(str(c))}</{tag}>" for c in cells) + "</tr>"
+
+    return "\n".join(["<table>", line("th", columns), *(line("td", r) for r in rows), "</table>"])
