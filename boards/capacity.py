@@ -40,7 +40,7 @@ def weight_block_rams(target: Target) -> int:
 
 
 def estimate(target: Target) -> Resources:
-    structure, lanes = target.structure, min(target.lanes, target.structure.neurons)
+    structure, lanes = target.structure, target.lanes
     if target.compact:
         return COMPACT_ENGINE._replace(spram_bytes=4 * sum(array_words(structure).values()))
     inputs, neurons, neuron = structure.inputs, structure.neurons, structure.neuron
@@ -62,7 +62,7 @@ def estimate(target: Target) -> Resources:
         (structure.pixels, PIXEL_BITS + index_bits(structure.pixels)),
         (STEPS_AHEAD << index_bits(inputs), index_bits(inputs)),
         *[(neurons, index_bits(neurons))] * 2,
-        (neurons, index_bits(neurons) + STEP_BITS),
+        (neurons or inputs, index_bits(neurons or inputs) + STEP_BITS),
         *((count, history_bits(structure)) for count in (inputs, neurons)),
     ]
     if structure.is_conv:

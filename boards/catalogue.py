@@ -62,6 +62,8 @@ def target_of(design: Design) -> Target:
     target = Target(structure, 1, clock_hz, hardware.baud)
     if board.compact:
         return target._replace(compact=True, buffer_items=256, slots=1)
+    if not structure.neurons:
+        return target
     if hardware.lanes:
         return target._replace(lanes=min(hardware.lanes, structure.neurons))
     # The fewest rows that fit, and for those the fewest lanes.

@@ -11,6 +11,7 @@ from trispike.model.design import Design
 # For images like MNIST's. The constants below are rounded from simulations of the presets.
 LIT_SHARE = 0.2
 LEARNING_SPIKES = 4
+SEQUENTIAL_SLOWDOWN = 30
 
 
 class Cost(NamedTuple):
@@ -45,6 +46,11 @@ def _cycles(design: Design, target: Target) -> tuple[float, float]:
     lit, rows = LIT_SHARE * structure.pixels, math.ceil(structure.neurons / target.lanes)
     spikes = min(design.encoder.spikes_per_sample, lit * steps)
     fires = min(steps, LEARNING_SPIKES)
+    if not structure.neurons:
+        lit = structure.pixels  # as in a spectrogram
+        spikes = min(design.encoder.spikes_per_sample, lit * steps)
+        inference = max(6 * spikes, lit * steps) + lit * (1 + structure.classes)
+        return (inference * SEQUENTIAL_SLOWDOWN**target.compact,) * 2
     if target.compact:
         inference = (16 * spikes + 70 * steps) * rows + 90 * lit * steps
         return inference, inference + 200 * (fires * structure.inputs + 3 * spikes)

@@ -26,7 +26,7 @@ from trispike.model.files import write_text
 
 def init(
     preset: Annotated[
-        str, typer.Argument(help="tiny, mnist-650, mnist-conv, mnist-ice or array-6x6.")
+        str, typer.Argument(help="tiny, mnist-650, mnist-conv, mnist-ice, array-6x6 or acoustic.")
     ],
     output: FileOption,
     assignments: SetOption = None,
@@ -79,7 +79,7 @@ def train(
     }
     lines = [
         f"Trained on {network.history.samples} images, and wrote {output}",
-        f"Dead neurons: {dead} of {chosen.network.neurons}",
+        *[f"Dead neurons: {dead} of {chosen.network.neurons}"] * (chosen.network.neurons > 0),
         f"State digest: {network.state_digest}",
     ]
     if cycles and clock_hz:

@@ -19,7 +19,7 @@ DeviceOption = Annotated[
     str | None,
     typer.Option("--device", help="A device preset or a fitted file; sets device.name."),
 ]
-DATA_HELP = "An IDX folder, an .npz, a folder of images per class, mnist or excerpt."
+DATA_HELP = "An IDX folder, an .npz, a folder of images or recordings, mnist or excerpt."
 DataOption = Annotated[str, typer.Option("--data", help=DATA_HELP)]
 ClassesOption = Annotated[
     str, typer.Option("--classes", metavar="A,B,..", help="A balanced subset of these classes.")

@@ -10,8 +10,12 @@ from trispike.cli.output import messages
 
 
 class Notices(logging.Handler):
+    last = ""
+
     def emit(self, record: logging.LogRecord) -> None:
-        messages.print(record.getMessage())
+        if record.getMessage() != self.last:
+            self.last = record.getMessage()
+            messages.print(self.last)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from amaranth.lib.wiring import In, Out
 from trispike.hdl.conv.layer import ConvLayer
 from trispike.hdl.dense_layer import DenseLayer
 from trispike.hdl.encoder import RateEncoder
+from trispike.hdl.input_counter import InputCounter
 from trispike.hdl.intake import Intake
 from trispike.hdl.ports import HOST, PROBE, Unit, connect_registers, drive, pass_on
 from trispike.hdl.readout import Readout
@@ -27,12 +28,13 @@ class Core(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         structure, host = self.target.structure, wiring.flipped(self.host)
-        kind_of_layer = ConvLayer if structure.is_conv else DenseLayer
+        kind = ConvLayer if structure.is_conv else DenseLayer
+        layer = kind(structure, self.target.lanes) if structure.neurons else InputCounter(structure)
         m.submodules.bank = bank = RegisterBank(self.target)
         m.submodules.unpacker = unpacker = Unpacker()
         m.submodules.intake = intake = Intake(structure)
         m.submodules.encoder = encoder = RateEncoder(structure)
-        m.submodules.layer = layer = kind_of_layer(structure, self.target.lanes)
+        m.submodules.layer = layer
         m.submodules.readout = readout = Readout(structure)
         m.submodules.reporter = reporter = Reporter(structure)
         sample = intake.sample

@@ -96,11 +96,10 @@ class Driver:
         def read(window: Window) -> NDArray[np.uint32]:
             return self._read(window, self._blocks[window])
 
-        return State(
-            read(Window.WEIGHTS).astype(np.uint16),
-            read(Window.ADAPTATION)[0],
-            read(Window.READOUT).astype(np.uint16),
-        )
+        structure, readout = self.setup.structure, read(Window.READOUT).astype(np.uint16)
+        if not structure.neurons:
+            return State(np.empty((structure.inputs, 0), np.uint16), NO_ITEMS, readout)
+        return State(read(Window.WEIGHTS).astype(np.uint16), read(Window.ADAPTATION)[0], readout)
 
     def _load(self, contents: dict[str, ArrayLike]) -> None:
         for window, block in self._blocks.items():
@@ -111,7 +110,7 @@ class Driver:
         """A loose bound on the work of a sample."""
         structure = self.setup.structure
         steps = max(self.setup.registers.steps, 8)  # of raw events, the core queues fewer
-        synapses = structure.inputs * structure.neurons
+        synapses = structure.inputs * (structure.neurons or 2)
         per_step = 3 * synapses * (structure.conv.positions if structure.is_conv else 1) + 256
         work = 2 * structure.features * structure.classes + steps * per_step
         return REPLY_WITHIN_CYCLES + work * (1 if self.slots > 1 else SEQUENTIAL_CYCLES)

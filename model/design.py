@@ -20,8 +20,8 @@ class NetworkSection(Section):
 
     inputs: int = Field(default=784, ge=1, le=32768)
     """Pixels or event addresses."""
-    neurons: int = Field(default=650, ge=1, le=8192)
-    """Neurons of the STDP layer."""
+    neurons: int = Field(default=650, ge=0, le=8192)
+    """Neurons of the STDP layer. With 0 the read-out stands alone on the inputs."""
     classes: int = Field(default=10, ge=2, le=256)
     """Outputs of the read-out."""
     step_s: float = Field(default=5e-3, ge=1e-9, le=1e4)
@@ -51,6 +51,19 @@ class ConvSection(Section):
     """Side of the square of positions within which each kernel's wins are counted."""
     learn_every: Literal[1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024] = 32
     """One position in this many learns, another set for each image."""
+
+
+class AudioSection(Section):
+    """Makes the data a folder of recordings, and says how each becomes an image."""
+
+    features: Literal["spectrogram", "cochleagram", "pattern", "time", "frequency"] = "spectrogram"
+    """The pattern is that of Seo et al.: half amplitude over time, half magnitude by frequency."""
+    bands: int = Field(default=20, ge=1, le=128)
+    """Frequency bands of a spectrogram or cochleagram. Its frames follow from network.inputs."""
+    top_hz: float = Field(default=4000, ge=500, le=96_000)
+    """The highest frequency. Every recording is resampled to twice this."""
+    range_db: float = Field(default=45, ge=10, le=120)
+    """Whatever is this far below the loudest cell is black."""
 
 
 class EncoderSection(Section):
@@ -220,6 +233,7 @@ class Design(Section):
     """Version of this file's format."""
     network: NetworkSection = NetworkSection()
     conv: ConvSection | None = None
+    audio: AudioSection | None = None
     encoder: EncoderSection = EncoderSection()
     neuron: NeuronSection = NeuronSection()
     rule: RuleSection = RuleSection()
@@ -242,3 +256,15 @@ class Design(Section):
                 "upgrade Trispike"
             )
         return given
+
+    @model_validator(mode="after")
+    def _tables_agree(self) -> Self:
+        network = self.network
+        if not network.neurons and (self.conv or self.array):
+            raise ValueError("a [conv] or [array] table needs network.neurons of at least 1")
+        if self.audio and (network.inputs % self.audio.bands or network.inputs < 2):
+            raise ValueError(
+                f"network.inputs = {network.inputs} must be a multiple of "
+                f"audio.bands = {self.audio.bands}, and at least 2"
+            )
+        return self

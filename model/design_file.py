@@ -18,7 +18,7 @@ from trispike.model.quantise import quantise
 from trispike.model.schema import Section, read_toml, validate
 
 PRESET_FOLDER = Path(__file__).parent / "presets"
-PRESETS = ("tiny", "mnist-650", "mnist-conv", "mnist-ice", "array-6x6")
+PRESETS = ("tiny", "mnist-650", "mnist-conv", "mnist-ice", "array-6x6", "acoustic")
 
 
 def load_design(source: str | Path, overrides: Mapping[str, Any] | None = None) -> Design:
@@ -56,6 +56,11 @@ def _with_device(design: Design, folder: Path) -> Design:
         raise InputError(
             f"{name} has neither timing windows nor conductance curves, so it cannot learn; "
             "add them with `trispike fit stdp` or `trispike fit pulses`"
+        )
+    if not design.network.neurons and pulse_response(device) is None:
+        raise InputError(
+            f"{name} has no conductance curves, which a read-out alone learns by; "
+            "add them with `trispike fit pulses`"
         )
     found = {"content": device, "name": name if is_name else os.path.normpath(folder / name)}
     design = design.model_copy(update={"device": design.device.model_copy(update=found)})
@@ -106,11 +111,25 @@ def commented_toml(design: Design, folder: Path) -> str:
     return tomlkit.dumps(document)
 
 
+def changed(design: Design, tables: Mapping[str, Any]) -> Design:
+    """With these keys of these tables replaced."""
+    content = design.model_dump(exclude_none=True)
+    merged = {name: content.get(name, {}) | keys for name, keys in tables.items()}
+    return validate(Design, content | merged, "--set")
+
+
+def with_keys(design: Design, overrides: Mapping[str, Any]) -> Design:
+    """The same for keys such as "network.neurons"."""
+    tables: dict[str, dict[str, Any]] = {}
+    for key, value in overrides.items():
+        table, _, name = key.partition(".")
+        tables.setdefault(table, {})[name] = value
+    return changed(design, tables)
+
+
 def with_hardware(design: Design, overrides: Mapping[str, Any]) -> Design:
     """A trained network's design on other hardware. Nothing else about it may change."""
-    content = design.model_dump(exclude_none=True)
-    for key, value in overrides.items():
+    for key in overrides:
         if not key.startswith("hardware."):
             raise InputError(f"a trained network keeps its {key}; only hardware keys can be set")
-        content["hardware"][key.removeprefix("hardware.")] = value
-    return validate(Design, content, "--set")
+    return with_keys(design, overrides)

@@ -36,7 +36,8 @@ class DeviceRule(NamedTuple):
 
 def timing_of(design: Design) -> Timing | None:
     device = design.device
-    return _timing(device.content) if device.content and device.rule != "off" else None
+    is_used = device.rule != "off" and design.network.neurons > 0
+    return _timing(device.content) if device.content and is_used else None
 
 
 _timing = lru_cache(maxsize=8)(device_timing)

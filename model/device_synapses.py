@@ -31,15 +31,15 @@ class DeviceSynapses(NamedTuple):
 def device_synapses(design: Design) -> DeviceSynapses | None:
     device = design.device
     response = pulse_response(device.content) if device.content else None
-    if response is None or not (device.synapse or device.readout):
+    layers = ["synapse"] * (device.synapse and design.network.neurons > 0)
+    layers += ["readout"] * device.readout
+    if response is None or not layers:
         return None
     pulses = np.array([response.pulses_down, response.pulses_up])
     burst = math.ceil(math.sqrt(pulses.prod()) / MAX_BURSTS_PER_RANGE)
     bursts_per_range = max(1, round(math.sqrt(pulses.prod()) / burst))
     tables, errors = {}, {}
-    for section in ("synapse", "readout"):
-        if not getattr(device, section):
-            continue
+    for section in layers:
         bits, most_bits = getattr(design, section).weight_bits, MAX_WEIGHT_BITS[response.channels]
         if bits > most_bits:
             raise InputError(f"{section}.weight_bits is at most {most_bits} with {device.name}")

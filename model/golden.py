@@ -66,7 +66,9 @@ class GoldenModel:
         if watch:
             watch(None, NO_SPIKES)
 
-        if structure.is_conv:
+        if not structure.neurons:
+            spikes = NO_SPIKES
+        elif structure.is_conv:
             raster = spike_raster(structure.conv, events)
             for patch in learning_patches(layer, raster) if learning else ():
                 _run(self._layer(sample, learning), patch, watch)
@@ -77,7 +79,8 @@ class GoldenModel:
         else:
             spikes = _run(layer, events, watch)
 
-        counts = np.bincount(spikes[:, 1], minlength=structure.features)
+        fired = spikes if structure.neurons else events.inputs
+        counts = np.bincount(fired[:, 1], minlength=structure.features)
         label = sample.label if Learn.READOUT in sample.learn else None
         predicted = read_out(
             *(structure.readout, registers, tables.readout_deltas, self.state.readout),

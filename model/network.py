@@ -16,7 +16,7 @@ from trispike.model.errors import InputError
 from trispike.model.files import atomic_path
 from trispike.model.golden import State
 from trispike.model.quantise import quantise
-from trispike.model.registers import Window, blocks
+from trispike.model.registers import Block, Window, blocks
 from trispike.model.schema import Section, validate
 
 FORMAT_VERSION = 1
@@ -63,6 +63,7 @@ class Network:
         """STDP's passes, then the read-out's."""
         training, samples = self.design.training, self.history.samples
         stdp_samples = min(training.stdp_samples or samples, samples)
+        stdp_samples *= self.design.network.neurons > 0
         return [stdp_samples] * training.epochs + [samples] * training.readout_epochs
 
     @property
@@ -117,12 +118,13 @@ def load_network(path: str | Path) -> Network:
     header = validate(Header, content, str(path))
     memories = blocks(quantise(header.design).structure)
     for name, dtype in ARRAY_TYPES.items():
-        block = memories[Window.READOUT if name == "votes" else Window[name.upper()]]
+        window = Window.READOUT if name == "votes" else Window[name.upper()]
+        block = memories.get(window, Block(header.design.network.inputs, 0, 0, "No STDP layer"))
         shape = (block.columns,) if name == "adaptation" else (block.rows, block.columns)
         array = arrays.get(name)
         if array is None or array.shape != shape or array.dtype != dtype:
             raise InputError(f"{path} is damaged: its {name} are missing or do not fit its design")
-        if name != "votes" and int(array.max()) >> block.bits:
+        if name != "votes" and int(array.max(initial=0)) >> block.bits:
             raise InputError(f"{path} is damaged: its {name} exceed {block.bits} bits")
     state = State(*(np.array(arrays[name], ARRAY_TYPES[name]) for name in State._fields))
     network = Network(header.design, state, arrays["votes"].astype(np.int64), header.history)

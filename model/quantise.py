@@ -66,7 +66,7 @@ def _structure(
     network, neuron = design.network, design.neuron
     looks_up = windows is not None and design.device.rule == "table"
     conv = conv_shape(design)
-    channels = curves.channels if curves else 0
+    channels, layers = (curves.channels, curves.errors) if curves else (0, {})
     return Structure.of(
         (conv.kernel**2 * conv.channels or network.inputs, network.neurons, network.classes),
         NeuronShape.of(
@@ -79,9 +79,9 @@ def _structure(
             network.table_steps, design.rule.trace_bits, design.device.interval_steps * looks_up
         ),
         SynapseShape(
-            design.synapse.weight_bits, design.synapse.signed, channels * design.device.synapse
+            design.synapse.weight_bits, design.synapse.signed, channels * ("synapse" in layers)
         ),
-        SynapseShape(design.readout.weight_bits, True, channels * design.device.readout),
+        SynapseShape(design.readout.weight_bits, True, channels * ("readout" in layers)),
         conv,
     )
 

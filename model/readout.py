@@ -20,16 +20,22 @@ def read_out(
     label: int | None,
 ) -> int:
     """The best-scoring class (the lowest on a tie). Given a label, `states` then learns."""
-    (features,) = values.nonzero()
-    scores = np.zeros(states.shape[1], np.int64)
-    _score(shape, states, features, values, scores)
+    scores = scores_of(shape, states, values)
     if label is not None:
-        directions = _directions(registers, scores, label)
-        _learn(shape, registers, deltas, states, features, values, sample, directions)
+        directions = directions_of(registers, scores, label)
+        learn(shape, registers, deltas, states, values, sample, directions)
     return int(scores.argmax())
 
 
-def _directions(registers: Registers, scores: NDArray[np.int64], label: int) -> NDArray[np.int64]:
+def scores_of(
+    shape: SynapseShape, states: NDArray[np.uint16], values: NDArray[np.int64]
+) -> NDArray[np.int64]:
+    scores = np.zeros(states.shape[1], np.int64)
+    _score(shape, states, values, scores)
+    return scores
+
+
+def directions_of(registers: Registers, scores: NDArray[np.int64], label: int) -> NDArray[np.int64]:
     """For each class: +1 to potentiate, -1 to depress or 0."""
     if registers.sigmoid_sign:
         # The sign of (target - sigmoid(score)), for a sigmoid that saturates at the margin.
@@ -47,29 +53,29 @@ def _directions(registers: Registers, scores: NDArray[np.int64], label: int) -> 
 def _score(
     shape: SynapseShape,
     states: NDArray[np.uint16],
-    features: NDArray[np.int64],
     values: NDArray[np.int64],
     scores: NDArray[np.int64],
 ) -> None:
-    for feature in features:
-        for target in range(len(scores)):
-            scores[target] += values[feature] * weight_of(shape, states[feature, target])
+    for feature, value in enumerate(values):
+        for target in range(len(scores) if value else 0):
+            scores[target] += value * weight_of(shape, states[feature, target])
 
 
 @compiled
-def _learn(
+def learn(
     shape: SynapseShape,
     registers: Registers,
     deltas: NDArray[np.int64],
     states: NDArray[np.uint16],
-    features: NDArray[np.int64],
     values: NDArray[np.int64],
     sample: int,
     directions: NDArray[np.int64],
 ) -> None:
-    for feature in features:
-        for target in range(len(directions)):
-            request = directions[target] * values[feature] * registers.readout_rate
+    for target, direction in enumerate(directions):
+        for feature in range(len(values) if direction else 0):
+            request = direction * values[feature] * registers.readout_rate
+            if not request:
+                continue
             random = random_word(registers.seed, Purpose.READOUT.value, sample, 0, feature, target)
             state = int(np.int64(states[feature, target]))
             states[feature, target] = updated(shape, registers, deltas, state, request, random)

@@ -154,8 +154,9 @@ class Structure(NamedTuple):
 
     @property
     def features(self) -> int:
-        """What the read-out weighs."""
-        return self.neurons * (self.conv.positions // self.conv.pool**2 if self.is_conv else 1)
+        """What the read-out weighs. With no neurons, that is the inputs."""
+        cells = self.conv.positions // self.conv.pool**2 if self.is_conv else 1
+        return self.neurons * cells or self.inputs
 
     @property
     def drive_limit(self) -> int:

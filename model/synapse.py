@@ -36,7 +36,7 @@ def states_of(shape: SynapseShape, levels: NDArray[np.int64]) -> NDArray[np.uint
     return levels.astype(np.uint16)
 
 
-def weights_of(shape: SynapseShape, states: NDArray[np.uint16]) -> NDArray[np.int64]:
+def weights_of(shape: SynapseShape, states: NDArray[np.integer]) -> NDArray[np.int64]:
     by_state = np.array([weight_of(shape, state) for state in range(1 << shape.state_bits)])
     return by_state[states]
 

@@ -9,6 +9,7 @@ from trispike.model.design import Design
 from trispike.model.golden import Backend, GoldenModel, State
 from trispike.model.quantise import initial_state, quantise
 
+MODEL_BATCH = 500
 Progress = Callable[[str, int, int], None]  # what is being done, how much of it, out of how much
 
 
@@ -18,7 +19,7 @@ def no_progress(activity: str, done: int, total: int) -> None:
 
 def batch_size(core: Backend) -> int:
     """Samples between looks at the progress bar. Many, for a link runs dry at each."""
-    return 10 if isinstance(core, Driver) and core.slots == 1 else 500
+    return 10 if isinstance(core, Driver) and core.slots == 1 else MODEL_BATCH
 
 
 @contextmanager

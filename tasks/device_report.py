@@ -41,11 +41,16 @@ def device_report(design: Design) -> DeviceReport | None:
         "the STDP layer's conductance steps": "synapse" in errors,
         "the read-out's conductance steps": "readout" in errors,
     }
-    others = [
-        "the size of an update",
+    helps = [
         *["weight normalisation"] * design.normalisation.enabled,
         *["adaptive thresholds"] * (design.neuron.adaptation_rise > 0),
         *["winner-take-all inhibition"] * (design.neuron.inhibition == "winner"),
+    ]
+    if not design.network.neurons:
+        parts, helps = dict([parts.popitem()]), []
+    others = [
+        "the size of an update",
+        *helps,
         "the read-out's labels",
         "identical cells that never forget",
     ]

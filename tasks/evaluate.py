@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from trispike.model.protocol import BITS_PER_BYTE
 from trispike.model.registers import WORD_BITS
 from trispike.model.samples import Response, Sample
 from trispike.tasks.backends import Progress, batch_size, no_progress, open_core
-from trispike.tasks.data.splits import scoring_set
+from trispike.tasks.data.splits import Source, scoring_set
 
 
 class Evaluation(NamedTuple):
@@ -36,7 +35,7 @@ class Evaluation(NamedTuple):
 
 def evaluate(
     network: Network,
-    data: str | Path,
+    data: Source,
     *,
     classes: Sequence[str] = (),
     limit: int | None = None,
@@ -49,7 +48,8 @@ def evaluate(
         raise InputError("this is the checkpoint of an unfinished run; repeat its train command")
     pixels, labels = scoring_set(data, design, history, classes, limit, validation)
     responses: list[Response] = []
-    votes = design.conv is None  # a kernel's wins say too little about the class
+    # A kernel's wins say too little about the class.
+    votes = design.conv is None and design.network.neurons > 0
     with open_core(design, network.state, on) as core:
         size, transport = (
             batch_size(core),

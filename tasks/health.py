@@ -14,8 +14,9 @@ SAMPLES_A_NEURON = 20  # with fewer, many neurons have not had their turn yet
 
 def dead_neurons(network: Network) -> int:
     """Those that never fired in the read-out's last pass."""
-    spikes = network.votes.sum(axis=1).reshape(-1, network.design.network.neurons)
-    return int(np.count_nonzero(spikes.sum(axis=0) == 0))
+    neurons = network.design.network.neurons
+    spikes = network.votes.sum(axis=1).reshape(-1, neurons or 1)
+    return int(np.count_nonzero(spikes.sum(axis=0)[:neurons] == 0))
 
 
 def collapse(network: Network) -> str | None:
@@ -23,7 +24,7 @@ def collapse(network: Network) -> str | None:
     weights = weights_of(quantise(network.design).structure.synapse, network.state.weights)
     if weights.size > 1 and np.unique(weights, return_counts=True)[1].max() > 0.98 * weights.size:
         return "nearly every weight has the same value; lower the rule's amplitudes"
-    if history.silent > history.watched / 2:
+    if neurons and history.silent > history.watched / 2:
         return (
             f"{history.silent / history.watched:.0%} of the images cause no spike; "
             "lower neuron.inference_threshold, or the rule's depression"

@@ -22,14 +22,18 @@ def save_figure(figure: Figure, path: Path) -> None:
 
 
 def draw_receptive_fields(network: Network, path: Path) -> None:
-    """One tile a neuron, sorted by the class that it votes for."""
-    weights = weights_of(quantise(network.design).structure.synapse, network.state.weights)
+    """One tile a neuron, sorted by the class that it votes for; with no neurons, one a class."""
+    structure, votes = quantise(network.design).structure, network.votes
+    weights = weights_of(structure.synapse, network.state.weights)
+    if not structure.neurons:
+        weights = weights_of(structure.readout, network.state.readout)
+        votes = np.eye(structure.classes, dtype=np.int64)
     if conv := network.design.conv:
         weights = weights.reshape(conv.kernel**2, conv.channels, -1).sum(axis=1)
     inputs, neurons = weights.shape
     side, columns = math.isqrt(inputs - 1) + 1, math.isqrt(neurons - 1) + 1
     sheet = np.full((math.ceil(neurons / columns), columns, side + 1, side + 1), np.nan)
-    votes = network.votes.reshape(-1, neurons, network.votes.shape[1]).sum(axis=0)
+    votes = votes.reshape(-1, neurons, structure.classes).sum(axis=0)
     for place, neuron in enumerate(np.argsort(votes.argmax(axis=1), kind="stable")):
         tile = np.full(side * side, np.nan)
         tile[:inputs] = weights[:, neuron]

@@ -4,7 +4,7 @@ import logging
 import signal
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +22,7 @@ from trispike.model.random import Purpose, random_word, shuffled
 from trispike.model.samples import Learn, Response, Sample
 from trispike.model.structure import SAMPLE_BITS
 from trispike.tasks.backends import Progress, batch_size, no_progress, open_core
-from trispike.tasks.data.splits import Dataset, training_set
+from trispike.tasks.data.splits import Dataset, Source, training_set
 from trispike.tasks.health import collapse, dead_neurons
 
 CHECKPOINT_EVERY_S = 60
@@ -42,15 +42,19 @@ class Training(NamedTuple):
 
 def train(
     design: Design,
-    data: str | Path,
+    data: Source,
     output: str | Path | None = None,
     *,
     classes: Sequence[str] = (),
     limit: int | None = None,
     on: str = "model",
     progress: Progress = no_progress,
+    observe: Callable[[Network], None] | None = None,
 ) -> Training:
-    """With `output`, keeps a checkpoint beside it, and goes on from one that is there."""
+    """With `output`, keeps a checkpoint beside it, and goes on from one that is there.
+
+    `observe` is shown the network so far after every batch.
+    """
     dataset, history = training_set(data, design, classes, limit)
     checkpoint = Path(f"{output}.checkpoint") if output else None
     if output:
@@ -66,6 +70,8 @@ def train(
             progress(
                 "STDP" if is_stdp else "Read-out", network.history.presented, network.presentations
             )
+            if observe:
+                observe(replace(network, state=core.read_state()))
             stopping = stop.is_set()
             if checkpoint and (stopping or time.monotonic() - saved_at > CHECKPOINT_EVERY_S):
                 replace(network, state=core.read_state()).save(checkpoint)

@@ -27,7 +27,7 @@ def array_words(structure: Structure) -> dict[str, int]:
         "registers": len(Registers._fields),
         "scores": structure.classes,
         **dict.fromkeys(PER_INPUT, structure.inputs),
-        **dict.fromkeys(PER_NEURON, structure.neurons),
+        **dict.fromkeys(PER_NEURON, structure.features),
     }
 
 

@@ -33,7 +33,7 @@ class NetworkProgram(Plasticity):
         self._update = self.updater(structure.synapse, "synapse_deltas")
         self._apply = code.routine(self._apply_body)
         self._fire = code.routine(self._fire_body)
-        self.run_step = code.routine(self._step_body)
+        self.run_step = code.routine(self._step_body if structure.neurons else self._count_inputs)
 
     def report(self, token: Token, value: Expression) -> None:
         self.code.emit(Op.OUTPUT, value + token.of(), 0, Output.RESULT)
@@ -54,7 +54,7 @@ class NetworkProgram(Plasticity):
         for variable in (self.brightness, self._previous_step, self._spikes):
             variable.set(0)
         first = getattr(arrays, PER_NEURON[0])
-        with code.count(index, len(PER_NEURON) * self.structure.neurons):
+        with code.count(index, len(PER_NEURON) * self.structure.features):
             first[index] = 0
         self.learning.set(self.flags & Learn.STDP.value)
         with code.when(self.learning.differs()):
@@ -131,6 +131,23 @@ class NetworkProgram(Plasticity):
             self.spiking.set(0)
             self.forced.set(0)
 
+    def _count_inputs(self) -> None:
+        with self.code.count(self._outer, self.spiking):
+            self.target.set(self.arrays.spiking[self._outer])
+            self._count(self.target)
+        self.spiking.set(0)
+
+    def _count(self, feature: Expression) -> None:
+        code, arrays = self.code, self.arrays
+        with code.when(arrays.counts[feature].equals(0)):
+            arrays.fired[self.fired] = feature
+            self.fired.add(1)
+        arrays.counts[feature] = arrays.counts[feature] + 1
+        self._spikes.add(1)
+        # Beyond this a score might not fit a word.
+        with code.when(self._spikes.equals(SIGN >> self.structure.readout.weight_bits)):
+            self.raise_fault(Fault.TOO_MANY_SPIKES)
+
     def _integrate(self) -> None:
         code, arrays, structure = self.code, self.arrays, self.structure
         shape, neuron, index, potential = structure.neuron, self._outer, self._inner, self._value
@@ -192,14 +209,7 @@ class NetworkProgram(Plasticity):
         with code.when((self.flags & QUIET_FLAG).equals(0)):
             self.report(Token.STEP, self.step)
             self.report(Token.SPIKE, neuron)
-        with code.when(arrays.counts[neuron].equals(0)):
-            arrays.fired[self.fired] = neuron
-            self.fired.add(1)
-        arrays.counts[neuron] = arrays.counts[neuron] + 1
-        self._spikes.add(1)
-        # Beyond this a score might not fit a word.
-        with code.when(self._spikes.equals(SIGN >> self.structure.readout.weight_bits)):
-            self.raise_fault(Fault.TOO_MANY_SPIKES)
+        self._count(neuron)
         arrays.potentials[neuron] = 0
         if shape.winner_takes_all:
             with code.count(self._outer, self.structure.neurons):

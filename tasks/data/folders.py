@@ -1,64 +1,48 @@
-"""A folder of images for each class, with or without train/ and test/ above them."""
+"""A folder of files for each class, with or without train/ and test/ above them."""
 
+from collections.abc import Collection
 from pathlib import Path
 
-import numpy as np
-from PIL import Image, ImageOps
-
 from trispike.model.errors import InputError
-from trispike.tasks.data.images import MAX_BYTES, TEST, TRAIN, Images, Parts
+from trispike.tasks.data.images import TEST, TRAIN
 
 PART_NAMES = {"train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST}
-SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".pgm", ".ppm", ".webp"}
+
+Labelled = dict[Path, str]  # each file's class
 
 
-def read_image_folders(folder: Path, colour: bool = False) -> Parts:
+def labelled_files(
+    folder: Path, suffixes: Collection[str], by_name: bool = False
+) -> dict[str, Labelled]:
+    """By part; empty if there are none. With `by_name`, loose files are CLASS_ANYTHING."""
     split = {PART_NAMES.get(path.name.lower()): path for path in _visible(folder) if path.is_dir()}
-    found = {part: path for part, path in split.items() if part} or {TRAIN: folder}
-    return {part: _read_classes(path, colour) for part, path in found.items()}
+    folders = {part: path for part, path in split.items() if part} or {TRAIN: folder}
+    parts = {part: _labelled(path, suffixes, by_name) for part, path in folders.items()}
+    empty = [folders[part] for part, files in parts.items() if not files]
+    if len(empty) == len(parts):
+        return {}
+    if empty:
+        raise InputError(f"{empty[0]} has no folder of files for each class, as its neighbour has")
+    return parts
+
+
+def _labelled(folder: Path, suffixes: Collection[str], by_name: bool) -> Labelled:
+    def files(parent: Path) -> list[Path]:
+        return [path for path in _visible(parent) if path.suffix.lower() in suffixes]
+
+    found = {path: sub.name for sub in _visible(folder) if sub.is_dir() for path in files(sub)}
+    loose = files(folder) if by_name else []
+    if found and loose:
+        raise InputError(f"{loose[0]} lies outside the folders of the classes; move it into one")
+    for path in loose:
+        name, underscore, _ = path.stem.partition("_")
+        if not (name and underscore):
+            raise InputError(
+                f"{path} has no class: name it CLASS_ANYTHING, or use a folder for each"
+            )
+        found[path] = name.lower()
+    return found
 
 
 def _visible(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
-
-
-def _read_classes(folder: Path, colour: bool) -> Images:
-    paths = [
-        path
-        for class_folder in _visible(folder)
-        if class_folder.is_dir()
-        for path in _visible(class_folder)
-        if path.suffix.lower() in SUFFIXES
-    ]
-    if not paths:
-        raise InputError(f"{folder} holds neither IDX files nor a folder of images for each class")
-    first = _read_image(paths[0], colour)
-    if first.size * len(paths) > MAX_BYTES:
-        raise InputError(f"{folder} holds more than the limit of {MAX_BYTES >> 30} GB of pixels")
-    pixels = np.empty((len(paths), *first.shape), np.uint8)
-    for row, path in enumerate(paths):
-        values = _read_image(path, colour)
-        if values.shape != first.shape:
-            sizes = ["{1}x{0}".format(*image.shape) for image in (values, first)]
-            raise InputError(f"{path} is {sizes[0]} pixels, but {paths[0]} is {sizes[1]}")
-        pixels[row] = values
-    images = Images.of(pixels, np.array([path.parent.name for path in paths]), folder)
-    # The classes take turns, so that the first N images hold all of them.
-    return images.take(np.argsort(images.ranks(), kind="stable"))
-
-
-def _read_image(path: Path, colour: bool) -> np.ndarray:
-    try:
-        with Image.open(path) as image:
-            if image.mode in ("I", "F") or image.mode.startswith("I;16"):
-                return _from_16_bits(np.asarray(image), path)[..., None].repeat(1 + 2 * colour, -1)
-            bands = np.asarray(ImageOps.exif_transpose(image).convert("RGBA" if colour else "LA"))
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"cannot read the image {path}: {error}") from None
-    return bands[..., :-1].astype(np.uint16) * bands[..., -1:] // 255  # what is transparent is dark
-
-
-def _from_16_bits(values: np.ndarray, path: Path) -> np.ndarray:
-    if values.dtype.kind == "f" or values.min() < 0 or values.max() >> 16:
-        raise InputError(f"{path} has neither 8 nor 16 bits a pixel; use an .npz for such data")
-    return values >> 8

@@ -14,7 +14,7 @@ TRAIN, TEST = "train", "test"
 
 class Images(NamedTuple):
     pixels: NDArray[np.uint8]
-    """One flat image a row."""
+    """One flat image a row. From an event camera, a 1-D array of `Events` objects instead."""
     labels: NDArray[np.str_]
 
     @classmethod
@@ -41,12 +41,15 @@ class Images(NamedTuple):
     def take(self, which: np.ndarray | slice) -> "Images":
         return Images(self.pixels[which], self.labels[which])
 
+    def in_turns(self) -> "Images":
+        """The classes take turns, so that the first N images hold all of them."""
+        return self.take(np.argsort(self.ranks(), kind="stable"))
+
     def ranks(self) -> NDArray[np.int64]:
         """For each image, how many of its class come before it."""
-        ranks = np.empty(len(self.labels), np.int64)
-        for name in np.unique(self.labels):
-            members = self.labels == name
-            ranks[members] = np.arange(members.sum())
+        order = np.argsort(self.labels, kind="stable")
+        ranks, in_order = np.empty(len(order), np.int64), self.labels[order]
+        ranks[order] = np.arange(len(order)) - np.searchsorted(in_order, in_order)
         return ranks
 
 

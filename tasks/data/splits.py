@@ -13,13 +13,17 @@ from trispike.model.array.images import shrunk
 from trispike.model.design import Design
 from trispike.model.errors import InputError
 from trispike.model.network import History
-from trispike.tasks.data.folders import read_image_folders
+from trispike.tasks.data.event_camera import EVENT_SUFFIXES, read_events
+from trispike.tasks.data.folders import labelled_files
 from trispike.tasks.data.idx import find_idx_files, read_idx_files
 from trispike.tasks.data.images import TEST, TRAIN, Images, Parts
 from trispike.tasks.data.mnist import EXCERPT, downloaded_mnist
 from trispike.tasks.data.npz import read_npz
+from trispike.tasks.data.pictures import IMAGE_SUFFIXES, read_images
+from trispike.tasks.data.recordings import AUDIO_SUFFIXES, read_recordings
 
 HOLD_OUT_EVERY = 5
+ONE_PART = "%s has one part, so every fifth sample of each class is held out to test."
 
 log = logging.getLogger(__name__)
 
@@ -30,16 +34,29 @@ class Dataset(NamedTuple):
     """Places in the network's class names."""
 
 
-def read_parts(source: str | Path, design: Design) -> Parts:
+class Loaded(NamedTuple):
+    """Data that has been read already."""
+
+    name: str
+    parts: Parts
+
+    def __str__(self) -> str:
+        return self.name
+
+
+Source = str | Path | Loaded
+
+
+def read_parts(source: Source, design: Design) -> Parts:
     """A path that exists comes before the names "mnist" and "excerpt"."""
+    if isinstance(source, Loaded):
+        return source.parts
     path = Path(source)
     if not path.exists() and str(source).lower() in ("mnist", "excerpt"):
         path = downloaded_mnist() if str(source).lower() == "mnist" else EXCERPT
     try:
         if path.is_dir():
-            files = find_idx_files(path)
-            colour = design.conv is not None and design.conv.channels == 3
-            return read_idx_files(files) if files else read_image_folders(path, colour)
+            return _read_folder(path, design)
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
     if path.suffix.lower() == ".npz":
@@ -50,8 +67,30 @@ def read_parts(source: str | Path, design: Design) -> Parts:
     )
 
 
+def _read_folder(folder: Path, design: Design) -> Parts:
+    if files := find_idx_files(folder):
+        return read_idx_files(files)
+    if design.audio:
+        return read_recordings(folder, design.audio, design.network.inputs)
+    colour = design.conv is not None and design.conv.channels == 3
+    if paths := labelled_files(folder, IMAGE_SUFFIXES):
+        return {part: read_images(found, colour) for part, found in paths.items()}
+    if paths := labelled_files(folder, EVENT_SUFFIXES):
+        return {part: read_events(found, design.network) for part, found in paths.items()}
+    if any(path.suffix.lower() in AUDIO_SUFFIXES for path in folder.glob("**/*.*")):
+        raise InputError(f"{folder} holds recordings; the preset acoustic has their [audio] table")
+    raise InputError(f"{folder} holds neither IDX files nor a folder of images for each class")
+
+
+def with_validation(source: Source, design: Design) -> Loaded:
+    """A source whose test part is a fifth of the training part, for choosing settings on."""
+    images = _training_part(read_parts(source, design), source)
+    held_out = _held_out(images)
+    return Loaded(str(source), {TRAIN: images.take(~held_out), TEST: images.take(held_out)})
+
+
 def training_set(
-    source: str | Path, design: Design, classes: Sequence[str] = (), limit: int | None = None
+    source: Source, design: Design, classes: Sequence[str] = (), limit: int | None = None
 ) -> tuple[Dataset, History]:
     parts = read_parts(source, design)
     whole = parts.get(TRAIN) or parts[TEST]
@@ -77,7 +116,7 @@ def training_set(
 
 
 def scoring_set(
-    source: str | Path,
+    source: Source,
     design: Design,
     history: History,
     classes: Sequence[str] = (),
@@ -101,7 +140,8 @@ def scoring_set(
         images = parts[TEST]
     else:
         (whole,) = parts.values()
-        images = whole.take(_held_out(whole, source))
+        log.info(ONE_PART, source)
+        images = whole.take(_held_out(whole))
         if not len(images.labels):
             raise InputError(f"{source} has no test part, and too few images to hold any out")
     if classes or (history.is_subset and not validation):
@@ -114,19 +154,19 @@ def scoring_set(
     return _dataset(images, names, design, source, limit)
 
 
-def _training_part(parts: Parts, source: str | Path) -> Images:
+def _training_part(parts: Parts, source: Source) -> Images:
     if len(parts) == 2:
         return parts[TRAIN]
     (whole,) = parts.values()
-    return whole.take(~_held_out(whole, source))
+    log.info(ONE_PART, source)
+    return whole.take(~_held_out(whole))
 
 
-def _held_out(images: Images, source: str | Path) -> NDArray[np.bool_]:
-    log.info("%s has one part, so every fifth image of each class is held out to test.", source)
+def _held_out(images: Images) -> NDArray[np.bool_]:
     return images.ranks() % HOLD_OUT_EVERY == HOLD_OUT_EVERY - 1
 
 
-def _balanced(images: Images, classes: Sequence[str], source: str | Path) -> Images:
+def _balanced(images: Images, classes: Sequence[str], source: Source) -> Images:
     present = np.unique(images.labels).tolist()
     for name in classes:
         if name not in present:
@@ -139,14 +179,14 @@ def _balanced(images: Images, classes: Sequence[str], source: str | Path) -> Ima
 
 
 def _dataset(
-    images: Images, names: Sequence[str], design: Design, source: str | Path, limit: int | None
+    images: Images, names: Sequence[str], design: Design, source: Source, limit: int | None
 ) -> Dataset:
     if limit is not None and limit < 1:
         raise InputError(f"the limit must be at least 1, not {limit}")
     pixels, labels = images.take(slice(limit))
     if design.array:
         pixels = shrunk(pixels, design.array, design.network.inputs)
-    if pixels.shape[1] != design.network.inputs:
+    if pixels.ndim > 1 and pixels.shape[1] != design.network.inputs:
         raise InputError(
             f"the images of {source} have {pixels.shape[1]} values each, "
             f"but network.inputs is {design.network.inputs}"
@@ -156,6 +196,8 @@ def _dataset(
 
 
 def _digest(images: Images) -> str:
-    digest = hashlib.sha256(images.pixels.data)
+    digest, pixels = hashlib.sha256(), images.pixels
+    for array in [pixels] if pixels.ndim > 1 else [events.inputs for events in pixels]:
+        digest.update(array.data)
     digest.update("\0".join(images.labels.tolist()).encode())
     return digest.hexdigest()

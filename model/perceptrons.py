@@ -1,0 +1,69 @@
+"""Relatives of the read-out that exist only in the model, for Seo et al.'s comparisons."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from trispike.model.design import Design
+from trispike.model.quantise import quantise
+from trispike.model.readout import directions_of, learn, scores_of
+from trispike.model.synapse import states_of, weights_of
+
+Counts = NDArray[np.int64]
+SATURATED = 4.6  # the sigmoid is within 1% of its end here, which we put at the margin
+HIDDEN_NEURONS = 100
+HIDDEN_SPIKES = 16  # of a hidden neuron at the top of its sigmoid
+HIDDEN_SATURATION = 5  # in weight ranges
+INITIAL_SPREAD = 0.1  # of the weight range
+
+
+class WidrowHoff:
+    """The software baseline: unbounded floating-point weights that move with the error's size."""
+
+    def __init__(self, design: Design) -> None:
+        self.readout = design.readout
+        self.weights = np.zeros((design.network.classes, design.network.inputs))
+
+    def present(self, counts: Counts, number: int, label: int | None = None) -> int:
+        scores = self.weights @ counts
+        if label is not None:
+            errors = -expit(scores * (SATURATED / self.readout.margin))
+            errors[label] += 1
+            self.weights += np.outer(self.readout.rate * errors, counts)
+        return int(scores.argmax())
+
+
+class TwoLayers:
+    """A sigmoid layer before the read-out, of the same synapses.
+
+    A hidden neuron's synapses take pulses by the sign of the error that comes back to it.
+    """
+
+    def __init__(self, design: Design) -> None:
+        structure, self.registers, tables = quantise(design)
+        self.shape, self.deltas = structure.readout, tables.readout_deltas
+        # With one seed, equal places in the two layers would draw the same random numbers.
+        self.hidden_registers = self.registers._replace(seed=self.registers.seed ^ 0xFFFF)
+        self.levels, random = (
+            1 << self.shape.weight_bits,
+            np.random.default_rng(self.registers.seed),
+        )
+
+        def drawn(*sizes: int) -> NDArray[np.uint16]:
+            shares = 0.5 + INITIAL_SPREAD * random.uniform(-1, 1, sizes)
+            return states_of(self.shape, (shares * self.levels).astype(np.int64))
+
+        self.hidden = drawn(structure.inputs, HIDDEN_NEURONS)
+        self.output = drawn(HIDDEN_NEURONS, structure.classes)
+        self.weight_by_state = weights_of(self.shape, np.arange(1 << self.shape.state_bits))
+
+    def present(self, counts: Counts, number: int, label: int | None = None) -> int:
+        shape, registers, deltas = self.shape, self.registers, self.deltas
+        drives = scores_of(shape, self.hidden, counts) / (HIDDEN_SATURATION * self.levels)
+        spikes = np.rint(HIDDEN_SPIKES * expit(SATURATED * drives)).astype(np.int64)
+        scores = scores_of(shape, self.output, spikes)
+        if label is not None and (directions := directions_of(registers, scores, label)).any():
+            back = np.sign(self.weight_by_state[self.output] @ directions) * (abs(drives) < 1)
+            learn(shape, registers, deltas, self.output, spikes, number, directions)
+            learn(shape, self.hidden_registers, deltas, self.hidden, counts, number, back)
+        return int(scores.argmax())

@@ -1,0 +1,78 @@
+"""Turns a sound, sampled at twice `audio.top_hz`, into grey levels.
+
+Neither its loudness nor the silence around it changes the image.
+"""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+from scipy.ndimage import uniform_filter1d  # type: ignore[attr-defined]
+from scipy.signal import fftconvolve, gammatone  # type: ignore[attr-defined]
+
+from trispike.model.design import AudioSection
+
+WINDOW_S = 0.025
+HOPS_A_WINDOW = 4
+SOUNDING_DB = 30  # a sound lasts from the first to the last window within this of its loudest
+LOWEST_BAND_HZ = 100
+Values = NDArray[np.float64]
+
+
+def sound_image(sound: Values, audio: AudioSection, inputs: int) -> NDArray[np.uint8]:
+    window = round(WINDOW_S * 2 * audio.top_hz)
+    sound, frames = _trimmed(sound, window), inputs // audio.bands
+    if audio.features == "spectrogram":
+        image = _in_decibels(_binned(_band_powers(sound, window, audio), frames), audio)
+    elif audio.features == "cochleagram":
+        image = _in_decibels(_binned(_cochlear_powers(sound, audio), frames), audio)
+    else:
+        in_time = {"time": inputs, "frequency": 0, "pattern": inputs // 2}[audio.features]
+        curves = ((abs(sound), in_time), (abs(fft.rfft(sound)), inputs - in_time))
+        parts = [_binned(curve, points) for curve, points in curves if points]
+        image = np.concatenate([part / part.max() for part in parts])
+    return np.rint(255 * image).astype(np.uint8).ravel()
+
+
+def _trimmed(sound: Values, window: int) -> Values:
+    padded = np.pad(sound, window)
+    power = uniform_filter1d(padded**2, window)
+    (sounding,) = np.nonzero(power >= power.max() * 10 ** (-SOUNDING_DB / 10))
+    return padded[sounding[0] : sounding[-1] + 1]
+
+
+def _binned(values: Values, count: int) -> Values:
+    """Means over `count` equal stretches of the last axis, which need not be whole samples."""
+    length = values.shape[-1]
+    edges = np.linspace(0, length, count + 1)
+    whole = np.minimum(edges.astype(int), length - 1)
+    sums = np.cumsum(values, axis=-1)[..., whole] - values[..., whole] * (whole + 1 - edges)
+    return np.maximum(np.diff(sums), 0) * count / length
+
+
+def _in_decibels(powers: Values, audio: AudioSection) -> Values:
+    floor = 10 ** (-audio.range_db / 10)
+    return 1 + 10 * np.log10(np.maximum(powers / powers.max(), floor)) / audio.range_db
+
+
+def _band_powers(sound: Values, window: int, audio: AudioSection) -> Values:
+    """[band, hop], in bands of equal width."""
+    pieces = np.lib.stride_tricks.sliding_window_view(np.pad(sound, window // 2 + 1), window)
+    spectra = fft.rfft(pieces[:: window // HOPS_A_WINDOW] * np.hanning(window))
+    return _binned(abs(spectra) ** 2, audio.bands).T
+
+
+def _cochlear_powers(sound: Values, audio: AudioSection) -> Values:
+    """[band, sample], from fourth-order gammatone filters."""
+    return fftconvolve(sound[None], _gammatones(audio), axes=1)[:, : len(sound)] ** 2
+
+
+@cache
+def _gammatones(audio: AudioSection) -> Values:
+    # Evenly spaced on the ERB-rate scale of Glasberg and Moore (1990), which is log(f + 229 Hz).
+    centres_hz = np.geomspace(LOWEST_BAND_HZ + 229, 0.9 * audio.top_hz + 229, audio.bands) - 229
+    taps = round(2 * WINDOW_S * 2 * audio.top_hz)
+    return np.array(
+        [gammatone(hz, "fir", numtaps=taps, fs=2 * audio.top_hz)[0] for hz in centres_hz]
+    )
