@@ -19,7 +19,6 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "sense": array_classify.sense,
     "start": array_classify.start,
     "infer": array_classify.infer,
-    "study": array_classify.study,
 }
 for name, command in COMMANDS.items():
     app.command(name)(command)

@@ -1,18 +1,14 @@
-"""`array sense`, `start`, `infer` and `study`. Each imports its work late."""
+"""`array sense`, `start` and `infer`. Each imports its work late."""
 
-import logging
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from trispike.cli.array_options import (
-    PRESET,
     CellsDeviceOption,
     CsvOption,
-    DesignOption,
     NetworkArgument,
-    array_design,
     array_network,
 )
 from trispike.cli.options import (
@@ -148,31 +144,3 @@ def infer(
         *([f"Wrote {output}"] if output else []),
     ]
     report(as_json, result, lines)
-
-
-def study(
-    data: DataOption,
-    classes: ClassesOption = "8,B,2,Z",
-    splits: Annotated[int, typer.Option(min=1, max=5)] = 5,
-    design: DesignOption = PRESET,
-    assignments: SetOption = None,
-    device: CellsDeviceOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Accuracy over several splits with its controls, and write-verify against retention."""
-    import numpy as np
-
-    from trispike.tasks.array.study import accuracies, retention_table
-
-    chosen = array_design(design, assignments, device)
-    logging.getLogger("trispike.tasks.array.synapses").setLevel(logging.WARNING)
-    with progress_bar() as progress:
-        figures = accuracies(chosen, data, split_list(classes), splits, progress)
-        table = retention_table(chosen, splits)
-    lines = [f"{name:20}{np.mean(v):7.1%} +- {np.std(v):.1%}" for name, v in figures.items()]
-    lines += [
-        f"Retention {row['retention_s']:g} s: {row['cells_ok']} of {row['healthy_cells']} healthy "
-        f"cells on target, the worst {row['worst_error']:.1%} off"
-        for row in table
-    ]
-    report(as_json, {**figures, "write_verify": table}, lines)

@@ -28,8 +28,8 @@ CsvOption = Annotated[Path | None, CSV_OPTION]
 
 def array_design(source: str, assignments: list[str] | None, device: str | None) -> "Design":
     """A file that a design names lies beside the design."""
-    from trispike.model.design_file import parse_overrides
-    from trispike.tasks.array.bench import changed, section_of
+    from trispike.model.design_file import changed, parse_overrides
+    from trispike.tasks.array.bench import section_of
 
     design = design_from(source, assignments, None, {"array.device": device})
     given = {*parse_overrides(assignments or ()), *["array.device"] * bool(device)}
@@ -44,9 +44,8 @@ def array_design(source: str, assignments: list[str] | None, device: str | None)
 
 def array_network(path: Path, assignments: list[str] | None, device: str | None) -> "Network":
     """One that was trained without an [array] table gets the default array."""
-    from trispike.model.design_file import parse_overrides
+    from trispike.model.design_file import changed, parse_overrides
     from trispike.model.network import load_network
-    from trispike.tasks.array.bench import changed
 
     network = load_network(path)
     if network.history.presented < network.presentations:

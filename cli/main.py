@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import typer
 
-from trispike.cli import array, bench, devices, fit, hardware, learning
+from trispike.cli import array, bench, devices, fit, hardware, learning, studies
 from trispike.cli.output import messages
 from trispike.cli.progress import Notices
 from trispike.model.errors import InputError, RunError
@@ -29,6 +29,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "generate": hardware.generate,
     "verify": hardware.verify,
     "build": hardware.build,
+    "reproduce": studies.reproduce,
+    "sweep": studies.sweep,
     "bench": bench.bench,
 }
 for name, command in COMMANDS.items():

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,6 @@ from trispike.model.devices.device import load_device
 from trispike.model.errors import InputError
 from trispike.model.golden import Backend, GoldenModel, State
 from trispike.model.quantise import initial_state, quantise
-from trispike.model.schema import validate
 from trispike.tasks.array.tables import read_cells
 
 if TYPE_CHECKING:
@@ -47,13 +46,6 @@ def section_of(design: Design) -> ArraySection:
     if design.array is None:
         raise InputError("the design has no [array] table; start from the preset array-6x6")
     return design.array
-
-
-def changed(design: Design, tables: dict[str, Any]) -> Design:
-    """With these keys of these tables replaced."""
-    content = design.model_dump(exclude_none=True)
-    merged = {name: content.get(name, {}) | keys for name, keys in tables.items()}
-    return validate(Design, content | merged, "--set")
 
 
 def layout_of(design: Design) -> Layout:

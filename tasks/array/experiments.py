@@ -1,28 +1,26 @@
-"""Accuracy over several splits, with its controls, and write-verify against retention."""
+"""The jobs of the array's study: accuracy on one split with its controls, and write-verify."""
 
-import tempfile
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from trispike.model.array.images import shrunk
 from trispike.model.design import Design
+from trispike.model.design_file import changed
 from trispike.model.errors import InputError
-from trispike.model.files import cache_folder
 from trispike.model.network import Network
-from trispike.tasks.array.bench import changed, open_bench, section_of
+from trispike.model.synapse import weights_of
+from trispike.tasks.array.bench import layout_of, open_bench, section_of
 from trispike.tasks.array.camera import sense
 from trispike.tasks.array.lab import write_cells
 from trispike.tasks.array.synapses import infer
-from trispike.tasks.backends import Progress, no_progress
 from trispike.tasks.data.images import TEST, TRAIN, Images
-from trispike.tasks.data.splits import Dataset, read_parts
+from trispike.tasks.data.splits import Dataset, Loaded, scoring_set
 from trispike.tasks.train import train
+from trispike.tasks.trial import Data
 
 FOLDS = 5
 PER_CLASS = 400  # the later images of each class are for validation, and no split has them
-RETENTIONS_S = (1e2, 3e2, 1e3, 3e3, 1e4, 1e5)
+SHOWN_A_CLASS = 10
 # One spike train for each row of the image and one neuron for each column. Tuned on validation.
 PAPER_FORM = {
     "encoder": {"spikes_per_sample": 60},
@@ -38,85 +36,81 @@ def paper_form(design: Design) -> Design:
     return changed(design, PAPER_FORM | sizes)
 
 
-def splits(
-    design: Design, data: str | Path, classes: Sequence[str], count: int
-) -> Iterator[tuple[Network, Dataset]]:
-    """Each trained on four fifths, with its own seed and its own array; and the last fifth."""
-    parts = read_parts(data, design)
+def split_images(design: Design, data: Data) -> Images:
+    parts = data.loaded(design).parts
     images = parts.get(TEST) or parts[TRAIN]
-    images = images.take(np.isin(images.labels, classes))
+    images = images.take(np.isin(images.labels, data.classes))
     names, counts = np.unique(images.labels, return_counts=True)
-    if len(names) < len(classes) or counts.min() < PER_CLASS:
-        raise InputError(f"the study needs {PER_CLASS} images of each of {', '.join(classes)}")
-    ranks = images.ranks()
-    order = np.argsort(ranks, kind="stable")[: PER_CLASS * len(classes)]
-    pixels = shrunk(images.pixels[order], section_of(design), design.network.inputs)
-    images, folds = Images(pixels, images.labels[order]), ranks[order] % FOLDS
-    for fold in range(count):
-        seeded = changed(design, {"training": {"seed": fold + 1}, "array": {"seed": fold + 1}})
-        known, held_out = images.take(folds != fold), images.take(folds == fold)
-        with tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as scratch:
-            path = Path(scratch, "split.npz")
-            np.savez(
-                path,
-                x_train=known.pixels,
-                y_train=known.labels,
-                x_test=held_out.pixels,
-                y_test=held_out.labels,
-            )
-            network = train(seeded, path, classes=classes).network
-        labels = np.array([list(classes).index(name) for name in held_out.labels])
-        yield network, Dataset(held_out.pixels, labels)
+    if len(names) < len(data.classes) or counts.min() < PER_CLASS:
+        raise InputError(f"the study needs {PER_CLASS} images of each of {', '.join(data.classes)}")
+    return images.take(images.ranks() < PER_CLASS)
 
 
-def accuracies(
-    design: Design,
-    data: str | Path,
-    classes: Sequence[str],
-    count: int = FOLDS,
-    progress: Progress = no_progress,
-) -> dict[str, list[float]]:
-    """On the golden model: a value for each split."""
-    found: dict[str, list[float]] = {}
-    forms = (splits(form, data, classes, count) for form in (design, paper_form(design)))
-    for done, (tiled, single) in enumerate(zip(*forms, strict=True)):
-        progress("Splits", done, count)
-        sensed = sense(*tiled)
-        figures = {
-            "sense": sensed.accuracy,
-            "sense_ideal": sensed.ideal_accuracy,
-            "sense_dark": sense(*tiled, dark=True).accuracy,
-            "lingering_in_cells": sensed.lingering.in_cells,
-            "lingering_in_frame": sensed.lingering.in_frame,
-        }
-        for name, split in (("tiled", tiled), ("paper", single)):
-            inferred = infer(*split)
-            figures[name], figures[f"{name}_ideal"] = inferred.accuracy, inferred.ideal_accuracy
-            figures[f"{name}_shuffled"] = infer(*split, shuffled=True).accuracy
-        for name, value in figures.items():
-            found.setdefault(name, []).append(value)
-    return found
+def _trained(design: Design, data: Data) -> tuple[Network, Dataset]:
+    """The seed chooses the array, and the fifth that is held out."""
+    seed, images = design.training.seed, split_images(design, data)
+    is_held = images.ranks() % FOLDS == (seed - 1) % FOLDS
+    source = Loaded(data.source, {TRAIN: images.take(~is_held), TEST: images.take(is_held)})
+    design = changed(design, {"array": {"seed": seed}})
+    network = train(design, source, classes=data.classes, limit=data.limit).network
+    return network, scoring_set(source, design, network.history, limit=data.scored)
 
 
-def retention_table(design: Design, count: int = FOLDS) -> list[dict[str, float]]:
-    """Random weights, written into `count` arrays for each retention time."""
-    table = []
-    for retention_s in RETENTIONS_S:
-        results = []
-        for seed in range(1, count + 1):
-            keys = {"array": {"seed": seed, "retention_s": retention_s}}
-            with open_bench(changed(design, keys)) as bench:
-                weights = np.random.default_rng(seed).random(bench.instrument.shape)
-                results.append(write_cells(bench, weights))
-        status = np.array([result.written.status for result in results])
-        errors = np.abs([result.errors for result in results])[status != "stuck"]
-        table.append(
-            {
-                "retention_s": retention_s,
-                "healthy_cells": len(errors),
-                "cells_ok": int(np.sum(status == "ok")),
-                "worst_error": float(errors.max()),
-                "duration_s": float(np.mean([result.duration_s for result in results])),
-            }
-        )
-    return table
+def _by_class(predicted: np.ndarray, labels: np.ndarray) -> list[float]:
+    return (np.bincount(labels, predicted == labels) / np.bincount(labels)).tolist()
+
+
+def sense_trial(design: Design, data: Data) -> dict[str, Any]:
+    network, held_out = _trained(design, data)
+    sensed = sense(network, held_out)
+    return {
+        "accuracy": sensed.accuracy,
+        "ideal": sensed.ideal_accuracy,
+        "control": sense(network, held_out, dark=True).accuracy,
+        "by_class": _by_class(sensed.predicted, held_out.labels),
+        "lingering_in_cells": sensed.lingering.in_cells,
+        "lingering_in_frame": sensed.lingering.in_frame,
+    }
+
+
+def infer_trial(design: Design, data: Data) -> dict[str, Any]:
+    network, held_out = _trained(design, data)
+    inferred = infer(network, held_out)
+    return {
+        "accuracy": inferred.accuracy,
+        "ideal": inferred.ideal_accuracy,
+        "control": infer(network, held_out, shuffled=True).accuracy,
+        "by_class": _by_class(inferred.predicted, held_out.labels),
+        "currents_a": _currents_a(network, held_out) if layout_of(design).tiles == 1 else [],
+    }
+
+
+def _currents_a(network: Network, images: Dataset) -> list[Any]:
+    """[class, image, column]: the mean current during an image's spike trains."""
+    layout = layout_of(network.design)
+    with open_bench(network.design, network.state) as bench:
+        instrument, weights = bench.instrument, network.state.weights
+        top_level = int(weights_of(layout.structure.synapse, weights).max())
+        instrument.infer(images.pixels[:1], instrument.find_range(), top_level)  # writes the cells
+        sums = [
+            [
+                instrument.multiply(image)
+                for image in images.pixels[images.labels == n][:SHOWN_A_CLASS]
+            ]
+            for n in np.unique(images.labels)
+        ]
+    return (np.array(sums) * layout.circuit.step_a / layout.section.spike_steps).tolist()
+
+
+def writing_trial(design: Design) -> dict[str, Any]:
+    """Random weights, judged by the scan after the hold."""
+    seed = design.training.seed
+    with open_bench(changed(design, {"array": {"seed": seed}})) as bench:
+        result = write_cells(bench, np.random.default_rng(seed).random(bench.instrument.shape))
+    errors = np.abs(result.errors)[result.written.status != "stuck"]
+    return {
+        "healthy_cells": len(errors),
+        "cells_ok": int(np.sum(result.written.status == "ok")),
+        "worst_error": float(errors.max()),
+        "duration_s": float(result.duration_s),
+    }

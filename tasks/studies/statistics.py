@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
 
 
 class Estimate(NamedTuple):
@@ -47,7 +47,7 @@ def estimate(values: Iterable[float | None]) -> Estimate:
     known = np.array([value for value in every if value is not None], float)
     runs, half_width = len(known), math.nan
     if runs > 1:
-        half_width = float(stats.t.ppf(0.975, runs - 1) * known.std(ddof=1) / math.sqrt(runs))
+        half_width = float(stdtrit(runs - 1, 0.975) * known.std(ddof=1) / math.sqrt(runs))
     return Estimate(float(known.mean()) if runs else math.nan, half_width, runs, len(every) - runs)
 
 

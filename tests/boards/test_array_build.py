@@ -4,8 +4,8 @@ import pytest
 from array_rigs import digits, preset
 
 from trispike.boards.array_build import SIGNALS, WIRINGS, build_array
+from trispike.model.design_file import changed
 from trispike.model.errors import InputError
-from trispike.tasks.array.bench import changed
 
 
 @pytest.mark.slow

@@ -32,7 +32,7 @@ def test_the_instrument(run):
     assert run("program @weights.csv --design @hybrid.toml --refresh")[0]["cells_ok"] == 36
     assert run("measure list --steps @steps.csv --cell 1,2 --cell 3,3 -o m.csv")[0]["points"] == 10
     assert {path.name for path in Path().iterdir()} == {
-        *("scan.csv", "scan.png", "written.csv", "written.png", "m.csv")
+        *("scan.csv", "scan.png", "written.csv", "written.before.csv", "written.png", "m.csv")
     }
 
 

@@ -12,10 +12,10 @@ from trispike.boards.catalogue import target_of
 from trispike.host.array import Instrument
 from trispike.host.array_link import LinkSequencer
 from trispike.host.driver import Driver
-from trispike.model.design_file import load_design
+from trispike.model.design_file import changed, load_design
 from trispike.model.quantise import initial_state, quantise
 from trispike.sim.array.board import SOUND, array_board
-from trispike.tasks.array.bench import changed, layout_of, virtual_array
+from trispike.tasks.array.bench import layout_of, virtual_array
 from trispike.tasks.data.splits import scoring_set
 from trispike.tasks.train import train
 

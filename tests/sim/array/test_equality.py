@@ -9,9 +9,10 @@ from array_rigs import bare_board, digits, hybrid, preset, weights
 from trispike.boards.catalogue import target_of
 from trispike.model.array.settings import carried_words
 from trispike.model.array.steps import Step
+from trispike.model.design_file import changed
 from trispike.model.quantise import initial_state, quantise
 from trispike.sim.array.board import array_board
-from trispike.tasks.array.bench import changed, layout_of, open_bench, virtual_array
+from trispike.tasks.array.bench import layout_of, open_bench, virtual_array
 from trispike.tasks.array.camera import sense, start
 from trispike.tasks.array.lab import write_cells
 from trispike.tasks.array.measure import measure

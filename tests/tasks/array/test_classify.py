@@ -3,14 +3,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from array_rigs import DIGITS, digits, emnist, preset
+from array_rigs import DIGITS, digits, preset
 
 from trispike.host.array import ArrayFault
-from trispike.model.design_file import load_design
-from trispike.tasks.array import study
-from trispike.tasks.array.bench import changed
+from trispike.model.design_file import changed, load_design
 from trispike.tasks.array.camera import sense
-from trispike.tasks.array.study import paper_form
+from trispike.tasks.array.experiments import paper_form
 from trispike.tasks.array.synapses import infer
 from trispike.tasks.data.splits import Dataset, scoring_set, training_set
 from trispike.tasks.train import train
@@ -73,15 +71,3 @@ def test_weights_that_decay_are_refreshed_or_refused():
     assert refreshed.accuracy >= refreshed.ideal_accuracy - 0.1
     with pytest.raises(ArrayFault, match="DECAY"):
         infer(with_keys(slow, retention_s=60), data)
-
-
-@pytest.mark.slow
-def test_a_small_study_on_emnist(monkeypatch):
-    monkeypatch.setattr(study, "PER_CLASS", 50)
-    monkeypatch.setattr(study, "RETENTIONS_S", (100, 1e4))
-    figures = study.accuracies(preset(), emnist(), ("8", "B", "2", "Z"), 1)
-    for name, control in (("sense", "sense_dark"), ("tiled", "tiled_shuffled")):
-        assert figures[name] == pytest.approx(figures[f"{name}_ideal"], abs=0.08)
-        assert figures[name][0] > figures[control][0] + 0.25
-    short, usual = study.retention_table(preset(), 1)
-    assert short["cells_ok"] < 18 < usual["cells_ok"] == 36

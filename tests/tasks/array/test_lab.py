@@ -134,8 +134,11 @@ def test_bad_weights_are_refused(text, cause, tmp_path):
 def test_conductances_are_written_as_given(tmp_path):
     targets_us = 1.5 + 0.4 * weights(preset())
     np.savetxt(tmp_path / "g.csv", targets_us, delimiter=",")
-    written = lab.program(preset(), tmp_path / "g.csv", tmp_path / "out.csv", unit="uS").written
-    np.testing.assert_allclose(written.scan.readings * 1e-3, targets_us, atol=0.016)
+    written, reach, *_ = lab.program(preset(), tmp_path / "g.csv", tmp_path / "out.csv", unit="uS")
+    # A code is 1 nS. The target is rounded to one, and the tolerance is 2% of the range.
+    tolerance_ns = 0.02 * (reach.high - reach.low) + 0.5
+    assert tolerance_ns < 20
+    np.testing.assert_allclose(written.scan.readings, targets_us * 1e3, atol=tolerance_ns)
 
 
 def test_the_cells_earlier_values_outlast_a_refused_target(tmp_path):

@@ -1,0 +1,28 @@
+"""Runs a study by its name, and writes its report."""
+
+import importlib
+from pathlib import Path
+
+from trispike.model.errors import InputError, suggest
+from trispike.tasks.studies.report import Report
+from trispike.tasks.studies.study import Study
+
+STUDIES = ("devices", "mnist", "confusable", "temporal", "array", "acoustic")
+
+
+def checked_name(name: str) -> str:
+    if name.lower() not in STUDIES:
+        raise InputError(f"no study named {name}; {suggest(name, STUDIES)}")
+    return name.lower()
+
+
+def reproduce(name: str, study: Study) -> tuple[Report, Path]:
+    report = importlib.import_module(f"trispike.tasks.studies.{checked_name(name)}").run(study)
+    if study.failures:
+        report.notices.append(
+            f"{len(study.failures)} of the runs failed, and are listed at the end. No mean holds "
+            "them. The same command repeats only those."
+        )
+        report.heading("Failed runs")
+        report.table(("Run", "Cause"), study.failures)
+    return report, report.write(study.folder)

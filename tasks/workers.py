@@ -1,0 +1,104 @@
+"""Where jobs run: on this machine's cores, or on a Dask cluster. Both outlive a killed worker."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from typing import Any
+
+from trispike.model.errors import InputError, RunError
+
+# As each ends: a job's key, and what the function made of the job or else why it failed.
+Ended = Iterator[tuple[str, str | None, str | None]]
+Workers = Callable[[Callable[[Any], str], Mapping[str, Any]], Ended]
+ATTEMPTS = 3
+CONNECT_WITHIN_S = 15
+
+
+@contextmanager
+def local_workers(count: int | None = None) -> Iterator[Workers]:
+    # A pool for each process: one death would break a shared pool, and blame every job in it.
+    def new_pool() -> ProcessPoolExecutor:
+        return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _follow_parent)
+
+    idle = [new_pool() for _ in range(count or os.cpu_count() or 1)]
+    running: dict[Future[str], tuple[str, ProcessPoolExecutor]] = {}
+
+    def run(function: Callable[[Any], str], jobs: Mapping[str, Any]) -> Ended:
+        waiting, deaths = deque(jobs), Counter[str]()
+        while waiting or running:
+            while waiting and idle:
+                try:
+                    pool = idle.pop()
+                    future = pool.submit(function, jobs[waiting[0]])
+                    running[future] = (waiting.popleft(), pool)
+                except BrokenProcessPool:  # it died between two jobs
+                    idle.append(new_pool())
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                key, pool = running.pop(future)
+                died = isinstance(future.exception(), BrokenProcessPool)
+                idle.append(new_pool() if died else pool)
+                deaths[key] += died
+                if died and deaths[key] < ATTEMPTS:
+                    waiting.append(key)
+                else:
+                    yield key, *_ended(future)
+
+    others = set(multiprocessing.active_children())
+    try:
+        yield run
+    finally:
+        for process in set(multiprocessing.active_children()) - others if running else ():
+            process.kill()
+        for pool in (*idle, *(pool for _, pool in running.values())):
+            pool.shutdown()
+
+
+def _follow_parent() -> None:
+    """The parent handles Ctrl-C; and however it ends, its workers must not stay behind."""
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def dask_workers(scheduler: str) -> Iterator[Workers]:
+    try:
+        import distributed
+    except ImportError:
+        raise InputError("--scheduler needs Dask: pip install 'trispike[dask]'") from None
+    try:
+        client = distributed.Client(scheduler, timeout=CONNECT_WITHIN_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from None
+
+    def run(function: Callable[[Any], str], jobs: Mapping[str, Any]) -> Ended:
+        # Dask itself hands a dead worker's job to another.
+        keys = {client.submit(function, job, pure=False): key for key, job in jobs.items()}
+        for future in distributed.as_completed(keys, loop=client.loop):
+            yield keys[future], *_ended(future)
+
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=4 * CONNECT_WITHIN_S)
+        except TimeoutError:
+            raise RunError(f"the scheduler at {scheduler} has no workers") from None
+        yield run
+
+
+def _ended(future: Any) -> tuple[str | None, str | None]:
+    try:
+        return future.result(), None
+    except Exception as error:
+        is_ours = isinstance(error, InputError | RunError)
+        return None, str(error) if is_ours else f"{type(error).__name__}: {error}"
