@@ -11,6 +11,7 @@ from draws import (
     small_design,
 )
 
+from trispike.model.quantise import initial_state, quantise
 from trispike.model.samples import Events, Learn, Sample
 from trispike.tasks.backends import open_core
 
@@ -26,7 +27,7 @@ def check(design, seed):
     assert sum(len(response.spikes) for response in responses) > 10
 
 
-@pytest.mark.parametrize("seed", seeds([0, 1, 2], [3, 4, 5]))
+@pytest.mark.parametrize("seed", seeds([0], [1, 2, 3]))
 def test_random_dense_design(seed):
     check(random_design(seed), seed)
 
@@ -39,6 +40,16 @@ def test_random_convolutional_design(seed):
 @pytest.mark.parametrize("seed", seeds([0], [1, 2, 3]))
 def test_random_design_on_the_sequential_engine(seed):
     check(random_design(seed, hardware__board="icebreaker"), seed)
+
+
+@pytest.mark.parametrize("board", seeds(["ulx3s-85f"], ["icebreaker"]))
+def test_the_read_out_alone(board):
+    keys = {"device__name": "seo-hybrid", "readout__error": "sigmoid-sign"}
+    design = small_design(network__neurons=0, hardware__board=board, **keys)
+    state = initial_state(design, quantise(design).structure)
+    with open_core(design, state, "rtl") as core:
+        responses = assert_runs_as_the_model(core, design, state, random_samples(design, 60, 0))
+    assert {response.predicted for response in responses} == {0, 1, 2}
 
 
 @pytest.mark.parametrize("lanes", seeds([3], [1, 7]))

@@ -1,12 +1,9 @@
 """Designs, networks and images for the array's tests. Each RTL design costs a compilation."""
 
-import os
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 
 import numpy as np
-import pytest
 
 from trispike.boards.catalogue import target_of
 from trispike.host.array import Instrument
@@ -44,12 +41,6 @@ def digits():
     design = changed(preset(), {"training": {"epochs": 5}})
     network = train(design, "excerpt", classes=DIGITS).network
     return network, scoring_set("excerpt", design, network.history, limit=80)
-
-
-def emnist():
-    if "TRISPIKE_DATA" not in os.environ:
-        pytest.skip("TRISPIKE_DATA does not name the folder of data sets")
-    return Path(os.environ["TRISPIKE_DATA"], "emnist")
 
 
 def weights(design, seed=0):

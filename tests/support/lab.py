@@ -1,10 +1,9 @@
 """Measurement files as a lab might write them, from formulas kept apart from the fitted ones."""
 
-import os
 from pathlib import Path
 
 import numpy as np
-import pytest
+from data_sets import data_set
 
 from trispike.tasks.fitting.files import FITTERS
 from trispike.tasks.measurements.columns import ReadOptions
@@ -13,9 +12,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples" / "measurements"
 
 
 def public_file(pattern):
-    if not os.environ.get("TRISPIKE_DATA"):
-        pytest.skip("TRISPIKE_DATA does not name the folder of public data sets")
-    (path,) = Path(os.environ["TRISPIKE_DATA"], "devices").glob(pattern)
+    (path,) = data_set("devices").glob(pattern)
     return path
 
 

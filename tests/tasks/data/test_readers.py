@@ -2,12 +2,11 @@ import functools
 import gzip
 import hashlib
 import http.server
-import os
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
+from data_sets import data_set
 from draws import small_design
 from PIL import Image
 
@@ -189,9 +188,8 @@ def test_a_download_that_fails_its_checksum_is_not_kept(mirror, tmp_path):
     assert not (tmp_path / "cache/mnist/train-images-idx3-ubyte").exists()
 
 
-@pytest.mark.skipif("TRISPIKE_DATA" not in os.environ, reason="needs MNIST and EMNIST")
 def test_real_files_match_the_checksums_and_stand_upright():
-    data = Path(os.environ["TRISPIKE_DATA"])
+    data = data_set("")
     for name, checksum in mnist.SHA256.items():
         assert (
             hashlib.sha256(

@@ -1,0 +1,55 @@
+"""The read-out without an STDP layer, and its two relatives."""
+
+import numpy as np
+import pytest
+from draws import small_design
+
+from trispike.model.design_file import load_design
+from trispike.model.errors import InputError
+from trispike.model.perceptrons import TwoLayers, WidrowHoff
+from trispike.model.samples import Events, Learn, Sample
+from trispike.tasks.backends import open_core
+
+
+def test_it_weighs_each_inputs_spike_count():
+    # A spike is worth 4 of 256 levels, so no rounding is left to chance.
+    design = small_design(network__neurons=0, readout__rate=1 / 64, readout__error="sigmoid-sign")
+    events = Events.of([(0, 5), (3, 5), (9, 5), (3, 7)])
+    with open_core(design) as core:
+        _, again = core.present_all([Sample(events, learn=Learn.BOTH, label=2), Sample(events)])
+        change = core.read_state().readout.astype(int) - 128
+    assert (
+        change[[5, 7]].tolist() == [[-12, -12, 12], [-4, -4, 4]] and np.count_nonzero(change) == 6
+    )
+    assert (again.predicted, len(again.spikes)) == (2, 0)
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"conv.width": 20}, "network.neurons of at least 1"),
+        ({"audio.bands": 7}, "multiple of audio.bands"),
+        ({"device.name": "li-inse"}, "no conductance curves"),
+    ],
+)
+def test_what_it_cannot_do_is_refused(keys, cause):
+    with pytest.raises(InputError, match=cause):
+        load_design("acoustic", keys)
+
+
+def test_widrow_hoff_moves_by_the_error():
+    network = WidrowHoff(small_design(network__inputs=2))
+    network.present(np.array([3, 0]), 0, label=1)
+    # Every output starts at a half, and the rate is 0.02.
+    np.testing.assert_allclose(network.weights, [[-0.03, 0], [0.03, 0], [-0.03, 0]])
+
+
+@pytest.mark.parametrize(("kind", "solves"), [(TwoLayers, True), (WidrowHoff, False)])
+def test_only_two_layers_learn_exclusive_or(kind, solves):
+    keys = {"network__inputs": 4, "network__classes": 2, "network__neurons": 0}
+    network = kind(small_design(**keys, readout__rate=3e-4, readout__margin=4))
+    cases = [(12 * np.array([a, 1 - a, b, 1 - b]), a ^ b) for a in (0, 1) for b in (0, 1)]
+    for number in range(4000):
+        counts, label = cases[number % 4]
+        network.present(counts, number, label)
+    assert all(network.present(counts, 0) == label for counts, label in cases) == solves
