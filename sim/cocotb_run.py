@@ -30,7 +30,8 @@ def simulator_environment(simulator: str) -> Iterator[None]:
     """cocotb's runner reads the process's environment, and acts differently under pytest."""
     saved = dict(os.environ)
     os.environ["PATH"] = search_path(simulator)
-    os.environ["MAKEFLAGS"] = f"-j{os.cpu_count()} OPT_FAST=-O1 OPT_GLOBAL=-O0"
+    # A serial build would run Verilator's own Python with the PYTHONPATH that cocotb sets for ours.
+    os.environ["MAKEFLAGS"] = f"-j{os.cpu_count()} VM_PARALLEL_BUILDS=1 OPT_FAST=-O1 OPT_GLOBAL=-O0"
     os.environ["COCOTB_REWRITE_ASSERTION_FILES"] = ""  # which would slow every import
     os.environ.pop("PYTEST_CURRENT_TEST", None)
     try:

@@ -29,7 +29,7 @@ def run(study: Study) -> Report:
         "The papers' measurements are private, so every curve comes from a device model. Where a "
         "preset's values were set to give a published number, getting it back tests nothing, and "
         "the verdict says so. The behaviours that count as reproduced come from one set of "
-        "equations with assumed trap parameters."
+        "equations, whose trap parameters were chosen to give them."
     )
     optical = own or load_device("li-inse")
     if optical.phototransistor:

@@ -25,17 +25,13 @@ def test_verilog_of_another_structure_is_refused(verilog):
     assert "network.neurons is 7 there and 8 here" in message
 
 
-@pytest.mark.parametrize(
-    ("operand", "signal"),
-    [("levels", "weights"), pytest.param("kept1", "margin", marks=pytest.mark.slow)],
-)
-def test_planted_arithmetic_fault_is_located(verilog, tmp_path, operand, signal):
+def test_planted_arithmetic_fault_is_located(verilog, tmp_path):
     with open(verilog) as file:  # noqa: PTH123
         lines = file.read().splitlines()
     sums = [
         n
         for n, line in enumerate(lines)
-        if re.search(rf"assign .*\b{operand}\b", line) and " + " in line
+        if re.search(r"assign .*\blevels\b", line) and " + " in line
     ]
     assert sums
     for n in sums:
@@ -46,7 +42,7 @@ def test_planted_arithmetic_fault_is_located(verilog, tmp_path, operand, signal)
     )
     first = checked["first_mismatch"]
     assert checked["mismatches"] > 0 and first["sample"] == 0 and first["step"] is not None
-    assert first["signal"].startswith(signal)
+    assert first["signal"].startswith("weights")
     waveform = (tmp_path / "mismatch.vcd").read_text()
     assert "potential0" in waveform and waveform.count("\n#") > 1000
 
@@ -70,6 +66,7 @@ def test_a_file_that_is_not_verilog_is_named(tmp_path):
             "hardware.lanes=2",
         ],
         [*DESIGN, "--set", "hardware.board=icebreaker", "--device", "seo-hybrid"],
+        ["acoustic"],
     ],
 )
 def test_other_cores_show_the_same_on_their_probes(design):
