@@ -43,13 +43,21 @@ def add_pll(m: Module, crystal: Any, setting: tuple[int, int] | None, locked: Si
     )
 
 
+SYNTHESIS_OPTIONS = "-dsp -spram -device u"
 ICE40 = Family(
     clocks,
     add_pll,
     # SPRAM has no initial contents.
     synthesis={
         "script_after_read": f"{NO_COLLISIONS}; {NO_INITIAL_CONTENTS}",
-        "synth_opts": "-dsp -spram -device u",
+        "synth_opts": f"{SYNTHESIS_OPTIONS} -run :map_ram",
+        # Yosys 0.71 reorders a block RAM's contents by exclusive or, so that an undefined bit
+        # wipes out a defined one. They are set to zero before that step.
+        "script_after_synth": (
+            "memory_libmap -lib +/ice40/brams.txt -lib +/ice40/spram.txt; "
+            "setundef -zero -params t:$__ICE40_RAM4K_; "
+            f"synth_ice40 {SYNTHESIS_OPTIONS} -run map_ram:"
+        ),
     },
     router="nextpnr_ice40",
     router_arguments=f"--pcf {TOP}.pcf --asc routed",

@@ -33,6 +33,8 @@ def cached_build(ingredients: list[str], build: Callable[[Path], None]) -> Path:
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
             build(folder)
+            for header in folder.rglob("*.gch"):  # precompiled, and 200 MB
+                header.unlink()
         complete.touch()
     with FileLock(root / "evict.lock"):
         by_age = sorted(root.glob("*/complete"), key=lambda marker: marker.stat().st_mtime)
