@@ -30,9 +30,10 @@ class NetworkProgram(Plasticity):
         self.lit, self.spiking, self.forced, self.fired = code.variables(4)
         self.brightness, self._previous_step, self._spikes = code.variables(3)
         self._outer, self._inner, self._value, self._other, self._margin = code.variables(5)
-        self._update = self.updater(structure.synapse, "synapse_deltas")
-        self._apply = code.routine(self._apply_body)
-        self._fire = code.routine(self._fire_body)
+        if structure.neurons:
+            self._update = self.updater(structure.synapse, "synapse_deltas")
+            self._apply = code.routine(self._apply_body)
+            self._fire = code.routine(self._fire_body)
         self.run_step = code.routine(self._step_body if structure.neurons else self._count_inputs)
 
     def report(self, token: Token, value: Expression) -> None:
@@ -57,6 +58,8 @@ class NetworkProgram(Plasticity):
         with code.count(index, len(PER_NEURON) * self.structure.features):
             first[index] = 0
         self.learning.set(self.flags & Learn.STDP.value)
+        if not self.structure.neurons:
+            return
         with code.when(self.learning.differs()):
             with code.count(index, 3 * self.structure.inputs):
                 arrays.pre_last[index] = 0  # and the two traces behind it
