@@ -29,6 +29,8 @@ def load_design(source: str | Path, overrides: Mapping[str, Any] | None = None) 
     elif not path.suffix and not path.exists():
         raise InputError(f"no preset or design file named {name}; {suggest(name, PRESETS)}")
     content = read_toml(path)
+    if not content:
+        raise InputError(f"{name} is empty; `trispike init` writes a design to edit")
     if "name" in content:
         raise InputError(f"{name} is a device, not a design; give it to a design with --device")
     overrides = overrides or {}

@@ -40,7 +40,7 @@ def bars(axes: Any, groups: Sequence[str], series: Mapping[str, Sequence[Estimat
     axes.set_xticks(range(len(groups)), groups)
     axes.set(ylabel="held-out accuracy, %", ylim=(0, 102))
     if len(series) > 1:
-        axes.legend(loc="lower right", fontsize=8, framealpha=0.95)
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
 
 
 def curve(report: Report, axes: Any, x: ArrayLike, y: ArrayLike, label: str, **style: Any) -> None:

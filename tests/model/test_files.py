@@ -111,3 +111,8 @@ def test_an_edited_network_file_is_refused(tmp_path, change, cause):
     arrays = dict(np.load(FORMATS / "network-1.npz"))
     np.savez(tmp_path / "n.npz", **arrays | change(arrays))
     assert cause in error("eval", tmp_path / "n.npz", "--data", "excerpt")
+
+
+def test_an_empty_design_file_is_not_the_default_design(tmp_path):
+    (tmp_path / "mine.toml").touch()
+    assert "is empty" in error("generate", tmp_path / "mine.toml", "-o", tmp_path)
