@@ -241,12 +241,11 @@ def _conditions(study: Study, report: Report, arm: Arm) -> None:
         report.text("The device's file has no pulses.scaling, so its pulses cannot be varied.")
         return
     scores = study.scored("conditions", ("key", "value"), arms)
-    figure, panels = plots.panels(4)
+    figure, panels = plots.panels(4, same_y=True)
     for axes, (key, condition) in zip(panels, CONDITIONS.items(), strict=True):
         if (key, condition.values[0]) in scores:
             plots.line(axes, condition.values, [scores[key, v].mean() for v in condition.values])
         axes.set(xlabel=condition.label, xticks=condition.values)
-        axes.sharey(panels[0])
         axes.label_outer()
     report.figure(
         figure,

@@ -115,7 +115,7 @@ def _variation(study: Study, report: Report, device: Device) -> None:
 
 def _currents(study: Study, report: Report, scores: Scores) -> None:
     for currents_a in scores.known("currents_a")[:1]:
-        figure, panels = plots.panels(len(CLASSES))
+        figure, panels = plots.panels(len(CLASSES), same_y=True)
         for axes, name, images in zip(panels, CLASSES, currents_a, strict=True):
             # Less the image's mean over the columns, which only says how bright it is.
             leads_na = 1e9 * (np.array(images) - np.mean(images, axis=1, keepdims=True))
@@ -123,7 +123,6 @@ def _currents(study: Study, report: Report, scores: Scores) -> None:
             axes.plot(leads_na.T, ".", color="black", markersize=3)
             axes.set(title=f"{name}: mean {1e9 * np.mean(images):.0f} nA", xlabel="column")
             axes.set(ylabel="current above the mean, nA", xticks=range(leads_na.shape[1]))
-            axes.sharey(panels[0])
             axes.label_outer()
             study.raw.setdefault("currents", []).extend(
                 {"class": name, "image": image, "column": column, "current_a": current_a}

@@ -11,9 +11,9 @@ from trispike.tasks.studies.report import Report
 from trispike.tasks.studies.statistics import Estimate
 
 
-def panels(columns: int, rows: int = 1) -> tuple[Figure, list[Any]]:
+def panels(columns: int, rows: int = 1, same_y: bool = False) -> tuple[Figure, list[Any]]:
     figure = Figure(figsize=(9.5 if columns > 1 else 7, 3.4 * rows), layout="constrained")
-    return figure, list(figure.subplots(rows, columns, squeeze=False).flat)
+    return figure, list(figure.subplots(rows, columns, sharey=same_y, squeeze=False).flat)
 
 
 def _percent(estimates: Sequence[Estimate]) -> np.ndarray:
