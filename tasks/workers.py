@@ -27,7 +27,7 @@ def local_workers(count: int | None = None) -> Iterator[Workers]:
         return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _follow_parent)
 
     idle = [new_pool() for _ in range(count or os.cpu_count() or 1)]
-    running: dict[Future[str], tuple[str, ProcessPoolExecutor]] = {}
+    running: dict[Future[Any], tuple[str, ProcessPoolExecutor]] = {}
 
     def run(function: Callable[[Any], str], jobs: Mapping[str, Any]) -> Ended:
         waiting, deaths = deque(jobs), Counter[str]()
@@ -35,7 +35,7 @@ def local_workers(count: int | None = None) -> Iterator[Workers]:
             while waiting and idle:
                 try:
                     pool = idle.pop()
-                    future = pool.submit(function, jobs[waiting[0]])
+                    future = pool.submit(_guarded, function, jobs[waiting[0]])
                     running[future] = (waiting.popleft(), pool)
                 except BrokenProcessPool:  # it died between two jobs
                     idle.append(new_pool())
@@ -84,7 +84,9 @@ def dask_workers(scheduler: str) -> Iterator[Workers]:
 
     def run(function: Callable[[Any], str], jobs: Mapping[str, Any]) -> Ended:
         # Dask itself hands a dead worker's job to another.
-        keys = {client.submit(function, job, pure=False): key for key, job in jobs.items()}
+        keys = {
+            client.submit(_guarded, function, job, pure=False): key for key, job in jobs.items()
+        }
         for future in distributed.as_completed(keys, loop=client.loop):
             yield keys[future], *_ended(future)
 
@@ -96,9 +98,18 @@ def dask_workers(scheduler: str) -> Iterator[Workers]:
         yield run
 
 
+def _guarded(function: Callable[[Any], str], job: Any) -> tuple[str | None, str | None]:
+    """An error travels back as text, because not every exception can be unpickled."""
+    try:
+        return function(job), None
+    except (InputError, RunError) as error:
+        return None, str(error)
+    except Exception as error:
+        return None, f"{type(error).__name__}: {error}"
+
+
 def _ended(future: Any) -> tuple[str | None, str | None]:
     try:
-        return future.result(), None
+        return future.result()
     except Exception as error:
-        is_ours = isinstance(error, InputError | RunError)
-        return None, str(error) if is_ours else f"{type(error).__name__}: {error}"
+        return None, f"its worker was lost: {error}"

@@ -4,10 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from trispike.model.array.cells import PULSE_S, REST_S
+from trispike.model.array.circuit import FULL_SCALE, SHUNT_STEP_V
 from trispike.model.design import Design
 from trispike.model.design_file import changed, load_design
 from trispike.model.devices.device import Device, load_device
 from trispike.model.devices.phototransistor_array import PhototransistorArray
+from trispike.model.devices.pulses import pulse_response
+from trispike.model.errors import InputError
 from trispike.model.fitting.transfer import fit_transfer
 from trispike.tasks.array import experiments
 from trispike.tasks.array.bench import section_of
@@ -20,6 +24,7 @@ CLASSES = ("8", "B", "2", "Z")
 PAPER_FORM, TILED, CAMERA = "synapses, the paper's form", "synapses, 48 tiles", "camera"
 SPREADS = {"threshold_v": ("threshold, V", 0.0489), "on_off_ratio": ("on/off ratio", 0.0976)}
 MOST_LOSS = 0.1  # published
+HEADROOM = 1.5  # for the cells' variation
 
 
 class Plan(NamedTuple):
@@ -37,10 +42,12 @@ def run(study: Study) -> Report:
     device = load_device(section_of(design).device)
     data = study.source("emnist")._replace(classes=CLASSES, limit=plan.limit, scored=plan.scored)
     experiments.split_images(design, data)
+    variation = "10% variation of conductance, response and time constants"
+    variation = "the variation in its file" if study.device else variation
     report = study.new_report("The 6x6 array (Li et al. 2025, Fig. 5)", "emnist")
     report.text(
-        f"The array is simulated: {device.name} behind the controller's golden model, with 10% "
-        "variation of conductance, response and time constants. The images are the first "
+        f"The array is simulated: {device.name} behind the controller's golden model, with "
+        f"{variation}. The images are the first "
         f"{experiments.PER_CLASS} each of 8, B, 2 and Z. Each seed has its own array and holds out "
         "another fifth; the networks were tuned on later images. Chance is 25%."
     )
@@ -59,13 +66,27 @@ def run(study: Study) -> Report:
 
 
 def _design(name: str | None) -> Design:
+    """For a device that is known by its pulses, the front end is sized to it."""
     design = load_design("array-6x6")
-    if name is None:
-        return design
-    device = load_device(name)
-    keys: dict[str, Any] = {"device": name}
-    if device.pulses and not device.phototransistor and device.pulses.channels == 2:
-        keys["gates_per_cell"] = 2
+    section = section_of(design)
+    device = load_device(name or section.device)
+    keys: dict[str, Any] = {"device": name, "variation": None} if name else {}
+    if device.phototransistor is None:
+        pulses, response = device.pulses, pulse_response(device)
+        if pulses is None or response is None:
+            raise InputError(f"{name} cannot hold weights; add curves with `trispike fit pulses`")
+        column_a = (
+            section.rows * section.read_v * (response.g_max if pulses.unit == "S" else REST_S)
+        )
+        ramp_s = max(response.pulses_up, response.pulses_down) * (
+            pulses.condition.width_s or PULSE_S
+        )
+        keys |= {
+            "gates_per_cell": response.channels,
+            "feedback_ohm": FULL_SCALE * SHUNT_STEP_V / (HEADROOM * column_a),
+            "crossing_s": ramp_s,
+            "full_swing_s": HEADROOM * ramp_s,
+        }
     return changed(design, {"array": keys})
 
 

@@ -4,7 +4,8 @@ import importlib
 from pathlib import Path
 
 from trispike.model.errors import InputError, suggest
-from trispike.tasks.studies.report import Report
+from trispike.tasks.studies.report import Report, Verdict
+from trispike.tasks.studies.statistics import FAILED
 from trispike.tasks.studies.study import Study
 
 STUDIES = ("devices", "mnist", "confusable", "temporal", "array", "acoustic")
@@ -23,6 +24,10 @@ def reproduce(name: str, study: Study) -> tuple[Report, Path]:
             f"{len(study.failures)} of the runs failed, and are listed at the end. No mean holds "
             "them. The same command repeats only those."
         )
+        report.claims = [
+            claim._replace(verdict=Verdict.NOT_TESTABLE) if FAILED in claim.ours else claim
+            for claim in report.claims
+        ]
         report.heading("Failed runs")
         report.table(("Run", "Cause"), study.failures)
     return report, report.write(study.folder)

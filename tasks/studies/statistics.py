@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+FAILED = "failed"
+
 
 class Estimate(NamedTuple):
     """Of a fraction."""
@@ -35,9 +37,9 @@ class Estimate(NamedTuple):
 
     def _text(self, mean: str, unit: str, digits: int) -> str:
         if not self.runs:
-            return "failed"
+            return FAILED
         interval = f" ± {100 * self.half_width:.{digits}f}" if self.runs > 1 else ""
-        failed = f" ({self.failed} of {self.runs + self.failed} failed)" if self.failed else ""
+        failed = f" ({self.failed} of {self.runs + self.failed} {FAILED})" if self.failed else ""
         return f"{mean}{interval}{unit}{failed}"
 
 

@@ -67,10 +67,10 @@ def candidates(design: Design, count: int) -> list[dict[str, Any]]:
         return float(f"{np.exp(random.uniform(np.log(low), np.log(high))):.2g}")
 
     if timing_of(design):
-        return [{"device.amplitude": between(0.002, 0.1)} for _ in range(count)]
+        return [{"device.amplitude": between(0.002, 0.2)} for _ in range(count)]
     return [
         {"rule.interaction": ("all-to-all", "nearest")[number % 2]}
-        | {f"rule.a{n}_{side}": between(5e-4, 0.05) for n in "23" for side in ("plus", "minus")}
+        | {f"rule.a{n}_{side}": between(5e-4, 0.2) for n in "23" for side in ("plus", "minus")}
         | {f"rule.tau_{name}_s": between(0.01, 0.2) for name in ("plus", "minus", "x", "y")}
         for number in range(count)
     ]
@@ -102,7 +102,7 @@ def _constructed(study: Study, report: Report, plan: Plan) -> None:
     report.text(
         "Four neurons each learn their own group of four inputs. A neuron is made to fire at "
         "steps 0, 40, 2,000 and 4,000. Its own group fires at 30 and 6,000, and the others at "
-        "1,990 and 4,030. So all inputs have the same rate, and the same two intervals to nearby "
+        "2,030 and 3,990. So all inputs have the same rate, and the same two intervals to nearby "
         "post spikes; only the own group completes post-pre-post. A step is "
         f"{design.network.step_s * 1e3:g} ms. There are ten repeats, 3 steps of jitter and stray "
         "spikes. A group counts if its own neuron weights it most, with no read-out; chance is "

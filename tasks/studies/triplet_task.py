@@ -16,7 +16,8 @@ from trispike.tasks.backends import open_core
 
 GROUPS, GROUP_INPUTS = 4, 4
 INPUTS = GROUPS * GROUP_INPUTS
-POST, OWN, OTHERS = (0, 40, 2000, 4000), (30, 6000), (1990, 4030)
+# All inputs meet the two intervals in the same order, which a weight at its limit would remember.
+POST, OWN, OTHERS = (0, 40, 2000, 4000), (30, 6000), (2030, 3990)
 PERIOD, REPEATS = 8000, 10
 JITTER = 3
 BACKGROUND = 2e-4  # spikes a step and input

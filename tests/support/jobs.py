@@ -4,11 +4,16 @@ import os
 import signal
 from pathlib import Path
 
+from trispike.host.array import ArrayFault, Fault
 from trispike.tasks.trial import trial
 
 
 def inverse(number):
     return {"inverse": 1 / number}
+
+
+def faults():
+    raise ArrayFault(Fault.OVERRANGE)
 
 
 def dies(times, tally, **arguments):

@@ -101,6 +101,10 @@ def test_a_failed_run_is_named_and_not_kept(runner):
     assert runner.run(batch)[:2] == [good, bad] and runner.ran == ran + 2
 
 
+def test_an_error_that_cannot_be_unpickled_keeps_its_message(runner):
+    assert runner.run([Job(jobs.faults, {})])[0].error.startswith("OVERRANGE")
+
+
 def test_a_killed_worker_changes_no_result(runner, tmp_path):
     once, always = (
         Job(jobs.dies, {"times": times, "tally": str(tmp_path / str(times))} | TRIAL)

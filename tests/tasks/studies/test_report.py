@@ -55,13 +55,14 @@ def test_a_failed_run_is_shown_and_never_averaged(tmp_path, monkeypatch):
     def run(study):
         arm = Arm(load_design("tiny"), Data.of("excerpt"), jobs.fails_for_seed_two)
         report = study.new_report("A study")
-        report.text(str(study.scored("runs", ["arm"], {("a",): arm})["a",].mean()))
+        found = study.scored("runs", ["arm"], {("a",): arm})["a",].mean()
+        report.claims.append(Claim("It learns", str(found), Verdict.REPRODUCED))
         return report
 
     monkeypatch.setattr(mnist, "run", run)
     with open_runner(tmp_path, 1) as runner:
         study = Study(None, tmp_path, None, False, range(1, 4), runner, "a command")
         page = reproduce("mnist", study)[1].read_text()
-    assert "20.0 ± 127.1% (1 of 3 failed)" in page
+    assert "20.0 ± 127.1% (1 of 3 failed)</td><td>not testable" in page
     assert "runs: arm a, seed 2</td><td>MemoryError: &lt;b&gt;no room" in page
     assert "a,2,failed," in (tmp_path / "runs.csv").read_text()

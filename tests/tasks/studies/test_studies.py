@@ -10,6 +10,7 @@ import pytest
 from command import error, result
 from data_sets import data_set
 
+from trispike.tasks.array.experiments import writing_trial
 from trispike.tasks.data.mnist import EXCERPT
 from trispike.tasks.studies import acoustic, array, confusable, mnist, temporal, triplet_task
 
@@ -167,3 +168,10 @@ def test_missing_data_is_named_with_its_home(tmp_path, study, wanted, place):
 def test_a_wrong_name_or_device_is_refused(tmp_path):
     assert "did you mean temporal" in error("reproduce", "temporl", "-o", tmp_path)
     assert "cannot read" in error("reproduce", "devices", "-o", tmp_path, "--device", "no.toml")
+
+
+@pytest.mark.parametrize("device", ["seo-hybrid", "pulses"])
+def test_the_arrays_front_end_suits_a_users_device(tmp_path, device):
+    if device == "pulses":
+        result("fit", "pulses", EXAMPLES / "pulses.csv", "-o", device := tmp_path / "mine.toml")
+    assert writing_trial(array._design(str(device)))["cells_ok"] == 36
