@@ -1,0 +1,82 @@
+"""Boxes are rows of (left, top, right, bottom), in pixels counted from 0."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.floating[Any]]
+Picture = NDArray[np.uint8]  # [row, column, RGB]
+NO_ID = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Vehicles:
+    """Those of one frame: labelled, detected or tracked. Every field has a row for each."""
+
+    boxes: Floats
+    ids: NDArray[np.int64]
+    classes: NDArray[np.int64]
+    scores: Floats
+    """The detector's confidence. In labels, the visible share, or -1 if that is unknown."""
+    looks: Floats
+    """Appearance, as unit vectors. Without columns unless a detector has described them."""
+
+    @classmethod
+    def of(
+        cls, boxes: ArrayLike, ids: ArrayLike = NO_ID, classes: ArrayLike = 0, scores: ArrayLike = 1
+    ) -> Self:
+        rows = np.asarray(boxes, float).reshape(-1, 4)
+        return cls(
+            rows,
+            np.full(len(rows), ids, np.int64),
+            np.full(len(rows), classes, np.int64),
+            np.full(len(rows), scores, float),
+            np.empty((len(rows), 0)),
+        )
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    def __getitem__(self, rows: NDArray[Any]) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+
+def sides(boxes: Floats) -> Floats:
+    return boxes[..., 2:] - boxes[..., :2]
+
+
+def centres(boxes: Floats) -> Floats:
+    return (boxes[..., 2:] + boxes[..., :2]) / 2
+
+
+def areas(boxes: Floats) -> Floats:
+    return sides(boxes).prod(axis=-1)
+
+
+def around(middles: Floats, extents: Floats) -> Floats:
+    return np.concatenate((middles - extents / 2, middles + extents / 2), axis=-1)
+
+
+def clipped(boxes: Floats, width: int, height: int) -> Floats:
+    return boxes.clip(0, (width, height, width, height))
+
+
+def intersections(first: Floats, second: Floats) -> Floats:
+    low = np.maximum(first[:, None, :2], second[:, :2])
+    return (np.minimum(first[:, None, 2:], second[:, 2:]) - low).clip(min=0).prod(axis=-1)
+
+
+def covered(first: Floats, second: Floats) -> Floats:
+    """[i, j] is the share of first[i] that lies within second[j]."""
+    return intersections(first, second) / areas(first)[:, None]
+
+
+def ious(first: Floats, second: Floats) -> Floats:
+    shared = intersections(first, second)
+    return shared / (areas(first)[:, None] + areas(second) - shared)
+
+
+def unit(vectors: Floats) -> Floats:
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9)

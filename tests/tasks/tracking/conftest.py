@@ -1,0 +1,7 @@
+import pytest
+from data_sets import data_set
+
+
+@pytest.fixture
+def vehicles():
+    return data_set("vehicles")
