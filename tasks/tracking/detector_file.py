@@ -1,0 +1,100 @@
+"""The detector file: an .npz of plain arrays and a JSON header. Nothing in it is pickled."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from trispike.model.design import Design
+from trispike.model.errors import InputError
+from trispike.model.files import atomic_path
+from trispike.model.network import read_arrays
+from trispike.model.quantise import quantise
+from trispike.model.schema import Section, validate
+from trispike.tasks.tracking.appearance import LOOK_LENGTH, POOLED_LENGTH
+from trispike.tasks.tracking.detector import Detector
+from trispike.tasks.tracking.network import Network, best_processor
+from trispike.tasks.tracking.settings import Settings
+from trispike.tasks.tracking.stdp_layer import layer_design
+
+FORMAT_VERSION = 1
+MAX_UNPACKED_BYTES = 64 << 20
+SHIPPED = Path(__file__).parent / "detector.npz"
+
+
+class Header(Section):
+    format_version: int
+    settings: Settings
+    design: Design
+    data_digest: str
+    steps_done: int
+
+
+class Saved(NamedTuple):
+    detector: Detector
+    data_digest: str
+    steps_done: int
+    momenta: dict[str, np.ndarray]
+    """SGD's, by parameter. Only a checkpoint has them."""
+
+    def write(self, path: Path) -> None:
+        header = Header(
+            format_version=FORMAT_VERSION,
+            settings=self.detector.settings,
+            design=self.detector.design,
+            data_digest=self.data_digest,
+            steps_done=self.steps_done,
+        )
+        state = self.detector.network.state_dict()
+        arrays = {
+            "header": np.frombuffer(header.model_dump_json(exclude_none=True).encode(), np.uint8),
+            "metric": self.detector.metric,
+            **{f"network.{name}": tensor.cpu().numpy() for name, tensor in state.items()},
+            **{f"momentum.{name}": array for name, array in self.momenta.items()},
+        }
+        with atomic_path(path) as temporary, temporary.open("wb") as file:
+            np.savez_compressed(file, **arrays)
+
+
+def load_detector(path: Path | None = None) -> Detector:
+    """Without a path, the one that comes with Trispike."""
+    saved = read_saved(path or SHIPPED)
+    if saved.momenta:
+        raise InputError(f"{path} is the checkpoint of an unfinished training; let it finish")
+    return saved.detector
+
+
+def read_saved(path: Path) -> Saved:
+    arrays = read_arrays(path, MAX_UNPACKED_BYTES)
+    try:
+        content = json.loads(arrays["header"].tobytes())
+        is_newer, metric = content["format_version"] > FORMAT_VERSION, arrays["metric"]
+    except (KeyError, TypeError, ValueError):
+        raise InputError(f"{path} is not a detector that `track train` wrote") from None
+    if is_newer:
+        raise InputError(
+            f"{path}: detector format {content['format_version']} is newer than this Trispike "
+            f"reads ({FORMAT_VERSION}); upgrade Trispike"
+        )
+    header = validate(Header, content, str(path))
+
+    def part(prefix: str) -> dict[str, np.ndarray]:
+        return {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
+
+    damaged = InputError(f"{path} is damaged: its arrays do not fit its header")
+    if (
+        not all(a.dtype.kind in "fiu" and np.isfinite(a).all() for a in arrays.values())
+        or metric.shape != (POOLED_LENGTH + 1, LOOK_LENGTH)
+        or quantise(header.design).structure.conv != quantise(layer_design()).structure.conv
+    ):
+        raise damaged
+    network = Network(header.design, header.settings.classes)
+    try:
+        network.load_state_dict({name: torch.tensor(a) for name, a in part("network.").items()})
+    except RuntimeError:
+        raise damaged from None
+    network.move_to(best_processor()).eval()
+    detector = Detector(header.settings, header.design, network, metric.astype(np.float32))
+    return Saved(detector, header.data_digest, header.steps_done, part("momentum."))
