@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import typer
 
-from trispike.cli import array, bench, devices, fit, hardware, learning, studies
+from trispike.cli import array, bench, devices, fit, hardware, learning, studies, track
 from trispike.cli.output import messages
 from trispike.cli.progress import Notices
 from trispike.model.errors import InputError, RunError
@@ -37,6 +37,7 @@ for name, command in COMMANDS.items():
     app.command(name)(command)
 app.add_typer(fit.app, name="fit")
 app.add_typer(array.app, name="array")
+app.add_typer(track.app, name="track")
 
 
 def main(arguments: list[str] | None = None) -> None:

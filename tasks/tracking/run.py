@@ -1,0 +1,62 @@
+"""Tracks the vehicles of a video, and writes them as MOTChallenge text and on a copy of it."""
+
+import logging
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from trispike.model.errors import InputError
+from trispike.model.files import atomic_path
+from trispike.tasks.backends import Progress, no_progress
+from trispike.tasks.tracking.annotate import annotated, video_writer
+from trispike.tasks.tracking.box_files import mot_lines
+from trispike.tasks.tracking.detector import Detector
+from trispike.tasks.tracking.frames import Footage
+from trispike.tasks.tracking.tracker import track
+from trispike.tasks.tracking.tracklets import MIN_SCORE
+
+MIN_DECODED_SHARE = 0.95  # a trimmed video may state some frames that it does not show
+
+log = logging.getLogger(__name__)
+
+
+class Run(NamedTuple):
+    tracks: Path
+    video: Path | None
+    frames: int
+    vehicles: int
+    frames_per_second: float
+
+
+def run_tracking(
+    footage: Footage,
+    detector: Detector,
+    folder: Path,
+    with_video: bool = True,
+    progress: Progress = no_progress,
+) -> Run:
+    text_path, video_path = folder / "tracks.txt", folder / "tracks.mp4"
+    if with_video and video_path.resolve() == footage.path.resolve():
+        raise InputError(f"-o {folder} would replace the video {footage.path}")
+    started_s, frames, last_id = time.perf_counter(), 0, 0
+    height, width, _ = next(iter(footage)).shape
+    found = (detector.detect(frame, MIN_SCORE) for frame in footage)
+    with ExitStack() as stack:
+        temporary = stack.enter_context(atomic_path(text_path))
+        text = stack.enter_context(temporary.open("w", encoding="utf-8", newline="\n"))
+        if with_video:
+            write = stack.enter_context(video_writer(video_path, (width, height), footage.rate_hz))
+        # The tracks lag behind the detector. Reading twice spares holding the frames in between.
+        lagging = iter(footage)
+        for frames, vehicles in enumerate(track(found, footage.rate_hz, (width, height)), 1):
+            text.write(mot_lines(frames, vehicles, detector.settings.classes > 1))
+            last_id = int(vehicles.ids.max(initial=last_id))
+            if with_video:
+                write(annotated(next(lagging), vehicles))
+            if footage.length:
+                progress("Tracking", frames, footage.length)
+    if frames < MIN_DECODED_SHARE * footage.length:
+        log.warning("%s ends after %d of its %d frames.", footage.path, frames, footage.length)
+    speed = frames / (time.perf_counter() - started_s)
+    return Run(text_path, video_path if with_video else None, frames, last_id, speed)
