@@ -32,7 +32,8 @@ def reproduce(
     name: Annotated[
         str,
         typer.Argument(
-            metavar="STUDY", help="devices, mnist, confusable, temporal, array or acoustic."
+            metavar="STUDY",
+            help="devices, mnist, confusable, temporal, array, acoustic or tracking.",
         ),
     ],
     output: FolderOption,

@@ -1,11 +1,8 @@
 """Trains the STDP layer, then the read-out on the frozen layer."""
 
 import logging
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -24,8 +21,7 @@ from trispike.model.structure import SAMPLE_BITS
 from trispike.tasks.backends import Progress, batch_size, no_progress, open_core
 from trispike.tasks.data.splits import Dataset, Source, training_set
 from trispike.tasks.health import collapse, dead_neurons
-
-CHECKPOINT_EVERY_S = 60
+from trispike.tasks.interrupts import CHECKPOINT_EVERY_S, stop_requests
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +56,7 @@ def train(
     if output:
         check_writable(Path(output))
     network, cycles = _starting_point(design, history, checkpoint), []
-    with open_core(design, network.state, on) as core, _stop_requests(bool(output)) as stop:
+    with open_core(design, network.state, on) as core, stop_requests(bool(output)) as stop:
         saved_at = time.monotonic()
         for samples in _batches(network, dataset, batch_size(core)):
             responses = core.present_all(samples)
@@ -145,27 +141,3 @@ def _tallied(network: Network, samples: list[Sample], responses: list[Response])
             counts["silent"] += not len(response.spikes)
         counts["presented"] += 1
     return replace(network, history=network.history.model_copy(update=counts))
-
-
-@contextmanager
-def _stop_requests(wanted: bool) -> Iterator[threading.Event]:
-    """Turns the first Ctrl-C or SIGTERM into a request to stop between two samples."""
-    stop = threading.Event()
-    numbers = (signal.SIGINT, signal.SIGTERM)
-    if not wanted or threading.current_thread() is not threading.main_thread():
-        yield stop
-        return
-
-    def restore() -> None:
-        for number, handler in zip(numbers, previous, strict=True):
-            signal.signal(number, handler)
-
-    def request(*_: object) -> None:
-        stop.set()
-        restore()
-
-    previous = [signal.signal(number, request) for number in numbers]
-    try:
-        yield stop
-    finally:
-        restore()

@@ -8,7 +8,7 @@ from trispike.tasks.studies.report import Report, Verdict
 from trispike.tasks.studies.statistics import FAILED
 from trispike.tasks.studies.study import Study
 
-STUDIES = ("devices", "mnist", "confusable", "temporal", "array", "acoustic")
+STUDIES = ("devices", "mnist", "confusable", "temporal", "array", "acoustic", "tracking")
 
 
 def checked_name(name: str) -> str:

@@ -16,6 +16,7 @@ from torch import Tensor
 from trispike.model.errors import InputError, RunError
 from trispike.model.files import check_writable
 from trispike.tasks.backends import Progress, no_progress
+from trispike.tasks.interrupts import CHECKPOINT_EVERY_S, stop_requests
 from trispike.tasks.tracking.appearance import LOOK_LENGTH, POOLED_LENGTH, fit_metric, pooled
 from trispike.tasks.tracking.boxes import Floats, sides
 from trispike.tasks.tracking.clips import Frame
@@ -27,7 +28,6 @@ from trispike.tasks.tracking.network import Network, as_input, best_processor, d
 from trispike.tasks.tracking.retina import spike_counts
 from trispike.tasks.tracking.settings import Settings
 from trispike.tasks.tracking.stdp_layer import layer_design, learn_kernels
-from trispike.tasks.train import CHECKPOINT_EVERY_S, _stop_requests
 
 PEAK_RATE, WARM_UP_SHARE = 0.05, 0.08
 MOMENTUM, WEIGHT_DECAY, MAX_GRADIENT = 0.9, 5e-4, 5
@@ -60,7 +60,7 @@ def train_detector(
         buffer = torch.empty_like(learnt[name]).copy_(torch.tensor(momentum))
         sgd.state[learnt[name]]["momentum_buffer"] = buffer
 
-    with _stop_requests(True) as stop:
+    with stop_requests(True) as stop:
         saved_at = time.monotonic()
         for step in range(saved.steps_done, settings.steps):
             _descend(network, sgd, cropper, settings, step)
