@@ -44,9 +44,7 @@ def run(study: Study) -> Report:
     plan, design = QUICK if study.quick else FULL, study.design("mnist-650")
     data = study.source("mnist")._replace(limit=plan.limit, scored=plan.scored)
     samples = training_set(data.loaded(design), design, limit=plan.limit)[1].samples
-    report = study.new_report(
-        "Pair and triplet rules on MNIST (Li et al. 2025, Fig. 4b-c)", "mnist"
-    )
+    report = study.new_report("The rules on MNIST (Li et al. 2025, Fig. 4b-c)", "mnist")
     note_device(report, design)
     report.text(
         f"The network is the preset mnist-650, trained on {samples:,} images. Each rule's "
@@ -182,7 +180,8 @@ def _tuning_factor(study: Study, report: Report, tuned: dict[Labels, Arm], plan:
         Claim(
             "G helps below 10%, and most at 6%",
             f"G = 6% has {effect} on the triplet rule's accuracy ({gain.in_points()}); "
-            f"the highest mean is at {peak:.0%}",
+            f"the highest mean is at {peak:.0%}. Early in training it makes "
+            f"{gains['triplet', lengths[0]].in_points()}",
             Verdict.of(gain.is_positive and peak == BEST_G),
         )
     )
@@ -210,7 +209,8 @@ def _sizes(study: Study, report: Report, triplet: Arm, plan: Plan) -> None:
 
 
 def _optimum(words: str, series: dict[int, Scores], published: int) -> Claim:
-    beaten = any(point.less(series[published]).is_positive for point in series.values())
+    best = max(series, key=lambda size: series[size].mean().mean)
     ours = "; ".join(f"{size}: {point.mean()}" for size, point in series.items())
-    holds = series[published].mean().runs > 0 and not beaten
-    return Claim(f"The network is best with {published} {words}", ours, Verdict.of(holds))
+    return Claim(
+        f"The network is best with {published} {words}", ours, Verdict.of(best == published)
+    )
