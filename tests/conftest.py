@@ -1,4 +1,9 @@
+import os
+
 from trispike.hdl.yowasp import run_tool
+
+# The tests fill every core already, and threads that wait for each other then crawl.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 def pytest_sessionstart(session):

@@ -50,7 +50,7 @@ def test_a_design_saved_on_windows_opens(tmp_path):
         ("network.nuerons=5", "did you mean network.neurons"),
         ("rule.lanes=5", "did you mean hardware.lanes"),
         ("netwrk.neurons=5", "did you mean network"),
-        ("network.neurons=0", "network.neurons = 0: must be greater than or equal to 1"),
+        ("network.inputs=0", "network.inputs = 0: must be greater than or equal to 1"),
         ("network.neurons=true", "network.neurons = 'True'"),
         ("rule.kind=quad", "'pair' or 'triplet'"),
         ("rule.a2_plus=nan", "finite"),

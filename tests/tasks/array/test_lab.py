@@ -135,10 +135,10 @@ def test_conductances_are_written_as_given(tmp_path):
     targets_us = 1.5 + 0.4 * weights(preset())
     np.savetxt(tmp_path / "g.csv", targets_us, delimiter=",")
     written, reach, *_ = lab.program(preset(), tmp_path / "g.csv", tmp_path / "out.csv", unit="uS")
-    # A code is 1 nS. The target is rounded to one, and the tolerance is 2% of the range.
-    tolerance_ns = 0.02 * (reach.high - reach.low) + 0.5
-    assert tolerance_ns < 20
-    np.testing.assert_allclose(written.scan.readings, targets_us * 1e3, atol=tolerance_ns)
+    code_us = 1e6 * 2.5e-6 / 25e3 / (3.3 * 124 / 4096)  # the meter's step, at the DAC's 0.1 V
+    tolerance_us = 0.02 * (reach.high - reach.low) * code_us
+    assert tolerance_us < 0.02
+    np.testing.assert_allclose(written.scan.readings * code_us, targets_us, atol=tolerance_us)
 
 
 def test_the_cells_earlier_values_outlast_a_refused_target(tmp_path):
