@@ -4,6 +4,7 @@ import hashlib
 import json
 import zipfile
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from trispike.model.files import atomic_path
 from trispike.model.golden import State
 from trispike.model.quantise import quantise
 from trispike.model.registers import Block, Window, blocks
-from trispike.model.schema import Section, validate
+from trispike.model.schema import Section, SectionT, validate
 
 FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 256 << 20
@@ -78,13 +79,17 @@ class Network:
             history=self.history,
             state_digest=self.state_digest,
         )
-        text = np.frombuffer(header.model_dump_json(exclude_none=True).encode(), np.uint8)
-        with atomic_path(Path(path)) as temporary, temporary.open("wb") as file:
-            np.savez_compressed(file, header=text, **self._arrays())  # type: ignore[arg-type]
+        write_arrays(Path(path), header, self._arrays())
 
     def _arrays(self) -> dict[str, NDArray[np.integer]]:
         arrays = self.state._asdict() | {"votes": self.votes}
         return {name: arrays[name].astype(dtype) for name, dtype in ARRAY_TYPES.items()}
+
+
+def write_arrays(path: Path, header: Section, arrays: Mapping[str, np.ndarray]) -> None:
+    text = np.frombuffer(header.model_dump_json(exclude_none=True).encode(), np.uint8)
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        np.savez_compressed(file, header=text, **arrays)  # type: ignore[arg-type]
 
 
 def read_arrays(path: Path, limit_bytes: int) -> dict[str, NDArray[np.generic]]:
@@ -103,19 +108,32 @@ def read_arrays(path: Path, limit_bytes: int) -> dict[str, NDArray[np.generic]]:
         raise InputError(f"cannot use {path}: {error}") from None
 
 
-def load_network(path: str | Path) -> Network:
-    arrays = read_arrays(Path(path), MAX_UNPACKED_BYTES)
+def read_header(
+    schema: type[SectionT],
+    arrays: Mapping[str, np.ndarray],
+    path: str | Path,
+    kind: str,
+    version: int,
+    foreign: InputError,
+) -> SectionT:
+    """Raises `foreign` for a file without one, and refuses a format newer than `version`."""
     try:
         content = json.loads(arrays["header"].tobytes())
-        newer = content["format_version"] > FORMAT_VERSION
+        newer = content["format_version"] > version
     except (KeyError, TypeError, ValueError):
-        raise InputError(f"{path} is not a Trispike network file: it has no valid header") from None
+        raise foreign from None
     if newer:
         raise InputError(
-            f"{path}: network format {content['format_version']} is newer than this Trispike "
-            f"reads ({FORMAT_VERSION}); upgrade Trispike"
+            f"{path}: {kind} format {content['format_version']} is newer than this Trispike "
+            f"reads ({version}); upgrade Trispike"
         )
-    header = validate(Header, content, str(path))
+    return validate(schema, content, str(path))
+
+
+def load_network(path: str | Path) -> Network:
+    arrays = read_arrays(Path(path), MAX_UNPACKED_BYTES)
+    foreign = InputError(f"{path} is not a Trispike network file: it has no valid header")
+    header = read_header(Header, arrays, path, "network", FORMAT_VERSION, foreign)
     memories = blocks(quantise(header.design).structure)
     for name, dtype in ARRAY_TYPES.items():
         window = Window.READOUT if name == "votes" else Window[name.upper()]

@@ -1,6 +1,5 @@
 """The detector file: an .npz of plain arrays and a JSON header. Nothing in it is pickled."""
 
-import json
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,10 +8,9 @@ import torch
 
 from trispike.model.design import Design
 from trispike.model.errors import InputError
-from trispike.model.files import atomic_path
-from trispike.model.network import read_arrays
+from trispike.model.network import read_arrays, read_header, write_arrays
 from trispike.model.quantise import quantise
-from trispike.model.schema import Section, validate
+from trispike.model.schema import Section
 from trispike.tasks.tracking.appearance import LOOK_LENGTH, POOLED_LENGTH
 from trispike.tasks.tracking.detector import Detector
 from trispike.tasks.tracking.network import Network, best_processor
@@ -49,13 +47,11 @@ class Saved(NamedTuple):
         )
         state = self.detector.network.state_dict()
         arrays = {
-            "header": np.frombuffer(header.model_dump_json(exclude_none=True).encode(), np.uint8),
             "metric": self.detector.metric,
             **{f"network.{name}": tensor.cpu().numpy() for name, tensor in state.items()},
             **{f"momentum.{name}": array for name, array in self.momenta.items()},
         }
-        with atomic_path(path) as temporary, temporary.open("wb") as file:
-            np.savez_compressed(file, **arrays)
+        write_arrays(path, header, arrays)
 
 
 def load_detector(path: Path | None = None) -> Detector:
@@ -68,17 +64,10 @@ def load_detector(path: Path | None = None) -> Detector:
 
 def read_saved(path: Path) -> Saved:
     arrays = read_arrays(path, MAX_UNPACKED_BYTES)
-    try:
-        content = json.loads(arrays["header"].tobytes())
-        is_newer, metric = content["format_version"] > FORMAT_VERSION, arrays["metric"]
-    except (KeyError, TypeError, ValueError):
-        raise InputError(f"{path} is not a detector that `track train` wrote") from None
-    if is_newer:
-        raise InputError(
-            f"{path}: detector format {content['format_version']} is newer than this Trispike "
-            f"reads ({FORMAT_VERSION}); upgrade Trispike"
-        )
-    header = validate(Header, content, str(path))
+    foreign = InputError(f"{path} is not a detector that `track train` wrote")
+    if (metric := arrays.get("metric")) is None:
+        raise foreign
+    header = read_header(Header, arrays, path, "detector", FORMAT_VERSION, foreign)
 
     def part(prefix: str) -> dict[str, np.ndarray]:
         return {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
