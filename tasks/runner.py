@@ -4,7 +4,7 @@ import hashlib
 import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -80,9 +80,8 @@ def open_runner(
     progress: Progress = no_progress,
 ) -> Iterator[Runner]:
     """Results are kept in `folder`/runs."""
-    with ExitStack() as stack:
-        workers = dask_workers(scheduler) if scheduler else local_workers(processes)
-        yield Runner(folder / "runs", stack.enter_context(workers), progress)
+    with dask_workers(scheduler) if scheduler else local_workers(processes) as workers:
+        yield Runner(folder / "runs", workers, progress)
 
 
 def _as_json(job: Job) -> str:

@@ -5,7 +5,6 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
-import soundfile
 from numpy.typing import NDArray
 
 from trispike.model.design import AudioSection
@@ -63,6 +62,7 @@ def _with_fsdd_split(parts: dict[str, Labelled]) -> dict[str, Labelled]:
 
 def _read(path: Path, rate_hz: float) -> NDArray[np.float64]:
     """One channel at `rate_hz`. A message follows the file's name."""
+    import soundfile  # late, so that reading images loads no audio library
     from scipy.signal import resample_poly  # type: ignore[attr-defined]
 
     try:

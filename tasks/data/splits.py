@@ -174,8 +174,8 @@ def _balanced(images: Images, classes: Sequence[str], source: Source) -> Images:
         if classes.count(name) > 1:
             raise InputError(f"--classes names {name} twice")
     images = images.take(np.isin(images.labels, classes))
-    ranks, rarest = images.ranks(), np.unique(images.labels, return_counts=True)[1].min()
-    return images.take(np.argsort(ranks, kind="stable")[: rarest * len(classes)])
+    rarest = np.unique(images.labels, return_counts=True)[1].min()
+    return images.in_turns().take(slice(rarest * len(classes)))
 
 
 def _dataset(
