@@ -4,7 +4,6 @@ import json
 import logging
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,9 +14,10 @@ from trispike.boards.top import Top, status_leds
 from trispike.hdl.serial_system import SerialSystem
 from trispike.hdl.system import TOP, System
 from trispike.hdl.yowasp import run_tool
+from trispike.model.cache import scratch_folder
 from trispike.model.design import Design
 from trispike.model.errors import InputError, RunError
-from trispike.model.files import atomic_path, cache_folder, output_folder
+from trispike.model.files import atomic_path, output_folder
 
 SYNTHESIS_LOG, ROUTING_LOG = "synthesis.log", "routing.log"
 
@@ -49,8 +49,7 @@ def build_top(top: Top, folder: Path, least_block_rams: int = 0) -> Build:
         f"--quiet --log {ROUTING_LOG} --report report.json --timing-allow-fail --freq {clock_mhz} "
         f"--json {TOP}.json {board.device_arguments} {family.router_arguments}"
     )
-    with tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as scratch:
-        work = Path(scratch)
+    with scratch_folder() as work:
         plan.extract(work)
         try:
             log.info("Synthesising.")

@@ -1,5 +1,6 @@
 """`demo`, `generate`, `verify` and `build`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -53,18 +54,27 @@ def demo(
 def generate(
     design: DesignArgument,
     output: FolderOption,
+    interface: Annotated[
+        str, typer.Option(help="bytes, or axi with C headers, a FuseSoC core and a bench.")
+    ] = "bytes",
     assignments: SetOption = None,
     device: DeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write the Verilog and its register map."""
+    from trispike.model.design_file import is_network_file
+    from trispike.model.network import load_network
     from trispike.tasks.generate import generate
 
     chosen = design_from(design, assignments, device)
+    trained = replace(load_network(design), design=chosen) if is_network_file(design) else None
     cost = _announce_cost(chosen)
     with progress_bar("Generating"):
-        made = generate(chosen, output)
-    lines = [f"Verilog: {made.verilog} (top module {made.top})", f"Registers: {made.register_map}"]
+        made = generate(trained or chosen, output, interface)
+    lines = [
+        f"Verilog: {made.verilog} (top module {made.top})",
+        f"With it: {', '.join(path.name for path in made.files[1:])}",
+    ]
     report(as_json, made._asdict() | cost, lines)
 
 

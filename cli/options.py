@@ -9,7 +9,10 @@ if TYPE_CHECKING:
     from trispike.model.design import Design
 
 DesignArgument = Annotated[
-    str, typer.Argument(metavar="DESIGN", help="A preset (tiny, mnist-650, ...) or a TOML file.")
+    str,
+    typer.Argument(
+        metavar="DESIGN", help="A preset (tiny, mnist-650, ...), a TOML file or a network file."
+    ),
 ]
 SetOption = Annotated[
     list[str] | None,

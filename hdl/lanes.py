@@ -197,10 +197,9 @@ class NeuronLanes(Unit):
         total = Signal(
             Shape(index_bits(structure.drive_limit), signed), name=f"drive{lane}", reset_less=True
         )
-        m.d.sync += total.eq(
-            Mux(pipe.at(flags["restart"], weight.stage), 0, total)
-            + Mux(pipe.at(flags["add"], weight.stage), weight.value, 0)
-        )
+        so_far = Mux(pipe.at(flags["restart"], weight.stage), 0, total)
+        added = Mux(pipe.at(flags["add"], weight.stage), weight.value, 0)
+        m.d.sync += total.eq(_fitted(so_far + added, total.shape()))
 
         shape = Shape(structure.potential_limit.bit_length() + signed, signed)
         store, fetch = memory(m, f"potentials{lane}", shape, self.rows)
@@ -306,5 +305,5 @@ def _any_of(*values: Value) -> Value:
 
 
 def _fitted(value: Value, shape: Shape) -> Value:
-    """`value`, which is known to fit `shape`."""
+    """`value`, which is proved to fit `shape`."""
     return value[: shape.width].as_signed() if shape.signed else value[: shape.width]

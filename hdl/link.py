@@ -7,13 +7,11 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.frames import COUNT_BITS, HEADER, FrameSender
-from trispike.hdl.ports import BYTES, HOST, Unit, drive, memory
+from trispike.hdl.ports import BYTES, HOST, SETTLE_CYCLES, Unit, drive, memory
 from trispike.hdl.request_queue import RequestQueue
 from trispike.model.protocol import CRC_BYTES, OFFSET_BITS, REPLY_WITHIN_CYCLES, Code
 from trispike.model.registers import WORD_BITS
 from trispike.model.structure import index_bits
-
-SETTLE_CYCLES = 64  # longer than any access takes, with the most lanes
 
 
 class Link(Unit):

@@ -17,6 +17,7 @@ LOADED_PREFIX = "loaded_"
 NO_COLLISIONS = f"setparam -set COLLISION_X_MASK 1'b1 r:MEMID=*{LOADED_PREFIX}* t:$memrd_v2 %i"
 NO_INITIAL_CONTENTS = f"delete r:MEMID=*{LOADED_PREFIX}* t:$meminit_v2 %i"
 LIST_LATENCY = 2
+SETTLE_CYCLES = 64  # longer than any access takes, with the most lanes
 DEEPEST_WHOLE_MEMORY = 16384
 
 
@@ -70,7 +71,7 @@ HOST = wiring.Signature(
         "tokens": Out(WORDS),
         "results": In(WORDS),
         "bus": Out(BUS),  # only between samples
-        "answer": In(ANSWER),  # one a read, in order, within 64 cycles
+        "answer": In(ANSWER),  # one a read, in order
         "in_sample": In(1),  # from the cycle after BEGIN until CLASS has been taken
         "owes_class": In(1),  # the same from END
     }

@@ -11,10 +11,8 @@ from trispike.model.registers import (
     COUNTERS,
     OFFSET_BITS,
     WORD_BITS,
-    Block,
     Registers,
     Window,
-    blocks,
 )
 
 
@@ -22,25 +20,20 @@ class RegisterBank(Unit):
     """An access outside every window is dropped."""
 
     def __init__(self, target: Target) -> None:
-        self.structure = structure = target.structure
-        self.identity = list(target.identity.values())
+        self.identity, self.windows = list(target.identity.values()), target.windows
         super().__init__(
             {
                 "bus": In(BUS),
                 "access": Out(ACCESS),
                 "counted": In(bundle(**dict.fromkeys(COUNTERS, 1))),
                 "answer": Out(ANSWER),
-                "registers": Out(settings(structure, *Registers._fields)),
+                "registers": Out(settings(target.structure, *Registers._fields)),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        bus, access = self.bus, self.access
-        windows = blocks(self.structure) | {
-            Window.IDENTITY: Block(1, len(self.identity) + len(COUNTERS), WORD_BITS, ""),
-            Window.REGISTERS: Block(1, len(Registers._fields), WORD_BITS, ""),
-        }
+        bus, access, windows = self.bus, self.access, self.windows
         window, row, column = (Signal.like(s) for s in (access.window, access.row, access.column))
         rows, last_column = Signal(len(row) + 1), Signal.like(column)
         m.d.comb += bus.ready.eq(1)

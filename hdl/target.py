@@ -3,7 +3,16 @@
 from typing import NamedTuple
 
 from trispike.model.protocol import BUFFER_ITEMS, MAX_SLOTS
-from trispike.model.registers import BUILD_FACTS, identity
+from trispike.model.registers import (
+    BUILD_FACTS,
+    COUNTERS,
+    REGISTERS,
+    WORD_BITS,
+    Block,
+    Window,
+    blocks,
+    identity,
+)
 from trispike.model.structure import Structure
 
 
@@ -22,3 +31,15 @@ class Target(NamedTuple):
     @property
     def identity(self) -> dict[str, int]:
         return identity(self.structure) | {name: getattr(self, name) for name in BUILD_FACTS}
+
+    @property
+    def counters(self) -> dict[str, str]:
+        return {} if self.compact else COUNTERS
+
+    @property
+    def windows(self) -> dict[Window, Block]:
+        """All that the bus reaches."""
+        return blocks(self.structure) | {
+            Window.IDENTITY: Block(1, len(self.identity) + len(self.counters), WORD_BITS, ""),
+            Window.REGISTERS: REGISTERS,
+        }

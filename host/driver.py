@@ -5,18 +5,19 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from trispike.host.frames import NO_ITEMS, Frame
 from trispike.host.link import Link, Transport
 from trispike.host.tokens import count_classes, responses_of, tokens_of
 from trispike.model.errors import InputError, RunError
-from trispike.model.golden import Setup, State
+from trispike.model.golden import Setup, State, loaded_items
 from trispike.model.protocol import OFFSET_BITS, REPLY_WITHIN_CYCLES, Code
 from trispike.model.registers import (
     BUILD_FACTS,
     COUNTERS,
     MAGIC,
+    REGISTERS,
     WORD_BITS,
     Block,
     Window,
@@ -34,24 +35,24 @@ class Driver:
 
     def __init__(self, transport: Transport, setup: Setup, state: State) -> None:
         self.link, self.setup = Link(transport), setup
-        self._blocks = blocks(setup.structure)
+        self._blocks = blocks(setup.structure) | {Window.REGISTERS: REGISTERS}
         greeting = self.link.request(Code.HELLO).argument
         self.slots, self._max_items = divmod(greeting, 1 << OFFSET_BITS)
         self.tokens_sent = 0
         self.lanes, self.clock_hz = self._check_identity()
-        registers = Block(1, len(setup.registers), WORD_BITS, "")
-        self._write(Window.REGISTERS, registers, setup.registers)
-        self._load(setup.tables._asdict())
-        self.write_state(state)
+        for window, items in loaded_items(setup, state).items():
+            self.write(window, items)
 
     def write_state(self, state: State) -> None:
-        self._load(state._asdict())
+        for window, items in loaded_items(self.setup, state).items():
+            if window.name.lower() in State._fields:
+                self.write(window, items)
 
     def present_all(self, samples: Sequence[Sample]) -> list[Response]:
         for sample in samples:
             sample.check(self.setup.structure)
         tokens = np.concatenate([np.empty(0, np.uint32), *map(tokens_of, samples)])
-        return responses_of(self._stream(tokens, len(samples)))
+        return responses_of(self.stream(tokens, len(samples)))
 
     def read_counters(self) -> dict[str, int]:
         if self.slots == 1:
@@ -60,12 +61,13 @@ class Driver:
         values = self._read(Window.IDENTITY, Block(1, first + len(COUNTERS), WORD_BITS, ""))
         return dict(zip(COUNTERS, values[0, first:].tolist(), strict=True))
 
-    def _stream(self, tokens: NDArray[np.uint32], owed: int) -> NDArray[np.uint32]:
+    def stream(self, tokens: NDArray[np.uint32], owed: int) -> NDArray[np.uint32]:
         """The board takes a request's tokens only as far as its reply has room for the results."""
         link, results, start = self.link, [NO_ITEMS], self.tokens_sent
         ends: deque[int] = deque()
         sent = taken = silent_replies = 0
         size, fell_behind = self._max_items, False
+        patience_cycles = REPLY_WITHIN_CYCLES + longest_sample_cycles(self.setup, self.slots == 1)
         while owed > 0 or link.pending:
             if not link.pending:
                 sent, fell_behind = taken, False
@@ -87,7 +89,7 @@ class Driver:
             results.append(reply.items)
             owed -= count_classes(reply.items)
             silent_replies = 0 if newly_taken or reply.length else silent_replies + 1
-            if silent_replies * REPLY_WITHIN_CYCLES > self._longest_silence_cycles():
+            if silent_replies * REPLY_WITHIN_CYCLES > patience_cycles:
                 raise RunError(f"{link.transport.name} stopped within a sample")
         self.tokens_sent += taken
         return np.concatenate(results)
@@ -100,20 +102,6 @@ class Driver:
         if not structure.neurons:
             return State(np.empty((structure.inputs, 0), np.uint16), NO_ITEMS, readout)
         return State(read(Window.WEIGHTS).astype(np.uint16), read(Window.ADAPTATION)[0], readout)
-
-    def _load(self, contents: dict[str, ArrayLike]) -> None:
-        for window, block in self._blocks.items():
-            if window.name.lower() in contents:
-                self._write(window, block, contents[window.name.lower()])
-
-    def _longest_silence_cycles(self) -> int:
-        """A loose bound on the work of a sample."""
-        structure = self.setup.structure
-        steps = max(self.setup.registers.steps, 8)  # of raw events, the core queues fewer
-        synapses = structure.inputs * (structure.neurons or 2)
-        per_step = 3 * synapses * (structure.conv.positions if structure.is_conv else 1) + 256
-        work = 2 * structure.features * structure.classes + steps * per_step
-        return REPLY_WITHIN_CYCLES + work * (1 if self.slots > 1 else SEQUENTIAL_CYCLES)
 
     def _check_identity(self) -> tuple[int, int]:
         name, wanted = self.link.transport.name, identity(self.setup.structure)
@@ -134,9 +122,8 @@ class Driver:
             raise InputError(f"the network does not fit {name}: {'; '.join(differences)}")
         return found["lanes"], found["clock_hz"]
 
-    def _write(self, window: Window, block: Block, values: ArrayLike) -> None:
-        items = (np.asarray(values, np.int64).ravel() & (1 << block.bits) - 1).astype(np.uint32)
-        size = self._max_items
+    def write(self, window: Window, items: NDArray[np.uint32]) -> None:
+        block, items, size = self._blocks[window], items.ravel(), self._max_items
         self._exchange(
             (Code.WRITE, _address(window, block, at), items[at : at + size], _item_bytes(block))
             for at in range(0, len(items), size)
@@ -161,6 +148,16 @@ class Driver:
                 replies.append(self.link.collect())
             self.link.submit(*request)
         return replies + [self.link.collect() for _ in range(len(self.link.pending))]
+
+
+def longest_sample_cycles(setup: Setup, is_sequential: bool) -> int:
+    """A loose bound."""
+    structure = setup.structure
+    steps = max(setup.registers.steps, 8)  # of raw events, the core queues fewer
+    synapses = structure.inputs * (structure.neurons or 2)
+    per_step = 3 * synapses * (structure.conv.positions if structure.is_conv else 1) + 256
+    work = 2 * structure.features * structure.classes + steps * per_step
+    return work * (SEQUENTIAL_CYCLES if is_sequential else 1)
 
 
 def _address(window: Window, block: Block, item: int) -> int:

@@ -14,6 +14,7 @@ from trispike.model.devices.device import DEVICE_PRESETS, load_device
 from trispike.model.devices.pulses import pulse_response
 from trispike.model.devices.timing import device_timing
 from trispike.model.errors import InputError, suggest
+from trispike.model.network import load_network
 from trispike.model.quantise import quantise
 from trispike.model.schema import Section, read_toml, validate
 
@@ -22,8 +23,10 @@ PRESETS = ("tiny", "mnist-650", "mnist-conv", "mnist-ice", "array-6x6", "acousti
 
 
 def load_design(source: str | Path, overrides: Mapping[str, Any] | None = None) -> Design:
-    """A preset or a TOML file, with overrides such as `{"network.neurons": 100}`."""
+    """A preset, a TOML file or a network's, with overrides such as `{"network.neurons": 100}`."""
     name, path = str(source), Path(source)
+    if is_network_file(source):
+        return with_hardware(load_network(source).design, overrides or {})
     if name.lower() in PRESETS:
         path = PRESET_FOLDER / f"{name.lower()}.toml"
     elif not path.suffix and not path.exists():
@@ -48,6 +51,10 @@ def load_design(source: str | Path, overrides: Mapping[str, Any] | None = None) 
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     return design
+
+
+def is_network_file(source: str | Path) -> bool:
+    return Path(source).suffix.lower() == ".npz"
 
 
 def _with_device(design: Design, folder: Path) -> Design:

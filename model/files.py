@@ -6,15 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import platformdirs
-
 from trispike.model.errors import InputError
-
-
-def cache_folder(*parts: str) -> Path:
-    """A folder in the user's cache, which `TRISPIKE_CACHE` moves."""
-    root = os.environ.get("TRISPIKE_CACHE") or platformdirs.user_cache_dir("trispike")
-    return output_folder(Path(root, *parts).absolute())
 
 
 def output_folder(path: Path) -> Path:

@@ -10,7 +10,7 @@ from trispike.model.conv import learning_patches, spike_raster, winners
 from trispike.model.encoder import encode
 from trispike.model.layer import Layer
 from trispike.model.readout import read_out
-from trispike.model.registers import Registers, Tables
+from trispike.model.registers import Registers, Tables, Window, blocks
 from trispike.model.samples import Events, Learn, Response, Sample
 from trispike.model.structure import Structure
 
@@ -36,6 +36,16 @@ class State(NamedTuple):
 
     def copy(self) -> "State":
         return State(self.weights.copy(), self.adaptation.copy(), self.readout.copy())
+
+
+def loaded_items(setup: Setup, state: State) -> dict[Window, NDArray[np.uint32]]:
+    """All that a host writes to a core, each as [row, column]."""
+    contents = setup.tables._asdict() | state._asdict()
+    items = {Window.REGISTERS: np.array([setup.registers], np.uint32)}
+    for window, block in blocks(setup.structure).items():
+        values = np.asarray(contents[window.name.lower()], np.int64) & (1 << block.bits) - 1
+        items[window] = values.astype(np.uint32).reshape(block.rows, block.columns)
+    return items
 
 
 class Backend(Protocol):

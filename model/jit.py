@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from trispike.model.files import cache_folder
+from trispike.model.cache import cache_folder
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 

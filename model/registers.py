@@ -123,6 +123,9 @@ class Block(NamedTuple):
         return index_bits(self.columns)
 
 
+REGISTERS = Block(1, len(Registers._fields), WORD_BITS, "")
+
+
 def register_specs() -> dict[str, Spec]:
     hints = typing.get_type_hints(Registers, include_extras=True)
     return {name: typing.get_args(hint)[1] for name, hint in hints.items()}

@@ -1,17 +1,29 @@
-"""Compiled simulations, kept in the user's cache by what went into them."""
+"""Programs that Verilator compiles, kept in the user's cache by what went into them."""
 
 import hashlib
+import logging
+import os
 import shutil
-from collections.abc import Callable
+import subprocess
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import amaranth
-from filelock import FileLock
 
 from trispike import hdl, model
-from trispike.model.files import cache_folder
+from trispike.hdl.system import TOP
+from trispike.model.cache import cached_folder
+from trispike.model.errors import RunError
+from trispike.sim.simulators import VERILATOR_FLAGS, search_path
 
-KEPT_BUILDS = 48
+COMMAND = (
+    *("verilator", "--cc", "--exe", "--build", "-j", "0", "-O3", *VERILATOR_FLAGS),
+    *("-CFLAGS", "-std=c++17", "-MAKEFLAGS", "OPT_FAST=-O1 OPT_GLOBAL=-O0"),
+    *("--top-module", TOP, "-o", "../board", "design.v", "board.cpp"),
+)
+
+log = logging.getLogger(__name__)
 
 
 def generator_digest() -> str:
@@ -23,21 +35,31 @@ def generator_digest() -> str:
     return digest.hexdigest()
 
 
-def cached_build(ingredients: list[str], build: Callable[[Path], None]) -> Path:
-    """A folder that `build` has filled, now or before."""
-    root = cache_folder("builds")
-    folder = root / hashlib.sha256("\0".join(ingredients).encode()).hexdigest()[:20]
-    complete = folder / "complete"
-    with FileLock(folder.with_suffix(".lock")):
-        if not complete.exists():
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir()
-            build(folder)
-            for header in folder.rglob("*.gch"):  # precompiled, and 200 MB
-                header.unlink()
-        complete.touch()
-    with FileLock(root / "evict.lock"):
-        by_age = sorted(root.glob("*/complete"), key=lambda marker: marker.stat().st_mtime)
-        for marker in by_age[:-KEPT_BUILDS]:
-            shutil.rmtree(marker.parent, ignore_errors=True)
-    return folder
+def compiled_program(
+    name: str, identity: Sequence[str], verilog: Callable[[], str], harness: Mapping[str, str]
+) -> Path:
+    """`identity` stands for the Verilog, which takes seconds to make. `harness` has board.cpp."""
+
+    def build(folder: Path) -> None:
+        environment = os.environ | {"PATH": search_path("verilator")}
+        log.info("Compiling %s, once for this design.", name)
+        for file, text in {**harness, "design.v": verilog()}.items():
+            (folder / file).write_text(text, encoding="utf-8")
+        run = subprocess.run(COMMAND, cwd=folder, env=environment, capture_output=True, text=True)
+        if run.returncode:
+            raise RunError(f"Verilator cannot compile {name}: {run.stderr.strip()[-2000:]}")
+        shutil.rmtree(folder / "obj_dir")
+
+    return cached_folder("builds", [*identity, *harness.values(), *COMMAND], build) / "board"
+
+
+@contextmanager
+def running(*command: str | Path) -> Iterator[subprocess.Popen[bytes]]:
+    # In its own session, Ctrl-C does not reach it, and a checkpoint can still be read from it.
+    pipe = subprocess.PIPE
+    process = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
+    with suppress(BrokenPipeError), process:  # closing flushes what a dead program never took
+        try:
+            yield process
+        finally:
+            process.kill()

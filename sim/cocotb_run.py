@@ -5,7 +5,6 @@ import os
 import pickle
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,9 +13,9 @@ from typing import Any, TypeVar
 import cocotb_tools
 from cocotb_tools.runner import get_runner
 
+from trispike.model.cache import cached_folder, scratch_folder
 from trispike.model.errors import InputError, RunError
-from trispike.model.files import atomic_path, cache_folder
-from trispike.sim.builds import cached_build
+from trispike.model.files import atomic_path
 from trispike.sim.simulators import VERILATOR_FLAGS, search_path
 
 WRAPPER = Path(__file__).with_name("bench.v")
@@ -68,14 +67,15 @@ def under_cocotb(
             if cause := next((line for line in lines if line.startswith("%Error")), None):
                 cause = cause.partition(": ")[2].replace(f"{folder / 'design.v'}:", "line ")
                 raise InputError(f"the Verilog does not compile: {cause}") from None
-            raise RunError(f"cannot compile the bench; see {folder / 'build.log'}") from None
+            raise RunError(f"cannot compile the bench: {' '.join(lines[-10:])}") from None
+        for header in folder.rglob("*.gch"):  # precompiled, and 200 MB
+            header.unlink()
 
     with simulator_environment("verilator"):
         runner = get_runner("verilator")
         # The program is linked against this installation's cocotb.
-        folder = cached_build([verilog, wrapper, cocotb_tools.__file__, *flags], build)
-        with tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as scratch:
-            work = Path(scratch)
+        folder = cached_folder("builds", [verilog, wrapper, cocotb_tools.__file__, *flags], build)
+        with scratch_folder() as work:
             (work / "job").write_bytes(pickle.dumps((job, arguments)))
             with suppress(subprocess.CalledProcessError, RuntimeError, SystemExit):
                 runner.test(

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from trispike.model.cache import cache_folder
 from trispike.model.errors import RunError
-from trispike.model.files import cache_folder
 
 MIN_VERILATOR = "5.036"  # for cocotb
 PACKAGES = (f"verilator>={MIN_VERILATOR}", "iverilog", "zlib", "lz4-c")
@@ -41,6 +41,7 @@ def _suitable(simulator: str) -> bool:
 
 
 def _installed() -> Path:
+    """In place and behind a marker, since conda's programs cannot be moved."""
     folder = cache_folder("simulators")
     prefix, complete = folder / "env", folder / "complete"
     with FileLock(folder / "lock"):
@@ -50,6 +51,7 @@ def _installed() -> Path:
                 "conda-forge into %s (250 MB to download, 1.3 GB on disk, once).",
                 folder,
             )
+            shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted install left
             try:
                 asyncio.run(_install(prefix, folder / "packages"))
             except Exception as error:  # py-rattler's errors share no base class

@@ -1,7 +1,5 @@
 """The generated system, compiled by Verilator, as a byte transport."""
 
-import logging
-import os
 import struct
 import subprocess
 from collections import deque
@@ -14,15 +12,13 @@ from trispike.hdl.target import Target
 from trispike.hdl.verilog import to_verilog
 from trispike.model.errors import RunError
 from trispike.model.protocol import BITS_PER_BYTE
-from trispike.sim.builds import cached_build, generator_digest
-from trispike.sim.simulators import VERILATOR_FLAGS, search_path
+from trispike.sim.builds import compiled_program, generator_digest, running
 
 LENGTH = struct.Struct("=I")
 REPLY_HEAD = struct.Struct("=II")
 USB_LATENCY_S = 16e-3  # the longest that an FTDI chip holds a reply back
+RESET = b""  # written to the board, it pulses `rst`
 HARNESS = Path(__file__).with_suffix(".cpp")
-
-log = logging.getLogger(__name__)
 
 
 class VirtualBoard:
@@ -35,6 +31,7 @@ class VirtualBoard:
         self._requests, self._replies = process.stdin, process.stdout
         self._byte_s, self._cycle_s = BITS_PER_BYTE / target.baud, 1 / target.clock_hz
         self._unread: deque[tuple[float, bytes]] = deque()
+        self.cycles = 0
         self.elapsed_s = self._wire_free_s = self._board_free_s = 0.0
 
     def write(self, data: bytes) -> None:
@@ -44,6 +41,7 @@ class VirtualBoard:
             cycles, length = REPLY_HEAD.unpack(self._replies.read(REPLY_HEAD.size))
         except (OSError, struct.error):
             raise RunError("the virtual board's process ended") from None
+        self.cycles += cycles + len(data)
         self._wire_free_s = max(self._wire_free_s, self.elapsed_s) + len(data) * self._byte_s
         serving_s = cycles * self._cycle_s + length * self._byte_s
         self._board_free_s = max(self._board_free_s, self._wire_free_s) + serving_s
@@ -59,43 +57,18 @@ class VirtualBoard:
 
 
 @contextmanager
-def virtual_board(target: Target) -> Iterator[VirtualBoard]:
-    # In its own session, Ctrl-C does not reach it, and a checkpoint can still be read from it.
-    process = subprocess.Popen(
-        _compiled(target), stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+def virtual_board(target: Target, netlist: str | None = None) -> Iterator[VirtualBoard]:
+    """A `netlist` stands in for the generated Verilog, and has the same ports."""
+    with running(board_program(target, netlist)) as process:
+        yield VirtualBoard(process, target)
+
+
+def board_program(target: Target, netlist: str | None = None, has_faults: bool = False) -> Path:
+    """With `has_faults`, the netlist has the input `fault`, and the program takes arguments."""
+    harness = "#define HAS_FAULTS\n" * has_faults + HARNESS.read_text(encoding="utf-8")
+    return compiled_program(
+        VirtualBoard.name,
+        [netlist] if netlist else [repr(target), generator_digest()],
+        lambda: netlist or to_verilog(System(target), TOP),
+        {"board.cpp": harness},
     )
-    with process:
-        try:
-            yield VirtualBoard(process, target)
-        finally:
-            process.kill()
-
-
-def _compiled(target: Target) -> Path:
-    harness = HARNESS.read_text(encoding="utf-8")
-    command = [
-        *("verilator", "--cc", "--exe", "--build", "-j", "0", "-O3", *VERILATOR_FLAGS),
-        *(
-            "-MAKEFLAGS",
-            "OPT_FAST=-O1 OPT_GLOBAL=-O0",
-            "--top-module",
-            TOP,
-            "-o",
-            "board",
-            "design.v",
-            "board.cpp",
-        ),
-    ]
-
-    def build(folder: Path) -> None:
-        environment = os.environ | {"PATH": search_path("verilator")}
-        log.info("Compiling the virtual board, once for this structure.")
-        (folder / "design.v").write_text(to_verilog(System(target), TOP), encoding="utf-8")
-        (folder / "board.cpp").write_text(harness, encoding="utf-8")
-        run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-        if run.returncode:
-            raise RunError(f"Verilator failed in {folder}: {run.stderr.strip()[-2000:]}")
-
-    # Known by what generates the Verilog, since generating it takes seconds.
-    recipe = [repr(target), generator_digest(), harness, *command]
-    return cached_build(recipe, build) / "obj_dir" / "board"

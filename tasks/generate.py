@@ -1,78 +1,67 @@
-"""Writes a design's Verilog and its register map."""
+"""Writes a design's Verilog, and what goes with it."""
 
 import json
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from trispike.boards.catalogue import target_of
 from trispike.hdl.array.system import ArraySystem
+from trispike.hdl.axi.system import AXI_TOP, AxiSystem
 from trispike.hdl.system import TOP, System
 from trispike.hdl.verilog import to_verilog
 from trispike.model.design import Design
+from trispike.model.errors import InputError, suggest
 from trispike.model.files import check_writable, write_text
-from trispike.model.golden import Setup
-from trispike.model.quantise import quantise
-from trispike.model.registers import (
-    Window,
-    blocks,
-    register_bits,
-    register_specs,
-)
+from trispike.model.network import Network
+from trispike.model.quantise import initial_state, quantise
+from trispike.tasks.handover import c_headers, self_check
+from trispike.tasks.handover.register_map import markdown, register_map
+
+INTERFACES = ("bytes", "axi")
+CORE_FILE = Path(self_check.__file__).with_name(f"{TOP}.core")
 
 
 class Generated(NamedTuple):
     verilog: Path
     top: str
     register_map: Path
+    files: list[Path]
 
 
 def system_verilog(design: Design) -> str:
     return to_verilog(System(target_of(design)), TOP)
 
 
-def generate(design: Design, folder: str | Path) -> Generated:
-    result = Generated(Path(folder, f"{TOP}.v"), TOP, Path(folder, "registers.json"))
-    check_writable(result.verilog)
-    write_text(result.verilog, system_verilog(design))
-    if design.array:
-        with_array = to_verilog(ArraySystem(target_of(design), design.array), f"{TOP}_array")
-        write_text(Path(folder, f"{TOP}_array.v"), with_array)
-    tables = register_map(design, quantise(design))
-    write_text(result.register_map, json.dumps(tables, indent=1) + "\n")
-    write_text(result.register_map.with_suffix(".md"), _markdown(tables))
-    return result
+def generate(source: Design | Network, folder: str | Path, interface: str = "bytes") -> Generated:
+    """Given a network, the C header holds what it has learnt."""
+    if interface.lower() not in INTERFACES:
+        raise InputError(f"no interface named {interface}; {suggest(interface, INTERFACES)}")
+    on_axi = interface.lower() == "axi"
+    design = source.design if isinstance(source, Network) else source
+    target, setup, top = target_of(design), quantise(design), AXI_TOP if on_axi else TOP
+    if on_axi and design.array:
+        raise InputError("the array's controller has no AXI interface; leave out --interface")
+    check_writable(Path(folder, f"{top}.v"))
 
-
-def register_map(design: Design, setup: Setup) -> dict[str, list[dict[str, Any]]]:
-    structure, specs = setup.structure, register_specs()
-    return {
-        "identity": [
-            {"address": address, "name": name, "value": value}
-            for address, (name, value) in enumerate(target_of(design).identity.items())
-        ],
-        "registers": [
-            {"address": address, "name": name, "bits": bits}
-            | {"value": getattr(setup.registers, name), "meaning": specs[name].meaning}
-            for address, (name, bits) in enumerate(
-                register_bits(structure).items(), Window.REGISTERS.base
-            )
-        ],
-        "memories": [
-            {"address": window.base, "name": window.name.lower(), "column_bits": block.column_bits}
-            | block._asdict()
-            for window, block in blocks(structure).items()
-        ],
+    tables = register_map(target, setup.registers, on_axi)
+    texts = {
+        f"{top}.v": to_verilog(AxiSystem(target), top) if on_axi else system_verilog(design),
+        "registers.json": json.dumps(tables, indent=1) + "\n",
+        "registers.md": markdown(tables),
     }
-
-
-def _markdown(tables: dict[str, list[dict[str, Any]]]) -> str:
-    lines = [
-        "# Register map",
-        "",
-        "Item [row, column] is at address + (row << column_bits) + column.",
-    ]
-    for title, rows in tables.items():
-        cells = [list(rows[0]), ["---"] * len(rows[0])]
-        cells += [[f"0x{row['address']:08X}", *map(str, list(row.values())[1:])] for row in rows]
-        lines += ["", f"## {title.capitalize()}", "", *(f"| {' | '.join(row)} |" for row in cells)]
-    return "\n".join(lines) + "\n"
+    if design.array:
+        texts[f"{TOP}_array.v"] = to_verilog(ArraySystem(target, design.array), f"{TOP}_array")
+    if on_axi:
+        state = (
+            source.state if isinstance(source, Network) else initial_state(design, target.structure)
+        )
+        texts |= {
+            f"{TOP}.h": c_headers.registers_header(target, tables),
+            f"{TOP}_network.h": c_headers.network_header(target, setup, state),
+            CORE_FILE.name: CORE_FILE.read_text(encoding="utf-8"),
+            f"{top}_tb.v": self_check.self_checking_bench(design, target),
+        }
+    files = [Path(folder, name) for name in texts]
+    for path in files:
+        write_text(path, texts[path.name])
+    return Generated(files[0], top, files[1], files)

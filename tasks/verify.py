@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from trispike.model.cache import cache_folder
 from trispike.model.design import Design
 from trispike.model.errors import InputError
-from trispike.model.files import cache_folder
 from trispike.model.golden import State
 from trispike.model.quantise import initial_state, quantise
 from trispike.model.samples import Learn, Sample

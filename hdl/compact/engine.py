@@ -22,7 +22,7 @@ from trispike.model.protocol import (
     Fault,
     Token,
 )
-from trispike.model.registers import OFFSET_BITS, WORD_BITS, Block, Registers, Window, blocks
+from trispike.model.registers import OFFSET_BITS, Window
 from trispike.model.structure import LAST_STEP, PIXEL_BITS
 
 SEEK, READ, WRITE = 2, 4, 8  # in the status
@@ -73,16 +73,12 @@ class Server:
 
     def _access(self, status: Variable) -> None:
         code, arrays, data, address = self.code, self.network.arrays, self.value, self.address
-        windows = blocks(self.structure) | {
-            Window.IDENTITY: Block(1, len(self.target.identity), WORD_BITS, ""),
-            Window.REGISTERS: Block(1, len(Registers._fields), WORD_BITS, ""),
-        }
         data.set(_input(Input.BUS))
         with code.when((status & SEEK).differs()):
             self.window.set(data >> OFFSET_BITS)
             self.end.set(0)
             address.set(data.low(OFFSET_BITS))
-            for window, block in windows.items():
+            for window, block in self.target.windows.items():
                 with code.when(self.window.equals(window.value)):
                     base = getattr(arrays, window.name.lower()).base
                     if block.rows > 1:

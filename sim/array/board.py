@@ -1,7 +1,5 @@
 """The array's system, compiled by Verilator, with its chips: a byte transport that has cells."""
 
-import logging
-import os
 import struct
 import subprocess
 from collections.abc import Iterator, Mapping
@@ -18,8 +16,7 @@ from trispike.model.array.analog import Analog
 from trispike.model.array.circuit import TICK_S, ticks_of
 from trispike.model.array.section import ArraySection
 from trispike.model.errors import RunError
-from trispike.sim.builds import cached_build
-from trispike.sim.simulators import VERILATOR_FLAGS, search_path
+from trispike.sim.builds import compiled_program, running
 
 HEAD, VOLTS = struct.Struct("=qqqq"), struct.Struct("=d")
 FOLDER = Path(__file__).parent
@@ -27,8 +24,6 @@ PIN_ORDER = (
     *("dac_sclk", "dac_sync_n", "gate_din", "read_din", "shift_clock", "shift_data"),
     *("shift_latch", "enable_n", "light", "scl_pull", "sda_pull"),
 )
-
-log = logging.getLogger(__name__)
 
 
 class RuleError(RunError):
@@ -143,18 +138,9 @@ def array_board(
         **{key: getattr(circuit, key) for key in ("switches", "chain_bits")},
     }
     program = _compiled(_netlist(target, circuit.built, tuple((carried or {}).items())))
-    command = [
-        str(program),
-        *(text for key, value in options.items() for text in (key, f"{value:f}")),
-    ]
-    process = subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
-    )
-    with process:
-        try:
-            yield ArrayBoard(process, analog)
-        finally:
-            process.kill()
+    arguments = (text for key, value in options.items() for text in (key, f"{value:f}"))
+    with running(program, *arguments) as process:
+        yield ArrayBoard(process, analog)
 
 
 @lru_cache(maxsize=4)
@@ -165,19 +151,5 @@ def _netlist(target: Target, section: ArraySection, carried: tuple[tuple[int, in
 def _compiled(netlist: str) -> Path:
     paths = [FOLDER / "board.cpp", *sorted(FOLDER.glob("*.h"))]
     sources = {path.name: path.read_text(encoding="utf-8") for path in paths}
-    command = [
-        *("verilator", "--cc", "--exe", "--build", "-j", "0", "-O3", *VERILATOR_FLAGS),
-        *("-CFLAGS", "-std=c++17", "-MAKEFLAGS", "OPT_FAST=-O1"),
-        *("--top-module", TOP, "-o", "board", "design.v", "board.cpp"),
-    ]
-
-    def build(folder: Path) -> None:
-        environment = os.environ | {"PATH": search_path("verilator")}
-        log.info("Compiling the virtual array's controller, once for this design.")
-        for name, text in (sources | {"design.v": rtlil_to_verilog(netlist)}).items():
-            (folder / name).write_text(text, encoding="utf-8")
-        run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-        if run.returncode:
-            raise RunError(f"Verilator failed in {folder}: {run.stderr.strip()[-2000:]}")
-
-    return cached_build([netlist, *sources.values(), *command], build) / "obj_dir" / "board"
+    name = "the virtual array's controller"
+    return compiled_program(name, [netlist], lambda: rtlil_to_verilog(netlist), sources)

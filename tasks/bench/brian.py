@@ -1,16 +1,15 @@
 """The golden model's training speed beside Brian2's, on the same network and input spikes."""
 
 import importlib
-import tempfile
 import time
 from typing import Any
 
 import numpy as np
 
+from trispike.model.cache import cache_folder, scratch_folder
 from trispike.model.design import Design
 from trispike.model.encoder import encode
 from trispike.model.errors import InputError
-from trispike.model.files import cache_folder
 from trispike.model.golden import GoldenModel
 from trispike.model.quantise import initial_state, quantise
 from trispike.model.samples import Learn, Sample
@@ -147,6 +146,6 @@ def _brian(
         network.run(count * sample, mark, 1e6 * b.second, namespace=constants)
         return marks_s[-1] - marks_s[0], int(monitor.num_spikes)
     network.run(count * sample, namespace=constants)
-    with tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as folder:
+    with scratch_folder() as folder:
         b.device.build(directory=folder, with_output=False)
         return float(b.device._last_run_time), int(monitor.num_spikes)

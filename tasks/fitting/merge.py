@@ -12,10 +12,11 @@ import numpy as np
 import tomlkit
 from filelock import FileLock
 
+from trispike.model.cache import cache_folder
 from trispike.model.devices.device import FORMAT_VERSION, Device, load_device
 from trispike.model.devices.sections import FitRecord
 from trispike.model.errors import InputError
-from trispike.model.files import cache_folder, write_text
+from trispike.model.files import write_text
 from trispike.model.fitting.cells import comparable, mean_values, spread
 from trispike.model.fitting.result import Fit
 from trispike.model.schema import MAX_TOML_BYTES, validate

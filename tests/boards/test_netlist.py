@@ -4,7 +4,7 @@ import importlib.resources
 import re
 
 import pytest
-from draws import random_samples, random_state, small_design
+from draws import small_design
 
 from trispike.boards.catalogue import target_of
 from trispike.boards.ice40 import ICE40
@@ -13,6 +13,7 @@ from trispike.hdl.verilog import to_rtlil
 from trispike.hdl.yowasp import run_tool
 from trispike.model.quantise import quantise
 from trispike.sim.compare import compare
+from trispike.sim.stimuli import random_samples, random_state
 
 
 @pytest.mark.slow

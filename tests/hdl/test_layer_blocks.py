@@ -6,7 +6,7 @@ import cocotb
 import numpy as np
 import pytest
 from blocks import run_bench
-from draws import random_conv_design, random_samples, random_state, small_design
+from draws import random_conv_design, small_design
 
 from trispike.hdl.adaptation import Adaptation
 from trispike.hdl.conv.layer import ConvLayer
@@ -20,6 +20,7 @@ from trispike.model.quantise import quantise
 from trispike.model.readout import read_out
 from trispike.model.registers import Window
 from trispike.model.samples import Events, Learn, Sample
+from trispike.sim.stimuli import random_samples, random_state
 
 SETUP = quantise(small_design())
 

@@ -6,7 +6,7 @@ from blocks import PERIOD_NS, run_bench
 from cocotb.task import bridge, resume
 from cocotb.triggers import Timer
 from cocotbext.uart import UartSink, UartSource
-from draws import assert_runs_as_the_model, random_state, small_design
+from draws import assert_runs_as_the_model, small_design
 
 from trispike.boards.catalogue import target_of
 from trispike.hdl.frames import FrameReceiver, FrameSender
@@ -18,6 +18,7 @@ from trispike.host.frames import Frame, pack
 from trispike.model.errors import InputError, RunError
 from trispike.model.quantise import quantise
 from trispike.model.samples import Learn, Sample
+from trispike.sim.stimuli import random_state
 
 CLOCK_HZ = 1e9 / PERIOD_NS
 AWKWARD = np.array([0xC0DBC0DB, 0xDCDDDBDC, 0, 0xFFFFFFFF, 0xC0], np.uint32)

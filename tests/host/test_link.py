@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from draws import assert_runs_as_the_model, random_samples, random_state, small_design
+from draws import assert_runs_as_the_model, small_design
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -20,6 +20,7 @@ from trispike.host.frames import Frame, pack, unpack
 from trispike.model.errors import InputError, RunError
 from trispike.model.protocol import Code, Token
 from trispike.model.quantise import quantise
+from trispike.sim.stimuli import random_samples, random_state
 from trispike.sim.virtual_board import virtual_board
 from trispike.tasks.backends import open_core
 

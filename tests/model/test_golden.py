@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from draws import random_samples, random_state, small_design
+from draws import small_design
 
 from trispike.model.encoder import encode
 from trispike.model.errors import InputError
@@ -11,6 +11,7 @@ from trispike.model.quantise import initial_state, quantise
 from trispike.model.random import Purpose, mix, random_words, shuffled
 from trispike.model.samples import Events, Learn, Sample
 from trispike.model.synapse import updated
+from trispike.sim.stimuli import random_samples, random_state
 
 
 def model_with(weights, **keys):

@@ -1,8 +1,8 @@
-import re
+from pathlib import Path
 
 import pytest
 from command import error, overrides, result
-from draws import SMALL
+from draws import SMALL, with_planted_fault
 
 DESIGN = ["tiny", *overrides(SMALL)]
 
@@ -26,17 +26,7 @@ def test_verilog_of_another_structure_is_refused(verilog):
 
 
 def test_planted_arithmetic_fault_is_located(verilog, tmp_path):
-    with open(verilog) as file:  # noqa: PTH123
-        lines = file.read().splitlines()
-    sums = [
-        n
-        for n, line in enumerate(lines)
-        if re.search(r"assign .*\blevels\b", line) and " + " in line
-    ]
-    assert sums
-    for n in sums:
-        lines[n] = lines[n].replace(" + ", " - ")
-    (tmp_path / "faulty.v").write_text("\n".join(lines))
+    (tmp_path / "faulty.v").write_text(with_planted_fault(Path(verilog).read_text()))
     checked = result(
         "verify", *DESIGN, "--verilog", tmp_path / "faulty.v", "-o", tmp_path, status=1
     )

@@ -2,17 +2,11 @@
 
 import numpy as np
 import pytest
-from draws import (
-    assert_runs_as_the_model,
-    random_conv_design,
-    random_design,
-    random_samples,
-    random_state,
-    small_design,
-)
+from draws import assert_runs_as_the_model, random_conv_design, random_design, small_design
 
 from trispike.model.quantise import initial_state, quantise
 from trispike.model.samples import Events, Learn, Sample
+from trispike.sim.stimuli import random_samples, random_state
 from trispike.tasks.backends import open_core
 
 

@@ -48,6 +48,8 @@ class Block:
 
     def __init__(self, top):
         self.top, self.random = top, random.Random(1)
+        self.on_axi = hasattr(top, "aclk")
+        self.clock = top.aclk if self.on_axi else top.clk
 
     def __getattr__(self, port):
         return int(getattr(self.top, port).value)
@@ -65,16 +67,21 @@ class Block:
 
     async def tick(self, cycles=1):
         for _ in range(cycles):
-            await FallingEdge(self.top.clk)
+            await FallingEdge(self.clock)
 
     async def pulse(self, strobe, **values):
         self.set(**{strobe: 1}, **values)
         await self.tick()
         self.set(**{strobe: 0})
 
+    def set_reset(self, active):
+        self.set(**{"aresetn": not active} if self.on_axi else {"rst": active})
+
     async def reset(self):
         await self.tick()
-        await self.pulse("rst")
+        self.set_reset(True)
+        await self.tick()
+        self.set_reset(False)
 
     async def until(self, port, value=1):
         while getattr(self, port) != value:
@@ -144,8 +151,9 @@ class Block:
 async def run_job(top):
     file, name, inputs, arguments = pickle.loads(Path("job").read_bytes())
     block = Block(top)
-    block.set(rst=1, **inputs)
-    Clock(top.clk, PERIOD_NS, "ns", impl="gpi").start()
+    block.set(**inputs)
+    block.set_reset(True)
+    Clock(block.clock, PERIOD_NS, "ns", impl="gpi").start()
     await block.tick(3)
-    block.set(rst=0)
+    block.set_reset(False)
     await with_timeout(runpy.run_path(file)[name](block, *arguments), MAX_CYCLES * PERIOD_NS, "ns")

@@ -1,12 +1,13 @@
 """Randomly drawn designs and samples that reach the model's corners."""
 
+import re
+
 import numpy as np
 
 from trispike.model.design_file import load_design
-from trispike.model.golden import GoldenModel, State
+from trispike.model.golden import GoldenModel
 from trispike.model.quantise import quantise
-from trispike.model.registers import Window, blocks
-from trispike.model.samples import Events, Learn, Sample
+from trispike.sim.benches.rig import run_both
 
 SMALL = {
     "network.inputs": 23,
@@ -102,50 +103,12 @@ def random_conv_design(seed, **fixed):
     return random_design(seed, **keys | fixed)
 
 
-def random_state(design, seed):
-    random, memories = np.random.default_rng(seed), blocks(quantise(design).structure)
-
-    def filled(window):
-        block = memories[window]
-        return random.integers(0, 1 << block.bits, (block.rows, block.columns), np.uint16)
-
-    adaptation = random.integers(0, 1 << 20, design.network.neurons, np.uint32)
-    return State(filled(Window.WEIGHTS), adaptation, filled(Window.READOUT))
-
-
-def random_samples(design, count, seed):
-    """Images and raw events, with blank ones, long silences and forced spikes among them."""
-    random, network = np.random.default_rng(seed), design.network
-    samples = []
-    for _ in range(count):
-        density = random.choice([0, 0.1, 0.5, 0.5, 1])
-        if random.random() < 0.6:
-            lit = random.random(network.inputs) < density
-            stimulus = (random.integers(1, 256, network.inputs) * lit).astype(np.uint8)
-        else:
-            steps = np.cumsum(random.choice([1, 1, 1, 2, 9, 70, 400_000], 12)) - 1
-            if design.conv:
-                steps = np.arange(design.encoder.steps)
-            inputs = np.argwhere(random.random((len(steps), network.inputs)) < density)
-            forced = np.argwhere(
-                random.random((len(steps), network.neurons)) < 0.05 * (not design.conv)
-            )
-            for rows in (inputs, forced):
-                rows[:, 0] = steps[rows[:, 0]]
-            stimulus = Events.of(inputs, forced)
-        number, label = int(random.integers(1 << 28)), int(random.integers(network.classes))
-        samples.append(
-            Sample(stimulus, number, Learn(int(random.integers(4))), label, random.random() < 0.2)
-        )
-    return samples
-
-
 def assert_runs_as_the_model(core, design, state, samples):
-    """Returns the model's responses."""
-    model = GoldenModel(quantise(design), state)
-    expected, observed = model.present_all(samples), core.present_all(samples)
-    assert [r.spikes.tolist() for r in observed] == [r.spikes.tolist() for r in expected]
-    assert [r.predicted for r in observed] == [r.predicted for r in expected]
-    for held, wanted in zip(core.read_state(), model.state, strict=True):
-        np.testing.assert_array_equal(held, wanted)
-    return expected
+    return run_both(core, GoldenModel(quantise(design), state), samples)
+
+
+def with_planted_fault(verilog):
+    """Every weight moves the wrong way."""
+    faulty, count = re.subn(r"\+ (\$signed\(\\pipe\.levels )", r"- \1", verilog)
+    assert count
+    return faulty

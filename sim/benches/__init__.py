@@ -1,0 +1,1 @@
+"""Benches for a whole system, through its byte ports. Each raises `RunError` when it fails."""

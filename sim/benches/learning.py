@@ -1,0 +1,46 @@
+"""The core's arithmetic against the model's."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from trispike.model.samples import Events, Learn, Sample
+from trispike.sim.benches.rig import Rig, run_both
+from trispike.sim.stimuli import random_numbers, random_samples
+
+SAMPLES, ROUNDS, SAMPLES_A_ROUND = 40, 24, 6
+LONG_STEPS = 300
+
+
+def own_numbers(rig: Rig) -> None:
+    run_both(*rig.loaded(), random_samples(rig.design, SAMPLES, rig.seed))
+
+
+def any_numbers(rig: Rig) -> None:
+    """Few samples a round: extreme numbers soon drive every weight to an end of its range."""
+    for seed in range(rig.seed * ROUNDS, (rig.seed + 1) * ROUNDS):
+        samples = random_samples(rig.design, SAMPLES_A_ROUND, seed)
+        samples[0] = replace(samples[0], learn=Learn.BOTH)
+        run_both(*rig.loaded(*random_numbers(rig.design, seed)), samples)
+
+
+def long_samples(rig: Rig) -> None:
+    """Traces and counts grow large, queues fill, and the spikes overflow a reply."""
+    structure, random = rig.target.structure, np.random.default_rng(rig.seed)
+    if structure.is_conv:
+        return
+    steps = LONG_STEPS // (4 if rig.target.compact else 1)
+    inputs, forced = (
+        np.argwhere(random.random((steps, count)) < np.linspace(0.1, 1, count))
+        for count in (structure.inputs, structure.neurons)
+    )
+    samples = [
+        Sample(Events.of(inputs, forced), 1, Learn.BOTH, 1),
+        Sample(Events.of(inputs), 2, Learn.READOUT),
+        Sample(Events.of((), forced), 3),
+    ]
+    core, model = rig.loaded()
+    run_both(core, model, samples)
+    setup = model.setup._replace(registers=model.setup.registers._replace(steps=4 * steps))
+    image = random.integers(0, 256, structure.inputs, np.uint8)
+    run_both(*rig.loaded(setup), [Sample(image, 4, Learn.READOUT)])

@@ -1,0 +1,118 @@
+"""The host link against the protocol's page."""
+
+import numpy as np
+
+from trispike.host.frames import END, NO_ITEMS, Frame, pack, unpack
+from trispike.host.link import Transport
+from trispike.host.tokens import tokens_of
+from trispike.model.protocol import CRC_BYTES, OFFSET_BITS, Code, Token
+from trispike.model.registers import MAGIC, Window
+from trispike.sim.benches.rig import Rig, expect, run_both
+from trispike.sim.faulty_link import FaultyLink
+from trispike.sim.stimuli import random_samples
+from trispike.sim.virtual_board import RESET
+
+FAULT_CHANCE = 0.03
+AWKWARD = np.full(4, 0xC0DBC0DB, np.uint32)
+
+
+def _exchange(board: Transport, *requests: Frame | bytes) -> list[list[int]]:
+    """Each reply's fields, and then its items."""
+    board.write(b"".join(pack(r) if isinstance(r, Frame) else r for r in requests))
+    bodies = filter(None, b"".join(iter(board.read, b"")).split(END))
+    replies = [unpack(body) for body in bodies]
+    expect("damaged replies", replies.count(None), 0)
+    return [[*reply[:-1], *reply.items.tolist()] for reply in replies if reply]
+
+
+def resets(rig: Rig) -> None:
+    """Within a frame or a sample, a reset leaves a board that only asks to be greeted."""
+    samples = random_samples(rig.design, 8, rig.seed)
+    for number, sample in enumerate(samples):
+        core, _ = rig.loaded()
+        core.link.request(Code.STREAM, items=tokens_of(sample)[:-1][: rig.target.buffer_items // 2])
+        rig.board.write(pack(Frame(9, Code.WRITE, 3, 4, 0, AWKWARD))[: 3 + 3 * number])
+        rig.board.write(RESET)
+        reply = _exchange(rig.board, pack(Frame(number, Code.READ, 4, 1, 0))[1:])
+        expect("a request before HELLO", reply, [[number, Code.NOT_GREETED, 4, 0, 0]])
+    run_both(*rig.loaded(), samples)
+
+
+def turns_and_refusals(rig: Rig) -> None:
+    slots, most = rig.target.slots, rig.target.buffer_items - CRC_BYTES
+    number = int(np.random.default_rng(rig.seed).integers(240, 256))  # so that it wraps
+
+    def check(what: str, request: Frame | bytes, *wanted: list[int]) -> None:
+        expect(what, _exchange(rig.board, request), list(wanted))
+
+    def read(ahead: int) -> Frame:
+        return Frame((number + ahead) % 256, Code.READ, 4, 1, 0)
+
+    def magic(ahead: int) -> list[int]:
+        return [(number + ahead) % 256, Code.READ, 4, 1, 0, MAGIC]
+
+    greeting = [number, Code.HELLO, 4, 0, slots << OFFSET_BITS | most]
+    check("HELLO", Frame(number, Code.HELLO, 4, 0, 0), greeting)
+    for _ in range(3):
+        turns = range(1, slots + 1)
+        replies = _exchange(rig.board, *map(read, turns))
+        expect("requests in flight", replies, [magic(ahead) for ahead in turns])
+        number += slots
+    for back in range(slots):
+        check("a repeat", read(-back)._replace(argument=1), magic(-back))
+    for ahead in (-slots, 2, *(1 + (1 << bit) for bit in range(8)), *(-(4 << n) for n in range(6))):
+        check("a request out of turn", read(ahead))
+    whole = pack(read(1))
+    for place in range(1, len(whole) - 1):
+        check(
+            "a corrupt frame",
+            whole[:place] + bytes([whole[place] ^ 1 << place % 8]) + whole[place + 1 :],
+        )
+        check("a frame cut short", whole[:place] + END)
+    one, many = np.ones(1, np.uint32), np.ones(rig.target.buffer_items + 1, np.uint32)
+    check("too long a frame", Frame(read(1).sequence, Code.WRITE, 4, 1, 15 << 28, many))
+    longest = pack(Frame(read(1).sequence, Code.WRITE, 1, most, 15 << 28, many[:most]))
+    check("a whole frame with more behind it", longest[:-1] + b"more" + END)
+    for code, item_bytes, count, items in (
+        *((code, 4, 0, NO_ITEMS) for code in (0, 5, 6, 7, *(Code.READ | 8 << n for n in range(5)))),
+        *(
+            (Code.READ, 4, count, NO_ITEMS)
+            for count in (most + 1, *(1 << n for n in range(10, 16)))
+        ),
+        *((Code.READ, 4 | 8 << bit, 1, NO_ITEMS) for bit in range(5)),
+        (Code.WRITE, 4, 3, one),
+        (Code.STREAM, 2, 1, one),
+    ):
+        number = (number + 1) % 256
+        request = Frame(number, code, item_bytes, count, 0, items)
+        check("a malformed request", request, [number, Code.REFUSED, item_bytes & 7, 0, 0])
+    begin = np.array([Token.BEGIN.of()], np.uint32)
+    first, second, third = (read(ahead).sequence for ahead in (1, 2, 3))
+    check("tokens out of place", Frame(first, Code.STREAM, 4, 1, 256, begin), [first, 4, 4, 0, 0])
+    check("a BEGIN", Frame(second, Code.STREAM, 4, 1, 0, begin), [second, 4, 4, 0, 1])
+    check("a READ within a sample", read(3), [third, Code.REFUSED, 4, 0, 0])
+
+
+def faulty_link(rig: Rig) -> None:
+    core, model = rig._replace(board=FaultyLink(rig.board, FAULT_CHANCE, rig.seed)).loaded()
+    for sample in random_samples(rig.design, 20, rig.seed):
+        run_both(core, model, [sample])
+
+
+def new_host(rig: Rig) -> None:
+    """It takes over within a frame and at any point of a sample."""
+    for sample in random_samples(rig.design, 6, rig.seed):
+        (core, _), tokens = rig.loaded(), tokens_of(sample)[: rig.target.buffer_items // 2]
+        core.link.request(Code.STREAM, items=tokens[: max(2, len(tokens) * 2 // 3)])
+        rig.board.write(pack(Frame(9, Code.WRITE, 4, 0, Window.WEIGHTS.base))[:7])
+        run_both(*rig.loaded(), [sample])
+
+
+def long_stream(rig: Rig) -> None:
+    """Frames at their longest, until the count of tokens wraps."""
+    core, model = rig.loaded()
+    (sample,) = random_samples(rig.design, 1, rig.seed)
+    count = (1 << OFFSET_BITS) // (64 if rig.target.compact else 1)
+    core.stream(np.append(np.full(count, Token.NUMBER.of(), np.uint32), tokens_of(sample)), owed=1)
+    model.present(sample)
+    run_both(core, model, [sample])

@@ -1,0 +1,31 @@
+"""All the benches, the quickest first."""
+
+from collections.abc import Callable
+
+from trispike.model.errors import InputError, RunError
+from trispike.sim.benches import bus, learning, link, tokens
+from trispike.sim.benches.rig import Rig
+
+BENCHES: tuple[Callable[[Rig], None], ...] = (
+    *(link.turns_and_refusals, bus.registers, bus.windows),
+    *(
+        learning.own_numbers,
+        tokens.any_packing,
+        tokens.bad_tokens,
+        link.new_host,
+        link.resets,
+        link.faulty_link,
+        bus.counters,
+    ),
+    *(learning.any_numbers, learning.long_samples, link.long_stream),
+)
+
+
+def first_failure(rig: Rig) -> str | None:
+    """The bench that fails, and why."""
+    for bench in BENCHES:
+        try:
+            bench(rig)
+        except (RunError, InputError) as error:
+            return f"{bench.__name__}: {error}"
+    return None

@@ -1,0 +1,1 @@
+"""What goes with the Verilog: the register map, and for AXI a C header, a core file and a bench."""

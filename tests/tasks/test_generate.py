@@ -1,0 +1,144 @@
+"""What `generate` writes, in the tools that it is meant for."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from command import error, overrides, result
+from draws import SMALL, with_planted_fault
+
+from trispike.hdl.yowasp import yosys_output
+from trispike.model.network import load_network
+from trispike.model.quantise import quantise
+from trispike.sim.simulators import search_path
+
+DESIGN = ["tiny", *overrides(SMALL)]
+CONVOLUTIONAL = {"network.inputs": 36, "network.neurons": 5, "conv.width": 6, "conv.kernel": 3}
+FIRMWARE = r"""
+#include <stdio.h>
+#include "trispike_network.h"
+static uint32_t aperture[TRISPIKE_APERTURE_BYTES / 4];
+int main(void) {
+  if (fread(aperture, sizeof aperture, 1, stdin) != 1 || trispike_load(aperture)) return 3;
+  aperture[0] = TRISPIKE_BEGIN(2, TRISPIKE_FLAG_IMAGE | TRISPIKE_FLAG_STDP);
+  aperture[1] = TRISPIKE_PIXEL(5, 200);
+  aperture[2] = TRISPIKE_FAULTS_OF(0x90000207) << 8 | TRISPIKE_CLASS_OF(0x90000207);
+  return fwrite(aperture, sizeof aperture, 1, stdout) != 1;
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder, random = tmp_path_factory.mktemp("axi"), np.random.default_rng(0)
+    np.savez(folder / "data.npz", images=random.integers(0, 256, (30, 23)), labels=[0, 1, 2] * 10)
+    result("train", *DESIGN, "--data", folder / "data.npz", "-o", folder / "net.npz")
+    made = result("generate", folder / "net.npz", "--interface", "axi", "-o", folder)
+    assert (made["top"], made["verilog"]) == ("trispike_axi", str(folder / "trispike_axi.v"))
+    return folder
+
+
+def run(command, folder, **more):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{search_path('iverilog')}"
+    environment = os.environ | {"PATH": path} | more
+    return subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True)
+
+
+def icarus(folder, core="trispike_axi.v"):
+    return run(f"iverilog -g2005 -o bench trispike_axi_tb.v {core} && vvp bench", folder)
+
+
+def test_fusesoc_runs_the_bench(folder):
+    ran = run("fusesoc --cores-root . run --target sim trispike_axi", folder, HOME=str(folder))
+    assert ran.returncode == 0 and int(re.search(rb"PASS: (\d+)", ran.stdout)[1]) > 50
+
+
+def test_the_bench_fails_on_a_faulty_core(folder):
+    (folder / "faulty.v").write_text(with_planted_fault((folder / "trispike_axi.v").read_text()))
+    ran = icarus(folder, "faulty.v")
+    assert ran.returncode and b"FAIL" in ran.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "design",
+    [
+        [*DESIGN, "--device", "seo-hybrid", "--set", "neuron.inhibition=none"],
+        ["acoustic"],
+        ["tiny", *overrides(CONVOLUTIONAL)],
+        [*DESIGN, "--set", "hardware.board=icebreaker"],
+    ],
+)
+def test_the_bench_passes_on_other_cores(design, tmp_path):
+    result("generate", *design, "--interface", "axi", "-o", tmp_path)
+    assert b"PASS" in icarus(tmp_path).stdout
+
+
+def test_firmware_loads_the_trained_network(folder):
+    (folder / "main.c").write_text(FIRMWARE)
+    assert run("cc -std=c99 -pedantic -Wall -Wextra -Werror -o main main.c", folder).stderr == b""
+    tables = json.loads((folder / "registers.json").read_text())
+    size = int(re.search(r"APERTURE_BYTES (0x\w+)u", (folder / "trispike.h").read_text())[1], 16)
+    aperture = np.zeros(size // 4, np.uint32)
+    for fact in tables["identity"]:
+        aperture[fact["address"] // 4] = fact["value"]
+    loaded = np.frombuffer(subprocess.check_output(folder / "main", input=aperture.data), np.uint32)
+    network = load_network(folder / "net.npz")
+    setup = quantise(network.design)
+    assert loaded[:3].tolist() == [0x10000205, 0x200005C8, 0x207]
+    assert [loaded[row["address"] // 4] for row in tables["registers"]] == list(setup.registers)
+    for memory in tables["memories"]:
+        rows, columns = np.indices((memory["rows"], memory["columns"]))
+        held = loaded[(memory["address"] + rows * memory["row_stride"] + 4 * columns) // 4]
+        wanted = (setup.tables._asdict() | network.state._asdict())[memory["name"]]
+        assert held.ravel().tolist() == wanted.ravel().tolist()
+    aperture[tables["identity"][2]["address"] // 4] += 1
+    assert subprocess.run(folder / "main", input=aperture.data).returncode == 3
+
+
+def test_names_are_plain_and_nothing_names_a_machine(folder):
+    text = (folder / "trispike_axi.v").read_text()
+    heads = re.findall(r"^module (\S+)\(([^)]*)\);", text, re.M)
+    assert len(heads) == text.count("endmodule") > 10
+    for module, ports in heads:
+        assert re.fullmatch(r"trispike_axi(_[a-z]+)*", module)
+        assert re.fullmatch(r"[a-z]\w*(\s*, [a-z]\w*)*", ports) and not re.search(
+            r"\bport_*\b", ports
+        )
+    assert not re.search(r"\w/\w|\.py\b|\.cc\b", text)
+
+
+def test_another_process_writes_the_same_bytes(folder, tmp_path):
+    command = f"trispike generate {folder / 'net.npz'} --interface axi -o out"
+    assert run(command, tmp_path, PYTHONHASHSEED="7").returncode == 0
+    files = list((tmp_path / "out").iterdir())
+    assert len(files) == 7
+    assert [f.name for f in files if f.read_bytes() != (folder / f.name).read_bytes()] == []
+
+
+@pytest.mark.slow
+def test_xilinx_synthesis_puts_the_weights_in_block_ram(tmp_path):
+    made = result("generate", "tiny", "--interface", "axi", "-o", tmp_path)
+    script = (
+        "read_verilog core.v; synth_xilinx -top trispike_axi -run :map_ffram; "
+        "tee -o cells select -list trispike_axi_core_layer_lanes/t:RAMB* */t:$mem*"
+    )
+    cells = yosys_output(script, {"core.v": Path(made["verilog"]).read_text()}, "cells")
+    assert set(re.findall(r"loaded_weights(\d)\.\d", cells)) == set("0123")
+    assert not re.search(r"loaded_weights\d$", cells, re.M)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["tiny", "--interface", "axi4"], "did you mean axi"),
+        (["array-6x6", "--interface", "axi"], "no AXI"),
+    ],
+)
+def test_an_interface_that_there_is_not_is_refused(arguments, cause, tmp_path):
+    assert cause in error("generate", *arguments, "-o", tmp_path) and not list(tmp_path.iterdir())
