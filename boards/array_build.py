@@ -59,11 +59,19 @@ WIRINGS = {
 }
 
 
-def build_array(design: Design, folder: str | Path, network: Network | None = None) -> Build:
+def build_array(
+    design: Design,
+    folder: str | Path,
+    network: Network | None = None,
+    board_name: str | None = None,
+) -> Build:
     """With a network, the board starts as a camera without a host."""
     if design.array is None:
         raise InputError("the design has no [array] table; start from the preset array-6x6")
-    board, target, carried = board_of(design), target_of(design), None
+    board, carried = board_of(design, board_name), None
+    if board.name not in WIRINGS:
+        raise InputError(f"the array's front end has pins only on the {' and the '.join(WIRINGS)}")
+    target = target_of(design, board)
     check_fits(target, board)
     if network:
         setup = quantise(network.design)

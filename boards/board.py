@@ -16,6 +16,13 @@ class Resources(NamedTuple):
 
 
 class Family(NamedTuple):
+    chips: dict[str, tuple[str, Resources]]
+    """By Amaranth's name: nextpnr's option for it, and what it holds."""
+    package_arguments: Callable[[Any], str]
+    """For nextpnr, given a platform."""
+    usual_clock_hz: float
+    compact: bool
+    """It gets the sequential engine."""
     clocks: Callable[[float], dict[float, Any]]
     """From the crystal's rate, every rate that the PLL can make and its setting."""
     add_pll: Callable[..., None]
@@ -37,10 +44,15 @@ class Board(NamedTuple):
     family: Family
     device_arguments: str
     crystal_hz: float
-    default_clock_hz: float
     available: Resources
     loader_arguments: str
-    compact: bool = False
+
+    @property
+    def default_clock_hz(self) -> float:
+        """The fastest that the PLL can make, up to the family's usual one."""
+        rates_hz = self.family.clocks(self.crystal_hz)
+        usual = [rate_hz for rate_hz in rates_hz if rate_hz <= self.family.usual_clock_hz]
+        return max(usual) if usual else min(rates_hz)
 
     def pll_setting(self, clock_hz: float) -> tuple[float, Any]:
         """The exact rate, and how to make it."""

@@ -31,13 +31,14 @@ class Build(NamedTuple):
     resources: dict[str, int]
 
 
-def build(design: Design, folder: str | Path) -> Build:
+def build(design: Design, folder: str | Path, board: str | None = None) -> Build:
     """Leaves the tools' logs in `folder`, and the bitstream only if it meets timing."""
-    board, target = board_of(design), target_of(design)
-    check_fits(target, board)
-    board.pll_setting(target.clock_hz)
+    chosen = board_of(design, board)
+    target = target_of(design, chosen)
+    check_fits(target, chosen)
+    chosen.pll_setting(target.clock_hz)
     system = SerialSystem(System(target), target.clock_hz, target.baud)
-    top = Top(board, target.clock_hz, system, status_leds)
+    top = Top(chosen, target.clock_hz, system, status_leds)
     return build_top(top, Path(folder), least_block_rams=weight_block_rams(target))
 
 
@@ -82,7 +83,12 @@ def _deliver(source: Path, target: Path) -> None:
         shutil.copyfile(source, temporary)
 
 
-def find_programmer() -> str:
+def find_programmer(board: Board) -> str:
+    if not board.loader_arguments:
+        raise InputError(
+            f"--program needs openFPGALoader's arguments for {board.name}; give its class an "
+            'attribute such as openfpgaloader = "-b ecpix5"'
+        )
     programmer = shutil.which("openFPGALoader")
     if programmer is None:
         raise InputError("--program needs openFPGALoader on PATH; most systems have a package")
@@ -90,7 +96,7 @@ def find_programmer() -> str:
 
 
 def program(board: Board, bitstream: Path) -> None:
-    command = [find_programmer(), *board.loader_arguments.split(), str(bitstream.absolute())]
+    command = [find_programmer(board), *board.loader_arguments.split(), str(bitstream.absolute())]
     run = subprocess.run(command, capture_output=True, text=True)
     if run.returncode:
         raise RunError(f"openFPGALoader failed: {(run.stderr or run.stdout).strip()[-500:]}")

@@ -17,7 +17,8 @@ from trispike.model.structure import PIXEL_BITS, STEP_BITS, index_bits
 BLOCK_RAM_SHAPES = ((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 36))
 LUTS_WORTH_A_BLOCK_RAM = 192  # Yosys builds smaller memories from LUTs
 # Rounded up from builds of the presets.
-SHARED_LUTS, SHARED_MULTIPLIERS = 10_000, 40
+SHARED_LUTS = 10_000
+SHARED_MULTIPLIERS, PLAIN_MULTIPLIERS = 40, 28  # the second for narrow, ideal synapses
 LUTS_PER_POTENTIAL_BIT = 10
 COMPACT_ENGINE = Resources(block_rams=16, multipliers=4, luts=2200)
 NAMES = ("block RAMs", "multipliers", "LUTs", "bytes of SPRAM")
@@ -70,9 +71,16 @@ def estimate(target: Target) -> Resources:
         memories += [(features, feature_bits), (features, feature_bits + STEP_BITS)]
         memories += [(structure.pixels, 1)] * structure.conv.steps + [(BACKLOG, WORD_BITS)]
     logic_bits = potential_bits * (1 + neuron.leaky) + STEP_BITS * neuron.refractory
+    is_plain = (
+        structure.synapse.weight_bits <= 4
+        and structure.readout.weight_bits <= 8
+        and structure.rule.trace_bits <= 17
+        and not (structure.synapse.channels or structure.readout.channels)
+    )
     return Resources(
         block_rams=sum(block_rams(*shape) for shape in memories),
-        multipliers=SHARED_MULTIPLIERS + lanes * neuron.leaky * math.ceil(potential_bits / 17),
+        multipliers=(PLAIN_MULTIPLIERS if is_plain else SHARED_MULTIPLIERS)
+        + lanes * neuron.leaky * math.ceil(potential_bits / 17),
         luts=SHARED_LUTS
         + lanes * LUTS_PER_POTENTIAL_BIT * logic_bits
         + sum(_lut_ram(*shape) for shape in memories if not block_rams(*shape)),

@@ -5,10 +5,9 @@ import math
 from amaranth_boards.icebreaker import ICEBreakerPlatform
 from amaranth_boards.ulx3s import ULX3S_85F_Platform
 
-from trispike.boards.board import Board, Resources
+from trispike.boards.board import Board
 from trispike.boards.capacity import fits
-from trispike.boards.ecp5 import ECP5
-from trispike.boards.ice40 import ICE40
+from trispike.boards.platforms import board_from, users_board
 from trispike.hdl.target import Target
 from trispike.model.design import Design
 from trispike.model.errors import InputError, suggest
@@ -20,47 +19,35 @@ MOST_ARRAY_LANES, FASTEST_ARRAY_CLOCK_HZ = 4, 25e6
 BOARDS = {
     board.name: board
     for board in (
-        Board(
-            "ulx3s-85f",
-            ULX3S_85F_Platform,
-            ECP5,
-            device_arguments="--85k --package CABGA381 --speed 6",
-            crystal_hz=25e6,
-            default_clock_hz=75e6,
-            available=Resources(block_rams=208, multipliers=156, luts=83_640),
-            loader_arguments="-b ulx3s -m",
-        ),
-        Board(
-            "icebreaker",
-            ICEBreakerPlatform,
-            ICE40,
-            device_arguments="--up5k --package sg48",
-            crystal_hz=12e6,
-            default_clock_hz=12e6,
-            available=Resources(block_rams=30, multipliers=8, luts=5280, spram_bytes=128 << 10),
-            loader_arguments="-b ice40_generic",
-            compact=True,
-        ),
+        board_from("ulx3s-85f", ULX3S_85F_Platform, "-b ulx3s -m"),
+        board_from("icebreaker", ICEBreakerPlatform, "-b ice40_generic"),
     )
 }
 
 
-def board_of(design: Design) -> Board:
-    name = design.hardware.board
+def board_of(design: Design, name: str | None = None) -> Board:
+    """Only `name` may be a user's platform: opening someone's design must not run code."""
+    if name and ":" in name:
+        return users_board(name)
+    name = name or design.hardware.board
     if name.lower() not in BOARDS:
-        raise InputError(f"unknown board {name}; {suggest(name, BOARDS)}")
+        raise InputError(
+            f"unknown board {name}; {suggest(name, BOARDS)} (your own goes after build --board, "
+            "as FILE.py:CLASS)"
+        )
     return BOARDS[name.lower()]
 
 
-def target_of(design: Design) -> Target:
+def target_of(design: Design, board: Board | None = None) -> Target:
     """Fills in what the design leaves to the board."""
-    board, hardware, structure = board_of(design), design.hardware, quantise(design).structure
+    board = board or board_of(design)
+    hardware, structure = design.hardware, quantise(design).structure
     most_lanes, usual_hz = MOST_CHOSEN_LANES, board.default_clock_hz
     if design.array:
         most_lanes, usual_hz = MOST_ARRAY_LANES, min(usual_hz, FASTEST_ARRAY_CLOCK_HZ)
     clock_hz = round(hardware.clock_hz or usual_hz)
     target = Target(structure, 1, clock_hz, hardware.baud)
-    if board.compact:
+    if board.family.compact:
         return target._replace(compact=True, buffer_items=256, slots=1)
     if not structure.neurons:
         return target

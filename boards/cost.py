@@ -3,8 +3,9 @@
 import math
 from typing import NamedTuple
 
+from trispike.boards.board import Board
 from trispike.boards.capacity import estimate
-from trispike.boards.catalogue import board_of, target_of
+from trispike.boards.catalogue import target_of
 from trispike.hdl.target import Target
 from trispike.model.design import Design
 
@@ -34,11 +35,10 @@ class Cost(NamedTuple):
         )
 
 
-def cost_of(design: Design) -> Cost:
-    target = target_of(design)
+def cost_of(design: Design, board: Board) -> Cost:
+    target = target_of(design, board)
     needed, cycles = estimate(target), (int(float(f"{n:.2g}")) for n in _cycles(design, target))
-    name, clock_mhz = board_of(design).name, target.clock_hz / 1e6
-    return Cost(name, target.lanes, clock_mhz, *needed[:3], *cycles)
+    return Cost(board.name, target.lanes, target.clock_hz / 1e6, *needed[:3], *cycles)
 
 
 def _cycles(design: Design, target: Target) -> tuple[float, float]:

@@ -4,12 +4,29 @@ from typing import Any
 
 from amaranth import ClockSignal, Instance, Module, Signal
 
-from trispike.boards.board import Family
+from trispike.boards.board import Family, Resources
 from trispike.hdl.ports import NO_COLLISIONS, pin
 from trispike.hdl.system import TOP
 
 VCO_RANGE_HZ = (400e6, 800e6)
 DIVIDERS = range(1, 129)
+SIZES = {  # in thousands of LUTs
+    12: Resources(block_rams=32, multipliers=28, luts=12_144),
+    25: Resources(block_rams=56, multipliers=28, luts=24_288),
+    45: Resources(block_rams=108, multipliers=72, luts=43_848),
+    85: Resources(block_rams=208, multipliers=156, luts=83_640),
+}
+CHIPS = {
+    f"LFE5{kind}-{size}F": (f"--{option}{size}k", resources)
+    for kind, option in {"U": "", "UM": "um-", "UM5G": "um5g-"}.items()
+    for size, resources in SIZES.items()
+}
+
+
+def package_arguments(platform: Any) -> str:
+    kind, pins = platform.package[:2].upper(), platform.package[2:]
+    name = {"BG": "CABGA", "MG": "CSFBGA", "TG": "TQFP"}.get(kind, kind)
+    return f"--package {name}{pins} --speed {platform.speed}"
 
 
 def clocks(crystal_hz: float) -> dict[float, tuple[int, int]]:
@@ -49,8 +66,12 @@ def add_pll(m: Module, crystal: Any, setting: tuple[int, int], locked: Signal) -
 
 
 ECP5 = Family(
-    clocks,
-    add_pll,
+    CHIPS,
+    package_arguments,
+    usual_clock_hz=75e6,
+    compact=False,
+    clocks=clocks,
+    add_pll=add_pll,
     synthesis={"script_after_read": NO_COLLISIONS},
     router="nextpnr_ecp5",
     router_arguments=f"--lpf {TOP}.lpf --textcfg routed",

@@ -4,12 +4,14 @@ from typing import Any
 
 from amaranth import ClockSignal, Instance, Module, Signal
 
-from trispike.boards.board import Family
+from trispike.boards.board import Family, Resources
 from trispike.hdl.ports import NO_COLLISIONS, NO_INITIAL_CONTENTS, pin
 from trispike.hdl.system import TOP
 
 VCO_RANGE_HZ = (533e6, 1066e6)
 OUTPUT_RANGE_HZ = (16e6, 275e6)
+REFERENCE_RANGE_HZ = (10e6, 17e6)  # with the loop filter as it is set here
+UP5K = Resources(block_rams=30, multipliers=8, luts=5280, spram_bytes=128 << 10)
 
 
 def clocks(crystal_hz: float) -> dict[float, tuple[int, int] | None]:
@@ -18,7 +20,8 @@ def clocks(crystal_hz: float) -> dict[float, tuple[int, int] | None]:
         crystal_hz * multiple / 2**shift: (multiple, shift)
         for multiple in range(1, 129)
         for shift in range(1, 7)
-        if VCO_RANGE_HZ[0] <= crystal_hz * multiple <= VCO_RANGE_HZ[1]
+        if REFERENCE_RANGE_HZ[0] <= crystal_hz < REFERENCE_RANGE_HZ[1]
+        and VCO_RANGE_HZ[0] <= crystal_hz * multiple <= VCO_RANGE_HZ[1]
         and OUTPUT_RANGE_HZ[0] <= crystal_hz * multiple / 2**shift <= OUTPUT_RANGE_HZ[1]
     }
 
@@ -34,7 +37,7 @@ def add_pll(m: Module, crystal: Any, setting: tuple[int, int] | None, locked: Si
         p_DIVR=0,
         p_DIVF=multiple - 1,
         p_DIVQ=shift,
-        p_FILTER_RANGE=1,  # for a reference under 17 MHz
+        p_FILTER_RANGE=1,
         i_PACKAGEPIN=crystal.io,
         i_RESETB=1,
         i_BYPASS=0,
@@ -45,8 +48,12 @@ def add_pll(m: Module, crystal: Any, setting: tuple[int, int] | None, locked: Si
 
 SYNTHESIS_OPTIONS = "-dsp -spram -device u"
 ICE40 = Family(
-    clocks,
-    add_pll,
+    chips={"iCE40UP5K": ("--up5k", UP5K)},
+    package_arguments=lambda platform: f"--package {platform.package.lower()}",
+    usual_clock_hz=12e6,
+    compact=True,
+    clocks=clocks,
+    add_pll=add_pll,
     # SPRAM has no initial contents.
     synthesis={
         "script_after_read": f"{NO_COLLISIONS}; {NO_INITIAL_CONTENTS}",

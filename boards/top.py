@@ -16,11 +16,13 @@ Attach = Callable[[Module, Any, SerialSystem], None]
 
 
 def status_leds(m: Module, platform: Any, system: SerialSystem) -> None:
-    """LED 0 shows that the system runs, and LED 1 that it is serving a request."""
+    """LED 0 shows that the system runs, and LED 1 that it is serving a request, if they exist."""
     running = Signal()
     m.d.sync += running.eq(1)
     for number, lit in enumerate((running, system.busy)):
-        m.d.comb += pin(m, f"led{number}", "o", platform.request("led", number, dir="-")).eq(lit)
+        if ("led", number) in platform.resources:
+            led = platform.request("led", number, dir="-")
+            m.d.comb += pin(m, f"led{number}", "o", led).eq(lit)
 
 
 class Top(Elaboratable):

@@ -21,6 +21,7 @@ from trispike.cli.progress import progress_bar
 from trispike.model.errors import InputError
 
 if TYPE_CHECKING:
+    from trispike.boards.board import Board
     from trispike.boards.build import Build
     from trispike.model.design import Design
     from trispike.sim.compare import Comparison
@@ -62,13 +63,14 @@ def generate(
     as_json: JsonOption = False,
 ) -> None:
     """Write the Verilog and its register map."""
+    from trispike.boards.catalogue import board_of
     from trispike.model.design_file import is_network_file
     from trispike.model.network import load_network
     from trispike.tasks.generate import generate
 
     chosen = design_from(design, assignments, device)
     trained = replace(load_network(design), design=chosen) if is_network_file(design) else None
-    cost = _announce_cost(chosen)
+    cost = _announce_cost(chosen, board_of(chosen))
     with progress_bar("Generating"):
         made = generate(trained or chosen, output, interface)
     lines = [
@@ -128,7 +130,9 @@ def _verdict(comparison: "Comparison") -> tuple[dict[str, Any], list[str]]:
 def build(
     design: DesignArgument,
     output: FolderOption,
-    board: Annotated[str | None, typer.Option(help="ulx3s-85f or icebreaker.")] = None,
+    board: Annotated[
+        str | None, typer.Option(help="ulx3s-85f, icebreaker, or your platform as FILE.py:CLASS.")
+    ] = None,
     network: Annotated[
         Path | None, typer.Option(help="For an array design: a network to start with, unaided.")
     ] = None,
@@ -141,30 +145,31 @@ def build(
     from trispike.boards.build import build, find_programmer, program
     from trispike.boards.catalogue import board_of
 
-    chosen = design_from(design, assignments, device, {"hardware.board": board})
+    chosen = design_from(design, assignments, device)
+    target_board = board_of(chosen, board)
     if network and not chosen.array:
         raise InputError("--network is for array designs; others get theirs from the host")
     if load:
-        find_programmer()
-    cost = _announce_cost(chosen)
+        find_programmer(target_board)
+    cost = _announce_cost(chosen, target_board)
     with progress_bar("Building"):
         if chosen.array:
             from trispike.boards.array_build import build_array
             from trispike.model.network import load_network
 
-            built = build_array(chosen, output, load_network(network) if network else None)
+            built = build_array(chosen, output, load_network(network) if network else None, board)
         else:
-            built = build(chosen, output)
+            built = build(chosen, output, board)
         if load:
-            program(board_of(chosen), built.bitstream)
+            program(target_board, built.bitstream)
     lines = _built_lines(built) + ["Loaded onto the board"] * load
     report(as_json, built._asdict() | cost | {"programmed": load}, lines)
 
 
-def _announce_cost(design: "Design") -> dict[str, Any]:
+def _announce_cost(design: "Design", board: "Board") -> dict[str, Any]:
     from trispike.boards.cost import cost_of
 
-    cost = cost_of(design)
+    cost = cost_of(design, board)
     messages.print(str(cost) + "; the array's controller comes on top" * bool(design.array))
     return {"estimate": cost._asdict()}
 

@@ -1,0 +1,64 @@
+"""A board from an Amaranth platform, the package's own or a user's."""
+
+import importlib
+import runpy
+from typing import Any
+
+from amaranth.build import Platform, ResourceError
+
+from trispike.boards.board import Board
+from trispike.boards.ecp5 import ECP5
+from trispike.boards.ice40 import ICE40
+from trispike.model.errors import InputError, suggest
+
+FAMILIES = (ECP5, ICE40)
+
+
+def board_from(name: str, kind: Any, loader_arguments: str = "") -> Board:
+    """`kind` is the platform's class. Its own `openfpgaloader` string serves `--program`."""
+    try:
+        platform = kind()
+    except Exception as error:  # the user's code may raise anything
+        raise InputError(f"cannot make the platform {name}: {error}") from None
+    chip = getattr(platform, "device", "")
+    family = next((family for family in FAMILIES if chip in family.chips), None)
+    if family is None:
+        raise InputError(f"{name} has the FPGA {chip}; Trispike builds for ECP5 and iCE40UP5K")
+    try:
+        platform.lookup("uart", 0)
+        clock = platform.lookup(platform.default_clk, 0).clock
+    except ResourceError:
+        clock = None
+    if clock is None:
+        raise InputError(
+            f"{name} needs the resource uart 0, and a default_clk that names a resource with a "
+            "Clock; add them in a subclass"
+        )
+    option, available = family.chips[chip]
+    return Board(
+        name,
+        kind,
+        family,
+        device_arguments=f"{option} {family.package_arguments(platform)}",
+        crystal_hz=clock.frequency,
+        available=available,
+        loader_arguments=getattr(platform, "openfpgaloader", loader_arguments),
+    )
+
+
+def users_board(reference: str) -> Board:
+    """From `FILE.py:CLASS` or `MODULE:CLASS`. This runs that code."""
+    source, _, name = reference.rpartition(":")
+    try:
+        names = (
+            runpy.run_path(source)
+            if source.endswith(".py")
+            else vars(importlib.import_module(source))
+        )
+    except Exception as error:  # the user's code may raise anything
+        raise InputError(f"cannot load {source}: {error}") from None
+    kinds = {k: v for k, v in names.items() if isinstance(v, type) and issubclass(v, Platform)}
+    if name not in kinds:
+        advice = suggest(name, kinds) if kinds else "it has none at all"
+        raise InputError(f"{source} has no platform class {name}; {advice}")
+    return board_from(name, kinds[name])
