@@ -13,8 +13,11 @@ if TYPE_CHECKING:
     from trispike.model.samples import Learn as Learn
     from trispike.model.samples import Sample as Sample
     from trispike.tasks.backends import open_core as open_core
+    from trispike.tasks.data.event_camera import tonic_events as tonic_events
     from trispike.tasks.evaluate import evaluate as evaluate
     from trispike.tasks.generate import generate as generate
+    from trispike.tasks.nir.exporting import export_nir as export_nir
+    from trispike.tasks.nir.importing import import_nir as import_nir
     from trispike.tasks.synapse import synapse as synapse
     from trispike.tasks.train import train as train
     from trispike.tasks.verify import verify as verify
@@ -25,6 +28,9 @@ _HOMES = {
     "load_design": "model.design_file",
     "load_network": "model.network",
     "open_core": "tasks.backends",
+    "tonic_events": "tasks.data.event_camera",
+    "import_nir": "tasks.nir.importing",
+    "export_nir": "tasks.nir.exporting",
     **dict.fromkeys(("InputError", "RunError"), "model.errors"),
     **dict.fromkeys(("Events", "Learn", "Sample"), "model.samples"),
     **{name: f"tasks.{name}" for name in ("evaluate", "generate", "synapse", "train", "verify")},

@@ -8,7 +8,6 @@ import typer
 from trispike.cli.array_options import (
     CellsDeviceOption,
     CsvOption,
-    NetworkArgument,
     array_network,
 )
 from trispike.cli.options import (
@@ -16,6 +15,7 @@ from trispike.cli.options import (
     ClassesOption,
     DataOption,
     LimitOption,
+    NetworkArgument,
     OnOption,
     SetOption,
     split_list,

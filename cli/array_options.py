@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from trispike.cli.options import design_from
-from trispike.model.errors import InputError
 
 if TYPE_CHECKING:
     from trispike.model.design import Design
@@ -21,7 +20,6 @@ CellsDeviceOption = Annotated[
     str | None,
     typer.Option("--device", help="The virtual array's device: a preset or a fitted file."),
 ]
-NetworkArgument = Annotated[Path, typer.Argument(metavar="NET", help="A trained network.")]
 CSV_OPTION = typer.Option("-o", "--output", metavar="FILE.csv", help="Where to write the readings.")
 CsvOption = Annotated[Path | None, CSV_OPTION]
 
@@ -44,19 +42,14 @@ def array_design(source: str, assignments: list[str] | None, device: str | None)
 
 def array_network(path: Path, assignments: list[str] | None, device: str | None) -> "Network":
     """One that was trained without an [array] table gets the default array."""
-    from trispike.model.design_file import changed, parse_overrides
+    from trispike.model.design_file import changed, parse_overrides, with_hardware
     from trispike.model.network import load_network
 
     network = load_network(path)
-    if network.history.presented < network.presentations:
-        raise InputError("this is the checkpoint of an unfinished run; repeat its train command")
-    tables: dict[str, dict] = {"array": {"device": device} if device else {}, "hardware": {}}
-    for key, value in parse_overrides(assignments or ()).items():
-        table, _, name = key.partition(".")
-        if table not in tables:
-            raise InputError(f"a trained network keeps its {key}; set array or hardware keys")
-        tables[table][name] = value
-    return replace(network, design=changed(network.design, tables))
+    network.check_finished()
+    keys = parse_overrides(assignments or ()) | ({"array.device": device} if device else {})
+    design = with_hardware(changed(network.design, {"array": {}}), keys, ("array", "hardware"))
+    return replace(network, design=design)
 
 
 def cell_names(cells: list[list[int]]) -> str:

@@ -13,6 +13,7 @@ from trispike.cli.options import (
     DeviceOption,
     FileOption,
     LimitOption,
+    NetworkArgument,
     OnOption,
     SetOption,
     design_from,
@@ -21,7 +22,7 @@ from trispike.cli.options import (
 from trispike.cli.output import JsonOption, report
 from trispike.cli.progress import progress_bar
 from trispike.model.errors import InputError
-from trispike.model.files import write_text
+from trispike.model.files import check_keeps, write_text
 
 
 def init(
@@ -51,23 +52,33 @@ def train(
     seed: Annotated[int | None, typer.Option(help="Sets training.seed.")] = None,
     limit: LimitOption = None,
     classes: ClassesOption = "",
+    start: Annotated[
+        Path | None, typer.Option(metavar="NET", help="Begin with this network's STDP layer.")
+    ] = None,
     on: OnOption = "model",
     assignments: SetOption = None,
     device: DeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Train a network. If interrupted, the same command goes on from its checkpoint."""
+    from trispike.model.network import load_network
     from trispike.tasks.device_report import device_report
     from trispike.tasks.train import train
 
-    if output.resolve() in (Path(source).resolve() for source in (design, data, device or design)):
-        raise InputError(f"-o {output} would replace one of the inputs")
+    check_keeps(output, design, data, device, start)
     chosen = design_from(
         design, assignments, device, {"training.epochs": epochs, "training.seed": seed}
     )
     with progress_bar() as progress:
         network, dead, collapse, cycles, clock_hz = train(
-            chosen, data, output, classes=split_list(classes), limit=limit, on=on, progress=progress
+            chosen,
+            data,
+            output,
+            classes=split_list(classes),
+            limit=limit,
+            on=on,
+            start=load_network(start) if start else None,
+            progress=progress,
         )
     result: dict[str, Any] = {
         "network": output,
@@ -94,7 +105,7 @@ def train(
 
 
 def evaluate(
-    network: Annotated[Path, typer.Argument(metavar="NET", help="A file that train wrote.")],
+    network: NetworkArgument,
     data: DataOption,
     limit: LimitOption = None,
     classes: ClassesOption = "",

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import typer
 
-from trispike.cli import array, bench, devices, fit, hardware, learning, studies, track
+from trispike.cli import array, bench, devices, fit, hardware, learning, mutate, nir, studies, track
 from trispike.cli.output import messages
 from trispike.cli.progress import Notices
 from trispike.model.errors import InputError, RunError
@@ -28,6 +28,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "compare": devices.compare,
     "generate": hardware.generate,
     "verify": hardware.verify,
+    "mutate": mutate.mutate,
     "build": hardware.build,
     "reproduce": studies.reproduce,
     "sweep": studies.sweep,
@@ -37,6 +38,7 @@ for name, command in COMMANDS.items():
     app.command(name)(command)
 app.add_typer(fit.app, name="fit")
 app.add_typer(array.app, name="array")
+app.add_typer(nir.app, name="nir")
 app.add_typer(track.app, name="track")
 
 

@@ -14,6 +14,7 @@ DesignArgument = Annotated[
         metavar="DESIGN", help="A preset (tiny, mnist-650, ...), a TOML file or a network file."
     ),
 ]
+NetworkArgument = Annotated[Path, typer.Argument(metavar="NET", help="A network file.")]
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Override a key; repeatable."),
@@ -22,7 +23,7 @@ DeviceOption = Annotated[
     str | None,
     typer.Option("--device", help="A device preset or a fitted file; sets device.name."),
 ]
-DATA_HELP = "An IDX folder, an .npz, a folder of images or recordings, mnist or excerpt."
+DATA_HELP = "An IDX folder, an .npz, a folder of images, sounds or events, mnist or excerpt."
 DataOption = Annotated[str, typer.Option("--data", help=DATA_HELP)]
 ClassesOption = Annotated[
     str, typer.Option("--classes", metavar="A,B,..", help="A balanced subset of these classes.")

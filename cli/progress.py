@@ -10,12 +10,8 @@ from trispike.cli.output import messages
 
 
 class Notices(logging.Handler):
-    last = ""
-
     def emit(self, record: logging.LogRecord) -> None:
-        if record.getMessage() != self.last:
-            self.last = record.getMessage()
-            messages.print(self.last)
+        messages.print(record.getMessage())
 
 
 @contextmanager

@@ -66,6 +66,15 @@ class AudioSection(Section):
     """Whatever is this far below the loudest cell is black."""
 
 
+class SensorSection(Section):
+    """The sensor of event recordings. Without this table it is square, with two polarities."""
+
+    width: int = Field(default=34, ge=1, le=32768)
+    """Pixels or channels along x. The height follows from network.inputs."""
+    polarities: Literal[1, 2] = 2
+    """With 1, events of both polarities share an address."""
+
+
 class EncoderSection(Section):
     """How an image becomes spikes."""
 
@@ -77,6 +86,8 @@ class EncoderSection(Section):
     """Rates are scaled so that every image gives about this many spikes."""
     max_spikes_per_step: float = Field(default=1.0, ge=1e-4, le=1)
     """The rate of a white pixel is never scaled above this."""
+    bias: bool = False
+    """The last input is not in the data: the host adds it, at the highest rate."""
 
 
 class NeuronSection(Section):
@@ -234,6 +245,7 @@ class Design(Section):
     network: NetworkSection = NetworkSection()
     conv: ConvSection | None = None
     audio: AudioSection | None = None
+    sensor: SensorSection | None = None
     encoder: EncoderSection = EncoderSection()
     neuron: NeuronSection = NeuronSection()
     rule: RuleSection = RuleSection()
@@ -244,6 +256,10 @@ class Design(Section):
     array: ArraySection | None = None
     training: TrainingSection = TrainingSection()
     hardware: HardwareSection = HardwareSection()
+
+    @property
+    def data_inputs(self) -> int:
+        return self.network.inputs - self.encoder.bias
 
     @model_validator(mode="before")
     @classmethod
@@ -262,6 +278,14 @@ class Design(Section):
         network = self.network
         if not network.neurons and (self.conv or self.array):
             raise ValueError("a [conv] or [array] table needs network.neurons of at least 1")
+        if self.encoder.bias and (self.conv or self.array or self.audio or network.inputs < 2):
+            raise ValueError(
+                "encoder.bias needs two inputs, and no [conv], [array] or [audio] table"
+            )
+        if self.sensor and self.data_inputs % (self.sensor.width * self.sensor.polarities):
+            raise ValueError(
+                "network.inputs must be a multiple of sensor.width x sensor.polarities"
+            )
         if self.audio and (network.inputs % self.audio.bands or network.inputs < 2):
             raise ValueError(
                 f"network.inputs = {network.inputs} must be a multiple of "

@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -120,25 +120,29 @@ def commented_toml(design: Design, folder: Path) -> str:
     return tomlkit.dumps(document)
 
 
-def changed(design: Design, tables: Mapping[str, Any]) -> Design:
+def changed(design: Design, tables: Mapping[str, Any], origin: str = "--set") -> Design:
     """With these keys of these tables replaced."""
     content = design.model_dump(exclude_none=True)
     merged = {name: content.get(name, {}) | keys for name, keys in tables.items()}
-    return validate(Design, content | merged, "--set")
+    return validate(Design, content | merged, origin)
 
 
-def with_keys(design: Design, overrides: Mapping[str, Any]) -> Design:
+def with_keys(design: Design, overrides: Mapping[str, Any], origin: str = "--set") -> Design:
     """The same for keys such as "network.neurons"."""
     tables: dict[str, dict[str, Any]] = {}
     for key, value in overrides.items():
         table, _, name = key.partition(".")
         tables.setdefault(table, {})[name] = value
-    return changed(design, tables)
+    return changed(design, tables, origin)
 
 
-def with_hardware(design: Design, overrides: Mapping[str, Any]) -> Design:
+def with_hardware(
+    design: Design, overrides: Mapping[str, Any], tables: Sequence[str] = ("hardware",)
+) -> Design:
     """A trained network's design on other hardware. Nothing else about it may change."""
     for key in overrides:
-        if not key.startswith("hardware."):
-            raise InputError(f"a trained network keeps its {key}; only hardware keys can be set")
+        if key.partition(".")[0] not in tables:
+            raise InputError(
+                f"a trained network keeps its {key}; only {' or '.join(tables)} keys can be set"
+            )
     return with_keys(design, overrides)

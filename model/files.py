@@ -37,6 +37,11 @@ def write_text(path: Path, text: str) -> None:
         temporary.write_text(text, encoding="utf-8", newline="\n")
 
 
+def check_keeps(output: Path | None, *inputs: str | Path | None) -> None:
+    if output and output.resolve() in (Path(source).resolve() for source in inputs if source):
+        raise InputError(f"-o {output} would replace one of the inputs")
+
+
 def check_writable(path: Path) -> None:
     """Fails now, rather than after a long job."""
     if path.is_dir():

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +22,10 @@ from trispike.model.registers import Block, Window, blocks
 from trispike.model.schema import Section, SectionT, validate
 
 FORMAT_VERSION = 1
+IMPORTED = "imported"  # in place of the digest of its data
 MAX_UNPACKED_BYTES = 256 << 20
+# All that NumPy raises for a damaged array.
+UNREADABLE_ARRAY = (ValueError, MemoryError, OverflowError, SyntaxError, TypeError, TokenError)
 ARRAY_TYPES = {"weights": "<u2", "adaptation": "<u4", "readout": "<u2", "votes": "<i8"}
 
 
@@ -32,6 +36,8 @@ class History(Section):
     is_subset: bool
     """The classes were picked from more."""
     source_digest: str
+    start_digest: str = ""
+    """Of the network whose STDP layer it started from."""
     samples: int = Field(ge=1)
     presented: int = Field(default=0, ge=0)
     # Counted over the last half of the last pass, to notice a collapse.
@@ -72,6 +78,12 @@ class Network:
         """Of the whole training."""
         return sum(self.pass_lengths)
 
+    def check_finished(self) -> None:
+        if self.history.presented < self.presentations:
+            raise InputError(
+                "this is the checkpoint of an unfinished run; repeat its train command"
+            )
+
     def save(self, path: str | Path) -> None:
         header = Header(
             format_version=FORMAT_VERSION,
@@ -103,9 +115,9 @@ def read_arrays(path: Path, limit_bytes: int) -> dict[str, NDArray[np.generic]]:
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
-        raise InputError(f"{path} is damaged, or is no .npz file: {error}") from None
-    except (ValueError, MemoryError) as error:
-        raise InputError(f"cannot use {path}: {error}") from None
+        raise InputError(f"{path} is damaged, or is no .npz file: {error!s:.200}") from None
+    except UNREADABLE_ARRAY as error:
+        raise InputError(f"cannot use {path}: {error!s:.200}") from None
 
 
 def read_header(
@@ -120,7 +132,7 @@ def read_header(
     try:
         content = json.loads(arrays["header"].tobytes())
         newer = content["format_version"] > version
-    except (KeyError, TypeError, ValueError):
+    except (KeyError, TypeError, ValueError, RecursionError):
         raise foreign from None
     if newer:
         raise InputError(

@@ -167,7 +167,9 @@ def blocks(structure: Structure) -> dict[Window, Block]:
             "Update [on post, first interval, second interval], two's complement",
         ),
         Window.SYNAPSE_DELTAS: table(
-            synapse.delta_count, synapse.delta_bits, "Device step [up, bursts, level]"
+            synapse.delta_count,
+            synapse.delta_bits,
+            "Device step [up, bursts, level]; 0 for no burst",
         ),
         Window.READOUT_DELTAS: table(
             readout.delta_count, readout.delta_bits, "The same for the read-out"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from trispike.host.driver import Driver
+from trispike.host.link import Transport
 from trispike.host.serial_port import serial_transport
 from trispike.model.design import Design
 from trispike.model.golden import Backend, GoldenModel, State
@@ -23,11 +24,15 @@ def batch_size(core: Backend) -> int:
 
 
 @contextmanager
-def open_core(design: Design, state: State | None = None, on: str = "model") -> Iterator[Backend]:
+def open_core(
+    design: Design, state: State | None = None, on: str | Transport = "model"
+) -> Iterator[Backend]:
     """A core that holds `state`, or else the design's initial one."""
     setup = quantise(design)
     state = state or initial_state(design, setup.structure)
-    if on.lower() == "model":
+    if not isinstance(on, str):
+        yield Driver(on, setup, state)
+    elif on.lower() == "model":
         yield GoldenModel(setup, state)
     elif on.lower() == "rtl":
         from trispike.boards.catalogue import target_of

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.host.driver import Driver
-from trispike.model.errors import InputError
-from trispike.model.network import Network
+from trispike.model.network import IMPORTED, Network
 from trispike.model.protocol import BITS_PER_BYTE
 from trispike.model.registers import WORD_BITS
 from trispike.model.samples import Response, Sample
@@ -44,12 +43,11 @@ def evaluate(
     progress: Progress = no_progress,
 ) -> Evaluation:
     design, history = network.design, network.history
-    if history.presented < network.presentations:
-        raise InputError("this is the checkpoint of an unfinished run; repeat its train command")
+    network.check_finished()
     pixels, labels = scoring_set(data, design, history, classes, limit, validation)
     responses: list[Response] = []
     # A kernel's wins say too little about the class.
-    votes = design.conv is None and design.network.neurons > 0
+    votes = design.conv is None and design.network.neurons > 0 and history.source_digest != IMPORTED
     with open_core(design, network.state, on) as core:
         size, transport = (
             batch_size(core),

@@ -7,13 +7,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from trispike.model.design_file import load_design, parse_overrides, with_keys
+from trispike.model.design_file import load_design, parse_overrides
 from trispike.model.errors import InputError
 from trispike.tasks.csv_file import write_rows
 from trispike.tasks.data.splits import training_set
-from trispike.tasks.runner import Job, Runner
+from trispike.tasks.runner import Runner
 from trispike.tasks.studies.statistics import Estimate, estimate
-from trispike.tasks.trial import Data, trial
+from trispike.tasks.studies.study import Arm
+from trispike.tasks.trial import Data
 
 MAX_RUNS = 100_000
 
@@ -67,10 +68,7 @@ def sweep(
     training_set(data.loaded(designs[0]), designs[0], data.classes, data.limit)
 
     plan = list(itertools.product(range(len(settings)), range(1, seeds + 1)))
-    jobs = [
-        Job(trial, {"design": with_keys(designs[point], {"training.seed": seed}), "data": data})
-        for point, seed in plan
-    ]
+    jobs = [Arm(designs[point], data).job(seed, data.validation) for point, seed in plan]
     split = "validation" if data.validation else "test"
     runs: list[dict[str, Any]] = [
         settings[point] | {"seed": seed, "split": split} | outcome.row

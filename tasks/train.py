@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from trispike.host.driver import Driver
+from trispike.host.link import Transport
 from trispike.model.design import Design
 from trispike.model.errors import InputError, RunError
 from trispike.model.files import check_writable
+from trispike.model.golden import State
 from trispike.model.network import History, Network, load_network
 from trispike.model.quantise import initial_state, quantise
 from trispike.model.random import Purpose, random_word, shuffled
@@ -43,19 +45,24 @@ def train(
     *,
     classes: Sequence[str] = (),
     limit: int | None = None,
-    on: str = "model",
+    on: str | Transport = "model",
+    start: Network | None = None,
     progress: Progress = no_progress,
     observe: Callable[[Network], None] | None = None,
 ) -> Training:
     """With `output`, keeps a checkpoint beside it, and goes on from one that is there.
 
-    `observe` is shown the network so far after every batch.
+    The STDP layer begins as that of `start`. `observe` is shown the network after every batch.
     """
     dataset, history = training_set(data, design, classes, limit)
+    state = initial_state(design, quantise(design).structure)
+    if start:
+        state = _with_layer_of(start, design, state)
+        history = history.model_copy(update={"start_digest": start.state_digest})
     checkpoint = Path(f"{output}.checkpoint") if output else None
     if output:
         check_writable(Path(output))
-    network, cycles = _starting_point(design, history, checkpoint), []
+    network, cycles = _starting_point(design, state, history, checkpoint), []
     with open_core(design, network.state, on) as core, stop_requests(bool(output)) as stop:
         saved_at = time.monotonic()
         for samples in _batches(network, dataset, batch_size(core)):
@@ -83,9 +90,21 @@ def train(
     return Training(network, dead_neurons(network), collapse(network), mean_cycles, clock_hz)
 
 
-def _starting_point(design: Design, history: History, checkpoint: Path | None) -> Network:
+def _with_layer_of(start: Network, design: Design, state: State) -> State:
+    theirs, ours = (quantise(each).structure for each in (start.design, design))
+    if start.state.weights.shape != state.weights.shape or theirs.synapse != ours.synapse:
+        raise InputError(
+            "the network to start from needs the same inputs, neurons and kind of synapse: it has "
+            f"{theirs.inputs}x{theirs.neurons} of {theirs.synapse}, the design "
+            f"{ours.inputs}x{ours.neurons} of {ours.synapse}"
+        )
+    return state._replace(weights=start.state.weights, adaptation=start.state.adaptation)
+
+
+def _starting_point(
+    design: Design, state: State, history: History, checkpoint: Path | None
+) -> Network:
     if checkpoint is None or not checkpoint.exists():
-        state = initial_state(design, quantise(design).structure)
         return Network(design, state, np.zeros(state.readout.shape, np.int64), history)
     saved = load_network(checkpoint)
     unstarted = saved.history.model_dump(exclude={"presented", "watched", "correct", "silent"})
@@ -93,8 +112,9 @@ def _starting_point(design: Design, history: History, checkpoint: Path | None) -
         exclude={"hardware"}
     )
     if not same_design or History(**unstarted) != history:
+        other = "other data or another start" if same_design else "another design"
         raise InputError(
-            f"{checkpoint} is from a run with {'other data' if same_design else 'another design'}; "
+            f"{checkpoint} is from a run with {other}; "
             "finish that run, delete the file, or name another output"
         )
     log.info("Going on from %s, at sample %d.", checkpoint, saved.history.presented)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trispike.model.design import Design, NetworkSection
+from trispike.model.design import Design, EncoderSection, NetworkSection
 from trispike.model.encoder import encode
 from trispike.model.network import Network
 from trispike.model.perceptrons import TwoLayers, WidrowHoff
@@ -55,7 +55,8 @@ class Data(NamedTuple):
         sizes = NetworkSection(
             inputs=design.network.inputs, neurons=1, step_s=design.network.step_s
         )
-        reader = Design(network=sizes, conv=design.conv, audio=design.audio)
+        kept = {name: getattr(design, name) for name in ("conv", "audio", "sensor")}
+        reader = Design(network=sizes, encoder=EncoderSection(bias=design.encoder.bias), **kept)
         whole = _read(self.source, self.stamp, reader)
         return with_validation(whole, design) if self.validation else whole
 

@@ -10,6 +10,7 @@ from trispike.model.array.circuit import FULL_SCALE, TICK_S, Circuit
 from trispike.model.array.section import ArraySection
 from trispike.model.design import Design
 from trispike.model.errors import InputError, RunError
+from trispike.model.files import check_keeps
 from trispike.tasks.array.bench import Bench, open_bench, section_of
 from trispike.tasks.array.records import Row, check_output, draw_maps, kept_on_failure
 from trispike.tasks.array.tables import read_cells
@@ -102,8 +103,7 @@ def program(
     check_output(output)
     section = section_of(design)
     circuit, rows = Circuit(section), list[Row]()
-    if output and output.resolve() == weights.resolve():
-        raise InputError(f"-o {output} would replace the weights")
+    check_keeps(output, weights)
     if refresh and section.gates_per_cell == 1:
         raise InputError("--refresh is for hybrid synapses, with array.gates_per_cell = 2")
     values, is_siemens = read_targets(weights, section, unit)

@@ -10,6 +10,7 @@ from trispike.model.array.circuit import TICK_S, Circuit
 from trispike.model.array.steps import encode
 from trispike.model.design import Design
 from trispike.model.errors import InputError, suggest
+from trispike.model.files import check_keeps
 from trispike.tasks.array.bench import open_bench, section_of
 from trispike.tasks.array.protocols import PROTOCOLS, WINDOWS, Options, Protocols
 from trispike.tasks.array.records import Row, check_output, kept_on_failure
@@ -44,8 +45,7 @@ def measure(
         raise InputError(f"unknown protocol {protocol}; {suggest(protocol, PROTOCOLS)}")
     if options.steps_file and name != "list":
         raise InputError("--steps is for the protocol list")
-    if output and options.steps_file and output.resolve() == options.steps_file.resolve():
-        raise InputError(f"-o {output} would replace the list")
+    check_keeps(output, options.steps_file)
     check_output(output)
     circuit, rows, raw = Circuit(section), list[Row](), list[Row]()
     with open_bench(design, on=on) as bench, kept_on_failure(output, raw):

@@ -1,52 +1,136 @@
-"""Event-camera recordings in N-MNIST's format, as address events."""
+"""Event recordings as address events: arrays in Tonic's layout, and N-MNIST's files."""
 
+import math
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from trispike.model.design import NetworkSection
+from trispike.model.design import Design
 from trispike.model.errors import InputError
+from trispike.model.network import UNREADABLE_ARRAY
 from trispike.model.samples import Events
 from trispike.model.structure import LAST_STEP
 from trispike.tasks.data.folders import Labelled
-from trispike.tasks.data.images import Images
+from trispike.tasks.data.images import TEST, TRAIN, Images, Parts, label_names
 
-EVENT_SUFFIXES = {".bin"}
-SIDE, POLARITIES = 34, 2
-ADDRESSES = SIDE * SIDE * POLARITIES
-EVENT_BYTES = 5  # x, y, then one bit of polarity and 23 of microseconds
+EVENT_SUFFIXES = {".bin", ".npy"}
+NMNIST_ADDRESSES = 34 * 34 * 2
+NMNIST_EVENT_BYTES = 5  # x, y, then one bit of polarity and 23 of microseconds
 MAX_EVENTS = 400_000_000
-MAX_FILE_EVENTS = 10_000_000
+MAX_RECORDING_EVENTS = 10_000_000
+LAYOUT = "a structured array with the fields x, y, t (microseconds) and p; y may be absent"
+
+# As a Tonic data set gives them: pairs of events and a label.
+Recordings = Iterable[tuple[np.ndarray, Any]] | Mapping[str, Iterable[tuple[np.ndarray, Any]]]
 
 
-def read_events(files: Labelled, network: NetworkSection) -> Images:
+def tonic_events(array: np.ndarray, design: Design, origin: object = "the recording") -> Events:
+    """An address spikes at most once a step, however many of its events fall into it."""
+    names = getattr(getattr(array, "dtype", None), "names", None) or ()
+    if not {"x", "t", "p"} <= set(names) or array.ndim != 1:
+        raise InputError(f"{origin} must be {LAYOUT}")
+    _check_count(len(array), MAX_RECORDING_EVENTS, origin)
+    x, time_us, polarity = (_whole(array, name, origin) for name in "xtp")
+    y = _whole(array, "y", origin) if "y" in names else np.zeros_like(x)
+    width, polarities = _sensor(design, "y" in names, polarity, origin)
+    height = design.data_inputs // (width * polarities)
+    if not len(array):
+        return Events.of()
+    if min(x.min(), y.min()) < 0 or x.max() >= width or y.max() >= height:
+        raise InputError(
+            f"{origin} has an event outside {width}x{height} pixels; "
+            "set network.inputs and sensor.width for your sensor"
+        )
+    step_ns = round(design.network.step_s * 1e9)
+    if time_us.min() < 0 or int(time_us.max()) * 1000 > min(LAST_STEP * step_ns, 1 << 62):
+        raise InputError(
+            f"{origin} has times outside the first {LAST_STEP} steps; count them from the "
+            "recording's start, or raise network.step_s"
+        )
+    addresses = (y * width + x) * polarities + (polarity > 0) * (polarities - 1)
+    keys = np.unique(time_us * 1000 // step_ns * design.data_inputs + addresses)
+    return Events.of()._replace(inputs=np.column_stack(np.divmod(keys, design.data_inputs)))
+
+
+def read_events(files: Labelled, design: Design) -> Images:
     folder = next(iter(files)).parents[1]
-    if network.inputs != ADDRESSES:
-        raise InputError(
-            f"{folder} holds event recordings of {SIDE}x{SIDE} pixels and two polarities; "
-            f"use --set network.inputs={ADDRESSES}"
-        )
-    counts = [path.stat().st_size // EVENT_BYTES for path in files]
-    if sum(counts) > MAX_EVENTS or max(counts) > MAX_FILE_EVENTS:
-        raise InputError(
-            f"{folder} is over the limit of {MAX_EVENTS:,} events, or of {MAX_FILE_EVENTS:,} a file"
-        )
-    recordings = np.fromiter((_read(path, network.step_s) for path in files), object)
+    _check_count(sum(_count(path) for path in files), MAX_EVENTS, folder)
+    recordings = np.fromiter((tonic_events(_read(path), design, path) for path in files), object)
     return Images(recordings, np.array(list(files.values()))).in_turns()
 
 
-def _read(path: Path, step_s: float) -> Events:
-    """An address spikes at most once a step, however many of its events fall into it."""
-    content = np.fromfile(path, np.uint8)
-    if not len(content) or len(content) % EVENT_BYTES:
-        raise InputError(f"{path} is empty or truncated: an event has {EVENT_BYTES} bytes")
-    x, y, high, middle, low = content.reshape(-1, EVENT_BYTES).T.astype(np.int64)
-    if max(x.max(), y.max()) >= SIDE:
-        raise InputError(f"{path} has an event outside {SIDE}x{SIDE} pixels")
-    time_ns = ((high & 127) << 16 | middle << 8 | low) * 1000
-    steps, addresses = time_ns // round(step_s * 1e9), (y * SIDE + x) * POLARITIES + (high >> 7)
-    if steps.max() > LAST_STEP:
-        raise InputError(f"{path} lasts over {LAST_STEP} steps; raise network.step_s")
-    return Events.of(
-        np.column_stack(np.divmod(np.unique(steps * ADDRESSES + addresses), ADDRESSES))
+def take_recordings(source: Recordings, design: Design) -> Parts:
+    """One set alone is a test part, which is scored whole unless it trained the network."""
+    sets = source if isinstance(source, Mapping) else {TEST: source}
+    if not sets or not set(sets) <= {TRAIN, TEST}:
+        raise InputError(f"a dictionary of data takes the keys {TRAIN} and {TEST}")
+    return {part: _taken(pairs, design) for part, pairs in sets.items()}
+
+
+def _taken(pairs: Iterable[Any], design: Design) -> Images:
+    recordings, labels, count = [], [], 0
+    for number, pair in enumerate(pairs):
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise InputError(f"data in memory is pairs of a label after its events, {LAYOUT}")
+        recordings.append(tonic_events(pair[0], design, f"recording {number}"))
+        labels.append(pair[1])
+        _check_count(count := count + len(pair[0]), MAX_EVENTS, "the data")
+    if not recordings:
+        raise InputError("the data holds no recording")
+    names = label_names(np.array(labels), "the data")
+    return Images(np.fromiter(recordings, object), names).in_turns()
+
+
+def _sensor(design: Design, has_y: bool, polarity: np.ndarray, origin: object) -> tuple[int, int]:
+    """Its width and its count of polarities."""
+    inputs, side = design.data_inputs, math.isqrt(design.data_inputs // 2)
+    if design.sensor:
+        return design.sensor.width, design.sensor.polarities
+    if design.conv and design.conv.channels <= 2:
+        return design.conv.width, design.conv.channels
+    if has_y and 2 * side**2 == inputs:
+        return side, 2
+    if not has_y and len(np.unique(polarity)) <= 1:
+        return inputs, 1
+    raise InputError(
+        f"{origin} holds events, but no sensor follows from network.inputs = {inputs}; set it to "
+        f"width x height x 2, as --set network.inputs={NMNIST_ADDRESSES} for N-MNIST, and unless "
+        "the sensor is square set sensor.width"
     )
+
+
+def _whole(array: np.ndarray, name: str, origin: object) -> np.ndarray:
+    values = array[name]
+    is_number = values.ndim == 1 and values.dtype.kind in "biuf"
+    if not is_number or not (abs(values.astype(float)) < 1 << 62).all() or (values % 1).any():
+        unit = " of microseconds" * (name == "t")
+        raise InputError(f"{origin}: the field {name} must hold whole numbers{unit}")
+    return values.astype(np.int64)
+
+
+def _check_count(count: int, limit: int, origin: object) -> None:
+    if count > limit:
+        raise InputError(f"{origin} is over the limit of {limit:,} events")
+
+
+def _count(path: Path) -> int:
+    is_array = path.suffix.lower() == ".npy"
+    count = _read(path).size if is_array else path.stat().st_size // NMNIST_EVENT_BYTES
+    _check_count(count, MAX_RECORDING_EVENTS, path)
+    return count
+
+
+def _read(path: Path) -> np.ndarray:
+    if path.suffix.lower() == ".npy":
+        try:
+            return np.lib.format.open_memmap(path, "r")
+        except UNREADABLE_ARRAY as error:
+            raise InputError(f"{path} is no plain .npy array: {error}") from None
+    content = np.fromfile(path, np.uint8)
+    if not len(content) or len(content) % NMNIST_EVENT_BYTES:
+        raise InputError(f"{path} is empty or truncated: an event has {NMNIST_EVENT_BYTES} bytes")
+    x, y, high, middle, low = content.reshape(-1, NMNIST_EVENT_BYTES).T.astype(np.int32)
+    time_us = (high & 127) << 16 | middle << 8 | low
+    return np.rec.fromarrays((x, y, time_us, high >> 7), [(name, np.int32) for name in "xytp"])

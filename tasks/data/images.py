@@ -24,7 +24,7 @@ class Images(NamedTuple):
             raise InputError(f"{origin}: images must be numbers, one image along the first axis")
         if not pixels.size:
             raise InputError(f"{origin}: there are no images")
-        labels = _label_names(labels, origin)
+        labels = label_names(labels, origin)
         if len(labels) != len(pixels):
             raise InputError(f"{origin}: {len(pixels)} images but {len(labels)} labels")
         darkest, brightest = float(pixels.min()), float(pixels.max())
@@ -56,7 +56,7 @@ class Images(NamedTuple):
 Parts = dict[str, Images]  # by TRAIN and TEST; a source that is not split has only TRAIN
 
 
-def _label_names(labels: np.ndarray, origin: Path | str) -> NDArray[np.str_]:
+def label_names(labels: np.ndarray, origin: Path | str) -> NDArray[np.str_]:
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if labels.ndim == 2 and np.isin(labels, (0, 1)).all() and (labels.sum(1) == 1).all():

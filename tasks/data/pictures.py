@@ -1,5 +1,8 @@
 """Image files of one size."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +13,7 @@ from trispike.tasks.data.folders import Labelled
 from trispike.tasks.data.images import MAX_BYTES, Images
 
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".pgm", ".ppm", ".webp"}
+MAX_PIXELS = 8192 * 4320
 
 
 def read_images(files: Labelled, colour: bool) -> Images:
@@ -28,14 +32,31 @@ def read_images(files: Labelled, colour: bool) -> Images:
     return Images.of(pixels, np.array(list(files.values())), folder).in_turns()
 
 
-def _read_image(path: Path, colour: bool) -> np.ndarray:
+@contextmanager
+def opened_picture(path: Path) -> Iterator[Image.Image]:
+    """Whatever goes wrong while it is decoded is put down to the file."""
     try:
-        with Image.open(path) as image:
-            if image.mode in ("I", "F") or image.mode.startswith("I;16"):
-                return _from_16_bits(np.asarray(image), path)[..., None].repeat(1 + 2 * colour, -1)
-            bands = np.asarray(ImageOps.exif_transpose(image).convert("RGBA" if colour else "LA"))
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"cannot read the image {path}: {error}") from None
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            picture = Image.open(path)
+        with picture:
+            check_size(path, *picture.size)
+            yield picture
+    except InputError:
+        raise
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise InputError(f"cannot read the picture {path}: {error}") from None
+
+
+def check_size(path: Path, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise InputError(f"{path}: {width}x{height} is over the limit of 8192x4320 pixels")
+
+
+def _read_image(path: Path, colour: bool) -> np.ndarray:
+    with opened_picture(path) as image:
+        if image.mode in ("I", "F") or image.mode.startswith("I;16"):
+            return _from_16_bits(np.asarray(image), path)[..., None].repeat(1 + 2 * colour, -1)
+        bands = np.asarray(ImageOps.exif_transpose(image).convert("RGBA" if colour else "LA"))
     return bands[..., :-1].astype(np.uint16) * bands[..., -1:] // 255  # what is transparent is dark
 
 

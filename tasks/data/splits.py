@@ -2,7 +2,9 @@
 
 import hashlib
 import logging
+import os
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +15,13 @@ from trispike.model.array.images import shrunk
 from trispike.model.design import Design
 from trispike.model.errors import InputError
 from trispike.model.network import History
-from trispike.tasks.data.event_camera import EVENT_SUFFIXES, read_events
+from trispike.model.samples import Events
+from trispike.tasks.data.event_camera import (
+    EVENT_SUFFIXES,
+    Recordings,
+    read_events,
+    take_recordings,
+)
 from trispike.tasks.data.folders import labelled_files
 from trispike.tasks.data.idx import find_idx_files, read_idx_files
 from trispike.tasks.data.images import TEST, TRAIN, Images, Parts
@@ -23,7 +31,6 @@ from trispike.tasks.data.pictures import IMAGE_SUFFIXES, read_images
 from trispike.tasks.data.recordings import AUDIO_SUFFIXES, read_recordings
 
 HOLD_OUT_EVERY = 5
-ONE_PART = "%s has one part, so every fifth sample of each class is held out to test."
 
 log = logging.getLogger(__name__)
 
@@ -44,13 +51,15 @@ class Loaded(NamedTuple):
         return self.name
 
 
-Source = str | Path | Loaded
+Source = str | Path | Loaded | Recordings
 
 
 def read_parts(source: Source, design: Design) -> Parts:
     """A path that exists comes before the names "mnist" and "excerpt"."""
     if isinstance(source, Loaded):
         return source.parts
+    if not isinstance(source, str | os.PathLike):
+        return take_recordings(source, design)
     path = Path(source)
     if not path.exists() and str(source).lower() in ("mnist", "excerpt"):
         path = downloaded_mnist() if str(source).lower() == "mnist" else EXCERPT
@@ -67,6 +76,11 @@ def read_parts(source: Source, design: Design) -> Parts:
     )
 
 
+def loaded(source: Source, design: Design) -> Loaded:
+    is_named = isinstance(source, str | os.PathLike | Loaded)
+    return Loaded(str(source) if is_named else "the data", read_parts(source, design))
+
+
 def _read_folder(folder: Path, design: Design) -> Parts:
     if files := find_idx_files(folder):
         return read_idx_files(files)
@@ -76,7 +90,7 @@ def _read_folder(folder: Path, design: Design) -> Parts:
     if paths := labelled_files(folder, IMAGE_SUFFIXES):
         return {part: read_images(found, colour) for part, found in paths.items()}
     if paths := labelled_files(folder, EVENT_SUFFIXES):
-        return {part: read_events(found, design.network) for part, found in paths.items()}
+        return {part: read_events(found, design) for part, found in paths.items()}
     if any(path.suffix.lower() in AUDIO_SUFFIXES for path in folder.glob("**/*.*")):
         raise InputError(f"{folder} holds recordings; the preset acoustic has their [audio] table")
     raise InputError(f"{folder} holds neither IDX files nor a folder of images for each class")
@@ -84,7 +98,8 @@ def _read_folder(folder: Path, design: Design) -> Parts:
 
 def with_validation(source: Source, design: Design) -> Loaded:
     """A source whose test part is a fifth of the training part, for choosing settings on."""
-    images = _training_part(read_parts(source, design), source)
+    source = loaded(source, design)
+    images = _training_part(source.parts, source)
     held_out = _held_out(images)
     return Loaded(str(source), {TRAIN: images.take(~held_out), TEST: images.take(held_out)})
 
@@ -92,7 +107,8 @@ def with_validation(source: Source, design: Design) -> Loaded:
 def training_set(
     source: Source, design: Design, classes: Sequence[str] = (), limit: int | None = None
 ) -> tuple[Dataset, History]:
-    parts = read_parts(source, design)
+    source = loaded(source, design)
+    parts = source.parts
     whole = parts.get(TRAIN) or parts[TEST]
     images = _training_part(parts, source)
     names = list(classes) or sorted(np.unique(images.labels).tolist(), key=lambda n: (len(n), n))
@@ -124,7 +140,8 @@ def scoring_set(
     validation: bool = False,
 ) -> Dataset:
     """The test part, or for `validation` the training images that the network has not seen."""
-    parts, names = read_parts(source, design), history.class_names
+    source, names = loaded(source, design), history.class_names
+    parts = source.parts
     is_own = _digest(parts.get(TRAIN) or parts[TEST]) == history.source_digest
     if validation:
         if not is_own:
@@ -140,7 +157,7 @@ def scoring_set(
         images = parts[TEST]
     else:
         (whole,) = parts.values()
-        log.info(ONE_PART, source)
+        _say_once(str(source))
         images = whole.take(_held_out(whole))
         if not len(images.labels):
             raise InputError(f"{source} has no test part, and too few images to hold any out")
@@ -158,8 +175,13 @@ def _training_part(parts: Parts, source: Source) -> Images:
     if len(parts) == 2:
         return parts[TRAIN]
     (whole,) = parts.values()
-    log.info(ONE_PART, source)
+    _say_once(str(source))
     return whole.take(~_held_out(whole))
+
+
+@lru_cache(maxsize=1)
+def _say_once(source: str) -> None:
+    log.info("%s has one part, so every fifth sample of each class is held out to test.", source)
 
 
 def _held_out(images: Images) -> NDArray[np.bool_]:
@@ -186,13 +208,27 @@ def _dataset(
     pixels, labels = images.take(slice(limit))
     if design.array:
         pixels = shrunk(pixels, design.array, design.network.inputs)
-    if pixels.ndim > 1 and pixels.shape[1] != design.network.inputs:
+    if pixels.ndim > 1 and pixels.shape[1] != design.data_inputs:
         raise InputError(
             f"the images of {source} have {pixels.shape[1]} values each, "
-            f"but network.inputs is {design.network.inputs}"
+            f"but network.inputs is {design.network.inputs}" + ", with a bias" * design.encoder.bias
         )
+    if design.encoder.bias:
+        pixels = _with_bias(pixels, design)
     places = {name: place for place, name in enumerate(names)}
     return Dataset(pixels, np.array([places[name] for name in labels.tolist()], np.int64))
+
+
+def _with_bias(pixels: np.ndarray, design: Design) -> np.ndarray:
+    if pixels.ndim > 1:
+        return np.pad(pixels, [(0, 0), (0, 1)], constant_values=255)
+
+    def biased(events: Events) -> Events:
+        steps = np.arange(events.inputs[:, 0].max(initial=0) + 1)
+        always = np.column_stack((steps, np.full_like(steps, design.data_inputs)))
+        return Events.of(np.vstack((events.inputs, always)))
+
+    return np.fromiter(map(biased, pixels), object)
 
 
 def _digest(images: Images) -> str:

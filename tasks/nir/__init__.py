@@ -1,1 +1,5 @@
-"""Networks to and from the Neuromorphic Intermediate Representation."""
+"""Networks to and from the Neuromorphic Intermediate Representation, with the `nir` extra."""
+
+from trispike.tasks.extras import require
+
+require("nir", "NIR", "nir", "h5py")

@@ -7,7 +7,7 @@ import numpy as np
 from trispike.model.design import Design
 from trispike.model.design_file import with_keys
 from trispike.model.device_rule import finest_step_s, timing_of
-from trispike.tasks.data.event_camera import ADDRESSES
+from trispike.tasks.data.event_camera import NMNIST_ADDRESSES
 from trispike.tasks.data.splits import training_set
 from trispike.tasks.studies import plots, triplet_task
 from trispike.tasks.studies.report import Claim, Report, Verdict
@@ -18,7 +18,11 @@ STEP_S = 1e-3
 NEAR_CHANCE = 0.35
 # Chosen on a fifth of 200 training recordings.
 CAMERA: dict[str, Any] = {
-    **{"network.inputs": ADDRESSES, "network.neurons": 100, "normalisation.target_rms": 0.25},
+    **{
+        "network.inputs": NMNIST_ADDRESSES,
+        "network.neurons": 100,
+        "normalisation.target_rms": 0.25,
+    },
     **{"neuron.threshold": 100, "neuron.inference_threshold": 100, "neuron.adaptation_rise": 2.5},
     **{"synapse.initial_low": 0.25, "synapse.initial_high": 0.35},
     **{"rule.a2_plus": 0.04, "rule.a3_plus": 0.016, "rule.a2_minus": 4e-3, "rule.a3_minus": 4e-4},
@@ -151,7 +155,7 @@ def _camera(study: Study, report: Report, camera: Arm, plan: Plan) -> None:
     trained, scored = (max(pair.known(key), default=0) for key in ("trained_on", "scored"))
     report.heading("An event camera")
     report.text(
-        f"Each recording goes in as address events: {ADDRESSES:,} inputs for 34x34 pixels and two "
+        f"Each recording goes in as events: {NMNIST_ADDRESSES:,} inputs for 34x34 pixels and two "
         f"polarities, in steps of {camera.design.network.step_s * 1e3:g} ms. 100 neurons learn "
         f"from {trained} recordings and are scored on {scored} others. Each rule tries the same "
         f"{len(settings)} settings on a fifth of the training recordings."

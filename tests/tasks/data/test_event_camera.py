@@ -1,8 +1,10 @@
+import numpy as np
 import pytest
 from data_sets import data_set
 
 from trispike.model.design_file import load_design
 from trispike.model.errors import InputError
+from trispike.tasks.data.event_camera import tonic_events
 from trispike.tasks.data.splits import read_parts
 from trispike.tasks.evaluate import evaluate
 from trispike.tasks.studies.temporal import CAMERA
@@ -41,6 +43,56 @@ def test_the_inputs_must_match_the_camera(tmp_path):
         read(tmp_path, event(0, 0, 0, 0), load_design("tiny"))
 
 
-def test_real_recordings_are_learnt():
-    network = train(DESIGN, data_set("nmnist")).network
-    assert evaluate(network, data_set("nmnist")).accuracy > 0.6
+TONIC = np.dtype([("x", np.int16), ("y", np.int16), ("t", np.int64), ("p", bool)])
+ROWS = [(33, 33, 8_000_000, 1), (1, 0, 10, 0), (1, 0, 4999, 0), (0, 1, 5000, 1)]
+
+
+@pytest.mark.parametrize(
+    "layout", [TONIC, [(name, int) for name in "txyp"], [(name, ">f8") for name in "pytx"]]
+)
+def test_tonics_arrays_give_the_same_in_any_order_of_fields(layout, tmp_path):
+    given, array = np.array(ROWS, TONIC), np.zeros(len(ROWS), layout)
+    for name in "xytp":
+        array[name] = given[name]
+    if array["p"].dtype != bool:
+        array["p"] = 2 * array["p"] - 1
+    (tmp_path / "7").mkdir()
+    np.save(tmp_path / "7" / "1.npy", array)
+    (recording,), _ = read_parts(tmp_path, DESIGN)["train"]
+    assert recording.inputs.tolist() == [[0, 2], [1, 69], [1600, 2311]]
+
+
+def test_other_sensors():
+    wide = load_design("tiny", {"network.inputs": 24, "sensor.width": 4})
+    assert tonic_events(np.array([(3, 2, 0, 1)], TONIC), wide).inputs.tolist() == [[0, 23]]
+    cochlea = np.array([(7000, 699, 1)], [(name, int) for name in "txp"])
+    design = load_design("tiny", {"network.inputs": 700})
+    assert tonic_events(cochlea, design).inputs.tolist() == [[1, 699]]
+
+
+@pytest.mark.parametrize(
+    ("array", "cause"),
+    [
+        (np.zeros((5, 4)), "structured array"),
+        (np.array([(34, 0, 0, 0)], TONIC), "outside 34x34"),
+        (np.array([(0, 0, 1_700_000_000_000_000, 0)], TONIC), "from the recording's start"),
+        (np.array([(0, 0, 0.25, 0)], [(name, float) for name in "xytp"]), "of microseconds"),
+        (np.array([(0, 0, 0), (1, 1, 1)], [(name, int) for name in "xtp"]), "sensor.width"),
+    ],
+)
+def test_an_ambiguous_array_is_refused(array, cause):
+    with pytest.raises(InputError, match=cause):
+        tonic_events(array, DESIGN)
+
+
+def test_a_data_set_in_memory_trains_as_its_files_do():
+    def pairs(part):
+        for path in sorted((data_set("nmnist") / part).glob("*/*.bin")):
+            x, y, high, middle, low = np.fromfile(path, np.uint8).reshape(-1, 5).T.astype(int)
+            fields = x, y, (high & 127) << 16 | middle << 8 | low, high >> 7
+            yield np.rec.fromarrays(fields, TONIC), int(path.parent.name)
+
+    network = train(DESIGN, {"train": pairs("Train"), "test": pairs("Test")}).network
+    assert network.state_digest == train(DESIGN, data_set("nmnist")).network.state_digest
+    score = evaluate(network, list(pairs("Test")))
+    assert score.samples == 100 and score.accuracy > 0.6

@@ -1,0 +1,6 @@
+"""`python -m trispike`."""
+
+from trispike.cli.main import main
+
+if __name__ == "__main__":
+    main()
