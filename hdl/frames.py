@@ -22,13 +22,17 @@ from trispike.model.registers import WORD_BITS
 HEADER: Any = data.StructLayout({name: 8 * size for name, size in HEADER_BYTES.items()})
 HEADER_SIZE = HEADER.size // 8
 COUNT_BITS = BUFFER_ITEMS.bit_length()
+PROGRESS = {"escaped": 1, "spoilt": 1, "length": HEADER_SIZE.bit_length(), "place": 2}
+PROGRESS |= {"position": COUNT_BITS}
 
 
 class FrameReceiver(Unit):
     """Takes a byte a cycle. A frame counts only if `listen` is high throughout."""
 
     def __init__(self, buffer_items: int) -> None:
-        self.buffer_items = buffer_items
+        self.buffer_items, self.crc = buffer_items, CRC32_ISO_HDLC(data_width=8).create()
+        # With the CRC, all that it remembers of a frame's bytes. Zero is idle.
+        self.progress = [Signal(shape, name=name) for name, shape in PROGRESS.items()]
         super().__init__(
             {
                 "bytes": In(BYTES),
@@ -42,11 +46,9 @@ class FrameReceiver(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.crc = crc = CRC32_ISO_HDLC(data_width=8).create()
+        m.submodules.crc = crc = self.crc
         header, item, raw = self.header, self.item, self.bytes.payload
-        escaped, spoilt = Signal(), Signal()
-        length = Signal(range(HEADER_SIZE + 1))
-        place, position = Signal(2), Signal(COUNT_BITS)
+        escaped, spoilt, length, place, position = self.progress
         byte = Mux(escaped, Mux(raw == ESCAPED_END, FRAME_END, ESCAPE), raw)
 
         m.d.comb += [self.bytes.ready.eq(1), crc.data.eq(byte)]

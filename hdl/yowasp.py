@@ -24,18 +24,22 @@ log = logging.getLogger(__name__)
 
 def run_tool(tool: str, arguments: list[str], folder: Path) -> None:
     """Paths must be relative to `folder`: the tools cannot see all of the file system."""
+    _run(tool, arguments, folder, compiled_tool(tool))
+
+
+def compiled_tool(tool: str) -> Path:
+    """A tool compiles itself at its first start, into a file that no other may read meanwhile."""
 
     def start_once(compiled: Path) -> None:
         log.info("The first start of %s takes up to a minute or two.", tool)
         try:
-            _run(tool, ["-h"], folder, compiled)
+            _run(tool, ["-h"], compiled, compiled)
         except RunError:  # some tools fail after showing their help
             if not any(compiled.iterdir()):
                 raise
 
-    # A tool compiles itself at its first start, into a file that no other start may read meanwhile.
     versions = [importlib.metadata.version(name) for name in (PACKAGES[tool], "wasmtime")]
-    _run(tool, arguments, folder, cached_folder("tools", [tool, *versions], start_once))
+    return cached_folder("tools", [tool, *versions], start_once)
 
 
 def yosys_output(script: str, files: Mapping[str, str], written: str) -> str:

@@ -1,7 +1,8 @@
 """The array's safety properties, and SymbiYosys to prove them by induction.
 
 Monitors decode the pins as the chips would. The properties speak of the monitors; the lemmas tie
-them to the guard's own counters, and are proved with them.
+them to the guard's own counters, and are proved with them. The search of `proofs` needs no lemmas,
+but the guard's long counters defeat it.
 """
 
 import math
@@ -15,6 +16,7 @@ from amaranth.back import rtlil
 from amaranth.hdl import Assert, Assume
 
 from trispike.hdl.array.loader import frames_of, switches_of
+from trispike.hdl.yowasp import compiled_tool
 from trispike.model.array.ports import Reading
 
 SCRIPT = """
@@ -42,7 +44,7 @@ def prove(m, inputs, depth, folder):
     run = subprocess.run(
         ["yowasp-sby", *tools.split(), "-f", "top.sby"],
         cwd=folder,
-        env=os.environ | {"PATH": path},
+        env=os.environ | {"PATH": path, "YOWASP_CACHE_DIR": str(compiled_tool("yosys"))},
         capture_output=True,
         text=True,
     )

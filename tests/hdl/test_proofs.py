@@ -1,0 +1,269 @@
+"""Proofs for all time and any input. Each is shown to fail once the design is weakened."""
+
+import inspect
+import zlib
+
+import pytest
+from amaranth import Cat, ClockSignal, Const, DomainRenamer, Mux, Signal
+from amaranth.hdl import Fragment
+from draws import small_design
+from proofs import Proof
+
+from trispike.boards.catalogue import target_of
+from trispike.hdl import dense_layer, frames, lanes, rule, sweeper
+from trispike.hdl.axi import system as axi
+from trispike.hdl.core import Core
+from trispike.hdl.encoder import RateEncoder
+from trispike.hdl.intake import Intake
+from trispike.hdl.pipeline import Pipeline, Staged
+from trispike.hdl.ports import settings
+from trispike.hdl.queue import StepQueue
+from trispike.hdl.reporter import Reporter
+from trispike.hdl.request_queue import RequestQueue
+from trispike.hdl.unpacker import Unpacker
+from trispike.model.protocol import BUFFER_ITEMS, FRAME_END
+from trispike.model.quantise import quantise
+from trispike.model.structure import STEP_BITS, RuleShape
+
+LEAK_BITS = 2
+NEVER = Const(0)
+SMALLEST = {"network__inputs": 2, "network__neurons": 2, "synapse__weight_bits": 1}
+
+
+def structure_of(**keys):
+    return quantise(small_design(**SMALLEST | keys)).structure
+
+
+def weakened(thing, sound, broken):
+    """A class or function as it would be after one edit to its file."""
+    source, names = inspect.getsource(inspect.getmodule(thing)), {}
+    assert sound in source
+    exec(source.replace(sound, broken), names)
+    return names[thing.__name__]
+
+
+def keeps_its_offer(proof, valid, ready, *payload, excused=NEVER):
+    """The rule of a handshake: an offer stands, unchanged, until it is taken."""
+    waiting = proof.past(valid & ~ready & ~excused)
+    return valid & (Cat(payload) == proof.past(Cat(payload))), waiting
+
+
+def stream_proof(component, name, excuse=lambda component: NEVER):
+    proof = Proof()
+    proof.m.submodules.block, port = component, getattr(component, name)
+    proof.any_inputs(component)
+    excused = excuse(component)
+    proof.claim(*keeps_its_offer(proof, port.valid, port.ready, port.payload, excused=excused))
+    return proof
+
+
+@pytest.mark.parametrize(
+    ("make", "name"),
+    [
+        (Unpacker, "tokens"),
+        (lambda: Intake(structure_of()), "events"),
+        (lambda: RateEncoder(structure_of()), "events"),
+        (lambda: StepQueue(structure_of()), "forced"),
+        (lambda: Reporter(structure_of()), "results"),
+        (frames.FrameSender, "bytes"),
+    ],
+    ids=["unpacker", "intake", "encoder", "queue", "reporter", "sender"],
+)
+def test_a_stream_keeps_its_offer(make, name):
+    assert stream_proof(make(), name).holds()
+
+
+def test_a_requests_items_keep_their_offer_while_they_are_fed():
+    assert stream_proof(RequestQueue(8, 1), "items", lambda queue: ~queue.feed).holds()
+
+
+def test_a_stream_that_ignores_back_pressure_fails():
+    hasty = weakened(Unpacker, "~tokens.valid | tokens.ready", "~tokens.valid | packed.valid")
+    assert not stream_proof(hasty(), "tokens").holds()
+
+
+def axi_proof(monkeypatch, bridge=axi.LiteBridge):
+    """Whatever the core does, so long as its results keep their offer, as the reporter's do."""
+    proof, target = Proof(), target_of(small_design(**SMALLEST))
+    core = proof.any_block(Core)
+    monkeypatch.setattr(axi, "make_core", core)
+    monkeypatch.setattr(axi, "LiteBridge", bridge)
+    system = axi.AxiSystem(target)
+    proof.m.submodules.system = Fragment.get(DomainRenamer("axi")(system), None)
+    bus, results, sink = system.s_axil, core.made.host.results, system.m_axis
+    proof.any_inputs(system)
+    proof.inputs = [port for port in proof.inputs if port is not system.aclk]
+    proof.m.d.comb += system.aclk.eq(ClockSignal())
+    proof.assume(system.aresetn)
+    proof.assume(*keeps_its_offer(proof, results.valid, results.ready, results.payload))
+    for valid, ready in (
+        (bus.awvalid, bus.awready),
+        (bus.wvalid, bus.wready),
+        (bus.arvalid, bus.arready),
+    ):
+        proof.assume(*keeps_its_offer(proof, valid, ready))
+    proof.claim(*keeps_its_offer(proof, sink.tvalid, sink.tready, sink.tdata, sink.tlast))
+    proof.claim(*keeps_its_offer(proof, bus.bvalid, bus.bready, bus.bresp))
+    proof.claim(*keeps_its_offer(proof, bus.rvalid, bus.rready, bus.rdata, bus.rresp))
+    # One reply to each request, and none before it.
+    for asked, answer, answered in (
+        (bus.awvalid & bus.awready, bus.bvalid, bus.bready),
+        (bus.wvalid & bus.wready, bus.bvalid, bus.bready),
+        (bus.arvalid & bus.arready, bus.rvalid, bus.rready),
+    ):
+        owed = Signal()
+        proof.m.d.sync += owed.eq((owed | asked) & ~(answer & answered))
+        proof.claim(owed, when=answer)
+        proof.claim(~owed, when=asked)
+    host = core.made.host
+    proof.assume(~host.answer.valid, when=host.bus.write)
+    proof.claim(*keeps_its_offer(proof, host.tokens.valid, host.tokens.ready, host.tokens.payload))
+    proof.claim(~host.tokens.valid, when=host.bus.seek | host.bus.read | host.bus.write)
+    return proof
+
+
+def test_the_axi_ports_keep_the_protocol(monkeypatch):
+    assert axi_proof(monkeypatch).holds()
+
+
+def test_a_bridge_that_lets_tokens_pass_an_access_fails(monkeypatch):
+    hasty = weakened(axi.LiteBridge, "~self.token_waits & (", "(")
+    assert not axi_proof(monkeypatch, hasty).holds()
+
+
+def decoder_proof(decoder):
+    proof, source = Proof(), decoder.bytes
+    proof.m.submodules.decoder = decoder
+    proof.any_inputs(decoder)
+    ended = proof.past(source.valid & (source.payload == FRAME_END))
+    proof.claim(source.ready)
+    proof.claim(~Cat(decoder.progress).any() & (decoder.crc.crc == zlib.crc32(b"")), when=ended)
+    proof.claim(ended, when=decoder.received)
+    proof.claim(decoder.item.position < decoder.buffer_items, when=decoder.item.valid)
+    return proof
+
+
+def test_an_end_byte_always_returns_the_decoder_to_idle():
+    assert decoder_proof(frames.FrameReceiver(BUFFER_ITEMS)).holds()
+
+
+def test_a_decoder_that_stays_spoilt_fails():
+    stubborn = weakened(frames.FrameReceiver, ", spoilt.eq(0)]", "]")
+    assert not decoder_proof(stubborn(BUFFER_ITEMS)).holds()
+
+
+class Unclocked(Pipeline):
+    """The same arithmetic within one cycle."""
+
+    def _register(self, name, value, reset_less):
+        return value
+
+
+def trace_proof(monkeypatch, apply_rule):
+    """For any history and any decay of at most one, a spike gives the exact sum or the top."""
+    proof, pipe, shape = Proof(), Unclocked(), RuleShape.of(table_steps=16, fraction_bits=4)
+    structure, one, factors = structure_of()._replace(rule=shape), 1 << shape.fraction_bits, []
+
+    def any_decay(*_):
+        factors.append(proof.any_memory(4, shape.fraction_bits + 1))
+        proof.assume(factors[-1].data <= one)
+        return factors[-1]
+
+    monkeypatch.setitem(apply_rule.__globals__, "loaded_table", any_decay)
+    registers = settings(structure, *rule.RULE_REGISTERS).create()
+    on_post, nearest = (proof.any_value(1) for _ in range(2))
+    proof.m.d.comb += registers.nearest.eq(nearest)
+    histories = [Staged(proof.any_value(rule.history_bits(structure))) for _ in range(2)]
+    _, new = apply_rule(
+        proof.m, pipe, structure, registers, None, Const(0, STEP_BITS), on_post, *histories
+    )
+    top = (1 << shape.trace_bits) - 1
+    for side, history in enumerate(histories):
+        for which in range(2):
+            old, written = (
+                staged.value[STEP_BITS:].word_select(which, shape.trace_bits)
+                for staged in (history, new)
+            )
+            decayed = old * factors[2 * side + which].data + one // 2 >> shape.fraction_bits
+            exact = Mux(nearest, 0, decayed) + one
+            proof.claim(written == Mux(exact > top, top, exact), when=on_post == side)
+    proof.m.submodules.pipe = pipe
+    return proof
+
+
+def test_a_trace_saturates_and_never_wraps(monkeypatch):
+    assert trace_proof(monkeypatch, rule.apply_rule).holds()
+
+
+def test_a_trace_without_its_limit_fails(monkeypatch):
+    wrapping = weakened(rule.apply_rule, "at_most(t, (1 << trace_bits) - 1)", "t[:trace_bits]")
+    assert not trace_proof(monkeypatch, wrapping).holds()
+
+
+def membrane_proof(monkeypatch, structure, lane_count, lanes_kind=lanes.NeuronLanes):
+    """The sequencer, sweeper and lanes, for any steps, weights, thresholds and deafness."""
+    proof, names = Proof(), lanes_kind.elaborate.__globals__
+    fitted, memory = names["_fitted"], names["memory"]
+
+    def proved_to_fit(value, shape):
+        proof.claim(value == fitted(value, shape))
+        return fitted(value, shape)
+
+    def only_membranes(m, name, shape, depth):
+        store, fetch = memory(m, name, shape, depth)
+        if name.startswith("potentials"):
+            return store, fetch
+        return store, proof.any_memory(fetch.addr.shape(), shape)
+
+    def any_leak(*_):
+        table = proof.any_memory(8, LEAK_BITS + 1)
+        proof.assume(table.data <= 1 << LEAK_BITS)
+        return table
+
+    monkeypatch.setitem(names, "_fitted", proved_to_fit)
+    monkeypatch.setattr(lanes_kind, "_deaf", lambda *given: Staged(proof.any_value(1), given[-1]))
+    monkeypatch.setitem(names, "memory", only_membranes)
+    monkeypatch.setitem(names, "DECAY_BITS", LEAK_BITS)
+    monkeypatch.setattr(sweeper, "DECAY_BITS", LEAK_BITS)
+    monkeypatch.setattr(sweeper, "loaded_table", any_leak)
+    monkeypatch.setattr(dense_layer, "NeuronLanes", lanes_kind)
+    for name in ("StepQueue", "Learner", "Adaptation", "FiredList"):
+        monkeypatch.setattr(dense_layer, name, proof.any_block(getattr(dense_layer, name)))
+    layer = dense_layer.DenseLayer(structure, lane_count)
+    proof.m.submodules.layer = Fragment.get(layer, None)
+    proof.any_inputs(layer)
+    proof.assume(dense_layer.StepQueue.made.spikes.size <= structure.inputs)
+    proof.assume(~dense_layer.Learner.made.peek.valid & ~layer.access.valid)
+    proof.assume(layer.learning == proof.past(layer.learning), when=layer.busy)
+    return proof
+
+
+def narrow(structure):
+    """One-bit thresholds, so that a membrane comes to its limit within a few steps."""
+    return structure._replace(neuron=structure.neuron._replace(threshold_bits=1, fraction_bits=0))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("lane_count", "keys"),
+    [
+        (1, {}),
+        (2, {"neuron__inhibition": "none", "synapse__signed": True, "synapse__weight_bits": 2}),
+        (2, {"neuron__leak_tau_s": 0.03, "neuron__refractory_s": 0.02}),
+    ],
+)
+def test_no_membrane_overflows(lane_count, keys, monkeypatch):
+    assert membrane_proof(monkeypatch, narrow(structure_of(**keys)), lane_count).holds()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("sound", "broken"),
+    [
+        ("potential_limit.bit_length() + signed", "potential_limit.bit_length() - 2"),
+        ("valid=self._height(best) > threshold", "valid=self._height(best) == threshold"),
+    ],
+)
+def test_a_membrane_that_is_too_narrow_or_does_not_fire_fails(sound, broken, monkeypatch):
+    kind = weakened(lanes.NeuronLanes, sound, broken)
+    assert not membrane_proof(monkeypatch, narrow(structure_of()), 2, kind).holds()
