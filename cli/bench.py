@@ -14,7 +14,10 @@ def bench(
     data: DataOption = "mnist",
     output: FolderOption = Path("trispike-bench"),
     only: Annotated[
-        str, typer.Option(metavar="PART,..", help="PRESET, build-PRESET, scaling or model.")
+        str,
+        typer.Option(
+            metavar="PART,..", help="PRESET, build-PRESET, scaling, model, gates or faulty-link."
+        ),
     ] = "",
     images: Annotated[int, typer.Option(min=1, help="How many images are timed.")] = 1000,
     limit: LimitOption = None,

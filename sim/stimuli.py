@@ -8,7 +8,7 @@ from trispike.model.golden import Setup, State
 from trispike.model.quantise import quantise
 from trispike.model.registers import Registers, Tables, Window, blocks, register_bits
 from trispike.model.samples import Events, Learn, Sample, Stimulus
-from trispike.model.structure import ADAPTATION_BITS, LAST_STEP, SAMPLE_BITS
+from trispike.model.structure import ADAPTATION_BITS, BURST_BITS, LAST_STEP, SAMPLE_BITS
 
 SILENCES = (1, 1, 1, 2, 9, 70, 400_000)  # in steps
 MOST_STEPS = 20
@@ -93,6 +93,8 @@ def _random_table(
     if window == Window.INTERVALS:
         return random.integers(-1 << bits - 1, 1 << bits - 1, length)
     if window in (Window.SYNAPSE_DELTAS, Window.READOUT_DELTAS):
-        return random.integers(0, 1 << bits, length) >> random.integers(0, 4, length)
+        steps = random.integers(0, 1 << bits, length) >> random.integers(0, 4, length)
+        steps.reshape(2, 1 << BURST_BITS, -1)[:, 0] = 0  # no burst moves nothing
+        return steps
     # A decay is at most one, and ends at zero.
     return np.append(random.integers(0, (1 << bits - 1) + 1, length - 1), 0)

@@ -112,7 +112,7 @@ def long_stream(rig: Rig) -> None:
     """Frames at their longest, until the count of tokens wraps."""
     core, model = rig.loaded()
     (sample,) = random_samples(rig.design, 1, rig.seed)
-    count = (1 << OFFSET_BITS) // (64 if rig.target.compact else 1)
+    count = (1 << OFFSET_BITS) // (8 if rig.target.compact else 1)
     core.stream(np.append(np.full(count, Token.NUMBER.of(), np.uint32), tokens_of(sample)), owed=1)
     model.present(sample)
     run_both(core, model, [sample])

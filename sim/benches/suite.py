@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from trispike.model.errors import InputError, RunError
-from trispike.sim.benches import bus, learning, link, tokens
+from trispike.sim.benches import bus, close_calls, learning, link, tokens
 from trispike.sim.benches.rig import Rig
 
 BENCHES: tuple[Callable[[Rig], None], ...] = (
@@ -17,6 +17,7 @@ BENCHES: tuple[Callable[[Rig], None], ...] = (
         link.faulty_link,
         bus.counters,
     ),
+    *(close_calls.spikes_by_a_hair, close_calls.rounding_by_a_hair),
     *(learning.any_numbers, learning.long_samples, link.long_stream),
 )
 

@@ -43,7 +43,9 @@ def bad_tokens(rig: Rig) -> None:
     pixels[[0, -1]] = 200
     forced = [] if structure.is_conv or not structure.neurons else [(1, structure.neurons - 1)]
     image = Sample(pixels, 5, Learn.BOTH, 1)
-    events = Sample(Events.of([(0, 0), (1, structure.pixels - 1)], forced), 6, Learn.BOTH)
+    events = Sample(
+        Events.of([(0, 0), (_last_step(structure), structure.pixels - 1)], forced), 6, Learn.BOTH
+    )
     for sample, cases in ((image, _in_an_image(structure)), (events, _among_events(structure))):
         for place, token, fault in cases:
             results = core.stream(np.insert(tokens_of(sample), place, token), owed=1).copy()
@@ -51,6 +53,10 @@ def bad_tokens(rig: Rig) -> None:
             results[-1] ^= int(fault) << FAULT_SHIFT
             expect_responses(responses_of(results), [model.present(sample)])
     expect_state(core, model)
+
+
+def _last_step(structure: Structure) -> int:
+    return int(structure.conv.steps != 1)
 
 
 def _beyond(count: int, bits: int = VALUE_BITS) -> list[int]:
@@ -85,7 +91,11 @@ def _among_events(structure: Structure) -> list[tuple[int, int, Fault]]:
         Token.INPUT: structure.pixels,
         Token.FORCE: forceable,
     }
-    again = [Token.STEP.of(1), Token.STEP.of(0), Token.INPUT.of(structure.pixels - 1)]
+    again = [
+        Token.STEP.of(_last_step(structure)),
+        Token.STEP.of(0),
+        Token.INPUT.of(structure.pixels - 1),
+    ]
     again += [Token.INPUT.of(0), *([Token.FORCE.of(forceable - 1)] if forceable else [])]
     return [
         *((AFTER_BEGIN, kind.of(), Fault.MISPLACED) for kind in (Token.INPUT, Token.FORCE)),

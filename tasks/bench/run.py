@@ -9,12 +9,13 @@ from trispike.model.design_file import load_design
 from trispike.model.errors import InputError, suggest
 from trispike.model.files import write_text
 from trispike.tasks.backends import Progress, no_progress
-from trispike.tasks.bench import cores
+from trispike.tasks.bench import cores, trust
 from trispike.tasks.bench.brian import model_speed
 from trispike.tasks.data.splits import training_set
 
 PRESETS = ("mnist-650", "mnist-conv", "mnist-ice")
 PARTS = (*PRESETS, *(f"build-{preset}" for preset in PRESETS), "scaling", "model")
+PARTS += ("gates", "faulty-link")
 # Published, from each paper's abstract: accuracy on MNIST, and microseconds an image.
 PEERS = {
     "TripleBrain 2022": {"accuracy": 0.951, "inference_us": 370, "learning_us": 740},
@@ -22,6 +23,7 @@ PEERS = {
     "Spiker+": {"accuracy": 0.9385, "inference_us": 780},
 }
 SLOW_ENGINE_SHARE = 20  # the sequential engine is timed on fewer images
+GATES_SHARE = 5  # and its netlist runs fewer still
 
 
 def bench(
@@ -47,7 +49,10 @@ def _measure(
     part: str, data: str, folder: Path, images: int, limit: int | None, progress: Progress
 ) -> dict[str, Any]:
     preset = part.removeprefix("build-") if part.endswith(PRESETS) else PRESETS[0]
+    preset = "mnist-ice" if part == "gates" else preset
     design = load_design(preset)
+    if part == "faulty-link":
+        return trust.faulty_link_figures(design, data, images, progress)
     if part.startswith("build-"):
         return cores.build_figures(design, folder / preset)
     if part == "model":
@@ -57,5 +62,7 @@ def _measure(
         return cores.scaling_figures(network, data, max(1, images // 20), folder / "scaling.png")
     if preset == "mnist-ice":
         images = max(1, images // SLOW_ENGINE_SHARE)
+    if part == "gates":
+        return trust.gate_figures(network, data, max(1, images // GATES_SHARE))
     untrained = {"untrained_accuracy": cores.untrained_accuracy(preset, data, limit, progress)}
     return cores.core_figures(network, data, images, progress) | untrained

@@ -1,15 +1,18 @@
 """The driver and the board over links that misbehave."""
 
 import os
-import random
 import select
+import signal
+import subprocess
+import sys
 import threading
 import tty
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import pytest
-from draws import assert_runs_as_the_model, small_design
+from command import overrides, result
+from draws import SMALL, assert_runs_as_the_model, small_design
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -17,9 +20,11 @@ from trispike.boards.catalogue import target_of
 from trispike.host import serial_port
 from trispike.host.driver import Driver
 from trispike.host.frames import Frame, pack, unpack
+from trispike.host.tokens import responses_of
 from trispike.model.errors import InputError, RunError
 from trispike.model.protocol import Code, Token
 from trispike.model.quantise import quantise
+from trispike.sim.faulty_link import FaultyLink
 from trispike.sim.stimuli import random_samples, random_state
 from trispike.sim.virtual_board import virtual_board
 from trispike.tasks.backends import open_core
@@ -34,44 +39,11 @@ def board():
         yield transport
 
 
-class Noisy:
-    name = "a noisy link"
-
-    def __init__(self, board, chance):
-        self.board, self.chance, self.random = board, chance, random.Random(0)
-
-    def _spoilt(self, data):
-        if self.random.random() > self.chance:
-            return data
-        place = self.random.randrange(len(data))
-        flipped = bytes([data[place] ^ 1 << self.random.randrange(8)])
-        before, after = data[:place], data[place + 1 :]
-        return self.random.choice(
-            [b"\xc0", data * 2, before + flipped + after, before + after, b"\xc0" + before]
-        )
-
-    def write(self, data):
-        self.board.write(self._spoilt(data))
-
-    def read(self):
-        data = self.board.read()
-        return data and self._spoilt(data)
-
-
 def test_frames_that_are_corrupt_lost_or_repeated_teach_nothing_twice(board):
-    driver = Driver(Noisy(board, 0.15), quantise(DESIGN), STATE)
+    link = FaultyLink(board, 0.04)
+    driver = Driver(link, quantise(DESIGN), STATE)
     assert_runs_as_the_model(driver, DESIGN, STATE, random_samples(DESIGN, 1000, 1))
-    assert driver.link.retries > 5
-
-
-def test_a_new_host_takes_over_in_the_middle_of_a_frame_and_a_sample(board):
-    first = Driver(board, quantise(DESIGN), STATE)
-    first.link.request(Code.STREAM, items=np.array([Token.BEGIN.of(), Token.STEP.of(1)], np.uint32))
-    with pytest.raises(RunError, match="refused a READ"):
-        first.read_state()
-    board.write(pack(Frame(9, Code.STREAM, 4, 0, 0))[:7])
-    second = Driver(board, quantise(DESIGN), STATE)
-    assert_runs_as_the_model(second, DESIGN, STATE, random_samples(DESIGN, 10, 1))
+    assert driver.link.retries > 5 and len(link.counts) == 4
 
 
 def test_a_network_that_does_not_fit_is_refused_by_key(board):
@@ -119,6 +91,31 @@ def test_a_serial_port_gives_the_models_results(board):
         assert_runs_as_the_model(core, DESIGN, STATE, random_samples(DESIGN, 40, 1))
 
 
+def test_a_host_killed_within_a_frame_connects_again_and_ends_alike(board, tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 256, (600, 23))
+    np.savez(tmp_path / "data.npz", images=pixels, labels=np.arange(600) % 3)
+    arguments = ["train", "tiny", *overrides(SMALL), "--data", tmp_path / "data.npz", "-o"]
+    victims, passed = [], bytearray()
+
+    def answer(data):
+        if victims and len(passed) > 20_000 and len(data) > 100:
+            victims[0].kill()
+            victims.pop().wait()
+            data = data[:50].rstrip(b"\xc0")
+        passed.extend(data)
+        board.write(data)
+        return b"".join(iter(board.read, b""))
+
+    with pseudo_terminal(answer) as port:
+        again = [*arguments, tmp_path / "net.npz", "--on", port]
+        victims.append(
+            victim := subprocess.Popen([sys.executable, "-m", "trispike", *map(str, again)])
+        )
+        assert victim.wait() == -signal.SIGKILL
+        digest = result(*again)["state_digest"]
+    assert digest == result(*arguments, tmp_path / "model.npz")["state_digest"]
+
+
 @pytest.mark.parametrize(
     ("noise", "cause"), [(b"", "does not answer"), (b"login: ", "no valid reply")]
 )
@@ -147,3 +144,33 @@ def test_frames_survive_escaping_and_noise_is_no_frame(items, noise):
     assert data.count(0xC0) == 2
     assert unpack(data[1:-1]).items.tolist() == items
     assert unpack(noise) is None
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.builds(Token.of, st.sampled_from(Token), st.integers(0, 300)), max_size=12))
+def test_any_results_are_responses_or_one_error(tokens):
+    with suppress(RunError):
+        responses = responses_of(np.array(tokens, np.uint32))
+        classes = [token & 255 for token in tokens if token >> 28 == Token.CLASS]
+        assert [response.predicted for response in responses] == classes
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(
+    st.lists(st.binary(min_size=1, max_size=60), max_size=4),
+    st.lists(
+        st.builds(int.__or__, st.sampled_from(range(0, 1 << 32, 1 << 28)), st.integers(0, 999)),
+        max_size=40,
+    ),
+)
+def test_after_any_bytes_and_tokens_the_board_serves_a_new_host(noises, tokens):
+    with virtual_board(target_of(DESIGN)) as board:
+        Driver(board, quantise(DESIGN), STATE).link.request(
+            Code.STREAM, items=np.array(tokens, np.uint32)
+        )
+        for noise in noises:
+            board.write(noise)
+        driver = Driver(board, quantise(DESIGN), STATE)
+        assert (
+            len(assert_runs_as_the_model(driver, DESIGN, STATE, random_samples(DESIGN, 3, 1))) == 3
+        )

@@ -4,9 +4,13 @@ import numpy as np
 import pytest
 from draws import assert_runs_as_the_model, random_conv_design, random_design, small_design
 
+from trispike.boards.catalogue import target_of
 from trispike.model.quantise import initial_state, quantise
 from trispike.model.samples import Events, Learn, Sample
+from trispike.sim.benches.rig import Rig
+from trispike.sim.benches.suite import first_failure
 from trispike.sim.stimuli import random_samples, random_state
+from trispike.sim.virtual_board import virtual_board
 from trispike.tasks.backends import open_core
 
 
@@ -49,6 +53,20 @@ def test_the_read_out_alone(board):
 @pytest.mark.parametrize("lanes", seeds([3], [1, 7]))
 def test_lanes_change_no_result(lanes):
     check(small_design(hardware__lanes=lanes), 0)
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        small_design(),
+        random_conv_design(0),
+        random_design(0, hardware__board="icebreaker"),
+    ],
+    ids=["dense", "convolutional", "sequential"],
+)
+def test_every_bench_passes(design):
+    with virtual_board(target_of(design)) as board:
+        assert first_failure(Rig(board, design, target_of(design), seed=0)) is None
 
 
 def test_work_follows_events():

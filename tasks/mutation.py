@@ -1,0 +1,151 @@
+"""Plants faults in the netlists of small designs, and counts those that the benches catch."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from trispike.boards.catalogue import target_of
+from trispike.hdl.target import Target
+from trispike.model.design import Design
+from trispike.model.design_file import load_design
+from trispike.model.errors import InputError, RunError, suggest
+from trispike.model.files import check_writable
+from trispike.sim.benches.rig import Rig
+from trispike.sim.benches.suite import first_failure
+from trispike.sim.builds import running
+from trispike.sim.mutants import with_faults
+from trispike.sim.virtual_board import VirtualBoard, board_program
+from trispike.tasks.backends import Progress, no_progress
+from trispike.tasks.csv_file import write_rows
+
+CAUGHT, ESCAPED, NO_EFFECT = "caught", "escaped", "no effect"
+LEAST_CAUGHT_SHARE = 0.95
+MAX_FAULTS = 10_000
+WITNESS_SEEDS = 5
+PATIENCE = 2  # a bench gives up after this many times the sound netlist's cycles
+SMALL: dict[str, dict[str, Any]] = {
+    "network": {"inputs": 13, "neurons": 5, "classes": 3, "step_s": 0.01, "table_steps": 64},
+    "encoder": {"steps": 8, "spikes_per_sample": 40},
+    "neuron": {"threshold": 3, "inference_threshold": 2.5, "adaptation_rise": 0.2},
+    "rule": {"a2_plus": 0.05, "a3_plus": 0.02, "a2_minus": 0.03, "a3_minus": 0.01},
+    "readout": {"rate": 0.02},
+    "hardware": {"lanes": 2},
+}
+VARIANTS: dict[str, dict[str, Any]] = {
+    "leaky": {"neuron.leak_tau_s": 0.05, "neuron.refractory_s": 0.02, "neuron.inhibition": "none"}
+    | {"synapse.signed": True, "synapse.weight_bits": 6}
+    | {"neuron.threshold": 0.6, "neuron.inference_threshold": 0.4},
+    "device": {"device.name": "seo-hybrid", "readout.weight_bits": 5}
+    | {"network.inputs": 67, "network.neurons": 3, "network.classes": 2},
+    "convolutional": {"network.inputs": 30, "conv.width": 6, "conv.kernel": 2, "conv.pool": 1}
+    | {"conv.learn_every": 2, "encoder.steps": 4, "device.name": "li-inse"}
+    | {"device.interval_steps": 16, "network.step_s": 0.07}
+    | {"neuron.threshold": 0.7, "neuron.inference_threshold": 0.7},
+    "sequential": {"hardware.board": "icebreaker", "network.inputs": 6, "network.neurons": 3}
+    | {"neuron.threshold": 1.5, "neuron.inference_threshold": 1.5},
+}
+
+
+class Verdicts(NamedTuple):
+    faults: int
+    caught: int
+    escaped: int
+    no_effect: int
+    caught_share: float
+    """Of the faults that were seen to change a reply."""
+    table: Path
+
+
+def small_design(name: str) -> Design:
+    keys = {f"{table}.{key}": v for table, values in SMALL.items() for key, v in values.items()}
+    return load_design("tiny", keys | VARIANTS[name])
+
+
+def mutate(
+    folder: Path,
+    faults: int,
+    seed: int,
+    designs: list[str],
+    progress: Progress = no_progress,
+) -> Verdicts:
+    names, table = designs or list(VARIANTS), folder / "faults.csv"
+    rows: list[dict[str, Any]] = []
+    for name in names:
+        if name not in VARIANTS:
+            raise InputError(f"no small design named {name}; {suggest(name, VARIANTS)}")
+    if not len(names) <= faults <= MAX_FAULTS:
+        raise InputError(f"--faults takes from {len(names)} to {MAX_FAULTS}, not {faults}")
+    check_writable(table)
+    for place, name in enumerate(names):
+        progress(f"Planting faults: {name}", len(rows), faults)
+        for row in _trials(small_design(name), len(range(place, faults, len(names))), seed):
+            rows.append({"design": name} | row)
+            progress(f"Running the benches: {name}", len(rows), faults)
+        write_rows(table, rows)
+    caught, escaped, no_effect = (
+        sum(row["verdict"] == verdict for row in rows) for verdict in (CAUGHT, ESCAPED, NO_EFFECT)
+    )
+    return Verdicts(len(rows), caught, escaped, no_effect, caught / max(1, caught + escaped), table)
+
+
+class _Recorder:
+    """Keeps all that passes between the benches and the sound netlist."""
+
+    name = VirtualBoard.name
+
+    def __init__(self, board: VirtualBoard) -> None:
+        self._board, self._unread = board, b""
+        self.exchanges: list[tuple[bytes, bytes]] = []
+
+    def write(self, data: bytes) -> None:
+        self.exchanges.append((data, _answer(self._board, data)))
+        self._unread += self.exchanges[-1][1]
+
+    def read(self) -> bytes:
+        data, self._unread = self._unread, b""
+        return data
+
+
+def _answer(board: VirtualBoard, request: bytes) -> bytes:
+    board.write(request)
+    return board.read()
+
+
+def _trials(design: Design, count: int, seed: int) -> Iterator[dict[str, Any]]:
+    target = target_of(design)
+    netlist, mutations = with_faults(target, count, seed)
+    program = board_program(target, netlist, has_faults=True)
+
+    # A survivor is replayed a longer run of the sound netlist, to see whether it ever differs.
+    with _board(program, target, fault=0, cycles=-1) as board:
+        recorder = _Recorder(board)
+        for witness_seed in range(WITNESS_SEEDS + 1):
+            if failure := first_failure(Rig(recorder, design, target, witness_seed)):
+                raise RunError(f"the netlist fails without any fault, in {failure}")
+            if not witness_seed:
+                bench_cycles = board.cycles
+
+    def trial(fault: int) -> dict[str, str]:
+        with _board(program, target, fault, PATIENCE * bench_cycles) as faulty:
+            if failure := first_failure(Rig(faulty, design, target, 0)):
+                return {"verdict": CAUGHT, "bench": failure.partition(":")[0]}
+        with _board(program, target, fault, PATIENCE * board.cycles) as faulty:
+            try:
+                is_same = all(_answer(faulty, sent) == reply for sent, reply in recorder.exchanges)
+            except RunError:
+                is_same = False
+        return {"verdict": NO_EFFECT if is_same else ESCAPED, "bench": ""}
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:  # each waits on its simulation
+        verdicts = pool.map(trial, range(1, len(mutations) + 1))
+        for mutation, verdict in zip(mutations, verdicts, strict=True):
+            yield verdict | mutation._asdict()
+
+
+@contextmanager
+def _board(program: Path, target: Target, fault: int, cycles: int) -> Iterator[VirtualBoard]:
+    with running(program, str(fault), str(cycles)) as process:
+        yield VirtualBoard(process, target)
