@@ -62,6 +62,7 @@ ROLE_OF_UNIT = {
     "%": "dw",
 }
 ROLES_IN_ANY_UNIT = ("spread", "light", "dw", "setting", "derived")
+MAX_HEADING_LENGTH = 300  # the patterns would take long on more, which is no heading anyway
 POWER_OF_TEN = re.compile(r"[x\u00d7*]?(?:10\^|10(?=-)|1e)([-+]?\d\d?)(.+)")
 CELL_NAME = re.compile(
     r"(?<![a-z])(?:cell|device|dev|dut)(?:[\s_#-]*(\d\w*)|[\s_#-]+([a-z])\b)", re.I
@@ -89,7 +90,7 @@ class Heading:
 
 
 def read_heading(text: str) -> Heading:
-    plain = unicodedata.normalize("NFKC", text).strip()
+    plain = unicodedata.normalize("NFKC", text[:MAX_HEADING_LENGTH]).strip()
     cell = None
     if match := CELL_NAME.search(plain):
         cell, plain = f"cell {match[1] or match[2]}", plain.replace(match[0], " ")

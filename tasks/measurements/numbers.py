@@ -12,7 +12,7 @@ Row = tuple[int, list[str]]
 """A line number and its cells."""
 
 NUMBER = re.compile(
-    r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+|\d{1,3}(,\d{3})+(\.\d*)?|\d{1,3}(\.\d{3})+(,\d*)?)"
+    r"[-+\u2212]?(\d+([.,]\d*)?|[.,]\d+|\d{1,3}(,\d{3})+(\.\d*)?|\d{1,3}(\.\d{3})+(,\d*)?)"
     r"([eE][-+\u2212]?\d+)?\s?%?"
 )
 MISSING = re.compile(

@@ -2,6 +2,8 @@
 
 import csv
 import re
+import zipfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,8 +16,12 @@ from trispike.tasks.measurements.numbers import Row, is_number
 MAX_FILE_BYTES = 64 << 20
 MAX_CELLS = 5_000_000
 MAX_COLUMNS = 5_000
+MAX_LINE_LENGTH = 40 * MAX_COLUMNS
+MAX_UNPACKED_BYTES = 80 * MAX_CELLS
+FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,7})"[^>]{0,200}(?<!/)>')
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 MIN_DATA_ROWS = 3
+SAMPLE_LENGTH = 400_000  # characters, from which the separator is told
 NO_SEPARATOR = "\x1f"
 
 
@@ -46,19 +52,28 @@ def read_sheets(path: Path, sheet: str | None = None, encoding: str = "utf-8-sig
             f"not {encoding.removesuffix('-sig')} text; name its encoding, "
             "such as --encoding cp1252 or --encoding utf-16"
         ) from None
-    except (CalamineError, csv.Error) as error:
-        raise InputError(f"not a readable table: {error}") from None
+    except (
+        CalamineError,
+        csv.Error,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        RuntimeError,
+    ) as error:
+        raise InputError(f"not a readable table: {error!s:.200}") from None
 
 
 def _workbook_sheets(path: Path, wanted: str | None) -> list[Sheet]:
     sheets = []
+    if zipfile.is_zipfile(path):
+        _require_unpacked_size(path)
     with CalamineWorkbook.from_path(path) as book:
         names = [n for n in book.sheet_names if wanted is None or n.lower() == wanted.lower()]
         if wanted is not None and not names:
             raise InputError(f"no sheet named {wanted}; {suggest(wanted, book.sheet_names)}")
         for name in names:
             page = book.get_sheet_by_name(name, load_merged_cells=False)
-            _require_size(page.total_height, page.total_width)
+            require_size(page.total_height, page.total_width)
             cells = [
                 [_as_text(cell) for cell in row] for row in page.to_python(skip_empty_area=False)
             ]
@@ -68,6 +83,21 @@ def _workbook_sheets(path: Path, wanted: str | None) -> list[Sheet]:
     # Notes and instruments' settings often fill the other sheets.
     data = [sheet for sheet in sheets if _mostly_numbers(sheet.rows)]
     return data if len(data) > 1 else [Sheet("", data[0].rows if data else [])]
+
+
+def _require_unpacked_size(path: Path) -> None:
+    """Calamine takes memory for a sheet's whole rectangle, so one stray cell could use it all."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise InputError(f"unpacks to more than the limit of {MAX_UNPACKED_BYTES // 10**6} MB")
+        for name in (name for name in archive.namelist() if "worksheets/" in name):
+            letters, rows = {b"A"}, 0
+            for cell in FILLED_CELL.finditer(archive.read(name)):
+                letters.add(cell[1])
+                rows = max(rows, int(cell[2]))
+            last = max(letters, key=lambda letter: (len(letter), letter))
+            columns = sum((letter - 64) * 26**place for place, letter in enumerate(last[::-1]))
+            require_size(rows * columns // 4, 1)  # leniently: this sheet may not be the one read
 
 
 def _as_text(cell: object) -> str:
@@ -85,12 +115,15 @@ def _mostly_numbers(rows: list[Row]) -> bool:
 
 
 def _text_sheets(text: str) -> list[Sheet]:
+    require_size(text.count("\n"), 1)
     lines = text.split("\n")
-    _require_size(len(lines), 1)
+    if max(map(len, lines)) > MAX_LINE_LENGTH:
+        raise InputError(f"has a line past the limit of {MAX_LINE_LENGTH:,} characters")
     separator = _separator(lines)
     if separator == " ":
+        require_size(sum(len(line.split()) for line in lines), 1)
         lines, separator = _spaces_to_tabs(lines), "\t"
-    _require_size(len(lines), max(line.count(separator) for line in lines[-50:]) + 1)
+    require_size(sum(line.count(separator) + 1 for line in lines), 1)
     # Line by line, so that a stray quote in a title cannot swallow the table.
     rows = _numbered(
         [
@@ -119,7 +152,8 @@ def _spaces_to_tabs(lines: list[str]) -> list[str]:
 def _separator(lines: list[str]) -> str:
     """The one that leaves the least of the numeric lines as text. A space stands for any run."""
     filled = [line for line in lines if line.strip(" \t,;|")]
-    sample = [line for line in filled[:: max(len(filled) // 200, 1)] if re.search(r"\d", line)]
+    every = max(len(filled) // 200, sum(map(len, filled)) // SAMPLE_LENGTH, 1)
+    sample = [line for line in filled[::every] if re.search(r"\d", line)]
 
     def score(separator: str) -> int:
         reader = (
@@ -160,6 +194,6 @@ def _numbered(rows: list[list[str]]) -> list[Row]:
     return [(line, cells) for line, cells in stripped if any(cells)]
 
 
-def _require_size(rows: int, columns: int) -> None:
+def require_size(rows: int, columns: int) -> None:
     if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise InputError(f"larger than the limit of {MAX_CELLS:,} cells or {MAX_COLUMNS:,} columns")

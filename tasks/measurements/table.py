@@ -10,7 +10,7 @@ import numpy as np
 from trispike.model.errors import InputError
 from trispike.tasks.measurements.headers import Heading, is_unit, read_heading
 from trispike.tasks.measurements.numbers import Row, decimal_mark, is_number, is_text, to_numbers
-from trispike.tasks.measurements.rows import MIN_DATA_ROWS, Sheet, read_sheets
+from trispike.tasks.measurements.rows import MIN_DATA_ROWS, Sheet, read_sheets, require_size
 
 MAX_PREAMBLE_ROWS = 2000
 
@@ -67,6 +67,7 @@ def _columns(sheet: Sheet) -> list[Column]:
     body, titles = _without_titles(body, above)
     lines = [line for line, _ in body]
     width = max(len(cells) for _, cells in body)
+    require_size(len(body), width)
     by_column = list(zip(*(cells + [""] * (width - len(cells)) for _, cells in body), strict=True))
     filled = [index for index, cells in enumerate(by_column) if any(cells)]
     mark = decimal_mark(chain.from_iterable(by_column))

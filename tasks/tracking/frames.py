@@ -12,11 +12,12 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from trispike.model.errors import InputError
+from trispike.tasks.data.pictures import check_size, opened_picture
 from trispike.tasks.tracking.boxes import Picture
 
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 FRAME_FOLDERS = ("img1", "images")
-MAX_PIXELS = 8192 * 4320
+MAX_INFO_BYTES = 1 << 20
 MIN_RATE_HZ, MAX_RATE_HZ = 0.5, 1000
 QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations
 
@@ -96,6 +97,8 @@ def sequence_pictures(folder: Path) -> list[Path]:
 def _sequence_info(folder: Path) -> dict[str, str]:
     """From the seqinfo.ini in a folder, or beside a folder of frames."""
     path = (folder.parent if folder.name in FRAME_FOLDERS else folder) / "seqinfo.ini"
+    if path.is_file() and path.stat().st_size > MAX_INFO_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_INFO_BYTES >> 20} MB")
     parser = configparser.ConfigParser(interpolation=None)
     try:
         parser.read(path, encoding="utf-8-sig")
@@ -105,7 +108,7 @@ def _sequence_info(folder: Path) -> dict[str, str]:
 
 
 def read_picture(path: Path) -> Picture:
-    with _picture(path) as picture:
+    with opened_picture(path) as picture:
         upright = ImageOps.exif_transpose(picture)
         if upright.mode.startswith("I;16"):  # Pillow would clip these to white
             upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
@@ -114,19 +117,9 @@ def read_picture(path: Path) -> Picture:
 
 def picture_size(path: Path) -> tuple[int, int]:
     """Width and height, without decoding."""
-    with _picture(path) as picture:
+    with opened_picture(path) as picture:
         is_turned = picture.getexif().get(ExifTags.Base.Orientation) in QUARTER_TURNS
         return (picture.height, picture.width) if is_turned else picture.size
-
-
-@contextmanager
-def _picture(path: Path) -> Iterator[Image.Image]:
-    try:
-        with Image.open(path) as picture:
-            _require_size(path, *picture.size)
-            yield picture
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"cannot read the picture {path}: {error}") from None
 
 
 @contextmanager
@@ -142,7 +135,7 @@ def _video(path: Path) -> Iterator[av.VideoStream]:
             stream = container.streams.video[0]
             if stream.codec_context is None:
                 raise InputError(f"cannot read the video {path}: its codec is unknown")
-            _require_size(path, stream.width, stream.height)
+            check_size(path, stream.width, stream.height)
             yield stream
     except av.FFmpegError as error:
         raise InputError(f"cannot read the video {path}: {error.strerror}") from None
@@ -160,8 +153,3 @@ def _decoded(path: Path) -> Iterator[Picture]:
                 count += 1
         except av.FFmpegError as error:
             raise InputError(f"{path} is damaged at frame {count + 1}: {error.strerror}") from None
-
-
-def _require_size(path: Path, width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise InputError(f"{path}: {width}x{height} is over the limit of 8192x4320 pixels")
