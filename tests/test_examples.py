@@ -1,0 +1,34 @@
+"""The three journeys, run as a user runs them."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture
+def run(pytestconfig, tmp_path):
+    def run(name):
+        script = pytestconfig.rootpath / "examples" / name
+        return subprocess.check_output([sys.executable, script], cwd=tmp_path, text=True)
+
+    return run
+
+
+def test_measurements_to_an_accuracy(run):
+    ideal, own = map(
+        float, re.findall(r"([\d.]+)% of held-out", run("measurements_to_accuracy.py"))
+    )
+    assert ideal > 75 and own > 60 and own != ideal
+
+
+def test_an_array_to_a_classification(run, tmp_path):
+    assert int(re.search(r"Through the array (\d+)%", run("array_to_classification.py"))[1]) >= 75
+    assert (tmp_path / "trispike-example/scan.png").exists()
+
+
+@pytest.mark.slow
+def test_a_design_to_a_bitstream_for_a_users_board(run, tmp_path):
+    assert "equals the model on 20 samples" in run("design_to_bitstream.py")
+    assert b"LFE5UM5G-45F" in (tmp_path / "trispike-example/trispike.bit").read_bytes()[:100]
