@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from trispike.model.array.section import ArraySection
 from trispike.model.devices.device import Device
-from trispike.model.schema import Section
+from trispike.model.schema import Section, check_format
 
 FORMAT_VERSION = 1
 MAX_SYNAPSES = 1 << 24
@@ -264,13 +264,7 @@ class Design(Section):
     @model_validator(mode="before")
     @classmethod
     def _known_format(cls, given: Any) -> Any:
-        # Checked first, because a newer file's unknown keys would hide the cause.
-        version = given.get("format_version") if isinstance(given, dict) else None
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise ValueError(
-                f"design format {version} is newer than this Trispike reads ({FORMAT_VERSION}); "
-                "upgrade Trispike"
-            )
+        check_format(given, "design", FORMAT_VERSION)
         return given
 
     @model_validator(mode="after")

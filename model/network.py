@@ -1,13 +1,8 @@
 """The network file: a design and all that it has learnt, as an .npz of plain arrays."""
 
 import hashlib
-import json
-import zipfile
-import zlib
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from tokenize import TokenError
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,17 +10,15 @@ from pydantic import Field
 
 from trispike.model.design import Design
 from trispike.model.errors import InputError
-from trispike.model.files import atomic_path
 from trispike.model.golden import State
+from trispike.model.npz_file import read_arrays, read_header, write_arrays
 from trispike.model.quantise import quantise
 from trispike.model.registers import Block, Window, blocks
-from trispike.model.schema import Section, SectionT, validate
+from trispike.model.schema import Section
 
 FORMAT_VERSION = 1
 IMPORTED = "imported"  # in place of the digest of its data
 MAX_UNPACKED_BYTES = 256 << 20
-# All that NumPy raises for a damaged array.
-UNREADABLE_ARRAY = (ValueError, MemoryError, OverflowError, SyntaxError, TypeError, TokenError)
 ARRAY_TYPES = {"weights": "<u2", "adaptation": "<u4", "readout": "<u2", "votes": "<i8"}
 
 
@@ -96,50 +89,6 @@ class Network:
     def _arrays(self) -> dict[str, NDArray[np.integer]]:
         arrays = self.state._asdict() | {"votes": self.votes}
         return {name: arrays[name].astype(dtype) for name, dtype in ARRAY_TYPES.items()}
-
-
-def write_arrays(path: Path, header: Section, arrays: Mapping[str, np.ndarray]) -> None:
-    text = np.frombuffer(header.model_dump_json(exclude_none=True).encode(), np.uint8)
-    with atomic_path(path) as temporary, temporary.open("wb") as file:
-        np.savez_compressed(file, header=text, **arrays)  # type: ignore[arg-type]
-
-
-def read_arrays(path: Path, limit_bytes: int) -> dict[str, NDArray[np.generic]]:
-    """Every array of an .npz file. Pickles are refused."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > limit_bytes:
-                raise ValueError(f"it unpacks to more than the limit of {limit_bytes >> 20} MB")
-        with np.load(path, allow_pickle=False) as arrays:
-            return {name: np.asarray(arrays[name]) for name in arrays}
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
-        raise InputError(f"{path} is damaged, or is no .npz file: {error!s:.200}") from None
-    except UNREADABLE_ARRAY as error:
-        raise InputError(f"cannot use {path}: {error!s:.200}") from None
-
-
-def read_header(
-    schema: type[SectionT],
-    arrays: Mapping[str, np.ndarray],
-    path: str | Path,
-    kind: str,
-    version: int,
-    foreign: InputError,
-) -> SectionT:
-    """Raises `foreign` for a file without one, and refuses a format newer than `version`."""
-    try:
-        content = json.loads(arrays["header"].tobytes())
-        newer = content["format_version"] > version
-    except (KeyError, TypeError, ValueError, RecursionError):
-        raise foreign from None
-    if newer:
-        raise InputError(
-            f"{path}: {kind} format {content['format_version']} is newer than this Trispike "
-            f"reads ({version}); upgrade Trispike"
-        )
-    return validate(schema, content, str(path))
 
 
 def load_network(path: str | Path) -> Network:

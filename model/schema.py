@@ -31,6 +31,16 @@ class Section(BaseModel):
 SectionT = TypeVar("SectionT", bound=Section)
 
 
+def check_format(content: Any, kind: str, readable: int) -> None:
+    """Before all else, because a newer file's unknown keys would hide the cause."""
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > readable:
+        raise InputError(
+            f"{kind} format {version} is newer than this Trispike reads ({readable}); "
+            "upgrade Trispike"
+        )
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_TOML_BYTES:

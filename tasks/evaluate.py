@@ -13,7 +13,8 @@ from trispike.model.protocol import BITS_PER_BYTE
 from trispike.model.registers import WORD_BITS
 from trispike.model.samples import Response, Sample
 from trispike.tasks.backends import Progress, batch_size, no_progress, open_core
-from trispike.tasks.data.splits import Source, scoring_set
+from trispike.tasks.data.sources import Source
+from trispike.tasks.data.splits import scoring_set
 
 
 class Evaluation(NamedTuple):

@@ -21,7 +21,8 @@ from trispike.model.random import Purpose, random_word, shuffled
 from trispike.model.samples import Learn, Response, Sample
 from trispike.model.structure import SAMPLE_BITS
 from trispike.tasks.backends import Progress, batch_size, no_progress, open_core
-from trispike.tasks.data.splits import Dataset, Source, training_set
+from trispike.tasks.data.sources import Source
+from trispike.tasks.data.splits import Dataset, training_set
 from trispike.tasks.health import collapse, dead_neurons
 from trispike.tasks.interrupts import CHECKPOINT_EVERY_S, stop_requests
 

@@ -16,13 +16,8 @@ from trispike.model.perceptrons import TwoLayers, WidrowHoff
 from trispike.model.quantise import quantise
 from trispike.model.random import shuffled
 from trispike.tasks.backends import MODEL_BATCH
-from trispike.tasks.data.splits import (
-    Loaded,
-    read_parts,
-    scoring_set,
-    training_set,
-    with_validation,
-)
+from trispike.tasks.data.sources import Loaded, read_parts
+from trispike.tasks.data.splits import scoring_set, training_set, with_validation
 from trispike.tasks.evaluate import evaluate
 from trispike.tasks.train import train
 

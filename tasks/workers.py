@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from trispike.model.errors import InputError, RunError
+from trispike.tasks.extras import require
 
 # As each ends: a job's key, and what the function made of the job or else why it failed.
 Ended = Iterator[tuple[str, str | None, str | None]]
@@ -73,10 +74,9 @@ def _follow_parent() -> None:
 
 @contextmanager
 def dask_workers(scheduler: str) -> Iterator[Workers]:
-    try:
-        import distributed
-    except ImportError:
-        raise InputError("--scheduler needs Dask: pip install 'trispike[dask]'") from None
+    require("dask", "--scheduler", "distributed")
+    import distributed
+
     try:
         client = distributed.Client(scheduler, timeout=CONNECT_WITHIN_S, set_as_default=False)
     except (OSError, ValueError) as error:

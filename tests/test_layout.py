@@ -1,5 +1,6 @@
 """Each folder imports only from those before it, and the docs' examples run."""
 
+import ast
 import re
 import subprocess
 import sys
@@ -11,8 +12,13 @@ ORDER = ["model", "host", "hdl", "boards", "sim", "tasks", "cli"]
 
 @pytest.mark.parametrize("folder", ORDER)
 def test_imports_follow_the_order(pytestconfig, folder):
-    sources = [path.read_text() for path in (pytestconfig.rootpath / folder).rglob("*.py")]
-    imported = set(re.findall(r"(?:from|import) trispike\.(\w+)", "\n".join(sources)))
+    imported = set()
+    for path in (pytestconfig.rootpath / folder).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                assert not getattr(node, "level", 0), f"{path} has a relative import"
+                names = [f"{getattr(node, 'module', '')}.{alias.name}" for alias in node.names]
+                imported |= set(re.findall(r"\btrispike\.(\w+)", " ".join(names)))
     assert imported and imported <= set(ORDER[: ORDER.index(folder) + 1])
 
 
@@ -37,3 +43,14 @@ def test_the_api_pages_example_runs(pytestconfig, tmp_path):
     )
     printed = subprocess.check_output([sys.executable, "-c", example], cwd=tmp_path, text=True)
     assert float(printed.split()[0]) > 0.7
+
+
+def test_the_docs_links_lead_somewhere(pytestconfig):
+    pages = [pytestconfig.rootpath / "README.md", *(pytestconfig.rootpath / "docs").glob("*.md")]
+    for page in pages:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name}: {file}"
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else []
+            anchors = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+            assert not anchor or anchor in anchors, f"{page.name}: {file}#{anchor}"

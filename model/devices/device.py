@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from trispike.model.devices.phototransistor import Phototransistor
 from trispike.model.devices.sections import Decay, FitRecord, Pulses, Stdp, Transfer, Variation
 from trispike.model.errors import InputError, suggest
-from trispike.model.schema import Section, read_toml, validate
+from trispike.model.schema import Section, check_format, read_toml, validate
 
 FORMAT_VERSION = 1
 PRESET_FOLDER = Path(__file__).parent / "presets"
@@ -31,16 +31,9 @@ class Device(Section):
     @model_validator(mode="before")
     @classmethod
     def _known_format(cls, given: Any) -> Any:
-        # Checked first, because a newer file's unknown keys would hide the cause.
-        if isinstance(given, dict):
-            if "format_version" not in given or "name" not in given:
-                raise ValueError("not a device file, which starts with format_version and name")
-            version = given["format_version"]
-            if isinstance(version, int) and version > FORMAT_VERSION:
-                raise ValueError(
-                    f"device format {version} is newer than this Trispike reads "
-                    f"({FORMAT_VERSION}); upgrade Trispike"
-                )
+        if isinstance(given, dict) and not {"format_version", "name"} <= given.keys():
+            raise ValueError("not a device file, which starts with format_version and name")
+        check_format(given, "device", FORMAT_VERSION)
         return given
 
     @model_validator(mode="after")

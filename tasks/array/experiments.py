@@ -14,7 +14,8 @@ from trispike.tasks.array.camera import sense
 from trispike.tasks.array.lab import write_cells
 from trispike.tasks.array.synapses import infer
 from trispike.tasks.data.images import TEST, TRAIN, Images
-from trispike.tasks.data.splits import Dataset, Loaded, scoring_set
+from trispike.tasks.data.sources import Loaded
+from trispike.tasks.data.splits import Dataset, scoring_set
 from trispike.tasks.train import train
 from trispike.tasks.trial import Data
 

@@ -9,10 +9,10 @@ import numpy as np
 from trispike.model.cache import cache_folder, scratch_folder
 from trispike.model.design import Design
 from trispike.model.encoder import encode
-from trispike.model.errors import InputError
 from trispike.model.golden import GoldenModel
 from trispike.model.quantise import initial_state, quantise
 from trispike.model.samples import Learn, Sample
+from trispike.tasks.extras import require
 
 NEURON = """
 v : 1
@@ -67,10 +67,8 @@ def _brian(
     count: int,
     target: str,
 ) -> tuple[float, int]:
-    try:
-        b: Any = importlib.import_module("brian2")
-    except ImportError:
-        raise InputError("this part needs Brian2: pip install 'trispike[brian2]'") from None
+    require("brian2", "this part", "brian2")
+    b: Any = importlib.import_module("brian2")
 
     b.BrianLogger.suppress_hierarchy("brian2.codegen")  # a maximum does not depend on the order
     b.prefs.devices.cpp_standalone.extra_make_args_unix = ["-j2"]

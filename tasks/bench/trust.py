@@ -16,7 +16,8 @@ from trispike.sim.benches.rig import run_both
 from trispike.sim.faulty_link import FaultyLink
 from trispike.sim.virtual_board import virtual_board
 from trispike.tasks.backends import Progress, no_progress
-from trispike.tasks.data.splits import Source, scoring_set
+from trispike.tasks.data.sources import Source
+from trispike.tasks.data.splits import scoring_set
 from trispike.tasks.train import train
 
 FAULT_CHANCE = 0.01

@@ -9,7 +9,7 @@ import numpy as np
 
 from trispike.model.design import Design
 from trispike.model.errors import InputError
-from trispike.model.network import UNREADABLE_ARRAY
+from trispike.model.npz_file import UNREADABLE_ARRAY
 from trispike.model.samples import Events
 from trispike.model.structure import LAST_STEP
 from trispike.tasks.data.folders import Labelled

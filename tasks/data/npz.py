@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from trispike.model.errors import InputError
-from trispike.model.network import read_arrays
+from trispike.model.npz_file import read_arrays
 from trispike.tasks.data.images import MAX_BYTES, TEST, TRAIN, Images, Parts
 
 ROLES = {"x": "images", "images": "images", "data": "images"} | dict.fromkeys(

@@ -1,11 +1,9 @@
-"""From `--data` and `--classes` to the images that train and those that are held out."""
+"""From a source and `--classes` to the samples that train and those that are held out."""
 
 import hashlib
 import logging
-import os
 from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -16,19 +14,8 @@ from trispike.model.design import Design
 from trispike.model.errors import InputError
 from trispike.model.network import History
 from trispike.model.samples import Events
-from trispike.tasks.data.event_camera import (
-    EVENT_SUFFIXES,
-    Recordings,
-    read_events,
-    take_recordings,
-)
-from trispike.tasks.data.folders import labelled_files
-from trispike.tasks.data.idx import find_idx_files, read_idx_files
 from trispike.tasks.data.images import TEST, TRAIN, Images, Parts
-from trispike.tasks.data.mnist import EXCERPT, downloaded_mnist
-from trispike.tasks.data.npz import read_npz
-from trispike.tasks.data.pictures import IMAGE_SUFFIXES, read_images
-from trispike.tasks.data.recordings import AUDIO_SUFFIXES, read_recordings
+from trispike.tasks.data.sources import Loaded, Source, loaded
 
 HOLD_OUT_EVERY = 5
 
@@ -39,61 +26,6 @@ class Dataset(NamedTuple):
     pixels: NDArray[np.uint8]
     labels: NDArray[np.int64]
     """Places in the network's class names."""
-
-
-class Loaded(NamedTuple):
-    """Data that has been read already."""
-
-    name: str
-    parts: Parts
-
-    def __str__(self) -> str:
-        return self.name
-
-
-Source = str | Path | Loaded | Recordings
-
-
-def read_parts(source: Source, design: Design) -> Parts:
-    """A path that exists comes before the names "mnist" and "excerpt"."""
-    if isinstance(source, Loaded):
-        return source.parts
-    if not isinstance(source, str | os.PathLike):
-        return take_recordings(source, design)
-    path = Path(source)
-    if not path.exists() and str(source).lower() in ("mnist", "excerpt"):
-        path = downloaded_mnist() if str(source).lower() == "mnist" else EXCERPT
-    try:
-        if path.is_dir():
-            return _read_folder(path, design)
-    except OSError as error:
-        raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
-    if path.suffix.lower() == ".npz":
-        return read_npz(path)
-    raise InputError(
-        f"{source} {'is none of these' if path.exists() else 'does not exist'}: --data takes "
-        "a folder of IDX files, an .npz, a folder with a folder for each class, mnist or excerpt"
-    )
-
-
-def loaded(source: Source, design: Design) -> Loaded:
-    is_named = isinstance(source, str | os.PathLike | Loaded)
-    return Loaded(str(source) if is_named else "the data", read_parts(source, design))
-
-
-def _read_folder(folder: Path, design: Design) -> Parts:
-    if files := find_idx_files(folder):
-        return read_idx_files(files)
-    if design.audio:
-        return read_recordings(folder, design.audio, design.network.inputs)
-    colour = design.conv is not None and design.conv.channels == 3
-    if paths := labelled_files(folder, IMAGE_SUFFIXES):
-        return {part: read_images(found, colour) for part, found in paths.items()}
-    if paths := labelled_files(folder, EVENT_SUFFIXES):
-        return {part: read_events(found, design) for part, found in paths.items()}
-    if any(path.suffix.lower() in AUDIO_SUFFIXES for path in folder.glob("**/*.*")):
-        raise InputError(f"{folder} holds recordings; the preset acoustic has their [audio] table")
-    raise InputError(f"{folder} holds neither IDX files nor a folder of images for each class")
 
 
 def with_validation(source: Source, design: Design) -> Loaded:

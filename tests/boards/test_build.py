@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import pytest
 from command import error, result
@@ -108,9 +109,14 @@ def test_demo_runs_from_an_installed_wheel_in_any_folder(tmp_path, pytestconfig)
         (source / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(pytestconfig.rootpath / name, source / name)
     subprocess.run(["uv", "venv", "-q", "--python", sys.executable, environment], check=True)
-    subprocess.run(
-        ["uv", "pip", "install", "-q", "--python", environment, source], check=True, cwd=tmp_path
+    subprocess.run(["uv", "build", "-q", "--wheel", "-o", tmp_path, source], check=True)
+    (wheel,) = tmp_path.glob("*.whl")
+    packed = {name.removeprefix("trispike/") for name in zipfile.ZipFile(wheel).namelist()}
+    shipped = re.findall(
+        r"^(?:api/|(?=(?:model|host|hdl|boards|sim|tasks|cli)/))(.*)", listed, re.M
     )
+    assert len(shipped) > 200 and set(shipped) <= packed
+    subprocess.run(["uv", "pip", "install", "-q", "--python", environment, wheel], check=True)
     shutil.rmtree(source)
     shown = json.loads(
         subprocess.check_output([environment / "bin/trispike", "demo", "--json"], cwd=tmp_path)

@@ -19,7 +19,7 @@ from trispike.model.network import History, Network, load_network
 from trispike.model.quantise import initial_state, quantise
 from trispike.tasks.array.step_file import read_steps
 from trispike.tasks.array.tables import read_cells
-from trispike.tasks.data.splits import read_parts
+from trispike.tasks.data.sources import read_parts
 from trispike.tasks.measurements.table import read_tables
 from trispike.tasks.nir.importing import import_nir
 

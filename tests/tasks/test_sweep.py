@@ -155,7 +155,7 @@ def test_dask_gives_the_same_results_even_with_a_killed_worker(local, scheduler,
 
 def test_without_dask_the_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert "trispike[dask]" in error(*SWEEP, "-o", tmp_path, "--scheduler", "tcp://127.0.0.1:1")
+    assert ".[dask]" in error(*SWEEP, "-o", tmp_path, "--scheduler", "tcp://127.0.0.1:1")
 
 
 def test_a_grid_takes_numbers_words_and_lists():

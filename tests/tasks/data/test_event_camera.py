@@ -5,7 +5,7 @@ from data_sets import data_set
 from trispike.model.design_file import load_design
 from trispike.model.errors import InputError
 from trispike.tasks.data.event_camera import tonic_events
-from trispike.tasks.data.splits import read_parts
+from trispike.tasks.data.sources import read_parts
 from trispike.tasks.evaluate import evaluate
 from trispike.tasks.studies.temporal import CAMERA
 from trispike.tasks.train import train

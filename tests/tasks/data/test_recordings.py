@@ -6,7 +6,7 @@ from data_sets import data_set
 
 from trispike.model.design_file import load_design
 from trispike.model.errors import InputError
-from trispike.tasks.data.splits import read_parts
+from trispike.tasks.data.sources import read_parts
 
 FEATURES = ("spectrogram", "cochleagram", "pattern", "time", "frequency")
 

@@ -11,7 +11,7 @@ from trispike.model.errors import InputError
 from trispike.model.network import load_network
 from trispike.model.samples import Events, Sample
 from trispike.tasks.backends import open_core
-from trispike.tasks.data.splits import read_parts
+from trispike.tasks.data.sources import read_parts
 from trispike.tasks.nir.importing import import_nir
 
 RANDOM = np.random.default_rng(0)
