@@ -43,13 +43,13 @@ def check_format(content: Any, kind: str, readable: int) -> None:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        if path.stat().st_size > MAX_TOML_BYTES:
-            raise InputError(f"{path}: larger than the limit of {MAX_TOML_BYTES >> 20} MB")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if path.stat().st_size <= MAX_TOML_BYTES:
+            return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid UTF-8 TOML: {error}") from None
+    raise InputError(f"{path}: larger than the limit of {MAX_TOML_BYTES >> 20} MB")
 
 
 def validate(schema: type[SectionT], content: dict[str, Any], source: str) -> SectionT:

@@ -35,7 +35,9 @@ def random_samples(design: Design, count: int, seed: int) -> list[Sample]:
         stimulus: Stimulus
         if random.random() < 0.6:
             lit = random.random(network.inputs) < density
-            stimulus = (random.integers(1, 256, network.inputs) * lit).astype(np.uint8)
+            stimulus = (
+                random.integers(random.choice([1, 1, 200]), 256, network.inputs) * lit
+            ).astype(np.uint8)
         else:
             stimulus = _random_events(design, density, random)
         number, label = (
@@ -78,7 +80,20 @@ def random_numbers(design: Design, seed: int) -> tuple[Setup, State]:
         if (name := window.name.lower()) in contents and random.random() < 0.6:
             contents[name] = _random_table(window, block.columns, block.bits, random)
     state = random_state(design, seed, int(random.choice([16, 20, 24, ADAPTATION_BITS])))
+    state = state._replace(
+        weights=_skewed(state.weights, structure.synapse.state_bits, random),
+        readout=_skewed(state.readout, structure.readout.state_bits, random),
+    )
     return Setup(structure, Registers(**values), Tables(**contents)), state
+
+
+def _skewed(
+    states: NDArray[np.uint16], bits: int, random: np.random.Generator
+) -> NDArray[np.uint16]:
+    """As they are; or all near the top, for the largest sums; or nearly equal, for close races."""
+    low_bits, top = states & (3 if bits > 2 else 1), (1 << bits) - 1
+    common = int(random.integers(top + 1))
+    return (states, top ^ low_bits, common ^ low_bits)[random.integers(3)].astype(np.uint16)
 
 
 def any_size(most: int, random: np.random.Generator) -> int:

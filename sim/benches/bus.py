@@ -23,9 +23,10 @@ def registers(rig: Rig) -> None:
     values = random.integers(1 << 32, size=len(masks)) & masks
     for written in (values, values ^ masks):
         core.write(Window.REGISTERS, written.astype(np.uint32))
-        held = request(Code.READ, Window.REGISTERS.base, asked=len(masks)).items
-        expect("the registers", held, written)
-    expect_state(core, model)
+        for _ in range(2):  # no read may change them
+            held = request(Code.READ, Window.REGISTERS.base, asked=len(masks)).items
+            expect("the registers", held, written)
+            expect_state(core, model)
 
 
 def windows(rig: Rig) -> None:

@@ -9,7 +9,7 @@ from trispike.sim.benches.rig import Rig, run_both
 from trispike.sim.stimuli import random_numbers, random_samples
 
 SAMPLES, ROUNDS, SAMPLES_A_ROUND = 40, 24, 6
-LONG_STEPS = 300
+LONG_STEPS, MANY_SPIKES = 300, 2100
 
 
 def own_numbers(rig: Rig) -> None:
@@ -39,6 +39,9 @@ def long_samples(rig: Rig) -> None:
         Sample(Events.of(inputs), 2, Learn.READOUT),
         Sample(Events.of((), forced), 3),
     ]
+    if structure.neurons and not rig.target.compact:
+        one_neuron = [(step, 0) for step in range(MANY_SPIKES)]
+        samples.append(Sample(Events.of((), one_neuron), 5, Learn.READOUT, quiet=True))
     core, model = rig.loaded()
     run_both(core, model, samples)
     setup = model.setup._replace(registers=model.setup.registers._replace(steps=4 * steps))

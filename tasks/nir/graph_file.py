@@ -1,15 +1,17 @@
 """Reads a .nir file as the one chain of nodes that a feed-forward graph is."""
 
+import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import h5py
 import nir
 
+from trispike.model.design import MAX_SYNAPSES
 from trispike.model.errors import InputError
 
 MAX_UNPACKED_BYTES = 512 << 20
-MAX_ENTRIES = 10_000
+MAX_ENTRIES, MAX_CHUNKS = 10_000, 100_000
 
 
 class Node(NamedTuple):
@@ -54,6 +56,9 @@ def _check_size(file: Any) -> None:
                 waiting.append(item)
             elif item.is_virtual or item.external:
                 raise ValueError(f"{name} is stored in another file")
+            elif item.size > min(MAX_SYNAPSES, MAX_CHUNKS * math.prod(item.chunks or item.shape)):
+                limits = f"{MAX_SYNAPSES:,} values or {MAX_CHUNKS:,} chunks"
+                raise ValueError(f"{item.name} is over the limit of {limits}")
             elif (size := size + item.nbytes) > MAX_UNPACKED_BYTES:
                 raise ValueError(f"it unpacks to over the limit of {MAX_UNPACKED_BYTES >> 20} MB")
 

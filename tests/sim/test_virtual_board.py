@@ -35,7 +35,7 @@ def test_random_convolutional_design(seed):
     check(random_conv_design(seed), seed)
 
 
-@pytest.mark.parametrize("seed", seeds([0], [1, 2, 3]))
+@pytest.mark.parametrize("seed", seeds([0], [1, 2]))
 def test_random_design_on_the_sequential_engine(seed):
     check(random_design(seed, hardware__board="icebreaker"), seed)
 

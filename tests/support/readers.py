@@ -186,7 +186,7 @@ def readings(size, random):
     return [np.arange(size + 3.0), random.integers(1, 10**4, size + 3) / 64]
 
 
-@reader("pulses.csv", table, 5000)
+@reader("pulses.csv", table, 2000)
 def csv(path, size, random):
     columns, (separator, mark) = readings(size, random), random.choice([",.", ";,", "\t."])
     lines = ["Pulse,G (nS)", *(f"{n:.0f},{g:.6f}" for n, g in zip(*columns, strict=True))]
@@ -194,7 +194,7 @@ def csv(path, size, random):
     return columns
 
 
-@reader("export.csv", table, 5000)
+@reader("export.csv", table, 2000)
 def easyexpert(path, size, random):
     columns = readings(size, random)
     rows = (f"DataValue, {volts}, {amps}" for volts, amps in zip(*columns, strict=True))
@@ -202,7 +202,7 @@ def easyexpert(path, size, random):
     return columns
 
 
-@reader("pulses.xlsx", table, 2000)
+@reader("pulses.xlsx", table, 1000)
 def workbook(path, size, random):
     columns, book = readings(size, random), openpyxl.Workbook()
     for row in (("Pulse", "G (nS)"), *zip(*columns, strict=True)):
@@ -237,7 +237,7 @@ if find_spec("torch"):
         )
         return [np.hstack((corners, corners + 8))]
 
-    @reader("gt.txt", lambda path: [box_files.read_mot(path, (64, 64), 10**6).vehicles.boxes], 3000)
+    @reader("gt.txt", lambda path: [box_files.read_mot(path, (64, 64), 10**6).vehicles.boxes], 1000)
     def mot(path, size, random):
         corners = random.integers(0, 50, (size, 2))
         path.write_text(

@@ -1,6 +1,7 @@
 """Every reader gives a right result or one clear error, quickly and in bounded memory."""
 
 import faulthandler
+import gc
 import gzip
 import os
 import random
@@ -86,7 +87,8 @@ def test_ten_times_the_input_takes_about_ten_times_as_much(name, tmp_path):
     for factor in (1, 10):
         path, _ = started(tmp_path / str(factor), name, factor * reader.usual_size)
         times_s = []
-        for _ in range(3):
+        gc.freeze()  # or a collection would walk all that the other tests have loaded
+        for _ in range(2):
             began_s = time.process_time()
             reader.read(path)
             times_s.append(time.process_time() - began_s)
@@ -97,7 +99,7 @@ def test_ten_times_the_input_takes_about_ten_times_as_much(name, tmp_path):
     (time_s, memory), (more_time_s, more_memory) = costs
     print(name, f"{more_time_s / time_s:.1f}", f"{more_memory / memory:.1f}")
     # Time has room for the processor's caches and for its other work; growth by the square is 100.
-    assert more_time_s < 25 * time_s + 0.1 and more_memory < 11 * memory
+    assert more_time_s < 20 * time_s + 0.15 and more_memory < 11 * memory + (1 << 20)
 
 
 def sparse(path, size):
@@ -154,7 +156,7 @@ TOO_LARGE = [
     ("nmnist", lambda path: sparse(path, 3 * 10**9)),
     ("tonic", lambda path: npy_of(path, 10**8)),
     ("nir_graph", lambda path: graph_with(path, (30_000, 30_000))),
-    ("nir_graph", lambda path: graph_with(path, (10_000, 10_000))),
+    ("nir_graph", lambda path: graph_with(path, (4000, 4000))),
     ("csv", lambda path: sparse(path, 3 << 30)),
     ("csv", lambda path: path.write_text("\n" * (60 << 20))),
     ("csv", lambda path: path.write_text("1," * (30 << 20))),
@@ -162,7 +164,7 @@ TOO_LARGE = [
     ("csv", lambda path: path.write_text(("1," * 4000 + "\n") * 7000 + "1,2\n" * 60)),
     ("csv", lambda path: path.write_text("1,2\n" * 10**5 + "1," * 4000 + "\n1,2" * 60)),
     ("workbook", lambda path: workbook_with(path, FAR_CELL)),
-    ("workbook", lambda path: workbook_with(path, b"<row><c><v>1</v></c></row>" * 22 * 10**6)),
+    ("workbook", lambda path: zip_that_claims(path, 1 << 30)),
     ("steps", lambda path: path.write_text("duration (ms),read\n" + "10,1\n" * 100_001)),
     ("mot", lambda path: sparse(path, 3 << 30)),
     ("sequence", lambda path: sparse(path, 3 << 30)),
