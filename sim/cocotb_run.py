@@ -27,17 +27,28 @@ log = logging.getLogger(__name__)
 @contextmanager
 def simulator_environment(simulator: str) -> Iterator[None]:
     """cocotb's runner reads the process's environment, and acts differently under pytest."""
-    saved = dict(os.environ)
-    os.environ["PATH"] = search_path(simulator)
-    # A serial build would run Verilator's own Python with the PYTHONPATH that cocotb sets for ours.
-    os.environ["MAKEFLAGS"] = f"-j{os.cpu_count()} VM_PARALLEL_BUILDS=1 OPT_FAST=-O1 OPT_GLOBAL=-O0"
-    os.environ["COCOTB_REWRITE_ASSERTION_FILES"] = ""  # which would slow every import
-    os.environ.pop("PYTEST_CURRENT_TEST", None)
+    wanted = {
+        "PATH": search_path(simulator),
+        # A serial build would run Verilator's Python with the PYTHONPATH that cocotb sets for ours.
+        "MAKEFLAGS": f"-j{os.cpu_count()} VM_PARALLEL_BUILDS=1 OPT_FAST=-O1 OPT_GLOBAL=-O0",
+        "COCOTB_REWRITE_ASSERTION_FILES": "",  # which would slow every import
+        "PYTEST_CURRENT_TEST": None,
+    }
+    saved = {name: os.environ.get(name) for name in wanted}
+    _set_environment(wanted)
     try:
         yield
     finally:
-        os.environ.clear()
-        os.environ.update(saved)
+        _set_environment(saved)
+
+
+def _set_environment(values: dict[str, str | None]) -> None:
+    """Only these, since another thread may be starting a tool."""
+    for name, value in values.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
 
 
 def under_cocotb(
