@@ -100,6 +100,10 @@ class _Recorder:
         self._board, self._unread = board, b""
         self.exchanges: list[tuple[bytes, bytes]] = []
 
+    @property
+    def cycles(self) -> int:
+        return self._board.cycles
+
     def write(self, data: bytes) -> None:
         self.exchanges.append((data, _answer(self._board, data)))
         self._unread += self.exchanges[-1][1]

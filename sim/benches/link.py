@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from trispike.host.driver import Driver
 from trispike.host.frames import END, NO_ITEMS, Frame, pack, unpack
 from trispike.host.link import Transport
 from trispike.host.tokens import tokens_of
@@ -94,7 +95,8 @@ def turns_and_refusals(rig: Rig) -> None:
 
 
 def faulty_link(rig: Rig) -> None:
-    core, model = rig._replace(board=FaultyLink(rig.board, FAULT_CHANCE, rig.seed)).loaded()
+    _, model = rig.loaded()
+    core = Driver(FaultyLink(rig.board, FAULT_CHANCE, rig.seed), model.setup, model.state)
     for sample in random_samples(rig.design, 20, rig.seed):
         run_both(core, model, [sample])
 

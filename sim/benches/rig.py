@@ -1,7 +1,7 @@
 """What every bench is given, and how it compares the core with the model."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,8 +16,14 @@ from trispike.model.samples import Response, Sample
 from trispike.sim.stimuli import random_state
 
 
+class Clocked(Transport, Protocol):
+    @property
+    def cycles(self) -> int:
+        """Simulated so far."""
+
+
 class Rig(NamedTuple):
-    board: Transport
+    board: Clocked
     design: Design
     target: Target
     seed: int

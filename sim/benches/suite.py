@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from trispike.model.errors import InputError, RunError
-from trispike.sim.benches import bus, close_calls, learning, link, tokens
+from trispike.sim.benches import bus, close_calls, learning, link, timing, tokens
 from trispike.sim.benches.rig import Rig
 
 BENCHES: tuple[Callable[[Rig], None], ...] = (
@@ -19,6 +19,7 @@ BENCHES: tuple[Callable[[Rig], None], ...] = (
     ),
     *(close_calls.spikes_by_a_hair, close_calls.rounding_by_a_hair),
     *(learning.any_numbers, learning.long_samples, link.long_stream),
+    *(timing.cycles_token, timing.reply_in_time),
 )
 
 
