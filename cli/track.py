@@ -40,12 +40,12 @@ def train(
         str | None, typer.Option(help="Whose rule: a device preset (li-inse) or a fitted file.")
     ] = None,
     size: Annotated[
-        int | None, typer.Option(help="Pixels along a frame's longer side (416).")
+        int | None, typer.Option(help="Pixels along a frame's longer side (480).")
     ] = None,
     classes: Annotated[
         int | None, typer.Option(help="How many; 1, the default, merges them.")
     ] = None,
-    steps: Annotated[int | None, typer.Option(help="Of SGD (16000).")] = None,
+    steps: Annotated[int | None, typer.Option(help="Of SGD (36000).")] = None,
     batch: Annotated[int | None, typer.Option(help="Crops a step (8).")] = None,
     seed: Annotated[int | None, typer.Option(help="Key of every random number (1).")] = None,
     as_json: JsonOption = False,

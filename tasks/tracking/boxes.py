@@ -1,6 +1,6 @@
 """Boxes are rows of (left, top, right, bottom), in pixels counted from 0."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ NO_ID = -1
 
 @dataclass(frozen=True, eq=False)
 class Vehicles:
-    """Those of one frame: labelled, detected or tracked. Every field has a row for each."""
+    """Those of one frame: labelled, detected or tracked. Every array has a row for each."""
 
     boxes: Floats
     ids: NDArray[np.int64]
@@ -22,6 +22,8 @@ class Vehicles:
     """The detector's confidence. In labels, the visible share, or -1 if that is unknown."""
     looks: Floats
     """Appearance, as unit vectors. Without columns unless a detector has described them."""
+    shift: tuple[float, float] = (0, 0)
+    """In pixels, how far the camera has moved the scene since the frame before."""
 
     @classmethod
     def of(
@@ -40,7 +42,8 @@ class Vehicles:
         return len(self.boxes)
 
     def __getitem__(self, rows: NDArray[Any]) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+        arrays = {name: value for name, value in vars(self).items() if name != "shift"}
+        return replace(self, **{name: array[rows] for name, array in arrays.items()})
 
 
 def sides(boxes: Floats) -> Floats:

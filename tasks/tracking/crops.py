@@ -16,7 +16,7 @@ from trispike.tasks.tracking.stdp_layer import TILE_PIXELS, Counts
 
 CROP_PIXELS = 160
 CACHE_BYTES = 2 << 30
-ZOOMS = (0.7, 1.45)
+ZOOMS = (0.5, 1.3)
 ANYWHERE_SHARE = 0.12  # the other crops hold a vehicle
 PASTED_SHARE = 0.5
 MIN_INSIDE_SHARE, MAX_COVERED_SHARE = 0.35, 0.7

@@ -23,7 +23,7 @@ from trispike.tasks.tracking.retina import fitted, spike_counts
 from trispike.tasks.tracking.settings import Settings
 from trispike.tasks.tracking.stdp_layer import Counts, Kernels
 
-MIN_SCORE = 0.05
+MIN_SCORE = 0.01
 SUPPRESSION_IOU, VOTING_IOU = 0.4, 0.5
 MAX_DETECTIONS = 300
 

@@ -8,7 +8,7 @@ import torch
 
 from trispike.model.design import Design
 from trispike.model.errors import InputError
-from trispike.model.network import read_arrays, read_header, write_arrays
+from trispike.model.npz_file import read_arrays, read_header, write_arrays
 from trispike.model.quantise import quantise
 from trispike.model.schema import Section
 from trispike.tasks.tracking.appearance import LOOK_LENGTH, POOLED_LENGTH

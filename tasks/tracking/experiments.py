@@ -14,12 +14,14 @@ import torch
 from trispike.tasks.runner import Result
 from trispike.tasks.tracking.boxes import Vehicles
 from trispike.tasks.tracking.bytetrack import bytetrack
+from trispike.tasks.tracking.camera import Camera
 from trispike.tasks.tracking.clips import Clip, Frame, read_clips
 from trispike.tasks.tracking.detector import Detector
 from trispike.tasks.tracking.detector_file import load_detector
 from trispike.tasks.tracking.frames import open_footage, read_picture
 from trispike.tasks.tracking.metrics import tracking_score
 from trispike.tasks.tracking.network import as_input
+from trispike.tasks.tracking.run import watched
 from trispike.tasks.tracking.scenes import (
     KINDS,
     RATE_HZ,
@@ -34,7 +36,6 @@ from trispike.tasks.tracking.score import score_detector
 from trispike.tasks.tracking.settings import Settings
 from trispike.tasks.tracking.stdp_layer import spikes_by_tile
 from trispike.tasks.tracking.tracker import track
-from trispike.tasks.tracking.tracklets import MIN_SCORE
 from trispike.tasks.tracking.train import data_digest, train_detector
 
 TRAINING = ("rf100_highway/jam_wet", "rf100_highway/flow_wet", "rf100_highway/night", "topview")
@@ -54,10 +55,17 @@ def _without_looks(
     )
 
 
+def _without_camera(
+    found: list[Vehicles], rate_hz: float, size: tuple[int, int]
+) -> Iterator[Vehicles]:
+    return track((replace(vehicles, shift=(0, 0)) for vehicles in found), rate_hz, size)
+
+
 OURS, BYTETRACKS = "ours", ("ByteTrack", "ByteTrack, matched")
 TRACKERS: dict[str, Tracker] = {
     OURS: track,
     "ours, without appearance": _without_looks,
+    "ours, as if the camera were fixed": _without_camera,
     BYTETRACKS[0]: partial(bytetrack, matched=False),
     BYTETRACKS[1]: partial(bytetrack, matched=True),
 }
@@ -125,11 +133,12 @@ def kitti_run(material: Material) -> Result:
         for frame in clip.frames
     ]
     # Only the boxes: their ids and visibility stay behind.
+    camera = Camera()
     given = [
-        detector.describe(picture, Vehicles.of(frame.vehicles.boxes))
+        camera.with_shift(picture, detector.describe(picture, Vehicles.of(frame.vehicles.boxes)))
         for picture, frame in zip(pictures, thinned, strict=True)
     ]
-    detected = [detector.detect(picture, MIN_SCORE) for picture in pictures]
+    detected = list(watched(pictures, detector))
 
     def rows(boxes: str, truth: list[Frame], found: list[Vehicles]) -> list[Result]:
         return [
@@ -163,7 +172,7 @@ def _occlusions(material: Material, detector: Detector, trackers: list[str]) -> 
     rows: list[Result] = []
     films: list[Any] = []
     for number, scene in enumerate(material.composed()):
-        found = [detector.detect(picture, MIN_SCORE) for picture in scene.pictures]
+        found = list(watched(scene.pictures, detector))
         for name in trackers:
             tracked = list(TRACKERS[name](found, RATE_HZ, SIZE))
             labels = {"tracker": name, "scene": number, "kind": scene.kind}

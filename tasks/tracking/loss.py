@@ -18,7 +18,9 @@ from trispike.tasks.tracking.network import BOX, CLASSES, OBJECTNESS, STRIDES, c
 GRIDS = [cell_centres(CROP_PIXELS // stride, CROP_PIXELS // stride, stride) for stride in STRIDES]
 CELLS = np.concatenate(GRIDS)
 CELL_STRIDES = np.repeat(STRIDES, [len(grid) for grid in GRIDS])
-FINE_BELOW_PIXELS, COARSE_FROM_PIXELS = 64, 44  # sizes in between are learnt by both heads
+# The sizes of box that each head learns, in pixels. They overlap.
+SIZE_RANGES = ((0, 24), (18, 64), (44, np.inf))
+SMALLEST, LARGEST = np.repeat(SIZE_RANGES, [len(grid) for grid in GRIDS], axis=0).T
 BELL_WIDTH = 0.13  # of a box's side
 MIN_BELL = 0.05
 BOX_WEIGHT, OBJECTNESS_WEIGHT = 3, 0.25
@@ -51,8 +53,7 @@ def _bells(boxes: Floats) -> Floats:
     sizes = np.sqrt(areas(boxes))[:, None]
     widths = np.maximum(BELL_WIDTH * sides(boxes)[:, None], 0.4 * CELL_STRIDES[:, None])
     bells = np.exp(-0.5 * (((CELLS - centres(boxes)[:, None]) / widths) ** 2).sum(axis=2))
-    is_fine = STRIDES[0] == CELL_STRIDES
-    bells *= np.where(is_fine, sizes < FINE_BELOW_PIXELS, sizes >= COARSE_FROM_PIXELS)
+    bells *= (sizes >= SMALLEST) & (sizes < LARGEST)
     bells /= bells.max(axis=1, keepdims=True)
     return bells * (bells >= MIN_BELL)
 

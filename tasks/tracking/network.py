@@ -12,7 +12,7 @@ from trispike.model.design import Design
 from trispike.model.quantise import quantise
 from trispike.tasks.tracking.stdp_layer import Kernels
 
-STRIDES = (8, 16)  # of the two heads
+STRIDES = (4, 8, 16)  # of the heads
 KERNELS, DETAIL_CHANNELS = 16, 40
 BOX, OBJECTNESS, CLASSES = slice(0, 4), 4, slice(5, None)  # a head's channels
 NORM_EPSILON, NORM_MOMENTUM = 1e-4, 0.03  # Li et al.'s
@@ -74,22 +74,27 @@ class Network(nn.Module):
         self.spiking = SpikingLayer(design)
         self.whitening = nn.Conv2d(KERNELS, KERNELS, 1).requires_grad_(False)
         self.detail = _conv(KERNELS, DETAIL_CHANNELS - KERNELS, stride=2)
-        self.fine = nn.Sequential(_conv(DETAIL_CHANNELS, 48, stride=2), _conv(48, 48))
+        self.near = _conv(DETAIL_CHANNELS, 32)
+        self.fine = nn.Sequential(_conv(32, 48, stride=2), _conv(48, 48))
         self.coarse = nn.Sequential(
             _conv(48, 80, stride=2), _conv(80, 80), _conv(80, 80, gap=2), _conv(80, 128, side=1)
         )
         self.deconvolution = _normalised(nn.ConvTranspose2d(128, 48, 3, 2, 1, 1, bias=False), 48)
         self.merge = nn.Sequential(_conv(96, 48, side=1), _conv(48, 48))
-        self.heads = nn.ModuleList(_head(inputs, classes) for inputs in (48, 128))
+        self.lift = nn.Sequential(nn.Conv2d(48, 32, 1, bias=False), nn.Upsample(scale_factor=2))
+        self.finest = _conv(32, 24)
+        self.heads = nn.ModuleList(_head(inputs, classes) for inputs in (24, 48, 128))
 
     def forward(self, counts: Tensor) -> Output:
         potentials, spikes = self.spiking(counts)
         potentials = self.whitening(potentials)
         detail = torch.cat((self.detail(potentials), spikes / self.spiking.shape.pool), dim=1)
-        fine = self.fine(detail)
+        near = self.near(detail)
+        fine = self.fine(near)
         coarse = self.coarse(fine)
         merged = self.merge(torch.cat((fine, self.deconvolution(coarse)), dim=1))
-        return Output([self.heads[0](merged), self.heads[1](coarse)], detail)
+        levels = self.finest(near + self.lift(merged)), merged, coarse
+        return Output([head(maps) for head, maps in zip(self.heads, levels, strict=True)], detail)
 
     def move_to(self, processor: torch.device) -> Self:
         return self.to(processor, memory_format=torch.channels_last)
@@ -124,7 +129,7 @@ def cell_centres(rows: int, columns: int, stride: int) -> NDArray[np.float32]:
 
 
 def decoded(heads: list[Tensor]) -> Tensor:
-    """[picture, cell, channel] over both heads, with the boxes in pixels."""
+    """[picture, cell, channel] over all heads, with the boxes in pixels."""
     parts = []
     for head, stride in zip(heads, STRIDES, strict=True):
         cells = head.flatten(2).transpose(1, 2)

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from trispike.tasks.tracking.boxes import Picture
 
-CHANNELS = ("bright", "red", "blue", "dark", "green", "yellow")
 STEPS = 16
 SURROUND_PIXELS, NEAR_PIXELS = 31, 5
 NEAR_SHARE = 0.8  # of the surround; with less, STDP learns flat patches instead of edges
@@ -18,7 +17,7 @@ OPPONENTS = np.array([[0.3, 0.59, 0.11], [1.5, -1.5, 0], [-0.75, -0.75, 1.5]], n
 
 
 def spike_counts(picture: Picture) -> NDArray[np.uint8]:
-    """[row, column, channel]: 0 to STEPS, by how far a pixel differs from its surround."""
+    """[row, column, channel]: 0 to STEPS for bright, red, blue, dark, green and yellow contrast."""
     opponents = cv2.transform(picture.astype(np.float32), OPPONENTS)
     near, far = (cv2.blur(opponents, (side, side)) for side in (NEAR_PIXELS, SURROUND_PIXELS))
     contrast = opponents - cv2.addWeighted(near, NEAR_SHARE, far, 1 - NEAR_SHARE, 0)

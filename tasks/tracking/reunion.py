@@ -20,7 +20,7 @@ MANOEUVRE_HIDDEN, MANOEUVRE_OPEN = 0.5, 0.02
 LOOK_WEIGHT, NEUTRAL_LIKENESS, MAX_LIKENESS = 10, 0.55, 0.99
 ZOOM_TOLERANCE, MAX_LOOK_VETO = 1.0, 4
 NO_LOOK_ODDS = 3  # what a fair likeness gives, so that a path alone can convince
-LEAVING_SPEED_PER_S = 0.2
+LEAVING_SPEED_PER_S, FOLLOWING_SIZES = 0.2, 0.5
 BIAS = 1.0
 FORGETTING_PER_S = 0.4
 
@@ -31,6 +31,7 @@ class End(NamedTuple):
     outermost: Sighting
     time_s: float
     place: Floats
+    """In the scene, whichever way the camera points."""
     velocity_per_s: Floats
     speed_doubt: float
     """From 0, after many sightings, to 1 after one."""
@@ -59,7 +60,8 @@ class End(NamedTuple):
         away_s = abs(times_s - times_s[0])
         weights = clarity * np.exp(-away_s / MOTION_TAU_S)
         weights /= weights.sum()
-        values = np.column_stack((centres(boxes), np.log(areas(boxes)) / 2))
+        places = centres(boxes) - [sighting.pan for sighting in sightings]
+        values = np.column_stack((places, np.log(areas(boxes)) / 2))
         time_s, mean = weights @ times_s, weights @ values
         offsets_s = times_s - time_s
         spread = weights @ offsets_s**2 + SPEED_PRIOR_S**2
@@ -79,7 +81,7 @@ def log_odds(lost: End, found: End) -> float:
     """That both are one vehicle, against the second being new."""
     if found.outermost.time_s <= lost.outermost.time_s:
         return -np.inf
-    if lost.is_leaving and not (lost.outermost.cut_edges & found.outermost.cut_edges).any():
+    if lost.is_leaving and not _may_be_back(lost, found):
         return -np.inf
     gap_s, zoom = found.time_s - lost.time_s, found.size / lost.size
     size = np.sqrt(lost.size * found.size)
@@ -103,6 +105,13 @@ def log_odds(lost: End, found: End) -> float:
     deviation += CUT_SIZE_NOISE * max(lost.cut_share, found.cut_share)
     sizes = _log_density(np.array([np.log(zoom) - growth]), deviation)
     return float(BIAS + path + sizes + _look_odds(lost, found) - FORGETTING_PER_S * gap_s)
+
+
+def _may_be_back(lost: End, found: End) -> bool:
+    """At the border that it left by, or because the camera has turned that way."""
+    shift = (found.outermost.pan - lost.outermost.pan) / lost.size
+    has_followed = np.concatenate((shift, -shift)) > FOLLOWING_SIZES
+    return bool((lost.outermost.cut_edges & (found.outermost.cut_edges | has_followed)).any())
 
 
 def _look_odds(lost: End, found: End) -> float:

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from trispike.model.files import atomic_path
 from trispike.tasks.backends import Progress, no_progress
 from trispike.tasks.tracking.annotate import annotated, video_writer
 from trispike.tasks.tracking.box_files import mot_lines
+from trispike.tasks.tracking.boxes import Picture, Vehicles
+from trispike.tasks.tracking.camera import Camera
 from trispike.tasks.tracking.detector import Detector
 from trispike.tasks.tracking.frames import Footage
 from trispike.tasks.tracking.tracker import track
@@ -29,6 +32,12 @@ class Run(NamedTuple):
     frames_per_second: float
 
 
+def watched(frames: Iterable[Picture], detector: Detector) -> Iterator[Vehicles]:
+    """What the tracker needs of each frame."""
+    camera = Camera()
+    return (camera.with_shift(frame, detector.detect(frame, MIN_SCORE)) for frame in frames)
+
+
 def run_tracking(
     footage: Footage,
     detector: Detector,
@@ -41,7 +50,7 @@ def run_tracking(
         raise InputError(f"-o {folder} would replace the video {footage.path}")
     started_s, frames, last_id = time.perf_counter(), 0, 0
     height, width, _ = next(iter(footage)).shape
-    found = (detector.detect(frame, MIN_SCORE) for frame in footage)
+    found = watched(footage, detector)
     with ExitStack() as stack:
         temporary = stack.enter_context(atomic_path(text_path))
         text = stack.enter_context(temporary.open("w", encoding="utf-8", newline="\n"))

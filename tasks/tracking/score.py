@@ -8,6 +8,7 @@ from trispike.model.errors import InputError
 from trispike.tasks.backends import Progress, no_progress
 from trispike.tasks.tracking.box_files import read_mot
 from trispike.tasks.tracking.boxes import NO_ID, Vehicles
+from trispike.tasks.tracking.camera import Camera
 from trispike.tasks.tracking.clips import Clip
 from trispike.tasks.tracking.detector import Detector
 from trispike.tasks.tracking.frames import open_footage, read_picture
@@ -29,8 +30,10 @@ def score_detector(
     found: list[Vehicles] = []
     rows = []
     for clip, clip_rate_hz in zip(clips, rates_hz, strict=True):
+        camera = Camera()
         for frame in clip.frames:
-            found.append(detector.detect(read_picture(frame.picture)))
+            vehicles = detector.detect(picture := read_picture(frame.picture))
+            found.append(camera.with_shift(picture, vehicles) if clip_rate_hz else vehicles)
             progress("Detecting", len(found), len(frames))
         own = found[-len(clip.frames) :]
         rows.append(_row(clip) | {"ap50": ap50(clip.frames, own)})

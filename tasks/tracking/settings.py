@@ -15,11 +15,11 @@ class Settings(Section):
     """With "none", the first layer keeps its initial kernels."""
     device: str = "li-inse"
     """A device preset or a fitted file."""
-    size: int = Field(default=416, ge=64, le=2048)
+    size: int = Field(default=480, ge=64, le=2048)
     """Pixels along a frame's longer side, as the network sees it."""
     classes: int = Field(default=1, ge=1, le=1000)
     """One merges all labelled classes."""
-    steps: int = Field(default=16_000, ge=1, le=10_000_000)
+    steps: int = Field(default=36_000, ge=1, le=10_000_000)
     """Of SGD."""
     batch: int = Field(default=8, ge=2, le=1024)
     """Crops a step."""

@@ -41,6 +41,8 @@ NEIGHBOURHOOD = 3  # box sizes across
 
 class Sighting(NamedTuple):
     time_s: float
+    pan: Floats
+    """How far the scene has moved across the picture since the first frame."""
     box: Floats
     look: Floats
     score: float
@@ -77,7 +79,8 @@ class Tracklet:
         deviations = np.concatenate((np.full(4, EDGE_NOISE), FIRST_SPEED_PER_S))
         self._filter.P = np.diag((deviations * first.size) ** 2)
 
-    def predict(self) -> None:
+    def predict(self, shift: tuple[float, float]) -> None:
+        self._filter.x[:2] += shift
         self._filter.predict(Q=self._filter.Q * self.sightings[-1].size ** 2)
 
     def log_odds(self, vehicles: Vehicles, frame_size: tuple[int, int]) -> Floats:
@@ -124,13 +127,15 @@ class Chainer:
     def __init__(self, rate_hz: float, size: tuple[int, int]) -> None:
         self.rate_hz, self.size = rate_hz, size
         self.live: list[Tracklet] = []
+        self._pan = np.zeros(2)
 
     def update(self, time_s: float, vehicles: Vehicles) -> list[Tracklet | None]:
         """Each vehicle's tracklet, or None if it is too weak to start one."""
+        self._pan = self._pan + vehicles.shift
         self.live = [tracklet for tracklet in self.live if not tracklet.has_ended(time_s)]
         odds = np.zeros((len(self.live), len(vehicles)))
         for row, tracklet in enumerate(self.live):
-            tracklet.predict()
+            tracklet.predict(vehicles.shift)
             odds[row] = tracklet.log_odds(vehicles, self.size)
         owners = {column: self.live[row] for row, column in best_pairs(odds)}
         for column, sighting in enumerate(self._sightings(time_s, vehicles)):
@@ -149,7 +154,7 @@ class Chainer:
         has_neighbour = (covered(surrounds, boxes) * others).any(axis=1)
         cut_edges = (boxes / (self.size * 2) - 0.5) * (-1, -1, 1, 1) > 0.5 - BORDER_SHARE
         columns = boxes, vehicles.looks, vehicles.scores, overlaps, has_neighbour, cut_edges
-        return [Sighting(time_s, *row) for row in zip(*columns, strict=True)]
+        return [Sighting(time_s, self._pan, *row) for row in zip(*columns, strict=True)]
 
 
 def best_pairs(log_odds: Floats) -> list[tuple[int, int]]:

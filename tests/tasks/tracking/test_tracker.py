@@ -1,8 +1,11 @@
 import gc
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
+
+from trispike.tasks.tracking.camera import Camera
 
 pytest.importorskip("torch", reason="needs the track extra")
 
@@ -126,3 +129,22 @@ def test_a_swap_or_a_miss_is_not_a_kept_identity():
     assert kept_identities(scene, [same] * 5) == [True, True]
     assert kept_identities(scene, [same] * 3 + [swapped] * 2) == [False, False]
     assert kept_identities(scene, [same] * 4 + [Vehicles.of(boxes[0], 7)]) == [True, False]
+
+
+def test_an_identity_outlasts_a_turn_of_the_camera():
+    scene = cv2.GaussianBlur(
+        np.random.default_rng(0).integers(0, 256, (200, 900, 3), np.uint8), None, 3
+    )
+    scene = cv2.normalize(scene, None, 0, 255, cv2.NORM_MINMAX)
+    camera, found = Camera(), []
+    for frame in range(45):
+        left = 8 * min(max(frame - 12, 0), 20)  # it turns while a parked vehicle is hidden
+        boxes = [] if 12 <= frame < 33 else [[300 - left, 80, 330 - left, 100]]
+        found.append(camera.with_shift(scene[:, left : left + 480], Vehicles.of(boxes)))
+    assert sum(vehicles.shift[0] for vehicles in found) == pytest.approx(-160, abs=3)
+
+    def ids(frames):
+        return {int(id_) for vehicles in track(frames, 10, (480, 200)) for id_ in vehicles.ids}
+
+    assert ids(found) == {1}
+    assert ids([replace(vehicles, shift=(0, 0)) for vehicles in found]) == {1, 2}
