@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trispike.tasks.tracking.boxes import Floats, areas, centres, unit
-from trispike.tasks.tracking.tracklets import Sighting, log_density
+from trispike.tasks.tracking.tracklets import CUT_TRUST, Sighting, log_density
 
 MOTION_TAU_S, LOOK_TAU_S = 0.5, 1.5
 STRETCHES = 4
@@ -121,7 +121,10 @@ def _look_odds(lost: End, found: End) -> float:
     likeness = np.arctanh(MAX_LIKENESS * (lost.looks @ found.looks.T).max())
     # From nearer or further away, a vehicle shows another side and other detail.
     expected = NEUTRAL_LIKENESS * np.exp(-ZOOM_TOLERANCE * abs(np.log(found.size / lost.size)))
-    return max(LOOK_WEIGHT * (likeness - expected), -MAX_LOOK_VETO)
+    odds = max(LOOK_WEIGHT * (likeness - expected), -MAX_LOOK_VETO)
+    # The look of a box that the border cuts is that of a part, and says as little as its size.
+    doubt = (1 - CUT_TRUST) * max(lost.cut_share, found.cut_share)
+    return (1 - doubt) * odds + doubt * NO_LOOK_ODDS
 
 
 def _log_density(error: Floats, deviation: float) -> float:
