@@ -69,6 +69,10 @@ def _imported(
     names = tuple(classes or map(str, range(readout.shape[1])))
     if len(set(names)) != readout.shape[1] or len(names) != readout.shape[1]:
         raise InputError(f"--classes needs {readout.shape[1]} names, one for each output")
+    encoder = chosen.encoder
+    is_full_rate = encoder.spikes_per_sample >= encoder.steps * len(spiking)
+    if has_bias and not (is_full_rate and encoder.max_spikes_per_step == 1):
+        raise InputError("its biases need an input at every step, so no rate may be scaled down")
     bits, is_signed = chosen.synapse.weight_bits, bool((spiking < 0).any())
     if is_signed and bits < 2:
         raise InputError("its weights have signs, which takes a synapse.weight_bits of at least 2")

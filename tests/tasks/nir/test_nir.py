@@ -132,6 +132,8 @@ def test_biases_gains_and_thresholds_carry_over(neurons, tmp_path):
     ]
     assert sum(same) >= 19 and all(spikes.any() for spikes, _ in wanted)
     assert [r.predicted for r in responses] == [scores.argmax() for _, scores in wanted]
+    with pytest.raises(InputError, match="no rate may be scaled down"):
+        import_nir(path, {"encoder.max_spikes_per_step": 0.5})
     coarse = import_nir(path, {"synapse.weight_bits": 4}).errors["spiking"]
     assert errors["spiking"]["largest"] < 2**-15 and 0.05 < coarse["largest"] <= 0.5 / 7
 
