@@ -82,13 +82,16 @@ class Driver:
             newly_taken = (reply.argument - start - taken) % (1 << OFFSET_BITS)
             taken += newly_taken
             is_short = taken < ends.popleft()
+            if newly_taken or reply.length:
+                silent_replies = 0
+            elif not fell_behind:  # those behind a short request are answered at once
+                silent_replies += 1
             if not fell_behind:
                 # Smaller requests waste less of the wire when they are not taken whole.
                 size = max(newly_taken, MIN_ITEMS) if is_short else size + size // 4
                 size, fell_behind = min(size, self._max_items), is_short
             results.append(reply.items)
             owed -= count_classes(reply.items)
-            silent_replies = 0 if newly_taken or reply.length else silent_replies + 1
             if silent_replies * REPLY_WITHIN_CYCLES > patience_cycles:
                 raise RunError(f"{link.transport.name} stopped within a sample")
         self.tokens_sent += taken

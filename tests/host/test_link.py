@@ -24,6 +24,7 @@ from trispike.host.tokens import responses_of
 from trispike.model.errors import InputError, RunError
 from trispike.model.protocol import Code, Token
 from trispike.model.quantise import quantise
+from trispike.model.samples import Sample
 from trispike.sim.faulty_link import FaultyLink
 from trispike.sim.stimuli import random_samples, random_state
 from trispike.sim.virtual_board import virtual_board
@@ -58,6 +59,18 @@ def test_requests_in_flight_keep_the_wire_busy(board):
     sent_s = board.elapsed_s
     driver.present_all([type(s)(s.stimulus, quiet=True) for s in samples])
     assert driver.tokens_sent * 40 / DESIGN.hardware.baud > 0.85 * (board.elapsed_s - sent_s)
+
+
+def test_requests_behind_a_full_reply_are_not_taken_for_a_stopped_core(board):
+    images = np.random.default_rng(0).integers(0, 256, (900, 23), np.uint8)
+    samples = [Sample(image, number) for number, image in enumerate(images)]
+    assert_runs_as_the_model(Driver(board, quantise(DESIGN), STATE), DESIGN, STATE, samples)
+
+
+def test_a_core_that_never_answers_a_sample_is_given_up(board):
+    driver = Driver(board, quantise(DESIGN), STATE)
+    with pytest.raises(RunError, match="stopped within a sample"):
+        driver.stream(np.array([Token.BEGIN.of()], np.uint32), owed=1)
 
 
 @contextmanager
