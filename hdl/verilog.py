@@ -61,7 +61,11 @@ def _block_paths(fragment: Fragment, path: str) -> Iterator[str]:
 def _with_plain_names(netlist: str) -> str:
     """Modules and their ports get names that Verilog need not escape."""
     modules = re.split(r"^(?=module \\)", netlist, flags=re.M)
-    renames = {module.split(maxsplit=2)[1]: _port_renames(module) for module in modules[1:]}
+    # Part of a wire is a nameless port of each module that it passes. Its readers have names.
+    readers: dict[str, dict[str, None]] = {}
+    for reader, port in re.findall(r"^connect \\(\w+) .*\\(port\$\S+) ", netlist, re.M):
+        readers.setdefault(port, {})[reader] = None
+    renames = {m.split(maxsplit=2)[1]: _port_renames(m, readers) for m in modules[1:]}
 
     def renamed(module: str) -> Iterator[str]:
         own = inner = renames[module.split(maxsplit=2)[1]]
@@ -80,15 +84,12 @@ def _with_plain_names(netlist: str) -> str:
     return modules[0] + "".join("\n".join(renamed(module)) for module in modules[1:])
 
 
-def _port_renames(module: str) -> dict[str, str]:
+def _port_renames(module: str, readers: dict[str, dict[str, None]]) -> dict[str, str]:
     taken = set(re.findall(r"\\(\S+)", module)) | KEYWORDS
     renames = {}
     for port in re.findall(r"^  wire .*\b(?:input|output) \d+ .*\\(\S+)$", module, re.M):
         if "$" in port or port in KEYWORDS:
-            name = re.sub(NUMBERED, "", port)
-            if name == "port":  # parts of a wire outside, which have their names in here
-                parts = re.findall(rf"^  connect \\(\w+) \\{re.escape(port)} ", module, re.M)
-                name = "_and_".join(parts) or name
+            name = "_and_".join(list(readers.get(port, ()))[:2]) or re.sub(NUMBERED, "", port)
             while name in taken:
                 name += "_"
             taken.add(name)

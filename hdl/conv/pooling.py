@@ -86,11 +86,13 @@ class Pooling(Unit):
                     m.d.comb += fired.record.eq(1)
                     move_on()
         m.d.comb += self.busy.eq(~fsm.ongoing("IDLE"))
+        probed_step = Signal(range(shape.positions * (shape.steps + 1) + 1))
+        m.d.comb += probed_step.eq(shape.positions * shape.steps + position)
         m.d.comb += drive(
             self.probe,
             valid=fired.record,
             signal=Probe.MARGIN,
-            step=shape.positions * shape.steps + position,
+            step=probed_step,
             column=fired.neuron,
             value=margin,
         )

@@ -13,7 +13,7 @@ from cocotb.triggers import FallingEdge, ReadOnly, with_timeout
 from cocotb_tools.check_results import get_results
 from cocotb_tools.runner import get_runner
 
-from trispike.hdl.verilog import to_verilog
+from trispike.hdl.verilog import KEYWORDS, to_verilog
 from trispike.model.registers import blocks
 from trispike.sim.cocotb_run import simulator_environment
 
@@ -52,11 +52,14 @@ class Block:
         self.clock = top.aclk if self.on_axi else top.clk
 
     def __getattr__(self, port):
-        return int(getattr(self.top, port).value)
+        return int(self._port(port).value)
+
+    def _port(self, name):
+        return getattr(self.top, name + "_" * (name in KEYWORDS))
 
     def set(self, prefix="", /, **values):
         for name, value in values.items():
-            port = getattr(self.top, prefix + name)
+            port = self._port(prefix + name)
             port.value = int(value) % (1 << len(port))
 
     def set_registers(self, registers):

@@ -107,7 +107,7 @@ def test_names_are_plain_and_nothing_names_a_machine(folder):
     assert len(heads) == text.count("endmodule") > 10
     for module, ports in heads:
         assert re.fullmatch(r"trispike_axi(_[a-z]+)*", module)
-        assert re.fullmatch(r"[a-z]\w*(\s*, [a-z]\w*)*", ports) and not re.search(
+        assert re.fullmatch(r"[a-z]\w*(\s*, [a-z]\w*)*\s*", ports) and not re.search(
             r"\bport_*\b", ports
         )
     assert not re.search(r"\w/\w|\.py\b|\.cc\b", text)
