@@ -34,7 +34,7 @@ class Plan(NamedTuple):
     core: str
 
 
-FULL = Plan(500, 5, 1, 48, 200, None, "rtl")
+FULL = Plan(2000, 5, 1, 48, 200, None, "rtl")
 QUICK = Plan(80, 25, 15, 4, 8, 2, "model")
 
 

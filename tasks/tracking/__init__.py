@@ -6,7 +6,9 @@ from trispike.model.errors import InputError
 from trispike.tasks.extras import require
 
 require(
-    "track", "tracking", "torch", "av", "cv2", "filterpy", "pycocotools", "supervision", "trackers"
+    "track",
+    "tracking",
+    *("torch", "av", "cv2", "filterpy", "pycocotools", "supervision", "threadpoolctl", "trackers"),
 )
 try:
     import_module("cv2")

@@ -1,10 +1,13 @@
 """A trained detector: from a frame to its vehicles and their looks."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from trispike.model.design import Design
 from trispike.tasks.tracking.appearance import looks, pooled
@@ -26,6 +29,13 @@ from trispike.tasks.tracking.stdp_layer import Counts, Kernels
 MIN_SCORE = 0.01
 SUPPRESSION_IOU, VOTING_IOU = 0.4, 0.5
 MAX_DETECTIONS = 300
+
+
+@contextmanager
+def cores_for_torch() -> Iterator[None]:
+    """After each product, NumPy's spare threads would spin on the cores that PyTorch needs."""
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 @dataclass(frozen=True)

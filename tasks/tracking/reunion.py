@@ -1,9 +1,10 @@
 """Whether a vehicle that comes into view is one that was lost: its path, its size and its look."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trispike.tasks.tracking.boxes import Floats, areas, centres, unit
 from trispike.tasks.tracking.tracklets import CUT_TRUST, Sighting, log_density
@@ -24,108 +25,134 @@ LEAVING_SPEED_PER_S, FOLLOWING_SIZES = 0.2, 0.5
 BIAS = 1.0
 FORGETTING_PER_S = 0.4
 
+Flags = NDArray[np.bool_]
+
 
 class End(NamedTuple):
-    """One end of a vehicle's sightings, judged mostly by the clear ones near it."""
+    """One end of a vehicle's sightings, judged mostly by the clear ones near it.
 
-    outermost: Sighting
-    time_s: float
+    Every field is an array, so that ends stack: a jam has thousands of pairs to weigh a second.
+    """
+
+    outermost_s: Floats
+    pan: Floats
+    cut_edges: Flags
+    """These three are the outermost sighting's."""
+    time_s: Floats
     place: Floats
     """In the scene, whichever way the camera points."""
     velocity_per_s: Floats
-    speed_doubt: float
+    speed_doubt: Floats
     """From 0, after many sightings, to 1 after one."""
-    size: float
-    growth_per_s: float
+    size: Floats
+    growth_per_s: Floats
     """Of the size's logarithm."""
-    cut_share: float
+    cut_share: Floats
     """Of the evidence, what comes from boxes that the border cuts: their size says little."""
     looks: Floats
     """The mean one, then one for each stretch of time: any of them may come back."""
-    is_behind: bool
+    is_behind: Flags
     """Another vehicle is close enough to hide it."""
-
-    @property
-    def is_leaving(self) -> bool:
-        """It is at the frame's border and heading out."""
-        outwards_per_s = np.concatenate((-self.velocity_per_s, self.velocity_per_s)) / self.size
-        return bool((outwards_per_s[self.outermost.cut_edges] > LEAVING_SPEED_PER_S).any())
 
     @classmethod
     def of(cls, inwards: Iterable[Sighting]) -> "End":
         sightings = list(inwards)
-        times_s = np.array([sighting.time_s for sighting in sightings])
-        boxes = np.array([sighting.box for sighting in sightings])
+        times_s, pans, boxes, seen_looks, _, _, has_neighbour, cut_edges = (
+            np.array(column) for column in zip(*sightings, strict=True)
+        )
         clarity = np.array([sighting.clarity for sighting in sightings])
         away_s = abs(times_s - times_s[0])
         weights = clarity * np.exp(-away_s / MOTION_TAU_S)
         weights /= weights.sum()
-        places = centres(boxes) - [sighting.pan for sighting in sightings]
-        values = np.column_stack((places, np.log(areas(boxes)) / 2))
+        values = np.column_stack((centres(boxes) - pans, np.log(areas(boxes)) / 2))
         time_s, mean = weights @ times_s, weights @ values
         offsets_s = times_s - time_s
         spread = weights @ offsets_s**2 + SPEED_PRIOR_S**2
         slope = (weights * offsets_s) @ (values - mean) / spread
-        cut_share = weights @ [sighting.cut_edges.any() for sighting in sightings]
-        seen = clarity[:, None] * [sighting.look for sighting in sightings]
-        stretches = [part.sum(axis=0) for part in np.array_split(seen, min(STRETCHES, len(seen)))]
-        looks = unit(np.vstack((np.exp(-away_s / LOOK_TAU_S) @ seen, *stretches)))
-        is_behind = not sightings[0].cut_edges.any() and any(s.has_neighbour for s in sightings[:3])
+        cut_share = weights @ cut_edges.any(axis=1)
+        seen = clarity[:, None] * seen_looks
+        # With fewer sightings than stretches, the mean look stands in for the empty ones.
+        mean_look = np.exp(-away_s / LOOK_TAU_S) @ seen
+        parts = np.array_split(seen, STRETCHES)
+        looks = np.vstack([mean_look] + [p.sum(axis=0) if len(p) else mean_look for p in parts])
         return cls(
-            *(sightings[0], time_s, mean[:2], slope[:2], SPEED_PRIOR_S**2 / spread),
-            *(np.exp(mean[2]), slope[2] * (1 - cut_share), cut_share, looks, is_behind),
+            *(times_s[0], pans[0], cut_edges[0], time_s, mean[:2], slope[:2]),
+            *(SPEED_PRIOR_S**2 / spread, np.exp(mean[2]), slope[2] * (1 - cut_share), cut_share),
+            *(unit(looks), ~cut_edges[0].any() & has_neighbour[:3].any()),
         )
 
 
-def log_odds(lost: End, found: End) -> float:
-    """That both are one vehicle, against the second being new."""
-    if found.outermost.time_s <= lost.outermost.time_s:
-        return -np.inf
-    if lost.is_leaving and not _may_be_back(lost, found):
-        return -np.inf
+def log_odds(lost_ends: Sequence[End], found_ends: Sequence[End]) -> Floats:
+    """[found, lost]: that both are one vehicle, against the found one being new."""
+    odds = np.full((len(found_ends), len(lost_ends)), -np.inf)
+    if not odds.size:
+        return odds
+    lost = _stacked(lost_ends)
+    has_stayed = ~_is_leaving(lost)
+    for row, end in zip(odds, found_ends, strict=True):
+        found = _stacked([end])
+        may_be = (found.outermost_s > lost.outermost_s) & (has_stayed | _may_be_back(lost, found))
+        if may_be.any():
+            row[may_be] = _pair_odds(End._make(field[may_be] for field in lost), found)
+    return odds
+
+
+def _stacked(ends: Sequence[End]) -> End:
+    return End._make(np.array(field) for field in zip(*ends, strict=True))
+
+
+def _pair_odds(lost: End, found: End) -> Floats:
     gap_s, zoom = found.time_s - lost.time_s, found.size / lost.size
     size = np.sqrt(lost.size * found.size)
-    moved = (found.place - lost.place) / size
+    moved = (found.place - lost.place) / size[:, None]
+    steady, lengths = [], []
     # In perspective, a steady vehicle's way across the picture scales with its change of size.
-    ways = [end.velocity_per_s * gap_s * k / size for end, k in ((lost, zoom), (found, 1 / zoom))]
-    lengths = np.linalg.norm(ways, axis=1)
-    drifts = PLACE_DRIFT_PER_S + UNKNOWN_SPEED_PER_S * np.array(
-        [lost.speed_doubt, found.speed_doubt]
-    )
-    deviations = PLACE_NOISE + drifts * gap_s + TRAVEL_ERROR * lengths
-    steady = [_log_density(moved - way, sd) for way, sd in zip(ways, deviations, strict=True)]
-    reach = 1 + lengths.max() / 2
-    chance = MANOEUVRE_HIDDEN if lost.is_behind and found.is_behind else MANOEUVRE_OPEN
+    for end, scale in ((lost, zoom), (found, 1 / zoom)):
+        way = end.velocity_per_s * (gap_s * scale / size)[:, None]
+        lengths.append(np.linalg.norm(way, axis=1))
+        drift_per_s = PLACE_DRIFT_PER_S + UNKNOWN_SPEED_PER_S * end.speed_doubt
+        deviation = PLACE_NOISE + drift_per_s * gap_s + TRAVEL_ERROR * lengths[-1]
+        steady.append(_log_density(moved - way, deviation))
+    reach = 1 + np.max(lengths, axis=0) / 2
+    chance = np.where(lost.is_behind & found.is_behind, MANOEUVRE_HIDDEN, MANOEUVRE_OPEN)
     path = np.logaddexp(
         np.log((1 - chance) / 2) + np.logaddexp.reduce(steady),
         np.log(chance) + _log_density(moved, reach),
     )
     growth = gap_s * (lost.growth_per_s + found.growth_per_s) / 2
     deviation = SIZE_NOISE + SIZE_DRIFT_PER_S * gap_s + abs(growth) / 3
-    deviation += CUT_SIZE_NOISE * max(lost.cut_share, found.cut_share)
-    sizes = _log_density(np.array([np.log(zoom) - growth]), deviation)
-    return float(BIAS + path + sizes + _look_odds(lost, found) - FORGETTING_PER_S * gap_s)
+    deviation += CUT_SIZE_NOISE * np.maximum(lost.cut_share, found.cut_share)
+    sizes = _log_density((np.log(zoom) - growth)[:, None], deviation)
+    return BIAS + path + sizes + _look_odds(lost, found) - FORGETTING_PER_S * gap_s
 
 
-def _may_be_back(lost: End, found: End) -> bool:
+def _is_leaving(end: End) -> Flags:
+    """It is at the frame's border and heading out."""
+    outwards_per_s = np.hstack((-end.velocity_per_s, end.velocity_per_s)) / end.size[:, None]
+    return np.any(end.cut_edges & (outwards_per_s > LEAVING_SPEED_PER_S), axis=1)
+
+
+def _may_be_back(lost: End, found: End) -> Flags:
     """At the border that it left by, or because the camera has turned that way."""
-    shift = (found.outermost.pan - lost.outermost.pan) / lost.size
-    has_followed = np.concatenate((shift, -shift)) > FOLLOWING_SIZES
-    return bool((lost.outermost.cut_edges & (found.outermost.cut_edges | has_followed)).any())
+    shift = (found.pan - lost.pan) / lost.size[:, None]
+    has_followed = np.hstack((shift, -shift)) > FOLLOWING_SIZES
+    return np.any(lost.cut_edges & (found.cut_edges | has_followed), axis=1)
 
 
-def _look_odds(lost: End, found: End) -> float:
+def _look_odds(lost: End, found: End) -> Floats | float:
     if not lost.looks.size:
         return NO_LOOK_ODDS
     # On Fisher's scale, near-equal looks count for much more than merely similar ones.
-    likeness = np.arctanh(MAX_LIKENESS * (lost.looks @ found.looks.T).max())
+    closest = (lost.looks @ found.looks.swapaxes(1, 2)).max(axis=(1, 2))
+    likeness = np.arctanh(MAX_LIKENESS * closest)
     # From nearer or further away, a vehicle shows another side and other detail.
     expected = NEUTRAL_LIKENESS * np.exp(-ZOOM_TOLERANCE * abs(np.log(found.size / lost.size)))
-    odds = max(LOOK_WEIGHT * (likeness - expected), -MAX_LOOK_VETO)
+    odds = np.maximum(LOOK_WEIGHT * (likeness - expected), -MAX_LOOK_VETO)
     # The look of a box that the border cuts is that of a part, and says as little as its size.
-    doubt = (1 - CUT_TRUST) * max(lost.cut_share, found.cut_share)
+    doubt = (1 - CUT_TRUST) * np.maximum(lost.cut_share, found.cut_share)
     return (1 - doubt) * odds + doubt * NO_LOOK_ODDS
 
 
-def _log_density(error: Floats, deviation: float) -> float:
-    return float(log_density((error**2).sum() / deviation**2, np.full(len(error), deviation)))
+def _log_density(errors: Floats, deviation: Floats) -> Floats:
+    deviations = np.broadcast_to(deviation, errors.T.shape)
+    return log_density((errors**2).sum(axis=1) / deviation**2, deviations)

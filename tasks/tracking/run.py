@@ -14,7 +14,7 @@ from trispike.tasks.tracking.annotate import annotated, video_writer
 from trispike.tasks.tracking.box_files import mot_lines
 from trispike.tasks.tracking.boxes import Picture, Vehicles
 from trispike.tasks.tracking.camera import Camera
-from trispike.tasks.tracking.detector import Detector
+from trispike.tasks.tracking.detector import Detector, cores_for_torch
 from trispike.tasks.tracking.frames import Footage
 from trispike.tasks.tracking.tracker import track
 from trispike.tasks.tracking.tracklets import MIN_SCORE
@@ -38,6 +38,7 @@ def watched(frames: Iterable[Picture], detector: Detector) -> Iterator[Vehicles]
     return (camera.with_shift(frame, detector.detect(frame, MIN_SCORE)) for frame in frames)
 
 
+@cores_for_torch()
 def run_tracking(
     footage: Footage,
     detector: Detector,

@@ -10,7 +10,7 @@ from trispike.tasks.tracking.box_files import read_mot
 from trispike.tasks.tracking.boxes import NO_ID, Vehicles
 from trispike.tasks.tracking.camera import Camera
 from trispike.tasks.tracking.clips import Clip
-from trispike.tasks.tracking.detector import Detector
+from trispike.tasks.tracking.detector import Detector, cores_for_torch
 from trispike.tasks.tracking.frames import open_footage, read_picture
 from trispike.tasks.tracking.metrics import ap50, tracking_score
 from trispike.tasks.tracking.tracker import track
@@ -18,6 +18,7 @@ from trispike.tasks.tracking.tracker import track
 Scores = dict[str, Any]
 
 
+@cores_for_torch()
 def score_detector(
     clips: Sequence[Clip],
     detector: Detector,

@@ -68,8 +68,7 @@ class _Names:
         # Others that are in view with it may have a better claim.
         rivals = [other for other in self._waiting(last) if other is not tracklet]
         starts = [End.of(claimant.sightings) for claimant in (tracklet, *rivals)]
-        odds = np.array([[log_odds(end, start) for end in ends] for start in starts])
-        if (column := dict(best_pairs(odds)).get(0)) is None:
+        if (column := dict(best_pairs(log_odds(ends, starts))).get(0)) is None:
             id_ = next(self._new_ids)
         else:
             id_ = lost[column]

@@ -165,6 +165,6 @@ def best_pairs(log_odds: Floats) -> list[tuple[int, int]]:
 
 
 def log_density(squared_distance: Floats, deviations: Floats) -> Floats:
-    """Of Student's t in as many dimensions as there are deviations, less its constant."""
+    """Of Student's t in as many dimensions as `deviations` has rows, less its constant."""
     power = (TAIL_FREEDOM + len(deviations)) / 2
-    return -power * np.log1p(squared_distance / TAIL_FREEDOM) - np.log(deviations).sum()
+    return -power * np.log1p(squared_distance / TAIL_FREEDOM) - np.log(deviations).sum(axis=0)

@@ -21,7 +21,7 @@ from trispike.tasks.tracking.appearance import LOOK_LENGTH, POOLED_LENGTH, fit_m
 from trispike.tasks.tracking.boxes import Floats, sides
 from trispike.tasks.tracking.clips import Frame
 from trispike.tasks.tracking.crops import CROP_PIXELS, Crop, Cropper
-from trispike.tasks.tracking.detector import Detector
+from trispike.tasks.tracking.detector import Detector, cores_for_torch
 from trispike.tasks.tracking.detector_file import Saved, read_saved
 from trispike.tasks.tracking.loss import detection_loss, targets
 from trispike.tasks.tracking.network import Network, as_input, best_processor, decoded
@@ -46,6 +46,7 @@ class Stream(IntEnum):
     TILES, WHITENING, SGD, VIEWS = range(4)
 
 
+@cores_for_torch()
 def train_detector(
     frames: Sequence[Frame], settings: Settings, output: Path, progress: Progress = no_progress
 ) -> Detector:

@@ -223,8 +223,8 @@ def membrane_proof(monkeypatch, structure, lane_count, lanes_kind=lanes.NeuronLa
     monkeypatch.setitem(names, "_fitted", proved_to_fit)
     monkeypatch.setattr(lanes_kind, "_deaf", lambda *given: Staged(proof.any_value(1), given[-1]))
     monkeypatch.setitem(names, "memory", only_membranes)
-    monkeypatch.setitem(names, "DECAY_BITS", LEAK_BITS)
-    monkeypatch.setattr(sweeper, "DECAY_BITS", LEAK_BITS)
+    for module_names in (names, vars(lanes), vars(sweeper)):
+        monkeypatch.setitem(module_names, "DECAY_BITS", LEAK_BITS)
     monkeypatch.setattr(sweeper, "loaded_table", any_leak)
     monkeypatch.setattr(dense_layer, "NeuronLanes", lanes_kind)
     for name in ("StepQueue", "Learner", "Adaptation", "FiredList"):
