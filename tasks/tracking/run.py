@@ -2,8 +2,9 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +39,16 @@ def watched(frames: Iterable[Picture], detector: Detector) -> Iterator[Vehicles]
     return (camera.with_shift(frame, detector.detect(frame, MIN_SCORE)) for frame in frames)
 
 
+def _in_a_thread(found: Iterator[Vehicles]) -> Generator[Vehicles, None, None]:
+    """A thread has its own heap. In a shared one, the tracker's small and lasting arrays settle
+    between PyTorch's large ones, whose room is then not used again."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, found, None)
+        while (vehicles := coming.result()) is not None:
+            coming = pool.submit(next, found, None)
+            yield vehicles
+
+
 @cores_for_torch()
 def run_tracking(
     footage: Footage,
@@ -51,8 +62,8 @@ def run_tracking(
         raise InputError(f"-o {folder} would replace the video {footage.path}")
     started_s, frames, last_id = time.perf_counter(), 0, 0
     height, width, _ = next(iter(footage)).shape
-    found = watched(footage, detector)
     with ExitStack() as stack:
+        found = stack.enter_context(closing(_in_a_thread(watched(footage, detector))))
         temporary = stack.enter_context(atomic_path(text_path))
         text = stack.enter_context(temporary.open("w", encoding="utf-8", newline="\n"))
         if with_video:
