@@ -42,8 +42,9 @@ def rtlil_to_verilog(netlist: str) -> str:
         "write_verilog -norename design.v"
     )
     verilog = yosys_output(script, {"design.il": _with_plain_names(netlist)}, "design.v")
-    # Yosys's own banner and helper register name the files that it was compiled from.
+    # Yosys's own banner, helper register and wires name the files that it was compiled from.
     verilog = re.sub(r"\\\$auto\$verilog_backend\S+ ", "at_start", verilog)
+    verilog = re.sub(r"\$auto\$\w+\.cc:\d+:", "$", verilog)
     return BANNER + verilog.partition("\n")[2]
 
 
