@@ -50,7 +50,8 @@ def tonic_events(array: np.ndarray, design: Design, origin: object = "the record
             "recording's start, or raise network.step_s"
         )
     addresses = (y * width + x) * polarities + (polarity > 0) * (polarities - 1)
-    keys = np.unique(time_us * 1000 // step_ns * design.data_inputs + addresses)
+    keys = np.sort(time_us * 1000 // step_ns * design.data_inputs + addresses)
+    keys = keys[np.diff(keys, prepend=-1) > 0]  # np.unique hashes, which is slow past the caches
     return Events.of()._replace(inputs=np.column_stack(np.divmod(keys, design.data_inputs)))
 
 
