@@ -57,9 +57,10 @@ class End(NamedTuple):
     @classmethod
     def of(cls, inwards: Iterable[Sighting]) -> "End":
         sightings = list(inwards)
-        times_s, pans, boxes, seen_looks, _, _, has_neighbour, cut_edges = (
-            np.array(column) for column in zip(*sightings, strict=True)
-        )
+        times_s = np.array([sighting.time_s for sighting in sightings])
+        pans = np.array([sighting.pan for sighting in sightings])
+        boxes = np.array([sighting.box for sighting in sightings])
+        cut_edges = np.array([sighting.cut_edges for sighting in sightings])
         clarity = np.array([sighting.clarity for sighting in sightings])
         away_s = abs(times_s - times_s[0])
         weights = clarity * np.exp(-away_s / MOTION_TAU_S)
@@ -70,15 +71,16 @@ class End(NamedTuple):
         spread = weights @ offsets_s**2 + SPEED_PRIOR_S**2
         slope = (weights * offsets_s) @ (values - mean) / spread
         cut_share = weights @ cut_edges.any(axis=1)
-        seen = clarity[:, None] * seen_looks
+        seen = clarity[:, None] * [sighting.look for sighting in sightings]
         # With fewer sightings than stretches, the mean look stands in for the empty ones.
         mean_look = np.exp(-away_s / LOOK_TAU_S) @ seen
         parts = np.array_split(seen, STRETCHES)
         looks = np.vstack([mean_look] + [p.sum(axis=0) if len(p) else mean_look for p in parts])
+        is_behind = ~cut_edges[0].any() & any(s.has_neighbour for s in sightings[:3])
         return cls(
             *(times_s[0], pans[0], cut_edges[0], time_s, mean[:2], slope[:2]),
             *(SPEED_PRIOR_S**2 / spread, np.exp(mean[2]), slope[2] * (1 - cut_share), cut_share),
-            *(unit(looks), ~cut_edges[0].any() & has_neighbour[:3].any()),
+            *(unit(looks), is_behind),
         )
 
 
