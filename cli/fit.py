@@ -58,9 +58,8 @@ ReadVoltage = Annotated[
 ]
 Sheet = Annotated[str | None, _reading("--sheet", "NAME", "By default every sheet of numbers.")]
 Encoding = Annotated[
-    str, _reading("--encoding", "NAME", "Of text files, such as cp1252 or utf-16.")
+    str | None, _reading("--encoding", "NAME", "Of text that is not UTF-8, UTF-16 or cp1252.")
 ]
-UTF8 = "utf-8-sig"
 
 
 @app.command()
@@ -75,7 +74,7 @@ def pulses(
     y_unit: YUnit = None,
     read_voltage: ReadVoltage = None,
     sheet: Sheet = None,
-    encoding: Encoding = UTF8,
+    encoding: Encoding = None,
     as_json: JsonOption = False,
 ) -> None:
     """Potentiation and depression curves, in one file or two, with any number of cycles."""
@@ -102,7 +101,7 @@ def decay(
     y_unit: YUnit = None,
     read_voltage: ReadVoltage = None,
     sheet: Sheet = None,
-    encoding: Encoding = UTF8,
+    encoding: Encoding = None,
     as_json: JsonOption = False,
 ) -> None:
     """Photocurrent against time, with one or two time constants."""
@@ -124,7 +123,7 @@ def stdp(
     x_unit: XUnit = None,
     y_unit: YUnit = None,
     sheet: Sheet = None,
-    encoding: Encoding = UTF8,
+    encoding: Encoding = None,
     as_json: JsonOption = False,
 ) -> None:
     """Pairs (dt, dw), with dt = t_post - t_pre, and triplets (dt1, dt2, dw)."""
@@ -144,7 +143,7 @@ def transfer(
     y_unit: YUnit = None,
     read_voltage: ReadVoltage = None,
     sheet: Sheet = None,
-    encoding: Encoding = UTF8,
+    encoding: Encoding = None,
     as_json: JsonOption = False,
 ) -> None:
     """Threshold voltage, on/off ratio and hysteresis from a gate sweep."""
@@ -161,7 +160,7 @@ def _run(
     y: list[str] | None,
     y_unit: str | None,
     sheet: str | None,
-    encoding: str,
+    encoding: str | None,
     x_unit: str | None = None,
     read_voltage: float | None = None,
     **choices: Any,

@@ -23,7 +23,7 @@ class ReadOptions:
     y_unit: str | None = None
     read_voltage_v: float | None = None
     sheet: str | None = None
-    encoding: str = "utf-8-sig"
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         for option, unit in (("--x-unit", self.x_unit), ("--y-unit", self.y_unit)):
@@ -32,7 +32,7 @@ class ReadOptions:
         if self.read_voltage_v is not None and not 1e-9 < abs(self.read_voltage_v) < 1e4:
             raise InputError(f"--read-voltage {self.read_voltage_v}: must be volts other than 0")
         try:
-            "t".encode(self.encoding)
+            "t".encode(self.encoding or "utf-8")
         except LookupError:
             raise InputError(f"--encoding {self.encoding}: not a known text encoding") from None
 

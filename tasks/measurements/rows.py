@@ -10,6 +10,7 @@ from pathlib import Path
 from python_calamine import CalamineError, CalamineWorkbook
 
 from trispike.model.errors import InputError, suggest
+from trispike.model.text import read_text
 from trispike.tasks.measurements.easyexpert import easyexpert_blocks, is_easyexpert
 from trispike.tasks.measurements.numbers import Row, is_number
 
@@ -35,7 +36,7 @@ class Sheet:
     """They separate the columns where the comma marks decimals."""
 
 
-def read_sheets(path: Path, sheet: str | None = None, encoding: str = "utf-8-sig") -> list[Sheet]:
+def read_sheets(path: Path, sheet: str | None = None, encoding: str | None = None) -> list[Sheet]:
     """The messages leave naming the file to the caller."""
     try:
         if not path.is_file():
@@ -44,14 +45,9 @@ def read_sheets(path: Path, sheet: str | None = None, encoding: str = "utf-8-sig
             raise InputError(f"larger than the limit of {MAX_FILE_BYTES >> 20} MB")
         if path.suffix.lower() in WORKBOOK_SUFFIXES:
             return _workbook_sheets(path, sheet)
-        return _text_sheets(path.read_text(encoding=encoding))
+        return _text_sheets(read_text(path, encoding))
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror or error}") from None
-    except UnicodeError:
-        raise InputError(
-            f"not {encoding.removesuffix('-sig')} text; name its encoding, "
-            "such as --encoding cp1252 or --encoding utf-16"
-        ) from None
     except (
         CalamineError,
         csv.Error,

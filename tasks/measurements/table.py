@@ -37,27 +37,32 @@ class Table:
     part: str
     """The sheet, record or cell, if the file holds several."""
     columns: list[Column]
+    lines: np.ndarray
+    """Each row's line in the file, counted from 1."""
+    titles: tuple[str, ...] = ()
+    """The lines above the header, or above the data if there is none, with spaces between cells."""
 
     def where(self, rows: np.ndarray, part: str = "") -> "Table":
         columns = [replace(column, values=column.values[rows]) for column in self.columns]
-        return Table(self.path, ", ".join(filter(None, (self.part, part))), columns)
+        part = ", ".join(filter(None, (self.part, part)))
+        return replace(self, part=part, columns=columns, lines=self.lines[rows])
 
     def __str__(self) -> str:
         return f"{self.path} ({self.part})" if self.part else str(self.path)
 
 
-def read_tables(path: Path, sheet: str | None = None, encoding: str = "utf-8-sig") -> list[Table]:
+def read_tables(path: Path, sheet: str | None = None, encoding: str | None = None) -> list[Table]:
     tables, source = [], str(path)
     try:
         for found in read_sheets(path, sheet, encoding):
-            source = str(Table(path, found.part, []))
-            tables.append(Table(path, found.part, _columns(found)))
+            source = f"{path} ({found.part})" if found.part else str(path)
+            tables.append(_table(path, found))
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
     return tables
 
 
-def _columns(sheet: Sheet) -> list[Column]:
+def _table(path: Path, sheet: Sheet) -> Table:
     rows = sheet.rows
     start = _data_start(rows[:MAX_PREAMBLE_ROWS])
     above = [cells for _, cells in rows[:start]]
@@ -71,7 +76,7 @@ def _columns(sheet: Sheet) -> list[Column]:
     by_column = list(zip(*(cells + [""] * (width - len(cells)) for _, cells in body), strict=True))
     filled = [index for index, cells in enumerate(by_column) if any(cells)]
     mark = decimal_mark(chain.from_iterable(by_column))
-    names = _names(above, filled, lines[0], has_points=mark == ".")
+    names, header_rows = _names(above, filled, lines[0], has_points=mark == ".")
     if mark is None and sheet.semicolons and any("," in c for c in chain(*by_column)):
         mark = ","
 
@@ -90,7 +95,8 @@ def _columns(sheet: Sheet) -> list[Column]:
         are_cells = all(read_heading(title).cell for title in set(titles))
         heading = read_heading("cell" if are_cells else "kind")
         columns.append(Column(width + 1, heading, np.array(titles)))
-    return columns
+    preamble = tuple(" ".join(filter(None, cells)) for cells in above[: len(above) - header_rows])
+    return Table(path, sheet.part, columns, np.array(lines), preamble)
 
 
 def _without_titles(body: list[Row], above: list[list[str]]) -> tuple[list[Row], list[str]]:
@@ -151,8 +157,8 @@ def _numbers_its_columns(cells: list[str]) -> bool:
 
 def _names(
     above: list[list[str]], filled: list[int], first_line: int, has_points: bool
-) -> dict[int, str]:
-    """The header, joined with a row of units below it and a row of group names above."""
+) -> tuple[dict[int, str], int]:
+    """The header, joined with its units below and its groups above; and how many rows it takes."""
     rows = [dict(enumerate(cells)) for cells in above]
     for row in rows:
         if _is_comment([row[0]]):
@@ -163,14 +169,14 @@ def _names(
     if len(rows) > 1 and _is_unit_row([cell for cell in rows[-1].values() if cell]):
         units = rows.pop()
     if not rows:
-        return {}
+        return {}, 0
     header = rows[-1]
     named = [index for index, name in header.items() if name]
     if len(named) == 1 and len(filled) > 1 and named[0] == filled[0] and not units:
-        return {}  # A title.
+        return {}, 0  # A title.
     if max(named, default=0) < filled[-1] and len(named) > 1 and len(named) < len(filled):
         if has_points and _is_comment(above[-1]):
-            return {}  # A remark with a comma in it.
+            return {}, 0  # A remark with a comma in it.
         raise InputError(
             f"the data from line {first_line} on have more columns than their header; "
             "if the commas are also decimal marks, save the file with semicolons"
@@ -185,7 +191,7 @@ def _names(
             group = rows[-2].get(index) or group
             if read_heading(group).cell:
                 names[index] = f"{names[index]} {group}"
-    return names
+    return names, 2 if units else 1
 
 
 def _is_unit_row(cells: list[str]) -> bool:

@@ -136,9 +136,7 @@ def _read(path: Path, columns: dict[str, str], most: int, defaults: Sequence[int
         mark = decimal_mark(flat) or ("," if any("," in cell for cell in flat) else ".")
         values = to_numbers(flat, np.repeat(lines, width).tolist(), mark).reshape(-1, width)
     except InputError as error:
-        # Only the measurement commands can be told an encoding.
-        cause = re.sub("name its encoding.*", "save it as UTF-8", str(error))
-        raise InputError(f"{path}: {cause}") from None
+        raise InputError(f"{path}: {error}") from None
     numbers = _Numbers(path, lines, values)
     numbers.refuse(np.isnan(values).any(axis=1), "a value is missing")
     return numbers

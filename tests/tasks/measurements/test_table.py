@@ -121,6 +121,14 @@ def test_numbers_are_read_as_they_were_meant(tmp_path, text, values):
     np.testing.assert_equal(table.columns[-1].values, values)
 
 
+@pytest.mark.parametrize("header", ["", "n,G\n", "n,G\n#,uS\n"])
+def test_the_titles_and_each_rows_line_are_kept(tmp_path, header):
+    (tmp_path / "lab.csv").write_text(f"Targets in uS\n{header}1,1.5\n\n2,2.5\n3,3.5\n")
+    (table,) = read_tables(tmp_path / "lab.csv")
+    assert table.titles == ("Targets in uS",)
+    assert (table.lines - header.count("\n")).tolist() == [2, 4, 5]
+
+
 def test_aligned_names_may_hold_spaces(tmp_path):
     (tmp_path / "lab.txt").write_text("Pulse number   Read current (nA)\n1 2.5\n2 3.5\n3 4.5\n")
     (table,) = read_tables(tmp_path / "lab.txt")
@@ -137,7 +145,7 @@ def test_aligned_names_may_hold_spaces(tmp_path):
         ("lab.csv", b"n\tG\n1\t1,234\n2\t2,345\n3\t3,456\n", "line 2: .*decimals or thousands"),
         ("lab.csv", b"n;G\n1;950\n2;1.020\n3;1.100\n", "line 3: .*decimals or thousands"),
         ("lab.csv", b"n,G\n1,1.5\n2,2.5\n3,3.5\n4,about 4\n5,5.5\n", "line 5: 'about 4' is not"),
-        ("lab.csv", b"n,G (\xb5S)\n1,1.5\n", "--encoding cp1252"),
+        ("lab.csv", b"n,G (\x81S)\n1,1.5\n", "save it as UTF-8"),
         ("lab.xlsx", b"n,G\n1,1.5\n", "not a readable table"),
     ],
 )
