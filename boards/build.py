@@ -17,9 +17,10 @@ from trispike.hdl.yowasp import run_tool
 from trispike.model.cache import scratch_folder
 from trispike.model.design import Design
 from trispike.model.errors import InputError, RunError
-from trispike.model.files import atomic_path, output_folder
+from trispike.model.outputs import Kind, check_output, writing
 
 SYNTHESIS_LOG, ROUTING_LOG = "synthesis.log", "routing.log"
+TOOL_LOG, BITSTREAM = Kind("a tool's log"), Kind("a bitstream")
 
 log = logging.getLogger(__name__)
 
@@ -42,10 +43,20 @@ def build(design: Design, folder: str | Path, board: str | None = None) -> Build
     return build_top(top, Path(folder), least_block_rams=weight_block_rams(target))
 
 
+def check_build_outputs(board: Board, folder: Path) -> None:
+    check_output(_bitstream_path(board, folder), BITSTREAM)
+    for name in (SYNTHESIS_LOG, ROUTING_LOG):
+        check_output(folder / name, TOOL_LOG)
+
+
+def _bitstream_path(board: Board, folder: Path) -> Path:
+    return folder / f"{TOP}{board.family.suffix}"
+
+
 def build_top(top: Top, folder: Path, least_block_rams: int = 0) -> Build:
     board, family, clock_mhz = top.board, top.board.family, top.clock_hz / 1e6
+    check_build_outputs(board, folder)
     plan = board.platform().prepare(top, TOP, **family.synthesis)
-    output_folder(folder)
     routing = (
         f"--quiet --log {ROUTING_LOG} --report report.json --timing-allow-fail --freq {clock_mhz} "
         f"--json {TOP}.json {board.device_arguments} {family.router_arguments}"
@@ -60,7 +71,7 @@ def build_top(top: Top, folder: Path, least_block_rams: int = 0) -> Build:
         finally:
             for name in (SYNTHESIS_LOG, ROUTING_LOG):
                 if (work / name).exists():
-                    _deliver(work / name, folder / name)
+                    _deliver(work / name, folder / name, TOOL_LOG)
 
         report = json.loads((work / "report.json").read_text(encoding="utf-8"))
         used = {name: report["utilization"][cell]["used"] for name, cell in family.cells.items()}
@@ -73,13 +84,13 @@ def build_top(top: Top, folder: Path, least_block_rams: int = 0) -> Build:
                 f"lower hardware.clock_hz, or see the critical path in {folder / ROUTING_LOG}"
             )
         run_tool(family.packer, family.packer_arguments.split(), work)
-        bitstream = folder / f"{TOP}{family.suffix}"
-        _deliver(work / "bitstream", bitstream)
+        bitstream = _bitstream_path(board, folder)
+        _deliver(work / "bitstream", bitstream, BITSTREAM)
     return Build(bitstream, clock_mhz, round(fmax_mhz, 2), used)
 
 
-def _deliver(source: Path, target: Path) -> None:
-    with atomic_path(target) as temporary:
+def _deliver(source: Path, target: Path, kind: Kind) -> None:
+    with writing(target, kind) as temporary:
         shutil.copyfile(source, temporary)
 
 

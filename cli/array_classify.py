@@ -23,7 +23,7 @@ from trispike.cli.options import (
 from trispike.cli.output import JsonOption, report
 from trispike.cli.progress import progress_bar
 from trispike.model.errors import InputError
-from trispike.model.files import check_writable
+from trispike.model.outputs import check_output
 
 
 def sense(
@@ -44,6 +44,7 @@ def sense(
     as_json: JsonOption = False,
 ) -> None:
     """Classify held-out images with the array as the camera."""
+    from trispike.model.network import NETWORK_FILE
     from trispike.tasks.array.camera import sense
     from trispike.tasks.data.splits import scoring_set, training_set
 
@@ -52,7 +53,7 @@ def sense(
     if bool(learn) != bool(save):
         raise InputError("--learn N and --save NET go together")
     if learn and save:
-        check_writable(save)
+        check_output(save, NETWORK_FILE, network)
         lessons, found = training_set(data, design, history.class_names * history.is_subset, learn)
         if found.class_names != history.class_names:
             raise InputError(f"{data} has other classes than the network learnt")

@@ -22,7 +22,7 @@ from trispike.cli.options import (
 from trispike.cli.output import JsonOption, report
 from trispike.cli.progress import progress_bar
 from trispike.model.errors import InputError
-from trispike.model.files import check_keeps, write_text
+from trispike.model.outputs import Kind, check_output, write_text
 
 
 def init(
@@ -38,9 +38,7 @@ def init(
     from trispike.model.design_file import commented_toml
 
     text = commented_toml(design_from(preset, assignments, device), output.parent)
-    if output.is_file() and output.stat().st_size and output.read_bytes() != text.encode():
-        raise InputError(f"{output} exists and would be lost; delete it or name another file")
-    write_text(output, text)
+    write_text(output, Kind("a new design", is_replaceable=False), text)
     report(as_json, {"design": output}, [f"Wrote {output}"])
 
 
@@ -61,11 +59,11 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Train a network. If interrupted, the same command goes on from its checkpoint."""
-    from trispike.model.network import load_network
+    from trispike.model.network import NETWORK_FILE, load_network
     from trispike.tasks.device_report import device_report
     from trispike.tasks.train import train
 
-    check_keeps(output, design, data, device, start)
+    check_output(output, NETWORK_FILE, design, data, device, start)
     chosen = design_from(
         design, assignments, device, {"training.epochs": epochs, "training.seed": seed}
     )

@@ -10,6 +10,7 @@ from trispike.cli import array, bench, devices, fit, hardware, learning, mutate,
 from trispike.cli.output import messages
 from trispike.cli.progress import Notices
 from trispike.model.errors import InputError, RunError
+from trispike.tasks.interrupts import interruptible
 
 app = typer.Typer(
     help="From a synaptic device's measurements to an FPGA that learns by Triplet-STDP.",
@@ -47,7 +48,8 @@ def main(arguments: list[str] | None = None) -> None:
     log.handlers, log.propagate = [Notices()], False
     log.setLevel(logging.INFO)
     try:
-        app(arguments, prog_name="trispike")
+        with interruptible():
+            app(arguments, prog_name="trispike")
     except (InputError, RunError) as error:
         messages.print(f"Error: {error}")
         sys.exit(2 if isinstance(error, InputError) else 1)

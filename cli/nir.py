@@ -7,7 +7,7 @@ import typer
 
 from trispike.cli.options import FileOption, NetworkArgument, SetOption, split_list
 from trispike.cli.output import JsonOption, report
-from trispike.model.files import check_keeps
+from trispike.model.outputs import check_output
 
 app = typer.Typer(help="Exchange networks with other frameworks.", no_args_is_help=True)
 
@@ -25,9 +25,10 @@ def import_graph(
 ) -> None:
     """Make a network from a feed-forward graph, and report what rounding its weights costs."""
     from trispike.model.design_file import parse_overrides
+    from trispike.model.network import NETWORK_FILE
     from trispike.tasks.nir.importing import import_nir
 
-    check_keeps(output, graph)
+    check_output(output, NETWORK_FILE, graph)
     network, errors, notes = import_nir(
         graph,
         parse_overrides(assignments or ()),
@@ -55,7 +56,6 @@ def export_graph(network: NetworkArgument, output: FileOption, as_json: JsonOpti
     from trispike.model.network import load_network
     from trispike.tasks.nir.exporting import LEFT_OUT, export_nir
 
-    check_keeps(output, network)
     loaded = load_network(network)
     export_nir(loaded, output)
     step_s = loaded.design.network.step_s

@@ -48,8 +48,9 @@ def reproduce(
     as_json: JsonOption = False,
 ) -> None:
     """Run one of the papers' studies, and write its report. If interrupted, it goes on."""
-    from trispike.model.files import check_writable
+    from trispike.model.outputs import check_output
     from trispike.tasks.runner import open_runner
+    from trispike.tasks.studies.report import REPORT, REPORT_NAME
     from trispike.tasks.studies.reproduce import checked_name, reproduce
     from trispike.tasks.studies.study import Study
 
@@ -57,7 +58,7 @@ def reproduce(
     given = {"-o": output, "--data": data, "--device": device, "--seeds": seeds}
     words = [str(word) for option in given.items() if option[1] for word in option]
     command = shlex.join(["trispike", "reproduce", name, *words, *["--quick"] * quick])
-    check_writable(output / "report.html")
+    check_output(output / REPORT_NAME, REPORT)
     with progress_bar() as progress, open_runner(output, workers, scheduler, progress) as runner:
         study = Study(data, output, device, quick, range(1, seeds + 1), runner, command)
         written, path = reproduce(name, study)

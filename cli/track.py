@@ -110,15 +110,16 @@ def score(
     as_json: JsonOption = False,
 ) -> None:
     """Score against labels: AP50, and HOTA, MOTA and IDF1 where they have identities."""
-    from trispike.model.files import check_writable
+    from trispike.model.outputs import Kind, check_output
     from trispike.tasks.csv_file import write_rows
     from trispike.tasks.tracking.clips import read_clips
     from trispike.tasks.tracking.score import score_detector, score_tracks
 
     if tracks and detector:
         raise InputError("give --tracks or --detector, not both")
+    kind = Kind("a table of tracking scores")
     if output:
-        check_writable(output / "scores.csv")
+        check_output(output / "scores.csv", kind)
     if tracks:
         scores = score_tracks(read_clips(data), tracks)
     else:
@@ -129,7 +130,7 @@ def score(
             )
     rows = scores["clips"]
     if output:
-        write_rows(output / "scores.csv", rows)
+        write_rows(output / "scores.csv", kind, rows)
     report(as_json, scores, map(_line, rows if len(rows) == 1 else [*rows, scores]))
 
 

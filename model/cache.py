@@ -1,5 +1,6 @@
 """The user's cache. Runs may share it, and any of them may be killed at any moment."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -12,16 +13,64 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-from trispike.model.files import output_folder
+from trispike.model.errors import InputError, RunError
 
 KEPT_FOLDERS = 48  # of each kind
 ABANDONED_AFTER_S = 2 * 24 * 3600
+FULL_BELOW_BYTES = 16 << 20
+
+
+def _root() -> Path:
+    root = os.environ.get("TRISPIKE_CACHE") or platformdirs.user_cache_dir("trispike")
+    return Path(root).absolute()
+
+
+def _unusable(cause: str) -> InputError:
+    return InputError(
+        f"cannot use the cache {_root()}: {cause}; set TRISPIKE_CACHE to a folder with room"
+    )
+
+
+@contextmanager
+def writing_to_cache() -> Iterator[None]:
+    """A failure within the block names the cache, if the cache is its cause."""
+    try:
+        yield
+    except (OSError, InputError, RunError) as error:
+        if isinstance(error, OSError) and _concerns_cache(error):
+            raise _unusable(error.strerror or str(error)) from None
+        # A tool that runs out of room fails with words of its own.
+        if _root().is_dir() and shutil.disk_usage(_root()).free < FULL_BELOW_BYTES:
+            raise _unusable("its disk is full") from None
+        raise
+
+
+def _concerns_cache(error: OSError) -> bool:
+    if error.filename is None:  # as when writing to an open file
+        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    path = Path(error.filename)
+    return path.is_relative_to(_root()) or _root().is_relative_to(path)
 
 
 def cache_folder(*parts: str) -> Path:
     """A folder in the user's cache, which `TRISPIKE_CACHE` moves."""
-    root = os.environ.get("TRISPIKE_CACHE") or platformdirs.user_cache_dir("trispike")
-    return output_folder(Path(root, *parts).absolute())
+    folder = _root().joinpath(*parts)
+    with writing_to_cache():
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    return folder
+
+
+@contextmanager
+def cache_lock(name: str) -> Iterator[None]:
+    """Of all the runs that ask for this name, one at a time gets it."""
+    lock = FileLock(cache_folder("locks") / hashlib.sha256(os.fsencode(name)).hexdigest())
+    with writing_to_cache():
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 @contextmanager
@@ -32,7 +81,9 @@ def scratch_folder() -> Iterator[Path]:
         with suppress(FileNotFoundError):
             if time.time() - folder.stat().st_mtime > ABANDONED_AFTER_S:
                 shutil.rmtree(folder, ignore_errors=True)
-    with tempfile.TemporaryDirectory(dir=root, ignore_cleanup_errors=True) as name:
+    with writing_to_cache():
+        scratch = tempfile.TemporaryDirectory(dir=root, ignore_cleanup_errors=True)
+    with scratch as name, writing_to_cache():  # while its files still take their room
         yield Path(name)
 
 
@@ -40,11 +91,12 @@ def cached_folder(kind: str, ingredients: Sequence[str], fill: Callable[[Path], 
     """A folder that `fill` has filled, now or before. It appears whole or not at all."""
     root = cache_folder(kind)
     folder = root / hashlib.sha256("\0".join(ingredients).encode()).hexdigest()[:24]
-    with FileLock(folder.with_suffix(".lock")):
+    with cache_lock(str(folder)):
         if not folder.is_dir():
             # Elsewhere, because a compiler may outlive the run that started it.
             with scratch_folder() as scratch:
-                fill(output_folder(scratch / kind))
+                (scratch / kind).mkdir()
+                fill(scratch / kind)
                 (scratch / kind).rename(folder)
         os.utime(folder)
     for unused in _oldest_first(root)[:-KEPT_FOLDERS]:

@@ -15,6 +15,7 @@ from trispike.model.devices.pulses import pulse_response
 from trispike.model.devices.timing import device_timing
 from trispike.model.errors import InputError, suggest
 from trispike.model.network import load_network
+from trispike.model.npz_file import has_arrays
 from trispike.model.quantise import quantise
 from trispike.model.schema import Section, read_toml, validate
 
@@ -54,7 +55,10 @@ def load_design(source: str | Path, overrides: Mapping[str, Any] | None = None) 
 
 
 def is_network_file(source: str | Path) -> bool:
-    return Path(source).suffix.lower() == ".npz"
+    """By its content; and by its name, so that a damaged one is called that."""
+    if str(source).lower() in PRESETS:
+        return False
+    return Path(source).suffix.lower() == ".npz" or has_arrays(Path(source))
 
 
 def _with_device(design: Design, folder: Path) -> Design:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from trispike.model.cache import cache_folder
+from trispike.model.cache import cache_folder, writing_to_cache
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
@@ -29,9 +29,12 @@ def compiled(function: FunctionT) -> FunctionT:
     njit: Any = numba.njit
     others_folder, config.CACHE_DIR = config.CACHE_DIR, str(_cache_folder())
     try:
-        return cast(FunctionT, njit(cache=True, _nrt=False, forceinline=True)(function))
+        dispatcher = njit(cache=True, _nrt=False, forceinline=True)(function)
     finally:
         config.CACHE_DIR = others_folder
+    if not config.DISABLE_JIT:
+        dispatcher.compile = writing_to_cache()(dispatcher.compile)
+    return cast(FunctionT, dispatcher)
 
 
 def of_fixed_types(function: FunctionT) -> FunctionT:

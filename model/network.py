@@ -11,7 +11,8 @@ from pydantic import Field
 from trispike.model.design import Design
 from trispike.model.errors import InputError
 from trispike.model.golden import State
-from trispike.model.npz_file import read_arrays, read_header, write_arrays
+from trispike.model.npz_file import has_arrays, read_arrays, read_header, write_arrays
+from trispike.model.outputs import Kind
 from trispike.model.quantise import quantise
 from trispike.model.registers import Block, Window, blocks
 from trispike.model.schema import Section
@@ -20,6 +21,7 @@ FORMAT_VERSION = 1
 IMPORTED = "imported"  # in place of the digest of its data
 MAX_UNPACKED_BYTES = 256 << 20
 ARRAY_TYPES = {"weights": "<u2", "adaptation": "<u4", "readout": "<u2", "votes": "<i8"}
+NETWORK_FILE = Kind("a network file", lambda path: has_arrays(path, *ARRAY_TYPES))
 
 
 class History(Section):
@@ -84,7 +86,7 @@ class Network:
             history=self.history,
             state_digest=self.state_digest,
         )
-        write_arrays(Path(path), header, self._arrays())
+        write_arrays(Path(path), NETWORK_FILE, header, self._arrays())
 
     def _arrays(self) -> dict[str, NDArray[np.integer]]:
         arrays = self.state._asdict() | {"votes": self.votes}

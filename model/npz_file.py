@@ -11,17 +11,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.model.errors import InputError
-from trispike.model.files import atomic_path
+from trispike.model.outputs import Kind, writing
 from trispike.model.schema import Section, SectionT, check_format, validate
 
 # All that NumPy raises for a damaged array.
 UNREADABLE_ARRAY = (ValueError, MemoryError, OverflowError, SyntaxError, TypeError, TokenError)
 
 
-def write_arrays(path: Path, header: Section, arrays: Mapping[str, np.ndarray]) -> None:
+def write_arrays(path: Path, kind: Kind, header: Section, arrays: Mapping[str, np.ndarray]) -> None:
     text = np.frombuffer(header.model_dump_json(exclude_none=True).encode(), np.uint8)
-    with atomic_path(path) as temporary, temporary.open("wb") as file:
+    with writing(path, kind) as temporary, temporary.open("wb") as file:
         np.savez_compressed(file, header=text, **arrays)  # type: ignore[arg-type]
+
+
+def has_arrays(path: Path, *names: str) -> bool:
+    """Whether the file is an .npz with a header and these arrays, of any format version."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = archive.namelist()
+    except (zipfile.BadZipFile, OSError, ValueError, RuntimeError):
+        return False
+    return all(f"{name}.npy" in members for name in ("header", *names))
 
 
 def read_arrays(path: Path, limit_bytes: int) -> dict[str, NDArray[np.generic]]:

@@ -15,10 +15,11 @@ from cocotb_tools.runner import get_runner
 
 from trispike.model.cache import cached_folder, scratch_folder
 from trispike.model.errors import InputError, RunError
-from trispike.model.files import atomic_path
+from trispike.model.outputs import Kind, writing
 from trispike.sim.simulators import VERILATOR_FLAGS, search_path
 
 WRAPPER = Path(__file__).with_name("bench.v")
+WAVEFORM = Kind("a waveform")
 ResultT = TypeVar("ResultT")
 
 log = logging.getLogger(__name__)
@@ -101,8 +102,8 @@ def under_cocotb(
                 ending = (work / "log").read_text(errors="replace")[-2000:]
                 raise RunError(f"the simulation ended early:\n{ending}")
             if waveform and (work / "waveform.vcd").exists():
-                with atomic_path(waveform) as temporary:
-                    shutil.move(work / "waveform.vcd", temporary)
+                with writing(waveform, WAVEFORM) as temporary:
+                    shutil.copyfile(work / "waveform.vcd", temporary)
             outcome = pickle.loads((work / "outcome").read_bytes())
     if isinstance(outcome, Exception):
         raise outcome

@@ -6,19 +6,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from trispike.model.files import write_text
+from trispike.model.outputs import Kind, write_text
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def write_rows(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+def write_rows(path: Path, kind: Kind, rows: Sequence[Mapping[str, Any]]) -> None:
     """A column for every key of any row."""
     columns = list(dict.fromkeys(key for row in rows for key in row))
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(_cell, columns))
     writer.writerows([_cell(row.get(key)) for key in columns] for row in rows)
-    write_text(path, text.getvalue())
+    write_text(path, kind, text.getvalue())
 
 
 def _cell(value: Any) -> Any:

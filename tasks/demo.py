@@ -4,17 +4,26 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from trispike.boards.build import Build, build
+from trispike.boards.build import Build, build, check_build_outputs
+from trispike.boards.catalogue import board_of
 from trispike.model.design import Design
 from trispike.model.design_file import commented_toml
-from trispike.model.files import write_text
+from trispike.model.network import NETWORK_FILE
+from trispike.model.outputs import Kind, check_output, write_text
 from trispike.sim.compare import Comparison
 from trispike.tasks.backends import Progress, no_progress
 from trispike.tasks.evaluate import Evaluation, evaluate
 from trispike.tasks.generate import generate
-from trispike.tasks.pictures import draw_confusion, draw_receptive_fields
+from trispike.tasks.pictures import (
+    CONFUSION,
+    RECEPTIVE_FIELDS,
+    draw_confusion,
+    draw_receptive_fields,
+)
 from trispike.tasks.train import train
 from trispike.tasks.verify import verify
+
+DESIGN = Kind("the demo's design")
 
 
 class Demo(NamedTuple):
@@ -31,16 +40,21 @@ def demo(design: Design, folder: Path, progress: Progress = no_progress) -> Demo
         "receptive_fields": folder / "receptive_fields.png",
         "confusion": folder / "confusion.png",
     }
-    write_text(files["design"], commented_toml(design, folder))
+    for path, kind in zip(
+        files.values(), (DESIGN, NETWORK_FILE, RECEPTIVE_FIELDS, CONFUSION), strict=True
+    ):
+        check_output(path, kind)
+    check_build_outputs(board_of(design), folder)
+    progress("Verilog", 0, 1)
+    files["verilog"] = generate(design, folder).verilog
+    write_text(files["design"], DESIGN, commented_toml(design, folder))
     network = train(design, "excerpt", files["network"], progress=progress).network
     evaluation = evaluate(network, "excerpt", progress=progress)
     draw_receptive_fields(network, files["receptive_fields"])
     draw_confusion(evaluation.confusion, network.history.class_names, files["confusion"])
-    progress("Verilog, cocotb and bitstream", 0, 3)
-    files["verilog"] = generate(design, folder).verilog
-    progress("Verilog, cocotb and bitstream", 1, 3)
+    progress("cocotb and bitstream", 0, 2)
     with ThreadPoolExecutor() as pool:  # both wait on other programs
         building = pool.submit(build, design, folder)
         comparison = verify(design, verilog=files["verilog"], state=network.state, folder=folder)
-        progress("Verilog, cocotb and bitstream", 2, 3)
+        progress("cocotb and bitstream", 1, 2)
         return Demo(evaluation, comparison, building.result(), files)

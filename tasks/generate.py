@@ -11,14 +11,15 @@ from trispike.hdl.system import TOP, System
 from trispike.hdl.verilog import to_verilog
 from trispike.model.design import Design
 from trispike.model.errors import InputError, suggest
-from trispike.model.files import check_writable, write_text
 from trispike.model.network import Network
+from trispike.model.outputs import Kind, check_output, write_text
 from trispike.model.quantise import initial_state, quantise
 from trispike.tasks.handover import c_headers, self_check
 from trispike.tasks.handover.register_map import markdown, register_map
 
 INTERFACES = ("bytes", "axi")
 CORE_FILE = Path(self_check.__file__).with_name(f"{TOP}.core")
+GENERATED = Kind("a generated file")
 
 
 class Generated(NamedTuple):
@@ -41,7 +42,7 @@ def generate(source: Design | Network, folder: str | Path, interface: str = "byt
     target, setup, top = target_of(design), quantise(design), AXI_TOP if on_axi else TOP
     if on_axi and design.array:
         raise InputError("the array's controller has no AXI interface; leave out --interface")
-    check_writable(Path(folder, f"{top}.v"))
+    check_output(Path(folder, f"{top}.v"), GENERATED)
 
     tables = register_map(target, setup.registers, on_axi)
     texts = {
@@ -62,6 +63,8 @@ def generate(source: Design | Network, folder: str | Path, interface: str = "byt
             f"{top}_tb.v": self_check.self_checking_bench(design, target),
         }
     files = [Path(folder, name) for name in texts]
+    for path in files:  # all or none, since they belong together
+        check_output(path, GENERATED)
     for path in files:
-        write_text(path, texts[path.name])
+        write_text(path, GENERATED, texts[path.name])
     return Generated(files[0], top, files[1], files)

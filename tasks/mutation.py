@@ -12,7 +12,7 @@ from trispike.hdl.target import Target
 from trispike.model.design import Design
 from trispike.model.design_file import load_design
 from trispike.model.errors import InputError, RunError, suggest
-from trispike.model.files import check_writable
+from trispike.model.outputs import Kind, check_output
 from trispike.sim.benches.rig import Rig
 from trispike.sim.benches.suite import first_failure
 from trispike.sim.builds import running
@@ -78,13 +78,14 @@ def mutate(
             raise InputError(f"no small design named {name}; {suggest(name, VARIANTS)}")
     if not len(names) <= faults <= MAX_FAULTS:
         raise InputError(f"--faults takes from {len(names)} to {MAX_FAULTS}, not {faults}")
-    check_writable(table)
+    kind = Kind("a table of planted faults")
+    check_output(table, kind)
     for place, name in enumerate(names):
         progress(f"Planting faults: {name}", len(rows), faults)
         for row in _trials(small_design(name), len(range(place, faults, len(names))), seed):
             rows.append({"design": name} | row)
             progress(f"Running the benches: {name}", len(rows), faults)
-        write_rows(table, rows)
+        write_rows(table, kind, rows)
     caught, escaped, no_effect = (
         sum(row["verdict"] == verdict for row in rows) for verdict in (CAUGHT, ESCAPED, NO_EFFECT)
     )

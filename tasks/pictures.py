@@ -8,16 +8,18 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from trispike.model.files import atomic_path
 from trispike.model.network import Network
+from trispike.model.outputs import Kind, writing
 from trispike.model.quantise import quantise
 from trispike.model.synapse import weights_of
 
 MAX_NUMBERED_CLASSES = 16
+RECEPTIVE_FIELDS = Kind("a picture of receptive fields")
+CONFUSION = Kind("a picture of the confusion")
 
 
-def save_figure(figure: Figure, path: Path) -> None:
-    with atomic_path(path) as temporary:
+def save_figure(figure: Figure, path: Path, kind: Kind) -> None:
+    with writing(path, kind) as temporary:
         figure.savefig(temporary, dpi=130)
 
 
@@ -44,7 +46,7 @@ def draw_receptive_fields(network: Network, path: Path) -> None:
     axes.set_title(f"Receptive fields of {neurons} neurons")
     axes.set_axis_off()
     figure.colorbar(image, label="weight, levels", shrink=0.7)
-    save_figure(figure, path)
+    save_figure(figure, path, RECEPTIVE_FIELDS)
 
 
 def draw_confusion(confusion: NDArray[np.int64], names: Sequence[str], path: Path) -> None:
@@ -60,4 +62,4 @@ def draw_confusion(confusion: NDArray[np.int64], names: Sequence[str], path: Pat
         for row, column in np.argwhere(counts):
             colour = "white" if counts[row, column] > counts.max() / 2 else "black"
             axes.text(column, row, counts[row, column], ha="center", va="center", color=colour)
-    save_figure(figure, path)
+    save_figure(figure, path, CONFUSION)

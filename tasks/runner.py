@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from trispike import model
-from trispike.model.files import output_folder, write_text
+from trispike.model.outputs import Kind, write_text
 from trispike.tasks.backends import Progress, no_progress
 from trispike.tasks.workers import Workers, dask_workers, local_workers
 
@@ -18,6 +18,8 @@ Result = dict[str, Any]
 TASKS = Path(__file__).parent
 # With the model and a job's own file, all the code that its result can depend on.
 TRAINING_CODE = ("data/*.py", "array/*.py", "train.py", "evaluate.py", "trial.py")
+# Its name is a digest of the run, which no other file has.
+RUN_RESULT = Kind("the result of a run", recognises=lambda path: True)
 
 
 class Job(NamedTuple):
@@ -51,7 +53,7 @@ class Outcome(NamedTuple):
 
 class Runner:
     def __init__(self, folder: Path, workers: Workers, progress: Progress = no_progress) -> None:
-        self.folder, self.workers, self.progress = output_folder(folder), workers, progress
+        self.folder, self.workers, self.progress = folder, workers, progress
         self.ran = self.reused = 0
 
     def run(self, jobs: Sequence[Job], activity: str = "Running") -> list[Outcome]:
@@ -65,7 +67,7 @@ class Runner:
         self.progress(activity, len(outcomes), total)
         for key, text, error in self.workers(_as_json, waiting):
             if text is not None:
-                write_text(self.folder / f"{key}.json", text)
+                write_text(self.folder / f"{key}.json", RUN_RESULT, text)
             outcomes[key] = Outcome(json.loads(text or "{}"), error)
             self.ran += 1
             self.progress(activity, len(outcomes), total)

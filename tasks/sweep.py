@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from trispike.model.design_file import load_design, parse_overrides
 from trispike.model.errors import InputError
+from trispike.model.outputs import Kind, check_output
 from trispike.tasks.csv_file import write_rows
 from trispike.tasks.data.splits import training_set
 from trispike.tasks.runner import Runner
@@ -17,6 +18,7 @@ from trispike.tasks.studies.study import Arm
 from trispike.tasks.trial import Data
 
 MAX_RUNS = 100_000
+RESULTS = Kind("the results of a sweep")
 
 
 class Point(NamedTuple):
@@ -63,6 +65,8 @@ def sweep(
         raise InputError("a sweep sets training.seed itself, from 1 to --seeds")
     if (count := seeds * math.prod(map(len, grid.values()))) > MAX_RUNS:
         raise InputError(f"{count:,} runs are over the limit of {MAX_RUNS:,}")
+    results = folder / "results.csv"
+    check_output(results, RESULTS)
     settings = [dict(zip(grid, v, strict=True)) for v in itertools.product(*grid.values())]
     designs = [load_design(source, {**overrides, **keys}) for keys in settings]
     training_set(data.loaded(designs[0]), designs[0], data.classes, data.limit)
@@ -74,7 +78,7 @@ def sweep(
         settings[point] | {"seed": seed, "split": split} | outcome.row
         for (point, seed), outcome in zip(plan, runner.run(jobs, "Sweeping"), strict=True)
     ]
-    write_rows(results := folder / "results.csv", runs)
+    write_rows(results, RESULTS, runs)
     points = [
         Point(keys, estimate(run.get("accuracy") for run in runs[n * seeds : (n + 1) * seeds]))
         for n, keys in enumerate(settings)

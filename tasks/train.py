@@ -13,9 +13,9 @@ from trispike.host.driver import Driver
 from trispike.host.link import Transport
 from trispike.model.design import Design
 from trispike.model.errors import InputError, RunError
-from trispike.model.files import check_writable
 from trispike.model.golden import State
-from trispike.model.network import History, Network, load_network
+from trispike.model.network import NETWORK_FILE, History, Network, load_network
+from trispike.model.outputs import check_output
 from trispike.model.quantise import initial_state, quantise
 from trispike.model.random import Purpose, random_word, shuffled
 from trispike.model.samples import Learn, Response, Sample
@@ -62,7 +62,7 @@ def train(
         history = history.model_copy(update={"start_digest": start.state_digest})
     checkpoint = Path(f"{output}.checkpoint") if output else None
     if output:
-        check_writable(Path(output))
+        check_output(Path(output), NETWORK_FILE)
     network, cycles = _starting_point(design, state, history, checkpoint), []
     with open_core(design, network.state, on) as core, stop_requests(bool(output)) as stop:
         saved_at = time.monotonic()

@@ -9,8 +9,10 @@ from trispike.model.cache import cache_folder
 from trispike.model.design import Design
 from trispike.model.errors import InputError
 from trispike.model.golden import State
+from trispike.model.outputs import free_path
 from trispike.model.quantise import initial_state, quantise
 from trispike.model.samples import Learn, Sample
+from trispike.sim.cocotb_run import WAVEFORM
 from trispike.sim.compare import Comparison, compare
 from trispike.tasks.data.splits import Dataset, training_set
 from trispike.tasks.generate import system_verilog
@@ -52,7 +54,8 @@ def verify(
         for number, (image, label) in enumerate(zip(pixels, labels, strict=True))
     ]
     text = _read(Path(verilog)) if verilog else system_verilog(design)
-    setup, waveform = quantise(design), Path(folder or cache_folder("verify"), "mismatch.vcd")
+    setup = quantise(design)
+    waveform = free_path(Path(folder or cache_folder("verify"), "mismatch.vcd"), WAVEFORM)
     return compare(
         text, setup, state or initial_state(design, setup.structure), presented, waveform
     )

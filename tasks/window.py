@@ -13,8 +13,8 @@ from trispike.model.design import Design
 from trispike.model.design_file import load_design
 from trispike.model.device_rule import device_rule
 from trispike.model.errors import InputError
-from trispike.model.files import check_writable
 from trispike.model.golden import Backend, GoldenModel, Setup, State
+from trispike.model.outputs import Kind, check_output
 from trispike.model.quantise import initial_state, quantise
 from trispike.sim.cocotb_run import under_cocotb
 from trispike.tasks.generate import system_verilog
@@ -41,7 +41,8 @@ class Overlay(NamedTuple):
 def window(device: str, picture: Path, overrides: dict[str, Any] | None = None) -> Overlay:
     if picture.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"{picture} must end in .png, .svg or .pdf")
-    check_writable(picture)
+    kind = Kind("a picture of timing windows")
+    check_output(picture, kind)
     keys = {"device.name": device} | PROBE
     timing, finest_s = device_probe(keys | (overrides or {}))
     keys |= {"network.step_s": finest_s} | (overrides or {})
@@ -68,7 +69,7 @@ def window(device: str, picture: Path, overrides: dict[str, Any] | None = None) 
     errors = {
         name: float(abs(dw - physics).max() / abs(physics).max()) for name, dw in curves.items()
     }
-    save_figure(_figure(design, points, curves, errors), picture)
+    save_figure(_figure(design, points, curves, errors), picture, kind)
     same = bool(np.array_equal(curves["model"], curves["RTL"]))
     return Overlay(picture, design.network.step_s, errors["RTL"], errors.get("trace rule"), same)
 

@@ -20,7 +20,12 @@ from trispike.model.network import Network
 from trispike.model.quantise import quantise
 from trispike.model.samples import Learn, Sample
 from trispike.tasks.array.bench import Bench, layout_of, open_bench
-from trispike.tasks.array.records import Row, check_output, kept_on_failure
+from trispike.tasks.array.records import (
+    READINGS,
+    Row,
+    check_readings_path,
+    kept_on_failure,
+)
 from trispike.tasks.backends import Progress, no_progress
 from trispike.tasks.csv_file import write_rows
 from trispike.tasks.data.splits import Dataset
@@ -72,7 +77,7 @@ def sense(
     """First learns from `lessons`, through the array. `dark` is the control without light."""
     design, rows = network.design, list[Row]()
     check_camera(layout_of(design))
-    check_output(output)
+    check_readings_path(output)
     if on.lower() not in ("model", "rtl"):
         if not layout_of(design).section.frame_trigger:
             raise InputError(
@@ -101,7 +106,7 @@ def sense(
             progress("Sensing", number + 1, len(data.labels))
         frame_s = (bench.elapsed_s() - start_s) / len(rows)
     if output:
-        write_rows(output, rows)
+        write_rows(output, READINGS, rows)
     core = GoldenModel(quantise(design), network.state)
     ideal = core.present_all([Sample(image, number) for number, image in enumerate(data.pixels)])
     predicted = np.array([row["class"] for row in rows])

@@ -10,9 +10,16 @@ from trispike.model.array.circuit import FULL_SCALE, TICK_S, Circuit
 from trispike.model.array.section import ArraySection
 from trispike.model.design import Design
 from trispike.model.errors import InputError, RunError
-from trispike.model.files import check_keeps
+from trispike.model.outputs import free_path
 from trispike.tasks.array.bench import Bench, open_bench, section_of
-from trispike.tasks.array.records import Row, check_output, draw_maps, kept_on_failure
+from trispike.tasks.array.records import (
+    KEPT_READINGS,
+    READINGS,
+    Row,
+    check_readings_path,
+    draw_maps,
+    kept_on_failure,
+)
 from trispike.tasks.array.tables import read_cells
 from trispike.tasks.csv_file import write_rows
 
@@ -50,7 +57,7 @@ def scan_rows(scan: Scan, circuit: Circuit) -> list[Row]:
 
 def scan(design: Design, output: Path | None = None, on: str = "model") -> np.ndarray:
     """Each cell's conductance. Writes `output`, and a heat map beside it."""
-    check_output(output)
+    check_readings_path(output)
     circuit, rows = Circuit(section_of(design)), list[Row]()
     with open_bench(design, on=on) as bench, kept_on_failure(output, rows):
         try:
@@ -59,7 +66,7 @@ def scan(design: Design, output: Path | None = None, on: str = "model") -> np.nd
             rows += scan_rows(fault.partial, circuit)
             raise
     if output:
-        write_rows(output, scan_rows(found, circuit))
+        write_rows(output, READINGS, scan_rows(found, circuit))
         draw_maps(output.with_suffix(".png"), {"G (uS)": found.readings * circuit.step_s * 1e6})
     return found.readings * circuit.step_s
 
@@ -100,17 +107,17 @@ def program(
     on: str = "model",
 ) -> Programming:
     """Finds the range that all cells reach, writes them, and judges them after the hold."""
-    check_output(output)
+    check_readings_path(output, weights)
     section = section_of(design)
     circuit, rows = Circuit(section), list[Row]()
-    check_keeps(output, weights)
     if refresh and section.gates_per_cell == 1:
         raise InputError("--refresh is for hybrid synapses, with array.gates_per_cell = 2")
     values, is_siemens = read_targets(weights, section, unit)
     with open_bench(design, on=on) as bench, kept_on_failure(output, rows):
         if output:  # finding the range erases the cells, even if a target is then refused
             before = scan_rows(bench.instrument.scan(), circuit)
-            write_rows(output.with_suffix(".before.csv"), before)
+            backup = free_path(output.with_suffix(".before.csv"), KEPT_READINGS)
+            write_rows(backup, KEPT_READINGS, before)
         try:
             result = write_cells(bench, values, is_siemens, refresh)
         except ArrayFault as fault:
@@ -123,7 +130,7 @@ def program(
             cell = row["row"], row["column"]
             row["target"] = written.targets[cell] * circuit.step_s
             row["error (%)"], row["status"] = 100 * result.errors[cell], written.status[cell]
-        write_rows(output, rows)
+        write_rows(output, READINGS, rows)
         healthy = np.where(result.reach.stuck, np.nan, 1)
         maps = {
             "Target (uS)": written.targets * micro,

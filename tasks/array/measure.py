@@ -10,10 +10,14 @@ from trispike.model.array.circuit import TICK_S, Circuit
 from trispike.model.array.steps import encode
 from trispike.model.design import Design
 from trispike.model.errors import InputError, suggest
-from trispike.model.files import check_keeps
 from trispike.tasks.array.bench import open_bench, section_of
 from trispike.tasks.array.protocols import PROTOCOLS, WINDOWS, Options, Protocols
-from trispike.tasks.array.records import Row, check_output, kept_on_failure
+from trispike.tasks.array.records import (
+    READINGS,
+    Row,
+    check_readings_path,
+    kept_on_failure,
+)
 from trispike.tasks.backends import Progress, no_progress
 from trispike.tasks.csv_file import write_rows
 
@@ -45,8 +49,7 @@ def measure(
         raise InputError(f"unknown protocol {protocol}; {suggest(protocol, PROTOCOLS)}")
     if options.steps_file and name != "list":
         raise InputError("--steps is for the protocol list")
-    check_keeps(output, options.steps_file)
-    check_output(output)
+    check_readings_path(output, options.steps_file)
     circuit, rows, raw = Circuit(section), list[Row](), list[Row]()
     with open_bench(design, on=on) as bench, kept_on_failure(output, raw):
         instrument = bench.instrument
@@ -78,7 +81,7 @@ def measure(
     raw_file = output.with_suffix(".raw.csv") if output and len(raw) != len(rows) else None
     for path, content in ((raw_file, raw), (output, rows)):
         if path:
-            write_rows(path, content)
+            write_rows(path, READINGS, content)
     return Measurement(rows, len(raw), duration_s, raw_file)
 
 

@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 
 from trispike.model.errors import InputError, RunError
-from trispike.model.files import check_writable
+from trispike.model.outputs import Kind, check_output, free_path
 from trispike.tasks.csv_file import write_rows
 
 Row = dict[str, Any]
+READINGS, HEAT_MAP = Kind("readings"), Kind("a heat map")
+KEPT_READINGS = Kind("a backup", is_replaceable=False)
 
 
-def check_output(path: Path | None) -> None:
+def check_readings_path(path: Path | None, *inputs: Path | None) -> None:
     if path and path.suffix.lower() != ".csv":
         raise InputError(f"-o takes a .csv file, not {path}")
     if path:
-        check_writable(path)
+        check_output(path, READINGS, *inputs)
 
 
 @contextmanager
@@ -29,7 +31,8 @@ def kept_on_failure(path: Path | None, rows: Sequence[Row]) -> Iterator[None]:
     except (RunError, KeyboardInterrupt) as error:
         if not (path and rows):
             raise
-        write_rows(partial := path.with_suffix(".partial.csv"), rows)
+        partial = free_path(path.with_suffix(".partial.csv"), KEPT_READINGS)
+        write_rows(partial, KEPT_READINGS, rows)
         cause = str(error) or "interrupted"
         raise RunError(f"{cause}. The {len(rows)} readings so far are in {partial}") from error
 
@@ -53,4 +56,4 @@ def draw_maps(
         )
         if crossed is not None:
             axes.scatter(*np.argwhere(crossed).T[::-1], marker="x", color="red")
-    save_figure(figure, path)
+    save_figure(figure, path, HEAT_MAP)

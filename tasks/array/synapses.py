@@ -14,7 +14,12 @@ from trispike.model.errors import InputError
 from trispike.model.network import Network
 from trispike.model.synapse import weights_of
 from trispike.tasks.array.bench import layout_of, open_bench
-from trispike.tasks.array.records import Row, check_output, kept_on_failure
+from trispike.tasks.array.records import (
+    READINGS,
+    Row,
+    check_readings_path,
+    kept_on_failure,
+)
 from trispike.tasks.backends import Progress, no_progress
 from trispike.tasks.csv_file import write_rows
 from trispike.tasks.data.splits import Dataset
@@ -71,7 +76,7 @@ def infer(
     section, structure, rows = layout.section, layout.structure, list[Row]()
     if not layout.batch:
         raise InputError("not one image of this size fits array.memory_words")
-    check_output(output)
+    check_readings_path(output)
     if shuffled:
         weights = np.random.default_rng(section.seed).permutation(state.weights.ravel())
         state = state._replace(weights=weights.reshape(state.weights.shape))
@@ -94,7 +99,7 @@ def infer(
             progress("Inferring", len(rows), count)
         spent = Cost(bench.elapsed_s(), instrument.pulses / np.count_nonzero(~reach.stuck))
     if output:
-        write_rows(output, rows)
+        write_rows(output, READINGS, rows)
     predicted = np.array([row["class"] for row in rows])
     ideal = ideal_classes(layout, network.state, data.pixels)
     accuracies = (float(np.mean(classes == data.labels)) for classes in (predicted, ideal))

@@ -16,6 +16,7 @@ from trispike.model.design_file import load_design, with_hardware
 from trispike.model.errors import RunError
 from trispike.model.golden import GoldenModel
 from trispike.model.network import Network, load_network
+from trispike.model.outputs import Kind
 from trispike.model.quantise import quantise
 from trispike.model.samples import Events, Learn, Sample
 from trispike.tasks.backends import Progress, open_core
@@ -26,6 +27,7 @@ from trispike.tasks.train import train
 
 EVENT_COUNTS = (200, 400, 800, 1400, 2000)
 ROW_COUNTS = (5, 10, 25, 50)
+SCALING_PICTURE = Kind("a picture of the scaling")
 
 
 def trained(
@@ -130,7 +132,7 @@ def scaling_figures(network: Network, data: str, images: int, picture: Path) -> 
         axes.set_xticks([], minor=True)
         axes.set(xlabel=label, ylabel="inference, us")
         axes.legend()
-    save_figure(figure, picture)
+    save_figure(figure, picture, SCALING_PICTURE)
     return {
         "cycles_by_events": dict(zip(EVENT_COUNTS, by_events, strict=True)),
         "cycles_by_lanes": by_lanes,

@@ -7,7 +7,7 @@ from typing import Any
 
 from trispike.model.design_file import load_design
 from trispike.model.errors import InputError, suggest
-from trispike.model.files import write_text
+from trispike.model.outputs import Kind, check_output, write_text
 from trispike.tasks.backends import Progress, no_progress
 from trispike.tasks.bench import cores, trust
 from trispike.tasks.bench.brian import model_speed
@@ -24,6 +24,7 @@ PEERS = {
 }
 SLOW_ENGINE_SHARE = 20  # the sequential engine is timed on fewer images
 GATES_SHARE = 5  # and its netlist runs fewer still
+FIGURES = Kind("a benchmark's figures")
 
 
 def bench(
@@ -37,11 +38,14 @@ def bench(
     for part in parts:
         if part not in PARTS:
             raise InputError(f"no benchmark named {part}; {suggest(part, PARTS)}")
+        check_output(folder / f"{part}.json", FIGURES)
+    if "scaling" in parts:
+        check_output(folder / "scaling.png", cores.SCALING_PICTURE)
     figures = {}
     for part in parts:
         progress(part, 0, 1)
         figures[part] = _measure(part, data, folder, images, limit, progress)
-        write_text(folder / f"{part}.json", json.dumps(figures[part], indent=1) + "\n")
+        write_text(folder / f"{part}.json", FIGURES, json.dumps(figures[part], indent=1) + "\n")
     return figures | {name: dict(published) for name, published in PEERS.items()}
 
 

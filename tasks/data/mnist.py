@@ -9,7 +9,7 @@ import urllib.request
 import zlib
 from pathlib import Path
 
-from trispike.model.cache import cache_folder
+from trispike.model.cache import cache_folder, writing_to_cache
 from trispike.model.errors import RunError
 from trispike.model.files import atomic_path
 
@@ -44,6 +44,6 @@ def downloaded_mnist() -> Path:
             ) from None
         if hashlib.sha256(content).hexdigest() != checksum:
             raise RunError(f"{url} fails its checksum, and was not kept")
-        with atomic_path(path) as temporary:
+        with writing_to_cache(), atomic_path(path) as temporary:
             temporary.write_bytes(content)
     return folder

@@ -1,6 +1,5 @@
 """Adding fitted cells to a device file, which keeps all that it held, comments included."""
 
-import hashlib
 import os
 import re
 from collections.abc import Sequence
@@ -10,15 +9,14 @@ from typing import Any
 
 import numpy as np
 import tomlkit
-from filelock import FileLock
 
-from trispike.model.cache import cache_folder
+from trispike.model.cache import cache_lock
 from trispike.model.devices.device import FORMAT_VERSION, Device, load_device
 from trispike.model.devices.sections import FitRecord
 from trispike.model.errors import InputError
-from trispike.model.files import write_text
 from trispike.model.fitting.cells import comparable, mean_values, spread
 from trispike.model.fitting.result import Fit
+from trispike.model.outputs import Kind, write_text
 from trispike.model.schema import MAX_TOML_BYTES, validate
 from trispike.tasks.fitting.files import Cell
 
@@ -36,6 +34,17 @@ class Merged:
     notes: list[str]
 
 
+def _is_device_file(path: Path) -> bool:
+    try:
+        load_device(path)
+    except InputError:
+        return False
+    return True
+
+
+DEVICE_FILE = Kind("a device file", _is_device_file)
+
+
 def require_device_file(path: Path) -> None:
     """Refuses a path that `merge_cells` must not write to."""
     if path.suffix.lower() != ".toml":
@@ -50,8 +59,7 @@ def require_device_file(path: Path) -> None:
 def merge_cells(path: Path, cells: Sequence[Cell]) -> Merged:
     """Creates or extends a device file. A cell fitted again replaces its earlier fit."""
     target = path.resolve()
-    lock = cache_folder("locks") / hashlib.sha256(os.fsencode(target)).hexdigest()
-    with FileLock(lock):  # Two fits at once would each drop the other's cells.
+    with cache_lock(str(target)):  # Two fits at once would each drop the other's cells.
         require_device_file(path)
         if _has_content(path):
             old, text = load_device(path).fits, path.read_text(encoding="utf-8-sig")
@@ -71,7 +79,7 @@ def merge_cells(path: Path, cells: Sequence[Cell]) -> Merged:
         if len(text.encode()) > MAX_TOML_BYTES:
             raise InputError(f"{path}: would pass the limit of {MAX_TOML_BYTES >> 20} MB")
         device = validate(Device, document.unwrap(), str(path))
-        write_text(target, text)
+        write_text(target, DEVICE_FILE, text)
     return Merged(device, new, notes)
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from trispike.model.devices.merit import figures_of_merit
 from trispike.model.devices.pulses import response_of
 from trispike.model.devices.sections import FitRecord, Pulses
-from trispike.model.files import atomic_path
 from trispike.model.fitting.cells import mean_values
 from trispike.model.fitting.result import Fit
+from trispike.model.outputs import Kind, check_output, writing
 from trispike.tasks.fitting.files import Cell
 from trispike.tasks.fitting.merge import merge_cells
 from trispike.tasks.fitting.plot import draw_fits, require_picture_name
@@ -26,12 +26,14 @@ TITLES = {
 }
 IN_READING_UNIT = ("g_min", "g_max", "dynamic_range", "amplitude", "baseline")
 FRACTIONS = ("effective_states", "drift", "cycle_variation", "share", "mean_ramp_residual")
+FIT_PICTURE = Kind("a picture of a fit")
 
 
 def save_fits(cells: Sequence[Cell], output: Path, plot: Path) -> tuple[dict[str, Any], list[str]]:
     """Writes the device file and the picture, both or neither. Returns the result and its lines."""
     require_picture_name(plot)
-    with atomic_path(plot) as picture:
+    check_output(plot, FIT_PICTURE)
+    with writing(plot, FIT_PICTURE) as picture:
         draw_fits(cells).savefig(picture, dpi=110)
         merged = merge_cells(output, cells)
 

@@ -7,9 +7,9 @@ import nir
 import numpy as np
 
 from trispike.model.errors import InputError
-from trispike.model.files import atomic_path
 from trispike.model.golden import Setup
 from trispike.model.network import Network
+from trispike.model.outputs import Kind, writing
 from trispike.model.quantise import quantise
 from trispike.model.structure import ADAPTATION_BITS, DECAY_BITS, SynapseShape
 from trispike.model.synapse import weights_of
@@ -37,7 +37,7 @@ def export_nir(network: Network, path: str | Path) -> None:
     graph.metadata = {"network.step_s": design.network.step_s} | {
         f"encoder.{key}": value for key, value in encoder.items()
     }
-    with atomic_path(Path(path)) as temporary:
+    with writing(Path(path), Kind("a NIR graph")) as temporary:
         nir.write(temporary, graph)
 
 

@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
-from trispike.model.files import write_text
+from trispike.model.outputs import Kind, free_path, write_text
 from trispike.tasks.csv_file import write_rows
 
+REPORT, REPORT_NAME = Kind("a study's report"), "report.html"
+RAW_RESULTS = Kind("a study's raw results")
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2128; background: #fff;
        max-width: 62rem; margin: 2rem auto; padding: 0 1rem; }
@@ -74,9 +76,10 @@ class Report:
         )
 
     def write(self, folder: Path) -> Path:
-        for name, rows in self.raw.items():
-            write_rows(folder / f"{name}.csv", rows)
-        files = ", ".join(f"{name}.csv" for name in self.raw)
+        tables = [free_path(folder / f"{name}.csv", RAW_RESULTS) for name in self.raw]
+        for table, rows in zip(tables, self.raw.values(), strict=True):
+            write_rows(table, RAW_RESULTS, rows)
+        files = ", ".join(table.name for table in tables)
         claims = _table(("The paper", "Here", "Verdict"), self.claims) if self.claims else ""
         parts = [
             '<!doctype html>\n<html lang="en"><meta charset="utf-8">',
@@ -89,7 +92,7 @@ class Report:
             *self._body,
             f"<p>The raw results are beside this file, in {escape(files)}.</p></html>\n",
         ]
-        write_text(path := folder / "report.html", "\n".join(parts))
+        write_text(path := folder / REPORT_NAME, REPORT, "\n".join(parts))
         return path
 
 

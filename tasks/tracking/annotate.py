@@ -10,11 +10,12 @@ import av
 import cv2
 import numpy as np
 
-from trispike.model.files import atomic_path
+from trispike.model.outputs import Kind, writing
 from trispike.tasks.tracking.boxes import Picture, Vehicles
 
 HUE_STEP = 0.618  # the golden ratio keeps nearby ids far apart in colour
 FONT = cv2.FONT_HERSHEY_SIMPLEX
+TRACKS_VIDEO = Kind("a video of tracks")
 
 
 def annotated(frame: Picture, vehicles: Vehicles) -> Picture:
@@ -39,7 +40,10 @@ def video_writer(
     path: Path, size: tuple[int, int], rate_hz: float
 ) -> Iterator[Callable[[Picture], None]]:
     """H.264 in the form that every player takes, which needs even sides."""
-    with atomic_path(path) as temporary, av.open(str(temporary.absolute()), "w") as container:
+    with (
+        writing(path, TRACKS_VIDEO) as temporary,
+        av.open(str(temporary.absolute()), "w") as container,
+    ):
         rate = Fraction(rate_hz).limit_denominator(1001)
         stream = container.add_stream("h264", rate, {"preset": "ultrafast"})
         stream.width, stream.height = (side + side % 2 for side in size)

@@ -8,7 +8,8 @@ import torch
 
 from trispike.model.design import Design
 from trispike.model.errors import InputError
-from trispike.model.npz_file import read_arrays, read_header, write_arrays
+from trispike.model.npz_file import has_arrays, read_arrays, read_header, write_arrays
+from trispike.model.outputs import Kind
 from trispike.model.quantise import quantise
 from trispike.model.schema import Section
 from trispike.tasks.tracking.appearance import LOOK_LENGTH, POOLED_LENGTH
@@ -20,6 +21,7 @@ from trispike.tasks.tracking.stdp_layer import layer_design
 FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 64 << 20
 SHIPPED = Path(__file__).parent / "detector.npz"
+DETECTOR_FILE = Kind("a detector file", lambda path: has_arrays(path, "metric"))
 
 
 class Header(Section):
@@ -51,7 +53,7 @@ class Saved(NamedTuple):
             **{f"network.{name}": tensor.cpu().numpy() for name, tensor in state.items()},
             **{f"momentum.{name}": array for name, array in self.momenta.items()},
         }
-        write_arrays(path, header, arrays)
+        write_arrays(path, DETECTOR_FILE, header, arrays)
 
 
 def load_detector(path: Path | None = None) -> Detector:

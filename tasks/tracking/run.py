@@ -8,10 +8,9 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 
-from trispike.model.errors import InputError
-from trispike.model.files import atomic_path
+from trispike.model.outputs import Kind, check_output, writing
 from trispike.tasks.backends import Progress, no_progress
-from trispike.tasks.tracking.annotate import annotated, video_writer
+from trispike.tasks.tracking.annotate import TRACKS_VIDEO, annotated, video_writer
 from trispike.tasks.tracking.box_files import mot_lines
 from trispike.tasks.tracking.boxes import Picture, Vehicles
 from trispike.tasks.tracking.camera import Camera
@@ -21,6 +20,7 @@ from trispike.tasks.tracking.tracker import track
 from trispike.tasks.tracking.tracklets import MIN_SCORE
 
 MIN_DECODED_SHARE = 0.95  # a trimmed video may state some frames that it does not show
+TRACKS = Kind("a list of tracks")
 
 log = logging.getLogger(__name__)
 
@@ -58,13 +58,14 @@ def run_tracking(
     progress: Progress = no_progress,
 ) -> Run:
     text_path, video_path = folder / "tracks.txt", folder / "tracks.mp4"
-    if with_video and video_path.resolve() == footage.path.resolve():
-        raise InputError(f"-o {folder} would replace the video {footage.path}")
+    check_output(text_path, TRACKS)
+    if with_video:
+        check_output(video_path, TRACKS_VIDEO, footage.path)
     started_s, frames, last_id = time.perf_counter(), 0, 0
     height, width, _ = next(iter(footage)).shape
     with ExitStack() as stack:
         found = stack.enter_context(closing(_in_a_thread(watched(footage, detector))))
-        temporary = stack.enter_context(atomic_path(text_path))
+        temporary = stack.enter_context(writing(text_path, TRACKS))
         text = stack.enter_context(temporary.open("w", encoding="utf-8", newline="\n"))
         if with_video:
             write = stack.enter_context(video_writer(video_path, (width, height), footage.rate_hz))

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from trispike.model.errors import InputError, RunError
-from trispike.model.files import check_writable
+from trispike.model.outputs import check_output
 from trispike.tasks.backends import Progress, no_progress
 from trispike.tasks.interrupts import CHECKPOINT_EVERY_S, stop_requests
 from trispike.tasks.tracking.appearance import LOOK_LENGTH, POOLED_LENGTH, fit_metric, pooled
@@ -22,7 +22,7 @@ from trispike.tasks.tracking.boxes import Floats, sides
 from trispike.tasks.tracking.clips import Frame
 from trispike.tasks.tracking.crops import CROP_PIXELS, Crop, Cropper
 from trispike.tasks.tracking.detector import Detector, cores_for_torch
-from trispike.tasks.tracking.detector_file import Saved, read_saved
+from trispike.tasks.tracking.detector_file import DETECTOR_FILE, Saved, read_saved
 from trispike.tasks.tracking.loss import detection_loss, targets
 from trispike.tasks.tracking.network import Network, as_input, best_processor, decoded
 from trispike.tasks.tracking.retina import spike_counts
@@ -51,7 +51,7 @@ def train_detector(
     frames: Sequence[Frame], settings: Settings, output: Path, progress: Progress = no_progress
 ) -> Detector:
     """Keeps a checkpoint beside `output`, and goes on from one that is there."""
-    check_writable(output)
+    check_output(output, DETECTOR_FILE)
     checkpoint, cropper = Path(f"{output}.checkpoint"), Cropper(frames, settings.size)
     saved = _starting_point(cropper, settings, checkpoint)
     network = saved.detector.network.train()

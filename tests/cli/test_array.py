@@ -31,7 +31,7 @@ def test_the_instrument(run):
     assert run("program @weights.csv --set array.retention_s=100", 1)[0]["cells_ok"] < 30
     assert run("program @weights.csv --design @hybrid.toml --refresh")[0]["cells_ok"] == 36
     assert run("measure list --steps @steps.csv --cell 1,2 --cell 3,3 -o m.csv")[0]["points"] == 10
-    assert {path.name for path in Path().iterdir()} == {
+    assert {path.name for path in Path().glob("[!.]*")} == {
         *("scan.csv", "scan.png", "written.csv", "written.before.csv", "written.png", "m.csv")
     }
 

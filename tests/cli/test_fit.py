@@ -47,7 +47,7 @@ def test_an_example_gives_its_parameters_a_device_and_a_picture(folder, kind, sa
     for key, value in truth.items():
         assert result[key] == pytest.approx(value, rel=0.05)
     assert not result["poor"] and all(entry["errors"] for entry in result["fits"])
-    assert {path.name for path in folder.iterdir()} == {"mine.toml", f"mine.{kind}.png"}
+    assert {path.name for path in folder.glob("[!.]*")} == {"mine.toml", f"mine.{kind}.png"}
     assert getattr(load_device("mine.toml"), kind)
     with Image.open(result["plot"]) as picture:
         assert len(picture.getcolors(1 << 24)) > 100

@@ -116,7 +116,7 @@ def test_names_are_plain_and_nothing_names_a_machine(folder):
 def test_another_process_writes_the_same_bytes(folder, tmp_path):
     command = f"trispike generate {folder / 'net.npz'} --interface axi -o out"
     assert run(command, tmp_path, PYTHONHASHSEED="7").returncode == 0
-    files = list((tmp_path / "out").iterdir())
+    files = list((tmp_path / "out").glob("[!.]*"))
     assert len(files) == 7
     assert [f.name for f in files if f.read_bytes() != (folder / f.name).read_bytes()] == []
 
