@@ -46,6 +46,10 @@ class Board(NamedTuple):
     crystal_hz: float
     available: Resources
     loader_arguments: str
+    usb_chip: str | None
+    """That carries the serial link, if it is known."""
+    held_high: str
+    """Pins that every bitstream must drive high."""
 
     @property
     def default_clock_hz(self) -> float:

@@ -7,6 +7,8 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
+from amaranth.build import ResourceError
+
 from trispike.boards.board import Board
 from trispike.boards.capacity import check_fits, weight_block_rams
 from trispike.boards.catalogue import board_of, target_of
@@ -56,7 +58,10 @@ def _bitstream_path(board: Board, folder: Path) -> Path:
 def build_top(top: Top, folder: Path, least_block_rams: int = 0) -> Build:
     board, family, clock_mhz = top.board, top.board.family, top.clock_hz / 1e6
     check_build_outputs(board, folder)
-    plan = board.platform().prepare(top, TOP, **family.synthesis)
+    try:
+        plan = board.platform().prepare(top, TOP, **family.synthesis)
+    except ResourceError as error:
+        raise InputError(f"cannot use the pins of {board.name}: {error}") from None
     routing = (
         f"--quiet --log {ROUTING_LOG} --report report.json --timing-allow-fail --freq {clock_mhz} "
         f"--json {TOP}.json {board.device_arguments} {family.router_arguments}"

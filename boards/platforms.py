@@ -5,6 +5,8 @@ import runpy
 from typing import Any
 
 from amaranth.build import Platform, ResourceError
+from amaranth_boards.icebreaker import ICEBreakerPlatform
+from amaranth_boards.ulx3s import _ULX3SPlatform
 
 from trispike.boards.board import Board
 from trispike.boards.ecp5 import ECP5
@@ -12,6 +14,11 @@ from trispike.boards.ice40 import ICE40
 from trispike.model.errors import InputError, suggest
 
 FAMILIES = (ECP5, ICE40)
+USB_CHIPS = {_ULX3SPlatform: "FT231X", ICEBreakerPlatform: "FT2232H"}
+# The ESP32's stock firmware reloads the FPGA once its GPIO0 has been low for 2 s, and an unused
+# pin is pulled low. GPIO0 is on L2 up to board v3.0 and on F1 from v3.1.6. The other pin is then
+# the ESP32's enable, which rests high anyway, or its GPIO22.
+ULX3S_GPIO0_PINS = "L2 F1"
 
 
 def board_from(name: str, kind: Any, loader_arguments: str = "") -> Board:
@@ -20,7 +27,10 @@ def board_from(name: str, kind: Any, loader_arguments: str = "") -> Board:
         platform = kind()
     except Exception as error:  # the user's code may raise anything
         raise InputError(f"cannot make the platform {name}: {error}") from None
-    chip = getattr(platform, "device", "")
+    # Some vendors' platforms name the part in place of the device.
+    chip = getattr(platform, "device", None) or getattr(platform, "part", None)
+    if not chip:
+        raise InputError(f"{name} names no FPGA; Trispike builds for ECP5 and iCE40UP5K")
     family = next((family for family in FAMILIES if chip in family.chips), None)
     if family is None:
         raise InputError(f"{name} has the FPGA {chip}; Trispike builds for ECP5 and iCE40UP5K")
@@ -43,6 +53,10 @@ def board_from(name: str, kind: Any, loader_arguments: str = "") -> Board:
         crystal_hz=clock.frequency,
         available=available,
         loader_arguments=getattr(platform, "openfpgaloader", loader_arguments),
+        usb_chip=next(
+            (usb for maker, usb in USB_CHIPS.items() if isinstance(platform, maker)), None
+        ),
+        held_high=ULX3S_GPIO0_PINS if isinstance(platform, _ULX3SPlatform) else "",
     )
 
 

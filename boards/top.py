@@ -4,9 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from amaranth import ClockDomain, Elaboratable, Module, Signal
+from amaranth.build import Attrs, Pins, Resource, ResourceError
 from amaranth.lib.cdc import ResetSynchronizer
 
 from trispike.boards.board import Board
+from trispike.boards.usb_serial import check_baud
 from trispike.hdl.ports import pin
 from trispike.hdl.serial_system import SerialSystem
 
@@ -20,15 +22,25 @@ def status_leds(m: Module, platform: Any, system: SerialSystem) -> None:
     running = Signal()
     m.d.sync += running.eq(1)
     for number, lit in enumerate((running, system.busy)):
-        if ("led", number) in platform.resources:
+        try:
             led = platform.request("led", number, dir="-")
-            m.d.comb += pin(m, f"led{number}", "o", led).eq(lit)
+        except ResourceError:  # there is none, or the UART has its pin
+            continue
+        m.d.comb += pin(m, f"led{number}", "o", led).eq(lit)
+
+
+def _hold_high(m: Module, platform: Any, pins: str) -> None:
+    weakly = Attrs(IO_TYPE="LVCMOS33", DRIVE="4")
+    platform.add_resources([Resource("held_high", 0, Pins(pins, dir="o"), weakly)])
+    m.d.comb += pin(m, "held_high", "o", platform.request("held_high", 0, dir="-")).eq(-1)
 
 
 class Top(Elaboratable):
     def __init__(self, board: Board, clock_hz: float, system: SerialSystem, attach: Attach) -> None:
         self.board, self.system, self.attach = board, system, attach
         self.clock_hz, self.setting = board.pll_setting(clock_hz)
+        if board.usb_chip:
+            check_baud(board.usb_chip, system.baud)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -52,5 +64,7 @@ class Top(Elaboratable):
             system.rx.eq(pin(m, "rx", "i", uart.rx)),
             pin(m, "tx", "o", uart.tx).eq(system.tx),
         ]
+        if self.board.held_high:
+            _hold_high(m, platform, self.board.held_high)
         self.attach(m, platform, system)
         return m

@@ -45,6 +45,9 @@ def rtlil_to_verilog(netlist: str) -> str:
     # Yosys's own banner, helper register and wires name the files that it was compiled from.
     verilog = re.sub(r"\\\$auto\$verilog_backend\S+ ", "at_start", verilog)
     verilog = re.sub(r"\$auto\$\w+\.cc:\d+:", "$", verilog)
+    # That register makes each `always @*` run once at time zero. In SystemVerilog a declaration's
+    # value is no event; a non-blocking assignment is one in every mode, after all blocks wait.
+    verilog = verilog.replace("reg at_start = 0;", "reg at_start;\n  initial at_start <= 1'b0;")
     return BANNER + verilog.partition("\n")[2]
 
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
 from trispike.model.errors import InputError, suggest
+from trispike.model.text import read_text
 
 MAX_TOML_BYTES = 16 << 20
 
@@ -44,11 +45,11 @@ def check_format(content: Any, kind: str, readable: int) -> None:
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size <= MAX_TOML_BYTES:
-            return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            return tomllib.loads(read_text(path))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not valid UTF-8 TOML: {error}") from None
+        raise InputError(f"{path}: not valid TOML: {error}") from None
     raise InputError(f"{path}: larger than the limit of {MAX_TOML_BYTES >> 20} MB")
 
 

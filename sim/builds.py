@@ -15,7 +15,7 @@ from trispike import hdl, model
 from trispike.hdl.system import TOP
 from trispike.model.cache import cached_folder
 from trispike.model.errors import RunError
-from trispike.sim.simulators import VERILATOR_FLAGS, search_path
+from trispike.sim.simulators import VERILATOR_FLAGS, check_can_simulate, search_path
 
 COMMAND = (
     *("verilator", "--cc", "--exe", "--build", "-j", "0", "-O3", *VERILATOR_FLAGS),
@@ -39,6 +39,7 @@ def compiled_program(
     name: str, identity: Sequence[str], verilog: Callable[[], str], harness: Mapping[str, str]
 ) -> Path:
     """`identity` stands for the Verilog, which takes seconds to make. `harness` has board.cpp."""
+    check_can_simulate()
 
     def build(folder: Path) -> None:
         environment = os.environ | {"PATH": search_path("verilator")}

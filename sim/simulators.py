@@ -1,4 +1,4 @@
-"""Finds Verilator and Icarus Verilog, or installs conda-forge's into the user's cache."""
+"""Finds Verilator or Icarus Verilog, or installs conda-forge's into the user's cache."""
 
 import asyncio
 import logging
@@ -6,70 +6,99 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from filelock import FileLock
-
-from trispike.model.cache import cache_folder
-from trispike.model.errors import RunError
+from trispike.model.cache import cache_folder, cache_lock, writing_to_cache
+from trispike.model.errors import InputError, RunError
 
 MIN_VERILATOR = "5.036"  # for cocotb
-PACKAGES = (f"verilator>={MIN_VERILATOR}", "iverilog", "zlib", "lz4-c")
 VERILATOR_FLAGS = ("-Wno-fatal", "-Wno-lint", "-Wno-style")
 
 log = logging.getLogger(__name__)
 
 
+class Simulator(NamedTuple):
+    title: str
+    folder: str
+    packages: tuple[str, ...]
+    size: str
+
+
+# Apart, because conda-forge may have no Icarus for a system that has Verilator.
+SIMULATORS = {
+    "verilator": Simulator(
+        f"Verilator {MIN_VERILATOR} or later",
+        "env",
+        (f"verilator>={MIN_VERILATOR}", "zlib", "lz4-c"),
+        "250 MB to download, 1.3 GB on disk",
+    ),
+    "iverilog": Simulator("Icarus Verilog", "icarus", ("iverilog",), "under 100 MB"),
+}
+
+
+def check_can_simulate() -> None:
+    """Comes first in whatever will need a simulator, so that no work is done in vain."""
+    if sys.platform == "win32":
+        raise InputError(
+            "this needs a Verilog simulator, and those do not work with Trispike on Windows "
+            "itself; run it in WSL (wsl --install). Commands that do not simulate run here"
+        )
+
+
 @cache
-def search_path(simulator: str) -> str:
+def search_path(program: str) -> str:
     """A PATH on which "verilator" or "iverilog" works."""
+    check_can_simulate()
     path = os.environ.get("PATH", os.defpath)
-    if _suitable(simulator):
+    if _suitable(program):
         return path
-    return f"{_installed() / 'bin'}{os.pathsep}{path}"
+    return f"{_installed(SIMULATORS[program]) / 'bin'}{os.pathsep}{path}"
 
 
-def _suitable(simulator: str) -> bool:
-    if simulator != "verilator":
-        return shutil.which(simulator) is not None
-    if not all(shutil.which(program) for program in ("verilator", "make", "perl")):
+def _suitable(program: str) -> bool:
+    if program != "verilator":
+        return shutil.which(program) is not None
+    if not all(shutil.which(needed) for needed in ("verilator", "make", "perl")):
         return False
     banner = subprocess.run(["verilator", "--version"], capture_output=True, text=True).stdout
     version = re.search(r"\d+\.\d+", banner)
     return version is not None and float(version[0]) >= float(MIN_VERILATOR)
 
 
-def _installed() -> Path:
+def _installed(simulator: Simulator) -> Path:
     """In place and behind a marker, since conda's programs cannot be moved."""
     folder = cache_folder("simulators")
-    prefix, complete = folder / "env", folder / "complete"
-    with FileLock(folder / "lock"):
+    prefix, complete = folder / simulator.folder, folder / f"{simulator.folder}.complete"
+    with cache_lock(str(folder)), writing_to_cache():
         if not complete.exists():
             log.info(
-                "No suitable simulator is on PATH. Installing Verilator and Icarus Verilog from "
-                "conda-forge into %s (250 MB to download, 1.3 GB on disk, once).",
-                folder,
+                "%s is not on PATH. Installing it from conda-forge into %s (%s, once).",
+                simulator.title,
+                prefix,
+                simulator.size,
             )
             shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted install left
             try:
-                asyncio.run(_install(prefix, folder / "packages"))
+                asyncio.run(_install(simulator.packages, prefix, folder / "packages"))
             except Exception as error:  # py-rattler's errors share no base class
                 raise RunError(
-                    f"cannot install the simulators from conda-forge: {error}. Without a network, "
-                    f"put Verilator {MIN_VERILATOR} or later and Icarus Verilog on PATH"
+                    f"cannot install {simulator.title} from conda-forge: {error}. "
+                    "Install it yourself, and put it on PATH"
                 ) from None
             complete.touch()
     return prefix
 
 
-async def _install(prefix: Path, packages: Path) -> None:
+async def _install(packages: tuple[str, ...], prefix: Path, downloads: Path) -> None:
     import rattler
 
     records = await rattler.solve(
         ["conda-forge"],
-        PACKAGES,
-        gateway=rattler.Gateway(cache_dir=packages / "index"),
+        packages,
+        gateway=rattler.Gateway(cache_dir=downloads / "index"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
-    await rattler.install(records, prefix, cache_dir=packages, show_progress=False)
+    await rattler.install(records, prefix, cache_dir=downloads, show_progress=False)

@@ -11,6 +11,7 @@ from trispike.model.design_file import commented_toml
 from trispike.model.network import NETWORK_FILE
 from trispike.model.outputs import Kind, check_output, write_text
 from trispike.sim.compare import Comparison
+from trispike.sim.simulators import check_can_simulate
 from trispike.tasks.backends import Progress, no_progress
 from trispike.tasks.evaluate import Evaluation, evaluate
 from trispike.tasks.generate import generate
@@ -34,6 +35,7 @@ class Demo(NamedTuple):
 
 
 def demo(design: Design, folder: Path, progress: Progress = no_progress) -> Demo:
+    check_can_simulate()
     files = {
         "design": folder / "design.toml",
         "network": folder / "network.npz",

@@ -17,6 +17,7 @@ from trispike.sim.benches.rig import Rig
 from trispike.sim.benches.suite import first_failure
 from trispike.sim.builds import running
 from trispike.sim.mutants import with_faults
+from trispike.sim.simulators import check_can_simulate
 from trispike.sim.virtual_board import VirtualBoard, board_program
 from trispike.tasks.backends import Progress, no_progress
 from trispike.tasks.csv_file import write_rows
@@ -78,6 +79,7 @@ def mutate(
             raise InputError(f"no small design named {name}; {suggest(name, VARIANTS)}")
     if not len(names) <= faults <= MAX_FAULTS:
         raise InputError(f"--faults takes from {len(names)} to {MAX_FAULTS}, not {faults}")
+    check_can_simulate()
     kind = Kind("a table of planted faults")
     check_output(table, kind)
     for place, name in enumerate(names):

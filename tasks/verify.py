@@ -14,6 +14,7 @@ from trispike.model.quantise import initial_state, quantise
 from trispike.model.samples import Learn, Sample
 from trispike.sim.cocotb_run import WAVEFORM
 from trispike.sim.compare import Comparison, compare
+from trispike.sim.simulators import check_can_simulate
 from trispike.tasks.data.splits import Dataset, training_set
 from trispike.tasks.generate import system_verilog
 
@@ -36,6 +37,7 @@ def verify(
 
     On a difference a waveform goes into `folder`, or else into the user's cache.
     """
+    check_can_simulate()
     if not 1 <= samples <= MAX_SAMPLES:
         raise InputError(f"verify takes from 1 to {MAX_SAMPLES} samples, not {samples}")
     if (

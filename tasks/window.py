@@ -17,6 +17,7 @@ from trispike.model.golden import Backend, GoldenModel, Setup, State
 from trispike.model.outputs import Kind, check_output
 from trispike.model.quantise import initial_state, quantise
 from trispike.sim.cocotb_run import under_cocotb
+from trispike.sim.simulators import check_can_simulate
 from trispike.tasks.generate import system_verilog
 from trispike.tasks.pictures import save_figure
 from trispike.tasks.synapse import PROBE, device_probe, measure
@@ -39,6 +40,7 @@ class Overlay(NamedTuple):
 
 
 def window(device: str, picture: Path, overrides: dict[str, Any] | None = None) -> Overlay:
+    check_can_simulate()
     if picture.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"{picture} must end in .png, .svg or .pdf")
     kind = Kind("a picture of timing windows")

@@ -1,6 +1,6 @@
 """Accuracy, core time and link time of the presets, and how cycles grow."""
 
-import resource
+import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -92,9 +92,18 @@ def build_figures(design: Design, folder: Path) -> dict[str, Any]:
         "fmax_mhz": built.fmax_mhz,
         **built.resources,
         "build_minutes": (time.perf_counter() - started_s) / 60,
-        # The largest of all the programs that this process has run so far.
-        "build_peak_gb": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20,
+        "build_peak_gb": _peak_of_children_gb(),
     }
+
+
+def _peak_of_children_gb() -> float | None:
+    """Of the largest program that this process has run so far. Windows does not keep it."""
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    unit_bytes = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit_bytes / 2**30
 
 
 def scaling_figures(network: Network, data: str, images: int, picture: Path) -> dict[str, Any]:

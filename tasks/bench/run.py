@@ -8,6 +8,7 @@ from typing import Any
 from trispike.model.design_file import load_design
 from trispike.model.errors import InputError, suggest
 from trispike.model.outputs import Kind, check_output, write_text
+from trispike.sim.simulators import check_can_simulate
 from trispike.tasks.backends import Progress, no_progress
 from trispike.tasks.bench import cores, trust
 from trispike.tasks.bench.brian import model_speed
@@ -38,6 +39,8 @@ def bench(
     for part in parts:
         if part not in PARTS:
             raise InputError(f"no benchmark named {part}; {suggest(part, PARTS)}")
+        if part != "model" and not part.startswith("build-"):
+            check_can_simulate()
         check_output(folder / f"{part}.json", FIGURES)
     if "scaling" in parts:
         check_output(folder / "scaling.png", cores.SCALING_PICTURE)

@@ -1,5 +1,5 @@
 // Checks trispike_axi against vectors from the golden model, with gaps and back-pressure:
-//   iverilog -g2005 -o bench trispike_axi_tb.v trispike_axi.v && vvp bench
+//   iverilog -o bench trispike_axi_tb.v trispike_axi.v && vvp bench
 // It prints PASS, or stops with an error at the first difference.
 module trispike_axi_tb;
   localparam ADDRESS_BITS = @ADDRESS_BITS@;

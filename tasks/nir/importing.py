@@ -14,12 +14,13 @@ from trispike.model.golden import State
 from trispike.model.network import IMPORTED, History, Network
 from trispike.model.quantise import quantise
 from trispike.model.structure import ADAPTATION_BITS, THRESHOLD_RANGE_BITS
+from trispike.tasks.nir.conventions import SNNTORCH_STEP_S, check_known
 from trispike.tasks.nir.graph_file import read_chain
 from trispike.tasks.nir.layers import Dense, Floats, Layers, layers_of
 
 # What a graph does not say. The step is snnTorch's, and grey levels are rates as in its encoder.
 OPEN_KEYS: dict[str, Any] = {
-    "network.step_s": 1e-4,
+    "network.step_s": SNNTORCH_STEP_S,
     "synapse.weight_bits": 8,
     "readout.weight_bits": 8,
     "encoder.kind": "poisson",
@@ -48,15 +49,17 @@ def import_nir(
 ) -> Imported:
     chain, metadata = read_chain(Path(path))
     for key in overrides or {}:
-        if key not in OPEN_KEYS and not key.startswith(("hardware.", "sensor.")):
+        if key not in (*OPEN_KEYS, "neuron.reset") and not key.startswith(("hardware.", "sensor.")):
             raise InputError(f"{key} cannot be set; only {', '.join(OPEN_KEYS)}, sensor, hardware")
     exported = {key: np.asarray(metadata[key]).tolist() for key in OPEN_KEYS if key in metadata}
-    keys = OPEN_KEYS | exported | dict(overrides or {})
+    given = exported | dict(overrides or {})
+    keys = OPEN_KEYS | {key: value for key, value in given.items() if key != "neuron.reset"}
     # The sensor is checked against the inputs, which are not yet known.
     sensor = {key: keys.pop(key) for key in list(keys) if key.startswith("sensor.")}
     chosen = with_keys(Design(), keys)
     try:
         layers = layers_of(chain, chosen.network.step_s, sum_output)
+        check_known(chain, given, is_own_export=bool(exported))
         return _imported(layers, chosen, sensor, classes)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -96,6 +99,8 @@ def _imported(
     errors = {"spiking": _error(spiking[own], (weights / scale)[own])} if layers.spiking else {}
     errors |= {"readout": _error(readout, votes / vote_scale)} if layers.readout else {}
     notes = {
+        "The neurons reset to zero, as the graph says. snnTorch's exporter writes that also for "
+        'a network that subtracts: train with reset_mechanism="zero".': layers.kept_share < 1,
         f"Input {len(spiking) - 1} carries the biases. It must spike at every step, as it does "
         "for --data.": has_bias,
         f"The {layers.dropped} is left out: the largest sum wins.": layers.dropped,

@@ -4,11 +4,14 @@ import importlib
 from pathlib import Path
 
 from trispike.model.errors import InputError, suggest
+from trispike.sim.simulators import check_can_simulate
 from trispike.tasks.studies.report import Report, Verdict
 from trispike.tasks.studies.statistics import FAILED
 from trispike.tasks.studies.study import Study
 
 STUDIES = ("devices", "mnist", "confusable", "temporal", "array", "acoustic", "tracking")
+ON_RTL = ("devices", "temporal", "acoustic")
+ON_RTL_UNLESS_QUICK = ("tracking",)
 
 
 def checked_name(name: str) -> str:
@@ -18,7 +21,10 @@ def checked_name(name: str) -> str:
 
 
 def reproduce(name: str, study: Study) -> tuple[Report, Path]:
-    report = importlib.import_module(f"trispike.tasks.studies.{checked_name(name)}").run(study)
+    name = checked_name(name)
+    if name in ON_RTL or (name in ON_RTL_UNLESS_QUICK and not study.quick):
+        check_can_simulate()
+    report = importlib.import_module(f"trispike.tasks.studies.{name}").run(study)
     if study.failures:
         report.notices.append(
             f"{len(study.failures)} of the runs failed, and are listed at the end. No mean holds "

@@ -12,6 +12,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from trispike.model.errors import InputError
+from trispike.model.text import read_text
 from trispike.tasks.data.pictures import check_size, opened_picture
 from trispike.tasks.tracking.boxes import Picture
 
@@ -101,8 +102,8 @@ def _sequence_info(folder: Path) -> dict[str, str]:
         raise InputError(f"{path}: larger than the limit of {MAX_INFO_BYTES >> 20} MB")
     parser = configparser.ConfigParser(interpolation=None)
     try:
-        parser.read(path, encoding="utf-8-sig")
-    except (configparser.Error, UnicodeError) as error:
+        parser.read_string(read_text(path) if path.is_file() else "", path.name)
+    except (configparser.Error, InputError, OSError) as error:
         raise InputError(f"cannot read {path}: {' '.join(str(error).split())}") from None
     return {key: value for section in parser.values() for key, value in section.items()}
 

@@ -9,6 +9,7 @@ import pytest
 from command import error, result
 from PIL import Image
 
+pytestmark = pytest.mark.torch
 needs_extra = pytest.mark.skipif(not find_spec("torch"), reason="needs the track extra")
 FRAMES = 12
 BRIEF = ("--size", 160, "--batch", 2)

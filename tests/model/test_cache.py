@@ -9,6 +9,7 @@ import time
 import pytest
 
 from trispike.model import cache
+from trispike.model.errors import InputError, RunError
 from trispike.sim import simulators
 
 FILLER = """
@@ -62,14 +63,57 @@ def test_the_least_recently_used_make_room(monkeypatch):
 
 
 def test_an_interrupted_install_starts_afresh(monkeypatch):
-    async def install(prefix, packages):
+    async def install(packages, prefix, downloads):
         assert not prefix.exists()
         prefix.mkdir()
         if not attempts.pop():
             raise KeyboardInterrupt
 
+    icarus = simulators.SIMULATORS["iverilog"]
     attempts = [True, False]
     monkeypatch.setattr(simulators, "_install", install)
     with pytest.raises(KeyboardInterrupt):
-        simulators._installed()
-    assert simulators._installed() == simulators._installed() and not attempts
+        simulators._installed(icarus)
+    assert simulators._installed(icarus) == simulators._installed(icarus) and not attempts
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "train tiny --data excerpt -o n.npz",
+        "generate tiny -o out",
+        "fit transfer {examples}/transfer.csv -o d.toml",
+    ],
+)
+def test_a_cache_that_cannot_be_written_is_named(command, root, pytestconfig):
+    (root / "file").touch()  # in the way of a folder, which stops an administrator too
+    words = command.format(examples=pytestconfig.rootpath / "examples/measurements").split()
+    ran = subprocess.run(
+        [sys.executable, "-m", "trispike", *words],
+        cwd=root,
+        env=os.environ | {"TRISPIKE_CACHE": str(root / "file/cache")},
+        capture_output=True,
+        text=True,
+    )
+    assert ran.returncode == 2 and f"Error: cannot use the cache {root}/file/cache" in ran.stderr
+    assert [path.name for path in root.iterdir()] == ["file"]
+
+
+def test_a_cache_that_fills_up_while_the_model_compiles_is_named(root):
+    script = (
+        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (64, 64)); "
+        "from trispike.cli.main import main; main('synapse cortex --pre 0 --on model'.split())"
+    )
+    ran = subprocess.run([sys.executable, "-Bc", script], capture_output=True, text=True)
+    assert ran.returncode == 2 and f"Error: cannot use the cache {root}" in ran.stderr
+
+
+def test_a_tool_that_fails_on_a_full_disk_names_the_cache(monkeypatch):
+    def fail(folder):
+        raise RunError("yosys failed: short write")
+
+    with pytest.raises(RunError, match="short write"):
+        cache.cached_folder("tools", ["yosys"], fail)
+    monkeypatch.setattr(cache, "FULL_BELOW_BYTES", 2**70)
+    with pytest.raises(InputError, match=r"the cache .* its disk is full"):
+        cache.cached_folder("tools", ["yosys"], fail)

@@ -35,7 +35,7 @@ def run_bench(folder, component, bench, *arguments):
         runner.build(
             sources=[folder / "block.v"],
             hdl_toplevel="block",
-            build_args=["-g2005"],
+            build_args=["-g2012"],
             build_dir=folder,
             timescale=("1ns", "1ps"),
         )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import nir
 import numpy as np
 import openpyxl
+import pytest
 import soundfile
 from PIL import Image
 
@@ -225,6 +226,7 @@ def cell_weights(path, size, random):
     return [weights]
 
 
+WITHOUT_TORCH = set(READERS)
 if find_spec("torch"):
     from trispike.tasks.tracking import box_files, detector_file, frames
     from trispike.tasks.tracking.annotate import video_writer
@@ -269,6 +271,11 @@ if find_spec("torch"):
     def detector(path, size, random):
         shutil.copy(detector_file.SHIPPED, path)
         return [np.load(path)["metric"]]
+
+
+NAMES = [
+    pytest.param(name, marks=() if name in WITHOUT_TORCH else pytest.mark.torch) for name in READERS
+]
 
 
 def same(found, wanted):

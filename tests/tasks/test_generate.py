@@ -49,8 +49,20 @@ def run(command, folder, **more):
     return subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True)
 
 
-def icarus(folder, core="trispike_axi.v"):
-    return run(f"iverilog -g2005 -o bench trispike_axi_tb.v {core} && vvp bench", folder)
+def icarus(folder, core="trispike_axi.v", language="2012"):
+    return run(f"iverilog -g{language} -o bench trispike_axi_tb.v {core} && vvp bench", folder)
+
+
+@pytest.mark.parametrize("language", ["2001", "2005", "2005-sv", "2009", "2012"])
+def test_the_bench_passes_in_every_language_mode(folder, language):
+    assert b"PASS" in icarus(folder, language=language).stdout
+
+
+def test_a_network_is_known_by_its_content_and_not_its_name(folder, tmp_path):
+    (tmp_path / "net").write_bytes((folder / "net.npz").read_bytes())
+    result("generate", tmp_path / "net", "--interface", "axi", "-o", tmp_path)
+    header = "trispike_network.h"
+    assert (tmp_path / header).read_text() == (folder / header).read_text()
 
 
 def test_fusesoc_runs_the_bench(folder):

@@ -18,7 +18,7 @@ import h5py
 import numpy as np
 import pytest
 import soundfile
-from readers import READERS, same, started
+from readers import NAMES, READERS, same, started
 
 from trispike.model.errors import InputError
 
@@ -56,7 +56,7 @@ def damaged(content, chance):
     )
 
 
-@pytest.mark.parametrize("name", READERS)
+@pytest.mark.parametrize("name", NAMES)
 def test_what_was_written_is_read(name, tmp_path):
     for seed, size in enumerate((1, 2, 7, 33)):
         path, wanted = started(tmp_path / str(seed), name, size, seed)
@@ -64,7 +64,7 @@ def test_what_was_written_is_read(name, tmp_path):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::UserWarning")
-@pytest.mark.parametrize("name", READERS)
+@pytest.mark.parametrize("name", NAMES)
 def test_a_damaged_file_is_read_or_refused_by_name(name, tmp_path):
     (path, wanted), reader, chance = started(tmp_path, name, 5), READERS[name], random.Random(name)
     sound, refusals = path.read_bytes(), 0
@@ -81,7 +81,7 @@ def test_a_damaged_file_is_read_or_refused_by_name(name, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name, reader in READERS.items() if reader.usual_size])
+@pytest.mark.parametrize("name", [name for name in NAMES if READERS[name.values[0]].usual_size])
 def test_ten_times_the_input_takes_about_ten_times_as_much(name, tmp_path):
     reader, costs = READERS[name], []
     for factor in (1, 10):

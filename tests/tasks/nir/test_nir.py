@@ -57,7 +57,8 @@ def present(network, rasters, on="model"):
 
 def spike_steps(name, on):
     exact = np.loadtxt(data_set("nir") / "lif_exact.csv", delimiter=",")
-    (response,) = present(import_nir(data_set("nir") / f"{name}.nir").network, [exact[:, :1]], on)
+    network = import_nir(data_set("nir") / f"{name}.nir", {"network.step_s": 1e-4}).network
+    (response,) = present(network, [exact[:, :1]], on)
     return exact, response.spikes[:, 0].tolist()
 
 
@@ -100,6 +101,8 @@ def test_the_papers_other_graphs_are_refused_by_node(name, cause, tmp_path):
         ([linear(4, 2), lif(2, tau=1e-5)], "under the step"),
         ([linear(4, 2), lif(2, v_reset=0.5)], "v_reset"),
         ([linear(4, 2), lif(2, v_threshold=np.nan)], "finite numbers"),
+        ([linear(4, 2), lif(2, tau=0.01, r=1)], "--set network.step_s=0.001"),
+        ([linear(4, 2), nir.IF(np.ones(2), np.ones(2))], "--set neuron.reset=zero"),
         ([linear(4, 2), lif(3)], "3 values of"),
         ([linear(4, 2), nir.Delay(np.ones(2))], "node 'delay' (Delay)"),
         ([linear(4, 3), lif(3), linear(3, 300)], "network.classes = 300"),
@@ -120,7 +123,8 @@ def test_biases_gains_and_thresholds_carry_over(neurons, tmp_path):
         for inputs, outputs in ((12, 9), (9, 4))
     )
     path = written(tmp_path, first, neurons, second)
-    wide = {"synapse.weight_bits": 16, "readout.weight_bits": 16}
+    reset = {"neuron.reset": "zero"}
+    wide = reset | {"synapse.weight_bits": 16, "readout.weight_bits": 16}
     network, errors, _ = import_nir(path, wide)
     rasters = RANDOM.random((20, 30, 12)) < RANDOM.random((20, 1, 12))
     biased = np.pad(rasters, [(0, 0), (0, 0), (0, 1)], constant_values=True)
@@ -133,8 +137,8 @@ def test_biases_gains_and_thresholds_carry_over(neurons, tmp_path):
     assert sum(same) >= 19 and all(spikes.any() for spikes, _ in wanted)
     assert [r.predicted for r in responses] == [scores.argmax() for _, scores in wanted]
     with pytest.raises(InputError, match="no rate may be scaled down"):
-        import_nir(path, {"encoder.max_spikes_per_step": 0.5})
-    coarse = import_nir(path, {"synapse.weight_bits": 4}).errors["spiking"]
+        import_nir(path, reset | {"encoder.max_spikes_per_step": 0.5})
+    coarse = import_nir(path, reset | {"synapse.weight_bits": 4}).errors["spiking"]
     assert errors["spiking"]["largest"] < 2**-15 and 0.05 < coarse["largest"] <= 0.5 / 7
 
 

@@ -1,15 +1,15 @@
 import gc
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import pytest
 
-from trispike.tasks.tracking.camera import Camera
-
 pytest.importorskip("torch", reason="needs the track extra")
 
+import cv2
+
 from trispike.tasks.tracking.boxes import Vehicles, around, covered, unit
+from trispike.tasks.tracking.camera import Camera
 from trispike.tasks.tracking.clips import Frame
 from trispike.tasks.tracking.metrics import ap50, tracking_score
 from trispike.tasks.tracking.scenes import Scene, kept_identities
