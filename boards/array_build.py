@@ -26,6 +26,22 @@ SIGNALS = (
 )
 
 
+class Resistor(NamedTuple):
+    ohm: float
+    pulls_up: bool
+
+
+# On the front end. They alone hold these pins until a bitstream drives them, and must outweigh
+# the unconfigured FPGA's own pulls: an ECP5's down, and an iCE40's up.
+RESISTORS = {
+    "enable_n": Resistor(1e3, pulls_up=True),
+    "light": Resistor(1e3, pulls_up=False),
+    "dac_sync_n": Resistor(2.2e3, pulls_up=True),
+    "scl": Resistor(2.2e3, pulls_up=True),
+    "sda": Resistor(2.2e3, pulls_up=True),
+}
+
+
 class Wiring(NamedTuple):
     places: tuple[tuple[str, int, str], ...]
     """For each of `SIGNALS`: the connector, its number and the pin."""
