@@ -1,7 +1,7 @@
 """`array sense`, `start` and `infer`. Each imports its work late."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -9,6 +9,7 @@ from trispike.cli.array_options import (
     CellsDeviceOption,
     CsvOption,
     array_network,
+    files_written,
 )
 from trispike.cli.options import (
     DATA_HELP,
@@ -24,6 +25,23 @@ from trispike.cli.output import JsonOption, report
 from trispike.cli.progress import progress_bar
 from trispike.model.errors import InputError
 from trispike.model.outputs import check_output
+
+if TYPE_CHECKING:
+    from trispike.tasks.array.answers import Answers
+
+
+def _score(answers: "Answers") -> tuple[dict[str, Any], list[str]]:
+    predicted, accuracy, ideal, unanswered = answers
+    result = {
+        "samples": len(predicted),
+        "accuracy": accuracy,
+        "ideal_accuracy": ideal,
+        "unanswered": unanswered,
+    }
+    lines = [f"Accuracy on {len(predicted)} images: {accuracy:.1%}; with ideal devices {ideal:.1%}"]
+    if unanswered:
+        lines.append(f"{unanswered} images gave no evidence and got no class; they count as wrong")
+    return result, lines
 
 
 def sense(
@@ -48,8 +66,10 @@ def sense(
     from trispike.tasks.array.camera import sense
     from trispike.tasks.data.splits import scoring_set, training_set
 
-    trained, lessons = array_network(network, assignments, device), None
+    trained, lessons = array_network(network, assignments, device, on), None
     design, history = trained.design, trained.history
+    if save and output and save.resolve() == output.resolve():
+        raise InputError(f"-o and --save both name {save}; give each a file of its own")
     if bool(learn) != bool(save):
         raise InputError("--learn N and --save NET go together")
     if learn and save:
@@ -59,24 +79,19 @@ def sense(
             raise InputError(f"{data} has other classes than the network learnt")
     images = scoring_set(data, design, history, split_list(classes), limit)
     with progress_bar() as progress:
-        _, accuracy, ideal, lingering, frame_s, learnt = sense(
-            trained, images, output, lessons=lessons, dark=dark, on=on, progress=progress
+        answers, lingering, frame_s, files, learnt = sense(
+            trained, images, output, lessons=lessons, save=save, dark=dark, on=on, progress=progress
         )
-    if save:
-        learnt.save(save)
-    result = {
-        "samples": len(images.labels),
-        "accuracy": accuracy,
-        "ideal_accuracy": ideal,
+    result, lines = _score(answers)
+    result |= {
         "lingering": lingering._asdict(),
         "frame_s": frame_s,
         "state_digest": learnt.state_digest,
     }
-    lines = [
-        f"Accuracy on {len(images.labels)} images: {accuracy:.1%}; with ideal devices {ideal:.1%}",
+    lines += [
         f"A frame takes {frame_s:.2f} s. Of a white one, {lingering.in_cells:.1%} lingers in the "
         f"cells, and {lingering.in_frame:.1%} reaches the next frame",
-        *(f"Wrote {path}" for path in (output, save) if path),
+        *files_written([*files, save] if save else files),
     ]
     report(as_json, result, lines)
 
@@ -93,14 +108,22 @@ def start(
     as_json: JsonOption = False,
 ) -> None:
     """Start the camera. A board then runs on by itself, and reports each class as a line."""
+    from trispike.model.array.ports import NO_CLASS_TEXT
+    from trispike.tasks.array.bench import is_real
     from trispike.tasks.array.camera import start
     from trispike.tasks.data.splits import scoring_set
 
-    trained, scenes = array_network(network, assignments, device), None
+    trained, scenes = array_network(network, assignments, device, on), None
+    if data and is_real(on):
+        raise InputError(f"--data is for a virtual array; the one on {on} sees what is before it")
     if data:
         scenes = scoring_set(data, trained.design, trained.history, limit=max(1, frames)).pixels
     reports = start(trained, frames, scenes, on, heard=str if as_json else print)
-    report(as_json, {"reports": reports}, [f"Started, and heard {len(reports)} reports"])
+    unanswered = reports.count(NO_CLASS_TEXT)
+    line = f"Started, and heard {len(reports)} reports"
+    if unanswered:
+        line += f"; {unanswered} frames gave no evidence and got no class"
+    report(as_json, {"reports": reports, "unanswered": unanswered}, [line])
 
 
 def infer(
@@ -122,26 +145,23 @@ def infer(
     from trispike.tasks.array.synapses import infer
     from trispike.tasks.data.splits import scoring_set
 
-    trained = array_network(network, assignments, device)
+    trained = array_network(network, assignments, device, on)
     images = scoring_set(data, trained.design, trained.history, split_list(classes), limit)
     with progress_bar() as progress:
-        _, accuracy, ideal, estimated, spent, rewrites, stuck = infer(
+        answers, estimated, spent, rewrites, stuck, files = infer(
             trained, images, output, shuffled=shuffle, on=on, progress=progress
         )
-    result = {
-        "samples": len(images.labels),
-        "accuracy": accuracy,
-        "ideal_accuracy": ideal,
+    result, lines = _score(answers)
+    result |= {
         "tiles": layout_of(trained.design).tiles,
         **spent._asdict(),
         "estimated": estimated._asdict(),
         "rewrites": rewrites,
         "stuck": stuck,
     }
-    lines = [
-        f"Accuracy on {len(images.labels)} images: {accuracy:.1%}; with ideal devices {ideal:.1%}",
+    lines += [
         f"It took {spent.duration_s:.0f} s on the array, and {spent.pulses_per_cell:.0f} pulses "
         f"for each cell; {rewrites} times a tile had drifted and was written again",
-        *([f"Wrote {output}"] if output else []),
+        *files_written(files),
     ]
     report(as_json, result, lines)

@@ -15,6 +15,7 @@ from trispike.cli.array_options import (
     DesignOption,
     array_design,
     cell_names,
+    files_written,
 )
 from trispike.cli.options import OnOption, SetOption, split_list
 from trispike.cli.output import JsonOption, report
@@ -35,7 +36,7 @@ def self_test(
     from trispike.tasks.array.lab import check_wiring
 
     passed = ["the INA226", "the gate DAC7311", "the read DAC7311", "the 74HC595 chain"]
-    with open_bench(array_design(design, assignments, device), on=on) as bench:
+    with open_bench(array_design(design, assignments, device, on), on=on) as bench:
         if not chips_only:
             check_wiring(bench)
             passed += ["the amplifier", "every row and column"]
@@ -53,15 +54,15 @@ def scan(
     """Read every cell. With -o, write the readings and a heat map."""
     from trispike.tasks.array.lab import scan
 
-    found_s = scan(array_design(design, assignments, device), output, on)
+    found_s, files = scan(array_design(design, assignments, device, on), output, on)
     lines = ["Conductance, uS:", *(" ".join(f"{g * 1e6:9.4g}" for g in row) for row in found_s)]
-    lines += [f"Wrote {output} and {output.with_suffix('.png')}"] if output else []
-    report(as_json, {"conductance_s": found_s.tolist(), "readings": output}, lines)
+    result = {"conductance_s": found_s.tolist(), "readings": files[0] if files else None}
+    report(as_json, result, lines + files_written(files))
 
 
 def program(
     weights: Annotated[
-        Path, typer.Argument(help="A table of weights from 0 to 1, or of conductances.")
+        Path, typer.Argument(help="Weights from 0 to 1, conductances, or a backup to restore.")
     ],
     output: CsvOption = None,
     unit: Annotated[str | None, typer.Option(help="Of the table, such as uS.")] = None,
@@ -74,21 +75,20 @@ def program(
     device: CellsDeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Write and verify every cell. Fails if one that is not stuck ends off its target."""
+    """Back up, write and verify every cell. Fails if one ends off a target that it can reach."""
     import numpy as np
 
     from trispike.tasks.array.bench import layout_of
-    from trispike.tasks.array.lab import program
+    from trispike.tasks.array.programming import program
 
-    chosen = array_design(design, assignments, device)
+    chosen = array_design(design, assignments, device, on)
     layout = layout_of(chosen)
     with progress_bar("Programming"):
-        written, reach, errors, duration_s = program(
-            chosen, weights, output, unit=unit, refresh=refresh, on=on
-        )
+        done, backup, files = program(chosen, weights, output, unit=unit, refresh=refresh, on=on)
+    written, reach, errors, duration_s, is_shared = done
     failed = {
         name: np.argwhere(written.status == name).tolist()
-        for name in ("stuck", "not reached", "drifted")
+        for name in ("stuck", "not reached", "drifted", "out of reach")
     }
     cells_ok, worst = int(np.sum(written.status == "ok")), float(np.abs(errors[~reach.stuck]).max())
     range_s = [end * layout.circuit.step_s for end in reach[:2]]
@@ -101,15 +101,18 @@ def program(
         "hold_s": layout.section.hold_s,
         "pulses": written.pulses,
         "duration_s": duration_s,
-        "readings": output,
+        "readings": files[0] if files else None,
+        "backup": backup,
     }
+    whose = "that all cells reach" if is_shared else "of the narrowest cell"
     lines = [
-        f"Range that all cells reach: {range_s[0] * 1e6:.4g} to {range_s[1] * 1e6:.4g} uS",
+        f"Range {whose}: {range_s[0] * 1e6:.4g} to {range_s[1] * 1e6:.4g} uS",
         f"{cells_ok} of {written.status.size} cells are within {layout.section.tolerance:.1%} of "
         f"it after a hold of {layout.section.hold_s:g} s; the largest error is {worst:.1%}",
         f"{written.pulses} pulses in {duration_s:.0f} s",
         *(f"{name.capitalize()}: {cell_names(cells)}" for name, cells in failed.items() if cells),
-        *([f"Wrote {output} and {output.with_suffix('.png')}"] if output else []),
+        f"The cells' earlier values are in {backup}",
+        *files_written(files),
     ]
     report(as_json, result, lines)
     if missed := len(failed["not reached"]) + len(failed["drifted"]):
@@ -147,11 +150,11 @@ def measure(
     as_json: JsonOption = False,
 ) -> None:
     """Run a timed protocol, and write a file that `trispike fit` reads."""
-    from trispike.tasks.array.bench import section_of
     from trispike.tasks.array.measure import measure
     from trispike.tasks.array.protocols import Options
+    from trispike.tasks.array.virtual import section_of
 
-    chosen = array_design(design, assignments, device)
+    chosen = array_design(design, assignments, device, on)
     places: list[tuple[int, int]] = []
     for text in cells or ():
         if text.lower() == "all":
@@ -166,10 +169,9 @@ def measure(
         raise InputError(f"--intervals takes milliseconds, not {intervals}") from None
     options = Options(width, gate, intervals_s, points, duration, repeats, steps)
     with progress_bar() as progress:
-        rows, readings, duration_s, raw_file = measure(
+        rows, readings, duration_s, files = measure(
             chosen, protocol, output, cells=places, options=options, on=on, progress=progress
         )
-    result = {"file": output, "raw_file": raw_file or output, "points": len(rows)}
-    line = f"{readings} readings in {duration_s:.1f} s. Wrote {output}"
-    result_lines = [f"{line} and {raw_file}" if raw_file else line]
-    report(as_json, result | {"readings": readings, "duration_s": duration_s}, result_lines)
+    result = {"file": files[0], "raw_file": files[-1], "points": len(rows)}
+    lines = [f"{readings} readings in {duration_s:.1f} s", *files_written(files)]
+    report(as_json, result | {"readings": readings, "duration_s": duration_s}, lines)

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from trispike.cli.options import design_from
+from trispike.model.errors import InputError
 
 if TYPE_CHECKING:
     from trispike.model.design import Design
@@ -24,33 +24,78 @@ CSV_OPTION = typer.Option("-o", "--output", metavar="FILE.csv", help="Where to w
 CsvOption = Annotated[Path | None, CSV_OPTION]
 
 
-def array_design(source: str, assignments: list[str] | None, device: str | None) -> "Design":
-    """A file that a design names lies beside the design."""
-    from trispike.model.design_file import changed, parse_overrides
-    from trispike.tasks.array.bench import section_of
+def array_design(
+    source: str, assignments: list[str] | None, device: str | None, on: str
+) -> "Design":
+    from trispike.model.design_file import is_network_file, load_design
 
-    design = design_from(source, assignments, None, {"array.device": device})
-    given = {*parse_overrides(assignments or ()), *["array.device"] * bool(device)}
-    beside = {
-        key: str(path)
-        for key in ("device", "cells")
-        if (path := Path(source).parent / getattr(section_of(design), key)).is_file()
-        and f"array.{key}" not in given
-    }
-    return changed(design, {"array": beside}) if beside else design
+    if is_network_file(source):
+        return _network_on_array(Path(source), assignments, device, on).design
+    keys = _given_keys(assignments, device, on)
+    others = {key: value for key, value in keys.items() if key != "array.device"}
+    return _on_array(load_design(source, others), keys, Path(source).parent, on)
 
 
-def array_network(path: Path, assignments: list[str] | None, device: str | None) -> "Network":
+def array_network(
+    path: Path, assignments: list[str] | None, device: str | None, on: str
+) -> "Network":
+    network = _network_on_array(path, assignments, device, on)
+    network.check_finished()
+    return network
+
+
+def _network_on_array(
+    path: Path, assignments: list[str] | None, device: str | None, on: str
+) -> "Network":
     """One that was trained without an [array] table gets the default array."""
-    from trispike.model.design_file import changed, parse_overrides, with_hardware
+    from trispike.model.design_file import changed, with_hardware
     from trispike.model.network import load_network
 
-    network = load_network(path)
-    network.check_finished()
-    keys = parse_overrides(assignments or ()) | ({"array.device": device} if device else {})
-    design = with_hardware(changed(network.design, {"array": {}}), keys, ("array", "hardware"))
-    return replace(network, design=design)
+    network, keys = load_network(path), _given_keys(assignments, device, on)
+    others = {key: value for key, value in keys.items() if key != "array.device"}
+    design = with_hardware(changed(network.design, {"array": {}}), others, ("array", "hardware"))
+    return replace(network, design=_on_array(design, keys, path.parent, on))
+
+
+def _given_keys(assignments: list[str] | None, device: str | None, on: str) -> dict[str, Any]:
+    from trispike.model.array.section import VIRTUAL_KEYS
+    from trispike.model.design_file import parse_overrides
+    from trispike.tasks.array.bench import is_real
+
+    keys = parse_overrides(assignments or ())
+    if device is not None and keys.setdefault("array.device", device) != device:
+        raise InputError("--device and --set array.device name two devices; give one")
+    for key in VIRTUAL_KEYS if is_real(on) else ():
+        if f"array.{key}" in keys:
+            option = "--device" if key == "device" else f"array.{key}"
+            raise InputError(f"{option} is for a virtual array, not the one on {on}; leave it out")
+    return keys
+
+
+def _on_array(design: "Design", keys: dict[str, Any], folder: Path, on: str) -> "Design":
+    """A file that a design or a network names may lie beside it, in `folder`."""
+    from trispike.model.design_file import changed
+    from trispike.tasks.array.bench import is_real
+    from trispike.tasks.array.virtual import with_users_device
+
+    if design.array is None and "array.device" in keys:
+        design = changed(design, {"array": {}})
+    if design.array is None or is_real(on):
+        return design
+    given = {key.removeprefix("array.") for key in keys}
+    names = {
+        key: str(path)
+        for key in ("device", "cells")
+        if key not in given and (path := folder / getattr(design.array, key)).is_file()
+    }
+    if "array.device" in keys:
+        names["device"] = keys["array.device"]
+    return with_users_device(changed(design, {"array": names}), design.array.device, given)
 
 
 def cell_names(cells: list[list[int]]) -> str:
     return " ".join(f"{row},{column}" for row, column in cells)
+
+
+def files_written(files: list[Path]) -> list[str]:
+    return [f"Wrote {' and '.join(map(str, files))}"] if files else []

@@ -21,6 +21,7 @@ from trispike.model.structure import PIXEL_BITS
 LEAST_SWING = 0.25  # of the median cell's; a cell that moves less is stuck
 RANGE_MARGIN = 0.05  # cells near their ends only slowly
 LEAST_TOLERANCE = 4  # steps of a reading
+LEAST_SHARED = 0.25  # of the median cell's range; cells that share less differ too much
 
 
 class ArrayFault(RunError):
@@ -54,12 +55,37 @@ class Range(NamedTuple):
     stuck: NDArray[np.bool_]
 
 
+class Ends(NamedTuple):
+    """Each cell's lowest and highest reading."""
+
+    bottoms: NDArray[np.float64]
+    tops: NDArray[np.float64]
+    stuck: NDArray[np.bool_]
+
+    @property
+    def spans(self) -> NDArray[np.float64]:
+        return self.tops - self.bottoms
+
+    @property
+    def shared(self) -> Range:
+        """Its ends are the wrong way round if the cells share nothing."""
+        low, high = self.bottoms[~self.stuck].max(), self.tops[~self.stuck].min()
+        margin = RANGE_MARGIN * (high - low)
+        return Range(round(low + margin), round(high - margin), self.stuck)
+
+    @property
+    def narrowest(self) -> Range:
+        """The range of the healthy cell that moves least."""
+        cell = np.argmin(np.where(self.stuck, np.inf, self.spans))
+        return Range(round(self.bottoms.flat[cell]), round(self.tops.flat[cell]), self.stuck)
+
+
 class Written(NamedTuple):
     targets: NDArray[np.int64]
     scan: Scan
     """After the hold."""
     status: NDArray[np.str_]
-    """ok, stuck, not reached or drifted."""
+    """ok, stuck, not reached or drifted; after a restoring, also out of reach."""
     pulses: int
 
 
@@ -132,9 +158,15 @@ class Instrument:
             steps += [Step(TICK_S), pulse] * given[Given.SWING_PULSES]
         return [*steps, Step(section.recover_s)]
 
-    def find_range(self) -> Range:
-        """Swings every cell up and then down."""
+    def check_writable(self) -> None:
+        """Refuses, without a pulse, what would stop the search for the cells' ends."""
         self._check_addressable()
+        for rising in (True, False):
+            self.check_room(len(encode(self.swing(rising), self.circuit).words))
+
+    def find_ends(self) -> Ends:
+        """Swings every cell up and then down."""
+        self.check_writable()
         ends = []
         for rising in (True, False):
             self.play(self.swing(rising))
@@ -146,30 +178,44 @@ class Instrument:
                 "no cell follows the gate; check the gate amplifier and its switches, and the "
                 "signs of array.potentiate_v and array.depress_v"
             )
-        low, high = bottoms[~stuck].max(), tops[~stuck].min()
-        margin = RANGE_MARGIN * (high - low)
-        found = Range(round(low + margin), round(high - margin), stuck)
-        if self.tolerance(found) < LEAST_TOLERANCE:
+        return Ends(bottoms, tops, stuck)
+
+    def find_range(self) -> Range:
+        return self.shared_range(self.find_ends())
+
+    def shared_range(self, ends: Ends) -> Range:
+        found, healthy = ends.shared, ~ends.stuck
+        is_spread = found.high - found.low < LEAST_SHARED * np.median(ends.spans[healthy])
+        if is_spread and not self.is_resolved(found):
+            bottoms_s, tops_s = (end[healthy] * self.circuit.step_s for end in ends[:2])
             raise RunError(
-                f"the cells share a range of only {max(0, found.high - found.low)} steps of the "
-                "INA226, too few for array.tolerance; raise it, array.feedback_ohm or array.read_v"
+                "the spread from cell to cell leaves no usable range that all share: their lowest "
+                f"conductances span {bottoms_s.min():.3g} to {bottoms_s.max():.3g} S, and their "
+                f"highest {tops_s.min():.3g} to {tops_s.max():.3g} S. Weights need cells with less "
+                "variation; `array program` can still give each cell a conductance of its own"
             )
+        self.check_resolved(found)
         return found
+
+    def is_resolved(self, reach: Range) -> bool:
+        return self.tolerance(reach) >= LEAST_TOLERANCE
+
+    def check_resolved(self, reach: Range) -> None:
+        if not self.is_resolved(reach):
+            raise RunError(
+                f"the cells have a range of only {reach.high - reach.low} steps of the INA226, "
+                "too few for array.tolerance; raise it, array.feedback_ohm or array.read_v"
+            )
 
     def tolerance(self, reach: Range) -> int:
         return int(self.section.tolerance * (reach.high - reach.low))
 
     def program(self, targets: NDArray[np.int64], reach: Range, refresh: bool = False) -> Written:
-        """Write-verify, a hold, and a final scan. `refresh` first resets hybrid synapses."""
+        """Write-verify, a hold, and a final scan. `refresh` first resets hybrid synapses.
+
+        `reach` sets the tolerance. Each target must be one that its cell can reach.
+        """
         self._check_addressable()
-        outside = np.argwhere(~reach.stuck & ((targets < reach.low) | (targets > reach.high)))
-        if len(outside):
-            (row, column), step_s = outside[0], self.circuit.step_s
-            raise InputError(
-                f"the target of cell {row},{column} is {targets[row, column] * step_s:.4g} S, "
-                f"outside the range that all reach: {reach.low * step_s:.4g} to "
-                f"{reach.high * step_s:.4g} S"
-            )
         self._write("target", np.where(reach.stuck, -1, targets).ravel().tolist())
         self._write("buffer", [0] * self.section.cell_count)
         scan_bits = self.section.verify_scans.bit_length() - 1
@@ -271,6 +317,9 @@ class Instrument:
         self._write("given", [int(word) for word in words.values()])
 
     def _run(self, operation: Operation, given: dict[Given, int] | None = None) -> None:
+        if self.sequencer.must_stop():
+            self._give(Operation.NONE, given)  # so that no earlier readings count as this one's
+            raise ArrayFault(Fault.ABORTED)
         self._give(operation, given)
         fault = self.sequencer.run()
         pulses, rewrites = self._read("given", 2, Given.PULSES)

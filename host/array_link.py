@@ -23,6 +23,7 @@ class LinkSequencer:
 
     def __init__(self, link: Link, layout: Layout, wait: Callable[[], None]) -> None:
         self.link, self.wait = link, wait
+        self.must_stop: Callable[[], bool] = lambda: False
         name, wanted = link.transport.name, layout.circuit.fixed_keys
         found = self.read(layout.regions["keys"].start, len(wanted))
         differing = [
@@ -53,17 +54,28 @@ class LinkSequencer:
     def start(self, command: Command) -> None:
         self.write(CONTROL, [command])
 
+    def abort(self) -> None:
+        """Stops the sequencer at once, with safe pins, and leaves its memory."""
+        self.link.pending.clear()  # Ctrl-C may have come within a request
+        self.link.request(Code.HELLO)
+
     def run(self) -> Fault:
-        self.start(Command.DRIVE)
-        while True:
-            try:
-                self.wait()
-            except KeyboardInterrupt:
-                self.link.request(Code.HELLO)  # stops the sequencer, and leaves its memory
-                return Fault.ABORTED
-            (status,) = self.read(CONTROL, 1)
-            if not status & BUSY:
-                break
+        try:
+            status = self._final_status()
+        except KeyboardInterrupt:
+            status = None
+        if status is None:
+            self.abort()
+            return Fault.ABORTED
         if status & LATE:
             log.warning("The INA226 was slower than its data sheet, so readings came late.")
         return Fault(status % BUSY)
+
+    def _final_status(self) -> int | None:
+        self.start(Command.DRIVE)
+        while not self.must_stop():
+            self.wait()
+            (status,) = self.read(CONTROL, 1)
+            if not status & BUSY:
+                return status
+        return None

@@ -33,10 +33,27 @@ def cells_of(section: ArraySection, device: Device) -> Cells:
     if section.variation is not None:
         spread = dict.fromkeys(("conductance", "response", "time_constant"), section.variation)
         device = device.model_copy(update={"variation": device.variation.model_copy(update=spread)})
-    gates = device.pulses.channels if device.pulses and not device.phototransistor else 1
-    if gates != section.gates_per_cell:
+    if (gates := gates_of(device)) != section.gates_per_cell:
         raise InputError(f"the device {device.name} needs array.gates_per_cell = {gates}")
-    return (Phototransistors if device.phototransistor else FittedCells)(section, device)
+    return (Phototransistors if follows_equations(device) else FittedCells)(section, device)
+
+
+def follows_equations(device: Device) -> bool:
+    """Measured tables come first, also in a file that began as a phototransistor preset."""
+    is_measured = device.pulses or device.decay or device.transfer or device.stdp
+    return device.phototransistor is not None and not is_measured
+
+
+def gates_of(device: Device) -> int:
+    return device.pulses.channels if device.pulses else 1
+
+
+def holds_weights(device: Device) -> bool:
+    return follows_equations(device) or device.pulses is not None
+
+
+def sees_light(device: Device) -> bool:
+    return bool(follows_equations(device) or device.decay or device_timing(device))
 
 
 class Phototransistors:

@@ -14,10 +14,17 @@ def spike_counts(pixels: NDArray[np.uint8], steps: int) -> NDArray[np.int64]:
     return -(-levels * steps >> LEVEL_BITS)
 
 
-def ideal_classes(layout: Layout, state: State, pixels: NDArray[np.uint8]) -> NDArray[np.int64]:
+def have_spikes(pixels: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    return np.asarray(spike_counts(pixels, 1).any(axis=1))
+
+
+def ideal_classes(layout: Layout, state: State, pixels: NDArray[np.uint8]) -> list[int | None]:
     structure, leaders = layout.structure, layout.leaders
     counts = spike_counts(pixels, layout.section.spike_steps)
     charges = counts @ weights_of(structure.synapse, state.weights)
     ranked = np.argsort(charges, axis=1, kind="stable")[:, -leaders:]
     scores = np.arange(1, leaders + 1) @ weights_of(structure.readout, state.readout)[ranked]
-    return scores.argmax(axis=1)
+    return [
+        int(each.argmax()) if has_evidence and each.any() else None
+        for each, has_evidence in zip(scores, have_spikes(pixels), strict=True)
+    ]

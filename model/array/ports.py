@@ -19,6 +19,8 @@ CONNECT = 1 << 26  # without it, a step only prepares its gates for the next
 LIGHT = 1 << 27
 READING_SHIFT = 28
 
+NO_CLASS_TEXT = "?"  # the camera's report of a frame that gives no evidence
+
 
 class Reading(IntEnum):
     NONE = 0

@@ -9,6 +9,18 @@ from trispike.model.schema import Section
 MAX_LINES = 8
 CONVERSIONS_US = (140, 204, 332, 588, 1100, 2116, 4156, 8244)
 
+# What a real array has no use for. The seed also shuffles the control of `array infer`.
+VIRTUAL_KEYS = (
+    "device",
+    "cells",
+    "variation",
+    "retention_s",
+    "half_select",
+    "stuck_cells",
+    "noise_v",
+    "light_mw_cm2",
+)
+
 
 class ArraySection(Section):
     """An array of devices, its front end and its limits."""
@@ -82,7 +94,7 @@ class ArraySection(Section):
     """Length of the spike trains of `array infer`."""
 
     device: str = "li-mos2"
-    """From here on, the virtual array alone. A device preset or a fitted file."""
+    """From here on, the virtual array alone. A preset or a file; li-mos2 gives way to [device]."""
     cells: str = ""
     """A file with a table of each cell's measured conductance at rest."""
     variation: float | None = Field(default=None, ge=0, le=1)

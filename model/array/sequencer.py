@@ -1,7 +1,7 @@
 """The golden model of the controller: the procedures, run in front of the virtual array."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -22,6 +22,9 @@ from trispike.model.structure import PIXEL_BITS
 class Sequencer(Protocol):
     """The model, or the controller of a virtual or a real board."""
 
+    must_stop: Callable[[], bool]
+    """Asked during an operation, which then ends with safe pins and the fault ABORTED."""
+
     def write(self, address: int, words: Sequence[int]) -> None: ...
 
     def read(self, address: int, count: int) -> list[int]:
@@ -39,6 +42,7 @@ class ModelSequencer:
     def __init__(self, layout: Layout, analog: Analog, core: GoldenModel) -> None:
         self.layout, self.circuit, self.analog, self.core = layout, layout.circuit, analog, core
         self.tick, self.text = 0, bytearray()
+        self.must_stop: Callable[[], bool] = lambda: False
         self._memory = memoryview(array("i", [0] * layout.section.memory_words))
         self._procedures = Procedures(layout, self._memory, self)
         self._limits, self._overrange = self.circuit.gate_limits, self.circuit.overrange
@@ -84,6 +88,8 @@ class ModelSequencer:
 
     def get(self, port: Port) -> int:
         if port == Port.READING:
+            if self.must_stop():
+                self._stop(Fault.ABORTED)
             return self._reading
         if port == Port.ITEM:
             window, offset = divmod(self._address, 1 << OFFSET_BITS)

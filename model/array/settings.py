@@ -7,7 +7,7 @@ import numpy as np
 
 from trispike.model.array.circuit import TICK_S, ticks_of
 from trispike.model.array.layout import LEVEL_BITS, Layout
-from trispike.model.array.ports import Given, Operation
+from trispike.model.array.ports import NO_CLASS_TEXT, Given, Operation
 from trispike.model.array.steps import voltage_word
 from trispike.model.errors import InputError
 from trispike.model.golden import Setup, State
@@ -41,7 +41,8 @@ def givens(layout: Layout) -> dict[Given, int]:
 
 def name_words(layout: Layout, names: Sequence[str]) -> list[int]:
     """Each class as up to four bytes of text: its name if they can hold all, or else its number."""
-    if not all(name.isprintable() and 0 < len(name.encode()) <= 4 for name in names):
+    fit = all(name.isprintable() and 0 < len(name.encode()) <= 4 for name in names)
+    if not fit or NO_CLASS_TEXT in names:
         names = ()
     every = [*names, *map(str, range(len(names), layout.structure.classes))]
     return [int.from_bytes(name.encode().ljust(4, b"\0"), "little", signed=True) for name in every]

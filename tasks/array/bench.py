@@ -3,10 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
-
-import numpy as np
 
 from trispike.host.array import Instrument
 from trispike.host.array_link import LinkSequencer
@@ -19,17 +16,14 @@ from trispike.model.array.layout import Layout
 from trispike.model.array.section import ArraySection
 from trispike.model.array.sequencer import ModelSequencer
 from trispike.model.design import Design
-from trispike.model.devices.device import load_device
-from trispike.model.errors import InputError
 from trispike.model.golden import Backend, GoldenModel, State
 from trispike.model.quantise import initial_state, quantise
-from trispike.tasks.array.tables import read_cells
+from trispike.tasks.array.virtual import section_of, virtual_array
 
 if TYPE_CHECKING:
     from trispike.sim.array.board import ArrayBoard, Defects
 
 POLL_S = 0.02
-MAX_CELL_S = 1.0
 
 
 class Bench(NamedTuple):
@@ -42,26 +36,12 @@ class Bench(NamedTuple):
     """The array's own time."""
 
 
-def section_of(design: Design) -> ArraySection:
-    if design.array is None:
-        raise InputError("the design has no [array] table; start from the preset array-6x6")
-    return design.array
+def is_real(on: str) -> bool:
+    return on.lower() not in ("model", "rtl")
 
 
 def layout_of(design: Design) -> Layout:
     return Layout(section_of(design), quantise(design).structure)
-
-
-def virtual_array(section: ArraySection) -> Analog:
-    measured_s = None
-    if section.cells:
-        values, is_siemens = read_cells(Path(section.cells), section)
-        measured_s = np.nan_to_num(values)
-        if measured_s.min() < -0.05 * measured_s.max() or not 0 < measured_s.max() < MAX_CELL_S:
-            advice = "" if is_siemens else "; head its columns with a unit, as in G1 (uS)"
-            raise InputError(f"{section.cells} must hold conductances in siemens{advice}")
-        measured_s = np.maximum(measured_s, 0)
-    return Analog(section, load_device(section.device), measured_s)
 
 
 @contextmanager
@@ -77,7 +57,7 @@ def open_bench(
         return bench
 
     if on.lower() == "model":
-        analog, core = virtual_array(section), GoldenModel(setup, state)
+        analog, core = virtual_array(design), GoldenModel(setup, state)
         model = ModelSequencer(layout, analog, core)
         yield tested(
             Bench(Instrument(model, layout), core, analog, None, lambda: model.tick * TICK_S)
@@ -86,7 +66,7 @@ def open_bench(
         from trispike.boards.catalogue import target_of
         from trispike.sim.array.board import SOUND, array_board
 
-        analog = virtual_array(section)
+        analog = virtual_array(design)
         with array_board(target_of(design), analog, defects=defects or SOUND) as board:
             driver = Driver(board, setup, state)
             sequencer = LinkSequencer(driver.link, layout, lambda: _pass_time(board, section))

@@ -1,7 +1,8 @@
 """`array sense`: the array sees, and the spiking network on the FPGA classifies."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,25 +11,27 @@ import numpy as np
 
 from trispike.host.array import ArrayFault
 from trispike.host.array_link import LinkSequencer
+from trispike.host.link import Transport
+from trispike.model.array.cells import sees_light
 from trispike.model.array.ports import Command, Fault
 from trispike.model.array.sequencer import ModelSequencer
 from trispike.model.array.settings import check_camera
 from trispike.model.array.steps import Step
-from trispike.model.errors import InputError
+from trispike.model.design import Design
+from trispike.model.errors import InputError, RunError
 from trispike.model.golden import GoldenModel
 from trispike.model.network import Network
 from trispike.model.quantise import quantise
 from trispike.model.samples import Learn, Sample
-from trispike.tasks.array.bench import Bench, layout_of, open_bench
-from trispike.tasks.array.records import (
-    READINGS,
-    Row,
-    check_readings_path,
-    kept_on_failure,
-)
+from trispike.tasks.array.answers import Answers, answer_row, scored
+from trispike.tasks.array.bench import Bench, is_real, layout_of, open_bench
+from trispike.tasks.array.records import Records
+from trispike.tasks.array.virtual import check_device, section_of
 from trispike.tasks.backends import Progress, no_progress
-from trispike.tasks.csv_file import write_rows
 from trispike.tasks.data.splits import Dataset
+from trispike.tasks.interrupts import uninterrupted
+
+NO_RESPONSE = "has no response to light; add one with `trispike fit decay`"
 
 log = logging.getLogger(__name__)
 
@@ -43,12 +46,11 @@ class Lingering(NamedTuple):
 
 
 class Sensing(NamedTuple):
-    predicted: np.ndarray
-    accuracy: float
-    ideal_accuracy: float
-    """The same network, given the images themselves."""
+    answers: Answers
+    """The ideal ones are those of the same network, given the images themselves."""
     lingering: Lingering
     frame_s: float
+    files: list[Path]
     network: Network
 
 
@@ -64,28 +66,37 @@ def calibrate(bench: Bench) -> Lingering:
     return Lingering(float((first - before) / white), float((second - first) / white))
 
 
+def _check_can_see(design: Design, on: str) -> None:
+    check_camera(layout_of(design))
+    if not is_real(on):
+        check_device(design, sees_light, NO_RESPONSE)
+
+
 def sense(
     network: Network,
     data: Dataset,
     output: Path | None = None,
     *,
     lessons: Dataset | None = None,
+    save: Path | None = None,
     dark: bool = False,
     on: str = "model",
     progress: Progress = no_progress,
 ) -> Sensing:
     """First learns from `lessons`, through the array. `dark` is the control without light."""
-    design, rows = network.design, list[Row]()
-    check_camera(layout_of(design))
-    check_readings_path(output)
-    if on.lower() not in ("model", "rtl"):
+    design, names = network.design, network.history.class_names
+    _check_can_see(design, on)
+    records, found = Records(output, "sense", section_of(design), on), list[int | None]()
+    if is_real(on):
+        if dark:
+            raise InputError("--dark is for a virtual array; cover a real one after its flat field")
         if not layout_of(design).section.frame_trigger:
             raise InputError(
                 "to score a real array, something must show it each image in turn and raise the "
                 "trigger pin: use --set array.frame_trigger=true. Or use `array start`"
             )
         log.info("Show a blank scene and then each image, and raise the trigger for each.")
-    with open_bench(design, network.state, on) as bench, kept_on_failure(output, rows):
+    with open_bench(design, network.state, on) as bench, records.keeping(bench):
         instrument, lingering = bench.instrument, calibrate(bench)
 
         def show(images: np.ndarray) -> None:
@@ -98,26 +109,22 @@ def sense(
                 instrument.frame(number, Learn.BOTH, label)
                 progress("Learning", number + 1, len(lessons.labels))
             network = replace(network, state=bench.core.read_state())
+            if save:  # before the scoring, which may yet fail
+                with uninterrupted():
+                    network.save(save)
         show(data.pixels)
         start_s = bench.elapsed_s()
         for number, label in enumerate(data.labels.tolist()):
-            row = {"image": number, "label": label, "class": instrument.frame(number)}
-            rows.append(row | {f"pixel {k}": v for k, v in enumerate(instrument.last_frame()[0])})
+            found.append(instrument.frame(number))
+            pixels = {f"pixel {k}": level for k, level in enumerate(instrument.last_frame()[0])}
+            records.readings.append(answer_row(number, label, found[-1], names) | pixels)
             progress("Sensing", number + 1, len(data.labels))
-        frame_s = (bench.elapsed_s() - start_s) / len(rows)
-    if output:
-        write_rows(output, READINGS, rows)
+        frame_s = (bench.elapsed_s() - start_s) / len(found)
+        files = records.save(records.readings)
     core = GoldenModel(quantise(design), network.state)
     ideal = core.present_all([Sample(image, number) for number, image in enumerate(data.pixels)])
-    predicted = np.array([row["class"] for row in rows])
-    return Sensing(
-        predicted,
-        float(np.mean(predicted == data.labels)),
-        float(np.mean([response.predicted for response in ideal] == data.labels)),
-        lingering,
-        frame_s,
-        network,
-    )
+    answers = scored(found, (response.predicted for response in ideal), data.labels)
+    return Sensing(answers, lingering, frame_s, files, network)
 
 
 def start(
@@ -128,7 +135,7 @@ def start(
     heard: Callable[[str], Any] = lambda _: None,
 ) -> list[str]:
     """Starts the camera once, and returns its first reports. A real board runs on afterwards."""
-    check_camera(layout_of(network.design))
+    _check_can_see(network.design, on)
     with open_bench(network.design, network.state, on) as bench:
         sequencer, transport = bench.instrument.sequencer, bench.transport
         if bench.analog and scenes is not None:
@@ -137,20 +144,34 @@ def start(
         bench.instrument.prepare_camera(
             network.history.class_names, 0 if transport else max(frames, 1)
         )
-        text, reports = b"", list[str]()
         if isinstance(sequencer, ModelSequencer):
             sequencer.run()
-            text = bytes(sequencer.text)
-        elif isinstance(sequencer, LinkSequencer):
+            return _reports(iter([bytes(sequencer.text)]), frames, heard)
+        assert isinstance(sequencer, LinkSequencer) and transport
+        try:
             sequencer.start(Command.RELEASE)
-        while len(reports) < frames:
-            if b"\n" not in text and isinstance(sequencer, LinkSequencer) and transport:
-                sequencer.wait()
-                text += transport.read()
-                continue
-            line, _, text = text.partition(b"\r\n")
-            if len(line) == 2 and line.startswith(b"!"):
-                raise ArrayFault(Fault(line[1] - ord("@")))
-            reports.append(line.decode(errors="replace"))
-            heard(reports[-1])
+            return _reports(_arriving(sequencer, transport), frames, heard)
+        except (KeyboardInterrupt, OSError):
+            # Nobody has been told that it started, so it must not go on pulsing the cells.
+            with uninterrupted(), suppress(RunError):
+                sequencer.abort()
+            raise
+
+
+def _arriving(sequencer: LinkSequencer, transport: Transport) -> Iterator[bytes]:
+    while True:
+        sequencer.wait()
+        yield transport.read()
+
+
+def _reports(pieces: Iterator[bytes], count: int, heard: Callable[[str], Any]) -> list[str]:
+    text, reports = b"", list[str]()
+    while len(reports) < count:
+        while b"\n" not in text:
+            text += next(pieces)
+        line, _, text = text.partition(b"\r\n")
+        if len(line) == 2 and line.startswith(b"!"):
+            raise ArrayFault(Fault(line[1] - ord("@")))
+        reports.append(line.decode(errors="replace"))
+        heard(reports[-1])
     return reports

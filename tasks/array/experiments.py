@@ -9,10 +9,11 @@ from trispike.model.design_file import changed
 from trispike.model.errors import InputError
 from trispike.model.network import Network
 from trispike.model.synapse import weights_of
-from trispike.tasks.array.bench import layout_of, open_bench, section_of
+from trispike.tasks.array.bench import layout_of, open_bench
 from trispike.tasks.array.camera import sense
-from trispike.tasks.array.lab import write_cells
+from trispike.tasks.array.programming import write_cells
 from trispike.tasks.array.synapses import infer
+from trispike.tasks.array.virtual import section_of
 from trispike.tasks.data.images import TEST, TRAIN, Images
 from trispike.tasks.data.sources import Loaded
 from trispike.tasks.data.splits import Dataset, scoring_set
@@ -65,10 +66,10 @@ def sense_trial(design: Design, data: Data) -> dict[str, Any]:
     network, held_out = _trained(design, data)
     sensed = sense(network, held_out)
     return {
-        "accuracy": sensed.accuracy,
-        "ideal": sensed.ideal_accuracy,
-        "control": sense(network, held_out, dark=True).accuracy,
-        "by_class": _by_class(sensed.predicted, held_out.labels),
+        "accuracy": sensed.answers.accuracy,
+        "ideal": sensed.answers.ideal_accuracy,
+        "control": sense(network, held_out, dark=True).answers.accuracy,
+        "by_class": _by_class(sensed.answers.predicted, held_out.labels),
         "lingering_in_cells": sensed.lingering.in_cells,
         "lingering_in_frame": sensed.lingering.in_frame,
     }
@@ -76,11 +77,11 @@ def sense_trial(design: Design, data: Data) -> dict[str, Any]:
 
 def infer_trial(design: Design, data: Data) -> dict[str, Any]:
     network, held_out = _trained(design, data)
-    inferred = infer(network, held_out)
+    inferred = infer(network, held_out).answers
     return {
         "accuracy": inferred.accuracy,
         "ideal": inferred.ideal_accuracy,
-        "control": infer(network, held_out, shuffled=True).accuracy,
+        "control": infer(network, held_out, shuffled=True).answers.accuracy,
         "by_class": _by_class(inferred.predicted, held_out.labels),
         "currents_a": _currents_a(network, held_out) if layout_of(design).tiles == 1 else [],
     }

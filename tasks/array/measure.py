@@ -12,14 +12,8 @@ from trispike.model.design import Design
 from trispike.model.errors import InputError, suggest
 from trispike.tasks.array.bench import open_bench, section_of
 from trispike.tasks.array.protocols import PROTOCOLS, WINDOWS, Options, Protocols
-from trispike.tasks.array.records import (
-    READINGS,
-    Row,
-    check_readings_path,
-    kept_on_failure,
-)
+from trispike.tasks.array.records import Records, Row
 from trispike.tasks.backends import Progress, no_progress
-from trispike.tasks.csv_file import write_rows
 
 USUAL = Options()
 
@@ -30,8 +24,8 @@ class Measurement(NamedTuple):
     rows: list[Row]
     readings: int
     duration_s: float
-    raw_file: Path | None
-    """For timing windows, whose rows each stand for many readings."""
+    files: list[Path]
+    """The output, and for timing windows, whose rows each stand for many readings, a raw file."""
 
 
 def measure(
@@ -47,11 +41,11 @@ def measure(
     name, section = protocol.lower(), section_of(design)
     if name not in PROTOCOLS:
         raise InputError(f"unknown protocol {protocol}; {suggest(protocol, PROTOCOLS)}")
-    if options.steps_file and name != "list":
-        raise InputError("--steps is for the protocol list")
-    check_readings_path(output, options.steps_file)
-    circuit, rows, raw = Circuit(section), list[Row](), list[Row]()
-    with open_bench(design, on=on) as bench, kept_on_failure(output, raw):
+    options.check_for(name)
+    records = Records(output, f"measure {name}", section, on, options.steps_file)
+    circuit, raw = Circuit(section), records.readings
+    rows = records.points if name in WINDOWS else list[Row]()
+    with open_bench(design, on=on) as bench, records.keeping(bench):
         instrument = bench.instrument
         usual = None if name in WINDOWS else (0, 0)
         points = [
@@ -78,11 +72,8 @@ def measure(
             rows += point.rows(taken)
             progress("Measuring", done, len(points))
         duration_s = bench.elapsed_s()
-    raw_file = output.with_suffix(".raw.csv") if output and len(raw) != len(rows) else None
-    for path, content in ((raw_file, raw), (output, rows)):
-        if path:
-            write_rows(path, READINGS, content)
-    return Measurement(rows, len(raw), duration_s, raw_file)
+        files = records.save(rows, raw if name in WINDOWS else ())
+    return Measurement(rows, len(raw), duration_s, files)
 
 
 def _rows(readings: list[Reading], start_s: float, circuit: Circuit) -> list[Row]:

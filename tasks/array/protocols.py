@@ -22,6 +22,24 @@ TRIAL_READINGS = 12  # at least, before a trial's spikes and after them
 LEAST_RESPONSE = 8  # steps of a reading, to one light pulse
 READ_DELAY_S = 1e-3
 BANDS, BAND_GROWTH = 4, 4  # a decay is read in bands of ever wider spacing
+OPTION_NAMES = {
+    "width_s": "--width",
+    "gate_v": "--gate",
+    "intervals_s": "--intervals",
+    "points": "--points",
+    "duration_s": "--duration",
+    "repeats": "--repeats",
+    "steps_file": "--steps",
+}
+OPTIONS_OF = {
+    "pairs": ("--intervals", "--width", "--gate", "--repeats"),
+    "triplets": ("--intervals", "--width", "--gate", "--repeats"),
+    "pulses": ("--points", "--width", "--gate", "--repeats"),
+    "decay": ("--width", "--duration", "--points"),
+    "retention": ("--duration", "--points"),
+    "transfer": ("--points", "--gate", "--repeats"),
+    "list": ("--steps", "--repeats"),
+}
 
 
 @dataclass(frozen=True)
@@ -41,6 +59,16 @@ class Options:
         numbers = (self.width_s, self.duration_s, *self.intervals_s)
         if not all(TICK_S <= value <= 1e6 for value in numbers if value is not None):
             raise InputError(f"widths, durations and intervals must be from {TICK_S:g} to 1e6 s")
+        if self.gate_v is not None and not abs(self.gate_v) > 0:
+            raise InputError(f"--gate {self.gate_v:g} is no pulse; give its size, or leave it out")
+
+    def check_for(self, protocol: str) -> None:
+        taken = OPTIONS_OF[protocol]
+        for key, option in OPTION_NAMES.items():
+            if getattr(self, key) not in (None, (), []) and option not in taken:
+                raise InputError(
+                    f"the protocol {protocol} has no use for {option}; it takes {', '.join(taken)}"
+                )
 
 
 class Point(NamedTuple):
@@ -164,10 +192,12 @@ class Protocols:
         yield from [Point(steps, list)] * (self.options.repeats or 1)
 
     def _watch(self, duration_s: float) -> list[Step]:
-        count, steps = max(1, (self.options.points or 160) // BANDS), []
+        points, steps = self.options.points or 160, []
+        counts = [len(band) for band in np.array_split(range(points), BANDS)]
         spacings = BAND_GROWTH ** np.arange(BANDS)
         reading_s = self.instrument.circuit.reading_ticks * TICK_S
-        for spacing_s in spacings * duration_s / (count * spacings.sum()):
+        spacings_s = spacings * duration_s / (spacings @ counts)
+        for spacing_s, count in zip(spacings_s, counts, strict=True):
             steps += [self.read, Step(max(0, spacing_s - reading_s))] * count
         return steps
 

@@ -7,21 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trispike.host.array import Instrument, Range
+from trispike.model.array.cells import holds_weights
 from trispike.model.array.circuit import TICK_S
-from trispike.model.array.ideal import ideal_classes
+from trispike.model.array.ideal import have_spikes, ideal_classes
 from trispike.model.array.layout import Layout
 from trispike.model.errors import InputError
 from trispike.model.network import Network
 from trispike.model.synapse import weights_of
-from trispike.tasks.array.bench import layout_of, open_bench
-from trispike.tasks.array.records import (
-    READINGS,
-    Row,
-    check_readings_path,
-    kept_on_failure,
-)
+from trispike.tasks.array.answers import Answers, answer_row, scored
+from trispike.tasks.array.bench import is_real, layout_of, open_bench
+from trispike.tasks.array.programming import NO_CURVES
+from trispike.tasks.array.records import Records
+from trispike.tasks.array.virtual import check_device
 from trispike.tasks.backends import Progress, no_progress
-from trispike.tasks.csv_file import write_rows
 from trispike.tasks.data.splits import Dataset
 
 # Of one programming, as the preset's virtual array takes them.
@@ -36,14 +35,13 @@ class Cost(NamedTuple):
 
 
 class Inference(NamedTuple):
-    predicted: np.ndarray
-    accuracy: float
-    ideal_accuracy: float
-    """The same network and spike trains, with exact weights."""
+    answers: Answers
+    """The ideal ones are those of the same network and spike trains, with exact weights."""
     estimated: Cost
     spent: Cost
     rewrites: int
     stuck: list[list[int]]
+    files: list[Path]
 
 
 def programmings(layout: Layout, images: int) -> int:
@@ -73,10 +71,12 @@ def infer(
 ) -> Inference:
     """`shuffled` is the control: the array gets the same weights in random places."""
     layout, state, count = layout_of(network.design), network.state, len(data.labels)
-    section, structure, rows = layout.section, layout.structure, list[Row]()
+    section, structure, names = layout.section, layout.structure, network.history.class_names
     if not layout.batch:
         raise InputError("not one image of this size fits array.memory_words")
-    check_readings_path(output)
+    if not is_real(on):
+        check_device(network.design, holds_weights, NO_CURVES)
+    records, found = Records(output, "infer", section, on), list[int | None]()
     if shuffled:
         weights = np.random.default_rng(section.seed).permutation(state.weights.ravel())
         state = state._replace(weights=weights.reshape(state.weights.shape))
@@ -88,21 +88,28 @@ def infer(
         *(programmings(layout, count), count, layout.batch),
         *(math.ceil(cost.duration_s / 60), cost.pulses_per_cell),
     )
-    with open_bench(network.design, state, on) as bench, kept_on_failure(output, rows):
+    with open_bench(network.design, state, on) as bench, records.keeping(bench):
         instrument, reach = bench.instrument, bench.instrument.find_range()
         if stuck := np.argwhere(reach.stuck).tolist():
             log.warning("Stuck cells, which will spoil a weight of every tile: %s", stuck)
         for start in range(0, count, layout.batch):
-            classes = instrument.infer(data.pixels[start : start + layout.batch], reach, top_level)
-            for number, found in enumerate(classes, start):
-                rows.append({"image": number, "label": data.labels[number], "class": found})
-            progress("Inferring", len(rows), count)
+            batch = data.pixels[start : start + layout.batch]
+            found += _classes(instrument, batch, reach, top_level)
+            records.readings += [
+                answer_row(number, data.labels[number], found[number], names)
+                for number in range(start, len(found))
+            ]
+            progress("Inferring", len(found), count)
         spent = Cost(bench.elapsed_s(), instrument.pulses / np.count_nonzero(~reach.stuck))
-    if output:
-        write_rows(output, READINGS, rows)
-    predicted = np.array([row["class"] for row in rows])
-    ideal = ideal_classes(layout, network.state, data.pixels)
-    accuracies = (float(np.mean(classes == data.labels)) for classes in (predicted, ideal))
-    return Inference(
-        predicted, next(accuracies), next(accuracies), cost, spent, instrument.rewrites, stuck
-    )
+        files = records.save(records.readings)
+    answers = scored(found, ideal_classes(layout, network.state, data.pixels), data.labels)
+    return Inference(answers, cost, spent, instrument.rewrites, stuck, files)
+
+
+def _classes(
+    instrument: Instrument, batch: np.ndarray, reach: Range, top_level: int
+) -> list[int | None]:
+    """An image without a spike would be ranked by the meter's noise, so it is not shown."""
+    is_shown = have_spikes(batch)
+    found = iter(instrument.infer(batch[is_shown], reach, top_level) if is_shown.any() else ())
+    return [next(found) if shown else None for shown in is_shown]

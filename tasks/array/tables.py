@@ -1,88 +1,148 @@
 """Users' tables with one value for each cell: weights, targets or measured conductances."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from trispike.model.array.section import ArraySection
 from trispike.model.errors import InputError
-from trispike.tasks.measurements.columns import ReadOptions, in_si, with_role
-from trispike.tasks.measurements.table import Column, Table, read_tables
+from trispike.tasks.array.cell_labels import COLUMN, ROW, axis_named, read_labels
+from trispike.tasks.array.cell_matrix import read_matrix
+from trispike.tasks.array.cell_units import PHYSICAL_ROLES, Statements, in_si
+from trispike.tasks.array.sheet import (
+    Entry,
+    Grid,
+    columns_under,
+    is_aside,
+    is_quantity,
+    is_unit_row,
+    opened_grid,
+    strict_heading,
+    text_of,
+    uncommented,
+    with_units,
+)
+from trispike.tasks.measurements.headers import Heading, read_heading
+from trispike.tasks.measurements.numbers import Row
+
+MAX_LINES = 1000
+# What `scan` and `program` write beside a conductance.
+SCAN_NAMES = ("raw", "rawdark")
+RESULT_NAMES = ("target", "error", "status")
+CONDITION_ROLES = ("time", "spread", "setting", "read", "leak")
 
 
-def read_cells(
-    path: Path, section: ArraySection, unit: str | None = None
-) -> tuple[np.ndarray, bool]:
-    """The values by [row, column], NaN where one is missing, and whether they are siemens.
-
-    The table is a matrix, or a list with the columns `row` and `column`, as `array scan` writes.
-    """
-    tables = read_tables(path)
-    if len(tables) > 1:
-        raise InputError(f"{path} holds {len(tables)} tables; keep one")
-    (table,) = tables
-    options = ReadOptions(y_unit=unit, read_voltage_v=None)
-    places = {c.heading.name[:3]: c for c in table.columns if c.heading.role == "cell"}
-    try:
-        if {"row", "col"} <= places.keys() and not _is_matrix(table, section):
-            return _listed(table, places["row"], places["col"], section, options)
-        return _matrix(table, section, options)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+class CellTable(NamedTuple):
+    values: np.ndarray
+    """[row, column]"""
+    is_siemens: bool
+    is_scan: bool = False
+    """Trispike read them from an array, as it does for a backup."""
 
 
-def _is_matrix(table: Table, section: ArraySection) -> bool:
-    return len(table.columns) >= section.columns and len(table.columns[0].values) <= section.rows
+def read_cells(path: Path, section: ArraySection, unit: str | None = None) -> CellTable:
+    """A matrix, or a list with the columns `row` and `column`, as `array scan` writes."""
+    said = Statements()
+    if unit is not None:
+        said.add_option(unit)
+    with opened_grid(path) as grid:
+        if len(grid.rows) + len(grid.comments) > MAX_LINES:
+            raise InputError(f"has over {MAX_LINES:,} lines, for {section.cell_count} cells")
+        marked = [(line, uncommented(cells)) for line, cells in grid.comments]
+        header = next((row for row in grid.rows + marked if _place_columns(row[1])), None)
+        if header:
+            return _listed(grid, header, section, said)
+        values, units = read_matrix(grid, (section.rows, section.columns), said)
+        found, is_siemens = in_si(values.ravel(), units, said, section.read_v)
+        return CellTable(found.reshape(values.shape), is_siemens)
 
 
-def _values(column: Column, section: ArraySection, options: ReadOptions) -> tuple[np.ndarray, bool]:
-    values, symbol = in_si(column, options, section.read_v)
-    return values, symbol == "S"
+def _place_columns(header: list[str]) -> dict[str, str]:
+    """The headings of a list's rows and columns, if this is the header of a list."""
+    short = [text for text in header if len(text.split()) <= 2 and not any(map(str.isdigit, text))]
+    named = [(axis_named(text), text) for text in short if not read_heading(text[:100]).unit]
+    axes = sorted(axis for axis, _ in named if axis)
+    is_list = axes == [COLUMN, ROW] and len(list(filter(None, header))) > 2
+    # In "row, A, B, C" the C is a label.
+    is_matrix = any(map(is_quantity, header)) or read_labels(list(filter(None, header))[1:])
+    return {axis: text for axis, text in named if axis} if is_list and not is_matrix else {}
 
 
-def _listed(
-    table: Table, rows: Column, columns: Column, section: ArraySection, options: ReadOptions
-) -> tuple[np.ndarray, bool]:
-    roles = ("conductance", "resistance", "current", "dw", "reading", None)
-    found = next(filter(None, (with_role(table, role) for role in roles)), [])
-    if len(found) != 1:
-        raise InputError("beside row and column, it needs one column of weights or conductances")
-    try:
-        places = np.array(
-            [np.char.replace(c.values, ",", ".").astype(float) for c in (rows, columns)]
-        )
-    except ValueError:
-        raise InputError("row and column must be numbers") from None
-    places -= places.min() == 1  # counted from 1
-    wanted = [(row, column) for row in range(section.rows) for column in range(section.columns)]
-    if sorted(zip(*places.tolist(), strict=True)) != wanted:
-        raise InputError(f"it must list each of the {section.rows}x{section.columns} cells once")
-    values, is_siemens = _values(found[0], section, options)
-    return values[np.lexsort(places[::-1])].reshape(section.rows, section.columns), is_siemens
+def _listed(grid: Grid, header_row: Row, section: ArraySection, said: Statements) -> CellTable:
+    start, header = header_row
+    places = _place_columns(header)
+    below = [row for row in grid.rows if row[0] > start and row[1] != header]
+    around = [row for row in grid.rows + grid.comments if row not in below and row[0] != start]
+    if below and is_unit_row(below[0][1]):
+        units = below.pop(0)[1]
+        header = [
+            name if name in places.values() else joined
+            for name, joined in zip(header, with_units(header, units), strict=True)
+        ]
+    body = [row for row in below if any(map(is_quantity, row[1]))]
+    for _, cells in around + [row for row in below if row not in body]:
+        if cells != header_row[1]:
+            said.add_title(text_of(cells))
+    if not body:
+        raise InputError("has no cells below its header")
+    columns = columns_under(header, body)
+    order = _order({axis: dict(columns)[text] for axis, text in places.items()}, section)
+    others = [(read_heading(text), cells) for text, cells in columns if text not in places.values()]
+    is_scan = set(SCAN_NAMES) <= {heading.name for heading, _ in others}
+    heading, entries = _value_column(others, is_scan)
+    said.add_heading(strict_heading(heading.text))
+    values, own_units = grid.quantities(entries, repr(heading.text), "S")
+    read_v = _read_voltages(grid, others, section) if heading.role != "conductance" else 1.0
+    found, is_siemens = in_si(values, [(heading.unit, own) for own in own_units], said, read_v)
+    return CellTable(found[order].reshape(section.rows, section.columns), is_siemens, is_scan)
 
 
-def _matrix(table: Table, section: ArraySection, options: ReadOptions) -> tuple[np.ndarray, bool]:
-    columns = [column for column in table.columns if column.numeric]
-    read = [_values(column, section, options) for column in columns]
-    values = np.array([column for column, _ in read]).T.reshape(-1, max(1, len(columns)))
-
-    def counts(line: np.ndarray) -> bool:
-        return line[0] in (0, 1) and bool(np.all(np.diff(line) == 1))
-
-    # Spreadsheets and data frames number the lines along the top and the side.
-    top = int(len(values) == section.rows + 1 and counts(_plain(columns)[0, -section.columns :]))
-    side = int(len(columns) == section.columns + 1 and counts(_plain(columns)[top:, 0]))
-    values = values[top:, side:]
-    if values.shape != (section.rows, section.columns):
+def _order(places: dict[str, list[Entry]], section: ArraySection) -> np.ndarray:
+    """Where in the list each cell is, row after row."""
+    rows, columns = (read_labels([text for _, text in places[axis]]) for axis in (ROW, COLUMN))
+    wanted = list(np.ndindex(section.rows, section.columns))
+    if not (rows and columns and sorted(zip(rows.places, columns.places, strict=True)) == wanted):
         raise InputError(
-            f"the table is {values.shape[0]}x{values.shape[1]}, "
-            f"but the array is {section.rows}x{section.columns}"
+            f"it must list each of the {section.rows}x{section.columns} cells once, with rows and "
+            f"columns counted from 0 or from 1; it has {len(places[ROW])} lines"
         )
-    units = {is_siemens for _, is_siemens in read[side:]}
-    if len(units) > 1:
-        raise InputError("only some of its columns have a unit")
-    return values, units.pop()
+    if rows.axis == COLUMN or columns.axis == ROW:
+        raise InputError("its rows are labelled as columns, or its columns as rows")
+    return np.lexsort((columns.places, rows.places))
 
 
-def _plain(columns: list[Column]) -> np.ndarray:
-    return np.array([column.values for column in columns]).T
+def _value_column(
+    columns: list[tuple[Heading, list[Entry]]], is_scan: bool
+) -> tuple[Heading, list[Entry]]:
+    def is_beside(heading: Heading, entries: list[Entry]) -> bool:
+        if is_scan and heading.name in SCAN_NAMES + RESULT_NAMES:
+            return True
+        return heading.role in (*CONDITION_ROLES, "cell") or is_aside(heading, entries)
+
+    found = [column for column in columns if not is_beside(*column)]
+    roles = [heading.role for heading, _ in found]
+    if found and len(set(roles)) == len(roles) and set(roles) <= set(PHYSICAL_ROLES):
+        # One reading in several forms, of which the most direct is taken.
+        return min(found, key=lambda column: PHYSICAL_ROLES.index(column[0].role or ""))
+    if len(found) != 1:
+        names = ", ".join(repr(heading.text[:30]) for heading, _ in found[:8]) or "none"
+        raise InputError(
+            "beside row and column, it needs one column of weights or conductances, with any "
+            f"unit in its heading, but has {names}; delete the others, or head them 'note'"
+        )
+    heading = found[0][0]
+    if heading.role not in (*PHYSICAL_ROLES, "dw", "reading", None):
+        raise InputError(f"{heading.text!r} is no column of weights or conductances")
+    return found[0]
+
+
+def _read_voltages(
+    grid: Grid, columns: list[tuple[Heading, list[Entry]]], section: ArraySection
+) -> np.ndarray | float:
+    for heading, entries in columns:
+        if heading.role == "read":
+            volts, own_units = grid.quantities(entries, repr(heading.text), "V")
+            units = [own or strict_heading(heading.text).unit for own in own_units]
+            return volts * [unit.scale if unit else 1 for unit in units]
+    return section.read_v

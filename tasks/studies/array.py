@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trispike.model.array.cells import PULSE_S, REST_S
-from trispike.model.array.circuit import FULL_SCALE, SHUNT_STEP_V
+from trispike.model.array.cells import PULSE_S, follows_equations, sees_light
 from trispike.model.design import Design
 from trispike.model.design_file import changed, load_design
 from trispike.model.devices.device import Device, load_device
@@ -14,7 +13,13 @@ from trispike.model.devices.pulses import pulse_response
 from trispike.model.errors import InputError
 from trispike.model.fitting.transfer import fit_transfer
 from trispike.tasks.array import experiments
-from trispike.tasks.array.bench import section_of
+from trispike.tasks.array.virtual import (
+    HEADROOM,
+    LEARNT_WITH,
+    device_of,
+    feedback_ohm_for,
+    section_of,
+)
 from trispike.tasks.studies import plots
 from trispike.tasks.studies.report import Claim, Report, Verdict
 from trispike.tasks.studies.statistics import difference, estimate
@@ -24,7 +29,6 @@ CLASSES = ("8", "B", "2", "Z")
 PAPER_FORM, TILED, CAMERA = "synapses, the paper's form", "synapses, 48 tiles", "camera"
 SPREADS = {"threshold_v": ("threshold, V", 0.0489), "on_off_ratio": ("on/off ratio", 0.0976)}
 MOST_LOSS = 0.1  # published
-HEADROOM = 1.5  # for the cells' variation
 
 
 class Plan(NamedTuple):
@@ -39,7 +43,7 @@ QUICK = Plan(400, 40, (1e2, 1e4))
 
 def run(study: Study) -> Report:
     plan, design = QUICK if study.quick else FULL, _design(study.device)
-    device = load_device(section_of(design).device)
+    device = device_of(design)
     data = study.source("emnist")._replace(classes=CLASSES, limit=plan.limit, scored=plan.scored)
     experiments.split_images(design, data)
     variation = "10% variation of conductance, response and time constants"
@@ -56,7 +60,7 @@ def run(study: Study) -> Report:
         (PAPER_FORM,): Arm(experiments.paper_form(design), data, experiments.infer_trial),
         (TILED,): Arm(design, data, experiments.infer_trial),
     }
-    if device.phototransistor or device.decay:
+    if sees_light(device):
         arms[CAMERA,] = Arm(design, data, experiments.sense_trial)
     scores = {name: found for (name,), found in study.scored("accuracy", ["form"], arms).items()}
     _currents(study, report, scores[PAPER_FORM])
@@ -70,20 +74,23 @@ def _design(name: str | None) -> Design:
     design = load_design("array-6x6")
     section = section_of(design)
     device = load_device(name or section.device)
-    keys: dict[str, Any] = {"device": name, "variation": None} if name else {}
-    if device.phototransistor is None:
+    keys: dict[str, Any] = {}
+    if name:
+        # The device itself goes into the design, so that a result kept for an earlier fit in the
+        # same file is not taken for this one's. It is the cells, and takes no part in training.
+        unused = {"rule": "off", "synapse": False, "readout": False}
+        design = changed(design, {"device": {"name": name, "content": device, **unused}})
+        keys = {"device": LEARNT_WITH, "variation": None}
+    if not follows_equations(device):
         pulses, response = device.pulses, pulse_response(device)
         if pulses is None or response is None:
             raise InputError(f"{name} cannot hold weights; add curves with `trispike fit pulses`")
-        column_a = (
-            section.rows * section.read_v * (response.g_max if pulses.unit == "S" else REST_S)
-        )
         ramp_s = max(response.pulses_up, response.pulses_down) * (
             pulses.condition.width_s or PULSE_S
         )
         keys |= {
             "gates_per_cell": response.channels,
-            "feedback_ohm": FULL_SCALE * SHUNT_STEP_V / (HEADROOM * column_a),
+            "feedback_ohm": feedback_ohm_for(section, device),
             "crossing_s": ramp_s,
             "full_swing_s": HEADROOM * ramp_s,
         }

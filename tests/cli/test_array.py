@@ -32,7 +32,8 @@ def test_the_instrument(run):
     assert run("program @weights.csv --design @hybrid.toml --refresh")[0]["cells_ok"] == 36
     assert run("measure list --steps @steps.csv --cell 1,2 --cell 3,3 -o m.csv")[0]["points"] == 10
     assert {path.name for path in Path().glob("[!.]*")} == {
-        *("scan.csv", "scan.png", "written.csv", "written.before.csv", "written.png", "m.csv")
+        *("scan.csv", "scan.png", "written.csv", "written.before.csv", "written.png", "m.csv"),
+        *("weights.before.csv", "weights.before.2.csv"),
     }
 
 
@@ -61,6 +62,14 @@ def test_classifying(run):
         ("measure list -o m.csv", "--steps"),
         ("program @weights.csv --set array.rows=4", "the array is 4x6"),
         ("program @weights.csv --set array.gate_wiring=line", "one by one"),
+        ("measure decay --repeats 3 -o m.csv", "no use for --repeats"),
+        ("measure retention --gate 1 -o m.csv", "no use for --gate"),
+        ("measure transfer --steps @steps.csv -o m.csv", "no use for --steps"),
+        ("measure pulses --gate 0 -o m.csv", "--gate 0 is no pulse"),
+        ("scan --device li-inse --set array.device=li-mos2", "two devices"),
+        ("scan --device li-inse --on loop://", "--device is for a virtual array"),
+        ("scan --set array.stuck_cells=1 --on loop://", "is for a virtual array"),
+        ("program @weights.csv --set array.max_pulses=3", "array.max_pulses"),
         ("scan --design tiny", "no [array] table"),
         ("scan --device seo-hybrid", "gates_per_cell = 2"),
         ("scan -o scan.png", ".csv"),

@@ -1,5 +1,8 @@
 """Designs, networks and images for the array's tests. Each RTL design costs a compilation."""
 
+import os
+import select
+import threading
 from contextlib import contextmanager
 from functools import cache
 
@@ -12,7 +15,8 @@ from trispike.host.driver import Driver
 from trispike.model.design_file import changed, load_design
 from trispike.model.quantise import initial_state, quantise
 from trispike.sim.array.board import SOUND, array_board
-from trispike.tasks.array.bench import layout_of, virtual_array
+from trispike.tasks.array.bench import layout_of
+from trispike.tasks.array.virtual import virtual_array
 from trispike.tasks.data.splits import scoring_set
 from trispike.tasks.train import train
 
@@ -51,10 +55,35 @@ def weights(design, seed=0):
 def bare_board(design, defects=SOUND, **options):
     """The RTL and its instrument, without the self-test that `open_bench` runs."""
     setup, layout = quantise(design), layout_of(design)
-    analog = virtual_array(design.array)
+    analog = virtual_array(design)
     with array_board(target_of(design), analog, defects=defects, **options) as board:
         driver = Driver(board, setup, initial_state(design, setup.structure))
         yield board, Instrument(LinkSequencer(driver.link, layout, lambda: board.wait(0.5)), layout)
+
+
+@contextmanager
+def serial_board(design, each_turn=lambda board: None):
+    """The RTL behind a pseudo-terminal, which stands for a real board. Yields it and its port."""
+    done, (near, far) = threading.Event(), os.openpty()
+
+    def serve(board):
+        while not done.is_set():
+            if select.select([near], [], [], 0.002)[0]:
+                board.write(os.read(near, 4096))
+            board.wait(0.05)
+            os.write(near, board.read())
+            each_turn(board)
+
+    with array_board(target_of(design), virtual_array(design)) as board:
+        server = threading.Thread(target=serve, args=(board,))
+        server.start()
+        try:
+            yield board, os.ttyname(far)
+        finally:
+            done.set()
+            server.join()
+            os.close(near)
+            os.close(far)
 
 
 def is_safe(board):

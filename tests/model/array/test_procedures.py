@@ -10,7 +10,8 @@ from trispike.model.devices.device import load_device
 from trispike.model.devices.phototransistor_array import PhototransistorArray
 from trispike.model.errors import InputError, RunError
 from trispike.tasks.array.bench import open_bench
-from trispike.tasks.array.lab import check_wiring, write_cells
+from trispike.tasks.array.lab import check_wiring
+from trispike.tasks.array.programming import write_cells
 
 
 def test_a_scan_reads_the_true_conductances_without_the_offset():
@@ -44,7 +45,7 @@ def test_columns_sum_their_rows_spike_trains():
 def test_write_verify_reaches_every_healthy_cell_and_names_the_stuck(seed):
     design = preset(seed=seed, stuck_cells=3)
     with open_bench(design) as bench:
-        written, reach, errors, _ = write_cells(bench, weights(design, seed))
+        written, reach, errors, *_ = write_cells(bench, weights(design, seed))
         stuck, true_s = bench.analog.stuck, bench.analog.conductance_s()
     assert written.status.tolist() == np.where(stuck, "stuck", "ok").tolist()
     assert np.abs(errors[~stuck]).max() <= 0.02

@@ -12,12 +12,13 @@ from trispike.model.array.steps import Step
 from trispike.model.design_file import changed
 from trispike.model.quantise import initial_state, quantise
 from trispike.sim.array.board import array_board
-from trispike.tasks.array.bench import layout_of, open_bench, virtual_array
+from trispike.tasks.array.bench import layout_of, open_bench
 from trispike.tasks.array.camera import sense, start
-from trispike.tasks.array.lab import write_cells
 from trispike.tasks.array.measure import measure
+from trispike.tasks.array.programming import write_cells
 from trispike.tasks.array.protocols import Options
 from trispike.tasks.array.synapses import infer
+from trispike.tasks.array.virtual import virtual_array
 from trispike.tasks.data.splits import Dataset
 
 
@@ -144,7 +145,7 @@ def test_a_carried_network_starts_without_a_host():
     network, data = digits()
     design, names = network.design, network.history.class_names
     carried = carried_words(layout_of(design), quantise(design), network.state, names)
-    analog = virtual_array(design.array)
+    analog = virtual_array(design)
     analog.show([np.ones(36), *data.pixels[:8] / 255])
     with array_board(target_of(design), analog, carried) as board:
         text, shown = b"", []

@@ -24,7 +24,7 @@ def some(count):
 
 
 def test_sensing_needs_the_light():
-    lit, dark = sense(*some(60)), sense(*some(60), dark=True)
+    lit, dark = sense(*some(60)).answers, sense(*some(60), dark=True).answers
     assert lit.ideal_accuracy > 0.85
     assert lit.accuracy >= lit.ideal_accuracy - 0.05
     assert dark.accuracy < 0.45
@@ -42,14 +42,14 @@ def test_an_untrained_network_learns_through_the_array():
     design = changed(preset(), {"training": {"epochs": 0, "readout_epochs": 1}})
     blank, data = train(design, "excerpt", classes=DIGITS, limit=4).network, some(40)[1]
     learnt = sense(blank, data, lessons=training_set("excerpt", design, DIGITS, 300)[0])
-    assert learnt.accuracy > sense(blank, data).accuracy + 0.2
+    assert learnt.answers.accuracy > sense(blank, data).answers.accuracy + 0.2
 
 
 def test_tiled_inference_needs_the_weights_in_their_places():
     right, shuffled = infer(*some(40)), infer(*some(40), shuffled=True)
-    assert right.ideal_accuracy > 0.85
-    assert right.accuracy >= right.ideal_accuracy - 0.05
-    assert shuffled.accuracy < 0.55
+    assert right.answers.ideal_accuracy > 0.85
+    assert right.answers.accuracy >= right.answers.ideal_accuracy - 0.05
+    assert shuffled.answers.accuracy < 0.55
     np.testing.assert_allclose(right.estimated, right.spent, rtol=0.35)
 
 
@@ -59,7 +59,7 @@ def test_the_papers_form_is_written_once():
     network = train(design, "excerpt", classes=DIGITS).network
     result = infer(network, scoring_set("excerpt", network.design, network.history, limit=120))
     assert result.spent.pulses_per_cell < 12
-    assert result.accuracy >= result.ideal_accuracy - 0.05 > 0.4
+    assert result.answers.accuracy >= result.answers.ideal_accuracy - 0.05 > 0.4
 
 
 def test_weights_that_decay_are_refreshed_or_refused():
@@ -68,6 +68,6 @@ def test_weights_that_decay_are_refreshed_or_refused():
     slow = with_keys(network, conversion_s=8244e-6, averages=4, spike_steps=16, retention_s=2400)
     refreshed = infer(slow, data)
     assert refreshed.rewrites > 0
-    assert refreshed.accuracy >= refreshed.ideal_accuracy - 0.1
+    assert refreshed.answers.accuracy >= refreshed.answers.ideal_accuracy - 0.1
     with pytest.raises(ArrayFault, match="DECAY"):
         infer(with_keys(slow, retention_s=60), data)

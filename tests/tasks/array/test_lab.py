@@ -2,17 +2,15 @@ import csv
 
 import numpy as np
 import pytest
-from array_rigs import hybrid, preset, weights
+from array_rigs import hybrid, preset
 
-from trispike.model.errors import InputError, RunError
+from trispike.model.errors import RunError
 from trispike.tasks.array import lab
 from trispike.tasks.array.measure import measure
 from trispike.tasks.array.protocols import Options
 from trispike.tasks.array.step_file import read_steps
 from trispike.tasks.fitting.files import FITTERS
 
-SECTION = preset().array
-TABLE = np.arange(36).reshape(6, 6) / 40
 FITTED = """
 format_version = 1
 name = "mine"
@@ -32,21 +30,16 @@ tau_s = [0.2]
 
 
 def fitted(design, protocol, kind, tmp_path, **options):
-    measure(design, protocol, tmp_path / "m.csv", options=Options(**options))
-    (cell,) = FITTERS[kind]([tmp_path / "m.csv"])
+    measure(design, protocol, tmp_path / f"{protocol}.csv", options=Options(**options))
+    (cell,) = FITTERS[kind]([tmp_path / f"{protocol}.csv"])
     return [fit.values for fit in cell.fits]
-
-
-def lines(separator=",", mark=".", prefix=lambda row: ""):
-    cells = [[f"{value:g}".replace(".", mark) for value in row] for row in TABLE]
-    return "".join(prefix(k) + separator.join(row) + "\n" for k, row in enumerate(cells))
 
 
 def test_the_pair_window_returns_the_devices_time_constants(tmp_path):
     plus, minus = fitted(preset(), "pairs", "stdp", tmp_path)
     assert [*plus["tau_s"], *minus["tau_s"]] == pytest.approx([0.15, 0.06], rel=0.1)
     assert plus["amplitude"] > 0 > minus["amplitude"]
-    assert (tmp_path / "m.raw.csv").read_text().count("\n") > 5000
+    assert (tmp_path / "pairs.raw.csv").read_text().count("\n") > 5000
 
 
 def test_triplets_potentiate_and_depress(tmp_path):
@@ -69,7 +62,7 @@ def test_the_other_protocols_return_the_devices_values(tmp_path):
 def test_a_fitted_device_file_becomes_the_array(tmp_path):
     (tmp_path / "mine.toml").write_text(FITTED)
     design = preset(device=str(tmp_path / "mine.toml"), variation=0)
-    assert lab.scan(design) == pytest.approx(np.full((6, 6), 8e-7), rel=0.01)
+    assert lab.scan(design).conductance_s == pytest.approx(np.full((6, 6), 8e-7), rel=0.01)
     assert fitted(design, "decay", "decay", tmp_path)[0]["tau_s"] == pytest.approx([0.03], rel=0.1)
     plus, minus = fitted(design, "pairs", "stdp", tmp_path, repeats=1)
     assert [*plus["tau_s"], *minus["tau_s"]] == pytest.approx([0.09, 0.2], rel=0.1)
@@ -78,75 +71,19 @@ def test_a_fitted_device_file_becomes_the_array(tmp_path):
 def test_a_scan_of_one_array_makes_another_like_it(tmp_path):
     first = lab.scan(preset(seed=5), tmp_path / "scan.csv")
     second = lab.scan(preset(seed=6, cells=str(tmp_path / "scan.csv")))
-    np.testing.assert_allclose(second, first, rtol=0.01)
+    np.testing.assert_allclose(second.conductance_s, first.conductance_s, rtol=0.01)
     assert (tmp_path / "scan.png").stat().st_size > 5000
 
 
 def test_a_fault_keeps_the_readings_and_the_earlier_file(tmp_path):
-    (output := tmp_path / "sweep.csv").write_text("earlier")
+    measure(preset(), "transfer", output := tmp_path / "sweep.csv", options=Options(points=3))
+    earlier = output.read_text()
     with pytest.raises(RunError, match=r"OVERRANGE.*sweep.partial.csv"):
         measure(preset(max_current_a=3e-7), "transfer", output)
     with (tmp_path / "sweep.partial.csv").open() as file:
         gates_v = [float(row["gate (V)"]) for row in csv.DictReader(file)]
     assert gates_v[0] < -4.9 < 1 < gates_v[-1] < 4
-    assert output.read_text() == "earlier"
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        lines(),
-        lines(";", ","),
-        lines("\t"),
-        "My weights\n\n" + lines(),
-        "# Trained, then scaled\n" + lines(),
-        "c1,c2,c3,c4,c5,c6\n" + lines(),
-        "0,1,2,3,4,5\n" + lines(),
-        ",0,1,2,3,4,5\n" + lines(prefix=lambda row: f"{row},"),
-        "row,A,B,C,D,E,F\n" + lines(prefix=lambda row: f"{row + 1},"),
-        "Column,Row,Weight\n"
-        + "".join(f"{c + 1},{r + 1},{value}\n" for (c, r), value in np.ndenumerate(TABLE.T)),
-    ],
-)
-def test_weights_as_people_save_them(text, tmp_path):
-    (tmp_path / "w.csv").write_text(text)
-    values, is_siemens = lab.read_targets(tmp_path / "w.csv", SECTION, None)
-    assert (values.tolist(), is_siemens) == (TABLE.tolist(), False)
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        (lines() + "0.5,0.5,0.5,0.5,0.5,0.5\n", "is 7x6, but the array is 6x6"),
-        (lines().replace("0.175", "1.75"), "cell 1,1 is 1.75"),
-        (lines().replace("0.175", "-0.1"), "outside the range"),
-        (lines().replace("0.175", ""), "cell 1,1 is missing"),
-        ("row,column,weight\n" + "0,0,0.5\n" * 36, "each of the 6x6 cells once"),
-        ("", "empty"),
-    ],
-)
-def test_bad_weights_are_refused(text, cause, tmp_path):
-    (tmp_path / "w.csv").write_text(text)
-    with pytest.raises(InputError, match=cause):
-        lab.program(preset(), tmp_path / "w.csv")
-
-
-def test_conductances_are_written_as_given(tmp_path):
-    targets_us = 1.5 + 0.4 * weights(preset())
-    np.savetxt(tmp_path / "g.csv", targets_us, delimiter=",")
-    written, reach, *_ = lab.program(preset(), tmp_path / "g.csv", tmp_path / "out.csv", unit="uS")
-    code_us = 1e6 * 2.5e-6 / 25e3 / (3.3 * 124 / 4096)  # the meter's step, at the DAC's 0.1 V
-    tolerance_us = 0.02 * (reach.high - reach.low) * code_us
-    assert tolerance_us < 0.02
-    np.testing.assert_allclose(written.scan.readings * code_us, targets_us, atol=tolerance_us)
-
-
-def test_the_cells_earlier_values_outlast_a_refused_target(tmp_path):
-    np.savetxt(tmp_path / "g.csv", np.full((6, 6), 0.01), delimiter=",")
-    with pytest.raises((InputError, RunError), match="range"):
-        lab.program(preset(), tmp_path / "g.csv", tmp_path / "out.csv", unit="uS")
-    saved, _ = lab.read_targets(tmp_path / "out.before.csv", preset().array, None)
-    np.testing.assert_allclose(saved, lab.scan(preset()), rtol=1e-3)
+    assert output.read_text() == earlier
 
 
 def test_a_users_own_list(tmp_path):
