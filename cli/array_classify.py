@@ -1,5 +1,6 @@
 """`array sense`, `start` and `infer`. Each imports its work late."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -64,7 +65,7 @@ def sense(
     """Classify held-out images with the array as the camera."""
     from trispike.model.network import NETWORK_FILE
     from trispike.tasks.array.camera import sense
-    from trispike.tasks.data.splits import scoring_set, training_set
+    from trispike.tasks.data.splits import more_lessons, scoring_set
 
     trained, lessons = array_network(network, assignments, device, on), None
     design, history = trained.design, trained.history
@@ -74,9 +75,8 @@ def sense(
         raise InputError("--learn N and --save NET go together")
     if learn and save:
         check_output(save, NETWORK_FILE, network)
-        lessons, found = training_set(data, design, history.class_names * history.is_subset, learn)
-        if found.class_names != history.class_names:
-            raise InputError(f"{data} has other classes than the network learnt")
+        lessons, history = more_lessons(data, design, history, learn)
+        trained = replace(trained, history=history)
     images = scoring_set(data, design, history, split_list(classes), limit)
     with progress_bar() as progress:
         answers, lingering, frame_s, files, learnt = sense(

@@ -17,12 +17,15 @@ from trispike.cli.options import (
     OnOption,
     SetOption,
     design_from,
+    overrides_from,
     split_list,
 )
 from trispike.cli.output import JsonOption, report
 from trispike.cli.progress import progress_bar
 from trispike.model.errors import InputError
 from trispike.model.outputs import Kind, check_output, write_text
+
+STDP_SCHEDULE = {"training.epochs", "training.stdp_samples"}
 
 
 def init(
@@ -58,39 +61,52 @@ def train(
     device: DeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Train a network. If interrupted, the same command goes on from its checkpoint."""
+    """Train a network, or go on training one. If interrupted, the same command resumes."""
+    from trispike.model.design_file import is_network_file, with_hardware
     from trispike.model.network import NETWORK_FILE, load_network
     from trispike.tasks.device_report import device_report
     from trispike.tasks.train import train
 
     check_output(output, NETWORK_FILE, design, data, device, start)
-    chosen = design_from(
-        design, assignments, device, {"training.epochs": epochs, "training.seed": seed}
-    )
+    shorthands = {"training.epochs": epochs, "training.seed": seed}
+    known, keep_layer = None, None
+    if is_network_file(design):
+        keys = overrides_from(assignments, device, shorthands)
+        known = load_network(design)
+        chosen = with_hardware(known.design, keys, ("hardware", "training"))
+        if not start:
+            known = known.rescheduled(chosen)
+            keep_layer = False if keys.keys() & STDP_SCHEDULE else None
+    else:
+        chosen = design_from(design, assignments, device, shorthands)
     with progress_bar() as progress:
         network, dead, collapse, cycles, clock_hz = train(
-            chosen,
+            known if known and not start else chosen,
             data,
             output,
             classes=split_list(classes),
             limit=limit,
             on=on,
             start=load_network(start) if start else None,
+            keep_layer=keep_layer,
             progress=progress,
         )
+    scale = network.scale
     result: dict[str, Any] = {
         "network": output,
         "samples": network.history.samples,
+        "scale": scale.model_dump(include={"black", "white"}) if scale else None,
         "state_digest": network.state_digest,
         "dead_neurons": dead,
         "collapsed": collapse is not None,
         "collapse": collapse,
     }
-    lines = [
-        f"Trained on {network.history.samples} images, and wrote {output}",
-        *[f"Dead neurons: {dead} of {chosen.network.neurons}"] * (chosen.network.neurons > 0),
-        f"State digest: {network.state_digest}",
-    ]
+    lines = [f"Trained on {network.history.samples} images, and wrote {output}"]
+    if scale and (scale.black, scale.white) != (0, 255):
+        lines.append(f"Scale: {scale}")
+    if chosen.network.neurons:
+        lines.append(f"Dead neurons: {dead} of {chosen.network.neurons}")
+    lines.append(f"State digest: {network.state_digest}")
     if cycles and clock_hz:
         result["cycles_per_sample"] = cycles
         lines.append(_speed(cycles, clock_hz))
@@ -108,7 +124,8 @@ def evaluate(
     limit: LimitOption = None,
     classes: ClassesOption = "",
     validation: Annotated[
-        bool, typer.Option("--validation", help="Score the images that train --limit left out.")
+        bool,
+        typer.Option("--validation", help="Score the val part, or what train --limit left out."),
     ] = False,
     on: OnOption = "model",
     assignments: SetOption = None,
@@ -118,7 +135,7 @@ def evaluate(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Score a network on the test images."""
+    """Score a network on samples that have not trained it."""
     from trispike.model.design_file import parse_overrides, with_hardware
     from trispike.model.network import load_network
     from trispike.tasks.evaluate import evaluate
@@ -127,6 +144,12 @@ def evaluate(
     loaded = replace(
         loaded, design=with_hardware(loaded.design, parse_overrides(assignments or ()))
     )
+    if output:
+        from trispike.tasks import pictures
+
+        fields_path, confusion_path = output / "receptive_fields.png", output / "confusion.png"
+        check_output(fields_path, pictures.RECEPTIVE_FIELDS, network)
+        check_output(confusion_path, pictures.CONFUSION, network)
     with progress_bar() as progress:
         score = evaluate(
             loaded,
@@ -142,6 +165,8 @@ def evaluate(
     result["vote_accuracy"] = score.vote_accuracy
     by_vote = "" if score.vote_accuracy is None else f", {score.vote_accuracy:.2%} by vote"
     lines = [f"On {score.samples} held-out images: {score.accuracy:.2%} by the read-out{by_vote}"]
+    if score.unanswered:
+        lines.append(f"{score.unanswered} gave no evidence and got no class; they count as wrong")
     if score.cycles_per_sample and score.clock_hz and score.link_s_per_sample:
         lines += [
             _speed(score.cycles_per_sample, score.clock_hz),
@@ -149,10 +174,9 @@ def evaluate(
             f"{loaded.design.hardware.baud} baud, {score.wire_share:.0%} of the wire's rate",
         ]
     if output:
-        from trispike.tasks.pictures import draw_confusion, draw_receptive_fields
-
-        draw_receptive_fields(loaded, output / "receptive_fields.png")
-        draw_confusion(score.confusion, loaded.history.class_names, output / "confusion.png")
+        pictures.draw_receptive_fields(loaded, fields_path)
+        names = loaded.history.class_names
+        pictures.draw_confusion(score.confusion, names, confusion_path, score.unanswered)
         lines.append(f"Drew receptive_fields.png and confusion.png in {output}")
     report(as_json, result, lines)
 

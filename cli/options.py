@@ -28,7 +28,9 @@ DataOption = Annotated[str, typer.Option("--data", help=DATA_HELP)]
 ClassesOption = Annotated[
     str, typer.Option("--classes", metavar="A,B,..", help="A balanced subset of these classes.")
 ]
-LimitOption = Annotated[int | None, typer.Option("--limit", min=1, help="Only the first N images.")]
+LimitOption = Annotated[
+    int | None, typer.Option("--limit", min=1, help="Only N samples, with every class among them.")
+]
 OnOption = Annotated[str, typer.Option("--on", help="model, rtl, or a board's serial port.")]
 FolderOption = Annotated[
     Path, typer.Option("-o", "--output", metavar="DIR", help="Where to write.")
@@ -42,11 +44,19 @@ def design_from(
     device: str | None,
     shorthands: dict[str, Any] | None = None,
 ) -> "Design":
-    from trispike.model.design_file import load_design, parse_overrides
+    from trispike.model.design_file import load_design
+
+    return load_design(source, overrides_from(assignments, device, shorthands))
+
+
+def overrides_from(
+    assignments: list[str] | None, device: str | None, shorthands: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    from trispike.model.design_file import parse_overrides
 
     shorthands = {"device.name": device} | (shorthands or {})
     given = {key: value for key, value in shorthands.items() if value is not None}
-    return load_design(source, parse_overrides(assignments or ()) | given)
+    return parse_overrides(assignments or ()) | given
 
 
 def split_list(text: str) -> list[str]:

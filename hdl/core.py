@@ -71,6 +71,7 @@ class Core(Unit):
                 starved=layer.waiting & ~intake.closed & ~unpacking,
                 readout_busy=readout.busy,
                 predicted=readout.predicted,
+                has_evidence=readout.has_evidence,
                 faults=intake.faults,
             ),
         ]

@@ -41,6 +41,7 @@ class Readout(Unit):
                 "classify": In(1),
                 "features": In(fired_port(structure.features)),
                 "predicted": Out(index_bits(structure.classes)),
+                "has_evidence": Out(1),  # without it, `predicted` means nothing
                 "change": Out(CHANGE),
                 "busy": Out(1),
             }
@@ -127,7 +128,7 @@ class Readout(Unit):
             with m.Elif(self._ends_class):
                 m.d.sync += target.eq(target + 1)
         with m.Elif(self.classify):
-            m.d.sync += [self._scoring.eq(features.size.any()), self.predicted.eq(0)]
+            m.d.sync += [self._scoring.eq(features.size.any()), self.has_evidence.eq(0)]
             m.d.sync += to_teach.eq(features.size.any() & self.learning)
         with m.Elif(to_teach & ~still_scoring):
             m.d.sync += [to_teach.eq(0), self._teaching.eq(1)]
@@ -155,6 +156,8 @@ class Readout(Unit):
         with m.If(self.classify):
             m.d.sync += has_rival.eq(0)
         with m.If(complete):
+            with m.If(score.value.any()):
+                m.d.sync += self.has_evidence.eq(1)
             with m.If((scored == 0) | (score.value > best)):
                 m.d.sync += [best.eq(score.value), self.predicted.eq(scored)]
             with m.If(scored == label):

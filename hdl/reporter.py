@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Signal
+from amaranth import Module, Mux, Signal
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.ports import WORDS, Unit, drive, spike_port
-from trispike.model.protocol import FAULT_SHIFT, MAX_CYCLES, VALUE_BITS, Fault, Token
+from trispike.model.protocol import FAULT_SHIFT, MAX_CYCLES, NO_CLASS, VALUE_BITS, Fault, Token
 from trispike.model.structure import Structure, index_bits
 
 
@@ -22,6 +22,7 @@ class Reporter(Unit):
                 "classify": Out(1),
                 "readout_busy": In(1),
                 "predicted": In(index_bits(structure.classes)),
+                "has_evidence": In(1),
                 "faults": In(len(Fault)),
                 "results": Out(WORDS),
                 "finish": Out(1),
@@ -60,8 +61,8 @@ class Reporter(Unit):
                 send(Token.CYCLES, cycles)
                 m.next = "CLASS"
             with m.State("CLASS"), m.If(~results.valid):
-                padding = Const(0, FAULT_SHIFT - len(self.predicted))
-                send(Token.CLASS, Cat(self.predicted, padding, self.faults))
+                answer = Mux(self.has_evidence, self.predicted, NO_CLASS)
+                send(Token.CLASS, answer | self.faults.shift_left(FAULT_SHIFT))
                 m.next = "FINISH"
             with m.State("FINISH"), m.If(results.ready):
                 m.d.sync += self.finish.eq(1)

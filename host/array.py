@@ -14,7 +14,7 @@ from trispike.model.array.sequencer import Sequencer
 from trispike.model.array.settings import FRAME_FLAGS, check_camera, givens, name_words
 from trispike.model.array.steps import Step, encode
 from trispike.model.errors import InputError, RunError
-from trispike.model.protocol import LABEL_SHIFT
+from trispike.model.protocol import LABEL_SHIFT, NO_CLASS
 from trispike.model.samples import Learn
 from trispike.model.structure import PIXEL_BITS
 
@@ -254,10 +254,11 @@ class Instrument:
         check_camera(self.layout)
         self._run(Operation.FLAT_FIELD)
 
-    def frame(self, number: int, learn: Learn = Learn.NOTHING, label: int = 0) -> int:
+    def frame(self, number: int, learn: Learn = Learn.NOTHING, label: int = 0) -> int | None:
         begin = label << LABEL_SHIFT | FRAME_FLAGS | learn.value
         self._run(Operation.FRAME, {Given.NUMBER: number, Given.BEGIN: begin})
-        return self._result(Given.CLASS)
+        found = self._result(Given.CLASS)
+        return None if found == NO_CLASS else found
 
     def last_frame(self) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
         """The pixels that the network saw, and what the light added to each reading."""

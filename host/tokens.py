@@ -10,6 +10,7 @@ from trispike.model.protocol import (
     IMAGE_FLAG,
     LABEL_SHIFT,
     MAX_CYCLES,
+    NO_CLASS,
     QUIET_FLAG,
     VALUE_BITS,
     Fault,
@@ -51,6 +52,10 @@ def _pixel_tokens(pixels: NDArray[np.uint8]) -> NDArray[np.int64]:
     return np.delete(tokens, firsts + 1)
 
 
+def class_token(predicted: int | None) -> int:
+    return Token.CLASS.of(NO_CLASS if predicted is None else predicted)
+
+
 def count_classes(tokens: NDArray[np.uint32]) -> int:
     return int(np.count_nonzero(tokens >> VALUE_BITS == Token.CLASS))
 
@@ -63,9 +68,10 @@ def responses_of(tokens: NDArray[np.uint32]) -> list[Response]:
         expected = [Token.STEP, Token.SPIKE] * ((end - start) // 2) + [Token.CYCLES]
         if kinds[start:end].tolist() != expected:
             raise RunError("the core's results are out of order")
-        faults, predicted = divmod(int(values[end]), 1 << FAULT_SHIFT)
-        if faults:
+        if faults := (int(values[end]) & ~NO_CLASS) >> FAULT_SHIFT:
             raise RunError(f"the core reports a fault: {Fault(faults).name}")
+        answer = int(values[end]) & NO_CLASS
+        predicted = None if answer == NO_CLASS else answer
         cycles = int(values[end - 1])
         spikes = values[start : end - 1].reshape(-1, 2)
         responses.append(Response(predicted, spikes, cycles if cycles < MAX_CYCLES else None))

@@ -1,7 +1,7 @@
 """The network file: a design and all that it has learnt, as an .npz of plain arrays."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +15,24 @@ from trispike.model.npz_file import has_arrays, read_arrays, read_header, write_
 from trispike.model.outputs import Kind
 from trispike.model.quantise import quantise
 from trispike.model.registers import Block, Window, blocks
+from trispike.model.scale import Scale
 from trispike.model.schema import Section
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 IMPORTED = "imported"  # in place of the digest of its data
-MAX_UNPACKED_BYTES = 256 << 20
+MAX_UNPACKED_BYTES = 512 << 20
+FINGERPRINT_TYPE, FINGERPRINT_WORDS = "<i4", 16
+MAX_RECORDED = 4_000_000  # samples
 ARRAY_TYPES = {"weights": "<u2", "adaptation": "<u4", "readout": "<u2", "votes": "<i8"}
 NETWORK_FILE = Kind("a network file", lambda path: has_arrays(path, *ARRAY_TYPES))
+
+
+class Unrecorded(Section):
+    """All that a file in format 1 says of the samples that trained it."""
+
+    source_digest: str
+    samples: int = Field(ge=1)
+    picked_classes: tuple[str, ...]
 
 
 class History(Section):
@@ -32,13 +43,30 @@ class History(Section):
     """The classes were picked from more."""
     source_digest: str
     start_digest: str = ""
-    """Of the network whose STDP layer it started from."""
+    """Of the network that it started from."""
+    scale: Scale | None = None
+    """An imported network has none, nor has one from a file in format 1."""
+    record: bytes = Field(default=b"", exclude=True, repr=False)
+    """A fingerprint of each sample that has trained it, or a network that it started from."""
+    unrecorded: Unrecorded | None = None
+    keeps_layer: bool = False
+    """This training leaves out STDP's passes."""
+    rate_share: float = Field(default=1, gt=0, le=1)
+    """Of `readout.rate`, in this training."""
     samples: int = Field(ge=1)
     presented: int = Field(default=0, ge=0)
     # Counted over the last half of the last pass, to notice a collapse.
     watched: int = 0
     correct: int = 0
     silent: int = 0
+
+    @property
+    def fingerprints(self) -> NDArray[np.int32]:
+        return np.frombuffer(self.record, FINGERPRINT_TYPE).reshape(-1, FINGERPRINT_WORDS)
+
+    @property
+    def is_format_1(self) -> bool:
+        return self.unrecorded is not None and self.scale is None
 
 
 class Header(Section):
@@ -57,6 +85,10 @@ class Network:
     history: History
 
     @property
+    def scale(self) -> Scale | None:
+        return self.history.scale
+
+    @property
     def state_digest(self) -> str:
         return hashlib.sha256(b"".join(a.tobytes() for a in self._arrays().values())).hexdigest()
 
@@ -65,7 +97,8 @@ class Network:
         """STDP's passes, then the read-out's."""
         training, samples = self.design.training, self.history.samples
         stdp_samples = min(training.stdp_samples or samples, samples)
-        stdp_samples *= self.design.network.neurons > 0
+        if not self.design.network.neurons or self.history.keeps_layer:
+            stdp_samples = 0
         return [stdp_samples] * training.epochs + [samples] * training.readout_epochs
 
     @property
@@ -73,11 +106,22 @@ class Network:
         """Of the whole training."""
         return sum(self.pass_lengths)
 
+    @property
+    def is_finished(self) -> bool:
+        return self.history.presented >= self.presentations
+
     def check_finished(self) -> None:
-        if self.history.presented < self.presentations:
+        if not self.is_finished:
             raise InputError(
                 "this is the checkpoint of an unfinished run; repeat its train command"
             )
+
+    def rescheduled(self, design: Design) -> "Network":
+        """A finished network, whose next training follows the [training] table of `design`."""
+        self.check_finished()
+        network = replace(self, design=design)
+        history = self.history.model_copy(update={"presented": network.presentations})
+        return replace(network, history=history)
 
     def save(self, path: str | Path) -> None:
         header = Header(
@@ -86,7 +130,8 @@ class Network:
             history=self.history,
             state_digest=self.state_digest,
         )
-        write_arrays(Path(path), NETWORK_FILE, header, self._arrays())
+        arrays = self._arrays() | {"fingerprints": self.history.fingerprints}
+        write_arrays(Path(path), NETWORK_FILE, header, arrays)
 
     def _arrays(self) -> dict[str, NDArray[np.integer]]:
         arrays = self.state._asdict() | {"votes": self.votes}
@@ -108,7 +153,26 @@ def load_network(path: str | Path) -> Network:
         if name != "votes" and int(array.max(initial=0)) >> block.bits:
             raise InputError(f"{path} is damaged: its {name} exceed {block.bits} bits")
     state = State(*(np.array(arrays[name], ARRAY_TYPES[name]) for name in State._fields))
-    network = Network(header.design, state, arrays["votes"].astype(np.int64), header.history)
+    if header.format_version == 1:
+        history = _from_format_1(header.history)
+    else:
+        history = _with_record(header.history, arrays.get("fingerprints"), path)
+    network = Network(header.design, state, arrays["votes"].astype(np.int64), history)
     if network.state_digest != header.state_digest:
         raise InputError(f"{path} is damaged: its state does not match its digest")
     return network
+
+
+def _with_record(history: History, rows: np.ndarray | None, path: str | Path) -> History:
+    if rows is None or rows.shape[1:] != (FINGERPRINT_WORDS,) or rows.dtype != FINGERPRINT_TYPE:
+        raise InputError(f"{path} is damaged: the fingerprints of its samples are missing")
+    return history.model_copy(update={"record": rows.tobytes()})
+
+
+def _from_format_1(history: History) -> History:
+    unrecorded = Unrecorded(
+        source_digest=history.source_digest,
+        samples=history.samples,
+        picked_classes=history.class_names if history.is_subset else (),
+    )
+    return history.model_copy(update={"unrecorded": unrecorded})

@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from trispike.model.design import Design
 from trispike.model.quantise import quantise
-from trispike.model.readout import directions_of, learn, scores_of
+from trispike.model.readout import best_class, directions_of, learn, scores_of
 from trispike.model.synapse import states_of, weights_of
 
 Counts = NDArray[np.int64]
@@ -24,13 +24,13 @@ class WidrowHoff:
         self.readout = design.readout
         self.weights = np.zeros((design.network.classes, design.network.inputs))
 
-    def present(self, counts: Counts, number: int, label: int | None = None) -> int:
+    def present(self, counts: Counts, number: int, label: int | None = None) -> int | None:
         scores = self.weights @ counts
         if label is not None:
             errors = -expit(scores * (SATURATED / self.readout.margin))
             errors[label] += 1
             self.weights += np.outer(self.readout.rate * errors, counts)
-        return int(scores.argmax())
+        return best_class(scores)
 
 
 class TwoLayers:
@@ -57,7 +57,7 @@ class TwoLayers:
         self.output = drawn(HIDDEN_NEURONS, structure.classes)
         self.weight_by_state = weights_of(self.shape, np.arange(1 << self.shape.state_bits))
 
-    def present(self, counts: Counts, number: int, label: int | None = None) -> int:
+    def present(self, counts: Counts, number: int, label: int | None = None) -> int | None:
         shape, registers, deltas = self.shape, self.registers, self.deltas
         drives = scores_of(shape, self.hidden, counts) / (HIDDEN_SATURATION * self.levels)
         spikes = np.rint(HIDDEN_SPIKES * expit(SATURATED * drives)).astype(np.int64)
@@ -66,4 +66,4 @@ class TwoLayers:
             back = np.sign(self.weight_by_state[self.output] @ directions) * (abs(drives) < 1)
             learn(shape, registers, deltas, self.output, spikes, number, directions)
             learn(shape, self.hidden_registers, deltas, self.hidden, counts, number, back)
-        return int(scores.argmax())
+        return best_class(scores)

@@ -5,6 +5,8 @@ from enum import IntEnum, IntFlag
 VALUE_BITS = 28  # of a 32-bit token, below its kind
 LABEL_SHIFT = 8  # in BEGIN, above the flags
 FAULT_SHIFT = 8  # in CLASS, above the class
+# In CLASS, in place of a class: a flag above the faults, and a low byte that is not 0 either.
+NO_CLASS = 0x100FF
 IMAGE_FLAG = 4  # in BEGIN, above the two `Learn` flags
 QUIET_FLAG = 8  # in BEGIN: report no spikes
 GAP_BITS = 6  # in each half of a PAIR, above the grey level: the dark pixels before this one

@@ -18,13 +18,18 @@ def read_out(
     values: NDArray[np.int64],
     sample: int,
     label: int | None,
-) -> int:
-    """The best-scoring class (the lowest on a tie). Given a label, `states` then learns."""
+) -> int | None:
+    """The class of these features. Given a label, `states` then learns."""
     scores = scores_of(shape, states, values)
     if label is not None:
         directions = directions_of(registers, scores, label)
         learn(shape, registers, deltas, states, values, sample, directions)
-    return int(scores.argmax())
+    return best_class(scores)
+
+
+def best_class(scores: np.ndarray) -> int | None:
+    """The lowest on a tie. If every score is zero there is no evidence, and so no class."""
+    return int(scores.argmax()) if scores.any() else None
 
 
 def scores_of(

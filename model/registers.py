@@ -20,7 +20,7 @@ from trispike.model.structure import (
 
 WORD_BITS = 32
 OFFSET_BITS = 28
-MAGIC = 0x54535001  # "TSP", then the version of this map and of the protocol
+MAGIC = 0x54535002  # "TSP", then the version of this map and of the protocol
 
 CONV_KEYS = ("width", "channels", "kernel", "stride", "pool")
 

@@ -87,7 +87,8 @@ class Sample:
 
 
 class Response(NamedTuple):
-    predicted: int
+    predicted: int | None
+    """None for a sample that gives no evidence: every class's score is zero."""
     spikes: NDArray[np.int64]
     """Rows of (step, neuron), in the order of firing; if convolutional, (position, feature)."""
     cycles: int | None = None

@@ -53,7 +53,8 @@ def demo(design: Design, folder: Path, progress: Progress = no_progress) -> Demo
     network = train(design, "excerpt", files["network"], progress=progress).network
     evaluation = evaluate(network, "excerpt", progress=progress)
     draw_receptive_fields(network, files["receptive_fields"])
-    draw_confusion(evaluation.confusion, network.history.class_names, files["confusion"])
+    names = network.history.class_names
+    draw_confusion(evaluation.confusion, names, files["confusion"], evaluation.unanswered)
     progress("cocotb and bitstream", 0, 2)
     with ThreadPoolExecutor() as pool:  # both wait on other programs
         building = pool.submit(build, design, folder)

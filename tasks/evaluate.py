@@ -14,7 +14,9 @@ from trispike.model.registers import WORD_BITS
 from trispike.model.samples import Response, Sample
 from trispike.tasks.backends import Progress, batch_size, no_progress, open_core
 from trispike.tasks.data.sources import Source
-from trispike.tasks.data.splits import scoring_set
+from trispike.tasks.data.splits import unseen_samples
+
+NO_ANSWER = -1  # equals no label
 
 
 class Evaluation(NamedTuple):
@@ -22,7 +24,11 @@ class Evaluation(NamedTuple):
     accuracy: float
     vote_accuracy: float | None
     confusion: NDArray[np.int64]
-    """Counts by [true class, the read-out's class]."""
+    """Counts by [true class, the read-out's class], of the samples that got one."""
+    unanswered: int
+    """Samples that gave no evidence and got no class. They count as wrong."""
+    left_out: int
+    """Samples that were not scored, because they trained the network."""
     cycles_per_sample: float | None = None
     clock_hz: int | None = None
     link_s_per_sample: float | None = None
@@ -45,7 +51,7 @@ def evaluate(
 ) -> Evaluation:
     design, history = network.design, network.history
     network.check_finished()
-    pixels, labels = scoring_set(data, design, history, classes, limit, validation)
+    (pixels, labels), left_out = unseen_samples(data, design, history, classes, limit, validation)
     responses: list[Response] = []
     # A kernel's wins say too little about the class.
     votes = design.conv is None and design.network.neurons > 0 and history.source_digest != IMPORTED
@@ -63,14 +69,17 @@ def evaluate(
         elapsed_s = getattr(transport, "elapsed_s", time.perf_counter()) - started_s
         counters = core.read_counters() if isinstance(core, Driver) else {}
 
-    predicted = np.array([response.predicted for response in responses])
+    predicted = np.array([NO_ANSWER if r.predicted is None else r.predicted for r in responses])
+    answered = predicted != NO_ANSWER
     confusion = np.zeros((len(history.class_names), design.network.classes), np.int64)
-    np.add.at(confusion, (labels, predicted), 1)
+    np.add.at(confusion, (labels[answered], predicted[answered]), 1)
     result = Evaluation(
         len(labels),
         accuracy=float(np.mean(predicted == labels)),
         vote_accuracy=float(np.mean(_voted(network.votes, responses) == labels)) if votes else None,
         confusion=confusion,
+        unanswered=int(np.count_nonzero(~answered)),
+        left_out=left_out,
     )
     cycles = [response.cycles for response in responses if response.cycles is not None]
     if not isinstance(core, Driver) or not cycles:
@@ -86,7 +95,7 @@ def evaluate(
 
 
 def _voted(votes: NDArray[np.int64], responses: list[Response]) -> NDArray[np.int64]:
-    """Each spike votes for its neuron's training class. With no vote, the answer is -1."""
+    """Each spike votes for its neuron's training class. With no vote, there is no answer."""
     totals = votes.sum(axis=1)
     # Too small to outweigh a vote: on a tie, the neurons that kept to one class decide.
     purity = votes.max(axis=1) / np.maximum(totals, 1) * 1e-8
@@ -95,4 +104,4 @@ def _voted(votes: NDArray[np.int64], responses: list[Response]) -> NDArray[np.in
         np.bincount(neuron_classes[fired], strengths[fired])
         for fired in (response.spikes[:, 1] for response in responses)
     )
-    return np.array([tally.argmax() if tally.any() else -1 for tally in tallies])
+    return np.array([tally.argmax() if tally.any() else NO_ANSWER for tally in tallies])

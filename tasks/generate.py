@@ -56,9 +56,10 @@ def generate(source: Design | Network, folder: str | Path, interface: str = "byt
         state = (
             source.state if isinstance(source, Network) else initial_state(design, target.structure)
         )
+        scale = source.scale if isinstance(source, Network) else None
         texts |= {
             f"{TOP}.h": c_headers.registers_header(target, tables),
-            f"{TOP}_network.h": c_headers.network_header(target, setup, state),
+            f"{TOP}_network.h": c_headers.network_header(target, setup, state, scale),
             CORE_FILE.name: CORE_FILE.read_text(encoding="utf-8"),
             f"{top}_tb.v": self_check.self_checking_bench(design, target),
         }

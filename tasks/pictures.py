@@ -49,14 +49,19 @@ def draw_receptive_fields(network: Network, path: Path) -> None:
     save_figure(figure, path, RECEPTIVE_FIELDS)
 
 
-def draw_confusion(confusion: NDArray[np.int64], names: Sequence[str], path: Path) -> None:
+def draw_confusion(
+    confusion: NDArray[np.int64], names: Sequence[str], path: Path, unanswered: int
+) -> None:
     figure = Figure(figsize=(6, 5.5), layout="constrained")
     axes, counts = figure.subplots(), confusion[:, : len(names)]
     axes.imshow(counts, cmap="Blues")
     # Class names are text, even with dollar signs in them.
     axes.set_xticks(range(len(names)), names, parse_math=False)
     axes.set_yticks(range(len(names)), names, parse_math=False)
-    title = f"{np.trace(counts) / confusion.sum():.1%} of {confusion.sum()} held-out images"
+    scored = confusion.sum() + unanswered
+    title = f"{np.trace(counts) / scored:.1%} of {scored} held-out images"
+    if unanswered:
+        title += f"; {unanswered} unanswered"
     axes.set(xlabel="the read-out's class", ylabel="true class", title=title)
     if len(names) <= MAX_NUMBERED_CLASSES:
         for row, column in np.argwhere(counts):

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -14,17 +15,24 @@ from trispike.host.link import Transport
 from trispike.model.design import Design
 from trispike.model.errors import InputError, RunError
 from trispike.model.golden import State
-from trispike.model.network import NETWORK_FILE, History, Network, load_network
+from trispike.model.network import NETWORK_FILE, Network
 from trispike.model.outputs import check_output
 from trispike.model.quantise import initial_state, quantise
 from trispike.model.random import Purpose, random_word, shuffled
 from trispike.model.samples import Learn, Response, Sample
 from trispike.model.structure import SAMPLE_BITS
 from trispike.tasks.backends import Progress, batch_size, no_progress, open_core
-from trispike.tasks.data.sources import Source
-from trispike.tasks.data.splits import Dataset, training_set
+from trispike.tasks.checkpoints import checkpoint_path, is_checkpoint, resumed
+from trispike.tasks.data.sources import Loaded, Source, loaded
+from trispike.tasks.data.splits import Dataset, further_training_set, training_set
 from trispike.tasks.health import collapse, dead_neurons
-from trispike.tasks.interrupts import CHECKPOINT_EVERY_S, stop_requests
+from trispike.tasks.interrupts import CHECKPOINT_EVERY_S, stop_requests, uninterrupted
+
+# With fewer new samples, the read-out cannot catch up with a layer that STDP has moved.
+LEAST_SHARE_FOR_STDP = 0.5
+# Data that lacks classes pulls the read-out towards its own. However large it is, it gets the pull
+# of this many samples. Chosen on training images of MNIST, with four kinds of network.
+ONE_SIDED_PRESENTATIONS = 50
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +48,7 @@ class Training(NamedTuple):
 
 
 def train(
-    design: Design,
+    design: Design | Network,
     data: Source,
     output: str | Path | None = None,
     *,
@@ -48,47 +56,120 @@ def train(
     limit: int | None = None,
     on: str | Transport = "model",
     start: Network | None = None,
+    keep_layer: bool | None = None,
     progress: Progress = no_progress,
     observe: Callable[[Network], None] | None = None,
 ) -> Training:
-    """With `output`, keeps a checkpoint beside it, and goes on from one that is there.
+    """Given a network in place of a design, goes on from all that it has learnt.
 
+    `keep_layer` then says whether its STDP layer stays as it is; by default the data decides.
+    With `output`, keeps a checkpoint beside it, and goes on from one that is there.
     The STDP layer begins as that of `start`. `observe` is shown the network after every batch.
     """
-    dataset, history = training_set(data, design, classes, limit)
-    state = initial_state(design, quantise(design).structure)
-    if start:
-        state = _with_layer_of(start, design, state)
-        history = history.model_copy(update={"start_digest": start.state_digest})
-    checkpoint = Path(f"{output}.checkpoint") if output else None
     if output:
-        check_output(Path(output), NETWORK_FILE)
-    network, cycles = _starting_point(design, state, history, checkpoint), []
-    with open_core(design, network.state, on) as core, stop_requests(bool(output)) as stop:
+        check_output(Path(output), NETWORK_FILE, data if isinstance(data, str | Path) else None)
+    known, design = (design, design.design) if isinstance(design, Network) else (None, design)
+    source = loaded(data, design)
+    if known and not start:
+        network, lessons = _going_on(known, source, classes, limit, keep_layer)
+    elif keep_layer is not None:
+        raise InputError("keep_layer is for going on from a network, without a start")
+    else:
+        network, lessons = _new(design, start, source, classes, limit)
+    checkpoint = checkpoint_path(Path(output)) if output else None
+    if checkpoint and is_checkpoint(checkpoint):
+        network, lessons = resumed(checkpoint, network, lessons, source)
+
+    cycles = []
+    with (
+        open_core(_as_it_learns(network), network.state, on) as core,
+        stop_requests(bool(output)) as stop,
+    ):
         saved_at = time.monotonic()
-        for samples in _batches(network, dataset, batch_size(core)):
+        for samples in _batches(network, lessons, batch_size(core)):
             responses = core.present_all(samples)
             network = _tallied(network, samples, responses)
             is_stdp = samples[0].learn == Learn.STDP
             cycles += [r.cycles for r in responses if is_stdp and r.cycles is not None]
-            progress(
-                "STDP" if is_stdp else "Read-out", network.history.presented, network.presentations
-            )
+            with suppress(OSError):  # after SIGHUP the terminal may be gone
+                activity = "STDP" if is_stdp else "Read-out"
+                progress(activity, network.history.presented, network.presentations)
             if observe:
                 observe(replace(network, state=core.read_state()))
+            if checkpoint is None or network.is_finished:
+                continue
             stopping = stop.is_set()
-            if checkpoint and (stopping or time.monotonic() - saved_at > CHECKPOINT_EVERY_S):
-                replace(network, state=core.read_state()).save(checkpoint)
+            if stopping or time.monotonic() - saved_at > CHECKPOINT_EVERY_S:
+                with uninterrupted():
+                    replace(network, state=core.read_state()).save(checkpoint)
                 saved_at = time.monotonic()
             if stopping:
                 raise RunError(f"interrupted; the same command goes on from {checkpoint}")
         network = replace(network, state=core.read_state())
-    if output and checkpoint:
-        network.save(output)
-        checkpoint.unlink(missing_ok=True)
+        if output:
+            network.save(output)
+    if checkpoint and is_checkpoint(checkpoint):
+        checkpoint.unlink()
     clock_hz = core.clock_hz if isinstance(core, Driver) else None
     mean_cycles = float(np.mean(cycles)) if cycles else None
     return Training(network, dead_neurons(network), collapse(network), mean_cycles, clock_hz)
+
+
+def _new(
+    design: Design,
+    start: Network | None,
+    source: Loaded,
+    classes: Sequence[str],
+    limit: int | None,
+) -> tuple[Network, Dataset]:
+    lessons, history = training_set(
+        source, design, classes, limit, start.history if start else None
+    )
+    state = initial_state(design, quantise(design).structure)
+    if start:
+        state = _with_layer_of(start, design, state)
+        history = history.model_copy(update={"start_digest": start.state_digest})
+    return Network(design, state, np.zeros(state.readout.shape, np.int64), history), lessons
+
+
+def _going_on(
+    known: Network,
+    source: Loaded,
+    classes: Sequence[str],
+    limit: int | None,
+    keep_layer: bool | None,
+) -> tuple[Network, Dataset]:
+    """Old samples are not at hand, so new ones that cannot stand in for them change less."""
+    known.check_finished()
+    design, before = known.design, known.history
+    lessons, history = further_training_set(source, design, before, classes, limit)
+    lacks_classes = len(np.unique(lessons.labels)) < len(before.class_names)
+    samples_before = max(len(before.fingerprints), before.samples)
+    is_few = history.samples < LEAST_SHARE_FOR_STDP * samples_before
+    if keep_layer is None:
+        keep_layer = lacks_classes or is_few
+        if keep_layer and design.network.neurons and design.training.epochs:
+            reason = "lacks some classes" if lacks_classes else "is small beside the earlier data"
+            log.info(
+                "The new data %s, so only the read-out learns; --epochs moves the STDP layer too.",
+                reason,
+            )
+    presentations = history.samples * design.training.readout_epochs
+    rate_share = min(1, ONE_SIDED_PRESENTATIONS / presentations) if lacks_classes else 1
+    history = history.model_copy(
+        update={
+            "start_digest": known.state_digest,
+            "keeps_layer": keep_layer,
+            "rate_share": rate_share,
+        }
+    )
+    return replace(known, votes=known.votes.copy(), history=history), lessons
+
+
+def _as_it_learns(network: Network) -> Design:
+    readout = network.design.readout
+    slowed = readout.model_copy(update={"rate": readout.rate * network.history.rate_share})
+    return network.design.model_copy(update={"readout": slowed})
 
 
 def _with_layer_of(start: Network, design: Design, state: State) -> State:
@@ -100,26 +181,6 @@ def _with_layer_of(start: Network, design: Design, state: State) -> State:
             f"{ours.inputs}x{ours.neurons} of {ours.synapse}"
         )
     return state._replace(weights=start.state.weights, adaptation=start.state.adaptation)
-
-
-def _starting_point(
-    design: Design, state: State, history: History, checkpoint: Path | None
-) -> Network:
-    if checkpoint is None or not checkpoint.exists():
-        return Network(design, state, np.zeros(state.readout.shape, np.int64), history)
-    saved = load_network(checkpoint)
-    unstarted = saved.history.model_dump(exclude={"presented", "watched", "correct", "silent"})
-    same_design = saved.design.model_dump(exclude={"hardware"}) == design.model_dump(
-        exclude={"hardware"}
-    )
-    if not same_design or History(**unstarted) != history:
-        other = "other data or another start" if same_design else "another design"
-        raise InputError(
-            f"{checkpoint} is from a run with {other}; "
-            "finish that run, delete the file, or name another output"
-        )
-    log.info("Going on from %s, at sample %d.", checkpoint, saved.history.presented)
-    return replace(saved, design=design)
 
 
 def _batches(network: Network, data: Dataset, size: int) -> Iterator[list[Sample]]:

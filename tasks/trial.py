@@ -103,7 +103,7 @@ def perceptron_trial(design: Design, data: Data, kind: str, curve: bool = False)
 
     def accuracy() -> float:
         found = [network.present(counts(image, n), n) for n, image in enumerate(held_out.pixels)]
-        return float(np.mean(found == held_out.labels))
+        return float(np.mean(np.array(found) == held_out.labels))
 
     for epoch in range(design.training.readout_epochs):
         for done, index in enumerate(shuffled(history.samples, seed, epoch), 1):

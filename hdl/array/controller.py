@@ -15,7 +15,7 @@ from trispike.hdl.array.processor import Processor
 from trispike.hdl.ports import BYTES, HOST, Unit, drive
 from trispike.model.array.layout import Layout
 from trispike.model.array.ports import CONTROL, FAULT_BITS, WINDOW, Command, Port
-from trispike.model.protocol import FAULT_SHIFT, VALUE_BITS, Token
+from trispike.model.protocol import NO_CLASS, VALUE_BITS, Token
 from trispike.model.registers import OFFSET_BITS, WORD_BITS
 
 CLASS_LEDS = 5
@@ -161,7 +161,7 @@ class Controller(Unit):
                 m.d.comb += [core.tokens.valid.eq(1), ready.eq(core.tokens.ready)]
             with m.Case(Port.CLASS), m.If(active):
                 m.d.comb += [core.results.ready.eq(1), ready.eq(core.results.valid & is_class)]
-                m.d.comb += port.answer.eq(core.results.payload[:FAULT_SHIFT])
+                m.d.comb += port.answer.eq(core.results.payload & NO_CLASS)
             with m.Case(Port.LEDS), m.If(active):
                 one_each = self.layout.structure.classes <= CLASS_LEDS
                 m.d.sync += shown.eq(1 << port.data[:3] if one_each else port.data)

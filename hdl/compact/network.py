@@ -5,7 +5,7 @@ from trispike.hdl.compact.layout import PER_NEURON
 from trispike.hdl.compact.plasticity import Plasticity
 from trispike.hdl.compact.processor import Output
 from trispike.model.encoder import CERTAIN, SCALE_SHIFT
-from trispike.model.protocol import IMAGE_FLAG, QUIET_FLAG, Fault, Probe, Token
+from trispike.model.protocol import IMAGE_FLAG, NO_CLASS, QUIET_FLAG, Fault, Probe, Token
 from trispike.model.random import Purpose
 from trispike.model.samples import Learn
 from trispike.model.structure import (
@@ -269,7 +269,9 @@ class NetworkProgram(Plasticity):
         place: Operand = self.source * structure.classes + self.target
         margin = self.registers.readout_margin
         update = self.updater(structure.readout, "readout_deltas")
+        has_evidence = self._margin
         self.predicted.set(0)
+        has_evidence.set(0)
         rival.set(-1)
         with code.count(self.target, structure.classes):
             score.set(0)
@@ -280,6 +282,8 @@ class NetworkProgram(Plasticity):
                     self.weight_of(structure.readout, self.state) * arrays.counts[self.source]
                 )
             arrays.scores[self.target] = score
+            with code.when(score.differs()):
+                has_evidence.set(1)
             with code.when(score > arrays.scores[self.predicted]):
                 self.predicted.set(self.target)
             with code.when(self.target.differs(self.label)):
@@ -287,6 +291,8 @@ class NetworkProgram(Plasticity):
                     rival.set(self.target)
                 with code.when(score > arrays.scores[rival]):
                     rival.set(self.target)
+        with code.when(has_evidence.equals(0)):
+            self.predicted.set(NO_CLASS)
 
         self.step.set(0)
         self.purpose.set(Purpose.READOUT.value)

@@ -443,7 +443,10 @@ class Procedures:
         left = self.given[Given.IMAGES]
         while left or not self.given[Given.IMAGES]:
             self.frame()
-            self.say(self.names[self.given[Given.CLASS]])
+            name = ord("?")  # for a frame that gives no evidence
+            if self.given[Given.CLASS] < self.classes:
+                name = self.names[self.given[Given.CLASS]]
+            self.say(name)
             self.given[Given.NUMBER] = self.given[Given.NUMBER] + 1 & Token.BEGIN.of() - 1
             left -= 1
 

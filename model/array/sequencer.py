@@ -13,7 +13,7 @@ from trispike.model.array.layout import Layout
 from trispike.model.array.ports import Fault, Port, Reading
 from trispike.model.array.procedures import GATE_SHARE, Procedures
 from trispike.model.golden import GoldenModel
-from trispike.model.protocol import LABEL_SHIFT, VALUE_BITS, Token
+from trispike.model.protocol import LABEL_SHIFT, NO_CLASS, VALUE_BITS, Token
 from trispike.model.registers import OFFSET_BITS, Window, blocks
 from trispike.model.samples import Learn, Sample
 from trispike.model.structure import PIXEL_BITS
@@ -98,7 +98,8 @@ class ModelSequencer:
             return int(items[divmod(offset, 1 << block.column_bits)])
         if port == Port.CLASS:
             learn, label = Learn(self._begin & Learn.BOTH.value), self._begin >> LABEL_SHIFT
-            return self.core.present(Sample(self._pixels, self._number, learn, label)).predicted
+            found = self.core.present(Sample(self._pixels, self._number, learn, label)).predicted
+            return NO_CLASS if found is None else found
         # Here the trigger never keeps a frame waiting.
         return self._fault if port == Port.FAULT else 1
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from trispike.model.samples import Events, Learn, Sample
-from trispike.sim.benches.rig import Rig, run_both
+from trispike.model.synapse import states_of
+from trispike.sim.benches.rig import Rig, expect, run_both
 from trispike.sim.stimuli import random_numbers, random_samples
 
 SAMPLES, ROUNDS, SAMPLES_A_ROUND = 40, 24, 6
@@ -22,6 +23,23 @@ def any_numbers(rig: Rig) -> None:
         samples = random_samples(rig.design, SAMPLES_A_ROUND, seed)
         samples[0] = replace(samples[0], learn=Learn.BOTH)
         run_both(*rig.loaded(*random_numbers(rig.design, seed)), samples)
+
+
+def evidence(rig: Rig) -> None:
+    """One class's weights of either sign are evidence enough; a blank or zero weights are none."""
+    shape, (core, model) = rig.target.structure.readout, rig.loaded()
+    pixels = rig.target.structure.pixels
+    blanks = [Sample(np.zeros(pixels, np.uint8)), Sample(Events.of())]
+    lit = Sample(np.full(pixels, 255, np.uint8))
+    zero, classes = 1 << shape.weight_bits - 1, rig.target.structure.classes
+    for target, level in ((0, zero + 1), (classes - 1, 0), (0, zero)):
+        levels = np.full(model.state.readout.shape, zero)
+        levels[:, target] = level
+        state = model.state._replace(readout=states_of(shape, levels))
+        core.write_state(state)
+        model.write_state(state)
+        _, *unanswered = run_both(core, model, [lit, *blanks])
+        expect("the classes of blanks", [each.predicted for each in unanswered], [None, None])
 
 
 def long_samples(rig: Rig) -> None:

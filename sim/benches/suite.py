@@ -10,6 +10,7 @@ BENCHES: tuple[Callable[[Rig], None], ...] = (
     *(link.turns_and_refusals, bus.registers, bus.windows),
     *(
         learning.own_numbers,
+        learning.evidence,
         tokens.any_packing,
         tokens.bad_tokens,
         link.new_host,

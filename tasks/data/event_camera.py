@@ -12,8 +12,9 @@ from trispike.model.errors import InputError
 from trispike.model.npz_file import UNREADABLE_ARRAY
 from trispike.model.samples import Events
 from trispike.model.structure import LAST_STEP
+from trispike.tasks.data.fingerprints import Fingerprints, exact_fingerprint
 from trispike.tasks.data.folders import Labelled
-from trispike.tasks.data.images import TEST, TRAIN, Images, Parts, label_names
+from trispike.tasks.data.images import TEST, TRAIN, VALIDATION, Images, Parts, label_names
 
 EVENT_SUFFIXES = {".bin", ".npy"}
 NMNIST_ADDRESSES = 34 * 34 * 2
@@ -58,30 +59,48 @@ def tonic_events(array: np.ndarray, design: Design, origin: object = "the record
 def read_events(files: Labelled, design: Design) -> Images:
     folder = next(iter(files)).parents[1]
     _check_count(sum(_count(path) for path in files), MAX_EVENTS, folder)
-    recordings = np.fromiter((tonic_events(_read(path), design, path) for path in files), object)
-    return Images(recordings, np.array(list(files.values()))).in_turns()
+    recordings, fingerprints = [], []
+    for path in files:
+        array = _read(path)
+        recordings.append(tonic_events(array, design, path))
+        fingerprints.append(_fingerprint(array))
+    labels = np.array(list(files.values()))
+    return Images(np.fromiter(recordings, object), labels, np.array(fingerprints)).in_turns()
 
 
 def take_recordings(source: Recordings, design: Design) -> Parts:
-    """One set alone is a test part, which is scored whole unless it trained the network."""
+    """One set alone is a test part."""
     sets = source if isinstance(source, Mapping) else {TEST: source}
-    if not sets or not set(sets) <= {TRAIN, TEST}:
-        raise InputError(f"a dictionary of data takes the keys {TRAIN} and {TEST}")
+    if not sets or not set(sets) <= {TRAIN, VALIDATION, TEST} or set(sets) == {VALIDATION}:
+        raise InputError(
+            f"a dictionary of data takes the keys {TRAIN} and {TEST}, and beside them {VALIDATION}"
+        )
     return {part: _taken(pairs, design) for part, pairs in sets.items()}
 
 
 def _taken(pairs: Iterable[Any], design: Design) -> Images:
-    recordings, labels, count = [], [], 0
+    recordings, fingerprints, labels, count = [], [], [], 0
     for number, pair in enumerate(pairs):
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise InputError(f"data in memory is pairs of a label after its events, {LAYOUT}")
         recordings.append(tonic_events(pair[0], design, f"recording {number}"))
+        fingerprints.append(_fingerprint(pair[0]))
         labels.append(pair[1])
         _check_count(count := count + len(pair[0]), MAX_EVENTS, "the data")
     if not recordings:
         raise InputError("the data holds no recording")
     names = label_names(np.array(labels), "the data")
-    return Images(np.fromiter(recordings, object), names).in_turns()
+    return Images(np.fromiter(recordings, object), names, np.array(fingerprints)).in_turns()
+
+
+def _fingerprint(array: np.ndarray) -> Fingerprints:
+    """Of the events themselves, so that no step, sensor, order or start of time changes it."""
+    x, time_us = (array[name].astype(np.int64) for name in "xt")
+    y = array["y"].astype(np.int64) if "y" in (array.dtype.names or ()) else 0
+    since_first_us = time_us - time_us.min() if len(array) else time_us
+    # Times past half an hour wrap around, which leaves a recording no less its own.
+    keys = since_first_us << 32 | y << 16 | x << 1 | (array["p"] > 0)
+    return exact_fingerprint(np.sort(keys).astype("<i8"))
 
 
 def _sensor(design: Design, has_y: bool, polarity: np.ndarray, origin: object) -> tuple[int, int]:

@@ -1,12 +1,10 @@
-"""A folder of files for each class, with or without train/ and test/ above them."""
+"""A folder of files for each class, with or without train/, val/ and test/ above them."""
 
 from collections.abc import Collection
 from pathlib import Path
 
 from trispike.model.errors import InputError
-from trispike.tasks.data.images import TEST, TRAIN
-
-PART_NAMES = {"train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST}
+from trispike.tasks.data.images import PART_NAMES, TRAIN, VALIDATION
 
 Labelled = dict[Path, str]  # each file's class
 
@@ -15,15 +13,28 @@ def labelled_files(
     folder: Path, suffixes: Collection[str], by_name: bool = False
 ) -> dict[str, Labelled]:
     """By part; empty if there are none. With `by_name`, loose files are CLASS_ANYTHING."""
-    split = {PART_NAMES.get(path.name.lower()): path for path in _visible(folder) if path.is_dir()}
-    folders = {part: path for part, path in split.items() if part} or {TRAIN: folder}
+    folders = _part_folders(folder)
     parts = {part: _labelled(path, suffixes, by_name) for part, path in folders.items()}
+    if not parts.get(VALIDATION):
+        parts.pop(VALIDATION, None)  # a data set may come with one that has no labels
     empty = [folders[part] for part, files in parts.items() if not files]
     if len(empty) == len(parts):
         return {}
     if empty:
         raise InputError(f"{empty[0]} has no folder of files for each class, as its neighbour has")
     return parts
+
+
+def _part_folders(folder: Path) -> dict[str, Path]:
+    folders: dict[str, Path] = {}
+    for path in _visible(folder):
+        part = PART_NAMES.get(path.name.lower())
+        if part and path.is_dir():
+            if part in folders:
+                raise InputError(f"both {folders[part]} and {path} could be the {part} part")
+            folders[part] = path
+    # With neither of the others beside it, valid/ is a class, as beside invalid/.
+    return folders if folders.keys() - {VALIDATION} else {TRAIN: folder}
 
 
 def _labelled(folder: Path, suffixes: Collection[str], by_name: bool) -> Labelled:

@@ -1,5 +1,6 @@
 """Labelled images, as every reader returns them."""
 
+import hashlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,17 +10,28 @@ from numpy.typing import NDArray
 from trispike.model.errors import InputError
 
 MAX_BYTES = 4 << 30
-TRAIN, TEST = "train", "test"
+TRAIN, VALIDATION, TEST = "train", "val", "test"
+# What users call each part, in the names of folders and arrays.
+PART_NAMES = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("val", "valid", "validation"), VALIDATION),
+    **dict.fromkeys(("test", "testing"), TEST),
+}
 
 
 class Images(NamedTuple):
-    pixels: NDArray[np.uint8]
-    """One flat image a row. From an event camera, a 1-D array of `Events` objects instead."""
+    pixels: np.ndarray
+    """One flat image a row, with the source's own values. Or a 1-D array of `Events` objects."""
     labels: NDArray[np.str_]
+    fingerprints: NDArray[np.int32] | None = None
+    """Of sounds and events, whose `pixels` depend on the design and need no scale."""
+    is_lossy: bool = False
+    """Its files are of a kind that does not keep values exactly."""
+    has_16_bit_files: bool = False
 
     @classmethod
     def of(cls, pixels: np.ndarray, labels: np.ndarray, origin: Path | str) -> "Images":
-        """Checks both arrays, and brings any scale of brightness to 0-255."""
+        """Checks both arrays."""
         if pixels.ndim < 2 or pixels.dtype.kind not in "biuf":
             raise InputError(f"{origin}: images must be numbers, one image along the first axis")
         if not pixels.size:
@@ -27,19 +39,26 @@ class Images(NamedTuple):
         labels = label_names(labels, origin)
         if len(labels) != len(pixels):
             raise InputError(f"{origin}: {len(pixels)} images but {len(labels)} labels")
-        darkest, brightest = float(pixels.min()), float(pixels.max())
-        if not (darkest >= 0 and np.isfinite(brightest)):
-            raise InputError(f"{origin}: pixels must be finite and not negative; undo any centring")
-        if brightest == 0:
-            raise InputError(f"{origin}: every image is black")
-        if not 127 < brightest <= 255:
-            pixels = pixels.astype(np.float32) * np.float32(255 / max(brightest, 1))
-        if pixels.dtype.kind == "f":
-            pixels = np.rint(pixels)
-        return cls(np.ascontiguousarray(pixels.reshape(len(pixels), -1), np.uint8), labels)
+        if not (np.isfinite(pixels.min()) and np.isfinite(pixels.max())):
+            raise InputError(f"{origin}: pixels must be finite; replace any NaN or infinity")
+        return cls(np.ascontiguousarray(pixels.reshape(len(pixels), -1)), labels)
+
+    @property
+    def needs_scale(self) -> bool:
+        return self.fingerprints is None
 
     def take(self, which: np.ndarray | slice) -> "Images":
-        return Images(self.pixels[which], self.labels[which])
+        fingerprints = None if self.fingerprints is None else self.fingerprints[which]
+        return self._replace(
+            pixels=self.pixels[which], labels=self.labels[which], fingerprints=fingerprints
+        )
+
+    def digest(self) -> str:
+        digest, pixels = hashlib.sha256(), self.pixels
+        for array in [pixels] if pixels.ndim > 1 else [events.inputs for events in pixels]:
+            digest.update(array.data)
+        digest.update("\0".join(self.labels.tolist()).encode())
+        return digest.hexdigest()
 
     def in_turns(self) -> "Images":
         """The classes take turns, so that the first N images hold all of them."""
@@ -53,7 +72,7 @@ class Images(NamedTuple):
         return ranks
 
 
-Parts = dict[str, Images]  # by TRAIN and TEST; a source that is not split has only TRAIN
+Parts = dict[str, Images]  # by TRAIN, VALIDATION and TEST; one that is not split is TRAIN
 
 
 def label_names(labels: np.ndarray, origin: Path | str) -> NDArray[np.str_]:

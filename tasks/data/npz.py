@@ -5,7 +5,7 @@ from pathlib import Path
 
 from trispike.model.errors import InputError
 from trispike.model.npz_file import read_arrays
-from trispike.tasks.data.images import MAX_BYTES, TEST, TRAIN, Images, Parts
+from trispike.tasks.data.images import MAX_BYTES, PART_NAMES, TEST, TRAIN, VALIDATION, Images, Parts
 
 ROLES = {"x": "images", "images": "images", "data": "images"} | dict.fromkeys(
     ("y", "labels", "target", "targets"), "labels"
@@ -17,13 +17,14 @@ def read_npz(path: Path) -> Parts:
     keys: dict[tuple[str, str], str] = {}
     for key in arrays:
         words = set(re.split(r"[-_ ]", key.lower()))
-        role = ROLES.get("".join(words - {TRAIN, TEST}), "")
-        place = (TEST if TEST in words else TRAIN, role)
+        role = ROLES.get("".join(words - PART_NAMES.keys()), "")
+        named = {PART_NAMES[word] for word in words & PART_NAMES.keys()}
+        place = (TEST if TEST in named else min(named, default=TRAIN), role)
         if role and place in keys:
             raise InputError(f"{path}: both {keys[place]} and {key} could be the {' '.join(place)}")
         keys[place] = key
     parts = {}
-    for part in (TRAIN, TEST):
+    for part in (TRAIN, VALIDATION, TEST):
         images, labels = keys.get((part, "images")), keys.get((part, "labels"))
         if images and labels:
             parts[part] = Images.of(arrays[images], arrays[labels], f"{path}, {images}")
@@ -31,7 +32,7 @@ def read_npz(path: Path) -> Parts:
             raise InputError(
                 f"{path} has {images or labels} but no {part} {'labels' if images else 'images'}"
             )
-    if not parts:
+    if not parts.keys() - {VALIDATION}:
         raise InputError(
             f"{path} needs x_train, y_train, x_test and y_test, or images and labels; "
             f"it has {', '.join(arrays) or 'nothing'}"

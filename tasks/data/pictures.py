@@ -13,23 +13,40 @@ from trispike.tasks.data.folders import Labelled
 from trispike.tasks.data.images import MAX_BYTES, Images
 
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".pgm", ".ppm", ".webp"}
+LOSSY_SUFFIXES = {".jpg", ".jpeg", ".webp", ".gif"}
 MAX_PIXELS = 8192 * 4320
 
 
 def read_images(files: Labelled, colour: bool) -> Images:
     paths = list(files)
     folder = paths[0].parents[1]
-    first = _read_image(paths[0], colour)
-    if first.size * len(paths) > MAX_BYTES:
+    pictures = [_read_image(paths[0], colour)]
+    if pictures[0].nbytes * len(paths) > MAX_BYTES:
         raise InputError(f"{folder} holds more than the limit of {MAX_BYTES >> 30} GB of pixels")
-    pixels = np.empty((len(paths), *first.shape), np.uint8)
-    for row, path in enumerate(paths):
-        values = _read_image(path, colour)
-        if values.shape != first.shape:
-            sizes = ["{1}x{0}".format(*image.shape) for image in (values, first)]
+    for path in paths[1:]:
+        pictures.append(_read_image(path, colour))
+        if pictures[-1].shape != pictures[0].shape:
+            sizes = ["{1}x{0}".format(*image.shape) for image in (pictures[-1], pictures[0])]
             raise InputError(f"{path} is {sizes[0]} pixels, but {paths[0]} is {sizes[1]}")
-        pixels[row] = values
-    return Images.of(pixels, np.array(list(files.values())), folder).in_turns()
+    pixels = _stacked(pictures, folder)
+    images = Images.of(pixels, np.array(list(files.values())), folder)
+    return images._replace(
+        is_lossy=any(path.suffix.lower() in LOSSY_SUFFIXES for path in paths),
+        has_16_bit_files=pixels.dtype == np.uint16,
+    ).in_turns()
+
+
+def _stacked(pictures: list[np.ndarray], folder: Path) -> np.ndarray:
+    """In one unit, if some have 8 bits and some 16."""
+    types = {picture.dtype for picture in pictures}
+    if len(types) == 1:
+        return np.stack(pictures)
+    if np.dtype(np.float32) in types:
+        raise InputError(f"{folder} mixes pictures of floats with others; save them all alike")
+    peaks = [picture.max() for picture in pictures if picture.dtype != np.uint8]
+    if np.median(peaks) > 255:
+        pictures = [p * np.uint16(257) if p.dtype == np.uint8 else p for p in pictures]
+    return np.stack(pictures)
 
 
 @contextmanager
@@ -55,12 +72,13 @@ def check_size(path: Path, width: int, height: int) -> None:
 def _read_image(path: Path, colour: bool) -> np.ndarray:
     with opened_picture(path) as image:
         if image.mode in ("I", "F") or image.mode.startswith("I;16"):
-            return _from_16_bits(np.asarray(image), path)[..., None].repeat(1 + 2 * colour, -1)
+            return _deep_values(np.asarray(image))[..., None].repeat(3 if colour else 1, -1)
         bands = np.asarray(ImageOps.exif_transpose(image).convert("RGBA" if colour else "LA"))
-    return bands[..., :-1].astype(np.uint16) * bands[..., -1:] // 255  # what is transparent is dark
+    opaque = bands[..., :-1].astype(np.uint16) * bands[..., -1:] // 255  # transparent is dark
+    return opaque.astype(np.uint8)
 
 
-def _from_16_bits(values: np.ndarray, path: Path) -> np.ndarray:
-    if values.dtype.kind == "f" or values.min() < 0 or values.max() >> 16:
-        raise InputError(f"{path} has neither 8 nor 16 bits a pixel; use an .npz for such data")
-    return values >> 8
+def _deep_values(values: np.ndarray) -> np.ndarray:
+    """Pillow gives some 16-bit files as 32-bit integers."""
+    fits_16_bits = values.dtype.kind != "f" and values.min() >= 0 and int(values.max()) < 1 << 16
+    return values.astype(np.uint16 if fits_16_bits else values.dtype.newbyteorder("="))

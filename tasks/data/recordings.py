@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from trispike.model.design import AudioSection
 from trispike.model.errors import InputError
+from trispike.tasks.data.fingerprints import image_fingerprints
 from trispike.tasks.data.folders import Labelled, labelled_files
 from trispike.tasks.data.images import TEST, TRAIN, Images, Parts
 
@@ -19,38 +20,56 @@ MAX_RECORDINGS = 200_000
 MIN_DURATION_S = 0.02
 SILENT_PEAK = 4 / 2**15  # dither alone stays below this
 MOST_NAMED = 20
+# A recording is known by this image of it, whatever image the design takes.
+FINGERPRINTED = AudioSection(features="spectrogram", bands=20, top_hz=4000, range_db=45), 400
 # The Free Spoken Digit Dataset holds out the first five of each speaker's fifty takes.
 FSDD_NAME, FSDD_TEST_TAKES, FSDD_TAKES = re.compile(r"\d_[a-z]+_(\d+)"), 5, 50
 
 
 def read_recordings(folder: Path, audio: AudioSection, inputs: int) -> Parts:
-    from trispike.tasks.data.sound_images import sound_image  # SciPy's filters load slowly
-
     files = _with_fsdd_split(labelled_files(folder, AUDIO_SUFFIXES, by_name=True))
     paths = [path for part in files.values() for path in part]
     if not paths:
         raise InputError(f"{folder} holds no recordings ({', '.join(sorted(AUDIO_SUFFIXES))})")
     if len(paths) > MAX_RECORDINGS:
         raise InputError(f"{folder} holds more than the limit of {MAX_RECORDINGS:,} recordings")
-    images, faults = {}, []
+    images, usual_images, faults = {}, {}, []
     for path in paths:
         try:
-            images[path] = sound_image(_read(path, 2 * audio.top_hz), audio, inputs)
+            images[path] = usual_images[path] = _image(path, audio, inputs)
+            if (audio, inputs) != FINGERPRINTED:
+                usual_images[path] = _image(path, *FINGERPRINTED)
         except InputError as fault:
             faults.append(f"{path} {fault}")
     if faults:
         more = [f"and {len(faults) - MOST_NAMED} more"] * (len(faults) > MOST_NAMED)
         raise InputError("; ".join(faults[:MOST_NAMED] + more))
     return {
-        part: Images(np.array([images[p] for p in found]), np.array([*found.values()])).in_turns()
+        part: Images(
+            np.array([images[path] for path in found]),
+            np.array(list(found.values())),
+            image_fingerprints(np.array([usual_images[path] for path in found])),
+            is_lossy=True,  # another sample rate, for one, changes the image a little
+        ).in_turns()
         for part, found in files.items()
     }
+
+
+def _image(path: Path, audio: AudioSection, inputs: int) -> NDArray[np.uint8]:
+    from trispike.tasks.data.sound_images import sound_image  # SciPy's filters load slowly
+
+    return sound_image(_read(path, 2 * audio.top_hz), audio, inputs)
 
 
 def _with_fsdd_split(parts: dict[str, Labelled]) -> dict[str, Labelled]:
     files = parts.get(TRAIN, {})
     takes = {path: int(match[1]) for path in files if (match := FSDD_NAME.fullmatch(path.stem))}
-    if TEST in parts or len(takes) < len(files) or set(takes.values()) != set(range(FSDD_TAKES)):
+    if (
+        len(parts) > 1
+        or TEST in parts
+        or len(takes) < len(files)
+        or set(takes.values()) != set(range(FSDD_TAKES))
+    ):
         return parts
     # By take, so that the first N recordings hold every speaker.
     order = sorted(files, key=takes.__getitem__)

@@ -14,7 +14,7 @@ from trispike.tasks.data.event_camera import (
 )
 from trispike.tasks.data.folders import labelled_files
 from trispike.tasks.data.idx import find_idx_files, read_idx_files
-from trispike.tasks.data.images import Parts
+from trispike.tasks.data.images import TEST, TRAIN, Images, Parts
 from trispike.tasks.data.mnist import EXCERPT, downloaded_mnist
 from trispike.tasks.data.npz import read_npz
 from trispike.tasks.data.pictures import IMAGE_SUFFIXES, read_images
@@ -29,6 +29,11 @@ class Loaded(NamedTuple):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def training_part(self) -> Images:
+        """A source with nothing else trains on its test part."""
+        return self.parts.get(TRAIN) or self.parts[TEST]
 
 
 Source = str | Path | Loaded | Recordings

@@ -13,6 +13,7 @@ from trispike.model.golden import Setup, State, loaded_items
 from trispike.model.protocol import Fault, Token
 from trispike.model.registers import identity
 from trispike.model.samples import Learn
+from trispike.model.scale import Scale
 from trispike.model.structure import PIXEL_BITS
 from trispike.tasks.handover.register_map import RegisterMap
 
@@ -27,8 +28,17 @@ HELPERS = f"""
   TRISPIKE_TOKEN(TRISPIKE_KIND_BEGIN, (uint32_t)(label) << {protocol.LABEL_SHIFT} | (flags))
 #define TRISPIKE_PIXEL(index, level) \\
   TRISPIKE_TOKEN(TRISPIKE_KIND_PIXEL, (uint32_t)(index) << {PIXEL_BITS} | (level))
-#define TRISPIKE_CLASS_OF(token) ((uint32_t)(token) & {(1 << protocol.FAULT_SHIFT) - 1:#x}u)
-#define TRISPIKE_FAULTS_OF(token) (TRISPIKE_VALUE_OF(token) >> {protocol.FAULT_SHIFT})"""
+/* A sample that gives no evidence has TRISPIKE_NO_CLASS, which is above every class. */
+#define TRISPIKE_NO_CLASS {protocol.NO_CLASS:#x}u
+#define TRISPIKE_CLASS_OF(token) ((uint32_t)(token) & TRISPIKE_NO_CLASS)
+#define TRISPIKE_FAULTS_OF(token) \\
+  ((TRISPIKE_VALUE_OF(token) & ~TRISPIKE_NO_CLASS) >> {protocol.FAULT_SHIFT})"""
+
+LEVEL_FUNCTION = """static inline uint32_t trispike_level(double value) {
+  double share = (value - TRISPIKE_SCALE_BLACK) / (TRISPIKE_SCALE_WHITE - TRISPIKE_SCALE_BLACK);
+  return share >= 1 ? 255u : share > 0 ? (uint32_t)(share * 255 + 0.5) : 0u;
+}
+"""
 
 
 def registers_header(target: Target, tables: RegisterMap) -> str:
@@ -53,7 +63,7 @@ def registers_header(target: Target, tables: RegisterMap) -> str:
     return _header("TRISPIKE_H", "<stdint.h>", [*lines, HELPERS])
 
 
-def network_header(target: Target, setup: Setup, state: State) -> str:
+def network_header(target: Target, setup: Setup, state: State, scale: Scale | None) -> str:
     arrays, loads = [], []
     for window, items in loaded_items(setup, state).items():
         name, (rows, columns) = window.name.lower(), items.shape
@@ -80,7 +90,18 @@ def network_header(target: Target, setup: Setup, state: State) -> str:
         "static inline int trispike_load(volatile uint32_t *base) {",
         *(*checks, *loads, "  return 0;", "}"),
     ]
-    return _header("TRISPIKE_NETWORK_H", '"trispike.h"', arrays + function)
+    return _header("TRISPIKE_NETWORK_H", '"trispike.h"', _scale_lines(scale) + arrays + function)
+
+
+def _scale_lines(scale: Scale | None) -> list[str]:
+    if scale is None:
+        return []
+    return [
+        "/* The network's scale. TRISPIKE_PIXEL takes the level of a value in the data's units. */",
+        f"#define TRISPIKE_SCALE_BLACK ({float(scale.black)!r})",
+        f"#define TRISPIKE_SCALE_WHITE ({float(scale.white)!r})",
+        LEVEL_FUNCTION,
+    ]
 
 
 def _macro(name: str) -> str:

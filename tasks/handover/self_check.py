@@ -15,7 +15,7 @@ from trispike.hdl.axi.addresses import address_bits, regions
 from trispike.hdl.target import Target
 from trispike.hdl.verilog import BANNER
 from trispike.host.driver import longest_sample_cycles
-from trispike.host.tokens import tokens_of
+from trispike.host.tokens import class_token, tokens_of
 from trispike.model.design import Design
 from trispike.model.golden import GoldenModel, Setup, State, loaded_items
 from trispike.model.protocol import VALUE_BITS, Token
@@ -122,7 +122,7 @@ def _receives(response: Response) -> Iterator[str]:
         for token in (Token.STEP.of(step), Token.SPIKE.of(neuron)):
             yield f"receive('h{token:08x}, 'h{ALL_BITS:x}, 0);"
     yield f"receive('h{Token.CYCLES.of():08x}, 'h{KIND_BITS:x}, 0);"  # the model has no cycles
-    yield f"receive('h{Token.CLASS.of(response.predicted):08x}, 'h{ALL_BITS:x}, 1);"
+    yield f"receive('h{class_token(response.predicted):08x}, 'h{ALL_BITS:x}, 1);"
 
 
 def _block(lines: list[str]) -> list[str]:

@@ -116,7 +116,8 @@ def _examples(report: Report, design: Design, speech: Data) -> None:
     figure.set_figheight(4.2)
     for row, features in enumerate(("pattern", "spectrogram")):
         words = speech.loaded(with_keys(design, {"audio.features": features})).parts[TRAIN]
-        for axes, image, label in zip(panels[5 * row :][:5], *words.take(slice(5)), strict=False):
+        in_row = panels[5 * row :][:5]
+        for axes, image, label in zip(in_row, words.pixels, words.labels, strict=False):
             axes.imshow(image.reshape(20, 20), cmap="gray", origin=("upper", "lower")[row])
             axes.set_title(f"{label}: {features}", parse_math=False, size=10)
             axes.set_axis_off()

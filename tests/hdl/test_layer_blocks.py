@@ -119,7 +119,7 @@ async def readout_bench(block, state):
         wanted = read_out(
             structure.readout, chosen, tables.readout_deltas, state, values, number, label
         )
-        assert block.predicted == wanted
+        assert (block.predicted if block.has_evidence else None) == wanted
     assert await block.read_back(structure, Window.READOUT, answers) == state.ravel().tolist()
 
 

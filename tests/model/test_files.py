@@ -104,7 +104,7 @@ def edited_header(arrays, **changes):
         (lambda a: {"weights": a["weights"][:-1]}, "do not fit its design"),
         (lambda a: {"weights": a["weights"] ^ np.uint16(1)}, "does not match its digest"),
         (lambda a: {"header": np.zeros(3)}, "not a Trispike network"),
-        (lambda a: edited_header(a, format_version=2), "upgrade Trispike"),
+        (lambda a: edited_header(a, format_version=3), "upgrade Trispike"),
     ],
 )
 def test_an_edited_network_file_is_refused(tmp_path, change, cause):

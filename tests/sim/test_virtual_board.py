@@ -23,6 +23,7 @@ def check(design, seed):
     with open_core(design, state, "rtl") as core:
         responses = assert_runs_as_the_model(core, design, state, random_samples(design, 60, seed))
     assert sum(len(response.spikes) for response in responses) > 10
+    assert {response.predicted is None for response in responses} == {True, False}
 
 
 @pytest.mark.parametrize("seed", seeds([0], [1, 2, 3]))
@@ -47,7 +48,7 @@ def test_the_read_out_alone(board):
     state = initial_state(design, quantise(design).structure)
     with open_core(design, state, "rtl") as core:
         responses = assert_runs_as_the_model(core, design, state, random_samples(design, 60, 0))
-    assert {response.predicted for response in responses} == {0, 1, 2}
+    assert {response.predicted for response in responses} == {0, 1, 2, None}
 
 
 @pytest.mark.parametrize("lanes", seeds([3], [1, 7]))

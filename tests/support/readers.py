@@ -59,9 +59,8 @@ def started(folder, name, size, seed=0):
 
 def data(design, levels_up):
     def read(path):
-        pixels, labels = read_parts(path.parents[levels_up] if levels_up >= 0 else path, design)[
-            "train"
-        ]
+        source = path.parents[levels_up] if levels_up >= 0 else path
+        pixels, labels, *_ = read_parts(source, design)["train"]
         return [pixels if pixels.ndim > 1 else pixels[0].inputs, labels]
 
     return read

@@ -28,6 +28,9 @@ int main(void) {
   aperture[0] = TRISPIKE_BEGIN(2, TRISPIKE_FLAG_IMAGE | TRISPIKE_FLAG_STDP);
   aperture[1] = TRISPIKE_PIXEL(5, 200);
   aperture[2] = TRISPIKE_FAULTS_OF(0x90000207) << 8 | TRISPIKE_CLASS_OF(0x90000207);
+  if (TRISPIKE_CLASS_OF(0x900102ff) != TRISPIKE_NO_CLASS) return 4;
+  if (TRISPIKE_FAULTS_OF(0x900102ff) != 2 || TRISPIKE_CLASS_OF(0x900000ff) != 255) return 5;
+  if (trispike_level(-9) || trispike_level(99.6) != 100 || trispike_level(900) != 255) return 6;
   return fwrite(aperture, sizeof aperture, 1, stdout) != 1;
 }
 """

@@ -81,8 +81,9 @@ def test_sensing_and_learning():
 
 def test_a_camera_that_is_started_once_reports_by_itself():
     network, data = digits()
-    reports = on_both(lambda on: start(network, 4, data.pixels[:4], on))
-    assert reports == [network.history.class_names[label] for label in data.labels[:4]]
+    scenes = data.pixels[:4] * np.array([[1], [1], [0], [1]], np.uint8)
+    names = [network.history.class_names[label] for label in data.labels[:4]]
+    assert on_both(lambda on: start(network, 4, scenes, on)) == [*names[:2], "?", names[3]]
 
 
 def test_a_frame_waits_for_its_trigger():

@@ -25,7 +25,7 @@ def read(folder, content, design=DESIGN):
 
 def test_events_become_addresses_and_steps(tmp_path):
     events = [(33, 33, 1, 8_000_000), (1, 0, 0, 10), (1, 0, 0, 4999), (0, 1, 1, 5000)]
-    (recording,), (label,) = read(tmp_path, b"".join(event(*fields) for fields in events))
+    (recording,), (label,), *_ = read(tmp_path, b"".join(event(*fields) for fields in events))
     assert label == "7" and recording.inputs.tolist() == [[0, 2], [1, 69], [1600, 2311]]
 
 
@@ -58,7 +58,7 @@ def test_tonics_arrays_give_the_same_in_any_order_of_fields(layout, tmp_path):
         array["p"] = 2 * array["p"] - 1
     (tmp_path / "7").mkdir()
     np.save(tmp_path / "7" / "1.npy", array)
-    (recording,), _ = read_parts(tmp_path, DESIGN)["train"]
+    (recording,) = read_parts(tmp_path, DESIGN)["train"].pixels
     assert recording.inputs.tolist() == [[0, 2], [1, 69], [1600, 2311]]
 
 

@@ -140,7 +140,7 @@ def test_a_bad_idx_file_is_named(tmp_path, name, damage, cause):
             ),
             "truncated",
         ),
-        (lambda f: write_npz(f, PIXELS - 100.0), "not negative"),
+        (lambda f: write_npz(f, PIXELS * 0 + 7), "every training image is blank"),
         (lambda f: write_npz(f, PIXELS * np.nan), "finite"),
         (lambda f: write_npz(f, labels=LABELS + 0.5), "whole numbers"),
         (lambda f: write_npz(f, names="abcd"), "it has a, b, c, d"),

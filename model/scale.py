@@ -1,0 +1,59 @@
+"""How the values of a user's data become the grey levels that the core takes."""
+
+import math
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import model_validator
+
+from trispike.model.errors import InputError
+from trispike.model.schema import Section
+
+WHITE_LEVEL = 255
+VALUES_AT_ONCE = 1 << 18  # so that a large data set is never held as floats
+
+
+class Scale(Section):
+    """For a dark subject on a light ground, `black` is the larger value."""
+
+    black: float
+    """The value that becomes level 0, which never spikes."""
+    white: float
+    """The value that becomes level 255."""
+    background: float = 1
+    """The median of nearly every training image was below this share of the way to white."""
+
+    @model_validator(mode="after")
+    def _has_a_range(self) -> Self:
+        if not self.span or not math.isfinite(self.span):
+            raise ValueError("a scale needs a finite distance from black to white")
+        return self
+
+    def __str__(self) -> str:
+        return f"{self.black:.6g} is black and {self.white:.6g} is white"
+
+    @property
+    def span(self) -> float:
+        return self.white - self.black
+
+    def shares(self, values: np.ndarray) -> NDArray[np.float64]:
+        """0 for black and 1 for white, and beyond them without a limit."""
+        with np.errstate(over="ignore"):
+            return (values.astype(np.float64) - self.black) / self.span
+
+    def grey_levels(self, values: ArrayLike) -> NDArray[np.uint8]:
+        """Of the same shape. Whatever is beyond black or white is clipped."""
+        values = np.asarray(values)
+        if values.dtype == np.uint8 and (self.black, self.white) == (0, WHITE_LEVEL):
+            return values
+        flat, levels = values.ravel(), np.empty(values.size, np.uint8)
+        for start in range(0, len(flat), VALUES_AT_ONCE):
+            piece = slice(start, start + VALUES_AT_ONCE)
+            if not np.isfinite(flat[piece]).all():
+                raise InputError("pixels must be finite")
+            levels[piece] = np.rint(self.shares(flat[piece]).clip(0, 1) * WHITE_LEVEL)
+        return levels.reshape(values.shape)
+
+
+GREY_LEVELS = Scale(black=0, white=WHITE_LEVEL)

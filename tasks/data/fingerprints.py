@@ -1,0 +1,101 @@
+"""Knows a sample again by its content, whatever its name, its place and its file's format.
+
+An image's fingerprint is a few weighted sums of its grey levels. Images that are close have close
+fingerprints, so a copy is found even if saving it again has rounded or compressed it.
+"""
+
+import hashlib
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trispike.model.errors import InputError
+from trispike.model.network import FINGERPRINT_TYPE, FINGERPRINT_WORDS, MAX_RECORDED, History
+
+if TYPE_CHECKING:
+    from scipy.spatial import KDTree
+
+Fingerprints = NDArray[np.int32]  # one a row
+
+# Network files hold sums that were made with these, so they belong to the format.
+WEIGHTS = np.array([-3, -1, 1, 3], np.float32)
+WEIGHTS_SEED = b"trispike fingerprint"
+MOST_SUMMED = 32768  # beyond this many values, float32 would round the sums
+
+VALUES_AT_ONCE = 1 << 20
+# How far a copy may be from its original, as the root mean square of the grey levels' errors.
+ROUNDING_LEVELS, COMPRESSION_LEVELS = 1.5, 12
+# A copy is also nearer to its original than nearly any two training samples are to each other.
+CLOSE_PAIRS, SHARE_OF_THEIR_DISTANCE, PAIRS_MEASURED = 0.01, 0.75, 1000
+# Where this share of a source are inexact copies, those that fared worse are copies too.
+MANY_COPIES, WORST_TO_USUAL_ERROR = 0.1, 2.5
+LEAST_SIZE_FOR_COPIES = 16  # among fewer values, neighbours come that near by chance
+
+
+def image_fingerprints(levels: NDArray[np.uint8]) -> Fingerprints:
+    levels = levels[:, :: math.ceil(levels.shape[1] / MOST_SUMMED)]
+    size = levels.shape[1]
+    draws = np.frombuffer(hashlib.shake_128(WEIGHTS_SEED).digest(size * FINGERPRINT_WORDS), "u1")
+    weights = WEIGHTS[draws % len(WEIGHTS)].reshape(size, FINGERPRINT_WORDS)
+    sums = np.empty((len(levels), FINGERPRINT_WORDS), np.int32)
+    rows = VALUES_AT_ONCE // size
+    for start in range(0, len(levels), rows):
+        sums[start : start + rows] = levels[start : start + rows].astype(np.float32) @ weights
+    return sums
+
+
+def exact_fingerprint(content: np.ndarray) -> Fingerprints:
+    """For what no format rounds. Only the very same content comes near it."""
+    size = FINGERPRINT_WORDS * np.dtype(FINGERPRINT_TYPE).itemsize
+    return np.frombuffer(hashlib.shake_128(content.tobytes()).digest(size), FINGERPRINT_TYPE)
+
+
+def with_record_of(history: History, *fingerprints: Fingerprints) -> History:
+    """The same history, in which these samples too have trained the network."""
+    rows = np.concatenate((history.fingerprints, *fingerprints)).astype(FINGERPRINT_TYPE)
+    distinct = np.unique(_as_items(rows))
+    if len(distinct) > MAX_RECORDED:
+        raise InputError(f"a network learns from at most {MAX_RECORDED:,} samples; use --limit")
+    return history.model_copy(update={"record": distinct.tobytes()})
+
+
+def are_recorded(
+    fingerprints: Fingerprints, history: History, size: int, is_lossy: bool
+) -> NDArray[np.bool_]:
+    """Which of these samples, of `size` values each, trained the network."""
+    if not history.record:
+        return np.zeros(len(fingerprints), bool)
+    from scipy.spatial import KDTree  # late, since only scoring needs it
+
+    terms = min(size, MOST_SUMMED) * FINGERPRINT_WORDS
+    one_level = math.sqrt(terms * np.mean(WEIGHTS**2))
+    largest_error = one_level * (COMPRESSION_LEVELS if is_lossy else ROUNDING_LEVELS)
+    tree = KDTree(history.fingerprints, balanced_tree=False, compact_nodes=False)
+    tolerance = _tolerance(tree, largest_error) if size >= LEAST_SIZE_FOR_COPIES else 0
+
+    def distances_within(bound: float) -> NDArray[np.float64]:
+        return np.asarray(tree.query(fingerprints, distance_upper_bound=bound + 0.5)[0])
+
+    distances = distances_within(tolerance)
+    errors = distances[(distances > 0) & np.isfinite(distances)]
+    if len(errors) > max(2, MANY_COPIES * len(distances)):
+        distances = distances_within(max(tolerance, WORST_TO_USUAL_ERROR * np.median(errors)))
+    return np.isfinite(distances)
+
+
+def _tolerance(tree: "KDTree", largest_error: float) -> float:
+    """Less than `largest_error` for data whose distinct samples come as near as that."""
+    measured = tree.data[:: math.ceil(tree.n / PAIRS_MEASURED)]
+    # Few samples tell little of how near the nearest pairs may be.
+    caution = math.sqrt(min(1, tree.n * CLOSE_PAIRS / 2))
+    share = SHARE_OF_THEIR_DISTANCE * caution
+    distances, _ = tree.query(measured, k=[2], distance_upper_bound=largest_error / share)
+    close = np.sort(np.ravel(distances))[int(CLOSE_PAIRS * len(measured))]
+    return min(largest_error, share * float(close))
+
+
+def _as_items(rows: Fingerprints) -> np.ndarray:
+    """Each row as one value, which sorts many times faster."""
+    return rows.view(f"V{rows.itemsize * FINGERPRINT_WORDS}").ravel()

@@ -1,0 +1,84 @@
+"""The data of a network in format 1, which keeps neither a scale nor a record of its samples.
+
+Its weights were learnt from data that was scaled and split by the rules here, and its scores rest
+on them, so they must not change.
+"""
+
+import logging
+
+import numpy as np
+
+from trispike.model.errors import InputError
+from trispike.model.network import Unrecorded
+from trispike.model.scale import GREY_LEVELS
+from trispike.tasks.data.images import TEST, TRAIN, Images
+from trispike.tasks.data.scaling import is_alike, own_scale
+from trispike.tasks.data.selection import balanced, every_fifth
+from trispike.tasks.data.sources import Loaded
+
+log = logging.getLogger(__name__)
+
+
+def trained_on(source: Loaded, lessons: Unrecorded) -> Images | None:
+    """In grey levels; None unless the source is just what it was."""
+    if not _is_own(source, lessons):
+        return None
+    return _offered(source, lessons).take(slice(lessons.samples))
+
+
+def held_out(source: Loaded, lessons: Unrecorded, validation: bool) -> Images:
+    """In grey levels."""
+    parts, is_own = source.parts, _is_own(source, lessons)
+    if validation:
+        if not is_own:
+            raise InputError(f"--validation needs the data that trained the network, not {source}")
+        return _offered(source, lessons).take(slice(lessons.samples, None))
+    if TEST in parts and (TRAIN in parts or not is_own):
+        return _grey_to_score(parts[TEST], source)
+    whole = _grey_to_score(source.training_part, source)
+    if not every_fifth(whole).any():
+        raise InputError(f"{source} has no test part, and too few images to hold any out")
+    return whole.take(every_fifth(whole))
+
+
+def _grey_to_score(part: Images, source: Loaded) -> Images:
+    grey = _grey(part, source)
+    own = own_scale(grey)
+    if own and not is_alike(own, GREY_LEVELS):
+        log.warning(
+            "A network in format 1 scales %s by its brightest value, which serves it badly: it has "
+            "outliers, an offset or a light ground. A network that is trained anew handles these.",
+            source,
+        )
+    return grey
+
+
+def _grey(part: Images, source: Loaded) -> Images:
+    """Each part by its own brightest value."""
+    if not part.needs_scale:
+        return part
+    pixels = part.pixels >> 8 if part.has_16_bit_files else part.pixels
+    darkest, brightest = float(pixels.min()), float(pixels.max())
+    if darkest < 0 or brightest == 0:
+        cause = "has negative values" if darkest < 0 else "is black"
+        raise InputError(f"{source} {cause} to a network in format 1; train the network anew")
+    if not 127 < brightest <= 255:
+        pixels = pixels.astype(np.float32) * np.float32(255 / max(brightest, 1))
+    if pixels.dtype.kind == "f":
+        pixels = np.rint(pixels)
+    return part._replace(pixels=np.ascontiguousarray(pixels, np.uint8))
+
+
+def _offered(source: Loaded, lessons: Unrecorded) -> Images:
+    """Training took the first of these."""
+    images = _grey(source.training_part, source)
+    if not (TRAIN in source.parts and TEST in source.parts):
+        images = images.take(~every_fifth(images))
+    return balanced(images, lessons.picked_classes, source) if lessons.picked_classes else images
+
+
+def _is_own(source: Loaded, lessons: Unrecorded) -> bool:
+    try:
+        return _grey(source.training_part, source).digest() == lessons.source_digest
+    except InputError:
+        return False
