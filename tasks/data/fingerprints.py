@@ -52,9 +52,9 @@ def exact_fingerprint(content: np.ndarray) -> Fingerprints:
     return np.frombuffer(hashlib.shake_128(content.tobytes()).digest(size), FINGERPRINT_TYPE)
 
 
-def with_record_of(history: History, *fingerprints: Fingerprints) -> History:
+def with_record_of(history: History, fingerprints: Fingerprints) -> History:
     """The same history, in which these samples too have trained the network."""
-    rows = np.concatenate((history.fingerprints, *fingerprints)).astype(FINGERPRINT_TYPE)
+    rows = np.concatenate((history.fingerprints, fingerprints)).astype(FINGERPRINT_TYPE)
     distinct = np.unique(_as_items(rows))
     if len(distinct) > MAX_RECORDED:
         raise InputError(f"a network learns from at most {MAX_RECORDED:,} samples; use --limit")
@@ -65,8 +65,6 @@ def are_recorded(
     fingerprints: Fingerprints, history: History, size: int, is_lossy: bool
 ) -> NDArray[np.bool_]:
     """Which of these samples, of `size` values each, trained the network."""
-    if not history.record:
-        return np.zeros(len(fingerprints), bool)
     from scipy.spatial import KDTree  # late, since only scoring needs it
 
     terms = min(size, MOST_SUMMED) * FINGERPRINT_WORDS

@@ -9,7 +9,7 @@ import logging
 import numpy as np
 
 from trispike.model.errors import InputError
-from trispike.model.network import Unrecorded
+from trispike.model.network import IMPORTED, Unrecorded
 from trispike.model.scale import GREY_LEVELS
 from trispike.tasks.data.images import TEST, TRAIN, Images
 from trispike.tasks.data.scaling import is_alike, own_scale
@@ -29,6 +29,12 @@ def trained_on(source: Loaded, lessons: Unrecorded) -> Images | None:
 def held_out(source: Loaded, lessons: Unrecorded, validation: bool) -> Images:
     """In grey levels."""
     parts, is_own = source.parts, _is_own(source, lessons)
+    if not is_own and lessons.source_digest != IMPORTED:
+        log.warning(
+            "This network's file is in format 1, with no record of its samples. If any of %s "
+            "trained it, they may be scored; a network that is trained anew leaves them out.",
+            source,
+        )
     if validation:
         if not is_own:
             raise InputError(f"--validation needs the data that trained the network, not {source}")

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.model.errors import InputError
+from trispike.model.scale import Scale
 
 MAX_BYTES = 4 << 30
 TRAIN, VALIDATION, TEST = "train", "val", "test"
@@ -52,6 +53,10 @@ class Images(NamedTuple):
         return self._replace(
             pixels=self.pixels[which], labels=self.labels[which], fingerprints=fingerprints
         )
+
+    def scaled(self, scale: Scale) -> "Images":
+        """In grey levels."""
+        return self._replace(pixels=scale.grey_levels(self.pixels)) if self.needs_scale else self
 
     def digest(self) -> str:
         digest, pixels = hashlib.sha256(), self.pixels

@@ -29,6 +29,7 @@ def read_images(files: Labelled, colour: bool) -> Images:
             sizes = ["{1}x{0}".format(*image.shape) for image in (pictures[-1], pictures[0])]
             raise InputError(f"{path} is {sizes[0]} pixels, but {paths[0]} is {sizes[1]}")
     pixels = _stacked(pictures, folder)
+    pictures.clear()  # before the next copy is made
     images = Images.of(pixels, np.array(list(files.values())), folder)
     return images._replace(
         is_lossy=any(path.suffix.lower() in LOSSY_SUFFIXES for path in paths),

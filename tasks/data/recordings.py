@@ -21,7 +21,8 @@ MIN_DURATION_S = 0.02
 SILENT_PEAK = 4 / 2**15  # dither alone stays below this
 MOST_NAMED = 20
 # A recording is known by this image of it, whatever image the design takes.
-FINGERPRINTED = AudioSection(features="spectrogram", bands=20, top_hz=4000, range_db=45), 400
+FINGERPRINTED_AUDIO = AudioSection(features="spectrogram", bands=20, top_hz=4000, range_db=45)
+FINGERPRINTED_SIZE = 400
 # The Free Spoken Digit Dataset holds out the first five of each speaker's fifty takes.
 FSDD_NAME, FSDD_TEST_TAKES, FSDD_TAKES = re.compile(r"\d_[a-z]+_(\d+)"), 5, 50
 
@@ -37,8 +38,8 @@ def read_recordings(folder: Path, audio: AudioSection, inputs: int) -> Parts:
     for path in paths:
         try:
             images[path] = usual_images[path] = _image(path, audio, inputs)
-            if (audio, inputs) != FINGERPRINTED:
-                usual_images[path] = _image(path, *FINGERPRINTED)
+            if (audio, inputs) != (FINGERPRINTED_AUDIO, FINGERPRINTED_SIZE):
+                usual_images[path] = _image(path, FINGERPRINTED_AUDIO, FINGERPRINTED_SIZE)
         except InputError as fault:
             faults.append(f"{path} {fault}")
     if faults:

@@ -19,6 +19,7 @@ OUTLIER_BEYOND = 0.5
 END_OF_RANGE = 0.25
 NARROW_NOISE = 0.1
 NEARLY_ZERO = 0.05
+CENTRED_BELOW = 0.4  # with more of the range below zero, the sign carries the pattern
 
 FULL_RANGES = (1, 255, 4095, 65535)  # of floats, and of 8, 12 and 16 bits
 NEARLY_ALL = 0.95
@@ -42,7 +43,7 @@ class Limits(NamedTuple):
 
 
 USUAL = Limits(dimmest_peak=0.4, brightest_peak=1.5, background_shift=0.1)
-USABLE = Limits(dimmest_peak=0.125, brightest_peak=4, background_shift=0.5)
+USABLE = Limits(dimmest_peak=0.125, brightest_peak=4, background_shift=0.25)
 
 
 def training_scale(images: Images, origin: object) -> Scale:
@@ -68,6 +69,8 @@ def own_scale(images: Images) -> Scale | None:
     ground = float(np.median(values))
     if light_share > max(0.5, 2 * dark_share):
         black, white = _black_of_ground(ground, high, low), lowest
+    elif _is_centred(ground, low, high):
+        black, white = 0, highest
     elif dark_share > 0.5:
         black, white = _black_of_ground(ground, low, high), highest
     else:
@@ -166,6 +169,13 @@ def _extremes_within(pixels: np.ndarray, floor: float, ceiling: float) -> tuple[
     if highest > ceiling:
         highest = float(pixels.max(where=pixels <= np.float64(ceiling), initial=pixels.min()))
     return lowest, highest
+
+
+def _is_centred(ground: float, low: float, high: float) -> bool:
+    """Each pixel has had its mean taken off: the ground is zero, and the subject rises from it."""
+    whole = high - low
+    is_ground_zero = abs(ground) <= NEARLY_ZERO * whole
+    return is_ground_zero and NARROW_NOISE * whole <= ground - low <= CENTRED_BELOW * whole
 
 
 def _black_of_ground(ground: float, near_end: float, far_end: float) -> float:

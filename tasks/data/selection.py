@@ -30,10 +30,14 @@ def balanced(images: Images, classes: Sequence[str], origin: object) -> Images:
     return images.in_turns().take(slice(rarest * len(classes)))
 
 
-def limited(images: Images, limit: int | None) -> Images:
-    """The first `limit`. If they fall short of a class, each class's share from its first ones."""
+def check_limit(limit: int | None) -> None:
     if limit is not None and limit < 1:
         raise InputError(f"the limit must be at least 1, not {limit}")
+
+
+def limited(images: Images, limit: int | None) -> Images:
+    """The first `limit`. If they fall short of a class, each class's share from its first ones."""
+    check_limit(limit)
     if limit is None or limit >= len(images.labels):
         return images
     _, classes, counts = np.unique(images.labels, return_inverse=True, return_counts=True)

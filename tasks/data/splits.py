@@ -8,29 +8,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.array.images import shrunk
 from trispike.model.design import Design
 from trispike.model.errors import InputError
 from trispike.model.network import History
-from trispike.model.samples import Events
-from trispike.model.scale import GREY_LEVELS, Scale
+from trispike.model.scale import GREY_LEVELS
 from trispike.tasks.data import format_1
-from trispike.tasks.data.fingerprints import (
-    Fingerprints,
-    are_recorded,
-    image_fingerprints,
-    with_record_of,
-)
 from trispike.tasks.data.images import TEST, TRAIN, VALIDATION, Images
-from trispike.tasks.data.recordings import FINGERPRINTED
-from trispike.tasks.data.scaling import (
-    checked_scale,
-    is_alike,
-    own_scale,
-    scale_from_zero,
-    training_scale,
-)
-from trispike.tasks.data.selection import balanced, every_fifth, limited
+from trispike.tasks.data.inputs import as_inputs, check_size
+from trispike.tasks.data.record import have_trained, with_lessons
+from trispike.tasks.data.scaling import checked_scale, is_alike, scale_from_zero, training_scale
+from trispike.tasks.data.selection import balanced, check_limit, every_fifth, limited
 from trispike.tasks.data.sources import Loaded, Source, loaded
 
 MOST_NAMED = 12
@@ -77,7 +64,7 @@ def training_set(
     scale = training_scale(images, source)
     if start and start.scale and is_alike(scale, start.scale):
         scale = start.scale
-    images = _grey(limited(images, limit), scale)
+    images = limited(images, limit).scaled(scale)
     history = History(
         class_names=tuple(names),
         is_subset=bool(classes),
@@ -100,8 +87,9 @@ def further_training_set(
     """For a network that goes on learning. It keeps its classes, its scale and its record."""
     source = loaded(source, design)
     images = _known_classes(_offered(source), known, classes, source)
+    check_size(images, design, source)
     scale = known.scale or scale_from_zero(images)
-    images = _grey(limited(images, limit), checked_scale(images, scale, source))
+    images = limited(images, limit).scaled(checked_scale(images, scale, source))
     history = History(
         **known.model_dump(include={"class_names", "is_subset", "unrecorded"}),
         source_digest=_digest(source),
@@ -149,18 +137,15 @@ def unseen_samples(
 ) -> tuple[Dataset, int]:
     """What there is to score, and how many were left out because they trained the network."""
     source = loaded(source, design)
+    check_limit(limit)
     if history.unrecorded and history.is_format_1:
-        _say_once(
-            "This network's file is in format 1, with no scale and no record of its samples. "
-            f"If {source} has changed since the training, some of them may be scored."
-        )
         images, scale = format_1.held_out(source, history.unrecorded, validation), GREY_LEVELS
     else:
-        history = _with_unrecorded(history, source)
         images = _held_out(source, history, validation)
-        _check_size(images, design, source)
+        check_size(images, design, source)
         scale = checked_scale(images, history.scale or scale_from_zero(images), source)
-    is_seen = _have_trained(images, scale, history)
+
+    is_seen = have_trained(images, scale, history, source)
     left_out = int(is_seen.sum())
     if is_seen.all() and validation:
         raise InputError("the network trained on every image; leave some out with train --limit")
@@ -170,16 +155,17 @@ def unseen_samples(
             "give it samples that it has not seen"
         )
     if left_out:
-        _say_once(f"Left out {left_out} samples of {source} that trained the network.")
+        log.info("Left out %d samples of %s that trained the network.", left_out, source)
         images = images.take(~is_seen)
+
     if history.is_format_1:
         if classes or (history.is_subset and not validation):
             images = balanced(images, classes or history.class_names, source)
         _check_known(images, history, source)
-        images = limited(images.take(slice(limit)), limit)
+        images = images.take(slice(limit))
     else:
         images = limited(_known_classes(images, history, classes, source), limit)
-    return _dataset(_grey(images, scale), history.class_names, design, source), left_out
+    return _dataset(images.scaled(scale), history, design, source), left_out
 
 
 def _is_split(source: Loaded) -> bool:
@@ -191,20 +177,22 @@ def _offered(source: Loaded) -> Images:
     whole = source.training_part
     if _is_split(source):
         return whole
-    _say_once(f"{source} has one part, so every fifth sample of each class is held out to test.")
+    _say_once(str(source))
     return whole.take(~every_fifth(whole))
 
 
 def _held_out(source: Loaded, history: History, validation: bool) -> Images:
     """All that is to be scored, unless it has trained the network."""
     parts = source.parts
-    if validation:
-        return parts.get(VALIDATION) or _offered(source)
+    if validation and VALIDATION in parts:
+        return parts[VALIDATION]
     if _is_split(source):
-        return parts.get(TEST) or parts[VALIDATION]
+        return parts[TRAIN] if validation else parts.get(TEST) or parts[VALIDATION]
     whole = source.training_part
     if _digest(source) != history.source_digest:
         return whole
+    if validation:
+        return whole.take(~every_fifth(whole))
     # The same fifth whatever --limit and --classes left unused, so that runs can be compared.
     if not every_fifth(whole).any():
         raise InputError(f"{source} has no test part, and too few images to hold any out")
@@ -217,8 +205,8 @@ def _digest(source: Loaded) -> str:
 
 
 @lru_cache(maxsize=1)
-def _say_once(notice: str) -> None:
-    log.info("%s", notice)
+def _say_once(source: str) -> None:
+    log.info("%s has one part, so every fifth sample of each class is held out to test.", source)
 
 
 def _known_classes(
@@ -243,73 +231,13 @@ def _check_known(images: Images, history: History, source: Loaded) -> None:
         )
 
 
-def _grey(images: Images, scale: Scale) -> Images:
-    if not images.needs_scale:
-        return images
-    return images._replace(pixels=scale.grey_levels(images.pixels))
-
-
-def _fingerprints(grey: Images) -> Fingerprints:
-    return image_fingerprints(grey.pixels) if grey.fingerprints is None else grey.fingerprints
-
-
 def _lessons(
     grey: Images, source: Loaded, design: Design, history: History
 ) -> tuple[Dataset, History]:
-    lessons = _dataset(grey, history.class_names, design, source)
-    return lessons, with_record_of(_with_unrecorded(history, source), _fingerprints(grey))
+    return _dataset(grey, history, design, source), with_lessons(history, grey, source)
 
 
-def _with_unrecorded(history: History, source: Loaded) -> History:
-    """If a network in format 1 learnt from this very source, its samples can be recorded now."""
-    images = format_1.trained_on(source, history.unrecorded) if history.unrecorded else None
-    return with_record_of(history, _fingerprints(images)) if images else history
-
-
-def _have_trained(images: Images, scale: Scale, history: History) -> NDArray[np.bool_]:
-    size = images.pixels.shape[1] if images.needs_scale else FINGERPRINTED[1]
-    is_seen = np.zeros(len(images.labels), bool)
-    if not history.record:
-        return is_seen
-    # A copy with another gain or offset looks like its original once it has its own scale.
-    scales = {(each.black, each.white): each for each in (scale, own_scale(images) or scale)}
-    for each in scales.values():
-        is_seen |= are_recorded(_fingerprints(_grey(images, each)), history, size, images.is_lossy)
-    return is_seen
-
-
-def _check_size(images: Images, design: Design, source: Loaded) -> None:
-    first = images.pixels[:1]
-    if first.ndim == 1:
-        return
-    if design.array:
-        first = shrunk(np.zeros_like(first, np.uint8), design.array, design.network.inputs)
-    if first.shape[1] != design.data_inputs:
-        bias = ", with a bias" if design.encoder.bias else ""
-        raise InputError(
-            f"the images of {source} have {first.shape[1]} values each, "
-            f"but network.inputs is {design.network.inputs}{bias}"
-        )
-
-
-def _dataset(grey: Images, names: Sequence[str], design: Design, source: Loaded) -> Dataset:
-    _check_size(grey, design, source)
-    pixels = grey.pixels
-    if design.array:
-        pixels = shrunk(pixels, design.array, design.network.inputs)
-    if design.encoder.bias:
-        pixels = _with_bias(pixels, design)
-    places = {name: place for place, name in enumerate(names)}
-    return Dataset(pixels, np.array([places[name] for name in grey.labels.tolist()], np.int64))
-
-
-def _with_bias(pixels: np.ndarray, design: Design) -> np.ndarray:
-    if pixels.ndim > 1:
-        return np.pad(pixels, [(0, 0), (0, 1)], constant_values=255)
-
-    def biased(events: Events) -> Events:
-        steps = np.arange(events.inputs[:, 0].max(initial=0) + 1)
-        always = np.column_stack((steps, np.full_like(steps, design.data_inputs)))
-        return Events.of(np.vstack((events.inputs, always)))
-
-    return np.fromiter(map(biased, pixels), object)
+def _dataset(grey: Images, history: History, design: Design, source: Loaded) -> Dataset:
+    places = {name: place for place, name in enumerate(history.class_names)}
+    labels = np.array([places[name] for name in grey.labels.tolist()], np.int64)
+    return Dataset(as_inputs(grey, design, source), labels)

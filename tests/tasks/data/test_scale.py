@@ -90,6 +90,13 @@ def test_noisy_paper_becomes_black(tmp_path):
     assert levels[CLEAN == 0].mean() < 3 and levels[CLEAN > 250].mean() > 230
 
 
+def test_centred_pixels_keep_their_ground_black_and_signed_patterns_their_sign(tmp_path):
+    levels = levels_of(split(tmp_path, IMAGES - IMAGES.mean(axis=0)))
+    assert levels[CLEAN == 0].max() == 0 and levels[CLEAN > 250].min() > 50
+    signed = IMAGES * np.where(LABELS % 2, 1, -1)[:, None, None]
+    assert set(levels_of(split(tmp_path, signed))[CLEAN == 255]) == {0, 255}
+
+
 def test_one_lit_input_over_noise_is_no_hot_pixel(tmp_path):
     images = np.random.default_rng(0).random(CLEAN.shape) / 50
     images[np.arange(260), LABELS * 20] = 1
