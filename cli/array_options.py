@@ -33,7 +33,7 @@ def array_design(
         return _network_on_array(Path(source), assignments, device, on).design
     keys = _given_keys(assignments, device, on)
     others = {key: value for key, value in keys.items() if key != "array.device"}
-    return _on_array(load_design(source, others), keys, Path(source).parent, on)
+    return _on_array(load_design(source, others), keys, [Path(source).parent], on)
 
 
 def array_network(
@@ -54,7 +54,7 @@ def _network_on_array(
     network, keys = load_network(path), _given_keys(assignments, device, on)
     others = {key: value for key, value in keys.items() if key != "array.device"}
     design = with_hardware(changed(network.design, {"array": {}}), others, ("array", "hardware"))
-    return replace(network, design=_on_array(design, keys, path.parent, on))
+    return replace(network, design=_on_array(design, keys, [Path(), path.parent], on))
 
 
 def _given_keys(assignments: list[str] | None, device: str | None, on: str) -> dict[str, Any]:
@@ -72,8 +72,8 @@ def _given_keys(assignments: list[str] | None, device: str | None, on: str) -> d
     return keys
 
 
-def _on_array(design: "Design", keys: dict[str, Any], folder: Path, on: str) -> "Design":
-    """A file that a design or a network names may lie beside it, in `folder`."""
+def _on_array(design: "Design", keys: dict[str, Any], folders: list[Path], on: str) -> "Design":
+    """A file that the design names is looked for in `folders`, in their order."""
     from trispike.model.design_file import changed
     from trispike.tasks.array.bench import is_real
     from trispike.tasks.array.virtual import with_users_device
@@ -85,6 +85,7 @@ def _on_array(design: "Design", keys: dict[str, Any], folder: Path, on: str) -> 
     given = {key.removeprefix("array.") for key in keys}
     names = {
         key: str(path)
+        for folder in reversed(folders)
         for key in ("device", "cells")
         if key not in given and (path := folder / getattr(design.array, key)).is_file()
     }

@@ -74,29 +74,29 @@ def with_users_device(design: Design, named_before: str, given: Collection[str])
     had_stand_in = named_before == DEFAULTS.device
     if had_stand_in and "device" not in given and design.device.content:
         keys["device"] = LEARNT_WITH
-        log.info("The virtual array's cells are %s.", design.device.content.name)
-    device = device_of(changed(design, {"array": keys}))
-    if keys and "gates_per_cell" not in given and section.gates_per_cell < gates_of(device):
-        keys["gates_per_cell"] = gates_of(device)
-
+        keys["gates_per_cell"] = gates_of(design.device.content)
     name = keys.get("device", section.device) or design.device.name
+    if name.lower() == DEFAULTS.device:
+        return design
+    device = device_of(changed(design, {"array": keys}))
+
     spread = device.variation
-    has_spread = spread.conductance or spread.response or spread.time_constant
-    is_own = name.lower() not in DEVICE_PRESETS and (had_stand_in or has_spread)
-    if is_own and "variation" not in given and section.variation == _presets_variation():
+    is_measured = name.lower() not in DEVICE_PRESETS and bool(
+        spread.conductance or spread.response or spread.time_constant
+    )
+    presets_variation = section_of(load_design(PRESET)).variation
+    if (had_stand_in or is_measured) and section.variation == presets_variation:
         keys["variation"] = None
-        if not had_stand_in:
-            log.info("The spread in %s takes the place of the preset's array.variation.", name)
-
-    is_unsized = "feedback_ohm" not in given and section.feedback_ohm == DEFAULTS.feedback_ohm
-    if had_stand_in and is_unsized and not section.cells and not _is_readable(section, device):
+    is_unsized = section.feedback_ohm == DEFAULTS.feedback_ohm and not section.cells
+    if had_stand_in and is_unsized and not _is_readable(section, device):
         keys["feedback_ohm"] = float(f"{feedback_ohm_for(section, device):.2g}")
-        log.info("To read %s, array.feedback_ohm is %g.", device.name, keys["feedback_ohm"])
+
+    keys = {key: value for key, value in keys.items() if key not in given}
+    if keys:
+        own_spread = ", with its own spread" if "variation" in keys else ""
+        sized = f", read with array.feedback_ohm = {keys.get('feedback_ohm', 0):g}"
+        log.info("The cells are %s%s%s.", name, own_spread, sized if "feedback_ohm" in keys else "")
     return changed(design, {"array": keys})
-
-
-def _presets_variation() -> float | None:
-    return section_of(load_design(PRESET)).variation
 
 
 def _range_s(device: Device) -> tuple[float, float] | None:
