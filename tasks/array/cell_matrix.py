@@ -17,6 +17,7 @@ from trispike.tasks.array.cell_labels import (
 )
 from trispike.tasks.array.cell_units import Statements
 from trispike.tasks.array.sheet import (
+    NOTE_NAMES,
     Grid,
     is_quantity,
     is_unit_row,
@@ -74,25 +75,55 @@ def read_matrix(
 
 def _matrix(grid: Grid, shape: tuple[int, int]) -> tuple[Matrix, list[str]]:
     """And all the text around it."""
-    counts = [sum(map(is_quantity, cells)) for _, cells in grid.rows]
+    rows = _with_labels_first(grid.rows)
+    counts = [sum(map(is_quantity, cells)) for _, cells in rows]
     numeric = [place for place, count in enumerate(counts) if 2 * count > max(counts)]
     if not numeric:
         raise InputError("holds no table of numbers")
-    block = grid.rows[numeric[0] : numeric[-1] + 1]
+    block = rows[numeric[0] : numeric[-1] + 1]
     width = max(len(cells) for _, cells in block)
     padded = [(line, cells + [""] * (width - len(cells))) for line, cells in block]
     used = [place for place in range(width) if any(cells[place] for _, cells in padded)]
     block = [(line, cells[used[0] : used[-1] + 1]) for line, cells in padded]
 
     marked = [(line, uncommented(cells)) for line, cells in grid.comments]
-    around = sorted(grid.rows[: numeric[0]] + grid.rows[numeric[-1] + 1 :] + marked)
+    around = sorted(rows[: numeric[0]] + rows[numeric[-1] + 1 :] + marked)
     matrix = _without_numbered_edges(block, shape)
     if not matrix.top:
         above = [row for row in around if row[0] < block[0][0]]
         matrix, taken = _with_header(matrix, above, {line for line, _ in marked})
         around = [row for row in around if row not in taken]
+    for line, cells in around:
+        if (line, cells) not in marked and _has_labels([cell for cell in cells if cell]):
+            raise InputError(
+                f"line {line} has labels, but is no header of the table's "
+                f"{len(matrix.body[0][1])} columns; keep one header, with a label for each"
+            )
     _check_unlabelled_edges(matrix)
     return matrix, [text_of(cells) for _, cells in around]
+
+
+def _with_labels_first(rows: list[Row]) -> list[Row]:
+    """A column headed "row" may stand anywhere, and one headed "note" is left out."""
+    for start, (_, header) in enumerate(rows):
+        names = [text.lower() for text in header]
+        kept = [place for place, name in enumerate(names) if not _is_note(name, place)]
+        labels = [names[place] for place in kept if names[place] not in ("", ROW, COLUMN)]
+        if len(labels) > 1 and read_line_labels(labels):
+            if len(kept) == len(names) and not {ROW, COLUMN} & set(names[1:]):
+                break
+            kept.sort(key=lambda place: names[place] not in (ROW, COLUMN))
+            below = [(line, cells + [""] * len(names)) for line, cells in rows[start:]]
+            return rows[:start] + [
+                (line, [cells[place] for place in kept] + list(filter(None, cells[len(names) :])))
+                for line, cells in below
+            ]
+    return rows
+
+
+def _is_note(name: str, place: int) -> bool:
+    """In the corner, a word such as "label" heads the labels."""
+    return place > 0 and NOTE_NAMES.fullmatch(name) is not None
 
 
 def _without_numbered_edges(block: list[Row], shape: tuple[int, int]) -> Matrix:
@@ -131,8 +162,6 @@ def _with_header(matrix: Matrix, above: list[Row], marked: set[int]) -> tuple[Ma
         filled = [cell for cell in cells if cell]
         labels = filled[-width:]
         if len(filled) not in (width, width + 1):
-            if line not in marked and _has_some_labels(filled):
-                raise InputError(f"line {line} has {len(filled)} labels for {width} columns")
             continue
         is_understood = read_line_labels(labels) or (width > 1 and len(set(labels)) == 1)
         if not units and is_unit_row(labels):
@@ -144,7 +173,7 @@ def _with_header(matrix: Matrix, above: list[Row], marked: set[int]) -> tuple[Ma
     return matrix._replace(top=with_units([""] * len(units), units)), taken
 
 
-def _has_some_labels(cells: list[str]) -> bool:
+def _has_labels(cells: list[str]) -> bool:
     return len(cells) > 2 and any(
         read_labels(cells[start : start + 3]) or read_labels(cells[start:])
         for start in range(len(cells) - 2)

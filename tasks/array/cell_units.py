@@ -27,7 +27,8 @@ FACTOR = re.compile(r"(?<!\w)[x\u00d7*] ?10|10\^|\de-\d|units of", re.I)
 # A short word such as "us" or "A" is a unit only by its case, or by where it stands.
 WORD = re.compile(r"(?i:(\b(?:in|units?)\b[\s:=]*|/\s*))?([^\W\d_]+|%)")
 PLAINLY_A_UNIT = re.compile(
-    r"[fpnu\u03bcm][SA]|.*\u03a9|%|(?i:\u03bc[sa]|.*(siemens|ohms?|percent)|.{4,}amp(ere)?s?)"
+    r"[fpnu\u03bcm][SA]|.*\u03a9|%|(micro|nano|milli)[SA]|"
+    r"(?i:\u03bc[sa]|.*(siemens|ohms?|percent)|.{4,}amp(ere)?s?)"
 )
 PERHAPS_A_UNIT = re.compile(r"S|A|(?i:[nu]s)")
 
@@ -74,6 +75,8 @@ class Statements:
                 self.doubt = where
             elif unit and unit.symbol == "V":
                 self.volts.append(abs(float(number.replace(",", ".")) * unit.scale))
+        if "\u03bcS" in text:  # also where a wrong encoding has garbled the word around it
+            self.doubt = where
         if units and FACTOR.search(_without_bracketed_units(text)):
             raise InputError(f"{where} may scale its unit; give the values in a plain one")
         self.units += [(where, unit) for unit in units]

@@ -126,7 +126,7 @@ def with_units(header: list[str], units: list[str]) -> list[str]:
 def strict_heading(text: str) -> Heading:
     """Whatever stands in brackets could scale the column, so it must be understood."""
     inside = [word.strip() for word in BRACKETS.findall(text)]
-    units = [word for word in inside if not NO_UNIT.fullmatch(word)]
+    units = {word for word in inside if not NO_UNIT.fullmatch(word)}
     if len(units) > 1 or not all(map(read_unit, units)):
         raise InputError(
             f"the unit of {text[:60]!r} is not understood; give one such as ms, V, uS or nA"
