@@ -89,6 +89,10 @@ class Written(NamedTuple):
     pulses: int
 
 
+def _class_of(word: int) -> int | None:
+    return None if word == NO_CLASS else word
+
+
 class Instrument:
     def __init__(self, sequencer: Sequencer, layout: Layout) -> None:
         self.sequencer, self.layout = sequencer, layout
@@ -237,7 +241,7 @@ class Instrument:
         self._run(Operation.MULTIPLY)
         return np.array(self._read("buffer", self.section.columns, 1))
 
-    def infer(self, batch: NDArray[np.uint8], reach: Range, top_level: int) -> list[int]:
+    def infer(self, batch: NDArray[np.uint8], reach: Range, top_level: int) -> list[int | None]:
         """The class of each image, by the core's weights. `top_level` is the largest of them."""
         self._check_addressable()
         record, bits = self.layout.record_words, self.layout.structure.synapse.weight_bits
@@ -247,7 +251,7 @@ class Instrument:
         slope = min(((reach.high - reach.low) << bits) // max(1, top_level), 0xFFFF)
         given = {Given.LOW: reach.low, Given.SLOPE: slope, Given.IMAGES: len(batch)}
         self._run(Operation.INFER, self._writing(reach) | given)
-        return self._read("buffer", len(batch) * record)[::record]
+        return list(map(_class_of, self._read("buffer", len(batch) * record)[::record]))
 
     def flat_field(self) -> None:
         """The scene must be blank and bright."""
@@ -257,8 +261,7 @@ class Instrument:
     def frame(self, number: int, learn: Learn = Learn.NOTHING, label: int = 0) -> int | None:
         begin = label << LABEL_SHIFT | FRAME_FLAGS | learn.value
         self._run(Operation.FRAME, {Given.NUMBER: number, Given.BEGIN: begin})
-        found = self._result(Given.CLASS)
-        return None if found == NO_CLASS else found
+        return _class_of(self._result(Given.CLASS))
 
     def last_frame(self) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
         """The pixels that the network saw, and what the light added to each reading."""

@@ -25,6 +25,6 @@ def ideal_classes(layout: Layout, state: State, pixels: NDArray[np.uint8]) -> li
     ranked = np.argsort(charges, axis=1, kind="stable")[:, -leaders:]
     scores = np.arange(1, leaders + 1) @ weights_of(structure.readout, state.readout)[ranked]
     return [
-        int(each.argmax()) if has_evidence and each.any() else None
+        int(each.argmax()) if has_evidence and np.ptp(each) else None
         for each, has_evidence in zip(scores, have_spikes(pixels), strict=True)
     ]

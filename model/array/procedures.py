@@ -18,6 +18,7 @@ from trispike.model.array.ports import (
     CONNECT,
     FIRST_GATE,
     LIGHT,
+    NO_CLASS_TEXT,
     READING_SHIFT,
     SECOND_GATE,
     Fault,
@@ -26,7 +27,7 @@ from trispike.model.array.ports import (
     Port,
     Reading,
 )
-from trispike.model.protocol import Token
+from trispike.model.protocol import NO_CLASS, Token
 from trispike.model.registers import Window, blocks
 from trispike.model.structure import PIXEL_BITS, SynapseShape, index_bits
 
@@ -36,6 +37,8 @@ MAX_GAIN = (1 << 15) - 1
 FLAT_BITS = 12  # fraction bits of the flat field's gains
 WHITE = (1 << PIXEL_BITS) - 1
 LEAST_WHITE = 16  # a cell that gives less in full light is left black
+# A frame is blank unless a cell rises above both the meter's noise and what the last frame left.
+LEAST_SIGNAL, LEAST_LEVEL = 8, 8
 IMAGES_PER_CHECK = 8
 MAX_SPIKE_STEPS = 16
 GATE_SHARE = 2 / 3  # of the monitor's voltage; the rest is the read DAC's
@@ -364,7 +367,7 @@ class Procedures:
 
     def decide(self, leaders: int) -> int:
         """The network's read-out, as if the leaders had fired three times, twice and once."""
-        best, winner = -1, 0
+        best, winner, is_even = -1, 0, 1
         for label in range(self.classes):
             self.put(Port.STEP, 2)
             score, running = 0, 0
@@ -377,8 +380,12 @@ class Procedures:
                     level = (level & (1 << self.readout.weight_bits) - 1) + high >> 1
                 running += level
                 score += running
+            if label and score != best:
+                is_even = 0
             if score > best:
                 best, winner = score, label
+        if is_even:  # These neurons have learnt no class.
+            winner = NO_CLASS
         self.put(Port.LEDS, winner)
         return winner
 
@@ -421,21 +428,34 @@ class Procedures:
     def frame(self) -> None:
         """Leaves the pixels in `gain`. The network works while the array is being erased."""
         self.expose()
-        self.put(Port.TOKEN, self.given[Given.NUMBER] | Token.NUMBER.of())
-        self.put(Port.TOKEN, self.given[Given.BEGIN] | Token.BEGIN.of())
+        self.given[Given.CLASS] = NO_CLASS
+        if self.develop():
+            self.classify()
+        self.put(Port.LEDS, self.given[Given.CLASS])
+        self.put(Port.STEP, self.given[Given.RECOVER])
+
+    def develop(self) -> int:
+        """Turns the signals into pixels, and returns whether any is more than noise."""
+        is_lit = 0
         for cell in range(self.cells):
             level = 0
             if self.error[cell] > 0:
                 level = self.error[cell] * self.flat[cell] >> FLAT_BITS
             if level > WHITE:
                 level = WHITE
-            if level:
-                self.put(Port.TOKEN, cell << PIXEL_BITS | level | Token.PIXEL.of())
+            if level >= LEAST_LEVEL and self.error[cell] >= LEAST_SIGNAL:
+                is_lit = 1
             self.gain[cell] = level
+        return is_lit
+
+    def classify(self) -> None:
+        self.put(Port.TOKEN, self.given[Given.NUMBER] | Token.NUMBER.of())
+        self.put(Port.TOKEN, self.given[Given.BEGIN] | Token.BEGIN.of())
+        for cell in range(self.cells):
+            if self.gain[cell]:
+                self.put(Port.TOKEN, cell << PIXEL_BITS | self.gain[cell] | Token.PIXEL.of())
         self.put(Port.TOKEN, Token.END.of())
         self.given[Given.CLASS] = self.get(Port.CLASS)
-        self.put(Port.LEDS, self.given[Given.CLASS])
-        self.put(Port.STEP, self.given[Given.RECOVER])
 
     def camera(self) -> None:
         """Takes a flat field, and then as many frames as given; with 0, for ever."""
@@ -443,7 +463,7 @@ class Procedures:
         left = self.given[Given.IMAGES]
         while left or not self.given[Given.IMAGES]:
             self.frame()
-            name = ord("?")  # for a frame that gives no evidence
+            name = ord(NO_CLASS_TEXT)
             if self.given[Given.CLASS] < self.classes:
                 name = self.names[self.given[Given.CLASS]]
             self.say(name)

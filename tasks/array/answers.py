@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trispike.tasks.array.records import Row
-
-NO_ANSWER = -1  # equals no label
+from trispike.tasks.evaluate import NO_ANSWER
 
 
 class Answers(NamedTuple):

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from array_rigs import digits
 
@@ -48,6 +49,29 @@ def test_classifying(run):
     assert len(run("start net.npz --data excerpt --frames 3")[0]["reports"]) == 3
     assert "frame_trigger" in run("sense net.npz --data excerpt --on loop://", 2)[1]
     assert "36" in run("sense net.npz --data excerpt --set array.rows=5", 2)[1]
+
+
+def test_frames_without_evidence_are_counted(run):
+    digits()[0].save("net.npz")
+    dark, _ = run("sense net.npz --data excerpt --limit 5 --dark")
+    assert (dark["unanswered"], dark["accuracy"]) == (5, 0)
+    np.savez("blank.npz", x_test=np.zeros((4, 36), np.uint8), y_test=np.array([0, 1, 4, 7]))
+    assert run("start net.npz --data blank.npz --frames 2")[0] == {
+        "reports": ["?", "?"],
+        "unanswered": 2,
+    }
+    assert run("infer net.npz --data blank.npz")[0]["unanswered"] == 4
+
+
+def test_what_the_camera_has_learnt_is_never_scored_as_held_out(run):
+    digits()[0].save("net.npz")
+    random = np.random.default_rng(0)
+    images, labels = random.integers(0, 256, (12, 36), np.uint8), np.resize([0, 1, 4, 7], 12)
+    np.savez("new.npz", x_train=images[:8], y_train=labels[:8], x_test=images, y_test=labels)
+    assert run("sense net.npz --data new.npz --learn 8 --save more.npz")[0]["samples"] == 4
+    assert run("sense more.npz --data new.npz")[0]["samples"] == 4
+    assert run("sense net.npz --data new.npz")[0]["samples"] == 12
+    assert "an input" in run("sense net.npz --data new.npz --learn 8 --save net.npz", 2)[1]
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,12 @@ from array_rigs import DIGITS, digits, preset
 
 from trispike.host.array import ArrayFault
 from trispike.model.design_file import changed, load_design
+from trispike.model.quantise import initial_state, quantise
 from trispike.tasks.array.camera import sense
 from trispike.tasks.array.experiments import paper_form
 from trispike.tasks.array.synapses import infer
 from trispike.tasks.data.splits import Dataset, scoring_set, training_set
+from trispike.tasks.evaluate import NO_ANSWER
 from trispike.tasks.train import train
 
 
@@ -27,7 +29,29 @@ def test_sensing_needs_the_light():
     lit, dark = sense(*some(60)).answers, sense(*some(60), dark=True).answers
     assert lit.ideal_accuracy > 0.85
     assert lit.accuracy >= lit.ideal_accuracy - 0.05
-    assert dark.accuracy < 0.45
+    assert (lit.unanswered, dark.unanswered, dark.accuracy) == (0, 60, 0)
+
+
+def test_noise_is_no_evidence_even_for_a_network_that_fires_at_anything():
+    network, data = some(12)
+    eager = changed(network.design, {"neuron": {"inference_threshold": 0.1}})
+    dim = with_keys(replace(network, design=eager), light_mw_cm2=8)
+    blank = np.arange(12) % 3 == 1
+    pixels = np.where(blank[:, None], 0, data.pixels).astype(np.uint8)
+    answers = sense(dim, Dataset(pixels, data.labels)).answers
+    assert (answers.predicted == NO_ANSWER).tolist() == blank.tolist()
+
+
+def test_the_synapses_give_no_class_without_a_spike_or_a_learnt_read_out(tmp_path):
+    network = train(paper_form(preset()), "excerpt", classes=DIGITS, limit=200).network
+    pixels, labels = scoring_set("excerpt", network.design, network.history, limit=6)
+    pixels = pixels * np.array([[1], [0], [1], [1], [0], [1]], np.uint8)
+    answers = infer(network, Dataset(pixels, labels), tmp_path / "answers.csv").answers
+    assert (answers.unanswered, answers.predicted[[1, 4]].tolist()) == (2, [NO_ANSWER] * 2)
+    assert (tmp_path / "answers.csv").read_text().splitlines()[2] == f"1,{DIGITS[labels[1]]},"
+    unlearnt = initial_state(network.design, quantise(network.design).structure).readout
+    network = replace(network, state=network.state._replace(readout=unlearnt))
+    assert infer(network, Dataset(pixels, labels)).answers[1:] == (0, 0, 6)
 
 
 def test_the_erase_takes_away_what_lingers():
