@@ -28,7 +28,7 @@ def checkpoint_path(output: Path) -> Path:
 
 
 def resumed(
-    checkpoint: Path, fresh: Network, lessons: Dataset, source: Loaded
+    checkpoint: Path, fresh: Network, lessons: Dataset, source: Loaded, limit: int | None
 ) -> tuple[Network, Dataset]:
     """The saved run, if it is the one that would begin as `fresh` and learn from `lessons`."""
     saved = load_network(checkpoint)
@@ -37,8 +37,8 @@ def resumed(
         raise _refusal(checkpoint, "another design")
     theirs, ours = saved.history, fresh.history
     if theirs.is_format_1:
-        keys = {"class_names", "is_subset", "start_digest", "samples"}
-        found = format_1_training_set(source, fresh.design, theirs)
+        keys = {"class_names", "is_subset", "start_digest"}
+        found = format_1_training_set(source, fresh.design, theirs, limit)
         if not found or theirs.model_dump(include=keys) != ours.model_dump(include=keys):
             raise _refusal(checkpoint, "other data or another start")
         lessons, theirs = found

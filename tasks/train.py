@@ -78,7 +78,7 @@ def train(
         network, lessons = _new(design, start, source, classes, limit)
     checkpoint = checkpoint_path(Path(output)) if output else None
     if checkpoint and is_checkpoint(checkpoint):
-        network, lessons = resumed(checkpoint, network, lessons, source)
+        network, lessons = resumed(checkpoint, network, lessons, source, limit)
 
     cycles = []
     with (

@@ -6,7 +6,7 @@ fingerprints, so a copy is found even if saving it again has rounded or compress
 
 import hashlib
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,13 +25,24 @@ WEIGHTS_SEED = b"trispike fingerprint"
 MOST_SUMMED = 32768  # beyond this many values, float32 would round the sums
 
 VALUES_AT_ONCE = 1 << 20
-# How far a copy may be from its original, as the root mean square of the grey levels' errors.
-ROUNDING_LEVELS, COMPRESSION_LEVELS = 1.5, 12
-# A copy is also nearer to its original than nearly any two training samples are to each other.
-CLOSE_PAIRS, SHARE_OF_THEIR_DISTANCE, PAIRS_MEASURED = 0.01, 0.75, 1000
+# The distance between close training samples is the one that this share of them fall below.
+CLOSE_PAIRS, PAIRS_MEASURED = 0.01, 1000
 # Where this share of a source are inexact copies, those that fared worse are copies too.
 MANY_COPIES, WORST_TO_USUAL_ERROR = 0.1, 2.5
 LEAST_SIZE_FOR_COPIES = 16  # among fewer values, neighbours come that near by chance
+
+
+class Allowance(NamedTuple):
+    """How far a copy may be from its original. It must keep within both."""
+
+    levels: float
+    """The root mean square of the grey levels' errors."""
+    share: float
+    """Of the distance between close training samples."""
+
+
+ROUNDING = Allowance(levels=1.5, share=0.4)
+COMPRESSION = Allowance(levels=12, share=0.75)
 
 
 def image_fingerprints(levels: NDArray[np.uint8]) -> Fingerprints:
@@ -67,11 +78,8 @@ def are_recorded(
     """Which of these samples, of `size` values each, trained the network."""
     from scipy.spatial import KDTree  # late, since only scoring needs it
 
-    terms = min(size, MOST_SUMMED) * FINGERPRINT_WORDS
-    one_level = math.sqrt(terms * np.mean(WEIGHTS**2))
-    largest_error = one_level * (COMPRESSION_LEVELS if is_lossy else ROUNDING_LEVELS)
     tree = KDTree(history.fingerprints, balanced_tree=False, compact_nodes=False)
-    tolerance = _tolerance(tree, largest_error) if size >= LEAST_SIZE_FOR_COPIES else 0
+    tolerance = _tolerance(tree, size, COMPRESSION if is_lossy else ROUNDING)
 
     def distances_within(bound: float) -> NDArray[np.float64]:
         return np.asarray(tree.query(fingerprints, distance_upper_bound=bound + 0.5)[0])
@@ -83,12 +91,16 @@ def are_recorded(
     return np.isfinite(distances)
 
 
-def _tolerance(tree: "KDTree", largest_error: float) -> float:
-    """Less than `largest_error` for data whose distinct samples come as near as that."""
+def _tolerance(tree: "KDTree", size: int, allowance: Allowance) -> float:
+    """As a distance between fingerprints."""
+    if size < LEAST_SIZE_FOR_COPIES:
+        return 0
+    terms = min(size, MOST_SUMMED) * FINGERPRINT_WORDS
+    largest_error = allowance.levels * math.sqrt(terms * np.mean(WEIGHTS**2))
     measured = tree.data[:: math.ceil(tree.n / PAIRS_MEASURED)]
     # Few samples tell little of how near the nearest pairs may be.
     caution = math.sqrt(min(1, tree.n * CLOSE_PAIRS / 2))
-    share = SHARE_OF_THEIR_DISTANCE * caution
+    share = allowance.share * caution
     distances, _ = tree.query(measured, k=[2], distance_upper_bound=largest_error / share)
     close = np.sort(np.ravel(distances))[int(CLOSE_PAIRS * len(measured))]
     return min(largest_error, share * float(close))

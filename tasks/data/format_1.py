@@ -19,27 +19,33 @@ from trispike.tasks.data.sources import Loaded
 log = logging.getLogger(__name__)
 
 
-def trained_on(source: Loaded, lessons: Unrecorded) -> Images | None:
-    """In grey levels; None unless the source is just what it was."""
-    if not _is_own(source, lessons):
+def offered(source: Loaded, lessons: Unrecorded) -> Images | None:
+    """In grey levels; training took the first of these. None unless the source is what it was."""
+    try:
+        images = _grey(source.training_part, source)
+    except InputError:
         return None
-    return _offered(source, lessons).take(slice(lessons.samples))
+    if images.digest() != lessons.source_digest:
+        return None
+    if not (TRAIN in source.parts and TEST in source.parts):
+        images = images.take(~every_fifth(images))
+    return balanced(images, lessons.picked_classes, source) if lessons.picked_classes else images
 
 
 def held_out(source: Loaded, lessons: Unrecorded, validation: bool) -> Images:
     """In grey levels."""
-    parts, is_own = source.parts, _is_own(source, lessons)
-    if not is_own and lessons.source_digest != IMPORTED:
+    parts, own = source.parts, offered(source, lessons)
+    if own is None and lessons.source_digest != IMPORTED:
         log.warning(
             "This network's file is in format 1, with no record of its samples. If any of %s "
             "trained it, they may be scored; a network that is trained anew leaves them out.",
             source,
         )
     if validation:
-        if not is_own:
+        if own is None:
             raise InputError(f"--validation needs the data that trained the network, not {source}")
-        return _offered(source, lessons).take(slice(lessons.samples, None))
-    if TEST in parts and (TRAIN in parts or not is_own):
+        return own.take(slice(lessons.samples, None))
+    if TEST in parts and (TRAIN in parts or own is None):
         return _grey_to_score(parts[TEST], source)
     whole = _grey_to_score(source.training_part, source)
     if not every_fifth(whole).any():
@@ -73,18 +79,3 @@ def _grey(part: Images, source: Loaded) -> Images:
     if pixels.dtype.kind == "f":
         pixels = np.rint(pixels)
     return part._replace(pixels=np.ascontiguousarray(pixels, np.uint8))
-
-
-def _offered(source: Loaded, lessons: Unrecorded) -> Images:
-    """Training took the first of these."""
-    images = _grey(source.training_part, source)
-    if not (TRAIN in source.parts and TEST in source.parts):
-        images = images.take(~every_fifth(images))
-    return balanced(images, lessons.picked_classes, source) if lessons.picked_classes else images
-
-
-def _is_own(source: Loaded, lessons: Unrecorded) -> bool:
-    try:
-        return _grey(source.training_part, source).digest() == lessons.source_digest
-    except InputError:
-        return False

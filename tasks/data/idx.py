@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.model.errors import InputError
+from trispike.model.text import read_text
 from trispike.tasks.data.images import MAX_BYTES, TEST, TRAIN, Images, Parts
 
 NAME = re.compile(r"(.*)(train|t10k|test)[-_.](images|labels)[-_.]idx\d[-_.]ubyte(\.gz)?", re.I)
@@ -71,10 +72,10 @@ def _named(images: Images, path: Path) -> Images:
     if not mapping.exists():
         return images
     try:
-        rows = [line.split() for line in mapping.read_text(encoding="utf-8-sig").splitlines()]
+        rows = [line.split() for line in read_text(mapping).splitlines()]
         names = {row[0]: chr(int(row[1])) for row in rows if row}
         return images._replace(labels=np.array([names[label] for label in images.labels]))
-    except (OSError, ValueError, LookupError, OverflowError):
+    except (InputError, OSError, ValueError, LookupError, OverflowError):
         raise InputError(
             f"{mapping} must give a label and a character code for every class"
         ) from None

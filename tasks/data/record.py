@@ -52,8 +52,11 @@ def have_trained(
 
 def _with_unrecorded(history: History, source: Loaded) -> History | None:
     """If a network in format 1 learnt from this very source, its samples can be recorded now."""
-    images = format_1.trained_on(source, history.unrecorded) if history.unrecorded else None
-    return with_record_of(history, _fingerprints(images)) if images else None
+    lessons = history.unrecorded
+    images = format_1.offered(source, lessons) if lessons else None
+    if lessons is None or images is None:
+        return None
+    return with_record_of(history, _fingerprints(images.take(slice(lessons.samples))))
 
 
 def _fingerprints(grey: Images) -> Fingerprints:

@@ -109,11 +109,13 @@ def more_lessons(
 
 
 def format_1_training_set(
-    source: Loaded, design: Design, history: History
+    source: Loaded, design: Design, history: History, limit: int | None
 ) -> tuple[Dataset, History] | None:
-    """What a checkpoint in format 1 is learning from, if that is this source."""
-    images = format_1.trained_on(source, history.unrecorded) if history.unrecorded else None
-    return _lessons(images, source, design, history) if images else None
+    """What a checkpoint in format 1 is learning from, if this source and limit give that."""
+    images = format_1.offered(source, history.unrecorded) if history.unrecorded else None
+    if images is None or len(images.labels[:limit]) != history.samples:
+        return None
+    return _lessons(images.take(slice(limit)), source, design, history)
 
 
 def scoring_set(
