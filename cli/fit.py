@@ -21,6 +21,32 @@ class Triplet(StrEnum):
     PRE_POST_PRE = "pre-post-pre"
 
 
+class PulseBranch(StrEnum):
+    POTENTIATION = "potentiation"
+    DEPRESSION = "depression"
+
+
+class WindowBranch(StrEnum):
+    PLUS = "plus"
+    MINUS = "minus"
+    POST_PRE_POST = "post-pre-post"
+    PRE_POST_PRE = "pre-post-pre"
+
+
+class SweepBranch(StrEnum):
+    RISING = "rising"
+    FALLING = "falling"
+
+
+class Interval(StrEnum):
+    POST_PRE = "post-pre"
+    PRE_POST = "pre-post"
+
+
+def _steering(name: str, text: str, metavar: str | None = None) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Choosing the readings")
+
+
 def _reading(name: str, metavar: str, text: str) -> Any:
     return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Reading the files")
 
@@ -60,6 +86,15 @@ Sheet = Annotated[str | None, _reading("--sheet", "NAME", "By default every shee
 Encoding = Annotated[
     str | None, _reading("--encoding", "NAME", "Of text that is not UTF-8, UTF-16 or cp1252.")
 ]
+Rows = Annotated[
+    list[str] | None,
+    _steering("--rows", "Only these lines of the files, such as 5-40,62- or up.csv=5-40.", "LINES"),
+]
+LeaveOut = Annotated[
+    list[str] | None,
+    _steering("--leave-out", "A cell, sheet or file that the device must not hold.", "NAME"),
+]
+KeepAll = Annotated[bool, _steering("--keep-all", "Keep readings that look lone or idle.")]
 
 
 @app.command()
@@ -75,6 +110,18 @@ def pulses(
     read_voltage: ReadVoltage = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
+    rows: Rows = None,
+    leave_out: LeaveOut = None,
+    keep_all: KeepAll = False,
+    reverse: Annotated[
+        list[str] | None,
+        _steering(
+            "--reverse", "A file, sheet, column or range of lines stored last pulse first.", "NAME"
+        ),
+    ] = None,
+    branch: Annotated[
+        PulseBranch | None, _steering("--branch", "Fit this direction alone.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Potentiation and depression curves, in one file or two, with any number of cycles."""
@@ -102,6 +149,9 @@ def decay(
     read_voltage: ReadVoltage = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
+    rows: Rows = None,
+    leave_out: LeaveOut = None,
+    keep_all: KeepAll = False,
     as_json: JsonOption = False,
 ) -> None:
     """Photocurrent against time, with one or two time constants."""
@@ -124,6 +174,13 @@ def stdp(
     y_unit: YUnit = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
+    rows: Rows = None,
+    leave_out: LeaveOut = None,
+    keep_all: KeepAll = False,
+    dt: Annotated[
+        Interval | None, _steering("--dt", "The file's dt is t_post - t_pre, or t_pre - t_post.")
+    ] = None,
+    branch: Annotated[WindowBranch | None, _steering("--branch", "Fit this branch alone.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Pairs (dt, dw), with dt = t_post - t_pre, and triplets (dt1, dt2, dw)."""
@@ -144,6 +201,13 @@ def transfer(
     read_voltage: ReadVoltage = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
+    rows: Rows = None,
+    leave_out: LeaveOut = None,
+    keep_all: KeepAll = False,
+    branch: Annotated[
+        SweepBranch | None,
+        _steering("--branch", "Fit only the sweeps in which the gate goes this way."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Threshold voltage, on/off ratio and hysteresis from a gate sweep."""
@@ -161,18 +225,37 @@ def _run(
     y_unit: str | None,
     sheet: str | None,
     encoding: str | None,
+    rows: list[str] | None,
+    leave_out: list[str] | None,
+    keep_all: bool,
+    dt: Interval | None = None,
     x_unit: str | None = None,
     read_voltage: float | None = None,
     **choices: Any,
 ) -> None:
     # Imported here, so that the other commands start without SciPy and Matplotlib.
     from trispike.tasks.fitting.files import FITTERS
-    from trispike.tasks.fitting.merge import require_device_file
-    from trispike.tasks.fitting.report import save_fits
-    from trispike.tasks.measurements.columns import ReadOptions
+    from trispike.tasks.fitting.report import check_outputs, save_fits
+    from trispike.tasks.measurements.options import ReadOptions
 
-    require_device_file(output)
-    options = ReadOptions(x or (), y or (), x_unit, y_unit, read_voltage, sheet, encoding)
-    choices = {k: v.name.lower() if isinstance(v, StrEnum) else v for k, v in choices.items()}
-    cells = FITTERS[kind](files, options, **choices)
-    report(as_json, *save_fits(cells, output, plot or output.with_suffix(f".{kind}.png")))
+    plot = check_outputs(output, plot, kind, files)
+    options = ReadOptions(
+        x=x or (),
+        y=y or (),
+        x_unit=x_unit,
+        y_unit=y_unit,
+        read_voltage_v=read_voltage,
+        sheet=sheet,
+        encoding=encoding,
+        rows=rows or (),
+        leave_out=leave_out or (),
+        keep_all=keep_all,
+        dt_sign={None: None, Interval.POST_PRE: 1, Interval.PRE_POST: -1}[dt],
+    )
+    given = {
+        key: value.name.lower() if isinstance(value, StrEnum) else value
+        for key, value in choices.items()
+        if value is not None
+    }
+    cells = FITTERS[kind](files, options, **given)
+    report(as_json, *save_fits(cells, output, plot, options.leave_out))

@@ -1,6 +1,5 @@
 """Several cells' fits become one device: their mean its values, their spread its variation."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,19 +7,15 @@ import numpy as np
 
 from trispike.model.devices.sections import Branch, FitRecord
 from trispike.model.devices.timing import branch_table
-from trispike.model.errors import InputError
+from trispike.model.fitting.pulses import KEYS
 from trispike.model.fitting.stdp import MAX_AXIS_POINTS
 
 Values = dict[str, Any]
 
 
 def mean_values(records: Sequence[FitRecord]) -> Values:
-    """One table of the device file from that table's records."""
-    cells = [record.values for record in comparable(records)]
-    for key in ("unit", "polarity"):
-        if len(kinds := sorted({cell[key] for cell in cells if key in cell})) > 1:
-            advice = "; state the unit with --y-unit or --read-voltage" if key == "unit" else ""
-            raise InputError(f"cells whose {key} differs ({', '.join(kinds)}) cannot merge{advice}")
+    """One table of the device file from the records that belong in it."""
+    cells = [record.values for record in records]
     if len(cells) == 1:
         return dict(cells[0])
     mean: Values = {}
@@ -46,15 +41,25 @@ def mean_values(records: Sequence[FitRecord]) -> Values:
     return mean
 
 
+def assumed_values(values: Values) -> Values:
+    """For pulses measured in one direction only, the other: its mirror image."""
+    for measured, missing in (KEYS.values(), reversed(KEYS.values())):
+        if measured[0] in values and missing[0] not in values:
+            count, beta, table = (values[key] for key in measured)
+            mirrored = table[0] + table[-1] - np.asarray(table)
+            return dict(zip(missing, (count, beta, mirrored), strict=True))
+    return {}
+
+
 def spread(records: Sequence[FitRecord]) -> dict[str, float]:
     """The keys of `Variation` that the records can tell, each the mean of what tells it."""
     found: dict[str, list[float]] = {}
     for section in dict.fromkeys(record.section for record in records):
-        cells = comparable([record for record in records if record.section == section])
+        cells = [record for record in records if record.section == section]
         if len(cells) < 2:
             continue
         for key, values in _varying(section, cells):
-            if np.mean(values):
+            if len(values) > 1 and np.mean(values):
                 found.setdefault(key, []).append(np.std(values, ddof=1) / abs(np.mean(values)))
     if cycles := [r.cycle_variation for r in records if r.cycle_variation is not None]:
         found["cycle"] = cycles
@@ -63,7 +68,7 @@ def spread(records: Sequence[FitRecord]) -> dict[str, float]:
 
 def _varying(section: str, cells: Sequence[FitRecord]) -> list[tuple[str, np.ndarray]]:
     def column(key: str) -> np.ndarray:
-        return np.array([cell.values[key] for cell in cells])
+        return np.array([cell.values[key] for cell in cells if key in cell.values])
 
     if section == "transfer":
         return [
@@ -72,6 +77,9 @@ def _varying(section: str, cells: Sequence[FitRecord]) -> list[tuple[str, np.nda
             ("conductance", column("slope_per_v")),
         ]
     if section == "pulses":
+        # A cell's two curves, fitted one by one, are not two cells.
+        usual = max(("beta_p", "beta_d"), key=lambda key: len(column(key)))
+        cells = [cell for cell in cells if usual in cell.values]
         # About a beta near zero, or normalised readings, a relative spread would mean nothing.
         return [
             ("response", column("g_max") - column("g_min")),
@@ -79,20 +87,12 @@ def _varying(section: str, cells: Sequence[FitRecord]) -> list[tuple[str, np.nda
             *[
                 ("nonlinearity", b)
                 for b in map(column, ("beta_p", "beta_d"))
-                if abs(b.mean()) > 0.5
+                if len(b) and abs(b.mean()) > 0.5
             ],
         ]
     if any(cell.unidentified for cell in cells):
         return []
     return [("response", column("amplitude")), *[("time_constant", t) for t in column("tau_s").T]]
-
-
-def comparable(records: Sequence[FitRecord]) -> list[FitRecord]:
-    """Leaves out wild time constants beside measured ones, and decays of the rarer form."""
-    sound = [record for record in records if not record.unidentified] or list(records)
-    terms = [len(record.values.get("tau_s", ())) for record in sound]
-    usual = Counter(terms).most_common(1)[0][0]
-    return [record for record, count in zip(sound, terms, strict=True) if count == usual]
 
 
 def _mean_window(branches: list[Branch]) -> tuple[list[np.ndarray], np.ndarray]:

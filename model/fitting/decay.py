@@ -5,11 +5,13 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from trispike.model.errors import InputError
+from trispike.model.fitting.glitches import LONE, find_glitches
 from trispike.model.fitting.least_squares import Solution, propagate, solve
 from trispike.model.fitting.ramps import turning_points
 from trispike.model.fitting.result import (
     UNIDENTIFIED_ERROR,
     Fit,
+    FlatError,
     Trace,
     chosen_use,
     is_poor,
@@ -20,6 +22,9 @@ from trispike.model.fitting.result import (
 
 MIN_READINGS = 8
 TABLE_POINTS = 64
+MAX_STEP_BACK = 0.05
+"""Of the time measured."""
+MIN_PLATEAU_READINGS = 4
 MIN_SHARE = 0.02
 MIN_TAU_RATIO = 1.5
 """A second term that is smaller, or nearer to the first, is not told apart from it."""
@@ -31,16 +36,25 @@ def fit_decay(
     terms: int | None = None,
     start_s: float | None = None,
     use: str | None = None,
+    keep_all: bool = False,
 ) -> Fit:
     """Fits from `start_s` or the last peak, so the trace may include the dark and the rise."""
-    if np.all(np.diff(t_s) <= 0):
-        t_s, y = t_s[::-1], y[::-1]
-    if np.any(np.diff(t_s) < 0):
-        at_s = t_s[np.argmax(np.diff(t_s) < 0)]
-        raise InputError(f"the time runs backwards after {at_s:g} s; a decay is one trace")
+    places = _in_order(t_s)
     require_curve(y, MIN_READINGS)
+    is_glitch = np.zeros(len(y), bool)
+    if not keep_all:
+        is_glitch = find_glitches(y[places], t_s[places], smooth_ends=(False, True))
+    left_out = {LONE: places[is_glitch]}
+    places = places[~is_glitch]
+    t_s, y = t_s[places], y[places]
     trace = Trace("decay", t_s, y, np.full(len(y), np.nan))
-    first, end = _last_fall(y) if start_s is None else (int(np.searchsorted(t_s, start_s)), len(y))
+    if start_s is None:
+        first, end = _last_fall(t_s, y)
+        left_out["before the decay starts, at the last peak"] = places[:first]
+        left_out["after the last whole decay"] = places[end:]
+    else:
+        first, end = int(np.searchsorted(t_s, start_s)), len(y)
+        left_out["before --start"] = places[:first]
     t_s, y = t_s[:end], y[:end]
     if len(np.unique(t_s[first:])) < MIN_READINGS:
         raise InputError(
@@ -69,7 +83,7 @@ def fit_decay(
     fitted = level + solution.residuals
     fall = np.ptp(fitted)
     if fall < rms(solution.residuals):
-        raise InputError("flat or not a decay: the readings scatter further than they fall")
+        raise FlatError("flat or not a decay: the readings scatter further than they fall")
     trace.fitted[first:end] = offset + scale * fitted
     residual = rms(solution.residuals) / fall
     poor = is_poor(residual, point_noise(solution.residuals) / fall)
@@ -104,7 +118,21 @@ def fit_decay(
         [trace],
         unidentified,
         figures={"start_s": float(t_s[first])},
+        left_out=left_out,
     )
+
+
+def _in_order(t_s: np.ndarray) -> np.ndarray:
+    """The readings' places, by time. Points taken from a figure may be a little out of order."""
+    steps = np.diff(t_s)
+    if np.all(steps <= 0):
+        return np.arange(len(t_s))[::-1]
+    if steps.min() < -MAX_STEP_BACK * np.ptp(t_s):
+        raise InputError(
+            f"the time runs backwards after {t_s[np.argmin(steps)]:g} s; a decay is one trace, "
+            "so pick one with --rows"
+        )
+    return np.argsort(t_s, kind="stable")
 
 
 def _unpack(parameters: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
@@ -137,15 +165,15 @@ def _fit_terms(x: np.ndarray, level: np.ndarray, terms: int) -> Solution:
     )
 
 
-def _last_fall(y: np.ndarray) -> tuple[int, int]:
+def _last_fall(t_s: np.ndarray, y: np.ndarray) -> tuple[int, int]:
     """The first reading of the decay and the one after its last, however many stimuli came."""
     turns = turning_points(y, max(0.3 * np.ptp(y), 12 * point_noise(y)))
     falls = [(top, end + 1) for top, end in pairwise(turns) if abs(y[end]) < abs(y[top])]
     first, end = falls[-1] if len(turns) > 3 and falls else (0, len(y))
-    return first + _last_peak(y[first:end]), end
+    return first + _last_peak(t_s[first:end], y[first:end]), end
 
 
-def _last_peak(y: np.ndarray) -> int:
+def _last_peak(t_s: np.ndarray, y: np.ndarray) -> int:
     """The last reading at the top of the response, which may point up or down."""
     noise = point_noise(y)
     width = int(np.clip((noise / (0.003 * np.ptp(y))) ** 2, 1, max(len(y) // 200, 1)))
@@ -161,6 +189,15 @@ def _last_peak(y: np.ndarray) -> int:
             peaks.append(int(np.flatnonzero(height >= height.max() - margin)[-1]))
     peak = max(peaks, default=0)
     # A trace that only falls is at its top from the start, and none of it should be lost.
-    if peak < max(len(y) // 20, 1) and np.ptp(smooth[: peak + 1]) <= 2 * margin:
+    if np.ptp(smooth[: peak + 1]) <= 2 * margin and not _is_plateau(t_s, smooth, peak, margin):
         return 0
     return peak + width - 1
+
+
+def _is_plateau(t_s: np.ndarray, smooth: np.ndarray, peak: int, margin: float) -> bool:
+    """Whether the trace is level up to `peak`, and falls much faster over as long a time after."""
+    if peak + 1 < MIN_PLATEAU_READINGS:
+        return False
+    later = np.interp(2 * t_s[peak] - t_s[0], t_s[: len(smooth)], smooth)
+    slope, _ = np.polyfit(np.arange(peak + 1), smooth[: peak + 1], 1)
+    return bool(abs(later - smooth[peak]) > 2 * abs(slope) * peak + margin)

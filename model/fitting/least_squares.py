@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,6 +47,27 @@ def solve(
     variance = np.sum(found.fun**2) / max(len(found.fun) - len(found.x), 1)
     variance = max(variance * _correlation_length(found.fun), NOISE_FLOOR**2)
     return Solution(found.x, variance * (directions.T / singular**2) @ directions, found.fun)
+
+
+def least_place(cost: Callable[[int], float], low: int, high: int) -> int:
+    """The whole number from `low` to `high` that costs least, by ever finer trials."""
+    known = cache(cost)
+    while high - low >= 7:
+        trials = [low + round(part * (high - low) / 6) for part in range(7)]
+        best = trials.index(min(trials, key=known))
+        low, high = trials[max(best - 1, 0)], trials[min(best + 1, 6)]
+    return min(range(low, high + 1), key=known)
+
+
+def peak_between(scores: np.ndarray) -> float:
+    """The top of the parabola through the highest of some even trials and its two neighbours."""
+    best = int(np.argmax(scores))
+    peak = float(scores[best])
+    if 0 < best < len(scores) - 1:
+        left, right = scores[best - 1], scores[best + 1]
+        if left + right < 2 * peak:
+            peak += (right - left) ** 2 / (8 * (2 * peak - left - right))
+    return peak
 
 
 def propagate(

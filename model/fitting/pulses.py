@@ -1,6 +1,6 @@
 """Seo et al.'s update equations, fitted to potentiation and depression ramps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -11,9 +11,22 @@ from trispike.model.devices.sections import MAX_BETA, MAX_PULSES
 from trispike.model.errors import InputError
 from trispike.model.fitting.least_squares import Solution, propagate, solve
 from trispike.model.fitting.ramps import Ramp
-from trispike.model.fitting.result import Fit, Trace, chosen_use, is_poor, point_noise, rms
+from trispike.model.fitting.result import (
+    Fit,
+    FlatError,
+    Trace,
+    chosen_use,
+    is_poor,
+    point_noise,
+    rms,
+)
 
 MAX_TABLE_POINTS = 257
+KEYS = {
+    True: ("pulses_up", "beta_p", "potentiation"),
+    False: ("pulses_down", "beta_d", "depression"),
+}
+"""Of the rising and the falling curve, in the device file."""
 MIN_CYCLES_FOR_VARIATION = 3
 MIN_OVERLAP = 0.1
 """The least part of the device's range that each direction must cross."""
@@ -25,6 +38,7 @@ MAX_EXTRAPOLATION = 3.0
 class _Direction:
     """The ramps of one direction, pooled. The parameters are the start, the end and beta."""
 
+    rises: bool
     ramps: list[Ramp]
     solution: Solution
     longest: float
@@ -44,71 +58,69 @@ class _Direction:
 
 
 def fit_pulses(ramps: list[Ramp], use: str | None = None) -> Fit:
-    """The range runs from where depression ends to where potentiation ends."""
-    rising, falling = ([r for r in ramps if r.rises == rises] for rises in (True, False))
-    if not (rising and falling):
-        found, missing = ("rise", "depression") if rising else ("fall", "potentiation")
-        raise InputError(f"the readings only {found}; give the {missing} curve as well")
+    """The range runs from where depression ends to where potentiation ends.
+
+    Ramps of one direction give that direction's values alone, over the range that they cross.
+    """
     readings = np.concatenate([ramp.g for ramp in ramps])
     offset, scale = readings.min(), np.ptp(readings)
-    up, down = (
-        _fit_direction([Ramp(r.pulse, (r.g - offset) / scale) for r in _whole(side)])
-        for side in (rising, falling)
-    )
+    scaled: dict[bool, list[Ramp]] = {True: [], False: []}
+    for ramp in ramps:
+        scaled[ramp.rises].append(replace(ramp, g=(ramp.g - offset) / scale))
+    sides = [_fit_direction(rises, found) for rises, found in scaled.items() if found]
+    residual = rms(np.concatenate([side.solution.residuals for side in sides]))
+    _require_one_range(sides, residual)
 
-    def derive(both: np.ndarray) -> np.ndarray:
-        top, bottom = float(up.at(both[:3], up.typical)), float(down.at(both[3:], down.typical))
-        return np.array(
-            [bottom, top, *up.across(both[:3], bottom, top), *down.across(both[3:], top, bottom)]
+    def derive(parameters: np.ndarray) -> np.ndarray:
+        """The bottom and the top, then each side's beta and pulses."""
+        fitted = list(zip(sides, np.split(parameters, len(sides)), strict=True))
+        ends = {side.rises: float(side.at(own, side.typical)) for side, own in fitted}
+        ends.setdefault(not sides[0].rises, parameters[0])
+        crossings = (
+            side.across(own, ends[not side.rises], ends[side.rises]) for side, own in fitted
         )
+        return np.concatenate([[ends[False], ends[True]], *crossings])
 
-    both = np.concatenate([up.solution.parameters, down.solution.parameters])
-    residuals = np.concatenate([up.solution.residuals, down.solution.residuals])
-    _require_one_range(up, down, rms(residuals))
     derived, errors = propagate(
-        derive, both, block_diag(up.solution.covariance, down.solution.covariance)
+        derive,
+        np.concatenate([side.solution.parameters for side in sides]),
+        block_diag(*(side.solution.covariance for side in sides)),
     )
-    bottom, top, beta_p, pulses_up, beta_d, pulses_down = derived
-
-    (potentiation, noise_up), (depression, noise_down) = _table(up, True), _table(down, False)
+    (bottom, top), betas, pulse_counts = derived[:2], derived[2::2], derived[3::2]
+    tables, noises = zip(*map(_table, sides), strict=True)
     # One direction that fits must not hide another that does not.
     poor = any(
         is_poor(rms(side.solution.residuals) / (top - bottom), noise / (top - bottom))
-        for side, noise in ((up, noise_up), (down, noise_down))
+        for side, noise in zip(sides, noises, strict=True)
     )
     use = chosen_use(use, not poor)
     if use == "table":
-        bottom, top, pulses_up, pulses_down = (
-            depression[-1],
-            potentiation[-1],
-            up.typical,
-            down.typical,
-        )
+        other_end = tables[1][-1] if len(sides) == 2 else tables[0][0]
+        bottom, top = sorted([other_end, tables[0][-1]])
+        pulse_counts = np.array([side.typical for side in sides])
 
-    figures: dict[str, float | None] = {"ramps_up": len(up.ramps), "ramps_down": len(down.ramps)}
-    if len(up.ramps) + len(down.ramps) > 2:
-        figures["mean_ramp_residual"] = rms(np.append(_mean_residuals(up), _mean_residuals(down)))
-    left_out = len(ramps) - len(up.ramps) - len(down.ramps)
+    values = {"g_min": offset + scale * bottom, "g_max": offset + scale * top}
+    stated_errors = {"g_min": scale * errors[0], "g_max": scale * errors[1]}
+    count_keys, beta_keys, panels = zip(*(KEYS[side.rises] for side in sides), strict=True)
+    values |= zip(
+        count_keys, np.clip(pulse_counts.round(), 1, MAX_PULSES).astype(int).tolist(), strict=True
+    )
+    values |= zip(beta_keys, np.clip(betas, -MAX_BETA, MAX_BETA), strict=True)
+    values["use"] = use
+    values |= {panel: offset + scale * table for panel, table in zip(panels, tables, strict=True)}
+    stated_errors |= zip(beta_keys, errors[2::2], strict=True)
+
+    figures: dict[str, float | None] = {
+        "ramps_up": len(scaled[True]),
+        "ramps_down": len(scaled[False]),
+    }
+    if len(ramps) > len(sides):
+        figures["mean_ramp_residual"] = rms(np.concatenate([*map(_mean_residuals, sides)]))
     return Fit(
         "pulses",
-        {
-            "g_min": offset + scale * bottom,
-            "g_max": offset + scale * top,
-            "pulses_up": int(np.clip(round(pulses_up), 1, MAX_PULSES)),
-            "pulses_down": int(np.clip(round(pulses_down), 1, MAX_PULSES)),
-            "beta_p": np.clip(beta_p, -MAX_BETA, MAX_BETA),
-            "beta_d": np.clip(beta_d, -MAX_BETA, MAX_BETA),
-            "use": use,
-            "potentiation": offset + scale * potentiation,
-            "depression": offset + scale * depression,
-        },
-        {
-            "g_min": scale * errors[0],
-            "g_max": scale * errors[1],
-            "beta_p": errors[2],
-            "beta_d": errors[4],
-        },
-        rms(residuals),
+        values,
+        stated_errors,
+        residual,
         poor,
         [
             Trace(
@@ -117,15 +129,24 @@ def fit_pulses(ramps: list[Ramp], use: str | None = None) -> Fit:
                 offset + scale * r.g,
                 offset + scale * side.at(side.solution.parameters, r.pulse),
             )
-            for panel, side in (("potentiation", up), ("depression", down))
+            for panel, side in zip(panels, sides, strict=True)
             for r in side.ramps
         ],
-        cycle_variation=_update_variation(up, down),
+        cycle_variation=_update_variation(*sides),
         figures=figures,
-        notes=(f"left out {left_out} ramp(s) that cross only part of the range",)
-        if left_out
-        else (),
     )
+
+
+def are_partial(ramps: list[Ramp]) -> np.ndarray:
+    """Marks the ramps that began or were stopped part of the way, beside others that did not."""
+    rises = np.array([ramp.rises for ramp in ramps])
+    spans = np.array([np.ptp(ramp.g) for ramp in ramps])
+    lengths = np.array([ramp.pulse[-1] for ramp in ramps])
+    partial = np.zeros(len(ramps), bool)
+    for side in (rises == direction for direction in np.unique(rises)):
+        is_low = spans < 0.75 * np.median(spans[side])
+        partial |= side & is_low & (lengths < 0.9 * np.median(lengths[side]))
+    return partial
 
 
 def _curve(parameters: np.ndarray, progress: np.ndarray | float) -> np.ndarray:
@@ -133,15 +154,7 @@ def _curve(parameters: np.ndarray, progress: np.ndarray | float) -> np.ndarray:
     return start + (end - start) * Equation(beta).travel(progress)
 
 
-def _whole(ramps: list[Ramp]) -> list[Ramp]:
-    """Without the ramps that began or were stopped part of the way."""
-    spans = np.array([np.ptp(ramp.g) for ramp in ramps])
-    lengths = np.array([ramp.pulse[-1] for ramp in ramps])
-    partial = (spans < 0.75 * np.median(spans)) & (lengths < 0.9 * np.median(lengths))
-    return [ramp for ramp, drop in zip(ramps, partial, strict=True) if not drop]
-
-
-def _fit_direction(ramps: list[Ramp]) -> _Direction:
+def _fit_direction(rises: bool, ramps: list[Ramp]) -> _Direction:
     pulse, g = np.concatenate([r.pulse for r in ramps]), np.concatenate([r.g for r in ramps])
     progress = pulse / pulse.max()
     starts = []
@@ -151,7 +164,7 @@ def _fit_direction(ramps: list[Ramp]) -> _Direction:
         starts.append((rms(start + swing * travel - g), [start, start + swing, beta]))
     limits = np.array([np.inf, np.inf, MAX_BETA])
     solution = solve(lambda p: _curve(p, progress) - g, min(starts)[1], -limits, limits)
-    return _Direction(ramps, solution, pulse.max(), np.median([r.pulse[-1] for r in ramps]))
+    return _Direction(rises, ramps, solution, pulse.max(), np.median([r.pulse[-1] for r in ramps]))
 
 
 def _mean_residuals(side: _Direction) -> np.ndarray:
@@ -160,13 +173,17 @@ def _mean_residuals(side: _Direction) -> np.ndarray:
     return (np.bincount(place, side.solution.residuals) / np.bincount(place))[place]
 
 
-def _require_one_range(up: _Direction, down: _Direction, residual: float) -> None:
-    (low, high), (top, bottom) = (
-        side.at(side.solution.parameters, np.array([0, side.typical])) for side in (up, down)
-    )
+def _require_one_range(sides: list[_Direction], residual: float) -> None:
+    ends = [side.at(side.solution.parameters, np.array([0, side.typical])) for side in sides]
+    for side, (start, end) in zip(sides, ends, strict=True):
+        if (end - start if side.rises else start - end) < 2 * residual:
+            raise FlatError(
+                "flat or not a pulse response: the readings scatter as far as they move"
+            )
+    if len(sides) == 1:
+        return
+    (low, high), (top, bottom) = ends
     overlap = min(high, top) - max(low, bottom)
-    if min(high - low, top - bottom) < 2 * residual:
-        raise InputError("flat or not a pulse response: the readings scatter as far as they move")
     # A curve that lacks its starting point may begin just where the other one begins.
     if (
         min(high - low, top - bottom) < MIN_OVERLAP * (high - bottom)
@@ -179,11 +196,13 @@ def _require_one_range(up: _Direction, down: _Direction, residual: float) -> Non
         )
 
 
-def _table(side: _Direction, rises: bool) -> tuple[np.ndarray, float]:
+def _table(side: _Direction) -> tuple[np.ndarray, float]:
     """The nearest curve that never turns back, and the readings' scatter about it."""
     pulse, g = (np.concatenate([getattr(r, key) for r in side.ramps]) for key in ("pulse", "g"))
     pulses, place, counts = np.unique(pulse, return_inverse=True, return_counts=True)
-    steps = isotonic_regression(np.bincount(place, g) / counts, weights=counts, increasing=rises)
+    steps = isotonic_regression(
+        np.bincount(place, g) / counts, weights=counts, increasing=side.rises
+    )
     # Joining the middles of the level stretches leaves every pulse some effect.
     middles = (pulses[steps.blocks[:-1]] + pulses[steps.blocks[1:] - 1]) / 2
     middles[0], middles[-1] = 0, max(middles[-1], side.typical)
@@ -200,7 +219,9 @@ def _update_variation(*sides: _Direction) -> float | None:
     """
     estimates = []
     for side in sides:
-        if len(side.ramps) < MIN_CYCLES_FOR_VARIATION:
+        steps = np.concatenate([np.diff(ramp.pulse) for ramp in side.ramps])
+        is_even = np.mean(np.isclose(steps, steps[0])) > 0.9
+        if len(side.ramps) < MIN_CYCLES_FOR_VARIATION or not is_even or steps[0] == 0:
             continue
         length = min(len(ramp.g) for ramp in side.ramps)
         cycles = np.array([ramp.g[:length] for ramp in side.ramps])

@@ -1,4 +1,4 @@
-"""What every fit returns, and how noise is told from a flat curve, a glitch and a poor fit."""
+"""What every fit returns, and how noise is told from a flat curve and a poor fit."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +10,7 @@ from trispike.model.errors import InputError
 POOR_RESIDUAL = 0.15
 POOR_MISFIT = 0.03
 """Both as fractions of the range. The misfit is the part of the residual that noise leaves over."""
-GLITCH_REACH = 3
+OTHER_BRANCH = "not of the branch that --branch names"
 UNIDENTIFIED_ERROR = 0.3
 """A time constant whose relative standard error is larger has not been measured."""
 
@@ -44,6 +44,8 @@ class Fit:
     cycle_variation: float | None = None
     figures: dict[str, float | None] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    left_out: dict[str, np.ndarray] = field(default_factory=dict)
+    """For each reason, the places among the given readings of those that the fit did not use."""
 
 
 def rms(values: np.ndarray) -> float:
@@ -62,21 +64,6 @@ def running_median(values: np.ndarray, width: int) -> np.ndarray:
     """Over an odd `width`. The ends keep their slope."""
     padded = np.pad(values, width // 2, mode="reflect", reflect_type="odd")
     return np.median(np.lib.stride_tricks.sliding_window_view(padded, width), axis=1)
-
-
-def find_glitches(values: np.ndarray) -> np.ndarray:
-    """Marks lone readings far off a curve that carries on undisturbed, as at a change of range."""
-    if len(values) < 2 * GLITCH_REACH + 1:
-        return np.zeros(len(values), bool)
-    around = np.lib.stride_tricks.sliding_window_view(values, 2 * GLITCH_REACH + 1)
-    others = np.delete(around, GLITCH_REACH, axis=1)
-    before, after = others[:, GLITCH_REACH - 1], others[:, GLITCH_REACH]
-    jump, noise = around[:, GLITCH_REACH] - (before + after) / 2, point_noise(values)
-    usual = np.maximum(np.abs(np.diff(others)).max(axis=1), 1.3 * noise)
-    large = np.abs(jump) > np.maximum(4 * usual, 0.05 * np.ptp(np.median(around, axis=1)))
-    # Where both sides climb towards the reading, it is the tip of a sharp turn.
-    climb = np.sign(jump) * np.array([before - others[:, 0], after - others[:, -1]])
-    return np.pad(large & (climb.min(axis=0) <= 3 * noise), GLITCH_REACH)
 
 
 def is_poor(residual: float, noise: float) -> bool:

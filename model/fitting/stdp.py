@@ -17,9 +17,35 @@ from trispike.model.fitting.result import (
 )
 
 MIN_INTERVALS = 4
+MIN_POINTS_FOR_OUTLIERS = 8
+LEAST_OUTLIER = 0.1
+"""Of the largest change."""
 MAX_AXIS_POINTS = {1: 128, 2: 24}
 LOG_TAU_LIMITS = (-8.0, 4.0)
 """Relative to the longest interval."""
+
+
+def find_outliers(intervals_s: np.ndarray, dw: np.ndarray) -> np.ndarray:
+    """Marks lone points far off a window that all the others follow closely.
+
+    The shortest interval is never one: real windows do leave the exponential there.
+    """
+    found = np.zeros(len(dw), bool)
+    if len(dw) < MIN_POINTS_FOR_OUTLIERS or np.ptp(dw) == 0:
+        return found
+    x, level = intervals_s / intervals_s.max(), dw / np.sort(np.abs(dw))[-2].clip(min=1e-300)
+    # Clipped, so that a wild point cannot draw the whole fit to itself.
+    plain = _fit(x, level.clip(-1.5, 1.5), floor=True)
+    is_shortest = x.sum(axis=1) == x.sum(axis=1).min()
+    for suspect in np.argsort(-np.abs(plain.residuals))[:3]:
+        if is_shortest[suspect] or abs(plain.residuals[suspect]) < LEAST_OUTLIER / 2:
+            continue
+        others = np.arange(len(dw)) != suspect
+        rest = _fit(x[others], level[others], floor=True)
+        miss = abs(_window(x[[suspect]], rest.parameters)[0] - level[suspect])
+        if miss > max(LEAST_OUTLIER, 8 * rms(rest.residuals), 3 * np.abs(rest.residuals).max()):
+            return ~others
+    return found
 
 
 def fit_branch(branch: str, intervals_s: np.ndarray, dw: np.ndarray, use: str | None = None) -> Fit:
@@ -30,7 +56,8 @@ def fit_branch(branch: str, intervals_s: np.ndarray, dw: np.ndarray, use: str | 
     distinct, fewest = len(np.unique(intervals_s, axis=0)), MIN_INTERVALS + count - 1
     if distinct < fewest:
         raise InputError(
-            f"too short: {branch} has {distinct} interval(s), and a fit needs {fewest}"
+            f"too short: {branch} has {distinct} interval(s), and a fit needs {fewest}; "
+            "--branch fits another branch alone"
         )
     scale, longest_s = np.max(np.abs(dw)), intervals_s.max()
     flat = f"flat: the weight change of {branch} varies by no more than its noise"
@@ -120,18 +147,14 @@ def _fit(x: np.ndarray, level: np.ndarray, floor: bool) -> Solution:
     """The parameters are the amplitude, each log(tau), and with `floor` what the first leaves."""
     count = x.shape[1]
 
-    def basis(log_taus: np.ndarray) -> np.ndarray:
-        fades = np.exp(-x / np.exp(log_taus))
-        return np.column_stack([fades.prod(axis=1), fades[:, 1:].prod(axis=1)][: 1 + floor])
-
     def residuals(parameters: np.ndarray) -> np.ndarray:
-        return basis(parameters[1 : count + 1]) @ np.delete(parameters, range(1, count + 1)) - level
+        return _window(x, parameters) - level
 
     starts = []
     # No start is so fast that the shortest interval has faded, which would invite a huge amplitude.
     for log_tau in np.linspace(np.log(max(x.sum(axis=1).min(), 1e-3) / 2), 1, 10):
         log_taus = np.full(count, log_tau)
-        weights = np.linalg.lstsq(basis(log_taus), level, rcond=1e-6)[0]
+        weights = np.linalg.lstsq(_basis(x, log_taus)[:, : 1 + floor], level, rcond=1e-6)[0]
         start = [weights[0], *log_taus, *weights[1:]]
         starts.append((rms(residuals(np.array(start))), start))
     lower, upper = (
@@ -139,6 +162,17 @@ def _fit(x: np.ndarray, level: np.ndarray, floor: bool) -> Solution:
         for free, limit in zip((-np.inf, np.inf), LOG_TAU_LIMITS, strict=True)
     )
     return solve(residuals, min(starts)[1], lower, upper)
+
+
+def _basis(x: np.ndarray, log_taus: np.ndarray) -> np.ndarray:
+    fades = np.exp(-x / np.exp(log_taus))
+    return np.column_stack([fades.prod(axis=1), fades[:, 1:].prod(axis=1)])
+
+
+def _window(x: np.ndarray, parameters: np.ndarray) -> np.ndarray:
+    taus = range(1, x.shape[1] + 1)
+    amplitudes = np.delete(parameters, taus)
+    return _basis(x, parameters[taus])[:, : len(amplitudes)] @ amplitudes
 
 
 def _plausible(floored: Solution) -> bool:

@@ -1,23 +1,30 @@
-"""The picture of a fit: readings and fitted curve above, residuals below."""
+"""The picture of a fit: readings and fitted curve, residuals, and what was left out."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import cycle, groupby
 from operator import itemgetter
 from pathlib import Path
+from textwrap import shorten
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from trispike.model.errors import InputError
 from trispike.model.fitting.result import Trace
-from trispike.tasks.fitting.files import Cell
+from trispike.tasks.fitting.cell import Cell
+from trispike.tasks.measurements.series import LeftOut, Series
 
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 MAX_POINTS = 8000
 MAX_TRACES = 40
+MAX_KEYS = 5
+MAX_LABEL_LENGTH = 75
+GREY = "0.65"
+COLOURS = ("C0", "C1", "C2", "C3", "C4", "C5", "C6", "C8", "C9")
+MARK_COLOURS = ("C3", "C1", "C4", "C2", "C9")
 PANELS = {
     "potentiation": ("Potentiation", "pulse"),
     "depression": ("Depression", "pulse"),
@@ -35,43 +42,93 @@ def require_picture_name(path: Path) -> None:
         raise InputError(f"cannot draw {path}: the name must end in {', '.join(PICTURE_SUFFIXES)}")
 
 
-def draw_fits(cells: Sequence[Cell]) -> Figure:
+def draw_fits(cells: Sequence[Cell], are_outside: Sequence[bool]) -> Figure:
+    """`are_outside` says of each fit whether the device leaves it out."""
+    fits = [(n, fit) for n, cell in enumerate(cells) for fit in cell.fits]
     traces = [
-        (n, trace) for n, cell in enumerate(cells) for fit in cell.fits for trace in fit.traces
+        (GREY if is_outside else COLOURS[n % len(COLOURS)], n, trace)
+        for (n, fit), is_outside in zip(fits, are_outside, strict=True)
+        for trace in fit.traces
     ]
-    panels = [panel for panel in PANELS if any(trace.panel == panel for _, trace in traces)]
-    unit = cells[0].fits[0].values.get("unit")
-    figure = Figure(figsize=(2 + 4.2 * len(panels), 5), layout="constrained")
-    grid = figure.subplots(
+    panels = [panel for panel in PANELS if any(trace.panel == panel for *_, trace in traces)]
+    series = [one for cell in cells for one in cell.series]
+    has_left_out = any(one.left_out for one in series)
+    width, height = 2 + 4.2 * len(panels), 8 if has_left_out else 5
+    figure = Figure(figsize=(width, height), layout="constrained")
+    if has_left_out:
+        places = figure.add_gridspec(2, height_ratios=[5, 3])
+        upper = figure.add_subfigure(places[0])
+        _draw_left_out(figure.add_subfigure(places[1]), series)
+    else:
+        upper = figure.add_subfigure(figure.add_gridspec()[0])
+    grid = upper.subplots(
         2, len(panels), sharex="col", sharey="row", squeeze=False, height_ratios=[3, 1]
     )
     for panel, (curves, residuals) in zip(panels, grid.T, strict=True):
-        shown = [(n, trace) for n, trace in traces if trace.panel == panel]
-        stride = -(-sum(len(trace.x) for _, trace in shown) // MAX_POINTS)
-        for n, group in groupby(shown, key=itemgetter(0)):
-            _draw_cell(curves, residuals, [trace for _, trace in group], f"C{n % 10}", stride)
+        shown = [entry for entry in traces if entry[2].panel == panel]
+        stride = -(-sum(len(trace.x) for *_, trace in shown) // MAX_POINTS)
+        for (colour, _), group in groupby(shown, key=itemgetter(0, 1)):
+            _draw_cell(curves, residuals, [trace for *_, trace in group], colour, stride)
         title, x_label = PANELS[panel]
         curves.set_title(title, fontsize=11)
         residuals.set_xlabel(x_label)
         residuals.axhline(0, color="black", linewidth=0.8)
+    unit = fits[0][1].values.get("unit")
     for axes, label in zip(grid[:, 0], (QUANTITIES[unit], "residual"), strict=True):
         axes.set_ylabel(label)
         if unit in ("S", "A"):
             axes.yaxis.set_major_formatter(EngFormatter(unit))
-    poor = any(fit.poor for cell in cells for fit in cell.fits)
+    is_one_cell = fits[0][0] == fits[-1][0]
+    poor = any(fit.poor for _, fit in fits)
     keys = [
-        Line2D(
-            [],
-            [],
-            color="C0",
-            marker=".",
-            linestyle="",
-            label="measured" if len(cells) == 1 else "measured, a colour for each table or cell",
-        ),
+        _key("measured" if is_one_cell else "measured, a colour a cell", "C0", "."),
         Line2D([], [], color="black", linewidth=1, label="fit (poor)" if poor else "fit"),
     ]
-    figure.legend(handles=keys, loc="outside lower center", ncols=2, frameon=False)
+    if any(are_outside):
+        keys.append(_key("not in the device", GREY, "."))
+    upper.legend(handles=keys, loc="outside lower center", ncols=3, frameon=False)
     return figure
+
+
+def _key(label: str, colour: str, marker: str) -> Line2D:
+    return Line2D([], [], color=colour, marker=marker, linestyle="", label=label)
+
+
+def _draw_left_out(figure: SubFigure, series: Sequence[Series]) -> None:
+    """Every reading as the file has it, against its line, which is what --rows takes."""
+    axes = figure.subplots()
+    lines = np.concatenate([one.table.lines[one.rows] for one in series])
+    values = np.concatenate([one.columns[-1].values[one.rows] for one in series if len(one.rows)])
+    stride = -(-len(lines) // MAX_POINTS)
+    axes.plot(lines[::stride], values[::stride], ".", color=GREY, markersize=3)
+    reasons: dict[str, list[LeftOut]] = {}
+    for left_out in (left_out for one in series for left_out in one.left_out):
+        reasons.setdefault(left_out.reason, []).append(left_out)
+    for (reason, found), colour in zip(reasons.items(), cycle(MARK_COLOURS)):
+        lines = np.concatenate([left_out.lines for left_out in found])
+        values = np.concatenate([left_out.values for left_out in found])
+        stride = -(-len(lines) * len(reasons) // MAX_POINTS)
+        lines, values = lines[::stride], values[::stride]
+        # Text from a user's file must not be taken for a formula.
+        label = shorten(reason, MAX_LABEL_LENGTH, placeholder=" ...").replace("$", r"\$")
+        axes.plot(lines, values, "x", color=colour, markersize=5, label=label)
+        # A row without a number is marked along the bottom.
+        blank = lines[np.isnan(values)]
+        axes.plot(
+            blank,
+            np.full(len(blank), 0.03),
+            "x",
+            color=colour,
+            markersize=5,
+            transform=axes.get_xaxis_transform(),
+        )
+    axes.set_title("Left out", fontsize=11)
+    axes.set_xlabel("line of the file")
+    axes.set_ylabel("as in the file")
+    handles, labels = axes.get_legend_handles_labels()
+    figure.legend(
+        handles[:MAX_KEYS], labels[:MAX_KEYS], loc="outside lower center", frameon=False, fontsize=9
+    )
 
 
 def _draw_cell(

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from trispike.model.cache import cache_lock
 from trispike.model.devices.merit import figures_of_merit
 from trispike.model.devices.pulses import response_of
 from trispike.model.devices.sections import FitRecord, Pulses
-from trispike.model.fitting.cells import mean_values
+from trispike.model.fitting.cells import assumed_values, mean_values
 from trispike.model.fitting.result import Fit
-from trispike.model.outputs import Kind, check_output, writing
-from trispike.tasks.fitting.files import Cell
-from trispike.tasks.fitting.merge import merge_cells
+from trispike.model.outputs import Kind, check_output, free_path, write_text, writing
+from trispike.tasks.fitting.cell import Cell, described
+from trispike.tasks.fitting.merge import DEVICE_FILE, Merged, merge_cells, require_device_file
 from trispike.tasks.fitting.plot import draw_fits, require_picture_name
 
 TABLE_KEYS = ("potentiation", "depression", "t_s", "gate_v", "readings", "intervals_s", "dw")
@@ -29,51 +30,93 @@ FRACTIONS = ("effective_states", "drift", "cycle_variation", "share", "mean_ramp
 FIT_PICTURE = Kind("a picture of a fit")
 
 
-def save_fits(cells: Sequence[Cell], output: Path, plot: Path) -> tuple[dict[str, Any], list[str]]:
-    """Writes the device file and the picture, both or neither. Returns the result and its lines."""
+def check_outputs(output: Path, plot: Path | None, kind: str, inputs: Sequence[Path]) -> Path:
+    """Refuses now what could not be written later. Returns where the picture goes."""
+    require_device_file(output)
+    plot = plot or free_path(output.with_suffix(f".{kind}.png"), FIT_PICTURE)
     require_picture_name(plot)
-    check_output(plot, FIT_PICTURE)
-    with writing(plot, FIT_PICTURE) as picture:
-        draw_fits(cells).savefig(picture, dpi=110)
-        merged = merge_cells(output, cells)
+    check_output(plot, FIT_PICTURE, output, *inputs)
+    return plot
 
-    records = iter(merged.records)
-    entries, lines = [], []
+
+def save_fits(
+    cells: Sequence[Cell], output: Path, plot: Path, leave_out: Sequence[str] = ()
+) -> tuple[dict[str, Any], list[str]]:
+    """Writes the device file and the picture, both or neither. Returns the result and its lines."""
+    with cache_lock(str(output.resolve())):  # Two fits at once would each drop the other's cells.
+        merged = merge_cells(output, cells, leave_out)
+        reasons = [_reason(record, merged) for record in merged.records]
+        with writing(plot, FIT_PICTURE) as picture:
+            draw_fits(cells, [reason is not None for reason in reasons]).savefig(picture, dpi=110)
+            write_text(output, DEVICE_FILE, merged.text)
+
+    entries: list[dict[str, Any]] = []
+    lines = []
     for cell in cells:
-        lines += [f"Read {source}" for source in cell.sources]
+        lines += [f"Read {source}" for source in cell.sources if cell.fits]
         for fit in cell.fits:
-            entries.append(_entry(fit, next(records)))
+            entries.append(_entry(fit, merged.records[len(entries)], reasons[len(entries)]))
             lines += _lines(entries[-1])
-        lines += [f"  Note: {note}" for note in cell.notes]
+        indent = "  " if cell.fits else ""
+        lines += [f"{indent}Left out {described(left_out)}" for left_out in cell.left_out]
+        lines += [f"  Note: {note}" for note in cell.notes if cell.fits]
 
-    sections = dict.fromkeys(record.section for record in merged.records)
-    live = [fit for fit in merged.device.fits if not fit.superseded]
-    cell_count = max(sum(fit.section == section for fit in live) for section in sections)
-    variation = merged.device.variation.model_dump(exclude_defaults=True)
-    result = _headline(merged.records) | {
-        "residual": float(np.sqrt(np.mean([entry["residual"] ** 2 for entry in entries]))),
+    result = _result(cells, merged, entries)
+    result.update(device=str(output), plot=str(plot))
+    lines += [f"Note: {note}" for note in merged.notes]
+    if variation := result["variation"]:
+        lines.append("Variation: " + ", ".join(f"{key} {x:.1%}" for key, x in variation.items()))
+    count = f"{result['cells']} cells" if result["cells"] > 1 else "1 cell"
+    return result, [*lines, f"Wrote {output} ({count}) and {plot}"]
+
+
+def _reason(record: FitRecord, merged: Merged) -> str | None:
+    """Why the device leaves a fit out, if it does."""
+    return next(
+        (why for other, why in merged.members[record.section].others if other == record), None
+    )
+
+
+def _result(cells: Sequence[Cell], merged: Merged, entries: list[dict[str, Any]]) -> dict[str, Any]:
+    """The headline is the mean of the cells just fitted, but for those left out beside others."""
+    counted = []
+    for section in dict.fromkeys(record.section for record in merged.records):
+        own = [index for index, entry in enumerate(entries) if entry["section"] == section]
+        counted += [index for index in own if entries[index]["in_device"]] or own[:1]
+    left_out = [one for cell in cells for one in cell.left_out]
+    return _headline([merged.records[index] for index in counted]) | {
+        "residual": float(np.sqrt(np.mean([entries[index]["residual"] ** 2 for index in counted]))),
         "poor": any(entry["poor"] for entry in entries),
         "unidentified": list(
             dict.fromkeys(name for entry in entries for name in entry["unidentified"])
         ),
+        "assumed": merged.assumed,
         "fits": entries,
-        "cells": cell_count,
-        "variation": variation,
-        "notes": [*(note for cell in cells for note in cell.notes), *merged.notes],
-        "device": str(output),
-        "plot": str(plot),
+        "cells": max(_cell_count(found.kept) for found in merged.members.values()),
+        "variation": merged.device.variation.model_dump(exclude_defaults=True),
+        "left_out": left_out,
+        "notes": [
+            *dict.fromkeys(note for cell in cells for note in cell.notes),
+            *(f"left out {described(one)}" for one in left_out),
+            *merged.notes,
+        ],
     }
-    lines += [f"Note: {note}" for note in merged.notes]
-    if variation:
-        lines.append("Variation: " + ", ".join(f"{key} {x:.1%}" for key, x in variation.items()))
-    lines.append(f"Wrote {output} ({cell_count} cell{'s' * (cell_count > 1)}) and {plot}")
-    return result, lines
+
+
+def _cell_count(records: Sequence[FitRecord]) -> int:
+    """A cell's two pulse curves may have a record each."""
+    curves = [sum(key in record.values for record in records) for key in ("beta_p", "beta_d")]
+    return max(curves) or len(records)
 
 
 def _scalars(section: str, values: dict[str, Any]) -> dict[str, Any]:
     """The fitted values without their tables, and the figures of merit that follow from them."""
     found = {key: np.asarray(x).tolist() for key, x in values.items() if key not in TABLE_KEYS}
-    if section == "pulses":
+    if section == "pulses" and assumed_values(values):
+        # The other figures compare the two curves.
+        found |= dict.fromkeys(("symmetricity", "effective_states", "drift"))
+        found["dynamic_range"] = float(values["g_max"] - values["g_min"])
+    elif section == "pulses":
         merit = asdict(figures_of_merit(response_of(Pulses.model_validate(values))))
         found |= {
             key: merit[key]
@@ -89,7 +132,8 @@ def _headline(records: Sequence[FitRecord]) -> dict[str, Any]:
         for section in dict.fromkeys(record.section for record in records)
     }
     if not records[0].section.startswith("stdp"):
-        return means[records[0].section]
+        assumed = assumed_values(mean_values(records))
+        return means[records[0].section] | {k: x for k, x in assumed.items() if k not in TABLE_KEYS}
     headline: dict[str, Any] = {}
     for side in ("plus", "minus"):
         branch = means.get(f"stdp.{side}")  # type: ignore[call-overload]
@@ -98,7 +142,7 @@ def _headline(records: Sequence[FitRecord]) -> dict[str, Any]:
     return headline | {name[5:]: means[name] for name in means if "_" in name}
 
 
-def _entry(fit: Fit, record: FitRecord) -> dict[str, Any]:
+def _entry(fit: Fit, record: FitRecord, left_out_because: str | None) -> dict[str, Any]:
     values = _scalars(fit.section, record.values) | fit.figures
     if fit.section == "pulses":
         values["cycle_variation"] = record.cycle_variation
@@ -110,6 +154,8 @@ def _entry(fit: Fit, record: FitRecord) -> dict[str, Any]:
         "errors": record.errors,
         "residual": record.residual,
         "poor": record.poor,
+        "in_device": left_out_because is None,
+        "left_out_because": left_out_because,
         "unidentified": [
             f"tau_{side}_s"
             if side in ("plus", "minus")
@@ -124,7 +170,8 @@ def _lines(entry: dict[str, Any]) -> list[str]:
     lines = [f"  {TITLES[entry['section']]}:"] if entry["section"] in TITLES else []
     indent = "  " * (1 + len(lines))
     for key, value in values.items():
-        if key not in ("unit", "use") and not (key in ("offset", "pair_amplitude") and value == 0):
+        is_nil = value == 0 if key in ("offset", "pair_amplitude") else value is None
+        if key not in ("unit", "use") and (key == "cycle_variation" or not is_nil):
             shown = _shown(key, value, entry["errors"].get(key), values.get("unit"))
             lines.append(f"{indent}{key:<20}{shown}")
     lines.append(f"{indent}{'residual':<20}{entry['residual']:.1%} of the range")
@@ -135,7 +182,9 @@ def _lines(entry: dict[str, Any]) -> list[str]:
         )
     if entry["poor"]:
         lines.append(f"{indent}POOR FIT: the equations do not describe these readings.")
-    if entry["poor"] or entry["unidentified"] or values["use"] == "table":
+    if not entry["in_device"]:
+        lines.append(f"{indent}LEFT OUT OF THE DEVICE: {entry['left_out_because']}.")
+    elif entry["poor"] or entry["unidentified"] or values["use"] == "table":
         other = "equations" if values["use"] == "table" else "table"
         what = "the measured table" if values["use"] == "table" else "the equations"
         lines.append(f"{indent}The device uses {what}; --use {other} changes that.")

@@ -1,40 +1,25 @@
 """Choosing a table's columns by their headings or by the user's options, and scaling them to SI."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from trispike.model.errors import InputError
+from trispike.tasks.measurements.derived import find_derived, is_function_of
 from trispike.tasks.measurements.headers import UNIT_OF_ROLE, Unit, read_heading, read_unit
+from trispike.tasks.measurements.options import ReadOptions
 from trispike.tasks.measurements.table import Column, Table
 
-READING_ROLES = ("conductance", "resistance", "current")
+READING_KINDS: Sequence[Sequence[str | None]] = (
+    ("conductance", "reading"),
+    ("resistance", "reading"),
+    ("current", "reading"),
+    ("reading",),
+    ("dw",),
+    (None,),
+)
+"""The roles that readings may have, the most direct measure of conductance first."""
 MAX_CELLS = 256
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """What a file cannot say itself. A column is given by its heading or its number from 1."""
-
-    x: Sequence[str] = ()
-    y: Sequence[str] = ()
-    x_unit: str | None = None
-    y_unit: str | None = None
-    read_voltage_v: float | None = None
-    sheet: str | None = None
-    encoding: str | None = None
-
-    def __post_init__(self) -> None:
-        for option, unit in (("--x-unit", self.x_unit), ("--y-unit", self.y_unit)):
-            if unit is not None and read_unit(unit) is None:
-                raise InputError(f"{option} {unit}: not a unit such as ms, mV, uS, nA, kohm or %")
-        if self.read_voltage_v is not None and not 1e-9 < abs(self.read_voltage_v) < 1e4:
-            raise InputError(f"--read-voltage {self.read_voltage_v}: must be volts other than 0")
-        try:
-            "t".encode(self.encoding or "utf-8")
-        except LookupError:
-            raise InputError(f"--encoding {self.encoding}: not a known text encoding") from None
 
 
 def with_role(table: Table, *roles: str | None) -> list[Column]:
@@ -69,18 +54,39 @@ def listing(columns: Sequence[Column], numbered: bool = False) -> str:
 
 
 def reading_columns(
-    table: Table, options: ReadOptions, taken: Sequence[Column] = ()
-) -> list[Column]:
-    """Those named, or the most direct measure of conductance, or those of unknown meaning."""
+    table: Table,
+    options: ReadOptions,
+    taken: Sequence[Column] = (),
+    kinds: Sequence[Sequence[str | None]] = READING_KINDS,
+    what: str = "conductance or current",
+) -> tuple[list[Column], dict[Column, str]]:
+    """Those named, or the measured ones of the first kind present. Also the derived, and how."""
     if options.y:
-        return named(table, options.y)
-    for roles in [*((role, "reading") for role in READING_ROLES), ("reading",), ("dw",), (None,)]:
+        return named(table, options.y), {}
+    present = []
+    for roles in kinds:
         found = [column for column in with_role(table, *roles) if column not in taken]
         if any(column.heading.role == roles[0] for column in found):
-            return found
-    raise InputError(
-        f"no column of conductance or current among {listing(table.columns)}; name it with --y"
-    )
+            present.append(found)
+    if not present:
+        raise InputError(
+            f"no column of {what} among {listing(table.columns)}; if there is one, name it with --y"
+        )
+    columns, measured = present[0], _untreated(present[0])
+    if not measured:
+        # Their source may be of another kind. One that is merely rescaled loses nothing.
+        sources = [_untreated(kind) for kind in present[1:] if kind[0].heading.role]
+        measured = next(filter(None, sources), columns)
+        has_unit = columns[0].heading.unit is not None
+        if has_unit and is_function_of(columns[0], measured[0]):
+            measured = columns
+    derived = {c: "derived, as its heading says" for c in columns if c not in measured}
+    derived |= find_derived(measured)
+    return [column for column in measured if column not in derived], derived
+
+
+def _untreated(columns: list[Column]) -> list[Column]:
+    return [column for column in columns if not column.heading.is_treated]
 
 
 def axis_columns(
@@ -98,16 +104,38 @@ def axis_columns(
         if _has_numbers(column) and column not in named(table, options.y)
     ]
     if others and others[0].heading.role is None and len(others) == 2 - len(options.y):
+        if others[-1].heading.role is None and _order(others[-1], roles) > _order(others[0], roles):
+            first, second = (column.number for column in others)
+            unit = " and --x-unit" if "time" in roles and not options.x_unit else ""
+            raise InputError(
+                f"the second column looks like the {what}; if so, pass --x {second} --y {first}"
+                f"{unit}, and if not, --x {first} --y {second}"
+            )
         return others[:1]
     raise InputError(
         f"no column of {what} among {listing(table.columns)}; if there is one, name it with --x"
     )
 
 
-def axis_of(reading: Column, axes: Sequence[Column], readings: int) -> Column:
-    """Curves saved side by side each have their own axis, to their left."""
-    if len(axes) > readings:
+def _order(column: Column, roles: Sequence[str]) -> int:
+    """How much its values look set rather than measured."""
+    steps = np.diff(column.values[np.isfinite(column.values)])
+    sizes = np.abs(steps[steps != 0])
+    if len(sizes) <= len(steps) / 2:
+        return 0
+    if np.mean(np.isclose(sizes, np.median(sizes), rtol=0.03, atol=0)) > 0.9:
+        return 3
+    if np.all(steps >= 0) and roles[0] == "time":
+        return 2
+    return int(np.all(steps >= 0) or np.all(steps <= 0))
+
+
+def axis_of(reading: Column, axes: Sequence[Column], readings: Sequence[Column]) -> Column:
+    """Curves saved side by side each have their own axis, as a rule to their left."""
+    if len(axes) > len(readings):
         raise InputError(f"the x axis may be any of {listing(axes)}; name it with --x")
+    if len(axes) == len(readings) and axes[0].number > readings[0].number:
+        return axes[readings.index(reading)]
     return [axes[0], *(axis for axis in axes if axis.number < reading.number)][-1]
 
 
@@ -124,7 +152,7 @@ def in_seconds(column: Column, options: ReadOptions) -> np.ndarray:
             f"{column} has no unit of time; head it like 't (ms)', "
             "or pass --x-unit ms or --x-unit s"
         )
-    return column.values * unit.scale * column.heading.sign
+    return column.values * unit.scale
 
 
 def in_volts(column: Column, given: str | None = None) -> np.ndarray:
@@ -182,6 +210,8 @@ def by_cell(table: Table) -> list[Table]:
     if not keys:
         return [table]
     labels = np.array([",".join(row) for row in zip(*(key.values for key in keys), strict=True)])
+    # A name written once holds until the next, as under a merged cell.
+    labels = labels[np.maximum.accumulate(np.where(labels != "", np.arange(len(labels)), 0))]
     cells = list(dict.fromkeys(labels.tolist()))
     if len(cells) > MAX_CELLS:
         raise InputError(f"{listing(keys)} name more than the limit of {MAX_CELLS} cells")

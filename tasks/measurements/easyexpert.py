@@ -1,12 +1,8 @@
 """Keysight EasyEXPERT exports, in which every line starts with a tag."""
 
-import re
-
 from trispike.model.errors import InputError
+from trispike.tasks.measurements.headers import UNIT_OF_ROLE, read_heading
 from trispike.tasks.measurements.numbers import Row
-
-# Values are in SI units, and the channels' names conventionally start with their quantity.
-UNIT_BY_NAME = {r"(abs)?i(?!ndex)": "A", "v": "V", "t(ime)?$": "s", "r": "ohm", "g": "S"}
 
 
 def is_easyexpert(rows: list[Row]) -> bool:
@@ -53,5 +49,8 @@ def _plain(settings: dict[str, list[str]], rows: list[Row]) -> list[Row]:
 
 
 def _with_unit(name: str) -> str:
-    units = [unit for start, unit in UNIT_BY_NAME.items() if re.match(start, name.lower())]
-    return f"{name} ({units[0]})" if units else name
+    """Values are in SI units, so a name that tells the quantity tells the unit."""
+    heading = read_heading(name)
+    is_measured = heading.role not in ("dw", "setting") and heading.unit is None
+    unit = UNIT_OF_ROLE.get(heading.role or "") if is_measured else None
+    return f"{name} ({unit})" if unit else name

@@ -24,24 +24,28 @@ SPELLINGS = {
 ROLES = {
     "spread": r".*(std(ev)?|sem|err(or)?|sigma|uncertainty)|(std|sd|err(or)?|sigma).*",
     "setting": r".*(width|duration|period|temp(erature)?|compliance|range|status)",
-    "derived": r"gm\d*(max)?|.*transconductance.*|(log|ln|sqrt)(10)?(abs)?([igr](ds?)?|current)",
+    "derived": r"gm\d*(max)?|.*(transconductance|derivative).*|d[ig]d?d[vt]g?"
+    r"|(log|lg|ln|sqrt)(10)?(abs)?([igr](ds?)?|.*(current|conductance|resistance).*)",
     "dt1": r"(d?t|interval)1|firstinterval",
     "dt2": r"(d?t|interval)2|secondinterval",
     "dt": r"dt.*|.*(interval|delay|timing|timedifference).*|tposttpre|tpretpost",
     "dw": r"d[wg].*|.*(weight|change).*|w",
-    "pulse": r"(pulse|spike)s?(n|no|nr|num|number|index|idx|count|id)?|(number|no|n)(of)?pulses?"
-    r"|n|no|nr|number|index|idx|steps?|point|sample",
+    "pulse": r"(?!.*(conduct|current|resist|volt|time|per|after))"
+    r".*(pulse|spike)s?(n|no|nr|num|number|index|idx|count|id)?"
+    r"|n|no|nr|number|index|idx|steps?|point|sample|count",
     "cell": r"(cell|device|dev|dut)(id|no|number|name)?|row|col|column",
-    "label": r"cycle(no|number)?|ramp|run|sweep|repeat|direction|phase|mode|type|kind|protocol"
-    r"|sequence|order|polarity|operation|branch",
-    "time": r"t|.*time(stamp)?|elapsed",
+    "label": r"cycles?(no|num|number|index)?|stage|segment|ramp|run|sweep|repeat|direction"
+    r"|phase|mode|type|kind|protocol|sequence|order|polarity|operation|branch",
+    "time": r"t|.*time(stamp)?\d*|elapsed",
     "light": r"(light|laser|led|illumination|intensity|optical).*",
-    "gate": r"[vu](b|t)?gs?|vgate|(back|top)?gate(v|voltage|bias)?",
-    "read": r"[vu](ds?|sd|read|r|bias)|(drain|read|bias)(v|voltage)|bias",
-    "voltage": r"[vu]\d?|.*(voltage|amplitude)|v(pulse|write|prog|set|reset|p)|pulsev",
-    "leak": r"i(b|t)?gs?|is|igate|(gate|source|leakage|dark)(i|current)|leakage",
+    "gate": r"[vu](b|t)?gs?\d?|vgate|(back|top)?gate(source)?(v|voltage|bias)?",
+    "read": r"[vu](ds?|sd|read|r|bias)|vdrain|(drain(source)?|read|bias)(v|voltage|bias)|bias",
+    "voltage": r"[vu]\d?|.*(voltage|amplitude)|v(pulse|write|prog|set|reset|p|s|source|app|applied)"
+    r"|(pulse|source|write|applied|[abc]|smu\d)v[hl]?",
+    "leak": r"i(b|t)?gs?|is|igate|isource|(gate(source)?|source|dark)(i|current)|.*leak.*",
     "conductance": r"g\d*|g(p|d|up|down|ltp|ltd|pot|dep|read|ds|mean)\d*|.*conductance.*",
-    "current": r"(abs)?i(ds?|sd|ph|photo|read|drain)?\d*|draini|[ei]?psc|.*current.*",
+    "current": r"(abs)?i(ds?|sd|ph|photo|read|drain)?\d*|(drain|read|[abc]|smu\d)i"
+    r"|[ei]?psc|.*current.*",
     "resistance": r"r\d*|rread|.*resistance.*",
     "reading": r"(ltp|ltd|up|down|set|reset|pot|dep|potentiation|depression)\d*",
 }
@@ -62,6 +66,13 @@ ROLE_OF_UNIT = {
     "%": "dw",
 }
 ROLES_IN_ANY_UNIT = ("spread", "light", "dw", "setting", "derived")
+TREATMENT = re.compile(
+    r"(smooth|filter|denois|savgol|spline|interpol|moving|rolling|norm|scaled|relative|theor"
+    r"|predict|simul|model|ideal|averag|median|envelope)[a-z]*"
+    r"|(?<![a-z])(fit(s|ted|ting)?|avg|ave|mean|min|max|sim|calc|upper|lower|abs|trend|ratio)(?![a-z])"
+)
+PLAIN_WORDS = ("min", "amp", "amps", "second")
+"""After a name and without brackets, these are units only where the name calls for them."""
 MAX_HEADING_LENGTH = 300  # the patterns would take long on more, which is no heading anyway
 POWER_OF_TEN = re.compile(r"[x\u00d7*]?(?:10\^|10(?=-)|1e)([-+]?\d\d?)(.+)")
 CELL_NAME = re.compile(
@@ -85,8 +96,8 @@ class Heading:
     unit: Unit | None
     cell: str | None
     """From headings such as "G cell 3"."""
-    sign: int
-    """-1 for t_pre - t_post, the opposite of dt."""
+    is_treated: bool
+    """Whether it says that its numbers are smoothed, fitted, averaged or the like."""
 
 
 def read_heading(text: str) -> Heading:
@@ -94,25 +105,39 @@ def read_heading(text: str) -> Heading:
     cell = None
     if match := CELL_NAME.search(plain):
         cell, plain = f"cell {match[1] or match[2]}", plain.replace(match[0], " ")
+    plain = re.sub(r"(?i)(pulse|spike|cycle|step|point)\(s\)", r"\1s", plain)
+    name, role, unit = _name_role_and_unit(plain)
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", plain).lower()
+    is_treated = bool(TREATMENT.search(spaced)) and role not in ("time", "dt")
+    return Heading(text, name, "pulse" if plain == "#" else role, unit, cell, is_treated)
+
+
+def _name_role_and_unit(plain: str) -> tuple[str, str | None, Unit | None]:
     bracketed = re.findall(r"[(\[{]([^)\]}]*)[)\]}]", plain)
-    outside = re.sub(r"[(\[{][^)\]}]*[)\]}]", " ", plain).strip(" _")
+    outside = re.sub(r"[(\[{][^)\]}]*[)\]}]|(@|\bat )\s*[-+.\d].*", " ", plain).strip(" _")
+    if quotient := {"i/v": "conductance", "v/i": "resistance"}.get(outside.lower()):
+        outside = quotient
     readings = [(outside, unit, True) for unit in bracketed]
     if suffix := re.fullmatch(r"(.*?)(?:\s+in)?\s*([/_ ,]|(?=%))\s*([^/_ ,]+)", outside):
         # Without brackets or a slash, the s of V_s is no unit; only a fitting one is believed.
-        readings.append((suffix[1], suffix[3], suffix[2] == "/" or len(suffix[3]) > 1))
+        is_word = len(suffix[3]) == 1 or suffix[3].lower() in PLAIN_WORDS
+        readings.append((suffix[1], suffix[3], suffix[2] == "/" or not is_word))
     for words, symbol, certain in readings:
         name, role = _name_and_role(words)
-        unit = read_unit(symbol, UNIT_OF_ROLE.get(role or ""))
-        if unit and unit.symbol == UNIT_OF_ROLE.get(role or ""):
-            role = ROLE_OF_UNIT[unit.symbol] if role == "reading" else role
-            break
-        if unit and certain:
-            role = role if role in ROLES_IN_ANY_UNIT else ROLE_OF_UNIT[unit.symbol]
-            break
-    else:
-        (name, role), unit = _name_and_role(outside), None
-    sign = -1 if "tpretpost" in _name_and_role(plain)[0] else 1
-    return Heading(text, name, "pulse" if plain == "#" else role, unit, cell, sign)
+        expected = UNIT_OF_ROLE.get(role or "")
+        unit = read_unit(symbol, expected)
+        if unit and unit.symbol == expected:
+            return name, ROLE_OF_UNIT[unit.symbol] if role == "reading" else role, unit
+        is_label = symbol == "A" and role in ("conductance", "resistance")
+        if unit and certain and not is_label:
+            if role == "gate" and unit.symbol == "A":
+                return name, "leak", unit
+            return name, role if role in ROLES_IN_ANY_UNIT else ROLE_OF_UNIT[unit.symbol], unit
+    name, role = _name_and_role(outside)
+    is_temperature = name == "t" and any(
+        u.strip("\u00b0 ").upper() in ("K", "C") for u in bracketed
+    )
+    return name, "setting" if is_temperature else role, None
 
 
 def read_unit(text: str, expected: str | None = None) -> Unit | None:
@@ -145,4 +170,8 @@ def is_unit(text: str) -> bool:
 
 def _name_and_role(words: str) -> tuple[str, str | None]:
     name = re.sub(r"[^a-z0-9]", "", re.sub("[\u03b4\u2206]|delta", "d", words.lower()))
-    return name, next((role for role, names in ROLES.items() if re.fullmatch(names, name)), None)
+    return name, _role(name) or _role(re.sub(r"[^a-z0-9]", "", TREATMENT.sub("", words.lower())))
+
+
+def _role(name: str) -> str | None:
+    return next((role for role, names in ROLES.items() if re.fullmatch(names, name)), None)

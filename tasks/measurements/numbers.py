@@ -16,7 +16,9 @@ NUMBER = re.compile(
     r"([eE][-+\u2212]?\d+)?\s?%?"
 )
 MISSING = re.compile(
-    r"|[-\u2013\u2014]+|[-+]?(nan|inf|infinity)|n/?a|null|none|#[A-Z/0]+[!?]|#n/a", re.I
+    r"|[-\u2013\u2014]+|[-+]?(nan|inf|infinity)|n/?a|null|none|#[A-Z/0]+[!?]|#n/a"
+    r"|over(flow|load|range)|ovld|ovf",
+    re.I,
 )
 GROUPED = re.compile(r"[-+\u2212]?[1-9]\d{0,2}([.,])\d{3}")
 """1,234 or 1.234: a decimal or thousands."""

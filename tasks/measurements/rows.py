@@ -4,15 +4,18 @@ import csv
 import re
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 
 from python_calamine import CalamineError, CalamineWorkbook
 
 from trispike.model.errors import InputError, suggest
 from trispike.model.text import read_text
+from trispike.tasks.measurements.blocks import MIN_DATA_ROWS
 from trispike.tasks.measurements.easyexpert import easyexpert_blocks, is_easyexpert
 from trispike.tasks.measurements.numbers import Row, is_number
+from trispike.tasks.measurements.percent_cells import percent_cells
 
 MAX_FILE_BYTES = 64 << 20
 MAX_CELLS = 5_000_000
@@ -21,7 +24,6 @@ MAX_LINE_LENGTH = 40 * MAX_COLUMNS
 MAX_UNPACKED_BYTES = 80 * MAX_CELLS
 FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,7})"[^>]{0,200}(?<!/)>')
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-MIN_DATA_ROWS = 3
 SAMPLE_LENGTH = 400_000  # characters, from which the separator is told
 NO_SEPARATOR = "\x1f"
 
@@ -34,6 +36,8 @@ class Sheet:
     rows: list[Row]
     semicolons: bool = False
     """They separate the columns where the comma marks decimals."""
+    hides_percent: bool = False
+    """Whether a cell shown as 60% may have been read as 0.6."""
 
 
 def read_sheets(path: Path, sheet: str | None = None, encoding: str | None = None) -> list[Sheet]:
@@ -55,6 +59,7 @@ def read_sheets(path: Path, sheet: str | None = None, encoding: str | None = Non
         zlib.error,
         EOFError,
         RuntimeError,
+        ParseError,
     ) as error:
         raise InputError(f"not a readable table: {error!s:.200}") from None
 
@@ -67,18 +72,21 @@ def _workbook_sheets(path: Path, wanted: str | None) -> list[Sheet]:
         names = [n for n in book.sheet_names if wanted is None or n.lower() == wanted.lower()]
         if wanted is not None and not names:
             raise InputError(f"no sheet named {wanted}; {suggest(wanted, book.sheet_names)}")
+        percents = percent_cells(path)
         for name in names:
             page = book.get_sheet_by_name(name, load_merged_cells=False)
             require_size(page.total_height, page.total_width)
-            cells = [
-                [_as_text(cell) for cell in row] for row in page.to_python(skip_empty_area=False)
-            ]
-            sheets.append(Sheet(f"sheet {name}", _numbered(cells)))
+            values = page.to_python(skip_empty_area=False)
+            cells = [[_as_text(cell) for cell in row] for row in values]
+            for (row, column), factor in (percents or {}).get(name, {}).items():
+                if isinstance(value := values[row][column], int | float):
+                    cells[row][column] = f"{value * factor:.14e}%"
+            sheets.append(Sheet(f"sheet {name}", _numbered(cells), hides_percent=percents is None))
     if len(sheets) == 1:
-        return [Sheet(sheets[0].part if wanted else "", sheets[0].rows)]
+        return sheets if wanted else [replace(sheets[0], part="")]
     # Notes and instruments' settings often fill the other sheets.
     data = [sheet for sheet in sheets if _mostly_numbers(sheet.rows)]
-    return data if len(data) > 1 else [Sheet("", data[0].rows if data else [])]
+    return data if len(data) > 1 else [replace(data[0], part="") if data else Sheet("", [])]
 
 
 def _require_unpacked_size(path: Path) -> None:
@@ -112,6 +120,9 @@ def _mostly_numbers(rows: list[Row]) -> bool:
 
 def _text_sheets(text: str) -> list[Sheet]:
     require_size(text.count("\n"), 1)
+    text = text.rstrip("\0\x1a")  # Some loggers pad or end a file with these.
+    if "\0" in text:
+        raise InputError("not text, or UTF-16 without its byte-order mark; save it as UTF-8")
     lines = text.split("\n")
     if max(map(len, lines)) > MAX_LINE_LENGTH:
         raise InputError(f"has a line past the limit of {MAX_LINE_LENGTH:,} characters")

@@ -1,16 +1,23 @@
 """Finding the table among a sheet's rows: its header, its data and what surrounds them."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
 
 from trispike.model.errors import InputError
+from trispike.tasks.measurements.blocks import (
+    MIN_DATA_ROWS,
+    footer_start,
+    is_comment,
+    stacked_tables,
+)
 from trispike.tasks.measurements.headers import Heading, is_unit, read_heading
 from trispike.tasks.measurements.numbers import Row, decimal_mark, is_number, is_text, to_numbers
-from trispike.tasks.measurements.rows import MIN_DATA_ROWS, Sheet, read_sheets, require_size
+from trispike.tasks.measurements.rows import Sheet, read_sheets, require_size
 
 MAX_PREAMBLE_ROWS = 2000
 
@@ -22,10 +29,16 @@ class Column:
     heading: Heading
     values: np.ndarray
     """Floats with NaN for gaps, or strings."""
+    failed: np.ndarray | None = None
+    """Marks the gaps that are not empty, but hold such as #REF!, NaN or an overflow."""
 
     @property
     def numeric(self) -> bool:
         return self.values.dtype.kind == "f"
+
+    def where(self, rows: np.ndarray) -> "Column":
+        failed = None if self.failed is None else self.failed[rows]
+        return replace(self, values=self.values[rows], failed=failed)
 
     def __str__(self) -> str:
         return repr(self.heading.text) if self.heading.text else f"column {self.number}"
@@ -41,9 +54,21 @@ class Table:
     """Each row's line in the file, counted from 1."""
     titles: tuple[str, ...] = ()
     """The lines above the header, or above the data if there is none, with spaces between cells."""
+    footer: tuple[tuple[int, str], ...] = ()
+    """The lines below the data, each with its number."""
+    comments: tuple[str, ...] = ()
+    """Those amid the data."""
+    hides_percent: bool = False
+    """Whether a cell shown as 60% may have been read as 0.6."""
+
+    @property
+    def remarks(self) -> list[str]:
+        """All that the file says in words about this table."""
+        headings = [column.heading.text for column in self.columns]
+        return [*self.titles, *headings, *self.comments, *(text for _, text in self.footer)]
 
     def where(self, rows: np.ndarray, part: str = "") -> "Table":
-        columns = [replace(column, values=column.values[rows]) for column in self.columns]
+        columns = [column.where(rows) for column in self.columns]
         part = ", ".join(filter(None, (self.part, part)))
         return replace(self, part=part, columns=columns, lines=self.lines[rows])
 
@@ -55,20 +80,25 @@ def read_tables(path: Path, sheet: str | None = None, encoding: str | None = Non
     tables, source = [], str(path)
     try:
         for found in read_sheets(path, sheet, encoding):
-            source = f"{path} ({found.part})" if found.part else str(path)
-            tables.append(_table(path, found))
+            blocks = stacked_tables(found.rows)
+            for number, rows in enumerate(blocks, 1):
+                part = ", ".join(filter(None, (found.part, f"table {number}" * (len(blocks) > 1))))
+                source = f"{path} ({part})" if part else str(path)
+                tables.append(_table(path, replace(found, part=part, rows=rows)))
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
     return tables
 
 
 def _table(path: Path, sheet: Sheet) -> Table:
-    rows = sheet.rows
-    start = _data_start(rows[:MAX_PREAMBLE_ROWS])
-    above = [cells for _, cells in rows[:start]]
-    body = [row for row in rows[start:] if not _is_comment(row[1]) and row[1] not in above[-3:]]
-    while not any(map(is_number, body[-1][1])):  # A footer, or readings that all failed.
-        body.pop()
+    end = footer_start(sheet.rows)
+    start = _data_start(sheet.rows[: min(end, MAX_PREAMBLE_ROWS)])
+    while not any(map(is_number, sheet.rows[end - 1][1])):
+        end -= 1
+    above, below = [cells for _, cells in sheet.rows[:start]], sheet.rows[start:end]
+    header = above[-3:]
+    comments = tuple(_joined(cells) for _, cells in below if is_comment(cells))
+    body = [row for row in below if not (comments and is_comment(row[1])) and row[1] not in header]
     body, titles = _without_titles(body, above)
     lines = [line for line, _ in body]
     width = max(len(cells) for _, cells in body)
@@ -76,27 +106,74 @@ def _table(path: Path, sheet: Sheet) -> Table:
     by_column = list(zip(*(cells + [""] * (width - len(cells)) for _, cells in body), strict=True))
     filled = [index for index, cells in enumerate(by_column) if any(cells)]
     mark = decimal_mark(chain.from_iterable(by_column))
+    side_notes = _side_notes(by_column, filled)
+    filled = [index for index in filled if index not in side_notes]
+    if side_notes:
+        comments += tuple(filter(None, (_joined(cells[side_notes[0] :]) for _, cells in body)))
     names, header_rows = _names(above, filled, lines[0], has_points=mark == ".")
     if mark is None and sheet.semicolons and any("," in c for c in chain(*by_column)):
         mark = ","
 
-    columns = []
-    for index in filled:
-        cells, name = by_column[index], names.get(index, "")
-        sample = [cell for cell in cells[:: max(len(cells) // 200, 1)] if cell]
-        if sample and sample[0].endswith("%") and "%" not in name:
-            name += " (%)"
-        heading = read_heading(name)
-        if heading.role in ("cell", "label") or sum(map(is_text, sample)) > len(sample) / 2:
-            columns.append(Column(index + 1, heading, np.array(cells)))
-        else:
-            columns.append(Column(index + 1, heading, to_numbers(cells, lines, mark)))
+    columns = [_column(i + 1, names.get(i, ""), by_column[i], lines, mark) for i in filled]
     if len(set(titles)) > 1:
         are_cells = all(read_heading(title).cell for title in set(titles))
         heading = read_heading("cell" if are_cells else "kind")
         columns.append(Column(width + 1, heading, np.array(titles)))
-    preamble = tuple(" ".join(filter(None, cells)) for cells in above[: len(above) - header_rows])
-    return Table(path, sheet.part, columns, np.array(lines), preamble)
+    return Table(
+        path,
+        sheet.part,
+        _without_letter_units(columns),
+        np.array(lines),
+        tuple(map(_joined, above[: len(above) - header_rows])),
+        tuple((line, _joined(cells)) for line, cells in sheet.rows[end:]),
+        comments,
+        sheet.hides_percent,
+    )
+
+
+def _joined(cells: list[str]) -> str:
+    return " ".join(filter(None, cells))
+
+
+def _column(
+    number: int, name: str, cells: tuple[str, ...], lines: list[int], mark: str | None
+) -> Column:
+    heading = read_heading(name)
+    sample = [cell for cell in cells[:: max(len(cells) // 200, 1)] if cell]
+    sample = sample or [cell for cell in cells if cell]
+    if heading.role in ("cell", "label") or sum(map(is_text, sample)) > len(sample) / 2:
+        return Column(number, heading, np.array(cells))
+    values = to_numbers(cells, lines, mark)
+    if "%" in "".join(cells) and (heading.unit is None or heading.unit.symbol != "%"):
+        # Beside cells in percent, and under no such unit, a bare number is a fraction.
+        values *= [1 if cell.endswith("%") else 100 for cell in cells]
+        heading = read_heading(f"{name} (%)")
+    failed = np.isnan(values)
+    failed[failed] = [bool(cells[row]) for row in np.flatnonzero(failed)]
+    return Column(number, heading, values, failed)
+
+
+def _side_notes(by_column: list[tuple[str, ...]], filled: list[int]) -> list[int]:
+    """The columns to the right of an empty one, if they hold a few words and settings."""
+    apart = [index for before, index in pairwise(filled) if index > before + 1]
+    for first in apart:
+        right = [index for index in filled if index >= first]
+        counts = [sum(map(bool, by_column[index])) for index in right]
+        has_words = any(map(is_text, by_column[first][:MAX_PREAMBLE_ROWS]))
+        if has_words and max(counts) < len(by_column[0]) / 2:
+            return right
+    return []
+
+
+def _without_letter_units(columns: list[Column]) -> list[Column]:
+    """Beside "Current B", the A of "Current A" is a name and not amperes."""
+    texts = {column.heading.text for column in columns}
+    return [
+        replace(column, heading=replace(column.heading, unit=None))
+        if re.sub(r"A(\W?)$", r"B\1", column.heading.text) in texts - {column.heading.text}
+        else column
+        for column in columns
+    ]
 
 
 def _without_titles(body: list[Row], above: list[list[str]]) -> tuple[list[Row], list[str]]:
@@ -118,17 +195,13 @@ def _without_titles(body: list[Row], above: list[list[str]]) -> tuple[list[Row],
     return rows, titles
 
 
-def _is_comment(cells: list[str]) -> bool:
-    return cells[0].startswith(("#", "%", "//")) and is_text(cells[0])
-
-
 def _data_start(rows: list[Row]) -> int:
     """The row after the last one of names that precedes a run of data."""
     numbers = [{i for i, c in enumerate(cells) if is_number(c)} for _, cells in rows]
     texts = [{i for i, c in enumerate(cells) if is_text(c)} for _, cells in rows]
     # Judged on the later rows, since a preamble may be longer than the table.
     with_numbers = [
-        row for row in range(len(rows)) if numbers[row] and not _is_comment(rows[row][1])
+        row for row in range(len(rows)) if numbers[row] and not is_comment(rows[row][1])
     ]
     if not with_numbers:
         raise InputError("holds no table of numbers" if rows else "is empty")
@@ -161,7 +234,7 @@ def _names(
     """The header, joined with its units below and its groups above; and how many rows it takes."""
     rows = [dict(enumerate(cells)) for cells in above]
     for row in rows:
-        if _is_comment([row[0]]):
+        if is_comment([row[0]]):
             row[0] = row[0].lstrip("#%/ ") or ("" if len(row) > len(filled) else row[0])
             if not row[0]:  # The mark stood apart, in a place of its own.
                 row.update({index: row.get(index + 1, "") for index in range(len(row))})
@@ -175,7 +248,7 @@ def _names(
     if len(named) == 1 and len(filled) > 1 and named[0] == filled[0] and not units:
         return {}, 0  # A title.
     if max(named, default=0) < filled[-1] and len(named) > 1 and len(named) < len(filled):
-        if has_points and _is_comment(above[-1]):
+        if has_points and is_comment(above[-1]):
             return {}, 0  # A remark with a comma in it.
         raise InputError(
             f"the data from line {first_line} on have more columns than their header; "

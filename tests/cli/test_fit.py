@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 import pytest
-from lab import EXAMPLES, cycles_us, noisy, public_file, save
+from lab import EXAMPLES, cycles_us, fit_cells, noisy, public_file, save, sharp_sweep_a
 from PIL import Image
 from typer.testing import CliRunner
 
@@ -13,6 +13,7 @@ from trispike.cli.fit import app
 from trispike.model.devices.device import load_device
 from trispike.model.devices.timing import device_timing
 from trispike.model.errors import InputError
+from trispike.tasks.fitting.plot import draw_fits
 
 
 @pytest.fixture
@@ -108,6 +109,12 @@ def test_an_iv_sweep_is_refused_and_nothing_is_written(folder, kind):
         (["--read-voltage", "0"], "other than 0"),
         (["--encoding", "klingon"], "not a known text encoding"),
         (["--plot", "curves.doc"], "must end in .png"),
+        (["--rows", "40-5"], "not lines such as"),
+        (["--rows", "5-100,900-"], "900- picks no reading; they are on lines 3-303"),
+        (["--rows", "other.csv=5-"], "none of the files"),
+        (["--reverse", "other.csv"], "no curve has that name"),
+        (["--leave-out", "other.csv"], "no cell has that name"),
+        (["--leave-out", "pulses.csv"], "leaves no cell"),
     ],
 )
 def test_bad_arguments_write_nothing(folder, arguments, cause):
@@ -122,6 +129,69 @@ def test_a_measurement_given_as_the_output_is_kept(folder):
     with pytest.raises(InputError, match=r"ends in \.toml"):
         fit("pulses", path, output="lab.csv")
     assert path.read_text() == text
+
+
+def test_what_is_left_out_is_in_the_text_the_json_and_the_picture(folder):
+    g_us = np.append(noisy(np.full(40, 10.0), 0.2), cycles_us())
+    g_us[60] = 5
+    path = save(folder / "lab.csv", "G (uS)", g_us)
+    text = fit("pulses", "lab.csv", "--plot", "fit.svg")
+    assert "Left out 1 reading(s) of 'G (uS)' in lab.csv, line 62: alone" in text
+    assert "Left out 40 reading(s) of 'G (uS)' in lab.csv, lines 2-41: idle" in text
+    left_out = fit_json("pulses", path)["left_out"]
+    assert [(one["lines"], one["count"]) for one in left_out] == [([[62, 62]], 1), ([[2, 41]], 40)]
+    assert all(one["reason"] in (folder / "fit.svg").read_text() for one in left_out)
+    marks = draw_fits(fit_cells("pulses", path), [False]).subfigs[1].axes[0].lines
+    assert marks[1].get_xydata().tolist() == [[62, 5]]
+
+
+def test_each_option_that_steers_reaches_the_fit(folder):
+    picked = fit_json(
+        "pulses", EXAMPLES / "pulses.csv", "--rows", "3-103", "--branch", "depression"
+    )
+    assert picked["fits"][0]["values"]["ramps_down"] == 1 and picked["assumed"][1] == "beta_p"
+    turned = fit_json("stdp", EXAMPLES / "pairs.csv", "--dt", "pre-post", "--branch", "minus")
+    assert (turned["a_plus"], turned["a_minus"]) == (None, pytest.approx(0.6, rel=0.05))
+    rising = fit_json("transfer", EXAMPLES / "transfer.csv", "--branch", "rising", "--keep-all")
+    assert rising["threshold_v"] == pytest.approx(-10, rel=0.05)
+
+
+def test_a_private_device_file_stays_private_and_another_picture_stays_too(folder):
+    (folder / "mine.toml").touch(0o600)
+    (folder / "mine.decay.png").write_bytes(b"drawn by something else")
+    assert fit_json("decay", EXAMPLES / "decay.csv")["plot"] == "mine.decay.2.png"
+    assert (folder / "mine.toml").stat().st_mode & 0o777 == 0o600
+    assert (folder / "mine.decay.png").read_bytes() == b"drawn by something else"
+
+
+def test_a_refusal_changes_neither_the_device_nor_its_picture(folder):
+    t_s = np.linspace(0, 5, 50)
+    fast, slow = (
+        save(folder / f"{k}.csv", "t/s,G/uS", k * t_s, 1 + np.exp(-t_s)) for k in (0.05, 2000)
+    )
+    fit("decay", fast)
+    (folder / "notes.png").write_bytes(b"mine")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    with pytest.raises(InputError, match=r"2000\.csv is no cell of the same device"):
+        fit("decay", slow)
+    with pytest.raises(InputError, match="would be lost"):
+        fit("decay", fast, "--terms", "2", "--plot", "notes.png")
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+    replaced = fit_json("decay", slow, "--leave-out", "0.05.csv")
+    assert (replaced["tau_s"], replaced["cells"]) == (pytest.approx([2000]), 1)
+
+
+def test_a_poor_cell_is_named_and_is_not_in_the_headline(folder):
+    gate_v = np.linspace(0, 4, 81)
+    good = [sharp_sweep_a(gate_v, 1) * noisy(np.ones(81), 0.003, seed) for seed in range(3)]
+    worn = np.minimum(good[0], (1 + 0.8 * gate_v) * noisy(np.full(81, 3e-6), 3e-7))
+    columns = np.repeat([*"abcd"], 81), np.tile(gate_v, 4), np.concatenate([*good, worn])
+    path = save(folder / "lab.csv", "cell,Vg (V),Id (A)", *columns)
+    result = fit_json("transfer", path)
+    assert [entry["in_device"] for entry in result["fits"]] == [True, True, True, False]
+    assert (result["threshold_v"], result["cells"]) == (pytest.approx(1, abs=0.01), 3)
+    assert load_device("mine.toml").transfer.threshold_v == pytest.approx(result["threshold_v"])
+    assert "[transfer] leaves out lab.csv, cell d" in fit("transfer", path)
 
 
 def test_the_command_starts_without_the_heavy_libraries():

@@ -6,7 +6,7 @@ import numpy as np
 from data_sets import data_set
 
 from trispike.tasks.fitting.files import FITTERS
-from trispike.tasks.measurements.columns import ReadOptions
+from trispike.tasks.measurements.options import ReadOptions
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "measurements"
 
@@ -63,3 +63,24 @@ def fit_cells(kind, *paths, choices=None, **options):
 def fit_one(kind, *paths, **options):
     (cell,) = fit_cells(kind, *paths, **options)
     return cell.fits[0]
+
+
+def save_texts(folder, *texts):
+    paths = [folder / f"{name}.csv" for name in "abcdefgh"[: len(texts)]]
+    for path, text in zip(paths, texts, strict=True):
+        path.write_text(text, encoding="utf-8")
+    return paths
+
+
+def cell_of(folder, kind, *texts, **options):
+    (cell,) = fit_cells(kind, *save_texts(folder, *texts), **options)
+    return cell
+
+
+def lines_left_out(cell, words):
+    """The ranges of lines whose reason holds these words."""
+    return [lines for one in cell.left_out if words in one["reason"] for lines in one["lines"]]
+
+
+def sharp_sweep_a(gate_v, threshold_v, slope_a_per_v=2e-5):
+    return slope_a_per_v * np.maximum(gate_v - threshold_v, 0) + 1e-10

@@ -86,7 +86,10 @@ def test_one_file_may_hold_several_cells(tmp_path, text):
 def test_skipped_readings_are_reported(tmp_path):
     readings = [{20: "n/a", 70: 0}.get(pulse, g) for pulse, g in enumerate(G_US)]
     (cell,) = fit_cells("pulses", save(tmp_path / "lab.csv", "pulse,G (uS)", N, readings))
-    assert [note[:14] for note in cell.notes] == ["skipped 1 lone", "skipped 1 read"]
+    assert [(one["lines"], one["reason"][:5]) for one in cell.left_out] == [
+        ([[22, 22]], "empty"),
+        ([[72, 72]], "alone"),
+    ]
 
 
 def test_the_crosssim_ramps_are_fitted():
@@ -143,7 +146,7 @@ def test_a_window_may_have_one_side(tmp_path):
     dw = noisy(np.maximum(window(BOTH_MS), 0), 0.005)
     (cell,) = fit_cells("stdp", save(tmp_path / "lab.csv", "dt (ms),dw", BOTH_MS, dw))
     assert [fit.section for fit in cell.fits] == ["stdp.plus"]
-    assert "minus varies by no more than its noise" in cell.notes[0]
+    assert "minus varies by no more than its noise" in cell.left_out[0]["reason"]
 
 
 def test_triplets_without_signs_need_their_order(tmp_path):
@@ -168,7 +171,7 @@ def test_the_two_directions_of_a_gate_sweep_may_stand_side_by_side(tmp_path):
     [
         ("pulses", table_text("pulse,I (uA)", N, G_US), "--read-voltage"),
         ("pulses", table_text("pulse,G (uS)", N[::-1], G_US[::-1]), "only counts down"),
-        ("pulses", table_text("n,a,b", N, G_US, 300 + G_US / 99), "name the readings with --y"),
+        ("pulses", table_text("n,a,b", N, G_US, 300 + N % 7 / 9), "name the readings with --y"),
         ("pulses", table_text("index,V (V),G (uS)", N, N / 50 - 1, G_US), "a voltage sweep"),
         ("decay", table_text("time,I (nA)", T_S, np.exp(-T_S)), "--x-unit"),
         ("decay", table_text("t/s,I1,I2", T_S, np.exp(-T_S), T_S), "any of 'I1', 'I2'"),

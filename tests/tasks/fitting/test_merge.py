@@ -1,6 +1,18 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
-from lab import EXAMPLES, fit_cells, save, save_cycles, window
+from lab import (
+    EXAMPLES,
+    cycles_us,
+    fit_cells,
+    noisy,
+    ramp,
+    save,
+    save_cycles,
+    sharp_sweep_a,
+    window,
+)
 
 from trispike.model.devices.device import PRESET_FOLDER, load_device
 from trispike.model.devices.pulses import pulse_response
@@ -16,7 +28,9 @@ def output(tmp_path, monkeypatch):
 
 
 def add(output, kind, *paths, **options):
-    merge_cells(output, fit_cells(kind, *paths, **options))
+    output.write_text(
+        merge_cells(output, fit_cells(kind, *paths, **options), options.get("leave_out", ())).text
+    )
     return load_device(output)
 
 
@@ -113,3 +127,110 @@ def test_another_toml_file_is_not_overwritten(output):
     with pytest.raises(InputError, match="not a device file"):
         add(output, "pulses", EXAMPLES / "pulses.csv")
     assert output.read_text() == "[network]\nneurons = 3\n"
+
+
+T_S, GATE_V = np.linspace(0, 5, 50), np.linspace(0, 4, 41)
+DT_MS = np.linspace(10, 700, 15)
+STRANGERS = {
+    "a time constant": ("decay", "t/s,G/uS", lambda k: (T_S * 60**k, 1 + np.exp(-T_S))),
+    "a response of the other sign": (
+        "decay",
+        "t/s,G/uS",
+        lambda k: (T_S, 3 + (-1) ** k * np.exp(-T_S)),
+    ),
+    "a conductance": ("pulses", "G/uS", lambda k: (cycles_us() * 1000**k,)),
+    "a number of pulses": ("pulses", "G/uS", lambda k: (cycles_us(pulses=20 * 25**k),)),
+    "a threshold": ("transfer", "Vg,Id/A", lambda k: (GATE_V, sharp_sweep_a(GATE_V, 0.5 + 2 * k))),
+    "a window": ("stdp", "dt/ms,dw", lambda k: (DT_MS, window(DT_MS) * 100**k)),
+}
+
+
+@pytest.mark.parametrize("name", STRANGERS)
+def test_fits_that_cannot_be_cells_of_one_device_are_never_averaged(output, name):
+    kind, header, columns = STRANGERS[name]
+    *axis, readings = columns(0)
+    one, stranger = (save(output.with_name(f"{k}.csv"), header, *columns(k)) for k in (0, 1))
+    add(output, kind, one)
+    with pytest.raises(InputError, match=r"1\.csv is no cell of the same device: .*--leave-out"):
+        add(output, kind, stranger)
+    # Two that agree outvote it.
+    pair = add(output, kind, save(output.with_name("2.csv"), header, *axis, 1.05 * readings))
+    merged = merge_cells(output, fit_cells(kind, stranger))
+    assert getattr(merged.device, kind) == getattr(pair, kind)
+    assert merged.device.variation == pair.variation and "leaves out 1.csv" in merged.notes[0]
+
+
+def save_cells(path, **curves):
+    return save(path, ",".join(f"G cell {name} (uS)" for name in curves), *curves.values())
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        (cycles_us(noise=0.08), "scatter far more"),
+        (30 + 20 * np.tanh(8 * np.cos(np.linspace(-np.pi, np.pi, 101))), "poor"),
+        (noisy(np.full(101, 10.0), 0.1), "flat"),
+    ],
+    ids=["noisy", "another shape", "dead"],
+)
+def test_a_bad_cell_stays_out_of_the_device_and_is_named(output, bad, cause):
+    path = save_cells(output.with_name("lab.csv"), a=cycles_us(), b=bad, c=cycles_us(seed=1))
+    cells = fit_cells("pulses", path)
+    merged = merge_cells(output, cells)
+    assert merged.device.pulses.beta_d == pytest.approx(3.5, rel=0.02)
+    assert merged.device.pulses.use == "equations" and merged.device.variation.response < 0.01
+    said = [*merged.notes, *(f"{one['column']} {one['reason']}" for one in cells[-1].left_out)]
+    assert any("cell b" in words and cause in words for words in said)
+
+
+def test_a_cell_is_left_out_by_name_even_if_the_file_holds_it_already(output):
+    curves = {name: cycles_us(high=high) for name, high in zip("abc", (50, 52, 90), strict=True)}
+    path = save_cells(output.with_name("lab.csv"), **curves)
+    assert add(output, "pulses", path).pulses.g_max == pytest.approx(64e-6, rel=0.01)
+    device = add(output, "pulses", path, leave_out=["C"])
+    assert device.pulses.g_max == pytest.approx(51e-6, rel=0.01)
+    assert [fit.superseded for fit in device.fits] == [False, False, True]
+    assert add(output, "pulses", path, leave_out=["cell b", "c"]).variation.response == 0
+
+
+def test_a_missing_curve_is_marked_assumed_until_it_is_measured(output):
+    up = save(output.with_name("up.csv"), "G (uS)", 3 + 2 * ramp(3, 30))
+    pulses = add(output, "pulses", up, choices={"cell": "A"}).pulses
+    assert [pulses.beta_p, pulses.beta_d, pulses.g_min] == pytest.approx([3, 3, 3e-6], rel=1e-3)
+    assumed = [line.split()[0] for line in output.read_text().splitlines() if "# assumed" in line]
+    assert assumed == ["pulses_down", "beta_d", "depression"]
+    down = save(output.with_name("down.csv"), "G (uS)", 5 - 2 * ramp(1, 30))
+    device = add(output, "pulses", down, choices={"cell": "A"})
+    assert [device.pulses.beta_p, device.pulses.beta_d] == pytest.approx([3, 1], rel=1e-3)
+    assert "assumed" not in output.read_text() and len(device.fits) == 2
+    assert not device.variation.model_dump(exclude_defaults=True)
+
+
+def test_an_assumption_never_replaces_a_written_value(output):
+    output.write_text((PRESET_FOLDER / "seo-wse2.toml").read_text())
+    pulses = add(
+        output, "pulses", EXAMPLES / "pulses.csv", choices={"branch": "potentiation"}
+    ).pulses
+    assert (pulses.beta_p, pulses.beta_d) == (pytest.approx(2, rel=0.02), 21)
+
+
+def test_no_comment_is_lost_with_the_value_beside_it(output):
+    text = (PRESET_FOLDER / "seo-hybrid.toml").read_text()
+    table = "[pulses]\npotentiation = [\n  1e-9, # dark\n  2e-9, # 'lit' # twice\n]\n"
+    output.write_text(text.replace("[pulses]\n", table))
+    comments = [line[line.index("#") :] for line in output.read_text().splitlines() if "#" in line]
+    for high in (50, 55):
+        add(output, "pulses", save_cycles(output.with_name(f"{high}.csv"), high=high))
+    kept = output.read_text()
+    assert [c for c in comments if kept.count(c) < comments.count(c)] == []
+    assert kept.count("# dark") == 1
+
+
+def test_a_released_file_takes_further_fits_and_loses_a_bad_mean(output):
+    output.write_text(Path(__file__).with_name("two_decays_format_1.toml").read_text())
+    assert add(output, "pulses", EXAMPLES / "pulses.csv").decay.tau_s == pytest.approx([1000], 1e-3)
+    again = save(output.with_name("again.csv"), "t/s,G/uS", 0.06 * T_S, 1 + np.exp(-T_S))
+    device = add(output, "decay", again)
+    assert device.decay.tau_s == pytest.approx([0.055], rel=0.01)
+    assert device.variation.time_constant < 0.15
+    assert not any(fit.superseded for fit in device.fits)

@@ -25,6 +25,19 @@ def test_each_record_is_a_cell_and_derived_columns_are_passed_over(tmp_path):
     assert fits[0]["unit"] == "A"
 
 
+@pytest.mark.parametrize(
+    ("separator", "encoding", "line_end"),
+    [(";", "cp1252", "\r\n"), ("\t", "utf-16", "\r\n"), (",", "utf-8-sig", "\r")],
+)
+def test_an_export_saved_again_gives_the_same_fit(tmp_path, separator, encoding, line_end):
+    text = record("GateV, DrainI", GATE_V, drain_current_a(GATE_V, -10))
+    (tmp_path / "clean.csv").write_text(text)
+    saved = "L = 5 \u00b5m\n" + text.replace(", ", separator)
+    (tmp_path / "saved.csv").write_text(saved, encoding, newline=line_end)
+    clean, again = (fit_one("transfer", tmp_path / name) for name in ("clean.csv", "saved.csv"))
+    np.testing.assert_equal(again.values, clean.values)
+
+
 def test_the_read_voltage_picks_one_of_the_stepped_drain_voltages(tmp_path):
     settings = (
         "TestParameter, Channel.VName, Vg, Vd\nTestParameter, Channel.Func, VAR1, VAR2\n"

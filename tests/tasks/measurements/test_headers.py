@@ -33,6 +33,20 @@ def test_a_heading_gives_its_role_and_unit(text, role, symbol, scale):
     assert heading.unit.scale == pytest.approx(scale, rel=1e-9, abs=0)
 
 
-@pytest.mark.parametrize("text", ["V_s", "G (a.u.)", "G (uS/um)", "time"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "V_s",
+        "G (a.u.)",
+        "G (uS/um)",
+        "time",
+        "G min",
+        "Pulse amp",
+        "Pulse(s)",
+        "Conductance (A)",
+        "I/V",
+        "GateV",
+    ],
+)
 def test_no_unit_is_invented(text):
     assert read_heading(text).unit is None

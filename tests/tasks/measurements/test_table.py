@@ -52,6 +52,7 @@ VARIANTS = {
     "columns reversed": each_line(lambda line: ",".join(line.split(",")[::-1])),
     "units below the names": units_below,
     "a footer": lambda text: text + "\nEnd of data\n",
+    "a footer of settings": lambda text: text + "\nAverages,5\nWidth/um =,10\n",
     "typeset minus": lambda text: text.replace("-", "\u2212"),
 }
 
@@ -86,6 +87,21 @@ def test_a_file_saved_another_way_gives_the_same_fit(tmp_path, sample, variant):
     path = tmp_path / "saved.txt"
     path.write_bytes(VARIANTS[variant](clean_text(sample)).encode())
     np.testing.assert_equal(fitted(sample, path), clean_fit(sample))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "line_end", "variant"),
+    [
+        ("cp1252", "\r\n", "semicolons and decimal commas"),
+        ("utf-16", "\r\n", "tabs"),
+        ("utf-8-sig", "\r", "spaces"),
+    ],
+)
+@pytest.mark.parametrize("sample", KINDS)
+def test_other_encodings_need_no_option(tmp_path, sample, encoding, line_end, variant):
+    text = "Ger\u00e4t at 25 \u00b0C\n" + VARIANTS[variant](clean_text(sample))
+    (tmp_path / "saved.txt").write_text(text.replace("uS", "\u00b5S"), encoding, newline=line_end)
+    np.testing.assert_equal(fitted(sample, tmp_path / "saved.txt"), clean_fit(sample))
 
 
 @pytest.mark.parametrize("sample", KINDS)
@@ -129,6 +145,12 @@ def test_the_titles_and_each_rows_line_are_kept(tmp_path, header):
     assert (table.lines - header.count("\n")).tolist() == [2, 4, 5]
 
 
+def test_a_letter_that_names_a_column_is_no_unit(tmp_path):
+    (tmp_path / "lab.csv").write_text("Current A,Current B,Current (A)\n" + "1,2,3\n" * 3)
+    (table,) = read_tables(tmp_path / "lab.csv")
+    assert [bool(column.heading.unit) for column in table.columns] == [False, False, True]
+
+
 def test_aligned_names_may_hold_spaces(tmp_path):
     (tmp_path / "lab.txt").write_text("Pulse number   Read current (nA)\n1 2.5\n2 3.5\n3 4.5\n")
     (table,) = read_tables(tmp_path / "lab.txt")
@@ -146,6 +168,8 @@ def test_aligned_names_may_hold_spaces(tmp_path):
         ("lab.csv", b"n;G\n1;950\n2;1.020\n3;1.100\n", "line 3: .*decimals or thousands"),
         ("lab.csv", b"n,G\n1,1.5\n2,2.5\n3,3.5\n4,about 4\n5,5.5\n", "line 5: 'about 4' is not"),
         ("lab.csv", b"n,G (\x81S)\n1,1.5\n", "save it as UTF-8"),
+        ("lab.csv", "n,G\n1,1.5\n".encode("utf-16-le"), "byte-order mark"),
+        ("lab.csv", b"n,G\n1,1.5\n2,2.5\n3,3.5\nfour,4.5\n", "line 5: 'four' is not"),
         ("lab.xlsx", b"n,G\n1,1.5\n", "not a readable table"),
     ],
 )

@@ -1,0 +1,68 @@
+"""Which cells of a workbook are shown as percent. They hold a hundredth of what they show."""
+
+import re
+import zipfile
+from pathlib import Path
+from xml.etree import ElementTree
+
+Factors = dict[tuple[int, int], float]
+"""From the number in a cell to the percent shown, by row and column from 0."""
+
+PERCENT_STYLE = re.compile(rb'<(?:\w+:)?xf [^>]*numFmtId="(?:9|10)"|formatCode="[^"]*%')
+LITERAL = re.compile(r'"[^"]*"|\\.')
+ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+ODS_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
+
+
+def percent_cells(path: Path) -> dict[str, Factors] | None:
+    """For each sheet that has any. None for the binary formats, whose styles cannot be read."""
+    if not zipfile.is_zipfile(path):
+        return None
+    with zipfile.ZipFile(path) as archive:
+        if "content.xml" in archive.namelist():
+            content = archive.read("content.xml")
+            return _in_ods(content) if b'"percentage"' in content else {}
+        if "xl/workbook.xml" not in archive.namelist():
+            return None
+        styles = [name for name in archive.namelist() if name.endswith("styles.xml")]
+        has_any = any(PERCENT_STYLE.search(archive.read(name)) for name in styles)
+    return _in_xlsx(path) if has_any else {}
+
+
+def _in_xlsx(path: Path) -> dict[str, Factors]:
+    import openpyxl  # type: ignore[import-untyped,unused-ignore]  # Slow, and seldom needed.
+
+    found: dict[str, Factors] = {}
+    with path.open("rb") as file:
+        for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+            sheet.reset_dimensions()  # Some programs state them wrongly.
+            found[sheet.title] = {
+                # A percent sign in quotes is only a label.
+                (cell.row - 1, cell.column - 1): (
+                    100.0 if "%" in LITERAL.sub("", cell.number_format) else 1.0
+                )
+                for row in sheet.iter_rows()
+                for cell in row
+                if cell.value is not None and "%" in cell.number_format
+            }
+    return found
+
+
+def _in_ods(content: bytes) -> dict[str, Factors]:
+    found: dict[str, Factors] = {}
+    for sheet in ElementTree.fromstring(content).iter(f"{ODS_TABLE}table"):
+        factors = found.setdefault(sheet.get(f"{ODS_TABLE}name", ""), {})
+        top = 0
+        for row in sheet.iter(f"{ODS_TABLE}table-row"):
+            left, height = 0, int(row.get(f"{ODS_TABLE}number-rows-repeated", 1))
+            for cell in row:
+                width = int(cell.get(f"{ODS_TABLE}number-columns-repeated", 1))
+                if cell.get(ODS_TYPE) == "percentage":
+                    factors |= {
+                        (top + down, left + right): 100.0
+                        for down in range(height)
+                        for right in range(width)
+                    }
+                left += width
+            top += height
+    return found
