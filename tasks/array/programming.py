@@ -93,14 +93,13 @@ def read_targets(path: Path, section: ArraySection, unit: str | None = None) -> 
     """Weights from 0 to 1, or conductances that the meter can read."""
     table, circuit = read_cells(path, section, unit), Circuit(section)
     if table.is_siemens:
-        # A scan reads a dead cell a little either side of zero.
-        least, most = -NOISE_STEPS * circuit.step_s, (circuit.overrange - 1) * circuit.step_s
-        symbol, advice = (
-            " S",
-            (
-                f"the meter reads 0 to {most:.3g} S. Check the table's unit, or "
-                "array.feedback_ohm, array.read_v and array.max_current_a"
-            ),
+        # A scan reads a dead cell either side of zero.
+        least = -np.inf if table.is_scan else -NOISE_STEPS * circuit.step_s
+        most = (circuit.overrange - 1) * circuit.step_s
+        symbol = " S"
+        advice = (
+            f"the meter reads 0 to {most:.3g} S. Check the table's unit, or "
+            "array.feedback_ohm, array.read_v and array.max_current_a"
         )
     else:
         least, most = 0, 1

@@ -30,7 +30,7 @@ MAX_LINES = 1000
 # What `scan` and `program` write beside a conductance.
 SCAN_NAMES = ("raw", "rawdark")
 RESULT_NAMES = ("target", "error", "status")
-CONDITION_ROLES = ("time", "spread", "setting", "read", "leak")
+CONDITION_ROLES = ("time", "spread", "read", "leak", "cell")
 
 
 class CellTable(NamedTuple):
@@ -118,7 +118,8 @@ def _value_column(
     def is_beside(heading: Heading, entries: list[Entry]) -> bool:
         if is_scan and heading.name in SCAN_NAMES + RESULT_NAMES:
             return True
-        return heading.role in (*CONDITION_ROLES, "cell") or is_aside(heading, entries)
+        is_condition = heading.role in CONDITION_ROLES or heading.name.startswith("temp")
+        return is_condition or is_aside(heading, entries)
 
     found = [column for column in columns if not is_beside(*column)]
     roles = [heading.role for heading, _ in found]

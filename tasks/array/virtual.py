@@ -74,7 +74,7 @@ def with_users_device(design: Design, named_before: str, given: Collection[str])
     had_stand_in = named_before == DEFAULTS.device
     if had_stand_in and "device" not in given and design.device.content:
         keys["device"] = LEARNT_WITH
-        keys["gates_per_cell"] = gates_of(design.device.content)
+        keys["gates_per_cell"] = max(section.gates_per_cell, gates_of(design.device.content))
     name = keys.get("device", section.device) or design.device.name
     if name.lower() == DEFAULTS.device:
         return design

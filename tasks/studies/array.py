@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trispike.model.array.cells import PULSE_S, follows_equations, sees_light
+from trispike.model.array.cells import PULSE_S, follows_equations
 from trispike.model.design import Design
 from trispike.model.design_file import changed, load_design
 from trispike.model.devices.device import Device, load_device
@@ -60,7 +60,7 @@ def run(study: Study) -> Report:
         (PAPER_FORM,): Arm(experiments.paper_form(design), data, experiments.infer_trial),
         (TILED,): Arm(design, data, experiments.infer_trial),
     }
-    if sees_light(device):
+    if follows_equations(device) or device.decay:
         arms[CAMERA,] = Arm(design, data, experiments.sense_trial)
     scores = {name: found for (name,), found in study.scored("accuracy", ["form"], arms).items()}
     _currents(study, report, scores[PAPER_FORM])

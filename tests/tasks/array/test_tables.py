@@ -149,6 +149,7 @@ def test_conductances(form, file):
         (listed("row,column,G", lambda r, c, v: f"{r},{c},{v}"), "gives them no unit"),
         (listed("row,column,value,unit", lambda r, c, v: f"{r},{c},{v},uS"), "'value', 'unit'"),
         (listed("row,column,G (uS),weight", lambda r, c, v: f"{r},{c},1,{v}"), "needs one column"),
+        (listed("row,column,w,width (ms)", lambda r, c, v: f"{r},{c},{v},5"), "needs one column"),
         ("uS\n" + matrix(1000 * TABLE), "the meter reads 0 to 3.28e-05 S"),
     ],
 )
