@@ -228,6 +228,11 @@ def _is_transposed(side: Labels, top: Labels, corner: str, titles: list[str]) ->
         return named[0] == COLUMN
     # A lone "column" in the corner may head the labels below it, or those to its right.
     doubts = [corner] if named == [COLUMN] else []
+    # Two names that are not known may be either way round, unless they are a picture's y and x.
+    edges = (side.word, top.word) if side.word and top.word else tuple(corner.lower().split("\\"))
+    edges = tuple(word.strip() for word in edges)
+    if len(edges) == 2 and edges[1] not in ("g", "w") and edges != ("y", "x"):
+        doubts.append(" by ".join(edges))
     for text in titles:
         is_caption = len(text.split()) == 1 and axis_named(text) == ROW and not named
         if is_caption or "transpos" in text.lower():

@@ -44,7 +44,8 @@ class Grid:
     @cached_property
     def mark(self) -> str | None:
         rows = (cells for _, cells in self.rows if any(map(is_quantity, cells)))
-        numbers = [match[1] for cells in rows for match in map(QUANTITY.fullmatch, cells) if match]
+        distinct = dict.fromkeys(cell for cells in rows for cell in cells)
+        numbers = [match[1] for match in map(QUANTITY.fullmatch, distinct) if match]
         if self.has_semicolons and any("," in number for number in numbers):
             return decimal_mark(numbers) or ","
         return decimal_mark(numbers)

@@ -1,7 +1,6 @@
 """A user's own timed list, as a table with a step on each row."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,7 +44,7 @@ def read_steps(path: Path) -> list[Step]:
         columns = _columns(header, body)
         if "gate" in columns and not columns["gate"].heading.unit:
             _check_plain_volts(titles)
-        return _steps(grid, columns, [line for line, _ in body])
+        return _steps(grid, columns)
 
 
 def _parts(grid: Grid) -> tuple[list[str], list[Row], list[Row]]:
@@ -119,8 +118,8 @@ def _check_plain_volts(titles: list[Row]) -> None:
             )
 
 
-def _steps(grid: Grid, columns: dict[str, Column], lines: list[int]) -> list[Step]:
-    nothing = np.zeros(len(lines))
+def _steps(grid: Grid, columns: dict[str, Column]) -> list[Step]:
+    nothing = np.zeros(len(columns["duration"].entries))
     durations_s = _in_si(grid, columns["duration"], "s")
     gates_v = _in_si(grid, columns["gate"], "V") if "gate" in columns else nothing
     lights = _choices(grid, columns["light"], (0, 1)) if "light" in columns else nothing
@@ -129,17 +128,17 @@ def _steps(grid: Grid, columns: dict[str, Column], lines: list[int]) -> list[Ste
     if not reads.any():
         raise InputError("no step has read = 1, so nothing would be measured")
     steps = []
-    for row, line in enumerate(lines):
-        step = Step(0, float(gates_v[row]), bool(lights[row]), gate=int(channels[row]))
-        is_blank = not columns["duration"].entries[row][1]
-        if durations_s[row] < 0:
+    settings = np.column_stack((durations_s, gates_v, lights, reads, channels)).tolist()
+    for (line, text), setting in zip(columns["duration"].entries, settings, strict=True):
+        duration_s, gate_v, light, read, channel = setting
+        if duration_s < 0:
             raise InputError(f"line {line}: the duration is negative")
-        if not (durations_s[row] or reads[row]) and (is_blank or step.gate_v or step.light):
+        if not (duration_s or read) and (gate_v or light or not text):
             raise InputError(f"line {line}: the step has no duration; give one, or delete the line")
-        if durations_s[row]:
-            steps.append(replace(step, duration_s=float(durations_s[row])))
-        if reads[row]:
-            steps.append(replace(step, read=True))
+        if duration_s:
+            steps.append(Step(duration_s, gate_v, bool(light), gate=int(channel)))
+        if read:
+            steps.append(Step(0, gate_v, bool(light), read=True, gate=int(channel)))
     return steps
 
 
