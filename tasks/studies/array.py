@@ -182,7 +182,10 @@ def _accuracy(report: Report, scores: dict[str, Scores]) -> None:
             for form, s in scores.items()
         ],
     )
-    report.text("The control has its weights shuffled, or for the camera no light.")
+    report.text(
+        "The control has its weights shuffled, or for the camera no light, "
+        "which leaves a frame without an answer."
+    )
     for form in (PAPER_FORM, TILED):
         found = scores[form]
         change = difference(found.values(), found.values("ideal"))
