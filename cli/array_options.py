@@ -33,7 +33,7 @@ def array_design(
         return _network_on_array(Path(source), assignments, device, on).design
     keys = _given_keys(assignments, device, on)
     others = {key: value for key, value in keys.items() if key != "array.device"}
-    return _on_array(load_design(source, others), keys, [Path(source).parent], on)
+    return _on_array(load_design(source, others), keys, [], on)
 
 
 def array_network(
@@ -73,7 +73,7 @@ def _given_keys(assignments: list[str] | None, device: str | None, on: str) -> d
 
 
 def _on_array(design: "Design", keys: dict[str, Any], folders: list[Path], on: str) -> "Design":
-    """A file that the design names is looked for in `folders`, in their order."""
+    """A file that a network's design names is looked for in `folders`, in their order."""
     from trispike.model.design_file import changed
     from trispike.tasks.array.bench import is_real
     from trispike.tasks.array.virtual import with_users_device

@@ -21,6 +21,7 @@ from trispike.model.schema import Section, read_toml, validate
 
 PRESET_FOLDER = Path(__file__).parent / "presets"
 PRESETS = ("tiny", "mnist-650", "mnist-conv", "mnist-ice", "array-6x6", "acoustic")
+ARRAY_FILE_KEYS = ("device", "cells")
 
 
 def load_design(source: str | Path, overrides: Mapping[str, Any] | None = None) -> Design:
@@ -45,6 +46,7 @@ def load_design(source: str | Path, overrides: Mapping[str, Any] | None = None) 
         elif isinstance(table := content.setdefault(section, {}), dict):
             table[field] = value
     design = validate(Design, content, name)
+    design = _with_array_files(design, path.parent, overrides)
     if design.device.name:
         design = _with_device(design, Path() if "device.name" in overrides else path.parent)
     try:
@@ -59,6 +61,19 @@ def is_network_file(source: str | Path) -> bool:
     if str(source).lower() in PRESETS:
         return False
     return Path(source).suffix.lower() == ".npz" or has_arrays(Path(source))
+
+
+def _with_array_files(design: Design, folder: Path, overrides: Mapping[str, Any]) -> Design:
+    """The files that a design names lie beside it, and a network must find those same ones."""
+    if design.array is None:
+        return design
+    beside = {
+        key: os.path.normpath(path)
+        for key in ARRAY_FILE_KEYS
+        if f"array.{key}" not in overrides
+        and (path := folder / getattr(design.array, key)).is_file()
+    }
+    return design.model_copy(update={"array": design.array.model_copy(update=beside)})
 
 
 def _with_device(design: Design, folder: Path) -> Design:
@@ -116,7 +131,9 @@ def commented_toml(design: Design, folder: Path) -> str:
             table.add(tomlkit.comment(type(section).model_fields[key].description or ""))
             if value is None or (key == "step_s" and key not in section.model_fields_set):
                 table.add(tomlkit.comment(f"{key} = {value or '...'}"))
-            elif key == "name" and value and value.lower() not in DEVICE_PRESETS:
+            elif (
+                key in ("name", *ARRAY_FILE_KEYS) and value and value.lower() not in DEVICE_PRESETS
+            ):
                 table.add(key, os.path.relpath(value, folder))
             else:
                 table.add(key, value)

@@ -116,3 +116,14 @@ def test_an_edited_network_file_is_refused(tmp_path, change, cause):
 def test_an_empty_design_file_is_not_the_default_design(tmp_path):
     (tmp_path / "mine.toml").touch()
     assert "is empty" in error("generate", tmp_path / "mine.toml", "-o", tmp_path)
+
+
+def test_an_arrays_files_are_those_beside_its_design(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder in (Path(), Path("sub")):
+        folder.mkdir(exist_ok=True)
+        (folder / "mine.toml").write_text('name = "mine"')
+    Path("sub/d.toml").write_text('[array]\ndevice = "mine.toml"')
+    assert load_design("sub/d.toml").array.device == str(Path("sub/mine.toml"))
+    result("init", "sub/d.toml", "-o", "sub/again.toml")
+    assert load_design("sub/again.toml").array.device == str(Path("sub/mine.toml"))

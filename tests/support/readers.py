@@ -169,7 +169,11 @@ def tonic(path, size, random):
     return wanted
 
 
-@reader("graph.nir", lambda path: [import_nir(path).network.state.weights], 100)
+@reader(
+    "graph.nir",
+    lambda path: [import_nir(path, {"neuron.reset": "zero"}).network.state.weights],
+    100,
+)
 def nir_graph(path, size, random):
     levels, ones = random.integers(0, 256, (784 if size > 20 else 3, size)), np.ones(size)
     levels[0] = 255
