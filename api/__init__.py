@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from trispike.boards.build import build as build
     from trispike.model.design_file import load_design as load_design
-    from trispike.model.errors import InputError as InputError
-    from trispike.model.errors import RunError as RunError
     from trispike.model.network import load_network as load_network
     from trispike.model.samples import Events as Events
     from trispike.model.samples import Learn as Learn
     from trispike.model.samples import Sample as Sample
+    from trispike.support.errors import InputError as InputError
+    from trispike.support.errors import RunError as RunError
     from trispike.tasks.backends import open_core as open_core
     from trispike.tasks.data.event_camera import tonic_events as tonic_events
     from trispike.tasks.evaluate import evaluate as evaluate
@@ -31,7 +31,7 @@ _HOMES = {
     "tonic_events": "tasks.data.event_camera",
     "import_nir": "tasks.nir.importing",
     "export_nir": "tasks.nir.exporting",
-    **dict.fromkeys(("InputError", "RunError"), "model.errors"),
+    **dict.fromkeys(("InputError", "RunError"), "support.errors"),
     **dict.fromkeys(("Events", "Learn", "Sample"), "model.samples"),
     **{name: f"tasks.{name}" for name in ("evaluate", "generate", "synapse", "train", "verify")},
 }

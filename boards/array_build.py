@@ -16,9 +16,9 @@ from trispike.hdl.serial_system import SerialSystem
 from trispike.model.array.layout import Layout
 from trispike.model.array.settings import carried_words
 from trispike.model.design import Design
-from trispike.model.errors import InputError
 from trispike.model.network import Network
 from trispike.model.quantise import quantise
+from trispike.support.errors import InputError
 
 SIGNALS = (
     *("dac_sync_n", "gate_din", "read_din", "dac_sclk", "scl", "sda", "light", "trigger"),

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 CLOCK_TOLERANCE = 1e-3
 

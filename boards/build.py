@@ -16,10 +16,10 @@ from trispike.boards.top import Top, status_leds
 from trispike.hdl.serial_system import SerialSystem
 from trispike.hdl.system import TOP, System
 from trispike.hdl.yowasp import run_tool
-from trispike.model.cache import scratch_folder
 from trispike.model.design import Design
-from trispike.model.errors import InputError, RunError
-from trispike.model.outputs import Kind, check_output, writing
+from trispike.support.cache import scratch_folder
+from trispike.support.errors import InputError, RunError
+from trispike.support.outputs import Kind, check_output, writing
 
 SYNTHESIS_LOG, ROUTING_LOG = "synthesis.log", "routing.log"
 TOOL_LOG, BITSTREAM = Kind("a tool's log"), Kind("a bitstream")

@@ -10,8 +10,8 @@ from trispike.boards.capacity import fits
 from trispike.boards.platforms import board_from, users_board
 from trispike.hdl.target import Target
 from trispike.model.design import Design
-from trispike.model.errors import InputError, suggest
 from trispike.model.quantise import quantise
+from trispike.support.errors import InputError, suggest
 
 MOST_CHOSEN_LANES = 130  # more do not place in reasonable time
 # A device array sets the pace, so that more would gain nothing.

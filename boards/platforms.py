@@ -11,7 +11,7 @@ from amaranth_boards.ulx3s import _ULX3SPlatform
 from trispike.boards.board import Board
 from trispike.boards.ecp5 import ECP5
 from trispike.boards.ice40 import ICE40
-from trispike.model.errors import InputError, suggest
+from trispike.support.errors import InputError, suggest
 
 FAMILIES = (ECP5, ICE40)
 USB_CHIPS = {_ULX3SPlatform: "FT231X", ICEBreakerPlatform: "FT2232H"}

@@ -1,6 +1,6 @@
 """The baud rates that a board's FTDI chip can make (FTDI's AN232B-05 and AN_120)."""
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 FASTEST_BAUD = {"FT231X": 3_000_000, "FT2232H": 12_000_000}
 # The FPGA's own divider may be 2% off, and a link bears 3% between its ends.

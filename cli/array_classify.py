@@ -24,8 +24,8 @@ from trispike.cli.options import (
 )
 from trispike.cli.output import JsonOption, report
 from trispike.cli.progress import progress_bar
-from trispike.model.errors import InputError
-from trispike.model.outputs import check_output
+from trispike.support.errors import InputError
+from trispike.support.outputs import check_output
 
 if TYPE_CHECKING:
     from trispike.tasks.array.answers import Answers

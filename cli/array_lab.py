@@ -20,7 +20,7 @@ from trispike.cli.array_options import (
 from trispike.cli.options import OnOption, SetOption, split_list
 from trispike.cli.output import JsonOption, report
 from trispike.cli.progress import progress_bar
-from trispike.model.errors import InputError, RunError
+from trispike.support.errors import InputError, RunError
 
 
 def self_test(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 if TYPE_CHECKING:
     from trispike.model.design import Design

@@ -18,7 +18,7 @@ from trispike.cli.options import (
 )
 from trispike.cli.output import JsonOption, messages, report
 from trispike.cli.progress import progress_bar
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 if TYPE_CHECKING:
     from trispike.boards.board import Board

@@ -22,8 +22,8 @@ from trispike.cli.options import (
 )
 from trispike.cli.output import JsonOption, report
 from trispike.cli.progress import progress_bar
-from trispike.model.errors import InputError
-from trispike.model.outputs import Kind, check_output, write_text
+from trispike.support.errors import InputError
+from trispike.support.outputs import Kind, check_output, write_text
 
 STDP_SCHEDULE = {"training.epochs", "training.stdp_samples"}
 

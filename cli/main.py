@@ -9,8 +9,8 @@ import typer
 from trispike.cli import array, bench, devices, fit, hardware, learning, mutate, nir, studies, track
 from trispike.cli.output import messages
 from trispike.cli.progress import Notices
-from trispike.model.errors import InputError, RunError
-from trispike.tasks.interrupts import interruptible
+from trispike.support.errors import InputError, RunError
+from trispike.support.interrupts import interruptible
 
 app = typer.Typer(
     help="From a synaptic device's measurements to an FPGA that learns by Triplet-STDP.",

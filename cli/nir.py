@@ -7,7 +7,7 @@ import typer
 
 from trispike.cli.options import FileOption, NetworkArgument, SetOption, split_list
 from trispike.cli.output import JsonOption, report
-from trispike.model.outputs import check_output
+from trispike.support.outputs import check_output
 
 app = typer.Typer(help="Exchange networks with other frameworks.", no_args_is_help=True)
 

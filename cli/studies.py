@@ -18,7 +18,7 @@ from trispike.cli.options import (
 )
 from trispike.cli.output import JsonOption, report
 from trispike.cli.progress import progress_bar
-from trispike.model.errors import RunError
+from trispike.support.errors import RunError
 
 WorkersOption = Annotated[
     int | None, typer.Option(min=1, max=256, help="Local processes; one a core if left out.")
@@ -48,7 +48,7 @@ def reproduce(
     as_json: JsonOption = False,
 ) -> None:
     """Run one of the papers' studies, and write its report. If interrupted, it goes on."""
-    from trispike.model.outputs import check_output
+    from trispike.support.outputs import check_output
     from trispike.tasks.runner import open_runner
     from trispike.tasks.studies.report import REPORT, REPORT_NAME
     from trispike.tasks.studies.reproduce import checked_name, reproduce

@@ -8,7 +8,7 @@ import typer
 from trispike.cli.options import FolderOption
 from trispike.cli.output import JsonOption, report
 from trispike.cli.progress import progress_bar
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 if TYPE_CHECKING:
     from trispike.tasks.tracking.detector import Detector
@@ -51,7 +51,7 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Train a detector, on a GPU if there is one. If interrupted, the same command goes on."""
-    from trispike.model.schema import validate
+    from trispike.support.schema import validate
     from trispike.tasks.tracking.clips import read_clips
     from trispike.tasks.tracking.settings import Settings
     from trispike.tasks.tracking.train import train_detector
@@ -110,8 +110,8 @@ def score(
     as_json: JsonOption = False,
 ) -> None:
     """Score against labels: AP50, and HOTA, MOTA and IDF1 where they have identities."""
-    from trispike.model.outputs import Kind, check_output
-    from trispike.tasks.csv_file import write_rows
+    from trispike.support.csv_file import write_rows
+    from trispike.support.outputs import Kind, check_output
     from trispike.tasks.tracking.clips import read_clips
     from trispike.tasks.tracking.score import score_detector, score_tracks
 

@@ -7,7 +7,7 @@ from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.ports import BYTES, Unit, drive
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 MIN_CYCLES_PER_BIT = 8
 MAX_RATE_ERROR = 0.02

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from trispike.host.frames import NO_ITEMS, Frame
 from trispike.host.link import Link, Transport
 from trispike.host.tokens import count_classes, responses_of, tokens_of
-from trispike.model.errors import InputError, RunError
 from trispike.model.golden import Setup, State, loaded_items
 from trispike.model.protocol import OFFSET_BITS, REPLY_WITHIN_CYCLES, Code
 from trispike.model.registers import (
@@ -25,6 +24,7 @@ from trispike.model.registers import (
     identity,
 )
 from trispike.model.samples import Response, Sample
+from trispike.support.errors import InputError, RunError
 
 MIN_ITEMS = 32
 SEQUENTIAL_CYCLES = 400  # for what the parallel core does in one, at most

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.host.frames import END, NO_ITEMS, Frame, pack, unpack
-from trispike.model.errors import RunError
 from trispike.model.protocol import BUFFER_ITEMS, Code
+from trispike.support.errors import RunError
 
 ATTEMPTS = 8
 MAX_NOISE_BYTES = 64 * BUFFER_ITEMS  # several replies' worth; a port that never stops is no board

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import serial
 
-from trispike.model.errors import InputError, RunError
 from trispike.model.protocol import BITS_PER_BYTE, BUFFER_ITEMS, MAX_SLOTS, REPLY_WITHIN_CYCLES
+from trispike.support.errors import InputError, RunError
 
 SLOWEST_CLOCK_HZ = 3e6
 SLACK_S = 0.2  # for USB and the operating system

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.errors import RunError
 from trispike.model.protocol import (
     FAULT_SHIFT,
     GAP_BITS,
@@ -18,6 +17,7 @@ from trispike.model.protocol import (
 )
 from trispike.model.samples import Events, Response, Sample
 from trispike.model.structure import PIXEL_BITS
+from trispike.support.errors import RunError
 
 
 def tokens_of(sample: Sample) -> NDArray[np.uint32]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from trispike.model.design import Design
-from trispike.model.errors import InputError
 from trispike.model.structure import DENSE, ConvShape
+from trispike.support.errors import InputError
 
 MAX_PATCH_SPIKES = 1024  # the RTL holds a flip-flop for each
 MAX_STEPS = 32

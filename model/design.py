@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from trispike.model.array.section import ArraySection
 from trispike.model.devices.device import Device
-from trispike.model.schema import Section, check_format
+from trispike.support.schema import Section, check_format
 
 FORMAT_VERSION = 1
 MAX_SYNAPSES = 1 << 24

@@ -13,11 +13,11 @@ from trispike.model.device_rule import fitted_step_s
 from trispike.model.devices.device import DEVICE_PRESETS, load_device
 from trispike.model.devices.pulses import pulse_response
 from trispike.model.devices.timing import device_timing
-from trispike.model.errors import InputError, suggest
 from trispike.model.network import load_network
-from trispike.model.npz_file import has_arrays
 from trispike.model.quantise import quantise
-from trispike.model.schema import Section, read_toml, validate
+from trispike.support.errors import InputError, suggest
+from trispike.support.npz_file import has_arrays
+from trispike.support.schema import Section, read_toml, validate
 
 PRESET_FOLDER = Path(__file__).parent / "presets"
 PRESETS = ("tiny", "mnist-650", "mnist-conv", "mnist-ice", "array-6x6", "acoustic")

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from trispike.model.design import Design
 from trispike.model.devices.device import Device
 from trispike.model.devices.timing import Timing, device_timing
-from trispike.model.errors import InputError
 from trispike.model.structure import REQUEST_FRACTION_BITS
+from trispike.support.errors import InputError
 
 MAX_ERROR = 0.05  # of the peak
 FITTED_TAIL = 0.02  # a fitted step length cuts the window off where it has fallen this far

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from trispike.model.design import Design
 from trispike.model.devices.pulses import PulseResponse, pulse_response
-from trispike.model.errors import InputError
 from trispike.model.structure import BURST_BITS, DELTA_FRACTION_BITS, SPREAD_BITS
+from trispike.support.errors import InputError
 
 MAX_BURSTS_PER_RANGE = 128  # so that the largest update still crosses a tenth of the range
 MAX_ERROR = 0.1  # of the conductance range

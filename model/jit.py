@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from trispike.model.cache import cache_folder, writing_to_cache
+from trispike.support.cache import cache_folder, writing_to_cache
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from trispike.model.design import Design
-from trispike.model.errors import InputError
 from trispike.model.golden import State
-from trispike.model.npz_file import has_arrays, read_arrays, read_header, write_arrays
-from trispike.model.outputs import Kind
 from trispike.model.quantise import quantise
 from trispike.model.registers import Block, Window, blocks
 from trispike.model.scale import Scale
-from trispike.model.schema import Section
+from trispike.support.errors import InputError
+from trispike.support.npz_file import has_arrays, read_arrays, read_header, write_arrays
+from trispike.support.outputs import Kind
+from trispike.support.schema import Section
 
 FORMAT_VERSION = 2
 IMPORTED = "imported"  # in place of the digest of its data

@@ -9,7 +9,6 @@ from trispike.model.conv_shape import conv_shape
 from trispike.model.design import Design
 from trispike.model.device_rule import DeviceRule, device_rule
 from trispike.model.device_synapses import DeviceSynapses, device_synapses
-from trispike.model.errors import InputError
 from trispike.model.golden import Setup, State
 from trispike.model.random import Purpose, random_words
 from trispike.model.registers import Registers, Tables, register_bits
@@ -28,6 +27,7 @@ from trispike.model.structure import (
     SynapseShape,
 )
 from trispike.model.synapse import states_of
+from trispike.support.errors import InputError
 
 MAX_TABLE_TAIL = 0.01  # a table may cut off a decay once it has fallen this far
 NO_TABLE = np.empty(0, np.int64)

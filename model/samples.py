@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from trispike.model.errors import InputError
 from trispike.model.structure import LAST_STEP, SAMPLE_BITS, Structure
+from trispike.support.errors import InputError
 
 NO_EVENTS = np.empty((0, 2), np.int64)
 

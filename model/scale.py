@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import model_validator
 
-from trispike.model.errors import InputError
-from trispike.model.schema import Section
+from trispike.support.errors import InputError
+from trispike.support.schema import Section
 
 WHITE_LEVEL = 255
 VALUES_AT_ONCE = 1 << 18  # so that a large data set is never held as floats

@@ -10,8 +10,8 @@ from cocotb.clock import Clock
 from cocotb.task import bridge, resume
 from cocotb.triggers import ClockCycles, FallingEdge, First, RisingEdge, Timer
 
-from trispike.model.errors import InputError, RunError
 from trispike.model.protocol import REPLY_WITHIN_CYCLES
+from trispike.support.errors import InputError, RunError
 
 PERIOD_NS = 10
 PROBE_FIELDS = ("signal", "step", "row", "column", "value")

@@ -13,9 +13,9 @@ import amaranth
 
 from trispike import hdl, model
 from trispike.hdl.system import TOP
-from trispike.model.cache import cached_folder
-from trispike.model.errors import RunError
 from trispike.sim.simulators import VERILATOR_FLAGS, check_can_simulate, search_path
+from trispike.support.cache import cached_folder
+from trispike.support.errors import RunError
 
 COMMAND = (
     *("verilator", "--cc", "--exe", "--build", "-j", "0", "-O3", *VERILATOR_FLAGS),

@@ -13,10 +13,10 @@ from typing import Any, TypeVar
 import cocotb_tools
 from cocotb_tools.runner import get_runner
 
-from trispike.model.cache import cached_folder, scratch_folder
-from trispike.model.errors import InputError, RunError
-from trispike.model.outputs import Kind, writing
 from trispike.sim.simulators import VERILATOR_FLAGS, search_path
+from trispike.support.cache import cached_folder, scratch_folder
+from trispike.support.errors import InputError, RunError
+from trispike.support.outputs import Kind, writing
 
 WRAPPER = Path(__file__).with_name("bench.v")
 WAVEFORM = Kind("a waveform")

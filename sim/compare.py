@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.host.driver import Driver
-from trispike.model.errors import RunError
 from trispike.model.golden import GoldenModel, Setup, State
 from trispike.model.protocol import Probe
 from trispike.model.samples import Response, Sample
 from trispike.sim.cocotb_run import under_cocotb
+from trispike.support.errors import RunError
 
 BEFORE, AFTER = -1, 1 << 32  # in place of a step: the adaptation's decay, and the read-out
 # Within a step, causes come before their effects.

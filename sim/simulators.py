@@ -11,8 +11,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from trispike.model.cache import cache_folder, cache_lock, writing_to_cache
-from trispike.model.errors import InputError, RunError
+from trispike.support.cache import cache_folder, cache_lock, writing_to_cache
+from trispike.support.errors import InputError, RunError
 
 MIN_VERILATOR = "5.036"  # for cocotb
 VERILATOR_FLAGS = ("-Wno-fatal", "-Wno-lint", "-Wno-style")

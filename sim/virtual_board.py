@@ -10,9 +10,9 @@ from pathlib import Path
 from trispike.hdl.system import TOP, System
 from trispike.hdl.target import Target
 from trispike.hdl.verilog import to_verilog
-from trispike.model.errors import RunError
 from trispike.model.protocol import BITS_PER_BYTE
 from trispike.sim.builds import compiled_program, generator_digest, running
+from trispike.support.errors import RunError
 
 LENGTH = struct.Struct("=I")
 REPLY_HEAD = struct.Struct("=II")

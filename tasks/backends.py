@@ -1,6 +1,6 @@
 """`--on`: the model, the virtual board or a real one, behind one interface."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from trispike.host.driver import Driver
@@ -11,11 +11,6 @@ from trispike.model.golden import Backend, GoldenModel, State
 from trispike.model.quantise import initial_state, quantise
 
 MODEL_BATCH = 500
-Progress = Callable[[str, int, int], None]  # what is being done, how much of it, out of how much
-
-
-def no_progress(activity: str, done: int, total: int) -> None:
-    pass
 
 
 def batch_size(core: Backend) -> int:

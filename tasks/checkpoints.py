@@ -4,9 +4,9 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-from trispike.model.errors import InputError
 from trispike.model.network import NETWORK_FILE, Network, load_network
-from trispike.model.outputs import Kind, free_path
+from trispike.support.errors import InputError
+from trispike.support.outputs import Kind, free_path
 from trispike.tasks.data.sources import Loaded
 from trispike.tasks.data.splits import Dataset, format_1_training_set
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from trispike.model.design_file import load_design
-from trispike.model.errors import InputError
-from trispike.tasks.backends import Progress, no_progress
+from trispike.support.errors import InputError
+from trispike.support.progress import Progress, no_progress
 from trispike.tasks.evaluate import Evaluation, evaluate
 from trispike.tasks.train import train
 

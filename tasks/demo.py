@@ -9,10 +9,10 @@ from trispike.boards.catalogue import board_of
 from trispike.model.design import Design
 from trispike.model.design_file import commented_toml
 from trispike.model.network import NETWORK_FILE
-from trispike.model.outputs import Kind, check_output, write_text
 from trispike.sim.compare import Comparison
 from trispike.sim.simulators import check_can_simulate
-from trispike.tasks.backends import Progress, no_progress
+from trispike.support.outputs import Kind, check_output, write_text
+from trispike.support.progress import Progress, no_progress
 from trispike.tasks.evaluate import Evaluation, evaluate
 from trispike.tasks.generate import generate
 from trispike.tasks.pictures import (

@@ -12,7 +12,8 @@ from trispike.model.network import IMPORTED, Network
 from trispike.model.protocol import BITS_PER_BYTE
 from trispike.model.registers import WORD_BITS
 from trispike.model.samples import Response, Sample
-from trispike.tasks.backends import Progress, batch_size, no_progress, open_core
+from trispike.support.progress import Progress, no_progress
+from trispike.tasks.backends import batch_size, open_core
 from trispike.tasks.data.sources import Source
 from trispike.tasks.data.splits import unseen_samples
 

@@ -10,10 +10,10 @@ from trispike.hdl.axi.system import AXI_TOP, AxiSystem
 from trispike.hdl.system import TOP, System
 from trispike.hdl.verilog import to_verilog
 from trispike.model.design import Design
-from trispike.model.errors import InputError, suggest
 from trispike.model.network import Network
-from trispike.model.outputs import Kind, check_output, write_text
 from trispike.model.quantise import initial_state, quantise
+from trispike.support.errors import InputError, suggest
+from trispike.support.outputs import Kind, check_output, write_text
 from trispike.tasks.handover import c_headers, self_check
 from trispike.tasks.handover.register_map import markdown, register_map
 

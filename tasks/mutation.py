@@ -11,16 +11,16 @@ from trispike.boards.catalogue import target_of
 from trispike.hdl.target import Target
 from trispike.model.design import Design
 from trispike.model.design_file import load_design
-from trispike.model.errors import InputError, RunError, suggest
-from trispike.model.outputs import Kind, check_output
 from trispike.sim.benches.rig import Rig
 from trispike.sim.benches.suite import first_failure
 from trispike.sim.builds import running
 from trispike.sim.mutants import with_faults
 from trispike.sim.simulators import check_can_simulate
 from trispike.sim.virtual_board import VirtualBoard, board_program
-from trispike.tasks.backends import Progress, no_progress
-from trispike.tasks.csv_file import write_rows
+from trispike.support.csv_file import write_rows
+from trispike.support.errors import InputError, RunError, suggest
+from trispike.support.outputs import Kind, check_output
+from trispike.support.progress import Progress, no_progress
 
 CAUGHT, ESCAPED, NO_EFFECT = "caught", "escaped", "no effect"
 LEAST_CAUGHT_SHARE = 0.95

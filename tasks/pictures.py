@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from trispike.model.network import Network
-from trispike.model.outputs import Kind, writing
 from trispike.model.quantise import quantise
 from trispike.model.synapse import weights_of
+from trispike.support.outputs import Kind, writing
 
 MAX_NUMBERED_CLASSES = 16
 RECEPTIVE_FIELDS = Kind("a picture of receptive fields")

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from trispike import model
-from trispike.model.outputs import Kind, write_text
-from trispike.tasks.backends import Progress, no_progress
-from trispike.tasks.workers import Workers, dask_workers, local_workers
+from trispike.support.outputs import Kind, write_text
+from trispike.support.progress import Progress, no_progress
+from trispike.support.workers import Workers, dask_workers, local_workers
 
 Result = dict[str, Any]
 TASKS = Path(__file__).parent

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from trispike.model.design_file import load_design, parse_overrides
-from trispike.model.errors import InputError
-from trispike.model.outputs import Kind, check_output
-from trispike.tasks.csv_file import write_rows
+from trispike.support.csv_file import write_rows
+from trispike.support.errors import InputError
+from trispike.support.outputs import Kind, check_output
 from trispike.tasks.data.splits import training_set
 from trispike.tasks.runner import Runner
 from trispike.tasks.studies.statistics import Estimate, estimate

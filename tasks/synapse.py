@@ -12,11 +12,11 @@ from trispike.model.design_file import load_design
 from trispike.model.device_rule import device_rule, finest_step_s, timing_of
 from trispike.model.devices.device import DEVICE_PRESETS
 from trispike.model.devices.timing import Timing
-from trispike.model.errors import InputError, suggest
 from trispike.model.golden import Backend, State
 from trispike.model.reference import PUBLISHED_RULES, device_updates, triplet_updates
 from trispike.model.samples import Events, Learn, Sample
 from trispike.model.structure import LAST_STEP
+from trispike.support.errors import InputError, suggest
 from trispike.tasks.backends import open_core
 
 WEIGHT_BITS = 16

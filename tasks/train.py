@@ -13,20 +13,21 @@ import numpy as np
 from trispike.host.driver import Driver
 from trispike.host.link import Transport
 from trispike.model.design import Design
-from trispike.model.errors import InputError, RunError
 from trispike.model.golden import State
 from trispike.model.network import NETWORK_FILE, Network
-from trispike.model.outputs import check_output
 from trispike.model.quantise import initial_state, quantise
 from trispike.model.random import Purpose, random_word, shuffled
 from trispike.model.samples import Learn, Response, Sample
 from trispike.model.structure import SAMPLE_BITS
-from trispike.tasks.backends import Progress, batch_size, no_progress, open_core
+from trispike.support.errors import InputError, RunError
+from trispike.support.interrupts import CHECKPOINT_EVERY_S, stop_requests, uninterrupted
+from trispike.support.outputs import check_output
+from trispike.support.progress import Progress, no_progress
+from trispike.tasks.backends import batch_size, open_core
 from trispike.tasks.checkpoints import checkpoint_path, is_checkpoint, resumed
 from trispike.tasks.data.sources import Loaded, Source, loaded
 from trispike.tasks.data.splits import Dataset, further_training_set, training_set
 from trispike.tasks.health import collapse, dead_neurons
-from trispike.tasks.interrupts import CHECKPOINT_EVERY_S, stop_requests, uninterrupted
 
 # With fewer new samples, the read-out cannot catch up with a layer that STDP has moved.
 LEAST_SHARE_FOR_STDP = 0.5

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from trispike.model.cache import cache_folder
 from trispike.model.design import Design
-from trispike.model.errors import InputError
 from trispike.model.golden import State
-from trispike.model.outputs import free_path
 from trispike.model.quantise import initial_state, quantise
 from trispike.model.samples import Learn, Sample
 from trispike.sim.cocotb_run import WAVEFORM
 from trispike.sim.compare import Comparison, compare
 from trispike.sim.simulators import check_can_simulate
+from trispike.support.cache import cache_folder
+from trispike.support.errors import InputError
+from trispike.support.outputs import free_path
 from trispike.tasks.data.splits import Dataset, training_set
 from trispike.tasks.generate import system_verilog
 

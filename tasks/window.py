@@ -12,12 +12,12 @@ from trispike.host.driver import Driver
 from trispike.model.design import Design
 from trispike.model.design_file import load_design
 from trispike.model.device_rule import device_rule
-from trispike.model.errors import InputError
 from trispike.model.golden import Backend, GoldenModel, Setup, State
-from trispike.model.outputs import Kind, check_output
 from trispike.model.quantise import initial_state, quantise
 from trispike.sim.cocotb_run import under_cocotb
 from trispike.sim.simulators import check_can_simulate
+from trispike.support.errors import InputError
+from trispike.support.outputs import Kind, check_output
 from trispike.tasks.generate import system_verilog
 from trispike.tasks.pictures import save_figure
 from trispike.tasks.synapse import PROBE, device_probe, measure

@@ -7,19 +7,20 @@ import sys
 
 import pytest
 
-ORDER = ["model", "host", "hdl", "boards", "sim", "tasks", "cli"]
+ORDER = ["support", "model", "host", "hdl", "boards", "sim", "tasks", "cli"]
 
 
 @pytest.mark.parametrize("folder", ORDER)
 def test_imports_follow_the_order(pytestconfig, folder):
     imported = set()
+    assert (pytestconfig.rootpath / folder / "__init__.py").exists()
     for path in (pytestconfig.rootpath / folder).rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 assert not getattr(node, "level", 0), f"{path} has a relative import"
                 names = [f"{getattr(node, 'module', '')}.{alias.name}" for alias in node.names]
                 imported |= set(re.findall(r"\btrispike\.(\w+)", " ".join(names)))
-    assert imported and imported <= set(ORDER[: ORDER.index(folder) + 1])
+    assert imported <= set(ORDER[: ORDER.index(folder) + 1])
 
 
 def test_the_model_and_the_driver_need_no_hardware_tools():

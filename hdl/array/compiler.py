@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from trispike.hdl.array.instructions import OPERAND_BITS, TARGET_BITS, Mode, Op
 from trispike.model.array.layout import Layout
 from trispike.model.array.procedures import Procedures
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 OPERATORS: dict[type, Op] = {
     ast.Add: Op.ADD,

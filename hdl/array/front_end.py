@@ -14,7 +14,7 @@ from trispike.hdl.array.stepper import Stepper
 from trispike.hdl.ports import Unit, drive
 from trispike.model.array.circuit import Circuit
 from trispike.model.array.ports import FAULT_BITS, Reading
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 PINS = wiring.Signature(
     {**SERIAL_PINS.members, **I2C_PINS.members, "enable_n": Out(1, init=1), "light": Out(1)}

@@ -7,7 +7,7 @@ from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.ports import Unit
 from trispike.model.array.circuit import LEAST_CLOCK_HZ, TICK_S
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 
 class Timebase(Unit):

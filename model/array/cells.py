@@ -10,7 +10,7 @@ from trispike.model.devices.phototransistor_array import PhototransistorArray
 from trispike.model.devices.synapse_array import SynapseArray
 from trispike.model.devices.timing import device_timing
 from trispike.model.devices.variation import scatter
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 # Assumed where a device file is silent.
 REST_S = 1e-6

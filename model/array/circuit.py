@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from trispike.model.array.section import CONVERSIONS_US, MAX_LINES, ArraySection
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 TICK_S = 1e-4  # every stimulus and reading starts on a tick
 LEAST_CLOCK_HZ = 12e6  # leaves the sequencer time to think between two readings

@@ -7,8 +7,8 @@ from functools import cached_property
 from trispike.model.array.circuit import Circuit
 from trispike.model.array.ports import Given
 from trispike.model.array.section import ArraySection
-from trispike.model.errors import InputError
 from trispike.model.structure import Structure
+from trispike.support.errors import InputError
 
 SCRATCH_WORDS = 96  # the compiled program's variables and constants
 LEVEL_BITS = 4  # of a pixel that becomes a spike train

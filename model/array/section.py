@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from trispike.model.schema import Section
+from trispike.support.schema import Section
 
 MAX_LINES = 8
 CONVERSIONS_US = (140, 204, 332, 588, 1100, 2116, 4156, 8244)

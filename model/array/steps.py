@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from trispike.model.array import ports
 from trispike.model.array.circuit import TICK_S, Circuit, ticks_of
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 LONGEST_REPEAT = 16  # steps in a pattern that is looked for
 

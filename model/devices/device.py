@@ -7,8 +7,8 @@ from pydantic import Field, model_validator
 
 from trispike.model.devices.phototransistor import Phototransistor
 from trispike.model.devices.sections import Decay, FitRecord, Pulses, Stdp, Transfer, Variation
-from trispike.model.errors import InputError, suggest
-from trispike.model.schema import Section, check_format, read_toml, validate
+from trispike.support.errors import InputError, suggest
+from trispike.support.schema import Section, check_format, read_toml, validate
 
 FORMAT_VERSION = 1
 PRESET_FOLDER = Path(__file__).parent / "presets"

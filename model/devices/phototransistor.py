@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from trispike.model.errors import InputError
-from trispike.model.schema import Section
+from trispike.support.errors import InputError
+from trispike.support.schema import Section
 
 # A stimulus changes the state fastest at its onset, so steps start short and then grow.
 FIRST_STEP_S = 1e-3

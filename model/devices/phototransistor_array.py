@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from trispike.model.devices.device import Device
 from trispike.model.devices.phototransistor import CellFactors, State, advance, conductance_s
 from trispike.model.devices.variation import scatter
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 # Equal fluctuators, one a decade, add up to a 1/f spectrum from about 0.1 mHz to 10 kHz.
 NOISE_TIMES_S = np.logspace(-5, 3, 9)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from trispike.model.devices.device import Device
 from trispike.model.devices.sections import MAX_BETA, Pulses
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from trispike.model.schema import Section
+from trispike.support.schema import Section
 
 MAX_BETA = 60.0
 MAX_PULSES = 10_000_000

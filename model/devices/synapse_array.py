@@ -9,7 +9,7 @@ from trispike.model.devices.device import Device
 from trispike.model.devices.pulses import Equation, Table, response_of
 from trispike.model.devices.sections import MAX_BETA
 from trispike.model.devices.variation import scatter
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 
 class SynapseArray:

@@ -4,7 +4,6 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from trispike.model.errors import InputError
 from trispike.model.fitting.glitches import LONE, find_glitches
 from trispike.model.fitting.least_squares import Solution, propagate, solve
 from trispike.model.fitting.ramps import turning_points
@@ -19,6 +18,7 @@ from trispike.model.fitting.result import (
     require_curve,
     rms,
 )
+from trispike.support.errors import InputError
 
 MIN_READINGS = 8
 TABLE_POINTS = 64

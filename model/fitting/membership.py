@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trispike.model.devices.sections import FitRecord
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 MAX_RATIO = 10.0
 """Between two cells' time constants, sizes or numbers of pulses."""

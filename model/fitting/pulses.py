@@ -8,7 +8,6 @@ from scipy.optimize import isotonic_regression
 
 from trispike.model.devices.pulses import Equation
 from trispike.model.devices.sections import MAX_BETA, MAX_PULSES
-from trispike.model.errors import InputError
 from trispike.model.fitting.least_squares import Solution, propagate, solve
 from trispike.model.fitting.ramps import Ramp
 from trispike.model.fitting.result import (
@@ -20,6 +19,7 @@ from trispike.model.fitting.result import (
     point_noise,
     rms,
 )
+from trispike.support.errors import InputError
 
 MAX_TABLE_POINTS = 257
 KEYS = {

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from trispike.model.errors import InputError
 from trispike.model.fitting.idle import MIN_READINGS, moving_part
 from trispike.model.fitting.least_squares import least_place, peak_between
 from trispike.model.fitting.result import point_noise, require_curve, running_median
+from trispike.support.errors import InputError
 
 MAX_RAMPS = 25_000
 TRIAL_BETAS = np.sinh(np.linspace(-4, 4, 61)) + 1e-6

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 POOR_RESIDUAL = 0.15
 POOR_MISFIT = 0.03

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.interpolate import LinearNDInterpolator, NearestNDInterpolator
 
-from trispike.model.errors import InputError
 from trispike.model.fitting.least_squares import Solution, solve
 from trispike.model.fitting.result import (
     UNIDENTIFIED_ERROR,
@@ -15,6 +14,7 @@ from trispike.model.fitting.result import (
     point_noise,
     rms,
 )
+from trispike.support.errors import InputError
 
 MIN_INTERVALS = 4
 MIN_POINTS_FOR_OUTLIERS = 8

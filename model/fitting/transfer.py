@@ -6,7 +6,6 @@ from itertools import pairwise
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from trispike.model.errors import InputError
 from trispike.model.fitting.glitches import LONE, find_glitches
 from trispike.model.fitting.least_squares import Solution, propagate, solve
 from trispike.model.fitting.ramps import turning_points
@@ -22,6 +21,7 @@ from trispike.model.fitting.result import (
     rms,
     running_median,
 )
+from trispike.support.errors import InputError
 
 MIN_READINGS = 8
 MAX_SWEEPS = 1000

@@ -15,8 +15,8 @@ from trispike.hdl.verilog import rtlil_to_verilog, to_rtlil
 from trispike.model.array.analog import Analog
 from trispike.model.array.circuit import TICK_S, ticks_of
 from trispike.model.array.section import ArraySection
-from trispike.model.errors import RunError
 from trispike.sim.builds import compiled_program, running
+from trispike.support.errors import RunError
 
 HEAD, VOLTS = struct.Struct("=qqqq"), struct.Struct("=d")
 FOLDER = Path(__file__).parent

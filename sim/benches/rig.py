@@ -9,11 +9,11 @@ from trispike.hdl.target import Target
 from trispike.host.driver import Driver
 from trispike.host.link import Transport
 from trispike.model.design import Design
-from trispike.model.errors import RunError
 from trispike.model.golden import Backend, GoldenModel, Setup, State
 from trispike.model.quantise import quantise
 from trispike.model.samples import Response, Sample
 from trispike.sim.stimuli import random_state
+from trispike.support.errors import RunError
 
 
 class Clocked(Transport, Protocol):

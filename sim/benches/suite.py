@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from trispike.model.errors import InputError, RunError
 from trispike.sim.benches import bus, close_calls, learning, link, timing, tokens
 from trispike.sim.benches.rig import Rig
+from trispike.support.errors import InputError, RunError
 
 BENCHES: tuple[Callable[[Rig], None], ...] = (
     *(link.turns_and_refusals, bus.registers, bus.windows),

@@ -18,18 +18,18 @@ from trispike.model.array.sequencer import ModelSequencer
 from trispike.model.array.settings import check_camera
 from trispike.model.array.steps import Step
 from trispike.model.design import Design
-from trispike.model.errors import InputError, RunError
 from trispike.model.golden import GoldenModel
 from trispike.model.network import Network
 from trispike.model.quantise import quantise
 from trispike.model.samples import Learn, Sample
+from trispike.support.errors import InputError, RunError
+from trispike.support.interrupts import uninterrupted
+from trispike.support.progress import Progress, no_progress
 from trispike.tasks.array.answers import Answers, answer_row, scored
 from trispike.tasks.array.bench import Bench, is_real, layout_of, open_bench
 from trispike.tasks.array.records import Records
 from trispike.tasks.array.virtual import check_device, section_of
-from trispike.tasks.backends import Progress, no_progress
 from trispike.tasks.data.splits import Dataset
-from trispike.tasks.interrupts import uninterrupted
 
 NO_RESPONSE = "has no response to light; add one with `trispike fit decay`"
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.array.cell_labels import (
     COLUMN,
     ROW,

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.array.sheet import BRACKETS
 from trispike.tasks.measurements.headers import Heading, Unit, read_unit
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from trispike.model.design import Design
 from trispike.model.design_file import changed
-from trispike.model.errors import InputError
 from trispike.model.network import Network
 from trispike.model.synapse import weights_of
+from trispike.support.errors import InputError
 from trispike.tasks.array.bench import layout_of, open_bench
 from trispike.tasks.array.camera import sense
 from trispike.tasks.array.programming import write_cells

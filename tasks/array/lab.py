@@ -8,7 +8,7 @@ import numpy as np
 from trispike.host.array import ArrayFault, Scan
 from trispike.model.array.circuit import FULL_SCALE, TICK_S, Circuit
 from trispike.model.design import Design
-from trispike.model.errors import RunError
+from trispike.support.errors import RunError
 from trispike.tasks.array.bench import Bench, open_bench, section_of
 from trispike.tasks.array.records import Records, Row
 

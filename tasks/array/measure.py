@@ -9,11 +9,11 @@ from trispike.host.array import ArrayFault, Reading
 from trispike.model.array.circuit import TICK_S, Circuit
 from trispike.model.array.steps import encode
 from trispike.model.design import Design
-from trispike.model.errors import InputError, suggest
+from trispike.support.errors import InputError, suggest
+from trispike.support.progress import Progress, no_progress
 from trispike.tasks.array.bench import open_bench, section_of
 from trispike.tasks.array.protocols import PROTOCOLS, WINDOWS, Options, Protocols
 from trispike.tasks.array.records import Records, Row
-from trispike.tasks.backends import Progress, no_progress
 
 USUAL = Options()
 

@@ -11,8 +11,8 @@ from trispike.model.array.cells import holds_weights
 from trispike.model.array.circuit import Circuit
 from trispike.model.array.section import ArraySection
 from trispike.model.design import Design
-from trispike.model.errors import InputError, RunError
-from trispike.model.outputs import check_output, free_path
+from trispike.support.errors import InputError, RunError
+from trispike.support.outputs import check_output, free_path
 from trispike.tasks.array.bench import Bench, is_real, open_bench
 from trispike.tasks.array.lab import NOISE_STEPS, check_meter, scan_rows
 from trispike.tasks.array.records import BACKUP, Records, Row

@@ -12,7 +12,7 @@ import numpy as np
 from trispike.host.array import Instrument
 from trispike.model.array.circuit import TICK_S, ticks_of
 from trispike.model.array.steps import Step
-from trispike.model.errors import InputError, RunError
+from trispike.support.errors import InputError, RunError
 from trispike.tasks.array.records import Row
 from trispike.tasks.array.step_file import read_steps
 

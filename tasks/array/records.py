@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from trispike.model.array.section import ArraySection
-from trispike.model.errors import InputError, RunError
-from trispike.model.outputs import Kind, check_output, free_path
+from trispike.support.csv_file import write_rows
+from trispike.support.errors import InputError, RunError
+from trispike.support.interrupts import stop_requests, uninterrupted
+from trispike.support.outputs import Kind, check_output, free_path
 from trispike.tasks.array.bench import Bench, is_real
-from trispike.tasks.csv_file import write_rows
-from trispike.tasks.interrupts import stop_requests, uninterrupted
 
 Row = dict[str, Any]
 BACKUP = Kind("a backup of an array", is_replaceable=False)

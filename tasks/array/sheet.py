@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.measurements.headers import Heading, Unit, read_heading, read_unit
 from trispike.tasks.measurements.numbers import Row, decimal_mark, is_number, to_numbers
 from trispike.tasks.measurements.rows import read_sheets

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trispike.model.array.steps import Step
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.array.sheet import (
     Entry,
     Grid,

@@ -12,15 +12,15 @@ from trispike.model.array.cells import holds_weights
 from trispike.model.array.circuit import TICK_S
 from trispike.model.array.ideal import have_spikes, ideal_classes
 from trispike.model.array.layout import Layout
-from trispike.model.errors import InputError
 from trispike.model.network import Network
 from trispike.model.synapse import weights_of
+from trispike.support.errors import InputError
+from trispike.support.progress import Progress, no_progress
 from trispike.tasks.array.answers import Answers, answer_row, scored
 from trispike.tasks.array.bench import is_real, layout_of, open_bench
 from trispike.tasks.array.programming import NO_CURVES
 from trispike.tasks.array.records import Records
 from trispike.tasks.array.virtual import check_device
-from trispike.tasks.backends import Progress, no_progress
 from trispike.tasks.data.splits import Dataset
 
 # Of one programming, as the preset's virtual array takes them.

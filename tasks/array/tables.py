@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trispike.model.array.section import ArraySection
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.array.cell_labels import COLUMN, ROW, axis_named, read_labels
 from trispike.tasks.array.cell_matrix import read_matrix
 from trispike.tasks.array.cell_units import PHYSICAL_ROLES, Statements, in_si

@@ -15,7 +15,7 @@ from trispike.model.design import Design
 from trispike.model.design_file import changed, load_design
 from trispike.model.devices.device import DEVICE_PRESETS, Device, load_device
 from trispike.model.devices.pulses import pulse_response
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.array.tables import read_cells
 
 PRESET = "array-6x6"

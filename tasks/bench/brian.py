@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from trispike.model.cache import cache_folder, scratch_folder
 from trispike.model.design import Design
 from trispike.model.encoder import encode
 from trispike.model.golden import GoldenModel
 from trispike.model.quantise import initial_state, quantise
 from trispike.model.samples import Learn, Sample
-from trispike.tasks.extras import require
+from trispike.support.cache import cache_folder, scratch_folder
+from trispike.support.extras import require
 
 NEURON = """
 v : 1

@@ -13,13 +13,14 @@ from trispike.boards.build import build
 from trispike.boards.catalogue import target_of
 from trispike.model.design import Design
 from trispike.model.design_file import load_design, with_hardware
-from trispike.model.errors import RunError
 from trispike.model.golden import GoldenModel
 from trispike.model.network import Network, load_network
-from trispike.model.outputs import Kind
 from trispike.model.quantise import quantise
 from trispike.model.samples import Events, Learn, Sample
-from trispike.tasks.backends import Progress, open_core
+from trispike.support.errors import RunError
+from trispike.support.outputs import Kind
+from trispike.support.progress import Progress
+from trispike.tasks.backends import open_core
 from trispike.tasks.data.splits import training_set
 from trispike.tasks.evaluate import evaluate
 from trispike.tasks.pictures import save_figure

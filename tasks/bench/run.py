@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from trispike.model.design_file import load_design
-from trispike.model.errors import InputError, suggest
-from trispike.model.outputs import Kind, check_output, write_text
 from trispike.sim.simulators import check_can_simulate
-from trispike.tasks.backends import Progress, no_progress
+from trispike.support.errors import InputError, suggest
+from trispike.support.outputs import Kind, check_output, write_text
+from trispike.support.progress import Progress, no_progress
 from trispike.tasks.bench import cores, trust
 from trispike.tasks.bench.brian import model_speed
 from trispike.tasks.data.splits import training_set

@@ -7,7 +7,6 @@ from trispike.boards.gates import ice40_netlist
 from trispike.host.driver import Driver
 from trispike.model.design import Design
 from trispike.model.design_file import with_keys
-from trispike.model.errors import RunError
 from trispike.model.golden import GoldenModel
 from trispike.model.network import Network
 from trispike.model.quantise import quantise
@@ -15,7 +14,8 @@ from trispike.model.samples import Learn, Sample
 from trispike.sim.benches.rig import run_both
 from trispike.sim.faulty_link import FaultyLink
 from trispike.sim.virtual_board import virtual_board
-from trispike.tasks.backends import Progress, no_progress
+from trispike.support.errors import RunError
+from trispike.support.progress import Progress, no_progress
 from trispike.tasks.data.sources import Source
 from trispike.tasks.data.splits import scoring_set
 from trispike.tasks.train import train

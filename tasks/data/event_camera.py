@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from trispike.model.design import Design
-from trispike.model.errors import InputError
-from trispike.model.npz_file import UNREADABLE_ARRAY
 from trispike.model.samples import Events
 from trispike.model.structure import LAST_STEP
+from trispike.support.errors import InputError
+from trispike.support.npz_file import UNREADABLE_ARRAY
 from trispike.tasks.data.fingerprints import Fingerprints, exact_fingerprint
 from trispike.tasks.data.folders import Labelled
 from trispike.tasks.data.images import TEST, TRAIN, VALIDATION, Images, Parts, label_names

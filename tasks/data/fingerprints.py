@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.errors import InputError
 from trispike.model.network import FINGERPRINT_TYPE, FINGERPRINT_WORDS, MAX_RECORDED, History
+from trispike.support.errors import InputError
 
 if TYPE_CHECKING:
     from scipy.spatial import KDTree

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.data.images import PART_NAMES, TRAIN, VALIDATION
 
 Labelled = dict[Path, str]  # each file's class

@@ -8,9 +8,9 @@ import logging
 
 import numpy as np
 
-from trispike.model.errors import InputError
 from trispike.model.network import IMPORTED, Unrecorded
 from trispike.model.scale import GREY_LEVELS
+from trispike.support.errors import InputError
 from trispike.tasks.data.images import TEST, TRAIN, Images
 from trispike.tasks.data.scaling import is_alike, own_scale
 from trispike.tasks.data.selection import balanced, every_fifth

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.errors import InputError
-from trispike.model.text import read_text
+from trispike.support.errors import InputError
+from trispike.support.text import read_text
 from trispike.tasks.data.images import MAX_BYTES, TEST, TRAIN, Images, Parts
 
 NAME = re.compile(r"(.*)(train|t10k|test)[-_.](images|labels)[-_.]idx\d[-_.]ubyte(\.gz)?", re.I)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.errors import InputError
 from trispike.model.scale import Scale
+from trispike.support.errors import InputError
 
 MAX_BYTES = 4 << 30
 TRAIN, VALIDATION, TEST = "train", "val", "test"

@@ -4,8 +4,8 @@ import numpy as np
 
 from trispike.model.array.images import shrunk
 from trispike.model.design import Design
-from trispike.model.errors import InputError
 from trispike.model.samples import Events
+from trispike.support.errors import InputError
 from trispike.tasks.data.images import Images
 
 

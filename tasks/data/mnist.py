@@ -9,9 +9,9 @@ import urllib.request
 import zlib
 from pathlib import Path
 
-from trispike.model.cache import cache_folder, writing_to_cache
-from trispike.model.errors import RunError
-from trispike.model.files import atomic_path
+from trispike.support.cache import cache_folder, writing_to_cache
+from trispike.support.errors import RunError
+from trispike.support.files import atomic_path
 
 EXCERPT = Path(__file__).with_name("mnist_excerpt.npz")
 MIRROR = "https://storage.googleapis.com/cvdf-datasets/mnist"

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from trispike.model.errors import InputError
-from trispike.model.npz_file import read_arrays
+from trispike.support.errors import InputError
+from trispike.support.npz_file import read_arrays
 from trispike.tasks.data.images import MAX_BYTES, PART_NAMES, TEST, TRAIN, VALIDATION, Images, Parts
 
 ROLES = {"x": "images", "images": "images", "data": "images"} | dict.fromkeys(

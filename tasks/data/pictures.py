@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.data.folders import Labelled
 from trispike.tasks.data.images import MAX_BYTES, Images
 

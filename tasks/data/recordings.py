@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.model.design import AudioSection
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.data.fingerprints import image_fingerprints
 from trispike.tasks.data.folders import Labelled, labelled_files
 from trispike.tasks.data.images import TEST, TRAIN, Images, Parts

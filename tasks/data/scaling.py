@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.errors import InputError
 from trispike.model.scale import GREY_LEVELS, Scale
+from trispike.support.errors import InputError
 from trispike.tasks.data.images import Images
 
 # Enough images to tell what is usual.

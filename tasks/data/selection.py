@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.data.images import Images
 
 HOLD_OUT_EVERY = 5

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trispike.model.design import Design
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.data.event_camera import (
     EVENT_SUFFIXES,
     Recordings,

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.model.design import Design
-from trispike.model.errors import InputError
 from trispike.model.network import History
 from trispike.model.scale import GREY_LEVELS
+from trispike.support.errors import InputError
 from trispike.tasks.data import format_1
 from trispike.tasks.data.images import TEST, TRAIN, VALIDATION, Images
 from trispike.tasks.data.inputs import as_inputs, check_size

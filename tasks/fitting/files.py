@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from trispike.model.errors import InputError
 from trispike.model.fitting.decay import fit_decay
 from trispike.model.fitting.glitches import LONE
 from trispike.model.fitting.result import OTHER_BRANCH, Fit, FlatError
 from trispike.model.fitting.stdp import find_outliers, fit_branch
 from trispike.model.fitting.transfer import fit_transfer
+from trispike.support.errors import InputError
 from trispike.tasks.fitting.cell import Cell
 from trispike.tasks.fitting.groups import Group, Select, noting, read_groups, try_each, with_unit
 from trispike.tasks.fitting.pulse_files import fit_pulse_files

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from trispike.model.errors import InputError
 from trispike.model.fitting.result import Fit, FlatError
+from trispike.support.errors import InputError
 from trispike.tasks.fitting.cell import Cell
 from trispike.tasks.measurements.columns import by_cell
 from trispike.tasks.measurements.options import ReadOptions, is_named, picked_ranges

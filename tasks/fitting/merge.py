@@ -12,13 +12,13 @@ import tomlkit
 
 from trispike.model.devices.device import FORMAT_VERSION, Device, load_device
 from trispike.model.devices.sections import FitRecord
-from trispike.model.errors import InputError
 from trispike.model.fitting.cells import Values, assumed_values, mean_values, spread
 from trispike.model.fitting.membership import Members, MismatchError, members
 from trispike.model.fitting.result import Fit
-from trispike.model.outputs import Kind, check_output
-from trispike.model.schema import MAX_TOML_BYTES, validate
-from trispike.model.text import read_text
+from trispike.support.errors import InputError
+from trispike.support.outputs import Kind, check_output
+from trispike.support.schema import MAX_TOML_BYTES, validate
+from trispike.support.text import read_text
 from trispike.tasks.fitting.cell import Cell
 from trispike.tasks.fitting.comments import ASSUMED, FITTED, with_lost_comments
 from trispike.tasks.fitting.groups import answers_to

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
-from trispike.model.errors import InputError
 from trispike.model.fitting.result import Trace
+from trispike.support.errors import InputError
 from trispike.tasks.fitting.cell import Cell
 from trispike.tasks.measurements.series import LeftOut, Series
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from trispike.model.errors import InputError
 from trispike.model.fitting.pulses import are_partial, fit_pulses
 from trispike.model.fitting.ramps import Ramp, split_ramps
 from trispike.model.fitting.result import OTHER_BRANCH
+from trispike.support.errors import InputError
 from trispike.tasks.fitting.cell import Cell
 from trispike.tasks.fitting.groups import Group, naming, read_groups, try_each, with_unit
 from trispike.tasks.measurements.columns import with_role

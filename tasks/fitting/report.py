@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from trispike.model.cache import cache_lock
 from trispike.model.devices.merit import figures_of_merit
 from trispike.model.devices.pulses import response_of
 from trispike.model.devices.sections import FitRecord, Pulses
 from trispike.model.fitting.cells import assumed_values, mean_values
 from trispike.model.fitting.result import Fit
-from trispike.model.outputs import Kind, check_output, free_path, write_text, writing
+from trispike.support.cache import cache_lock
+from trispike.support.outputs import Kind, check_output, free_path, write_text, writing
 from trispike.tasks.fitting.cell import Cell, described
 from trispike.tasks.fitting.merge import DEVICE_FILE, Merged, merge_cells, require_device_file
 from trispike.tasks.fitting.plot import draw_fits, require_picture_name

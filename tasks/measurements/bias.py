@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trispike.model.errors import InputError
 from trispike.model.fitting.result import point_noise
+from trispike.support.errors import InputError
 from trispike.tasks.measurements.columns import in_volts, is_swept
 from trispike.tasks.measurements.table import Column
 

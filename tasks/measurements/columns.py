@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.measurements.derived import find_derived, is_function_of
 from trispike.tasks.measurements.headers import UNIT_OF_ROLE, Unit, read_heading, read_unit
 from trispike.tasks.measurements.options import ReadOptions

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.measurements.bias import VOLTAGE_ROLES, is_sweep, last_rest
 from trispike.tasks.measurements.columns import (
     axis_columns,

@@ -1,6 +1,6 @@
 """Keysight EasyEXPERT exports, in which every line starts with a tag."""
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.measurements.headers import UNIT_OF_ROLE, read_heading
 from trispike.tasks.measurements.numbers import Row
 

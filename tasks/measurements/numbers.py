@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 Row = tuple[int, list[str]]
 """A line number and its cells."""

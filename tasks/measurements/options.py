@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.measurements.headers import read_unit
 
 LINE_RANGE = re.compile(r"(\d{0,9})\s*(?:-|:|\.\.)\s*(\d{0,9})|(\d{1,9})")

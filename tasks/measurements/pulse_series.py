@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from trispike.model.errors import InputError
 from trispike.model.fitting.glitches import LONE, find_glitches
 from trispike.model.fitting.ramps import IDLE
+from trispike.support.errors import InputError
 from trispike.tasks.measurements.bias import (
     VOLTAGE_ROLES,
     Reads,

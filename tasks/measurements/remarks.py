@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 SPIKE = r"(pre|post)(?:-?synaptic)?"
 DIFFERENCE = re.compile(

@@ -10,8 +10,8 @@ from xml.etree.ElementTree import ParseError
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from trispike.model.errors import InputError, suggest
-from trispike.model.text import read_text
+from trispike.support.errors import InputError, suggest
+from trispike.support.text import read_text
 from trispike.tasks.measurements.blocks import MIN_DATA_ROWS
 from trispike.tasks.measurements.easyexpert import easyexpert_blocks, is_easyexpert
 from trispike.tasks.measurements.numbers import Row, is_number

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.measurements.columns import listing
 from trispike.tasks.measurements.options import ReadOptions
 from trispike.tasks.measurements.table import Column, Table

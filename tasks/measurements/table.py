@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.measurements.blocks import (
     MIN_DATA_ROWS,
     footer_start,

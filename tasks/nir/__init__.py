@@ -1,5 +1,5 @@
 """Networks to and from the Neuromorphic Intermediate Representation, with the `nir` extra."""
 
-from trispike.tasks.extras import require
+from trispike.support.extras import require
 
 require("nir", "NIR", "nir", "h5py")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.nir.graph_file import Node
 
 SNNTORCH_STEP_S = 1e-4

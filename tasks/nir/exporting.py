@@ -6,13 +6,13 @@ from typing import Any
 import nir
 import numpy as np
 
-from trispike.model.errors import InputError
 from trispike.model.golden import Setup
 from trispike.model.network import Network
-from trispike.model.outputs import Kind, writing
 from trispike.model.quantise import quantise
 from trispike.model.structure import ADAPTATION_BITS, DECAY_BITS, SynapseShape
 from trispike.model.synapse import weights_of
+from trispike.support.errors import InputError
+from trispike.support.outputs import Kind, writing
 
 LEFT_OUT = (
     "The graph takes input spikes and gives each class's score for a step; the largest sum wins. "

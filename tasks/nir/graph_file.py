@@ -8,7 +8,7 @@ import h5py
 import nir
 
 from trispike.model.design import MAX_SYNAPSES
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 MAX_UNPACKED_BYTES = 512 << 20
 MAX_ENTRIES, MAX_CHUNKS = 10_000, 100_000

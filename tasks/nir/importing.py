@@ -9,11 +9,11 @@ import numpy as np
 
 from trispike.model.design import Design
 from trispike.model.design_file import with_keys
-from trispike.model.errors import InputError
 from trispike.model.golden import State
 from trispike.model.network import IMPORTED, History, Network
 from trispike.model.quantise import quantise
 from trispike.model.structure import ADAPTATION_BITS, THRESHOLD_RANGE_BITS
+from trispike.support.errors import InputError
 from trispike.tasks.nir.conventions import SNNTORCH_STEP_S, check_known
 from trispike.tasks.nir.graph_file import read_chain
 from trispike.tasks.nir.layers import Dense, Floats, Layers, layers_of

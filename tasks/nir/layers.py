@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.model.design import MAX_SYNAPSES
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.nir.graph_file import Node
 
 Floats = NDArray[np.float64]

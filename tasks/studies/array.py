@@ -10,8 +10,8 @@ from trispike.model.design_file import changed, load_design
 from trispike.model.devices.device import Device, load_device
 from trispike.model.devices.phototransistor_array import PhototransistorArray
 from trispike.model.devices.pulses import pulse_response
-from trispike.model.errors import InputError
 from trispike.model.fitting.transfer import fit_transfer
+from trispike.support.errors import InputError
 from trispike.tasks.array import experiments
 from trispike.tasks.array.virtual import (
     HEADROOM,

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
-from trispike.model.outputs import Kind, free_path, write_text
-from trispike.tasks.csv_file import write_rows
+from trispike.support.csv_file import write_rows
+from trispike.support.outputs import Kind, free_path, write_text
 
 REPORT, REPORT_NAME = Kind("a study's report"), "report.html"
 RAW_RESULTS = Kind("a study's raw results")

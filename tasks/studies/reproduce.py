@@ -3,8 +3,8 @@
 import importlib
 from pathlib import Path
 
-from trispike.model.errors import InputError, suggest
 from trispike.sim.simulators import check_can_simulate
+from trispike.support.errors import InputError, suggest
 from trispike.tasks.studies.report import Report, Verdict
 from trispike.tasks.studies.statistics import FAILED
 from trispike.tasks.studies.study import Study

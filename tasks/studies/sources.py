@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.data.mnist import downloaded_mnist
 
 

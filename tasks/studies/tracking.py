@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.runner import Job, Result
 from trispike.tasks.studies.report import Claim, Report, Verdict
 from trispike.tasks.studies.rules import advantage

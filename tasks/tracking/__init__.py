@@ -2,8 +2,8 @@
 
 from importlib import import_module
 
-from trispike.model.errors import InputError
-from trispike.tasks.extras import require
+from trispike.support.errors import InputError
+from trispike.support.extras import require
 
 require(
     "track",

@@ -10,7 +10,7 @@ import av
 import cv2
 import numpy as np
 
-from trispike.model.outputs import Kind, writing
+from trispike.support.outputs import Kind, writing
 from trispike.tasks.tracking.boxes import Picture, Vehicles
 
 HUE_STEP = 0.618  # the golden ratio keeps nearby ids far apart in colour

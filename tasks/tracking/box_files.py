@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.measurements.numbers import decimal_mark, is_number, to_numbers
 from trispike.tasks.measurements.rows import read_sheets
 from trispike.tasks.tracking.boxes import NO_ID, Floats, Vehicles, areas, around, clipped, sides

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.tracking.box_files import read_mot, read_yolo
 from trispike.tasks.tracking.boxes import NO_ID, Floats, Vehicles
 from trispike.tasks.tracking.frames import picture_size, pictures_in, sequence_pictures

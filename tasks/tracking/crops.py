@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.tracking.boxes import Floats, Picture, areas, centres, clipped, covered, sides
 from trispike.tasks.tracking.clips import Frame
 from trispike.tasks.tracking.frames import read_picture

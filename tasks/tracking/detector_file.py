@@ -7,11 +7,11 @@ import numpy as np
 import torch
 
 from trispike.model.design import Design
-from trispike.model.errors import InputError
-from trispike.model.npz_file import has_arrays, read_arrays, read_header, write_arrays
-from trispike.model.outputs import Kind
 from trispike.model.quantise import quantise
-from trispike.model.schema import Section
+from trispike.support.errors import InputError
+from trispike.support.npz_file import has_arrays, read_arrays, read_header, write_arrays
+from trispike.support.outputs import Kind
+from trispike.support.schema import Section
 from trispike.tasks.tracking.appearance import LOOK_LENGTH, POOLED_LENGTH
 from trispike.tasks.tracking.detector import Detector
 from trispike.tasks.tracking.network import Network, best_processor

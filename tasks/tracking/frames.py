@@ -11,8 +11,8 @@ import av
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from trispike.model.errors import InputError
-from trispike.model.text import read_text
+from trispike.support.errors import InputError
+from trispike.support.text import read_text
 from trispike.tasks.data.pictures import check_size, opened_picture
 from trispike.tasks.tracking.boxes import Picture
 

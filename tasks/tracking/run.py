@@ -8,8 +8,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 
-from trispike.model.outputs import Kind, check_output, writing
-from trispike.tasks.backends import Progress, no_progress
+from trispike.support.outputs import Kind, check_output, writing
+from trispike.support.progress import Progress, no_progress
 from trispike.tasks.tracking.annotate import TRACKS_VIDEO, annotated, video_writer
 from trispike.tasks.tracking.box_files import mot_lines
 from trispike.tasks.tracking.boxes import Picture, Vehicles

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from trispike.model.errors import InputError
-from trispike.tasks.backends import Progress, no_progress
+from trispike.support.errors import InputError
+from trispike.support.progress import Progress, no_progress
 from trispike.tasks.tracking.box_files import read_mot
 from trispike.tasks.tracking.boxes import NO_ID, Vehicles
 from trispike.tasks.tracking.camera import Camera

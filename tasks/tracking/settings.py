@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
-from trispike.model.schema import Section
+from trispike.support.schema import Section
 
 Rule = Literal["none", "pair", "triplet"]
 RULES: tuple[Rule, ...] = get_args(Rule)

@@ -13,10 +13,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trispike.model.errors import InputError, RunError
-from trispike.model.outputs import check_output
-from trispike.tasks.backends import Progress, no_progress
-from trispike.tasks.interrupts import CHECKPOINT_EVERY_S, stop_requests
+from trispike.support.errors import InputError, RunError
+from trispike.support.interrupts import CHECKPOINT_EVERY_S, stop_requests
+from trispike.support.outputs import check_output
+from trispike.support.progress import Progress, no_progress
 from trispike.tasks.tracking.appearance import LOOK_LENGTH, POOLED_LENGTH, fit_metric, pooled
 from trispike.tasks.tracking.boxes import Floats, sides
 from trispike.tasks.tracking.clips import Frame

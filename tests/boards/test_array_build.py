@@ -5,7 +5,7 @@ from array_rigs import digits, preset
 
 from trispike.boards.array_build import SIGNALS, WIRINGS, build_array
 from trispike.model.design_file import changed
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 
 @pytest.mark.slow

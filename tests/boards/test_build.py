@@ -12,7 +12,7 @@ from trispike.boards.build import program
 from trispike.boards.capacity import check_fits, estimate
 from trispike.boards.catalogue import BOARDS, board_of, target_of
 from trispike.model.design_file import PRESETS, load_design
-from trispike.model.errors import RunError
+from trispike.support.errors import RunError
 
 
 def check(preset, keys):
@@ -112,9 +112,11 @@ def test_demo_runs_from_an_installed_wheel_in_any_folder(tmp_path, pytestconfig)
     subprocess.run(["uv", "build", "-q", "--wheel", "-o", tmp_path, source], check=True)
     (wheel,) = tmp_path.glob("*.whl")
     packed = {name.removeprefix("trispike/") for name in zipfile.ZipFile(wheel).namelist()}
-    shipped = re.findall(
-        r"^(?:api/|(?=(?:model|host|hdl|boards|sim|tasks|cli)/))(.*)", listed, re.M
-    )
+    shipped = [
+        name.removeprefix("api/")
+        for name in listed.splitlines()
+        if (pytestconfig.rootpath / name.partition("/")[0] / "__init__.py").exists()
+    ]
     assert len(shipped) > 200 and set(shipped) <= packed
     subprocess.run(["uv", "pip", "install", "-q", "--python", environment, wheel], check=True)
     shutil.rmtree(source)

@@ -12,7 +12,7 @@ from trispike.boards.usb_serial import check_baud
 from trispike.hdl.serial_system import SerialSystem
 from trispike.hdl.system import System
 from trispike.model.design_file import load_design
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 TINY = load_design("tiny")
 

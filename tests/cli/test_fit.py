@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from trispike.cli.fit import app
 from trispike.model.devices.device import load_device
 from trispike.model.devices.timing import device_timing
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.fitting.plot import draw_fits
 
 

@@ -15,10 +15,10 @@ from trispike.hdl.system import System
 from trispike.hdl.uart import Uart, cycles_per_bit
 from trispike.host.driver import Driver
 from trispike.host.frames import Frame, pack
-from trispike.model.errors import InputError, RunError
 from trispike.model.quantise import quantise
 from trispike.model.samples import Learn, Sample
 from trispike.sim.stimuli import random_state
+from trispike.support.errors import InputError, RunError
 
 CLOCK_HZ = 1e9 / PERIOD_NS
 AWKWARD = np.array([0xC0DBC0DB, 0xDCDDDBDC, 0, 0xFFFFFFFF, 0xC0], np.uint32)

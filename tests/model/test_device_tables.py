@@ -8,9 +8,9 @@ from trispike.model.design_file import load_design
 from trispike.model.device_rule import device_rule
 from trispike.model.devices.device import load_device
 from trispike.model.devices.pulses import pulse_response
-from trispike.model.errors import InputError
 from trispike.model.quantise import quantise
 from trispike.model.synapse import states_of, updated, weight_of
+from trispike.support.errors import InputError
 
 
 def pulsed(device, start, directions, cells=200):

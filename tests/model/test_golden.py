@@ -5,13 +5,13 @@ import pytest
 from draws import small_design
 
 from trispike.model.encoder import encode
-from trispike.model.errors import InputError
 from trispike.model.golden import GoldenModel
 from trispike.model.quantise import initial_state, quantise
 from trispike.model.random import Purpose, mix, random_words, shuffled
 from trispike.model.samples import Events, Learn, Sample
 from trispike.model.synapse import updated
 from trispike.sim.stimuli import random_samples, random_state
+from trispike.support.errors import InputError
 
 
 def model_with(weights, **keys):

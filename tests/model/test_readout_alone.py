@@ -5,9 +5,9 @@ import pytest
 from draws import small_design
 
 from trispike.model.design_file import load_design
-from trispike.model.errors import InputError
 from trispike.model.perceptrons import TwoLayers, WidrowHoff
 from trispike.model.samples import Events, Learn, Sample
+from trispike.support.errors import InputError
 from trispike.tasks.backends import open_core
 
 

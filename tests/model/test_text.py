@@ -1,7 +1,7 @@
 import pytest
 
-from trispike.model.errors import InputError
-from trispike.model.text import read_text
+from trispike.support.errors import InputError
+from trispike.support.text import read_text
 
 NUMBERS = "".join(f"{n},{0.37 * n:.3f}\n" for n in range(30))
 

@@ -20,7 +20,7 @@ import pytest
 import soundfile
 from readers import NAMES, READERS, same, started
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 DAMAGES = int(os.environ.get("TRISPIKE_DAMAGES", 60))
 HANG_S = 60
@@ -174,7 +174,7 @@ UNDER_A_CAP = """
 import resource, sys, time
 from pathlib import Path
 from readers import READERS
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
 for name, path in zip(sys.argv[1::2], sys.argv[2::2]):
     began_s = time.process_time()
@@ -194,7 +194,7 @@ def test_sizes_past_the_limits_are_refused_within_seconds_and_2_gb(tmp_path, pyt
             path, _ = started(tmp_path / str(number), name, 2)
             enlarge(path)
             arguments += [name, path]
-    support = pytestconfig.rootpath / "tests/support"
+    support = pytestconfig.rootpath / "tests/helpers"
     run = subprocess.run(
         [sys.executable, "-c", UNDER_A_CAP, *arguments], cwd=support, capture_output=True, text=True
     )

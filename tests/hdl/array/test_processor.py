@@ -15,7 +15,7 @@ from trispike.hdl.array.compiler import compile_procedures
 from trispike.hdl.array.processor import Processor
 from trispike.hdl.array.timebase import Timebase
 from trispike.model.array.procedures import Procedures
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.array.bench import layout_of
 
 COUNT = 6

@@ -8,7 +8,7 @@ from trispike.host.array import ArrayFault
 from trispike.model.array.steps import Step
 from trispike.model.devices.device import load_device
 from trispike.model.devices.phototransistor_array import PhototransistorArray
-from trispike.model.errors import InputError, RunError
+from trispike.support.errors import InputError, RunError
 from trispike.tasks.array.bench import open_bench
 from trispike.tasks.array.lab import check_wiring
 from trispike.tasks.array.programming import write_cells

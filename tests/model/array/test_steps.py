@@ -6,7 +6,7 @@ from trispike.model.array.circuit import Circuit
 from trispike.model.array.images import shrunk
 from trispike.model.array.section import ArraySection
 from trispike.model.array.steps import Step, encode
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.array.bench import open_bench
 
 CELL = {"rows": (1,), "columns": (2,)}

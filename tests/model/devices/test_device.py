@@ -7,7 +7,7 @@ import pytest
 from trispike.model.devices.device import DEVICE_PRESETS, PRESET_FOLDER, Device, load_device
 from trispike.model.devices.pulses import pulse_response
 from trispike.model.devices.timing import device_timing
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 HEAD = 'format_version = 1\nname = "mine"\n'
 CURVES = "[pulses]\ng_min = 1\ng_max = 2\npulses_up = 9\npulses_down = 9\nbeta_p = 1\nbeta_d = 1\n"

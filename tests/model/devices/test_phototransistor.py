@@ -6,7 +6,7 @@ from scipy.signal import welch
 from trispike.model.devices.device import load_device
 from trispike.model.devices.phototransistor import AT_REST, advance
 from trispike.model.devices.phototransistor_array import PhototransistorArray
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 PAPER_LIGHT = 87.83
 

@@ -4,8 +4,8 @@ from lab import noisy
 
 from trispike.model.devices.device import load_device
 from trispike.model.devices.phototransistor_array import PhototransistorArray
-from trispike.model.errors import InputError
 from trispike.model.fitting.decay import fit_decay
+from trispike.support.errors import InputError
 
 T_S = np.linspace(0, 20, 1000)
 

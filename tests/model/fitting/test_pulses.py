@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from lab import cycles_us, noisy, ramp
 
-from trispike.model.errors import InputError
 from trispike.model.fitting.pulses import are_partial, fit_pulses
 from trispike.model.fitting.ramps import IDLE, split_ramps
+from trispike.support.errors import InputError
 
 
 def ramps_of(g):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from lab import noisy
 
-from trispike.model.errors import InputError
 from trispike.model.fitting.stdp import fit_branch
+from trispike.support.errors import InputError
 
 DT_S = np.linspace(0.01, 0.75, 30)
 GRID_S = np.reshape(np.meshgrid(*[[0.01, 0.03, 0.06, 0.1, 0.2, 0.4]] * 2), (2, -1)).T

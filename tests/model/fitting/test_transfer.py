@@ -4,8 +4,8 @@ from lab import drain_current_a, noisy
 
 from trispike.model.devices.device import load_device
 from trispike.model.devices.phototransistor_array import PhototransistorArray
-from trispike.model.errors import InputError
 from trispike.model.fitting.transfer import fit_transfer
+from trispike.support.errors import InputError
 
 UP_V = np.linspace(-40, 40, 161)
 LOOP_V = np.append(UP_V, UP_V[::-1])

@@ -9,9 +9,9 @@ from trispike.host.array_link import LinkSequencer
 from trispike.model.array import ports
 from trispike.model.array.ports import Command, Fault, Given, Operation
 from trispike.model.array.steps import Step
-from trispike.model.errors import InputError, RunError
 from trispike.model.protocol import Code
 from trispike.sim.array.board import Defects
+from trispike.support.errors import InputError, RunError
 from trispike.tasks.array.bench import layout_of, open_bench
 from trispike.tasks.array.lab import check_wiring
 

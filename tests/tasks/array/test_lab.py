@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from array_rigs import hybrid, preset
 
-from trispike.model.errors import RunError
+from trispike.support.errors import RunError
 from trispike.tasks.array import lab
 from trispike.tasks.array.measure import measure
 from trispike.tasks.array.protocols import Options

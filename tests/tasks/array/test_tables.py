@@ -6,7 +6,7 @@ import pytest
 from array_rigs import hybrid, preset
 
 from trispike.model.array.steps import Step
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.array import lab
 from trispike.tasks.array.programming import read_targets
 from trispike.tasks.array.step_file import read_steps

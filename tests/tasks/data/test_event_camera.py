@@ -3,7 +3,7 @@ import pytest
 from data_sets import data_set
 
 from trispike.model.design_file import load_design
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.data.event_camera import tonic_events
 from trispike.tasks.data.sources import read_parts
 from trispike.tasks.evaluate import evaluate

@@ -10,7 +10,7 @@ from data_sets import data_set
 from draws import small_design
 from PIL import Image
 
-from trispike.model.errors import InputError, RunError
+from trispike.support.errors import InputError, RunError
 from trispike.tasks.data import mnist
 from trispike.tasks.data.splits import scoring_set, training_set
 

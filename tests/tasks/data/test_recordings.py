@@ -5,7 +5,7 @@ from command import error, result
 from data_sets import data_set
 
 from trispike.model.design_file import load_design
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.data.sources import read_parts
 
 FEATURES = ("spectrogram", "cochleagram", "pattern", "time", "frequency")

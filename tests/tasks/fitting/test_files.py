@@ -15,7 +15,7 @@ from lab import (
     window,
 )
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 G_US = cycles_us()
 N = np.arange(101)

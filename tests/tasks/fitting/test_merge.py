@@ -17,7 +17,7 @@ from lab import (
 from trispike.model.devices.device import PRESET_FOLDER, load_device
 from trispike.model.devices.pulses import pulse_response
 from trispike.model.devices.timing import device_timing
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.fitting.merge import merge_cells
 
 

@@ -16,7 +16,7 @@ from lab import (
     window,
 )
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.measurements import rows
 
 T_S = np.arange(150.0)

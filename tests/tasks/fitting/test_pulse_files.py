@@ -5,7 +5,7 @@ import pytest
 from lab import cell_of, cycles_us, fit_cells, lines_left_out, noisy, ramp, save_texts, table_text
 from scipy.ndimage import uniform_filter1d
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 G = cycles_us(2, 4, pulses=30, low=1, high=5, noise=0.004)
 EXACT = cycles_us(2, 4, pulses=30, low=1, high=5, noise=0)

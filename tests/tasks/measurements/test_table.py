@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 from lab import EXAMPLES, fit_cells, fit_one
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.measurements import rows
 from trispike.tasks.measurements.table import read_tables
 

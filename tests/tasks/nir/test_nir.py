@@ -7,9 +7,9 @@ from command import error, overrides, result
 from data_sets import data_set
 
 from trispike.model.design_file import load_design
-from trispike.model.errors import InputError
 from trispike.model.network import load_network
 from trispike.model.samples import Events, Sample
+from trispike.support.errors import InputError
 from trispike.tasks.backends import open_core
 from trispike.tasks.data.sources import read_parts
 from trispike.tasks.nir.importing import import_nir

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 pytest.importorskip("torch", reason="needs the track extra")
 

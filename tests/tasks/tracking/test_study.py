@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 from trispike.tasks.runner import Runner
 from trispike.tasks.studies.study import Study
 

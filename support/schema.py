@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
-from trispike.model.errors import InputError, suggest
-from trispike.model.text import read_text
+from trispike.support.errors import InputError, suggest
+from trispike.support.text import read_text
 
 MAX_TOML_BYTES = 16 << 20
 

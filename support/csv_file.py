@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from trispike.model.outputs import Kind, write_text
+from trispike.support.outputs import Kind, write_text
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

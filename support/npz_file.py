@@ -10,9 +10,9 @@ from tokenize import TokenError
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.errors import InputError
-from trispike.model.outputs import Kind, writing
-from trispike.model.schema import Section, SectionT, check_format, validate
+from trispike.support.errors import InputError
+from trispike.support.outputs import Kind, writing
+from trispike.support.schema import Section, SectionT, check_format, validate
 
 # All that NumPy raises for a damaged array.
 UNREADABLE_ARRAY = (ValueError, MemoryError, OverflowError, SyntaxError, TypeError, TokenError)

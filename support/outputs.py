@@ -16,8 +16,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from trispike.model.errors import InputError
-from trispike.model.files import atomic_path
+from trispike.support.errors import InputError
+from trispike.support.files import atomic_path
 
 LEDGER = ".trispike-outputs"
 

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 
 def require(extra: str, purpose: str, *modules: str) -> None:

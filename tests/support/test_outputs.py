@@ -8,8 +8,8 @@ import pytest
 from command import error, overrides, result
 from draws import SMALL
 
-from trispike.model.errors import InputError
-from trispike.model.outputs import Kind, check_output, free_path, write_text, writing
+from trispike.support.errors import InputError
+from trispike.support.outputs import Kind, check_output, free_path, write_text, writing
 
 PLOT, TABLE, BACKUP = Kind("a plot"), Kind("a table"), Kind("a backup", is_replaceable=False)
 DESIGN = ["tiny", *overrides(SMALL)]

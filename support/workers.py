@@ -11,8 +11,8 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from typing import Any
 
-from trispike.model.errors import InputError, RunError
-from trispike.tasks.extras import require
+from trispike.support.errors import InputError, RunError
+from trispike.support.extras import require
 
 # As each ends: a job's key, and what the function made of the job or else why it failed.
 Ended = Iterator[tuple[str, str | None, str | None]]

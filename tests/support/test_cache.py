@@ -8,13 +8,13 @@ import time
 
 import pytest
 
-from trispike.model import cache
-from trispike.model.errors import InputError, RunError
 from trispike.sim import simulators
+from trispike.support import cache
+from trispike.support.errors import InputError, RunError
 
 FILLER = """
 import os, signal, sys, time
-from trispike.model.cache import cached_folder
+from trispike.support.cache import cached_folder
 
 def fill(folder):
     print("filling")

@@ -13,7 +13,7 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-from trispike.model.errors import InputError, RunError
+from trispike.support.errors import InputError, RunError
 
 KEPT_FOLDERS = 48  # of each kind
 ABANDONED_AFTER_S = 2 * 24 * 3600

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from trispike.tasks.interrupts import interruptible, stop_requests, uninterrupted
+from trispike.support.interrupts import interruptible, stop_requests, uninterrupted
 
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 

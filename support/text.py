@@ -4,7 +4,7 @@ from pathlib import Path
 
 import charset_normalizer
 
-from trispike.model.errors import InputError
+from trispike.support.errors import InputError
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 """In order of preference. The library's own ranking reads a short UTF-8 "Δt (μs)" as cp1252."""
