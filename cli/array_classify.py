@@ -28,7 +28,7 @@ from trispike.support.errors import InputError
 from trispike.support.outputs import check_output
 
 if TYPE_CHECKING:
-    from trispike.tasks.array.answers import Answers
+    from trispike.lab.array.answers import Answers
 
 
 def _score(answers: "Answers") -> tuple[dict[str, Any], list[str]]:
@@ -63,9 +63,9 @@ def sense(
     as_json: JsonOption = False,
 ) -> None:
     """Classify held-out images with the array as the camera."""
+    from trispike.datasets.splits import more_lessons, scoring_set
+    from trispike.lab.array.camera import sense
     from trispike.model.network import NETWORK_FILE
-    from trispike.tasks.array.camera import sense
-    from trispike.tasks.data.splits import more_lessons, scoring_set
 
     trained, lessons = array_network(network, assignments, device, on), None
     design, history = trained.design, trained.history
@@ -108,10 +108,10 @@ def start(
     as_json: JsonOption = False,
 ) -> None:
     """Start the camera. A board then runs on by itself, and reports each class as a line."""
+    from trispike.datasets.splits import scoring_set
+    from trispike.lab.array.bench import is_real
+    from trispike.lab.array.camera import start
     from trispike.model.array.ports import NO_CLASS_TEXT
-    from trispike.tasks.array.bench import is_real
-    from trispike.tasks.array.camera import start
-    from trispike.tasks.data.splits import scoring_set
 
     trained, scenes = array_network(network, assignments, device, on), None
     if data and is_real(on):
@@ -141,9 +141,9 @@ def infer(
     as_json: JsonOption = False,
 ) -> None:
     """Classify held-out images with the array as the synapses, in tiles if need be."""
-    from trispike.tasks.array.bench import layout_of
-    from trispike.tasks.array.synapses import infer
-    from trispike.tasks.data.splits import scoring_set
+    from trispike.datasets.splits import scoring_set
+    from trispike.lab.array.bench import layout_of
+    from trispike.lab.array.synapses import infer
 
     trained = array_network(network, assignments, device, on)
     images = scoring_set(data, trained.design, trained.history, split_list(classes), limit)

@@ -32,8 +32,8 @@ def self_test(
     as_json: JsonOption = False,
 ) -> None:
     """Name a missing or miswired chip. No gate is driven."""
-    from trispike.tasks.array.bench import open_bench
-    from trispike.tasks.array.lab import check_wiring
+    from trispike.lab.array.bench import open_bench
+    from trispike.lab.array.lab import check_wiring
 
     passed = ["the INA226", "the gate DAC7311", "the read DAC7311", "the 74HC595 chain"]
     with open_bench(array_design(design, assignments, device, on), on=on) as bench:
@@ -52,7 +52,7 @@ def scan(
     as_json: JsonOption = False,
 ) -> None:
     """Read every cell. With -o, write the readings and a heat map."""
-    from trispike.tasks.array.lab import scan
+    from trispike.lab.array.lab import scan
 
     found_s, files = scan(array_design(design, assignments, device, on), output, on)
     lines = ["Conductance, uS:", *(" ".join(f"{g * 1e6:9.4g}" for g in row) for row in found_s)]
@@ -78,8 +78,8 @@ def program(
     """Back up, write and verify every cell. Fails if one ends off a target that it can reach."""
     import numpy as np
 
-    from trispike.tasks.array.bench import layout_of
-    from trispike.tasks.array.programming import program
+    from trispike.lab.array.bench import layout_of
+    from trispike.lab.array.programming import program
 
     chosen = array_design(design, assignments, device, on)
     layout = layout_of(chosen)
@@ -150,9 +150,9 @@ def measure(
     as_json: JsonOption = False,
 ) -> None:
     """Run a timed protocol, and write a file that `trispike fit` reads."""
-    from trispike.tasks.array.measure import measure
-    from trispike.tasks.array.protocols import Options
-    from trispike.tasks.array.virtual import section_of
+    from trispike.lab.array.measure import measure
+    from trispike.lab.array.protocols import Options
+    from trispike.lab.array.virtual import section_of
 
     chosen = array_design(design, assignments, device, on)
     places: list[tuple[int, int]] = []

@@ -58,9 +58,9 @@ def _network_on_array(
 
 
 def _given_keys(assignments: list[str] | None, device: str | None, on: str) -> dict[str, Any]:
+    from trispike.lab.array.bench import is_real
     from trispike.model.array.section import VIRTUAL_KEYS
     from trispike.model.design_file import parse_overrides
-    from trispike.tasks.array.bench import is_real
 
     keys = parse_overrides(assignments or ())
     if device is not None and keys.setdefault("array.device", device) != device:
@@ -74,9 +74,9 @@ def _given_keys(assignments: list[str] | None, device: str | None, on: str) -> d
 
 def _on_array(design: "Design", keys: dict[str, Any], folders: list[Path], on: str) -> "Design":
     """A file that a network's design names is looked for in `folders`, in their order."""
+    from trispike.lab.array.bench import is_real
+    from trispike.lab.array.virtual import with_users_device
     from trispike.model.design_file import changed
-    from trispike.tasks.array.bench import is_real
-    from trispike.tasks.array.virtual import with_users_device
 
     if design.array is None and "array.device" in keys:
         design = changed(design, {"array": {}})

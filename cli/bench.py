@@ -24,7 +24,7 @@ def bench(
     as_json: JsonOption = False,
 ) -> None:
     """Measure the accuracy and speed figures of the docs. All of it takes about an hour."""
-    from trispike.tasks.bench.run import PARTS, bench
+    from trispike.studies.benchmarks.run import PARTS, bench
 
     with progress_bar() as progress:
         figures = bench(data, output, split_list(only) or PARTS, images, limit, progress)

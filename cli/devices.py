@@ -25,8 +25,8 @@ def window(
     as_json: JsonOption = False,
 ) -> None:
     """Draw a device's timing windows with the model's and the RTL's over them."""
+    from trispike.lab.window import window
     from trispike.model.design_file import parse_overrides
-    from trispike.tasks.window import window
 
     with progress_bar("Measuring the RTL"):
         overlay = window(device, output, parse_overrides(assignments or ()))
@@ -53,9 +53,9 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Score a device beside the ideal synapse, without normalisation, and without STDP."""
+    from trispike.lab.compare import compare
+    from trispike.lab.device_report import device_report
     from trispike.model.design_file import load_design, parse_overrides
-    from trispike.tasks.compare import compare
-    from trispike.tasks.device_report import device_report
 
     overrides = parse_overrides(assignments or ()) | ({"device.name": device} if device else {})
     with progress_bar() as progress:

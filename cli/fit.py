@@ -234,9 +234,9 @@ def _run(
     **choices: Any,
 ) -> None:
     # Imported here, so that the other commands start without SciPy and Matplotlib.
-    from trispike.tasks.fitting.files import FITTERS
-    from trispike.tasks.fitting.report import check_outputs, save_fits
-    from trispike.tasks.measurements.options import ReadOptions
+    from trispike.lab.fitting.files import FITTERS
+    from trispike.lab.fitting.report import check_outputs, save_fits
+    from trispike.lab.measurements.options import ReadOptions
 
     plot = check_outputs(output, plot, kind, files)
     options = ReadOptions(

@@ -34,7 +34,7 @@ def demo(
     as_json: JsonOption = False,
 ) -> None:
     """Train on embedded digits, check the RTL, and build a bitstream."""
-    from trispike.tasks.demo import demo
+    from trispike.flow.demo import demo
 
     with progress_bar() as progress:
         score, comparison, built, files = demo(
@@ -64,9 +64,9 @@ def generate(
 ) -> None:
     """Write the Verilog and its register map."""
     from trispike.boards.catalogue import board_of
+    from trispike.flow.generate import generate
     from trispike.model.design_file import is_network_file
     from trispike.model.network import load_network
-    from trispike.tasks.generate import generate
 
     chosen = design_from(design, assignments, device)
     trained = replace(load_network(design), design=chosen) if is_network_file(design) else None
@@ -94,7 +94,7 @@ def verify(
     as_json: JsonOption = False,
 ) -> None:
     """Compare the RTL with the golden model under cocotb: every spike, and all that is learnt."""
-    from trispike.tasks.verify import verify
+    from trispike.flow.verify import verify
 
     chosen = design_from(design, assignments, device)
     with progress_bar("Simulating"):

@@ -62,10 +62,10 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Train a network, or go on training one. If interrupted, the same command resumes."""
+    from trispike.flow.train import train
+    from trispike.lab.device_report import device_report
     from trispike.model.design_file import is_network_file, with_hardware
     from trispike.model.network import NETWORK_FILE, load_network
-    from trispike.tasks.device_report import device_report
-    from trispike.tasks.train import train
 
     check_output(output, NETWORK_FILE, design, data, device, start)
     shorthands = {"training.epochs": epochs, "training.seed": seed}
@@ -136,16 +136,16 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Score a network on samples that have not trained it."""
+    from trispike.flow.evaluate import evaluate
     from trispike.model.design_file import parse_overrides, with_hardware
     from trispike.model.network import load_network
-    from trispike.tasks.evaluate import evaluate
 
     loaded = load_network(network)
     loaded = replace(
         loaded, design=with_hardware(loaded.design, parse_overrides(assignments or ()))
     )
     if output:
-        from trispike.tasks import pictures
+        from trispike.flow import pictures
 
         fields_path, confusion_path = output / "receptive_fields.png", output / "confusion.png"
         check_output(fields_path, pictures.RECEPTIVE_FIELDS, network)
@@ -195,8 +195,8 @@ def synapse(
     as_json: JsonOption = False,
 ) -> None:
     """Show what a rule does to one synapse."""
+    from trispike.lab.synapse import synapse
     from trispike.model.design_file import parse_overrides
-    from trispike.tasks.synapse import synapse
 
     try:
         pre_s, post_s = ([float(ms) / 1e3 for ms in split_list(side)] for side in (pre, post))

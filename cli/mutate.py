@@ -20,7 +20,7 @@ def mutate(
     as_json: JsonOption = False,
 ) -> None:
     """Plant random faults in small netlists. Fails unless the benches catch 95% that matter."""
-    from trispike.tasks.mutation import LEAST_CAUGHT_SHARE, mutate
+    from trispike.studies.mutation import LEAST_CAUGHT_SHARE, mutate
 
     with progress_bar() as progress:
         found = mutate(output, faults, seed, split_list(only), progress)

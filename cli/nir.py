@@ -24,9 +24,9 @@ def import_graph(
     as_json: JsonOption = False,
 ) -> None:
     """Make a network from a feed-forward graph, and report what rounding its weights costs."""
+    from trispike.flow.nir.importing import import_nir
     from trispike.model.design_file import parse_overrides
     from trispike.model.network import NETWORK_FILE
-    from trispike.tasks.nir.importing import import_nir
 
     check_output(output, NETWORK_FILE, graph)
     network, errors, notes = import_nir(
@@ -53,8 +53,8 @@ def import_graph(
 @app.command("export")
 def export_graph(network: NetworkArgument, output: FileOption, as_json: JsonOption = False) -> None:
     """Write a network as a graph, or say what of it NIR cannot express."""
+    from trispike.flow.nir.exporting import LEFT_OUT, export_nir
     from trispike.model.network import load_network
-    from trispike.tasks.nir.exporting import LEFT_OUT, export_nir
 
     loaded = load_network(network)
     export_nir(loaded, output)

@@ -48,11 +48,11 @@ def reproduce(
     as_json: JsonOption = False,
 ) -> None:
     """Run one of the papers' studies, and write its report. If interrupted, it goes on."""
+    from trispike.studies.report import REPORT, REPORT_NAME
+    from trispike.studies.reproduce import checked_name, reproduce
+    from trispike.studies.runner import open_runner
+    from trispike.studies.study import Study
     from trispike.support.outputs import check_output
-    from trispike.tasks.runner import open_runner
-    from trispike.tasks.studies.report import REPORT, REPORT_NAME
-    from trispike.tasks.studies.reproduce import checked_name, reproduce
-    from trispike.tasks.studies.study import Study
 
     name = checked_name(name)
     given = {"-o": output, "--data": data, "--device": device, "--seeds": seeds}
@@ -93,9 +93,9 @@ def sweep(
 ) -> None:
     """Train and score a grid of designs, over several seeds. If interrupted, it goes on."""
     from trispike.model.design_file import parse_overrides
-    from trispike.tasks.runner import open_runner
-    from trispike.tasks.sweep import parse_grid, sweep
-    from trispike.tasks.trial import Data
+    from trispike.studies.runner import open_runner
+    from trispike.studies.sweep import parse_grid, sweep
+    from trispike.studies.trial import Data
 
     overrides = parse_overrides(assignments or ()) | ({"device.name": device} if device else {})
     samples = Data.of(data, split_list(classes))._replace(limit=limit, validation=not test)

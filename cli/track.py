@@ -11,7 +11,7 @@ from trispike.cli.progress import progress_bar
 from trispike.support.errors import InputError
 
 if TYPE_CHECKING:
-    from trispike.tasks.tracking.detector import Detector
+    from trispike.tracking.detector import Detector
 
 DETECTOR_NAME = "detector.npz"
 
@@ -52,9 +52,9 @@ def train(
 ) -> None:
     """Train a detector, on a GPU if there is one. If interrupted, the same command goes on."""
     from trispike.support.schema import validate
-    from trispike.tasks.tracking.clips import read_clips
-    from trispike.tasks.tracking.settings import Settings
-    from trispike.tasks.tracking.train import train_detector
+    from trispike.tracking.clips import read_clips
+    from trispike.tracking.settings import Settings
+    from trispike.tracking.train import train_detector
 
     given = {"rule": rule and rule.lower(), "device": device, "size": size, "classes": classes}
     given |= {"steps": steps, "batch": batch, "seed": seed}
@@ -81,8 +81,8 @@ def run(
     as_json: JsonOption = False,
 ) -> None:
     """Track the vehicles of a video."""
-    from trispike.tasks.tracking.frames import open_footage
-    from trispike.tasks.tracking.run import run_tracking
+    from trispike.tracking.frames import open_footage
+    from trispike.tracking.run import run_tracking
 
     footage = open_footage(source, fps)
     folder = output or Path(f"{source.resolve().stem}-tracks")
@@ -112,8 +112,8 @@ def score(
     """Score against labels: AP50, and HOTA, MOTA and IDF1 where they have identities."""
     from trispike.support.csv_file import write_rows
     from trispike.support.outputs import Kind, check_output
-    from trispike.tasks.tracking.clips import read_clips
-    from trispike.tasks.tracking.score import score_detector, score_tracks
+    from trispike.tracking.clips import read_clips
+    from trispike.tracking.score import score_detector, score_tracks
 
     if tracks and detector:
         raise InputError("give --tracks or --detector, not both")
@@ -135,7 +135,7 @@ def score(
 
 
 def _detector(path: Path | None) -> "Detector":
-    from trispike.tasks.tracking.detector_file import load_detector
+    from trispike.tracking.detector_file import load_detector
 
     return load_detector(path / DETECTOR_NAME if path and path.is_dir() else path)
 

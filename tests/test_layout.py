@@ -7,7 +7,20 @@ import sys
 
 import pytest
 
-ORDER = ["support", "model", "host", "hdl", "boards", "sim", "tasks", "cli"]
+ORDER = [
+    "support",
+    "model",
+    "host",
+    "hdl",
+    "boards",
+    "sim",
+    "datasets",
+    "flow",
+    "lab",
+    "tracking",
+    "studies",
+    "cli",
+]
 
 
 @pytest.mark.parametrize("folder", ORDER)
@@ -24,7 +37,7 @@ def test_imports_follow_the_order(pytestconfig, folder):
 
 
 def test_the_model_and_the_driver_need_no_hardware_tools():
-    script = "import sys, trispike.host.driver, trispike.tasks.train; print(*sys.modules)"
+    script = "import sys, trispike.host.driver, trispike.flow.train; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "trispike.model.golden" in loaded and not {"amaranth", "cocotb"} & set(loaded)
 

@@ -2,9 +2,9 @@
 
 import pytest
 
+from trispike.flow.train import train
 from trispike.model.design_file import load_design
-from trispike.tasks.bench.trust import gate_figures
-from trispike.tasks.train import train
+from trispike.studies.benchmarks.trust import gate_figures
 
 
 @pytest.mark.slow

@@ -10,14 +10,14 @@ import pytest
 from array_rigs import DIGITS, digits, preset
 from command import error, result
 
+from trispike.flow.train import train
+from trispike.lab.array import bench, virtual
 from trispike.model.design_file import changed
 from trispike.model.devices.device import PRESET_FOLDER, load_device
 from trispike.model.quantise import quantise
-from trispike.tasks.array import bench, virtual
-from trispike.tasks.array.experiments import paper_form, writing_trial
-from trispike.tasks.runner import Job
-from trispike.tasks.studies import array as study
-from trispike.tasks.train import train
+from trispike.studies import array as study
+from trispike.studies.array_trials import paper_form, writing_trial
+from trispike.studies.runner import Job
 
 WEIGHTS = Path(__file__).parents[2] / "examples" / "array" / "weights.csv"
 

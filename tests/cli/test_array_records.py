@@ -14,9 +14,9 @@ from array_rigs import hybrid, is_safe, preset, serial_board
 from command import error, result, run
 
 from trispike.host.array import Instrument
+from trispike.lab.array import bench, virtual
+from trispike.lab.array.tables import read_cells
 from trispike.model.design_file import commented_toml
-from trispike.tasks.array import bench, virtual
-from trispike.tasks.array.tables import read_cells
 
 WEIGHTS = Path(__file__).parents[2] / "examples" / "array" / "weights.csv"
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]

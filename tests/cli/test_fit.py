@@ -5,15 +5,15 @@ import time
 
 import numpy as np
 import pytest
-from lab import EXAMPLES, cycles_us, fit_cells, noisy, public_file, save, sharp_sweep_a
 from PIL import Image
 from typer.testing import CliRunner
 
+from lab import EXAMPLES, cycles_us, fit_cells, noisy, public_file, save, sharp_sweep_a
 from trispike.cli.fit import app
+from trispike.lab.fitting.plot import draw_fits
 from trispike.model.devices.device import load_device
 from trispike.model.devices.timing import device_timing
 from trispike.support.errors import InputError
-from trispike.tasks.fitting.plot import draw_fits
 
 
 @pytest.fixture

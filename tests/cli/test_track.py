@@ -52,7 +52,7 @@ def test_train_run_and_score(clip, tmp_path, monkeypatch):
 
 @needs_extra
 def test_going_on_equals_never_stopping(clip, tmp_path, monkeypatch):
-    from trispike.tasks.tracking import train
+    from trispike.tracking import train
 
     descend, command = train._descend, ("track", "train", clip, "--steps", 6, *BRIEF, "-o")
     whole = result(*command, tmp_path / "whole")["detector"]

@@ -18,6 +18,7 @@ from cocotbext.axi import (
 from draws import small_design
 
 from trispike.boards.catalogue import target_of
+from trispike.flow.handover.register_map import register_map
 from trispike.hdl.axi.system import AxiSystem
 from trispike.host.tokens import responses_of, tokens_of
 from trispike.model.golden import GoldenModel, State, loaded_items
@@ -25,7 +26,6 @@ from trispike.model.protocol import Token
 from trispike.model.quantise import quantise
 from trispike.model.samples import Events, Learn, Sample
 from trispike.sim.stimuli import random_state
-from trispike.tasks.handover.register_map import register_map
 
 SIZES = {"network__inputs": 5, "network__neurons": 3, "encoder__steps": 4}
 SHORT = {"network__step_s": 0.3, "network__table_steps": 4, "neuron__threshold": 0.8}

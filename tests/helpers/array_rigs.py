@@ -9,16 +9,16 @@ from functools import cache
 import numpy as np
 
 from trispike.boards.catalogue import target_of
+from trispike.datasets.splits import scoring_set
+from trispike.flow.train import train
 from trispike.host.array import Instrument
 from trispike.host.array_link import LinkSequencer
 from trispike.host.driver import Driver
+from trispike.lab.array.bench import layout_of
+from trispike.lab.array.virtual import virtual_array
 from trispike.model.design_file import changed, load_design
 from trispike.model.quantise import initial_state, quantise
 from trispike.sim.array.board import SOUND, array_board
-from trispike.tasks.array.bench import layout_of
-from trispike.tasks.array.virtual import virtual_array
-from trispike.tasks.data.splits import scoring_set
-from trispike.tasks.train import train
 
 DIGITS = ("0", "1", "4", "7")
 

@@ -1,4 +1,4 @@
-"""The sources on which the networks in tests/tasks/data/format_1 were trained and scored."""
+"""The sources on which the networks in tests/datasets/format_1 were trained and scored."""
 
 import numpy as np
 from sample_sets import save_folder, save_npz

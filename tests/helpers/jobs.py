@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 from trispike.host.array import ArrayFault, Fault
-from trispike.tasks.trial import trial
+from trispike.studies.trial import trial
 
 
 def inverse(number):

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from data_sets import data_set
 
-from trispike.tasks.fitting.files import FITTERS
-from trispike.tasks.measurements.options import ReadOptions
+from trispike.lab.fitting.files import FITTERS
+from trispike.lab.measurements.options import ReadOptions
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "measurements"
 

@@ -13,16 +13,16 @@ import pytest
 import soundfile
 from PIL import Image
 
+from trispike.datasets.sources import read_parts
+from trispike.flow.nir.importing import import_nir
+from trispike.lab.array.step_file import read_steps
+from trispike.lab.array.tables import read_cells
+from trispike.lab.measurements.table import read_tables
 from trispike.model.array.section import ArraySection
 from trispike.model.design_file import commented_toml, load_design
 from trispike.model.devices.device import PRESET_FOLDER, load_device
 from trispike.model.network import History, Network, load_network
 from trispike.model.quantise import initial_state, quantise
-from trispike.tasks.array.step_file import read_steps
-from trispike.tasks.array.tables import read_cells
-from trispike.tasks.data.sources import read_parts
-from trispike.tasks.measurements.table import read_tables
-from trispike.tasks.nir.importing import import_nir
 
 TINY, ACOUSTIC = load_design("tiny"), load_design("acoustic")
 CAMERA = load_design("tiny", {"network.inputs": 2312})
@@ -231,8 +231,8 @@ def cell_weights(path, size, random):
 
 WITHOUT_TORCH = set(READERS)
 if find_spec("torch"):
-    from trispike.tasks.tracking import box_files, detector_file, frames
-    from trispike.tasks.tracking.annotate import video_writer
+    from trispike.tracking import box_files, detector_file, frames
+    from trispike.tracking.annotate import video_writer
 
     @reader("labels.txt", lambda path: [box_files.read_yolo(path, (64, 64)).boxes], 300)
     def yolo(path, size, random):

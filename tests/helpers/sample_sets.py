@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from PIL import Image
 
-from trispike.tasks.data.mnist import EXCERPT
+from trispike.datasets.mnist import EXCERPT
 
 # A read-out alone for `bars`, with an output to spare.
 BARS_DESIGN = "[network]\ninputs = 16\nneurons = 0\nclasses = 4\n"

@@ -17,6 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trispike.boards.catalogue import target_of
+from trispike.flow.backends import open_core
 from trispike.host import serial_port
 from trispike.host.driver import Driver
 from trispike.host.frames import Frame, pack, unpack
@@ -28,7 +29,6 @@ from trispike.sim.faulty_link import FaultyLink
 from trispike.sim.stimuli import random_samples, random_state
 from trispike.sim.virtual_board import virtual_board
 from trispike.support.errors import InputError, RunError
-from trispike.tasks.backends import open_core
 
 DESIGN = small_design()
 STATE = random_state(DESIGN, 0)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from draws import small_design
 
+from trispike.flow.backends import open_core
 from trispike.model.design_file import load_design
 from trispike.model.perceptrons import TwoLayers, WidrowHoff
 from trispike.model.samples import Events, Learn, Sample
 from trispike.support.errors import InputError
-from trispike.tasks.backends import open_core
 
 
 def test_it_weighs_each_inputs_spike_count():

@@ -5,13 +5,13 @@ import pytest
 from draws import assert_runs_as_the_model, random_conv_design, random_design, small_design
 
 from trispike.boards.catalogue import target_of
+from trispike.flow.backends import open_core
 from trispike.model.quantise import initial_state, quantise
 from trispike.model.samples import Events, Learn, Sample
 from trispike.sim.benches.rig import Rig
 from trispike.sim.benches.suite import first_failure
 from trispike.sim.stimuli import random_samples, random_state
 from trispike.sim.virtual_board import virtual_board
-from trispike.tasks.backends import open_core
 
 
 def seeds(quick, slow):

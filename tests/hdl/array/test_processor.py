@@ -14,9 +14,9 @@ from array_rigs import preset
 from trispike.hdl.array.compiler import compile_procedures
 from trispike.hdl.array.processor import Processor
 from trispike.hdl.array.timebase import Timebase
+from trispike.lab.array.bench import layout_of
 from trispike.model.array.procedures import Procedures
 from trispike.support.errors import InputError
-from trispike.tasks.array.bench import layout_of
 
 COUNT = 6
 

@@ -5,13 +5,13 @@ import pytest
 from array_rigs import hybrid, preset, weights
 
 from trispike.host.array import ArrayFault
+from trispike.lab.array.bench import open_bench
+from trispike.lab.array.lab import check_wiring
+from trispike.lab.array.programming import write_cells
 from trispike.model.array.steps import Step
 from trispike.model.devices.device import load_device
 from trispike.model.devices.phototransistor_array import PhototransistorArray
 from trispike.support.errors import InputError, RunError
-from trispike.tasks.array.bench import open_bench
-from trispike.tasks.array.lab import check_wiring
-from trispike.tasks.array.programming import write_cells
 
 
 def test_a_scan_reads_the_true_conductances_without_the_offset():

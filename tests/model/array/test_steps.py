@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from array_rigs import preset
 
+from trispike.lab.array.bench import open_bench
 from trispike.model.array.circuit import Circuit
 from trispike.model.array.images import shrunk
 from trispike.model.array.section import ArraySection
 from trispike.model.array.steps import Step, encode
 from trispike.support.errors import InputError
-from trispike.tasks.array.bench import open_bench
 
 CELL = {"rows": (1,), "columns": (2,)}
 READ = Step(read=True, **CELL)

@@ -7,19 +7,19 @@ import pytest
 from array_rigs import bare_board, digits, hybrid, preset, weights
 
 from trispike.boards.catalogue import target_of
+from trispike.datasets.splits import Dataset
+from trispike.lab.array.bench import layout_of, open_bench
+from trispike.lab.array.camera import sense, start
+from trispike.lab.array.measure import measure
+from trispike.lab.array.programming import write_cells
+from trispike.lab.array.protocols import Options
+from trispike.lab.array.synapses import infer
+from trispike.lab.array.virtual import virtual_array
 from trispike.model.array.settings import carried_words
 from trispike.model.array.steps import Step
 from trispike.model.design_file import changed
 from trispike.model.quantise import initial_state, quantise
 from trispike.sim.array.board import array_board
-from trispike.tasks.array.bench import layout_of, open_bench
-from trispike.tasks.array.camera import sense, start
-from trispike.tasks.array.measure import measure
-from trispike.tasks.array.programming import write_cells
-from trispike.tasks.array.protocols import Options
-from trispike.tasks.array.synapses import infer
-from trispike.tasks.array.virtual import virtual_array
-from trispike.tasks.data.splits import Dataset
 
 
 def on_both(job):

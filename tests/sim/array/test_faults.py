@@ -6,14 +6,14 @@ from array_rigs import bare_board, hybrid, is_safe, preset
 
 from trispike.host.array import ArrayFault
 from trispike.host.array_link import LinkSequencer
+from trispike.lab.array.bench import layout_of, open_bench
+from trispike.lab.array.lab import check_wiring
 from trispike.model.array import ports
 from trispike.model.array.ports import Command, Fault, Given, Operation
 from trispike.model.array.steps import Step
 from trispike.model.protocol import Code
 from trispike.sim.array.board import Defects
 from trispike.support.errors import InputError, RunError
-from trispike.tasks.array.bench import layout_of, open_bench
-from trispike.tasks.array.lab import check_wiring
 
 PULSE = ports.FIRST_GATE | ports.CONNECT
 CELL = 1 | 1 << ports.COLUMN_SHIFT

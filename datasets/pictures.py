@@ -1,0 +1,85 @@
+"""Image files of one size."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from trispike.datasets.folders import Labelled
+from trispike.datasets.images import MAX_BYTES, Images
+from trispike.support.errors import InputError
+
+IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".pgm", ".ppm", ".webp"}
+LOSSY_SUFFIXES = {".jpg", ".jpeg", ".webp", ".gif"}
+MAX_PIXELS = 8192 * 4320
+
+
+def read_images(files: Labelled, colour: bool) -> Images:
+    paths = list(files)
+    folder = paths[0].parents[1]
+    pictures = [_read_image(paths[0], colour)]
+    if pictures[0].nbytes * len(paths) > MAX_BYTES:
+        raise InputError(f"{folder} holds more than the limit of {MAX_BYTES >> 30} GB of pixels")
+    for path in paths[1:]:
+        pictures.append(_read_image(path, colour))
+        if pictures[-1].shape != pictures[0].shape:
+            sizes = ["{1}x{0}".format(*image.shape) for image in (pictures[-1], pictures[0])]
+            raise InputError(f"{path} is {sizes[0]} pixels, but {paths[0]} is {sizes[1]}")
+    pixels = _stacked(pictures, folder)
+    pictures.clear()  # before the next copy is made
+    images = Images.of(pixels, np.array(list(files.values())), folder)
+    return images._replace(
+        is_lossy=any(path.suffix.lower() in LOSSY_SUFFIXES for path in paths),
+        has_16_bit_files=pixels.dtype == np.uint16,
+    ).in_turns()
+
+
+def _stacked(pictures: list[np.ndarray], folder: Path) -> np.ndarray:
+    """In one unit, if some have 8 bits and some 16."""
+    types = {picture.dtype for picture in pictures}
+    if len(types) == 1:
+        return np.stack(pictures)
+    if np.dtype(np.float32) in types:
+        raise InputError(f"{folder} mixes pictures of floats with others; save them all alike")
+    peaks = [picture.max() for picture in pictures if picture.dtype != np.uint8]
+    if np.median(peaks) > 255:
+        pictures = [p * np.uint16(257) if p.dtype == np.uint8 else p for p in pictures]
+    return np.stack(pictures)
+
+
+@contextmanager
+def opened_picture(path: Path) -> Iterator[Image.Image]:
+    """Whatever goes wrong while it is decoded is put down to the file."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            picture = Image.open(path)
+        with picture:
+            check_size(path, *picture.size)
+            yield picture
+    except InputError:
+        raise
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise InputError(f"cannot read the picture {path}: {error}") from None
+
+
+def check_size(path: Path, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise InputError(f"{path}: {width}x{height} is over the limit of 8192x4320 pixels")
+
+
+def _read_image(path: Path, colour: bool) -> np.ndarray:
+    with opened_picture(path) as image:
+        if image.mode in ("I", "F") or image.mode.startswith("I;16"):
+            return _deep_values(np.asarray(image))[..., None].repeat(3 if colour else 1, -1)
+        bands = np.asarray(ImageOps.exif_transpose(image).convert("RGBA" if colour else "LA"))
+    opaque = bands[..., :-1].astype(np.uint16) * bands[..., -1:] // 255  # transparent is dark
+    return opaque.astype(np.uint8)
+
+
+def _deep_values(values: np.ndarray) -> np.ndarray:
+    """Pillow gives some 16-bit files as 32-bit integers."""
+    fits_16_bits = values.dtype.kind != "f" and values.min() >= 0 and int(values.max()) < 1 << 16
+    return values.astype(np.uint16 if fits_16_bits else values.dtype.newbyteorder("="))

@@ -1,0 +1,63 @@
+"""A network's record of the samples that have trained it."""
+
+import logging
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trispike.datasets import format_1
+from trispike.datasets.fingerprints import (
+    Fingerprints,
+    are_recorded,
+    image_fingerprints,
+    with_record_of,
+)
+from trispike.datasets.images import Images
+from trispike.datasets.recordings import FINGERPRINTED_SIZE
+from trispike.datasets.scaling import own_scale, scale_from_zero
+from trispike.datasets.sources import Loaded
+from trispike.model.network import History
+from trispike.model.scale import Scale
+
+log = logging.getLogger(__name__)
+
+
+def with_lessons(history: History, grey: Images, source: Loaded) -> History:
+    """The same history, in which these samples of `source` too have trained the network."""
+    history = _with_unrecorded(history, source) or history
+    return with_record_of(history, _fingerprints(grey))
+
+
+def have_trained(
+    images: Images, scale: Scale, history: History, source: Loaded
+) -> NDArray[np.bool_]:
+    """Which of these samples of `source` are in the record, as they are or as copies."""
+    if history.unrecorded and not history.is_format_1:
+        completed = _with_unrecorded(history, source)
+        if completed is None:
+            log.info("The network comes from one in format 1, whose samples are not on record.")
+        history = completed or history
+    is_seen = np.zeros(len(images.labels), bool)
+    if not history.record:
+        return is_seen
+    # A copy with another gain or offset looks like its original once it has its own scale.
+    scales = [scale, own_scale(images) or scale]
+    if history.unrecorded:
+        scales.append(scale_from_zero(images))
+    size = images.pixels.shape[1] if images.needs_scale else FINGERPRINTED_SIZE
+    for each in {(each.black, each.white): each for each in scales}.values():
+        is_seen |= are_recorded(_fingerprints(images.scaled(each)), history, size, images.is_lossy)
+    return is_seen
+
+
+def _with_unrecorded(history: History, source: Loaded) -> History | None:
+    """If a network in format 1 learnt from this very source, its samples can be recorded now."""
+    lessons = history.unrecorded
+    images = format_1.offered(source, lessons) if lessons else None
+    if lessons is None or images is None:
+        return None
+    return with_record_of(history, _fingerprints(images.take(slice(lessons.samples))))
+
+
+def _fingerprints(grey: Images) -> Fingerprints:
+    return image_fingerprints(grey.pixels) if grey.fingerprints is None else grey.fingerprints

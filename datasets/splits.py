@@ -1,0 +1,245 @@
+"""From a source and `--classes` to the samples that train and those that are held out."""
+
+import logging
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trispike.datasets import format_1
+from trispike.datasets.images import TEST, TRAIN, VALIDATION, Images
+from trispike.datasets.inputs import as_inputs, check_size
+from trispike.datasets.record import have_trained, with_lessons
+from trispike.datasets.scaling import checked_scale, is_alike, scale_from_zero, training_scale
+from trispike.datasets.selection import balanced, check_limit, every_fifth, limited
+from trispike.datasets.sources import Loaded, Source, loaded
+from trispike.model.design import Design
+from trispike.model.network import History
+from trispike.model.scale import GREY_LEVELS
+from trispike.support.errors import InputError
+
+MOST_NAMED = 12
+
+log = logging.getLogger(__name__)
+
+
+class Dataset(NamedTuple):
+    pixels: NDArray[np.uint8]
+    labels: NDArray[np.int64]
+    """Places in the network's class names."""
+
+
+def with_validation(source: Source, design: Design) -> Loaded:
+    """A source whose test part is for choosing settings on: its val part, or a fifth of train."""
+    source = loaded(source, design)
+    images = _offered(source)
+    if TRAIN in source.parts and VALIDATION in source.parts:
+        return Loaded(str(source), {TRAIN: images, TEST: source.parts[VALIDATION]})
+    held_out = every_fifth(images)
+    return Loaded(str(source), {TRAIN: images.take(~held_out), TEST: images.take(held_out)})
+
+
+def training_set(
+    source: Source,
+    design: Design,
+    classes: Sequence[str] = (),
+    limit: int | None = None,
+    start: History | None = None,
+) -> tuple[Dataset, History]:
+    """For a new network, which also inherits the record of the one that it may `start` from."""
+    source = loaded(source, design)
+    images = _offered(source)
+    names = list(classes) or sorted(np.unique(images.labels).tolist(), key=lambda n: (len(n), n))
+    if classes:
+        images = balanced(images, classes, source)
+    if len(names) < 2:
+        raise InputError(f"{source} gives only the class {names[0]}; learning needs two")
+    if len(names) > design.network.classes:
+        raise InputError(
+            f"{source} has {len(names)} classes, but the design has {design.network.classes}; "
+            f"use --set network.classes={len(names)}, or pick some with --classes"
+        )
+    scale = training_scale(images, source)
+    if start and start.scale and is_alike(scale, start.scale):
+        scale = start.scale
+    images = limited(images, limit).scaled(scale)
+    history = History(
+        class_names=tuple(names),
+        is_subset=bool(classes),
+        source_digest=_digest(source),
+        samples=len(images.labels),
+        scale=scale,
+        record=start.record if start else b"",
+        unrecorded=start.unrecorded if start else None,
+    )
+    return _lessons(images, source, design, history)
+
+
+def further_training_set(
+    source: Source,
+    design: Design,
+    known: History,
+    classes: Sequence[str] = (),
+    limit: int | None = None,
+) -> tuple[Dataset, History]:
+    """For a network that goes on learning. It keeps its classes, its scale and its record."""
+    source = loaded(source, design)
+    images = _known_classes(_offered(source), known, classes, source)
+    check_size(images, design, source)
+    scale = known.scale or scale_from_zero(images)
+    images = limited(images, limit).scaled(checked_scale(images, scale, source))
+    history = History(
+        **known.model_dump(include={"class_names", "is_subset", "unrecorded"}),
+        source_digest=_digest(source),
+        samples=len(images.labels),
+        scale=scale,
+        record=known.record,
+    )
+    return _lessons(images, source, design, history)
+
+
+def more_lessons(
+    source: Source, design: Design, history: History, limit: int | None = None
+) -> tuple[Dataset, History]:
+    """For learning outside `train`: the samples, and the same history with them in its record."""
+    lessons, further = further_training_set(source, design, history, limit=limit)
+    return lessons, history.model_copy(update={"record": further.record})
+
+
+def format_1_training_set(
+    source: Loaded, design: Design, history: History, limit: int | None
+) -> tuple[Dataset, History] | None:
+    """What a checkpoint in format 1 is learning from, if this source and limit give that."""
+    images = format_1.offered(source, history.unrecorded) if history.unrecorded else None
+    if images is None or len(images.labels[:limit]) != history.samples:
+        return None
+    return _lessons(images.take(slice(limit)), source, design, history)
+
+
+def scoring_set(
+    source: Source,
+    design: Design,
+    history: History,
+    classes: Sequence[str] = (),
+    limit: int | None = None,
+    validation: bool = False,
+) -> Dataset:
+    return unseen_samples(source, design, history, classes, limit, validation)[0]
+
+
+def unseen_samples(
+    source: Source,
+    design: Design,
+    history: History,
+    classes: Sequence[str] = (),
+    limit: int | None = None,
+    validation: bool = False,
+) -> tuple[Dataset, int]:
+    """What there is to score, and how many were left out because they trained the network."""
+    source = loaded(source, design)
+    check_limit(limit)
+    if history.unrecorded and history.is_format_1:
+        images, scale = format_1.held_out(source, history.unrecorded, validation), GREY_LEVELS
+    else:
+        images = _held_out(source, history, validation)
+        check_size(images, design, source)
+        scale = checked_scale(images, history.scale or scale_from_zero(images), source)
+
+    is_seen = have_trained(images, scale, history, source)
+    left_out = int(is_seen.sum())
+    if is_seen.all() and validation:
+        raise InputError("the network trained on every image; leave some out with train --limit")
+    if is_seen.all():
+        raise InputError(
+            f"all {left_out} samples that {source} has to score trained the network; "
+            "give it samples that it has not seen"
+        )
+    if left_out:
+        log.info("Left out %d samples of %s that trained the network.", left_out, source)
+        images = images.take(~is_seen)
+
+    if history.is_format_1:
+        if classes or (history.is_subset and not validation):
+            images = balanced(images, classes or history.class_names, source)
+        _check_known(images, history, source)
+        images = images.take(slice(limit))
+    else:
+        images = limited(_known_classes(images, history, classes, source), limit)
+    return _dataset(images.scaled(scale), history, design, source), left_out
+
+
+def _is_split(source: Loaded) -> bool:
+    return TRAIN in source.parts and len(source.parts) > 1
+
+
+def _offered(source: Loaded) -> Images:
+    """All that may train."""
+    whole = source.training_part
+    if _is_split(source):
+        return whole
+    _say_once(str(source))
+    return whole.take(~every_fifth(whole))
+
+
+def _held_out(source: Loaded, history: History, validation: bool) -> Images:
+    """All that is to be scored, unless it has trained the network."""
+    parts = source.parts
+    if validation and VALIDATION in parts:
+        return parts[VALIDATION]
+    if _is_split(source):
+        return parts[TRAIN] if validation else parts.get(TEST) or parts[VALIDATION]
+    whole = source.training_part
+    if _digest(source) != history.source_digest:
+        return whole
+    if validation:
+        return whole.take(~every_fifth(whole))
+    # The same fifth whatever --limit and --classes left unused, so that runs can be compared.
+    if not every_fifth(whole).any():
+        raise InputError(f"{source} has no test part, and too few images to hold any out")
+    return whole.take(every_fifth(whole))
+
+
+def _digest(source: Loaded) -> str:
+    """A training part by itself is another source than it is beside a test part."""
+    return ("train " if _is_split(source) else "whole ") + source.training_part.digest()
+
+
+@lru_cache(maxsize=1)
+def _say_once(source: str) -> None:
+    log.info("%s has one part, so every fifth sample of each class is held out to test.", source)
+
+
+def _known_classes(
+    images: Images, history: History, classes: Sequence[str], source: Loaded
+) -> Images:
+    """Classes that were picked for training are picked again."""
+    if history.is_subset and not classes:
+        present = set(images.labels.tolist())
+        classes = [name for name in history.class_names if name in present]
+    if classes:
+        images = balanced(images, classes, source)
+    _check_known(images, history, source)
+    return images
+
+
+def _check_known(images: Images, history: History, source: Loaded) -> None:
+    if unknown := sorted(set(images.labels.tolist()) - set(history.class_names)):
+        raise InputError(
+            f"{source} has classes that the network never learnt "
+            f"({', '.join(unknown[:MOST_NAMED])}); it knows {', '.join(history.class_names)}. "
+            "Pick from those with --classes, or train a new network on all the classes"
+        )
+
+
+def _lessons(
+    grey: Images, source: Loaded, design: Design, history: History
+) -> tuple[Dataset, History]:
+    return _dataset(grey, history, design, source), with_lessons(history, grey, source)
+
+
+def _dataset(grey: Images, history: History, design: Design, source: Loaded) -> Dataset:
+    places = {name: place for place, name in enumerate(history.class_names)}
+    labels = np.array([places[name] for name in grey.labels.tolist()], np.int64)
+    return Dataset(as_inputs(grey, design, source), labels)

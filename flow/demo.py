@@ -1,0 +1,63 @@
+"""The whole flow, on the digits that ship with Trispike."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from trispike.boards.build import Build, build, check_build_outputs
+from trispike.boards.catalogue import board_of
+from trispike.flow.evaluate import Evaluation, evaluate
+from trispike.flow.generate import generate
+from trispike.flow.pictures import (
+    CONFUSION,
+    RECEPTIVE_FIELDS,
+    draw_confusion,
+    draw_receptive_fields,
+)
+from trispike.flow.train import train
+from trispike.flow.verify import verify
+from trispike.model.design import Design
+from trispike.model.design_file import commented_toml
+from trispike.model.network import NETWORK_FILE
+from trispike.sim.compare import Comparison
+from trispike.sim.simulators import check_can_simulate
+from trispike.support.outputs import Kind, check_output, write_text
+from trispike.support.progress import Progress, no_progress
+
+DESIGN = Kind("the demo's design")
+
+
+class Demo(NamedTuple):
+    evaluation: Evaluation
+    comparison: Comparison
+    build: Build
+    files: dict[str, Path]
+
+
+def demo(design: Design, folder: Path, progress: Progress = no_progress) -> Demo:
+    check_can_simulate()
+    files = {
+        "design": folder / "design.toml",
+        "network": folder / "network.npz",
+        "receptive_fields": folder / "receptive_fields.png",
+        "confusion": folder / "confusion.png",
+    }
+    for path, kind in zip(
+        files.values(), (DESIGN, NETWORK_FILE, RECEPTIVE_FIELDS, CONFUSION), strict=True
+    ):
+        check_output(path, kind)
+    check_build_outputs(board_of(design), folder)
+    progress("Verilog", 0, 1)
+    files["verilog"] = generate(design, folder).verilog
+    write_text(files["design"], DESIGN, commented_toml(design, folder))
+    network = train(design, "excerpt", files["network"], progress=progress).network
+    evaluation = evaluate(network, "excerpt", progress=progress)
+    draw_receptive_fields(network, files["receptive_fields"])
+    names = network.history.class_names
+    draw_confusion(evaluation.confusion, names, files["confusion"], evaluation.unanswered)
+    progress("cocotb and bitstream", 0, 2)
+    with ThreadPoolExecutor() as pool:  # both wait on other programs
+        building = pool.submit(build, design, folder)
+        comparison = verify(design, verilog=files["verilog"], state=network.state, folder=folder)
+        progress("cocotb and bitstream", 1, 2)
+        return Demo(evaluation, comparison, building.result(), files)

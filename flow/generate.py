@@ -1,0 +1,71 @@
+"""Writes a design's Verilog, and what goes with it."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from trispike.boards.catalogue import target_of
+from trispike.flow.handover import c_headers, self_check
+from trispike.flow.handover.register_map import markdown, register_map
+from trispike.hdl.array.system import ArraySystem
+from trispike.hdl.axi.system import AXI_TOP, AxiSystem
+from trispike.hdl.system import TOP, System
+from trispike.hdl.verilog import to_verilog
+from trispike.model.design import Design
+from trispike.model.network import Network
+from trispike.model.quantise import initial_state, quantise
+from trispike.support.errors import InputError, suggest
+from trispike.support.outputs import Kind, check_output, write_text
+
+INTERFACES = ("bytes", "axi")
+CORE_FILE = Path(self_check.__file__).with_name(f"{TOP}.core")
+GENERATED = Kind("a generated file")
+
+
+class Generated(NamedTuple):
+    verilog: Path
+    top: str
+    register_map: Path
+    files: list[Path]
+
+
+def system_verilog(design: Design) -> str:
+    return to_verilog(System(target_of(design)), TOP)
+
+
+def generate(source: Design | Network, folder: str | Path, interface: str = "bytes") -> Generated:
+    """Given a network, the C header holds what it has learnt."""
+    if interface.lower() not in INTERFACES:
+        raise InputError(f"no interface named {interface}; {suggest(interface, INTERFACES)}")
+    on_axi = interface.lower() == "axi"
+    design = source.design if isinstance(source, Network) else source
+    target, setup, top = target_of(design), quantise(design), AXI_TOP if on_axi else TOP
+    if on_axi and design.array:
+        raise InputError("the array's controller has no AXI interface; leave out --interface")
+    check_output(Path(folder, f"{top}.v"), GENERATED)
+
+    tables = register_map(target, setup.registers, on_axi)
+    texts = {
+        f"{top}.v": to_verilog(AxiSystem(target), top) if on_axi else system_verilog(design),
+        "registers.json": json.dumps(tables, indent=1) + "\n",
+        "registers.md": markdown(tables),
+    }
+    if design.array:
+        texts[f"{TOP}_array.v"] = to_verilog(ArraySystem(target, design.array), f"{TOP}_array")
+    if on_axi:
+        state = (
+            source.state if isinstance(source, Network) else initial_state(design, target.structure)
+        )
+        scale = source.scale if isinstance(source, Network) else None
+        texts |= {
+            f"{TOP}.h": c_headers.registers_header(target, tables),
+            f"{TOP}_network.h": c_headers.network_header(target, setup, state, scale),
+            CORE_FILE.name: CORE_FILE.read_text(encoding="utf-8"),
+            f"{top}_tb.v": self_check.self_checking_bench(design, target),
+        }
+    files = [Path(folder, name) for name in texts]
+    for path in files:  # all or none, since they belong together
+        check_output(path, GENERATED)
+    for path in files:
+        write_text(path, GENERATED, texts[path.name])
+    return Generated(files[0], top, files[1], files)

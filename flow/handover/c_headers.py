@@ -1,0 +1,122 @@
+"""C99 headers for firmware: the registers and tokens, and a network's numbers."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Iterator
+from enum import Enum
+
+from trispike.flow.handover.register_map import RegisterMap
+from trispike.hdl.axi.addresses import Control, Status, address_bits
+from trispike.hdl.target import Target
+from trispike.hdl.verilog import BANNER
+from trispike.model import protocol
+from trispike.model.golden import Setup, State, loaded_items
+from trispike.model.protocol import Fault, Token
+from trispike.model.registers import identity
+from trispike.model.samples import Learn
+from trispike.model.scale import Scale
+from trispike.model.structure import PIXEL_BITS
+
+HELPERS = f"""
+/* The register at a byte offset, given the aperture as a `volatile uint32_t *`. */
+#define TRISPIKE_AT(base, offset) ((base)[(offset) / 4u])
+
+#define TRISPIKE_TOKEN(kind, value) ((uint32_t)(kind) << {protocol.VALUE_BITS} | (uint32_t)(value))
+#define TRISPIKE_KIND_OF(token) ((uint32_t)(token) >> {protocol.VALUE_BITS})
+#define TRISPIKE_VALUE_OF(token) ((uint32_t)(token) & {(1 << protocol.VALUE_BITS) - 1:#x}u)
+#define TRISPIKE_BEGIN(label, flags) \\
+  TRISPIKE_TOKEN(TRISPIKE_KIND_BEGIN, (uint32_t)(label) << {protocol.LABEL_SHIFT} | (flags))
+#define TRISPIKE_PIXEL(index, level) \\
+  TRISPIKE_TOKEN(TRISPIKE_KIND_PIXEL, (uint32_t)(index) << {PIXEL_BITS} | (level))
+/* A sample that gives no evidence has TRISPIKE_NO_CLASS, which is above every class. */
+#define TRISPIKE_NO_CLASS {protocol.NO_CLASS:#x}u
+#define TRISPIKE_CLASS_OF(token) ((uint32_t)(token) & TRISPIKE_NO_CLASS)
+#define TRISPIKE_FAULTS_OF(token) \\
+  ((TRISPIKE_VALUE_OF(token) & ~TRISPIKE_NO_CLASS) >> {protocol.FAULT_SHIFT})"""
+
+LEVEL_FUNCTION = """static inline uint32_t trispike_level(double value) {
+  double share = (value - TRISPIKE_SCALE_BLACK) / (TRISPIKE_SCALE_WHITE - TRISPIKE_SCALE_BLACK);
+  return share >= 1 ? 255u : share > 0 ? (uint32_t)(share * 255 + 0.5) : 0u;
+}
+"""
+
+
+def registers_header(target: Target, tables: RegisterMap) -> str:
+    lines = ["/* Addresses are byte offsets in the AXI4-Lite aperture. Use 32-bit accesses. */"]
+    lines += [_define("APERTURE_BYTES", 1 << address_bits(target)), ""]
+    prefixes = {"identity": "id_", "counters": "count_"}
+    for title, rows in tables.items():
+        for row in rows:
+            name = prefixes.get(title, "") + row["name"]
+            lines.append(_define(name, row["address"], row.get("meaning", "")))
+            facts = ["value"] if title == "identity" else ["bits", "rows", "columns", "row_stride"]
+            lines += [_define(f"{name}_{fact}", row[fact]) for fact in facts if fact in row]
+        lines.append("")
+    kinds = {"status": Status, "control": Control, "kind": Token, "fault": Fault}
+    for prefix, members in kinds.items():
+        lines += _members(prefix, members)
+    lines += _members("flag", (Learn.STDP, Learn.READOUT))
+    lines += [
+        _define("flag_image", protocol.IMAGE_FLAG),
+        _define("flag_quiet", protocol.QUIET_FLAG),
+    ]
+    return _header("TRISPIKE_H", "<stdint.h>", [*lines, HELPERS])
+
+
+def network_header(target: Target, setup: Setup, state: State, scale: Scale | None) -> str:
+    arrays, loads = [], []
+    for window, items in loaded_items(setup, state).items():
+        name, (rows, columns) = window.name.lower(), items.shape
+        bits = next(size for size in (8, 16, 32) if size >= target.windows[window].bits)
+        numbers = textwrap.fill(", ".join(f"{item}u" for item in items.ravel().tolist()), 96)
+        arrays += [
+            f"static const uint{bits}_t trispike_{name}[{items.size}] = {{",
+            textwrap.indent(numbers, "  "),
+            "};",
+        ]
+        first = "TRISPIKE_SEED" if name == "registers" else f"TRISPIKE_{window.name}"
+        stride = f" + i / {columns}u * TRISPIKE_{window.name}_ROW_STRIDE" * (rows > 1)
+        loads += [
+            f"  for (uint32_t i = 0; i < {items.size}u; i++)",
+            f"    TRISPIKE_AT(base, {first}{stride} + i % {columns}u * 4u) = trispike_{name}[i];",
+        ]
+    checks = [
+        f"  if (TRISPIKE_AT(base, {macro}) != {macro}_VALUE) return -1;"
+        for macro in (_macro(f"id_{name}") for name in identity(setup.structure))
+    ]
+    function = [
+        "",
+        "/* Call it between samples. Returns 0, or -1 for a core of another structure. */",
+        "static inline int trispike_load(volatile uint32_t *base) {",
+        *(*checks, *loads, "  return 0;", "}"),
+    ]
+    return _header("TRISPIKE_NETWORK_H", '"trispike.h"', _scale_lines(scale) + arrays + function)
+
+
+def _scale_lines(scale: Scale | None) -> list[str]:
+    if scale is None:
+        return []
+    return [
+        "/* The network's scale. TRISPIKE_PIXEL takes the level of a value in the data's units. */",
+        f"#define TRISPIKE_SCALE_BLACK ({float(scale.black)!r})",
+        f"#define TRISPIKE_SCALE_WHITE ({float(scale.white)!r})",
+        LEVEL_FUNCTION,
+    ]
+
+
+def _macro(name: str) -> str:
+    plain = name.replace("> 0", "used")
+    return "TRISPIKE_" + re.sub(r"\W+", "_", plain).upper()
+
+
+def _define(name: str, value: int, meaning: str = "") -> str:
+    return f"#define {_macro(name)} {value:#x}u" + f" /* {meaning} */" * bool(meaning)
+
+
+def _members(prefix: str, members: Iterable[Enum]) -> Iterator[str]:
+    return (_define(f"{prefix}_{member.name}", member.value) for member in members)
+
+
+def _header(guard: str, included: str, lines: list[str]) -> str:
+    opening = [f"#ifndef {guard}", f"#define {guard}", "", f"#include {included}", ""]
+    return BANNER + "\n".join([*opening, *lines, "", "#endif", ""])

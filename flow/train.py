@@ -1,0 +1,226 @@
+"""Trains the STDP layer, then the read-out on the frozen layer."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from trispike.datasets.sources import Loaded, Source, loaded
+from trispike.datasets.splits import Dataset, further_training_set, training_set
+from trispike.flow.backends import batch_size, open_core
+from trispike.flow.checkpoints import checkpoint_path, is_checkpoint, resumed
+from trispike.flow.health import collapse, dead_neurons
+from trispike.host.driver import Driver
+from trispike.host.link import Transport
+from trispike.model.design import Design
+from trispike.model.golden import State
+from trispike.model.network import NETWORK_FILE, Network
+from trispike.model.quantise import initial_state, quantise
+from trispike.model.random import Purpose, random_word, shuffled
+from trispike.model.samples import Learn, Response, Sample
+from trispike.model.structure import SAMPLE_BITS
+from trispike.support.errors import InputError, RunError
+from trispike.support.interrupts import CHECKPOINT_EVERY_S, stop_requests, uninterrupted
+from trispike.support.outputs import check_output
+from trispike.support.progress import Progress, no_progress
+
+# With fewer new samples, the read-out cannot catch up with a layer that STDP has moved.
+LEAST_SHARE_FOR_STDP = 0.5
+# Data that lacks classes pulls the read-out towards its own. However large it is, it gets the pull
+# of this many samples. Chosen on training images of MNIST, with four kinds of network.
+ONE_SIDED_PRESENTATIONS = 50
+
+log = logging.getLogger(__name__)
+
+
+class Training(NamedTuple):
+    network: Network
+    dead_neurons: int
+    collapse: str | None
+    """Why learning counts as collapsed, if it does."""
+    cycles_per_sample: float | None
+    """With STDP on; only on RTL."""
+    clock_hz: int | None
+
+
+def train(
+    design: Design | Network,
+    data: Source,
+    output: str | Path | None = None,
+    *,
+    classes: Sequence[str] = (),
+    limit: int | None = None,
+    on: str | Transport = "model",
+    start: Network | None = None,
+    keep_layer: bool | None = None,
+    progress: Progress = no_progress,
+    observe: Callable[[Network], None] | None = None,
+) -> Training:
+    """Given a network in place of a design, goes on from all that it has learnt.
+
+    `keep_layer` then says whether its STDP layer stays as it is; by default the data decides.
+    With `output`, keeps a checkpoint beside it, and goes on from one that is there.
+    The STDP layer begins as that of `start`. `observe` is shown the network after every batch.
+    """
+    if output:
+        check_output(Path(output), NETWORK_FILE, data if isinstance(data, str | Path) else None)
+    known, design = (design, design.design) if isinstance(design, Network) else (None, design)
+    source = loaded(data, design)
+    if known and not start:
+        network, lessons = _going_on(known, source, classes, limit, keep_layer)
+    elif keep_layer is not None:
+        raise InputError("keep_layer is for going on from a network, without a start")
+    else:
+        network, lessons = _new(design, start, source, classes, limit)
+    checkpoint = checkpoint_path(Path(output)) if output else None
+    if checkpoint and is_checkpoint(checkpoint):
+        network, lessons = resumed(checkpoint, network, lessons, source, limit)
+
+    cycles = []
+    with (
+        open_core(_as_it_learns(network), network.state, on) as core,
+        stop_requests(bool(output)) as stop,
+    ):
+        saved_at = time.monotonic()
+        for samples in _batches(network, lessons, batch_size(core)):
+            responses = core.present_all(samples)
+            network = _tallied(network, samples, responses)
+            is_stdp = samples[0].learn == Learn.STDP
+            cycles += [r.cycles for r in responses if is_stdp and r.cycles is not None]
+            with suppress(OSError):  # after SIGHUP the terminal may be gone
+                activity = "STDP" if is_stdp else "Read-out"
+                progress(activity, network.history.presented, network.presentations)
+            if observe:
+                observe(replace(network, state=core.read_state()))
+            if checkpoint is None or network.is_finished:
+                continue
+            stopping = stop.is_set()
+            if stopping or time.monotonic() - saved_at > CHECKPOINT_EVERY_S:
+                with uninterrupted():
+                    replace(network, state=core.read_state()).save(checkpoint)
+                saved_at = time.monotonic()
+            if stopping:
+                raise RunError(f"interrupted; the same command goes on from {checkpoint}")
+        network = replace(network, state=core.read_state())
+        if output:
+            network.save(output)
+    if checkpoint and is_checkpoint(checkpoint):
+        checkpoint.unlink()
+    clock_hz = core.clock_hz if isinstance(core, Driver) else None
+    mean_cycles = float(np.mean(cycles)) if cycles else None
+    return Training(network, dead_neurons(network), collapse(network), mean_cycles, clock_hz)
+
+
+def _new(
+    design: Design,
+    start: Network | None,
+    source: Loaded,
+    classes: Sequence[str],
+    limit: int | None,
+) -> tuple[Network, Dataset]:
+    lessons, history = training_set(
+        source, design, classes, limit, start.history if start else None
+    )
+    state = initial_state(design, quantise(design).structure)
+    if start:
+        state = _with_layer_of(start, design, state)
+        history = history.model_copy(update={"start_digest": start.state_digest})
+    return Network(design, state, np.zeros(state.readout.shape, np.int64), history), lessons
+
+
+def _going_on(
+    known: Network,
+    source: Loaded,
+    classes: Sequence[str],
+    limit: int | None,
+    keep_layer: bool | None,
+) -> tuple[Network, Dataset]:
+    """Old samples are not at hand, so new ones that cannot stand in for them change less."""
+    known.check_finished()
+    design, before = known.design, known.history
+    lessons, history = further_training_set(source, design, before, classes, limit)
+    lacks_classes = len(np.unique(lessons.labels)) < len(before.class_names)
+    samples_before = max(len(before.fingerprints), before.samples)
+    is_few = history.samples < LEAST_SHARE_FOR_STDP * samples_before
+    if keep_layer is None:
+        keep_layer = lacks_classes or is_few
+        if keep_layer and design.network.neurons and design.training.epochs:
+            reason = "lacks some classes" if lacks_classes else "is small beside the earlier data"
+            log.info(
+                "The new data %s, so only the read-out learns; --epochs moves the STDP layer too.",
+                reason,
+            )
+    presentations = history.samples * design.training.readout_epochs
+    rate_share = min(1, ONE_SIDED_PRESENTATIONS / presentations) if lacks_classes else 1
+    history = history.model_copy(
+        update={
+            "start_digest": known.state_digest,
+            "keeps_layer": keep_layer,
+            "rate_share": rate_share,
+        }
+    )
+    return replace(known, votes=known.votes.copy(), history=history), lessons
+
+
+def _as_it_learns(network: Network) -> Design:
+    readout = network.design.readout
+    slowed = readout.model_copy(update={"rate": readout.rate * network.history.rate_share})
+    return network.design.model_copy(update={"readout": slowed})
+
+
+def _with_layer_of(start: Network, design: Design, state: State) -> State:
+    theirs, ours = (quantise(each).structure for each in (start.design, design))
+    if start.state.weights.shape != state.weights.shape or theirs.synapse != ours.synapse:
+        raise InputError(
+            "the network to start from needs the same inputs, neurons and kind of synapse: it has "
+            f"{theirs.inputs}x{theirs.neurons} of {theirs.synapse}, the design "
+            f"{ours.inputs}x{ours.neurons} of {ours.synapse}"
+        )
+    return state._replace(weights=start.state.weights, adaptation=start.state.adaptation)
+
+
+def _batches(network: Network, data: Dataset, size: int) -> Iterator[list[Sample]]:
+    training, lengths, first = network.design.training, network.pass_lengths, 0
+    for epoch, length in enumerate(lengths):
+        learn = Learn.STDP if epoch < training.epochs else Learn.READOUT
+        quiet = epoch < len(lengths) - 1  # only the last pass counts votes
+        order = shuffled(len(data.labels), training.seed, epoch)[:length]
+        for start in range(max(0, network.history.presented - first), length, size):
+            chosen = order[start : start + size]
+            numbers = (first + start + np.arange(len(chosen))) % (1 << SAMPLE_BITS)
+            images = _shifted(data.pixels[chosen], numbers, network.design)
+            fields = zip(images, numbers.tolist(), data.labels[chosen].tolist(), strict=True)
+            yield [Sample(image, number, learn, label, quiet) for image, number, label in fields]
+        first += length
+
+
+def _shifted(images: np.ndarray, numbers: np.ndarray, design: Design) -> np.ndarray:
+    conv, most = design.conv, design.training.shift_pixels
+    if conv is None or not most:
+        return images
+    grids = images.reshape(len(images), -1, conv.width, conv.channels)
+    padded = np.pad(grids, [(0, 0), (most, most), (most, most), (0, 0)])
+    for grid, larger, number in zip(grids, padded, numbers.tolist(), strict=True):
+        word = random_word(design.training.seed, Purpose.SHIFT.value, number, 0, 0, 0)
+        top, left = divmod(word % (2 * most + 1) ** 2, 2 * most + 1)
+        grid[:] = larger[top : top + len(grid), left : left + conv.width]
+    return grids.reshape(images.shape)
+
+
+def _tallied(network: Network, samples: list[Sample], responses: list[Response]) -> Network:
+    counts = network.history.model_dump(include={"presented", "watched", "correct", "silent"})
+    watch_from = network.presentations - (network.history.samples + 1) // 2
+    for sample, response in zip(samples, responses, strict=True):
+        if not sample.quiet:
+            np.add.at(network.votes[:, sample.label], response.spikes[:, 1], 1)
+        if counts["presented"] >= watch_from:
+            counts["watched"] += 1
+            counts["correct"] += response.predicted == sample.label
+            counts["silent"] += not len(response.spikes)
+        counts["presented"] += 1
+    return replace(network, history=network.history.model_copy(update=counts))

@@ -1,0 +1,79 @@
+"""Checks a design's Verilog against the golden model under cocotb."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from trispike.datasets.splits import Dataset, training_set
+from trispike.flow.generate import system_verilog
+from trispike.model.design import Design
+from trispike.model.golden import State
+from trispike.model.quantise import initial_state, quantise
+from trispike.model.samples import Learn, Sample
+from trispike.sim.cocotb_run import WAVEFORM
+from trispike.sim.compare import Comparison, compare
+from trispike.sim.simulators import check_can_simulate
+from trispike.support.cache import cache_folder
+from trispike.support.errors import InputError
+from trispike.support.outputs import free_path
+
+MAX_VERILOG_BYTES = 256 << 20
+MAX_SAMPLES = 100_000
+FROZEN_EVERY = 4
+
+
+def verify(
+    design: Design,
+    data: str | Path | None = None,
+    *,
+    samples: int = 20,
+    classes: Sequence[str] = (),
+    verilog: str | Path | None = None,
+    state: State | None = None,
+    folder: str | Path | None = None,
+) -> Comparison:
+    """Learning is on, but for every fourth sample: inference takes another path through the RTL.
+
+    On a difference a waveform goes into `folder`, or else into the user's cache.
+    """
+    check_can_simulate()
+    if not 1 <= samples <= MAX_SAMPLES:
+        raise InputError(f"verify takes from 1 to {MAX_SAMPLES} samples, not {samples}")
+    if (
+        data is None
+        and design.network.inputs == 784
+        and design.network.classes >= len(classes or range(10))
+    ):
+        data = "excerpt"
+    pixels, labels = (
+        training_set(data, design, classes, samples)[0] if data else _noise(design, samples)
+    )
+    presented = [
+        Sample(
+            image, number, Learn.BOTH if (number + 1) % FROZEN_EVERY else Learn.READOUT, int(label)
+        )
+        for number, (image, label) in enumerate(zip(pixels, labels, strict=True))
+    ]
+    text = _read(Path(verilog)) if verilog else system_verilog(design)
+    setup = quantise(design)
+    waveform = free_path(Path(folder or cache_folder("verify"), "mismatch.vcd"), WAVEFORM)
+    return compare(
+        text, setup, state or initial_state(design, setup.structure), presented, waveform
+    )
+
+
+def _noise(design: Design, count: int) -> Dataset:
+    network, random = design.network, np.random.default_rng(design.training.seed)
+    pixels = random.integers(0, 256, (count, network.inputs), np.uint8)
+    pixels[random.random(pixels.shape) < 0.3] = 0
+    return Dataset(pixels, random.integers(0, network.classes, count))
+
+
+def _read(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_VERILOG_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_VERILOG_BYTES >> 20} MB")
+        return path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None

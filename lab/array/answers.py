@@ -1,0 +1,39 @@
+"""The classes that images got through the array, beside those that ideal devices give."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from trispike.flow.evaluate import NO_ANSWER
+from trispike.lab.array.records import Row
+
+
+class Answers(NamedTuple):
+    predicted: np.ndarray
+    accuracy: float
+    ideal_accuracy: float
+    unanswered: int
+    """Images that gave no evidence, and so got no class. They count as wrong."""
+
+
+def scored(found: Iterable[int | None], ideal: Iterable[int | None], labels: np.ndarray) -> Answers:
+    predicted, best = (
+        np.array([NO_ANSWER if place is None else place for place in places])
+        for places in (found, ideal)
+    )
+    return Answers(
+        predicted,
+        accuracy=float(np.mean(predicted == labels)),
+        ideal_accuracy=float(np.mean(best == labels)),
+        unanswered=int(np.sum(predicted == NO_ANSWER)),
+    )
+
+
+def answer_row(number: int, label: int, found: int | None, names: Sequence[str]) -> Row:
+    """With the classes' own names. An image without an answer has an empty class."""
+    if found is None:
+        answer = ""
+    else:
+        answer = names[found] if found < len(names) else f"spare output {found}"
+    return {"image": number, "label": names[label], "class": answer}

@@ -1,0 +1,88 @@
+"""`--on` for the array: the model, the RTL in front of the virtual array, or a real board."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple
+
+from trispike.host.array import Instrument
+from trispike.host.array_link import LinkSequencer
+from trispike.host.driver import Driver
+from trispike.host.link import Transport
+from trispike.host.serial_port import serial_transport
+from trispike.lab.array.virtual import section_of, virtual_array
+from trispike.model.array.analog import Analog
+from trispike.model.array.circuit import TICK_S
+from trispike.model.array.layout import Layout
+from trispike.model.array.section import ArraySection
+from trispike.model.array.sequencer import ModelSequencer
+from trispike.model.design import Design
+from trispike.model.golden import Backend, GoldenModel, State
+from trispike.model.quantise import initial_state, quantise
+
+if TYPE_CHECKING:
+    from trispike.sim.array.board import ArrayBoard, Defects
+
+POLL_S = 0.02
+
+
+class Bench(NamedTuple):
+    instrument: Instrument
+    core: Backend
+    analog: Analog | None
+    """The virtual array; a real board has none."""
+    transport: Transport | None
+    elapsed_s: Callable[[], float]
+    """The array's own time."""
+
+
+def is_real(on: str) -> bool:
+    return on.lower() not in ("model", "rtl")
+
+
+def layout_of(design: Design) -> Layout:
+    return Layout(section_of(design), quantise(design).structure)
+
+
+@contextmanager
+def open_bench(
+    design: Design, state: State | None = None, on: str = "model", defects: "Defects | None" = None
+) -> Iterator[Bench]:
+    """A bench that has passed its self-test, so that no switch closes on a miswired board."""
+    setup, layout, section = quantise(design), layout_of(design), section_of(design)
+    state = state or initial_state(design, setup.structure)
+
+    def tested(bench: Bench) -> Bench:
+        bench.instrument.self_test()
+        return bench
+
+    if on.lower() == "model":
+        analog, core = virtual_array(design), GoldenModel(setup, state)
+        model = ModelSequencer(layout, analog, core)
+        yield tested(
+            Bench(Instrument(model, layout), core, analog, None, lambda: model.tick * TICK_S)
+        )
+    elif on.lower() == "rtl":
+        from trispike.boards.catalogue import target_of
+        from trispike.sim.array.board import SOUND, array_board
+
+        analog = virtual_array(design)
+        with array_board(target_of(design), analog, defects=defects or SOUND) as board:
+            driver = Driver(board, setup, state)
+            sequencer = LinkSequencer(driver.link, layout, lambda: _pass_time(board, section))
+            instrument = Instrument(sequencer, layout)
+            yield tested(Bench(instrument, driver, analog, board, lambda: board.tick * TICK_S))
+    else:
+        with serial_transport(on, design.hardware.baud) as port:
+            driver, start_s = Driver(port, setup, state), time.monotonic()
+            pause_s = min(POLL_S, section.host_timeout_s / 4)
+            instrument = Instrument(
+                LinkSequencer(driver.link, layout, lambda: time.sleep(pause_s)), layout
+            )
+            yield tested(Bench(instrument, driver, None, port, lambda: time.monotonic() - start_s))
+
+
+def _pass_time(board: "ArrayBoard", section: ArraySection) -> None:
+    """The virtual scene is always ready, so its trigger keeps pulsing."""
+    board.trigger = not board.trigger
+    board.wait(min(section.host_timeout_s / 4, 10 * TICK_S if section.frame_trigger else 1))

@@ -1,0 +1,93 @@
+"""Runs a protocol on some cells, and keeps every reading."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from trispike.host.array import ArrayFault, Reading
+from trispike.lab.array.bench import open_bench, section_of
+from trispike.lab.array.protocols import PROTOCOLS, WINDOWS, Options, Protocols
+from trispike.lab.array.records import Records, Row
+from trispike.model.array.circuit import TICK_S, Circuit
+from trispike.model.array.steps import encode
+from trispike.model.design import Design
+from trispike.support.errors import InputError, suggest
+from trispike.support.progress import Progress, no_progress
+
+USUAL = Options()
+
+log = logging.getLogger(__name__)
+
+
+class Measurement(NamedTuple):
+    rows: list[Row]
+    readings: int
+    duration_s: float
+    files: list[Path]
+    """The output, and for timing windows, whose rows each stand for many readings, a raw file."""
+
+
+def measure(
+    design: Design,
+    protocol: str,
+    output: Path | None = None,
+    *,
+    cells: Sequence[tuple[int, int]] = (),
+    options: Options = USUAL,
+    on: str = "model",
+    progress: Progress = no_progress,
+) -> Measurement:
+    name, section = protocol.lower(), section_of(design)
+    if name not in PROTOCOLS:
+        raise InputError(f"unknown protocol {protocol}; {suggest(protocol, PROTOCOLS)}")
+    options.check_for(name)
+    records = Records(output, f"measure {name}", section, on, options.steps_file)
+    circuit, raw = Circuit(section), records.readings
+    rows = records.points if name in WINDOWS else list[Row]()
+    with open_bench(design, on=on) as bench, records.keeping(bench):
+        instrument = bench.instrument
+        usual = None if name in WINDOWS else (0, 0)
+        points = [
+            point
+            for place in dict.fromkeys(cells or (usual,))
+            for point in PROTOCOLS[name](Protocols(instrument, place, options))
+        ]
+        ticks = 0
+        for point in points:  # All is checked before the first pulse.
+            encoded = encode(point.steps, circuit)
+            instrument.check_room(len(encoded.words) + len(encoded.readings))
+            ticks += encoded.ticks
+        log.info("This takes %.1f s on the array.", ticks * TICK_S)
+        if section.gate_wiring != "cell":
+            log.warning("Every cell on the same gate line gets the pulses too.")
+        for done, point in enumerate(points, 1):
+            start_s = bench.elapsed_s()
+            try:
+                taken = _rows(instrument.play(point.steps), start_s, circuit)
+            except ArrayFault as fault:
+                raw += _rows(fault.partial, start_s, circuit)
+                raise
+            raw += taken
+            rows += point.rows(taken)
+            progress("Measuring", done, len(points))
+        duration_s = bench.elapsed_s()
+        files = records.save(rows, raw if name in WINDOWS else ())
+    return Measurement(rows, len(raw), duration_s, files)
+
+
+def _rows(readings: list[Reading], start_s: float, circuit: Circuit) -> list[Row]:
+    """A list's first reading is the dark one. A cell's name without a row is a whole column."""
+    return [
+        {
+            "cell": f"r{step.rows[0]}" * (len(step.rows) == 1) + f"c{step.columns[0]}",
+            "t (s)": start_s + time_s,
+            "gate (V)": circuit.gate_code(step.gate_v) * circuit.gate_step_v,
+            "light": int(step.light),
+            "read voltage (V)": circuit.read_v,
+            "raw": code,
+            "raw dark": readings[0].code,
+            "G (S)": (code - readings[0].code) * circuit.step_s,
+        }
+        for time_s, step, code in readings[1:]
+    ]

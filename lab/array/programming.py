@@ -1,0 +1,209 @@
+"""`array program`: a backup, the search for each cell's ends, and write-verify."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from trispike.host.array import ArrayFault, Ends, Instrument, Range, Scan, Written
+from trispike.lab.array.bench import Bench, is_real, open_bench
+from trispike.lab.array.lab import NOISE_STEPS, check_meter, scan_rows
+from trispike.lab.array.records import BACKUP, Records, Row
+from trispike.lab.array.tables import CellTable, read_cells
+from trispike.lab.array.virtual import check_device, section_of
+from trispike.model.array.cells import holds_weights
+from trispike.model.array.circuit import Circuit
+from trispike.model.array.section import ArraySection
+from trispike.model.design import Design
+from trispike.support.errors import InputError, RunError
+from trispike.support.outputs import check_output, free_path
+
+NO_CURVES = "has no conductance curves to hold weights by; add them with `trispike fit pulses`"
+
+
+class Programming(NamedTuple):
+    written: Written
+    reach: Range
+    """What the tolerance and the errors are shares of."""
+    errors: np.ndarray
+    """After the hold."""
+    duration_s: float
+    is_shared: bool
+    """All cells reach `reach`. Otherwise it is the narrowest cell's own range."""
+
+
+class Programmed(NamedTuple):
+    result: Programming
+    backup: Path | None
+    files: list[Path]
+
+
+class Plan(NamedTuple):
+    targets: np.ndarray
+    aims: np.ndarray
+    """For each target, the nearest reading that its cell can give."""
+    reach: Range
+    is_shared: bool
+
+
+def program(
+    design: Design,
+    table_path: Path,
+    output: Path | None = None,
+    *,
+    unit: str | None = None,
+    refresh: bool = False,
+    on: str = "model",
+) -> Programmed:
+    section = section_of(design)
+    circuit, records = Circuit(section), Records(output, "program", section, on, table_path)
+    backup = _backup_name(table_path, output)
+    check_output(free_path(backup, BACKUP), BACKUP)
+    if refresh and section.gates_per_cell == 1:
+        raise InputError("--refresh is for hybrid synapses, with array.gates_per_cell = 2")
+    if not is_real(on):
+        check_device(design, holds_weights, NO_CURVES)
+    table = read_targets(table_path, section, unit)
+    with open_bench(design, on=on) as bench, records.keeping(bench):
+        bench.instrument.check_writable()
+        try:
+            before = bench.instrument.scan()
+            check_meter(before)
+            _check_above_noise(table_path, table, before, circuit)
+            records.save_backup(backup, scan_rows(before, circuit))
+            result = _write_or_put_back(bench, table, before, refresh)
+        except ArrayFault as fault:
+            if isinstance(fault.partial, Scan):
+                records.readings += scan_rows(fault.partial, circuit)
+            raise
+        files = records.save(_result_rows(result, circuit))
+    files += records.save_maps(_maps(result, circuit), result.written.status != "ok")
+    return Programmed(result, records.backup, files)
+
+
+def _backup_name(table_path: Path, output: Path | None) -> Path:
+    """Without an output it goes to the working folder, as the table's may be read-only."""
+    if output:
+        return output.with_suffix(".before.csv")
+    return Path(re.sub(r"\.before(\.\d+)?$", "", table_path.stem) + ".before.csv")
+
+
+def read_targets(path: Path, section: ArraySection, unit: str | None = None) -> CellTable:
+    """Weights from 0 to 1, or conductances that the meter can read."""
+    table, circuit = read_cells(path, section, unit), Circuit(section)
+    if table.is_siemens:
+        # A scan reads a dead cell either side of zero.
+        least = -np.inf if table.is_scan else -NOISE_STEPS * circuit.step_s
+        most = (circuit.overrange - 1) * circuit.step_s
+        symbol = " S"
+        advice = (
+            f"the meter reads 0 to {most:.3g} S. Check the table's unit, or "
+            "array.feedback_ohm, array.read_v and array.max_current_a"
+        )
+    else:
+        least, most = 0, 1
+        symbol, advice = "", "give weights from 0 to 1, or conductances with --unit uS or the like"
+    for row, column in np.argwhere((table.values < least) | (table.values > most)):
+        raise InputError(
+            f"{path}: the target of cell {row},{column} is {table.values[row, column]:g}{symbol}, "
+            f"outside the range; {advice}"
+        )
+    return table
+
+
+def _check_above_noise(path: Path, table: CellTable, before: Scan, circuit: Circuit) -> None:
+    """Only a cell that reads nothing now may have a target that would read as nothing."""
+    if not table.is_siemens or table.is_scan:
+        return
+    is_unreadable = (table.values > 0) & (table.values < circuit.step_s)
+    is_blank = table.values.max() < circuit.step_s
+    for row, column in np.argwhere((is_unreadable | is_blank) & (before.readings >= NOISE_STEPS)):
+        raise InputError(
+            f"{path}: the target of cell {row},{column} is {table.values[row, column]:g} S, under "
+            f"the meter's range, whose step is {circuit.step_s:.3g} S. Check the table's unit, or "
+            "raise array.feedback_ohm"
+        )
+
+
+def _write_or_put_back(bench: Bench, table: CellTable, before: Scan, refresh: bool) -> Programming:
+    """Some refusals need the cells' ends, and the search for those has erased them."""
+    instrument = bench.instrument
+    ends = instrument.find_ends()
+    try:
+        plan = _plan(instrument, ends, table)
+    except (InputError, RunError) as error:
+        if not instrument.is_resolved(ends.narrowest):
+            raise
+        earlier = CellTable(before.readings * instrument.circuit.step_s, True, is_scan=True)
+        status = _write(bench, _plan(instrument, ends, earlier), refresh=False).written.status
+        back = f"{np.sum(status == 'ok')} of {status.size} cells are back at their earlier values"
+        raise type(error)(f"{error}. After the search for their range, {back}") from None
+    return _write(bench, plan, refresh)
+
+
+def write_cells(
+    bench: Bench, values: np.ndarray, is_siemens: bool = False, refresh: bool = False
+) -> Programming:
+    """With no backup, and so for virtual arrays."""
+    ends = bench.instrument.find_ends()
+    return _write(bench, _plan(bench.instrument, ends, CellTable(values, is_siemens)), refresh)
+
+
+def _plan(instrument: Instrument, ends: Ends, table: CellTable) -> Plan:
+    if not table.is_siemens:
+        reach = instrument.shared_range(ends)
+        targets = np.rint(reach.low + table.values * (reach.high - reach.low))
+        return Plan(targets, targets, reach, is_shared=True)
+    step_s, reach = instrument.circuit.step_s, ends.shared
+    targets = np.rint(table.values / step_s)
+    is_within = (reach.low <= targets) & (targets <= reach.high)
+    is_shared = instrument.is_resolved(reach) and bool(np.all(is_within | ends.stuck))
+    if not is_shared:
+        reach = ends.narrowest
+        instrument.check_resolved(reach)
+    aims, tolerance = np.clip(targets, ends.bottoms, ends.tops), instrument.tolerance(reach)
+    if table.is_scan:
+        # A cell that moves too little to hold a weight has still lost its value.
+        reach = reach._replace(stuck=ends.stuck & (ends.spans <= tolerance))
+        return Plan(targets, aims, reach, is_shared)
+    for row, column in np.argwhere(~ends.stuck & (np.abs(aims - targets) > tolerance)):
+        low_s, high_s = ends.bottoms[row, column] * step_s, ends.tops[row, column] * step_s
+        raise InputError(
+            f"the target of cell {row},{column} is {table.values[row, column]:.4g} S, outside "
+            f"the range of that cell, {low_s:.4g} to {high_s:.4g} S; give one within it"
+        )
+    return Plan(targets, aims, reach, is_shared)
+
+
+def _write(bench: Bench, plan: Plan, refresh: bool) -> Programming:
+    instrument, reach, start_s = bench.instrument, plan.reach, bench.elapsed_s()
+    written = instrument.program(plan.aims.astype(np.int64), reach, refresh)
+    misses = written.scan.readings - plan.targets
+    is_short = (written.status == "ok") & (np.abs(misses) > instrument.tolerance(reach))
+    written = written._replace(
+        targets=plan.targets.astype(np.int64),
+        status=np.where(is_short, "out of reach", written.status),
+    )
+    errors = misses / (reach.high - reach.low)
+    return Programming(written, reach, errors, bench.elapsed_s() - start_s, plan.is_shared)
+
+
+def _result_rows(result: Programming, circuit: Circuit) -> list[Row]:
+    written = result.written
+    rows = scan_rows(written.scan, circuit)
+    for row in rows:
+        cell = row["row"], row["column"]
+        row["target"] = written.targets[cell] * circuit.step_s
+        row["error (%)"], row["status"] = 100 * result.errors[cell], written.status[cell]
+    return rows
+
+
+def _maps(result: Programming, circuit: Circuit) -> dict[str, np.ndarray]:
+    written, step_us = result.written, circuit.step_s * 1e6
+    healthy = np.where(result.reach.stuck, np.nan, 1)
+    return {
+        "Target (uS)": written.targets * step_us,
+        f"After {circuit.section.hold_s:g} s (uS)": written.scan.readings * step_us * healthy,
+        "Error (% of the range)": 100 * result.errors * healthy,
+    }

@@ -1,0 +1,272 @@
+"""Measurements, as timed lists. Each gives rows that `trispike fit` reads."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise, product
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from trispike.host.array import Instrument
+from trispike.lab.array.records import Row
+from trispike.lab.array.step_file import read_steps
+from trispike.model.array.circuit import TICK_S, ticks_of
+from trispike.model.array.steps import Step
+from trispike.support.errors import InputError, RunError
+
+PAIR_INTERVALS_S = (0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.45, 0.6, 0.75)
+TRIPLET_INTERVALS_S = (0.01, 0.03, 0.06, 0.12, 0.25)
+TRIAL_READINGS = 12  # at least, before a trial's spikes and after them
+LEAST_RESPONSE = 8  # steps of a reading, to one light pulse
+READ_DELAY_S = 1e-3
+BANDS, BAND_GROWTH = 4, 4  # a decay is read in bands of ever wider spacing
+OPTION_NAMES = {
+    "width_s": "--width",
+    "gate_v": "--gate",
+    "intervals_s": "--intervals",
+    "points": "--points",
+    "duration_s": "--duration",
+    "repeats": "--repeats",
+    "steps_file": "--steps",
+}
+OPTIONS_OF = {
+    "pairs": ("--intervals", "--width", "--gate", "--repeats"),
+    "triplets": ("--intervals", "--width", "--gate", "--repeats"),
+    "pulses": ("--points", "--width", "--gate", "--repeats"),
+    "decay": ("--width", "--duration", "--points"),
+    "retention": ("--duration", "--points"),
+    "transfer": ("--points", "--gate", "--repeats"),
+    "list": ("--steps", "--repeats"),
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """What is left out takes the protocol's own value."""
+
+    width_s: float | None = None
+    gate_v: float | None = None
+    """The size of the gate pulses; their signs are those of the design."""
+    intervals_s: Sequence[float] = ()
+    points: int | None = None
+    duration_s: float | None = None
+    repeats: int | None = None
+    steps_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        numbers = (self.width_s, self.duration_s, *self.intervals_s)
+        if not all(TICK_S <= value <= 1e6 for value in numbers if value is not None):
+            raise InputError(f"widths, durations and intervals must be from {TICK_S:g} to 1e6 s")
+        if self.gate_v is not None and not abs(self.gate_v) > 0:
+            raise InputError(f"--gate {self.gate_v:g} is no pulse; give its size, or leave it out")
+
+    def check_for(self, protocol: str) -> None:
+        taken = OPTIONS_OF[protocol]
+        for key, option in OPTION_NAMES.items():
+            if getattr(self, key) not in (None, (), []) and option not in taken:
+                raise InputError(
+                    f"the protocol {protocol} has no use for {option}; it takes {', '.join(taken)}"
+                )
+
+
+class Point(NamedTuple):
+    """One list, timed by the FPGA as a whole, and what its readings mean."""
+
+    steps: list[Step]
+    rows: Callable[[list[Row]], list[Row]] = lambda _: []
+
+
+class Spike(NamedTuple):
+    onset_s: float
+    gate_v: float = 0.0
+    """With 0, it is light."""
+
+
+class Protocols:
+    """Without a cell, timing windows are the mean of the whole array, which has far less noise."""
+
+    def __init__(
+        self, instrument: Instrument, cell: tuple[int, int] | None, options: Options
+    ) -> None:
+        self.instrument, self.options = instrument, options
+        self.section = section = instrument.section
+        every_row, every_column = (tuple(range(count)) for count in instrument.shape)
+        rows, columns = ((cell[0],), (cell[1],)) if cell else (every_row, every_column)
+        self.name = f"r{cell[0]}c{cell[1]}" if cell else "mean"
+        self.read = Step(read=True, rows=rows, columns=columns[:1])
+        self.dark = replace(self.read, rows=())
+        reads = [replace(self.read, columns=(column,)) for column in columns]
+        self.trial_reads = reads * math.ceil(TRIAL_READINGS / len(reads))
+        self.gated = Step(
+            rows=rows if section.gate_wiring == "cell" else every_row,
+            columns=columns if section.gate_wiring != "global" else every_column,
+        )
+        self.up_v, self.down_v = (
+            float(np.copysign(options.gate_v or volts, volts))
+            for volts in (section.potentiate_v, section.depress_v)
+        )
+        self.unit: list[float] = []
+
+    def pulse(self, gate_v: float, width_s: float) -> Step:
+        lowers = gate_v * self.section.depress_v > 0 and gate_v != self.up_v
+        gate = self.section.gates_per_cell if lowers else 1
+        return replace(self.gated, duration_s=width_s, gate_v=gate_v, gate=gate)
+
+    def swing(self, rising: bool) -> Point:
+        return self._aimed(self.instrument.swing(rising))
+
+    def _aimed(self, steps: list[Step]) -> Point:
+        return Point([replace(s, rows=self.gated.rows, columns=self.gated.columns) for s in steps])
+
+    def pairs(self) -> Iterator[Point]:
+        yield from self._prepare_windows()
+        intervals_s = self.options.intervals_s or PAIR_INTERVALS_S
+        for _, dt_s in product(range(self.options.repeats or 4), intervals_s):
+            yield self._window("E-L", {"dt (s)": dt_s}, [Spike(0, self.up_v), Spike(dt_s)])
+            yield self._window("L-E", {"dt (s)": -dt_s}, [Spike(0), Spike(dt_s, self.down_v)])
+
+    def triplets(self) -> Iterator[Point]:
+        yield from self._prepare_windows()
+        intervals_s = self.options.intervals_s or TRIPLET_INTERVALS_S
+        for _, dt1_s, dt2_s in product(range(self.options.repeats or 1), intervals_s, intervals_s):
+            for name, sign, outer_v, inner_v in (
+                ("L-E-L", -1, 0, self.down_v),
+                ("E-L-E", 1, self.down_v, 0),
+            ):
+                spikes = [Spike(0, outer_v), Spike(dt1_s, inner_v), Spike(dt1_s + dt2_s, outer_v)]
+                yield self._window(
+                    name, {"dt1 (s)": sign * dt1_s, "dt2 (s)": -sign * dt2_s}, spikes
+                )
+
+    def pulses(self) -> Iterator[Point]:
+        count, width_s = self.options.points or 128, self.options.width_s or 0.02
+        is_hybrid = self.section.gates_per_cell == 2
+        if not is_hybrid:
+            yield self.swing(rising=False)
+        for ramp, gate_v in enumerate((self.up_v, self.down_v) * (self.options.repeats or 1)):
+            if is_hybrid and not ramp % 2:
+                yield self._aimed(self.instrument.refresh())  # a cycle uses up both channels
+            one = [
+                Step(TICK_S),
+                self.pulse(gate_v, width_s),
+                Step(self.section.recover_s),
+                self.read,
+            ]
+
+            def numbered(rows: list[Row], ramp: int = ramp, gate_v: float = gate_v) -> list[Row]:
+                return [
+                    row | {"pulse": n, "gate (V)": gate_v, "width (s)": width_s * bool(n)}
+                    for n, row in enumerate(rows, ramp * count + bool(ramp))
+                ]
+
+            yield Point([self.dark, *[self.read] * (not ramp), *one * count], numbered)
+
+    def decay(self) -> Iterator[Point]:
+        yield self.swing(rising=False)
+        flash = Step(self.options.width_s or self.section.exposure_s, light=True)
+        steps = [self.dark, self.read, flash, replace(self.read, light=True)]
+        yield Point(steps + self._watch(self.options.duration_s or 1), list)
+
+    def retention(self) -> Iterator[Point]:
+        yield self.swing(rising=True)
+        yield Point([self.dark, *self._watch(self.options.duration_s or 1000)], list)
+
+    def transfer(self) -> Iterator[Point]:
+        size_v, section = self.options.gate_v, self.section
+        ends_v = (-size_v, size_v) if size_v else (section.min_gate_v, section.max_gate_v)
+        volts = np.linspace(*ends_v, self.options.points or 41).round(9).tolist()
+        steps = [self.dark]
+        for gate_v in volts + volts[-2::-1]:
+            steps += [replace(self.read, gate_v=gate_v), Step(READ_DELAY_S)]
+        yield from [Point(steps, list)] * (self.options.repeats or 1)
+
+    def listed(self) -> Iterator[Point]:
+        if self.options.steps_file is None:
+            raise InputError("the protocol list needs --steps FILE")
+        steps = [self.dark]
+        for step in read_steps(self.options.steps_file):
+            on = self.read if step.read else self.gated
+            steps.append(replace(step, rows=on.rows, columns=on.columns))
+        yield from [Point(steps, list)] * (self.options.repeats or 1)
+
+    def _watch(self, duration_s: float) -> list[Step]:
+        points, steps = self.options.points or 160, []
+        counts = [len(band) for band in np.array_split(range(points), BANDS)]
+        spacings = BAND_GROWTH ** np.arange(BANDS)
+        reading_s = self.instrument.circuit.reading_ticks * TICK_S
+        spacings_s = spacings * duration_s / (spacings @ counts)
+        for spacing_s, count in zip(spacings_s, counts, strict=True):
+            steps += [self.read, Step(max(0, spacing_s - reading_s))] * count
+        return steps
+
+    def _prepare_windows(self) -> Iterator[Point]:
+        """Weight changes count in responses to one light pulse, so that comes first."""
+
+        def keep(rows: list[Row]) -> list[Row]:
+            self.unit.append(self._responses(rows)[0])
+            return []
+
+        yield self.swing(rising=False)
+        yield from [Point([self.dark, *self._trial([Spike(0)], 0, 0)], keep)] * 4
+
+    def _window(self, name: str, intervals: Row, spikes: list[Spike]) -> Point:
+        """What the last spike adds after the others, beyond what it does alone."""
+        trials = (spikes, spikes[:-1], spikes[-1:])
+
+        def summary(rows: list[Row]) -> list[Row]:
+            if np.mean(self.unit) < LEAST_RESPONSE:
+                raise RunError(f"one light pulse hardly moves the cell ({self.name}); try --width")
+            together, earlier, last = self._responses(rows)
+            unit = float(np.mean(self.unit))
+            gate_v = next(spike.gate_v for spike in spikes if spike.gate_v)
+            row = {"cell": self.name, "protocol": name, **intervals}
+            row["dw"] = (together - earlier - last) / unit
+            row |= {"t (s)": rows[0]["t (s)"], "gate (V)": gate_v, "width (s)": self._width_s}
+            raw = {"together": together, "earlier": earlier, "last": last, "unit": unit}
+            return [row | {f"raw {key}": value for key, value in raw.items()}]
+
+        steps = [
+            s for trial in trials for s in self._trial(trial, spikes[-1].onset_s, READ_DELAY_S)
+        ]
+        return Point([self.dark, *steps], summary)
+
+    @property
+    def _width_s(self) -> float:
+        return self.options.width_s or 0.01
+
+    def _trial(self, spikes: list[Spike], last_s: float, delay_s: float) -> list[Step]:
+        """Erase, read the baseline, play the spikes, and read when the last would have ended."""
+        section, width = self.section, ticks_of(self._width_s)
+        erase = [self.pulse(section.depress_v, section.erase_s)] if section.erase_s else []
+        steps = [
+            *erase,
+            Step(section.recover_s),
+            *self.trial_reads,
+            Step(READ_DELAY_S),
+        ]
+        onsets = [(ticks_of(spike.onset_s), spike.gate_v) for spike in spikes]
+        edges = {0, ticks_of(last_s + delay_s) + width}
+        edges |= {edge for onset, _ in onsets for edge in (onset, onset + width)}
+        for start, end in pairwise(sorted(edges)):
+            on = [gate_v for onset, gate_v in onsets if onset <= start < onset + width]
+            step = self.pulse(max(on, key=abs, default=0), (end - start) * TICK_S)
+            steps.append(replace(step, light=0 in on))
+        return steps + self.trial_reads
+
+    def _responses(self, rows: list[Row]) -> list[float]:
+        trials = np.reshape([row["raw"] for row in rows], (-1, 2, len(self.trial_reads)))
+        return np.diff(trials.mean(axis=2)).ravel().tolist()
+
+
+WINDOWS = ("pairs", "triplets")
+PROTOCOLS: dict[str, Callable[[Protocols], Iterator[Point]]] = {
+    "pairs": Protocols.pairs,
+    "triplets": Protocols.triplets,
+    "pulses": Protocols.pulses,
+    "decay": Protocols.decay,
+    "retention": Protocols.retention,
+    "transfer": Protocols.transfer,
+    "list": Protocols.listed,
+}

@@ -1,0 +1,134 @@
+"""The files of an array command. Whatever ends it, what has been read is kept."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trispike.lab.array.bench import Bench, is_real
+from trispike.model.array.section import ArraySection
+from trispike.support.csv_file import write_rows
+from trispike.support.errors import InputError, RunError
+from trispike.support.interrupts import stop_requests, uninterrupted
+from trispike.support.outputs import Kind, check_output, free_path
+
+Row = dict[str, Any]
+BACKUP = Kind("a backup of an array", is_replaceable=False)
+PARTIAL = Kind("the readings of a run that stopped", is_replaceable=False)
+
+
+class Records:
+    """`output` is the name that the user chose. The other files take free names beside it."""
+
+    def __init__(
+        self,
+        output: Path | None,
+        command: str,
+        section: ArraySection,
+        on: str,
+        *inputs: Path | None,
+    ) -> None:
+        self.output, self.command, self.is_real = output, command, is_real(on)
+        self.readings: list[Row] = []
+        self.points: list[Row] = []
+        """What the readings so far come to, if that is not a row for each."""
+        self.backup: Path | None = None
+        self.is_saved = False
+        if output and output.suffix.lower() != ".csv":
+            raise InputError(f"-o takes a .csv file, not {output}")
+        if output:
+            check_output(output, self._kind("output"), section.cells, *inputs)
+
+    def _kind(self, part: str) -> Kind:
+        """Real devices may never give the same readings again."""
+        if self.is_real:
+            return Kind(f"the {part} of a real array", is_replaceable=False)
+        return Kind(f"the {part} of `array {self.command}` on a virtual array")
+
+    @contextmanager
+    def keeping(self, bench: Bench) -> Iterator[None]:
+        """Within it, a signal stops the sequencer rather than the program that holds its data."""
+        with stop_requests(bool(self.output) or self.is_real) as stop:
+            bench.instrument.sequencer.must_stop = stop.is_set
+            try:
+                yield
+            except BaseException as error:
+                notes = self._keep()
+                if not notes:
+                    raise
+                if not isinstance(error, InputError | RunError | KeyboardInterrupt):
+                    error.add_note(". ".join(notes))
+                    raise
+                failure = InputError if isinstance(error, InputError) else RunError
+                raise failure(". ".join([str(error) or "interrupted", *notes])) from error
+
+    def _keep(self) -> list[str]:
+        notes = []
+        with uninterrupted():
+            for name, suffix, rows in (
+                ("readings", ".partial.csv", self.readings),
+                ("points", ".partial-points.csv", self.points),
+            ):
+                if self.output and rows and not self.is_saved:
+                    path = _write_beside(self.output.with_suffix(suffix), PARTIAL, rows)
+                    notes.append(f"The {len(rows)} {name} so far are in {path}")
+        if self.backup:
+            notes.append(f"The cells' earlier values are in {self.backup}, for `array program`")
+        return notes
+
+    def save(self, rows: Sequence[Row], raw: Sequence[Row] = ()) -> list[Path]:
+        """The output and any raw file. The name may have been taken while the array was read."""
+        if self.output is None:
+            return []
+        with uninterrupted():
+            self.output = _write_beside(self.output, self._kind("output"), rows)
+            paths = [self.output]
+            if raw:
+                raw_path = self.output.with_suffix(".raw.csv")
+                paths.append(_write_beside(raw_path, self._kind("raw readings"), raw))
+            self.is_saved = True
+        return paths
+
+    def save_backup(self, path: Path, rows: Sequence[Row]) -> None:
+        with uninterrupted():
+            self.backup = _write_beside(path, BACKUP, rows)
+
+    def save_maps(
+        self, maps: Mapping[str, np.ndarray], crossed: np.ndarray | None = None
+    ) -> list[Path]:
+        if self.output is None:
+            return []
+        kind = self._kind("heat map")
+        path = free_path(self.output.with_suffix(".png"), kind)
+        _draw_maps(path, kind, maps, crossed)
+        return [path]
+
+
+def _write_beside(wanted: Path, kind: Kind, rows: Sequence[Row]) -> Path:
+    path = free_path(wanted, kind)
+    write_rows(path, kind, rows)
+    return path
+
+
+def _draw_maps(
+    path: Path, kind: Kind, maps: Mapping[str, np.ndarray], crossed: np.ndarray | None
+) -> None:
+    """One heat map for each title. The cells in `crossed` are marked."""
+    from matplotlib.figure import Figure
+
+    from trispike.flow.pictures import save_figure
+
+    figure = Figure(figsize=(4.4 * len(maps), 3.8), layout="constrained")
+    for axes, (title, values) in zip(
+        figure.subplots(1, len(maps), squeeze=False)[0], maps.items(), strict=True
+    ):
+        figure.colorbar(axes.imshow(values, cmap="viridis"))
+        rows, columns = values.shape
+        axes.set(
+            title=title, xlabel="column", ylabel="row", xticks=range(columns), yticks=range(rows)
+        )
+        if crossed is not None:
+            axes.scatter(*np.argwhere(crossed).T[::-1], marker="x", color="red")
+    save_figure(figure, path, kind)

@@ -1,0 +1,124 @@
+"""The device in a virtual array's cells. The preset's only stands in until the user names one."""
+
+import logging
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trispike.lab.array.tables import read_cells
+from trispike.model.array.analog import Analog
+from trispike.model.array.cells import REST_S, follows_equations, gates_of
+from trispike.model.array.circuit import FULL_SCALE, SHUNT_STEP_V, Circuit
+from trispike.model.array.section import ArraySection
+from trispike.model.design import Design
+from trispike.model.design_file import changed, load_design
+from trispike.model.devices.device import DEVICE_PRESETS, Device, load_device
+from trispike.model.devices.pulses import pulse_response
+from trispike.support.errors import InputError
+
+PRESET = "array-6x6"
+DEFAULTS = ArraySection()
+LEARNT_WITH = ""  # as array.device: the device of the design's [device] table
+MAX_CELL_S = 1.0
+HEADROOM = 1.5  # for the cells' variation
+LEAST_RANGE_STEPS = 500  # of one cell, for write-verify to have the meter's noise well below it
+
+log = logging.getLogger(__name__)
+
+
+def section_of(design: Design) -> ArraySection:
+    if design.array is None:
+        raise InputError(f"the design has no [array] table; start from the preset {PRESET}")
+    return design.array
+
+
+def device_of(design: Design) -> Device:
+    name = section_of(design).device
+    if name != LEARNT_WITH:
+        return load_device(name)
+    if design.device.content is None:
+        raise InputError("array.device is empty, and there is no [device] table; name a device")
+    return design.device.content
+
+
+def virtual_array(design: Design) -> Analog:
+    section, measured_s = section_of(design), None
+    if section.cells:
+        measured_s, is_siemens, _ = read_cells(Path(section.cells), section)
+        is_positive = measured_s.min() >= -0.05 * measured_s.max()
+        if not (is_siemens and is_positive and 0 < measured_s.max() < MAX_CELL_S):
+            advice = "" if is_siemens else "; give it a title such as 'Conductance (uS)'"
+            raise InputError(f"{section.cells} must hold conductances{advice}")
+        measured_s = np.maximum(measured_s, 0)
+    return Analog(section, device_of(design), measured_s)
+
+
+def check_device(design: Design, is_able: Callable[[Device], bool], lack: str) -> None:
+    device = device_of(design)
+    if not is_able(device):
+        raise InputError(
+            f"the device {device.name} {lack}; or take another, as with --device {DEFAULTS.device}"
+        )
+
+
+def with_users_device(design: Design, named_before: str, given: Collection[str]) -> Design:
+    """Takes out what only suited the preset's device.
+
+    `named_before` is the design's own array.device, and `given` the keys of the command line. A
+    design or a network cannot show which of its values came from the preset, so those that still
+    equal the preset's are taken for that.
+    """
+    section, keys = section_of(design), dict[str, Any]()
+    had_stand_in = named_before == DEFAULTS.device
+    if had_stand_in and "device" not in given and design.device.content:
+        keys["device"] = LEARNT_WITH
+        keys["gates_per_cell"] = max(section.gates_per_cell, gates_of(design.device.content))
+    name = keys.get("device", section.device) or design.device.name
+    if name.lower() == DEFAULTS.device:
+        return design
+    device = device_of(changed(design, {"array": keys}))
+
+    spread = device.variation
+    is_measured = name.lower() not in DEVICE_PRESETS and bool(
+        spread.conductance or spread.response or spread.time_constant
+    )
+    presets_variation = section_of(load_design(PRESET)).variation
+    if (had_stand_in or is_measured) and section.variation == presets_variation:
+        keys["variation"] = None
+    is_unsized = section.feedback_ohm == DEFAULTS.feedback_ohm and not section.cells
+    if had_stand_in and is_unsized and not _is_readable(section, device):
+        keys["feedback_ohm"] = float(f"{feedback_ohm_for(section, device):.2g}")
+
+    keys = {key: value for key, value in keys.items() if key not in given}
+    if keys:
+        own_spread = ", with its own spread" if "variation" in keys else ""
+        sized = f", read with array.feedback_ohm = {keys.get('feedback_ohm', 0):g}"
+        log.info("The cells are %s%s%s.", name, own_spread, sized if "feedback_ohm" in keys else "")
+    return changed(design, {"array": keys})
+
+
+def _range_s(device: Device) -> tuple[float, float] | None:
+    response = pulse_response(device)
+    if follows_equations(device) or not (device.pulses and response):
+        return None
+    scale = 1 if device.pulses.unit == "S" else REST_S / (abs(device.pulses.g_max) or 1)
+    return response.g_min * scale, response.g_max * scale
+
+
+def feedback_ohm_for(section: ArraySection, device: Device) -> float:
+    """The largest with which a whole column can be read."""
+    ends_s = _range_s(device)
+    if ends_s is None or ends_s[1] <= 0:
+        return section.feedback_ohm
+    column_a = section.rows * section.read_v * ends_s[1]
+    return FULL_SCALE * SHUNT_STEP_V / (HEADROOM * column_a)
+
+
+def _is_readable(section: ArraySection, device: Device) -> bool:
+    ends_s = _range_s(device)
+    if ends_s is None:
+        return True
+    low, high = (end_s / Circuit(section).step_s for end_s in ends_s)
+    return section.rows * high < FULL_SCALE and high - low >= LEAST_RANGE_STEPS

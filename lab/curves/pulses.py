@@ -1,0 +1,246 @@
+"""Seo et al.'s update equations, fitted to potentiation and depression ramps."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.optimize import isotonic_regression
+
+from trispike.lab.curves.least_squares import Solution, propagate, solve
+from trispike.lab.curves.ramps import Ramp
+from trispike.lab.curves.result import (
+    Fit,
+    FlatError,
+    Trace,
+    chosen_use,
+    is_poor,
+    point_noise,
+    rms,
+)
+from trispike.model.devices.pulses import Equation
+from trispike.model.devices.sections import MAX_BETA, MAX_PULSES
+from trispike.support.errors import InputError
+
+MAX_TABLE_POINTS = 257
+KEYS = {
+    True: ("pulses_up", "beta_p", "potentiation"),
+    False: ("pulses_down", "beta_d", "depression"),
+}
+"""Of the rising and the falling curve, in the device file."""
+MIN_CYCLES_FOR_VARIATION = 3
+MIN_OVERLAP = 0.1
+"""The least part of the device's range that each direction must cross."""
+MAX_EXTRAPOLATION = 3.0
+"""Crossing the range may take at most this many times the pulses that were measured."""
+
+
+@dataclass(frozen=True)
+class _Direction:
+    """The ramps of one direction, pooled. The parameters are the start, the end and beta."""
+
+    rises: bool
+    ramps: list[Ramp]
+    solution: Solution
+    longest: float
+    typical: float
+    """Ramp lengths, in pulses."""
+
+    def at(self, parameters: np.ndarray, pulse: np.ndarray | float) -> np.ndarray:
+        return _curve(parameters, pulse / self.longest)
+
+    def across(self, parameters: np.ndarray, origin: float, goal: float) -> tuple[float, float]:
+        """Beta and the pulses from `origin` to `goal`, by the same law as on the measured part."""
+        start, end, beta = parameters
+        travel = (np.array([origin, goal]) - start) / (end - start)
+        with np.errstate(over="ignore"):
+            pulses = self.longest * np.ptp(Equation(beta).progress(travel))
+        return beta * np.ptp(travel), min(pulses, MAX_EXTRAPOLATION * self.longest)
+
+
+def fit_pulses(ramps: list[Ramp], use: str | None = None) -> Fit:
+    """The range runs from where depression ends to where potentiation ends.
+
+    Ramps of one direction give that direction's values alone, over the range that they cross.
+    """
+    readings = np.concatenate([ramp.g for ramp in ramps])
+    offset, scale = readings.min(), np.ptp(readings)
+    scaled: dict[bool, list[Ramp]] = {True: [], False: []}
+    for ramp in ramps:
+        scaled[ramp.rises].append(replace(ramp, g=(ramp.g - offset) / scale))
+    sides = [_fit_direction(rises, found) for rises, found in scaled.items() if found]
+    residual = rms(np.concatenate([side.solution.residuals for side in sides]))
+    _require_one_range(sides, residual)
+
+    def derive(parameters: np.ndarray) -> np.ndarray:
+        """The bottom and the top, then each side's beta and pulses."""
+        fitted = list(zip(sides, np.split(parameters, len(sides)), strict=True))
+        ends = {side.rises: float(side.at(own, side.typical)) for side, own in fitted}
+        ends.setdefault(not sides[0].rises, parameters[0])
+        crossings = (
+            side.across(own, ends[not side.rises], ends[side.rises]) for side, own in fitted
+        )
+        return np.concatenate([[ends[False], ends[True]], *crossings])
+
+    derived, errors = propagate(
+        derive,
+        np.concatenate([side.solution.parameters for side in sides]),
+        block_diag(*(side.solution.covariance for side in sides)),
+    )
+    (bottom, top), betas, pulse_counts = derived[:2], derived[2::2], derived[3::2]
+    tables, noises = zip(*map(_table, sides), strict=True)
+    # One direction that fits must not hide another that does not.
+    poor = any(
+        is_poor(rms(side.solution.residuals) / (top - bottom), noise / (top - bottom))
+        for side, noise in zip(sides, noises, strict=True)
+    )
+    use = chosen_use(use, not poor)
+    if use == "table":
+        other_end = tables[1][-1] if len(sides) == 2 else tables[0][0]
+        bottom, top = sorted([other_end, tables[0][-1]])
+        pulse_counts = np.array([side.typical for side in sides])
+
+    values = {"g_min": offset + scale * bottom, "g_max": offset + scale * top}
+    stated_errors = {"g_min": scale * errors[0], "g_max": scale * errors[1]}
+    count_keys, beta_keys, panels = zip(*(KEYS[side.rises] for side in sides), strict=True)
+    values |= zip(
+        count_keys, np.clip(pulse_counts.round(), 1, MAX_PULSES).astype(int).tolist(), strict=True
+    )
+    values |= zip(beta_keys, np.clip(betas, -MAX_BETA, MAX_BETA), strict=True)
+    values["use"] = use
+    values |= {panel: offset + scale * table for panel, table in zip(panels, tables, strict=True)}
+    stated_errors |= zip(beta_keys, errors[2::2], strict=True)
+
+    figures: dict[str, float | None] = {
+        "ramps_up": len(scaled[True]),
+        "ramps_down": len(scaled[False]),
+    }
+    if len(ramps) > len(sides):
+        figures["mean_ramp_residual"] = rms(np.concatenate([*map(_mean_residuals, sides)]))
+    return Fit(
+        "pulses",
+        values,
+        stated_errors,
+        residual,
+        poor,
+        [
+            Trace(
+                panel,
+                r.pulse,
+                offset + scale * r.g,
+                offset + scale * side.at(side.solution.parameters, r.pulse),
+            )
+            for panel, side in zip(panels, sides, strict=True)
+            for r in side.ramps
+        ],
+        cycle_variation=_update_variation(*sides),
+        figures=figures,
+    )
+
+
+def are_partial(ramps: list[Ramp]) -> np.ndarray:
+    """Marks the ramps that began or were stopped part of the way, beside others that did not."""
+    rises = np.array([ramp.rises for ramp in ramps])
+    spans = np.array([np.ptp(ramp.g) for ramp in ramps])
+    lengths = np.array([ramp.pulse[-1] for ramp in ramps])
+    partial = np.zeros(len(ramps), bool)
+    for side in (rises == direction for direction in np.unique(rises)):
+        is_low = spans < 0.75 * np.median(spans[side])
+        partial |= side & is_low & (lengths < 0.9 * np.median(lengths[side]))
+    return partial
+
+
+def _curve(parameters: np.ndarray, progress: np.ndarray | float) -> np.ndarray:
+    start, end, beta = parameters
+    return start + (end - start) * Equation(beta).travel(progress)
+
+
+def _fit_direction(rises: bool, ramps: list[Ramp]) -> _Direction:
+    pulse, g = np.concatenate([r.pulse for r in ramps]), np.concatenate([r.g for r in ramps])
+    progress = pulse / pulse.max()
+    starts = []
+    for beta in (-20, -5, -1, 1, 5, 20):
+        travel = Equation(beta).travel(progress)
+        swing, start = np.polyfit(travel, g, 1)
+        starts.append((rms(start + swing * travel - g), [start, start + swing, beta]))
+    limits = np.array([np.inf, np.inf, MAX_BETA])
+    solution = solve(lambda p: _curve(p, progress) - g, min(starts)[1], -limits, limits)
+    return _Direction(rises, ramps, solution, pulse.max(), np.median([r.pulse[-1] for r in ramps]))
+
+
+def _mean_residuals(side: _Direction) -> np.ndarray:
+    """For each reading, the residual of the mean of all the ramps at its pulse."""
+    _, place = np.unique(np.concatenate([r.pulse for r in side.ramps]), return_inverse=True)
+    return (np.bincount(place, side.solution.residuals) / np.bincount(place))[place]
+
+
+def _require_one_range(sides: list[_Direction], residual: float) -> None:
+    ends = [side.at(side.solution.parameters, np.array([0, side.typical])) for side in sides]
+    for side, (start, end) in zip(sides, ends, strict=True):
+        if (end - start if side.rises else start - end) < 2 * residual:
+            raise FlatError(
+                "flat or not a pulse response: the readings scatter as far as they move"
+            )
+    if len(sides) == 1:
+        return
+    (low, high), (top, bottom) = ends
+    overlap = min(high, top) - max(low, bottom)
+    # A curve that lacks its starting point may begin just where the other one begins.
+    if (
+        min(high - low, top - bottom) < MIN_OVERLAP * (high - bottom)
+        or overlap < -0.5 * (high - bottom)
+        or high <= bottom
+    ):
+        raise InputError(
+            "potentiation and depression cover different conductances; "
+            "are they of one device, and in one unit?"
+        )
+
+
+def _table(side: _Direction) -> tuple[np.ndarray, float]:
+    """The nearest curve that never turns back, and the readings' scatter about it."""
+    pulse, g = (np.concatenate([getattr(r, key) for r in side.ramps]) for key in ("pulse", "g"))
+    pulses, place, counts = np.unique(pulse, return_inverse=True, return_counts=True)
+    steps = isotonic_regression(
+        np.bincount(place, g) / counts, weights=counts, increasing=side.rises
+    )
+    # Joining the middles of the level stretches leaves every pulse some effect.
+    middles = (pulses[steps.blocks[:-1]] + pulses[steps.blocks[1:] - 1]) / 2
+    middles[0], middles[-1] = 0, max(middles[-1], side.typical)
+    nodes = np.linspace(0, side.typical, int(np.clip(round(side.typical) + 1, 2, MAX_TABLE_POINTS)))
+    scatter = np.sqrt(np.sum((g - steps.x[place]) ** 2) / max(len(g) - len(middles), 1))
+    noise = max(scatter, point_noise(side.solution.residuals))
+    return np.interp(nodes, middles, steps.x[steps.blocks[:-1]]), noise
+
+
+def _update_variation(*sides: _Direction) -> float | None:
+    """The relative scatter of one update, from how fast repeated ramps drift apart.
+
+    Read noise is the same over any number of pulses, while that of the updates adds up.
+    """
+    estimates = []
+    for side in sides:
+        steps = np.concatenate([np.diff(ramp.pulse) for ramp in side.ramps])
+        is_even = np.mean(np.isclose(steps, steps[0])) > 0.9
+        if len(side.ramps) < MIN_CYCLES_FOR_VARIATION or not is_even or steps[0] == 0:
+            continue
+        length = min(len(ramp.g) for ramp in side.ramps)
+        cycles = np.array([ramp.g[:length] for ramp in side.ramps])
+        departures = cycles - cycles.mean(axis=0)
+        fitted = side.at(
+            side.solution.parameters,
+            np.arange(length) * side.ramps[0].pulse[1].clip(max=side.longest / length),
+        )
+        squared_steps = np.cumsum(np.diff(fitted, prepend=fitted[0]) ** 2) / side.ramps[0].pulse[1]
+        lag = max(length // 4, 2)
+        near, far = (
+            np.mean((departures[:, k:] - departures[:, :-k]) ** 2, axis=1) for k in (1, lag)
+        )
+        expected = np.mean(squared_steps[lag:] - squared_steps[:-lag]) - np.mean(
+            np.diff(squared_steps)
+        )
+        if expected > 0:
+            estimates += list((far - near) / expected * len(cycles) / (len(cycles) - 1))
+    if not estimates:
+        return None
+    variance, error = np.mean(estimates), np.std(estimates, ddof=1) / np.sqrt(len(estimates))
+    return float(np.sqrt(variance)) if variance > 3 * error else None

@@ -1,0 +1,54 @@
+"""Long runs of the hardware against the model."""
+
+from typing import Any
+
+from trispike.boards.catalogue import target_of
+from trispike.boards.gates import ice40_netlist
+from trispike.datasets.sources import Source
+from trispike.datasets.splits import scoring_set
+from trispike.flow.train import train
+from trispike.host.driver import Driver
+from trispike.model.design import Design
+from trispike.model.design_file import with_keys
+from trispike.model.golden import GoldenModel
+from trispike.model.network import Network
+from trispike.model.quantise import quantise
+from trispike.model.samples import Learn, Sample
+from trispike.sim.benches.rig import run_both
+from trispike.sim.faulty_link import FaultyLink
+from trispike.sim.virtual_board import virtual_board
+from trispike.support.errors import RunError
+from trispike.support.progress import Progress, no_progress
+
+FAULT_CHANCE = 0.01
+
+
+def gate_figures(network: Network, data: Source, images: int) -> dict[str, Any]:
+    """The iCE40 netlist classifies test images, and then learns from one, as the model does."""
+    target, setup = target_of(network.design), quantise(network.design)
+    pixels, labels = scoring_set(data, network.design, network.history, limit=images)
+    samples = [Sample(image, number) for number, image in enumerate(pixels)]
+    samples.append(Sample(pixels[0], images, Learn.BOTH, int(labels[0])))
+    with virtual_board(target, ice40_netlist(target)) as board:
+        core, model = Driver(board, setup, network.state), GoldenModel(setup, network.state)
+        *responses, _ = run_both(core, model, samples)
+    return {
+        "images": len(responses),
+        "correct": sum(
+            int(r.predicted == label) for r, label in zip(responses, labels, strict=True)
+        ),
+        "spikes": sum(len(response.spikes) for response in responses),
+        "cycles": board.cycles,
+    }
+
+
+def faulty_link_figures(
+    design: Design, data: Source, images: int, progress: Progress = no_progress
+) -> dict[str, Any]:
+    design = with_keys(design, {"training.epochs": 1})
+    with virtual_board(target_of(design)) as board:
+        link = FaultyLink(board, FAULT_CHANCE)
+        digest = train(design, data, limit=images, on=link, progress=progress).network.state_digest
+    if digest != train(design, data, limit=images).network.state_digest:
+        raise RunError("over a faulty link, training ends with another digest than the model's")
+    return {"images": images, "frames": dict(link.counts), "state_digest": digest}

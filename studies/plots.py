@@ -1,0 +1,54 @@
+"""The kinds of plot that the reports share."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from trispike.studies.report import Report
+from trispike.studies.statistics import Estimate
+
+
+def panels(columns: int, rows: int = 1, same_y: bool = False) -> tuple[Figure, list[Any]]:
+    figure = Figure(figsize=(9.5 if columns > 1 else 7, 3.4 * rows), layout="constrained")
+    return figure, list(figure.subplots(rows, columns, sharey=same_y, squeeze=False).flat)
+
+
+def _percent(estimates: Sequence[Estimate]) -> np.ndarray:
+    return 100 * np.array([(each.mean, np.nan_to_num(each.half_width)) for each in estimates]).T
+
+
+def line(
+    axes: Any, x: Sequence[float], estimates: Sequence[Estimate], label: str | None = None
+) -> None:
+    """In percent, with the intervals as a band."""
+    means, half_widths = _percent(estimates)
+    (drawn,) = axes.plot(x, means, "o-" if len(x) < 15 else "-", markersize=3.5, label=label)
+    band = (means - half_widths, np.minimum(means + half_widths, 100))
+    axes.fill_between(x, *band, color=drawn.get_color(), alpha=0.18, linewidth=0)
+    axes.set_ylabel("held-out accuracy, %")
+
+
+def bars(axes: Any, groups: Sequence[str], series: Mapping[str, Sequence[Estimate]]) -> None:
+    width = 0.8 / len(series)
+    for number, (label, estimates) in enumerate(series.items()):
+        means, half_widths = _percent(estimates)
+        places = np.arange(len(groups)) + (number - (len(series) - 1) / 2) * width
+        axes.bar(places, means, width, yerr=half_widths, capsize=2, label=label)
+    axes.set_xticks(range(len(groups)), groups)
+    axes.set(ylabel="held-out accuracy, %", ylim=(0, 102))
+    if len(series) > 1:
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
+
+
+def curve(report: Report, axes: Any, x: ArrayLike, y: ArrayLike, label: str, **style: Any) -> None:
+    """Draws on axes that have their titles, and keeps the points for curves.csv."""
+    axes.plot(x, y, label=label, **style)
+    names = {"panel": axes.get_title(), "curve": label}
+    names |= {"x_label": axes.get_xlabel(), "y_label": axes.get_ylabel()}
+    points = zip(np.asarray(x, float).tolist(), np.asarray(y, float).tolist(), strict=True)
+    report.raw.setdefault("curves", []).extend(names | {"x": a, "y": b} for a, b in points)
+    if len(axes.lines) > 1:
+        axes.legend(fontsize=8)

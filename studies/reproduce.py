@@ -1,0 +1,39 @@
+"""Runs a study by its name, and writes its report."""
+
+import importlib
+from pathlib import Path
+
+from trispike.sim.simulators import check_can_simulate
+from trispike.studies.report import Report, Verdict
+from trispike.studies.statistics import FAILED
+from trispike.studies.study import Study
+from trispike.support.errors import InputError, suggest
+
+STUDIES = ("devices", "mnist", "confusable", "temporal", "array", "acoustic", "tracking")
+ON_RTL = ("devices", "temporal", "acoustic")
+ON_RTL_UNLESS_QUICK = ("tracking",)
+
+
+def checked_name(name: str) -> str:
+    if name.lower() not in STUDIES:
+        raise InputError(f"no study named {name}; {suggest(name, STUDIES)}")
+    return name.lower()
+
+
+def reproduce(name: str, study: Study) -> tuple[Report, Path]:
+    name = checked_name(name)
+    if name in ON_RTL or (name in ON_RTL_UNLESS_QUICK and not study.quick):
+        check_can_simulate()
+    report = importlib.import_module(f"trispike.studies.{name}").run(study)
+    if study.failures:
+        report.notices.append(
+            f"{len(study.failures)} of the runs failed, and are listed at the end. No mean holds "
+            "them. The same command repeats only those."
+        )
+        report.claims = [
+            claim._replace(verdict=Verdict.NOT_TESTABLE) if FAILED in claim.ours else claim
+            for claim in report.claims
+        ]
+        report.heading("Failed runs")
+        report.table(("Run", "Cause"), study.failures)
+    return report, report.write(study.folder)

@@ -1,0 +1,139 @@
+"""What every study is given, and how it tunes and scores what it compares."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from trispike.model.design import Design
+from trispike.model.design_file import load_design, with_keys
+from trispike.studies.report import Report
+from trispike.studies.runner import Job, Outcome, Result, Runner
+from trispike.studies.sources import SOURCES, find_source
+from trispike.studies.statistics import Estimate, difference, estimate
+from trispike.studies.trial import Data, trial
+
+TUNING_SEED = 0  # no scored run has it
+Keys = Mapping[str, Any]
+Labels = tuple[Any, ...]
+
+
+class Arm(NamedTuple):
+    """One of the things compared."""
+
+    design: Design
+    data: Data | None
+    function: Callable[..., Result] = trial
+    options: Keys = MappingProxyType({})
+
+    def with_keys(self, keys: Keys) -> "Arm":
+        return self._replace(design=with_keys(self.design, keys))
+
+    def job(self, seed: int, validation: bool = False) -> Job:
+        design = with_keys(self.design, {"training.seed": seed})
+        data = {"data": self.data._replace(validation=validation)} if self.data else {}
+        return Job(self.function, {"design": design, **data, **self.options})
+
+
+class Scores(NamedTuple):
+    """An arm's runs, one a seed."""
+
+    outcomes: list[Outcome]
+
+    def values(self, key: str = "accuracy") -> list[Any]:
+        return [outcome.result.get(key) for outcome in self.outcomes]
+
+    def known(self, key: str) -> list[Any]:
+        """Of the runs that did not fail."""
+        return [value for value in self.values(key) if value is not None]
+
+    def mean(self, key: str = "accuracy") -> Estimate:
+        return estimate(self.values(key))
+
+    def less(self, other: "Scores") -> Estimate:
+        return difference(self.values(), other.values())
+
+
+@dataclass
+class Study:
+    data: Path | None
+    """The folder that holds the data sets' folders."""
+    folder: Path
+    device: str | None
+    quick: bool
+    seeds: range
+    runner: Runner
+    command: str
+    raw: dict[str, list[Mapping[str, Any]]] = field(default_factory=dict)
+    failures: list[tuple[str, str]] = field(default_factory=list)
+
+    def new_report(self, title: str, *sources: str) -> Report:
+        report = Report(title, self.command)
+        report.raw = self.raw
+        if self.quick:
+            report.notices.append(
+                "This is the quick form, with few samples and little tuning. "
+                "Take figures and verdicts from the full form."
+            )
+        if self.device:
+            report.notices.append(f"The device is {self.device}, not the paper's.")
+        report.heading("Data and method")
+        if sources:
+            credits = "; ".join(SOURCES[name].credit for name in sources)
+            report.text(f"The papers' own data sets are private. This study uses {credits}.")
+        report.text(
+            f"The seeds are {self.seeds[0]} to {self.seeds[-1]}. A figure with ± is their mean "
+            "and its 95% interval (Student's t), which covers the seeds' spread but not the "
+            "choice of samples. Differences are taken seed by seed."
+        )
+        return report
+
+    def source(self, name: str) -> Data:
+        return Data.of(find_source(name, self.data))
+
+    def design(self, preset: str, keys: Keys | None = None) -> Design:
+        """With the user's device, if there is one."""
+        return load_design(preset, {**(keys or {}), "device.name": self.device or ""})
+
+    def run(self, part: str, jobs: Sequence[Job], labels: Sequence[Keys]) -> list[Outcome]:
+        """Each run becomes a row of `part`.csv."""
+        outcomes = self.runner.run(jobs, part.capitalize())
+        for outcome, names in zip(outcomes, labels, strict=True):
+            self.raw.setdefault(part, []).append({**names, **outcome.row})
+            if outcome.error:
+                name = ", ".join(f"{key} {value}" for key, value in names.items())
+                self.failures.append((f"{part}: {name}", outcome.error))
+        return outcomes
+
+    def tuned(
+        self,
+        part: str,
+        columns: Sequence[str],
+        arms: Mapping[Labels, Arm],
+        candidates: Sequence[Keys],
+    ) -> dict[Labels, Arm]:
+        """Every arm tries the same candidates on validation samples. A tie goes to the earlier."""
+        plan = [(labels, keys) for labels in arms for keys in candidates]
+        jobs = [arms[labels].with_keys(keys).job(TUNING_SEED, True) for labels, keys in plan]
+        names = [{**dict(zip(columns, labels, strict=True)), **keys} for labels, keys in plan]
+        best: dict[Labels, tuple[float, Keys]] = {}
+        for (labels, keys), outcome in zip(
+            plan, self.run(f"{part}-tuning", jobs, names), strict=True
+        ):
+            accuracy = outcome.result.get("accuracy", -1)
+            if labels not in best or accuracy > best[labels][0]:
+                best[labels] = accuracy, keys
+        return {labels: arm.with_keys(best[labels][1]) for labels, arm in arms.items()}
+
+    def scored(
+        self, part: str, columns: Sequence[str], arms: Mapping[Labels, Arm]
+    ) -> dict[Labels, Scores]:
+        """Every arm on the test samples, once for each seed."""
+        plan = [(labels, seed) for labels in arms for seed in self.seeds]
+        jobs = [arms[labels].job(seed) for labels, seed in plan]
+        names = [
+            dict(zip([*columns, "seed"], (*labels, seed), strict=True)) for labels, seed in plan
+        ]
+        outcomes = iter(self.run(part, jobs, names))
+        return {labels: Scores([next(outcomes) for _ in self.seeds]) for labels in arms}

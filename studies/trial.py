@@ -1,0 +1,116 @@
+"""The job of a sweep or a study: train one design, and score it on held-out samples."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from trispike.datasets.sources import Loaded, read_parts
+from trispike.datasets.splits import scoring_set, training_set, with_validation
+from trispike.flow.backends import MODEL_BATCH
+from trispike.flow.evaluate import evaluate
+from trispike.flow.train import train
+from trispike.model.design import Design, EncoderSection, NetworkSection
+from trispike.model.encoder import encode
+from trispike.model.network import Network
+from trispike.model.perceptrons import TwoLayers, WidrowHoff
+from trispike.model.quantise import quantise
+from trispike.model.random import shuffled
+
+PERCEPTRONS: dict[str, Any] = {"widrow-hoff": WidrowHoff, "two-layers": TwoLayers}
+
+
+class Data(NamedTuple):
+    """Names the samples of a run, so that a worker can read them by itself."""
+
+    source: str
+    stamp: str
+    """Changes when the files do."""
+    classes: tuple[str, ...] = ()
+    limit: int | None = None
+    scored: int | None = None
+    """At most this many are scored."""
+    validation: bool = False
+    """Score a fifth of the training part, and leave the test part alone."""
+
+    @classmethod
+    def of(cls, source: str | Path, classes: Sequence[str] = ()) -> "Data":
+        path = Path(source).absolute()
+        files = [file for file in (path, *sorted(path.rglob("*"))) if file.is_file()]
+        facts = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        stamp = hashlib.sha256(repr(facts).encode()).hexdigest()
+        return cls(str(path if path.exists() else source), stamp, tuple(classes))
+
+    def loaded(self, design: Design) -> Loaded:
+        # Only what reading depends on, so that a process reads a source once for all its runs.
+        sizes = NetworkSection(
+            inputs=design.network.inputs, neurons=1, step_s=design.network.step_s
+        )
+        kept = {name: getattr(design, name) for name in ("conv", "audio", "sensor")}
+        reader = Design(network=sizes, encoder=EncoderSection(bias=design.encoder.bias), **kept)
+        whole = _read(self.source, self.stamp, reader)
+        return with_validation(whole, design) if self.validation else whole
+
+
+@lru_cache(maxsize=6)
+def _read(source: str, stamp: str, reader: Design) -> Loaded:
+    return Loaded(source, read_parts(source, reader))
+
+
+def trial(design: Design, data: Data, on: str = "model", curve: bool = False) -> dict[str, Any]:
+    """With `curve`, also the accuracy after each batch, as rows of (presentations, accuracy)."""
+    source, points = data.loaded(design), []
+
+    def observe(network: Network) -> None:
+        history = network.history.model_copy(update={"presented": network.presentations})
+        score = evaluate(replace(network, history=history), source, limit=data.scored)
+        points.append((network.history.presented, score.accuracy))
+
+    training = train(
+        design,
+        source,
+        classes=data.classes,
+        limit=data.limit,
+        on=on,
+        observe=observe if curve else None,
+    )
+    score = evaluate(training.network, source, limit=data.scored, on=on)
+    return {
+        "accuracy": score.accuracy,
+        "vote_accuracy": score.vote_accuracy,
+        "trained_on": training.network.history.samples,
+        "scored": score.samples,
+        "dead_neurons": training.dead_neurons,
+        "collapsed": training.collapse is not None,
+        "state_digest": training.network.state_digest,
+        "curve": points,
+    }
+
+
+def perceptron_trial(design: Design, data: Data, kind: str, curve: bool = False) -> dict[str, Any]:
+    """The same for one of `PERCEPTRONS`, on the spike counts that the read-out would get."""
+    source, registers, seed = data.loaded(design), quantise(design).registers, design.training.seed
+    lessons, history = training_set(source, design, data.classes, data.limit)
+    held_out = scoring_set(source, design, history, limit=data.scored)
+    network, points, presented = PERCEPTRONS[kind](design), [], 0
+
+    def counts(image: np.ndarray, number: int) -> np.ndarray:
+        return np.bincount(encode(image, registers, number).inputs[:, 1], minlength=len(image))
+
+    def accuracy() -> float:
+        found = [network.present(counts(image, n), n) for n, image in enumerate(held_out.pixels)]
+        return float(np.mean(np.array(found) == held_out.labels))
+
+    for epoch in range(design.training.readout_epochs):
+        for done, index in enumerate(shuffled(history.samples, seed, epoch), 1):
+            image, label = lessons.pixels[index], int(lessons.labels[index])
+            network.present(counts(image, presented), presented, label)
+            presented += 1
+            if curve and (done % MODEL_BATCH == 0 or done == history.samples):
+                points.append((presented, accuracy()))
+    sizes = {"trained_on": history.samples, "scored": len(held_out.labels)}
+    return {"accuracy": accuracy(), **sizes, "curve": points}

@@ -1,0 +1,60 @@
+"""A task whose patterns differ only in third-order timing. Times are in steps.
+
+Each neuron in turn is made to fire at `POST`. Every input then fires twice: once 10 steps before a
+post spike, and once 30 steps after one. Only the neuron's own group does both with the same spike.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from trispike.flow.backends import open_core
+from trispike.model.design import Design
+from trispike.model.quantise import initial_state, quantise
+from trispike.model.samples import Events, Learn, Sample
+from trispike.model.synapse import weights_of
+
+GROUPS, GROUP_INPUTS = 4, 4
+INPUTS = GROUPS * GROUP_INPUTS
+# All inputs meet the two intervals in the same order, which a weight at its limit would remember.
+POST, OWN, OTHERS = (0, 40, 2000, 4000), (30, 6000), (2030, 3990)
+PERIOD, REPEATS = 8000, 10
+JITTER = 3
+BACKGROUND = 2e-4  # spikes a step and input
+# Only the rule moves the weights, and only the forced spikes fire.
+KEYS: dict[str, Any] = {
+    **{"network.inputs": INPUTS, "network.neurons": GROUPS, "network.classes": GROUPS},
+    **{"network.table_steps": 1024, "synapse.weight_bits": 8, "normalisation.enabled": False},
+    **{"synapse.initial_low": 0.48, "synapse.initial_high": 0.52, "hardware.lanes": 1},
+    **{"neuron.threshold": 1000, "neuron.adaptation_rise": 0, "device.readout": False},
+}
+
+
+def lesson(neuron: int, random: np.random.Generator) -> Events:
+    starts = PERIOD * (np.arange(REPEATS)[:, None] + 0.5)
+    inputs = []
+    for source in range(INPUTS):
+        times = starts + (OWN if source // GROUP_INPUTS == neuron else OTHERS)
+        times = times + JITTER * random.standard_normal(times.shape)
+        span = PERIOD * (REPEATS + 1)
+        stray = random.integers(0, span, random.poisson(BACKGROUND * span))
+        inputs += [(step, source) for step in np.union1d(np.rint(times).astype(int), stray)]
+    return Events.of(inputs, [(int(step), neuron) for step in (starts + POST).flat])
+
+
+def triplet_trial(design: Design, rounds: int, on: str = "model") -> dict[str, Any]:
+    """A group is learnt if its own neuron, and no other, weights it most. There is no read-out."""
+    random, structure = np.random.default_rng(design.training.seed), quantise(design).structure
+    start, learnt = initial_state(design, structure), []
+    with open_core(design, on=on) as core:
+        for number in range(0, rounds * GROUPS, GROUPS):
+            shuffled = random.permutation(start.weights.ravel()).reshape(start.weights.shape)
+            core.write_state(start._replace(weights=shuffled))
+            lessons = [Sample(lesson(n, random), number + n, Learn.STDP) for n in range(GROUPS)]
+            core.present_all(lessons)
+            learnt.append(weights_of(structure.synapse, core.read_state().weights))
+    sums = np.reshape(learnt, (rounds, GROUPS, GROUP_INPUTS, GROUPS)).sum(axis=2)
+    # A tie earns its share, so that equal weights score chance.
+    leaders = sums == sums.max(axis=2, keepdims=True)
+    credit = np.diagonal(leaders, axis1=1, axis2=2) / leaders.sum(axis=2)
+    return {"accuracy": float(credit.mean()), "weights": np.array(learnt).tolist()}

@@ -1,1 +1,0 @@
-"""Reading files, training, evaluation and pictures."""

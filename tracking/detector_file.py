@@ -1,0 +1,91 @@
+"""The detector file: an .npz of plain arrays and a JSON header. Nothing in it is pickled."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from trispike.model.design import Design
+from trispike.model.quantise import quantise
+from trispike.support.errors import InputError
+from trispike.support.npz_file import has_arrays, read_arrays, read_header, write_arrays
+from trispike.support.outputs import Kind
+from trispike.support.schema import Section
+from trispike.tracking.appearance import LOOK_LENGTH, POOLED_LENGTH
+from trispike.tracking.detector import Detector
+from trispike.tracking.network import Network, best_processor
+from trispike.tracking.settings import Settings
+from trispike.tracking.stdp_layer import layer_design
+
+FORMAT_VERSION = 1
+MAX_UNPACKED_BYTES = 64 << 20
+SHIPPED = Path(__file__).parent / "detector.npz"
+DETECTOR_FILE = Kind("a detector file", lambda path: has_arrays(path, "metric"))
+
+
+class Header(Section):
+    format_version: int
+    settings: Settings
+    design: Design
+    data_digest: str
+    steps_done: int
+
+
+class Saved(NamedTuple):
+    detector: Detector
+    data_digest: str
+    steps_done: int
+    momenta: dict[str, np.ndarray]
+    """SGD's, by parameter. Only a checkpoint has them."""
+
+    def write(self, path: Path) -> None:
+        header = Header(
+            format_version=FORMAT_VERSION,
+            settings=self.detector.settings,
+            design=self.detector.design,
+            data_digest=self.data_digest,
+            steps_done=self.steps_done,
+        )
+        state = self.detector.network.state_dict()
+        arrays = {
+            "metric": self.detector.metric,
+            **{f"network.{name}": tensor.cpu().numpy() for name, tensor in state.items()},
+            **{f"momentum.{name}": array for name, array in self.momenta.items()},
+        }
+        write_arrays(path, DETECTOR_FILE, header, arrays)
+
+
+def load_detector(path: Path | None = None) -> Detector:
+    """Without a path, the one that comes with Trispike."""
+    saved = read_saved(path or SHIPPED)
+    if saved.momenta:
+        raise InputError(f"{path} is the checkpoint of an unfinished training; let it finish")
+    return saved.detector
+
+
+def read_saved(path: Path) -> Saved:
+    arrays = read_arrays(path, MAX_UNPACKED_BYTES)
+    foreign = InputError(f"{path} is not a detector that `track train` wrote")
+    if (metric := arrays.get("metric")) is None:
+        raise foreign
+    header = read_header(Header, arrays, path, "detector", FORMAT_VERSION, foreign)
+
+    def part(prefix: str) -> dict[str, np.ndarray]:
+        return {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
+
+    damaged = InputError(f"{path} is damaged: its arrays do not fit its header")
+    if (
+        not all(a.dtype.kind in "fiu" and np.isfinite(a).all() for a in arrays.values())
+        or metric.shape != (POOLED_LENGTH + 1, LOOK_LENGTH)
+        or quantise(header.design).structure.conv != quantise(layer_design()).structure.conv
+    ):
+        raise damaged
+    network = Network(header.design, header.settings.classes)
+    try:
+        network.load_state_dict({name: torch.tensor(a) for name, a in part("network.").items()})
+    except RuntimeError:
+        raise damaged from None
+    network.move_to(best_processor()).eval()
+    detector = Detector(header.settings, header.design, network, metric.astype(np.float32))
+    return Saved(detector, header.data_digest, header.steps_done, part("momentum."))

@@ -1,0 +1,65 @@
+"""The detector's first layer: the golden model's convolutional layer, taught tiles of vehicles."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trispike.flow.backends import open_core
+from trispike.model.design import Design
+from trispike.model.design_file import load_design
+from trispike.model.golden import State
+from trispike.model.quantise import initial_state, quantise
+from trispike.model.samples import Learn, Sample
+from trispike.model.synapse import states_of, weights_of
+from trispike.tracking.retina import STEPS
+
+PRESET = Path(__file__).parent / "presets/first-layer.toml"
+TILE_PIXELS = 17
+Counts = NDArray[np.uint8]
+Kernels = NDArray[np.int64]  # [row and column and channel, kernel], in weight levels
+
+
+def layer_design(rule: str = "none", device: str = "", seed: int = 1) -> Design:
+    overrides = {"device.name": device, "training.seed": seed}
+    return load_design(PRESET, overrides | ({} if rule == "none" else {"rule.kind": rule}))
+
+
+def learn_kernels(design: Design, tiles: Iterable[Counts]) -> Kernels:
+    """With no tiles, the initial kernels."""
+    with open_core(design) as core:
+        for number, tile in enumerate(islice(tiles, design.training.stdp_samples)):
+            core.present_all([Sample(_grey_levels(tile), number, Learn.STDP, quiet=True)])
+        states = core.read_state().weights
+    return weights_of(quantise(design).structure.synapse, states).astype(np.int64)
+
+
+def spikes_by_tile(design: Design, kernels: Kernels, counts: Counts, on: str) -> NDArray[np.int64]:
+    """A frame's [cell row, cell column, kernel] spike counts from the model, the RTL or a board.
+
+    The frame's sides must be multiples of 16.
+    """
+    structure = quantise(design).structure
+    _, adaptation, readout = initial_state(design, structure)
+    state = State(states_of(structure.synapse, kernels), adaptation, readout)
+    with open_core(design, state, on) as core:
+        responses = core.present_all([Sample(_grey_levels(tile)) for tile in _tiled(counts)])
+    wins = np.array([np.bincount(r.spikes[:, 1], minlength=structure.features) for r in responses])
+    rows, cells = len(counts) // (TILE_PIXELS - 1), structure.conv.rows // structure.conv.pool
+    wins = wins.reshape(rows, -1, cells, cells, structure.neurons)
+    return wins.swapaxes(1, 2).reshape(rows * cells, -1, structure.neurons)
+
+
+def _tiled(counts: Counts) -> Iterator[Counts]:
+    """Each tile shares a line of pixels with the one above and the one to its left."""
+    padded = np.pad(counts, [(1, 0), (1, 0), (0, 0)])
+    for top in range(0, counts.shape[0], TILE_PIXELS - 1):
+        for left in range(0, counts.shape[1], TILE_PIXELS - 1):
+            yield padded[top : top + TILE_PIXELS, left : left + TILE_PIXELS]
+
+
+def _grey_levels(tile: Counts) -> NDArray[np.uint8]:
+    """Those that the core's encoder turns back into the same counts."""
+    return np.rint(tile.ravel() * (255 / STEPS)).astype(np.uint8)
