@@ -14,25 +14,25 @@ if TYPE_CHECKING:
     from trispike.flow.train import train as train
     from trispike.flow.verify import verify as verify
     from trispike.lab.synapse import synapse as synapse
-    from trispike.model.design_file import load_design as load_design
-    from trispike.model.network import load_network as load_network
-    from trispike.model.samples import Events as Events
-    from trispike.model.samples import Learn as Learn
-    from trispike.model.samples import Sample as Sample
+    from trispike.model.design.file import load_design as load_design
+    from trispike.model.network.file import load_network as load_network
+    from trispike.model.network.samples import Events as Events
+    from trispike.model.network.samples import Learn as Learn
+    from trispike.model.network.samples import Sample as Sample
     from trispike.support.errors import InputError as InputError
     from trispike.support.errors import RunError as RunError
 
 # Imported on first use, so that the model and the driver need neither Amaranth nor cocotb.
 _HOMES = {
     "build": "boards.build",
-    "load_design": "model.design_file",
-    "load_network": "model.network",
+    "load_design": "model.design.file",
+    "load_network": "model.network.file",
     "open_core": "flow.backends",
     "tonic_events": "datasets.event_camera",
     "import_nir": "flow.nir.importing",
     "export_nir": "flow.nir.exporting",
     **dict.fromkeys(("InputError", "RunError"), "support.errors"),
-    **dict.fromkeys(("Events", "Learn", "Sample"), "model.samples"),
+    **dict.fromkeys(("Events", "Learn", "Sample"), "model.network.samples"),
     **{name: f"flow.{name}" for name in ("evaluate", "generate", "synapse", "train", "verify")},
 }
 

@@ -15,9 +15,9 @@ from trispike.hdl.array.system import ArraySystem
 from trispike.hdl.serial_system import SerialSystem
 from trispike.model.array.layout import Layout
 from trispike.model.array.settings import carried_words
-from trispike.model.design import Design
-from trispike.model.network import Network
-from trispike.model.quantise import quantise
+from trispike.model.design.keys import Design
+from trispike.model.network.file import Network
+from trispike.model.plan.quantise import quantise
 from trispike.support.errors import InputError
 
 SIGNALS = (

@@ -16,7 +16,7 @@ from trispike.boards.top import Top, status_leds
 from trispike.hdl.serial_system import SerialSystem
 from trispike.hdl.system import TOP, System
 from trispike.hdl.yowasp import run_tool
-from trispike.model.design import Design
+from trispike.model.design.keys import Design
 from trispike.support.cache import scratch_folder
 from trispike.support.errors import InputError, RunError
 from trispike.support.outputs import Kind, check_output, writing

@@ -10,8 +10,8 @@ from trispike.hdl.conv.pooling import BACKLOG
 from trispike.hdl.queue import STEPS_AHEAD
 from trispike.hdl.rule import history_bits
 from trispike.hdl.target import Target
-from trispike.model.registers import WORD_BITS, Window, blocks
-from trispike.model.structure import PIXEL_BITS, STEP_BITS, index_bits
+from trispike.model.plan.registers import WORD_BITS, Window, blocks
+from trispike.model.plan.structure import PIXEL_BITS, STEP_BITS, index_bits
 from trispike.support.errors import InputError
 
 BLOCK_RAM_SHAPES = ((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 36))

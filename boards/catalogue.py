@@ -9,8 +9,8 @@ from trispike.boards.board import Board
 from trispike.boards.capacity import fits
 from trispike.boards.platforms import board_from, users_board
 from trispike.hdl.target import Target
-from trispike.model.design import Design
-from trispike.model.quantise import quantise
+from trispike.model.design.keys import Design
+from trispike.model.plan.quantise import quantise
 from trispike.support.errors import InputError, suggest
 
 MOST_CHOSEN_LANES = 130  # more do not place in reasonable time

@@ -7,7 +7,7 @@ from trispike.boards.board import Board
 from trispike.boards.capacity import estimate
 from trispike.boards.catalogue import target_of
 from trispike.hdl.target import Target
-from trispike.model.design import Design
+from trispike.model.design.keys import Design
 
 # For images like MNIST's. The constants below are rounded from simulations of the presets.
 LIT_SHARE = 0.2

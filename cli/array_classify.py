@@ -65,7 +65,7 @@ def sense(
     """Classify held-out images with the array as the camera."""
     from trispike.datasets.splits import more_lessons, scoring_set
     from trispike.lab.array.camera import sense
-    from trispike.model.network import NETWORK_FILE
+    from trispike.model.network.file import NETWORK_FILE
 
     trained, lessons = array_network(network, assignments, device, on), None
     design, history = trained.design, trained.history

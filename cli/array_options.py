@@ -9,8 +9,8 @@ import typer
 from trispike.support.errors import InputError
 
 if TYPE_CHECKING:
-    from trispike.model.design import Design
-    from trispike.model.network import Network
+    from trispike.model.design.keys import Design
+    from trispike.model.network.file import Network
 
 PRESET = "array-6x6"
 DesignOption = Annotated[
@@ -27,7 +27,7 @@ CsvOption = Annotated[Path | None, CSV_OPTION]
 def array_design(
     source: str, assignments: list[str] | None, device: str | None, on: str
 ) -> "Design":
-    from trispike.model.design_file import is_network_file, load_design
+    from trispike.model.design.file import is_network_file, load_design
 
     if is_network_file(source):
         return _network_on_array(Path(source), assignments, device, on).design
@@ -48,8 +48,8 @@ def _network_on_array(
     path: Path, assignments: list[str] | None, device: str | None, on: str
 ) -> "Network":
     """One that was trained without an [array] table gets the default array."""
-    from trispike.model.design_file import changed, with_hardware
-    from trispike.model.network import load_network
+    from trispike.model.design.file import changed, with_hardware
+    from trispike.model.network.file import load_network
 
     network, keys = load_network(path), _given_keys(assignments, device, on)
     others = {key: value for key, value in keys.items() if key != "array.device"}
@@ -60,7 +60,7 @@ def _network_on_array(
 def _given_keys(assignments: list[str] | None, device: str | None, on: str) -> dict[str, Any]:
     from trispike.lab.array.bench import is_real
     from trispike.model.array.section import VIRTUAL_KEYS
-    from trispike.model.design_file import parse_overrides
+    from trispike.model.design.file import parse_overrides
 
     keys = parse_overrides(assignments or ())
     if device is not None and keys.setdefault("array.device", device) != device:
@@ -76,7 +76,7 @@ def _on_array(design: "Design", keys: dict[str, Any], folders: list[Path], on: s
     """A file that a network's design names is looked for in `folders`, in their order."""
     from trispike.lab.array.bench import is_real
     from trispike.lab.array.virtual import with_users_device
-    from trispike.model.design_file import changed
+    from trispike.model.design.file import changed
 
     if design.array is None and "array.device" in keys:
         design = changed(design, {"array": {}})

@@ -26,7 +26,7 @@ def window(
 ) -> None:
     """Draw a device's timing windows with the model's and the RTL's over them."""
     from trispike.lab.window import window
-    from trispike.model.design_file import parse_overrides
+    from trispike.model.design.file import parse_overrides
 
     with progress_bar("Measuring the RTL"):
         overlay = window(device, output, parse_overrides(assignments or ()))
@@ -55,7 +55,7 @@ def compare(
     """Score a device beside the ideal synapse, without normalisation, and without STDP."""
     from trispike.lab.compare import compare
     from trispike.lab.device_report import device_report
-    from trispike.model.design_file import load_design, parse_overrides
+    from trispike.model.design.file import load_design, parse_overrides
 
     overrides = parse_overrides(assignments or ()) | ({"device.name": device} if device else {})
     with progress_bar() as progress:

@@ -23,7 +23,7 @@ from trispike.support.errors import InputError
 if TYPE_CHECKING:
     from trispike.boards.board import Board
     from trispike.boards.build import Build
-    from trispike.model.design import Design
+    from trispike.model.design.keys import Design
     from trispike.sim.compare import Comparison
 
 
@@ -65,8 +65,8 @@ def generate(
     """Write the Verilog and its register map."""
     from trispike.boards.catalogue import board_of
     from trispike.flow.generate import generate
-    from trispike.model.design_file import is_network_file
-    from trispike.model.network import load_network
+    from trispike.model.design.file import is_network_file
+    from trispike.model.network.file import load_network
 
     chosen = design_from(design, assignments, device)
     trained = replace(load_network(design), design=chosen) if is_network_file(design) else None
@@ -155,7 +155,7 @@ def build(
     with progress_bar("Building"):
         if chosen.array:
             from trispike.boards.array_build import build_array
-            from trispike.model.network import load_network
+            from trispike.model.network.file import load_network
 
             built = build_array(chosen, output, load_network(network) if network else None, board)
         else:

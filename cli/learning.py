@@ -38,7 +38,7 @@ def init(
     as_json: JsonOption = False,
 ) -> None:
     """Write a commented design to edit."""
-    from trispike.model.design_file import commented_toml
+    from trispike.model.design.file import commented_toml
 
     text = commented_toml(design_from(preset, assignments, device), output.parent)
     write_text(output, Kind("a new design", is_replaceable=False), text)
@@ -64,8 +64,8 @@ def train(
     """Train a network, or go on training one. If interrupted, the same command resumes."""
     from trispike.flow.train import train
     from trispike.lab.device_report import device_report
-    from trispike.model.design_file import is_network_file, with_hardware
-    from trispike.model.network import NETWORK_FILE, load_network
+    from trispike.model.design.file import is_network_file, with_hardware
+    from trispike.model.network.file import NETWORK_FILE, load_network
 
     check_output(output, NETWORK_FILE, design, data, device, start)
     shorthands = {"training.epochs": epochs, "training.seed": seed}
@@ -137,8 +137,8 @@ def evaluate(
 ) -> None:
     """Score a network on samples that have not trained it."""
     from trispike.flow.evaluate import evaluate
-    from trispike.model.design_file import parse_overrides, with_hardware
-    from trispike.model.network import load_network
+    from trispike.model.design.file import parse_overrides, with_hardware
+    from trispike.model.network.file import load_network
 
     loaded = load_network(network)
     loaded = replace(
@@ -196,7 +196,7 @@ def synapse(
 ) -> None:
     """Show what a rule does to one synapse."""
     from trispike.lab.synapse import synapse
-    from trispike.model.design_file import parse_overrides
+    from trispike.model.design.file import parse_overrides
 
     try:
         pre_s, post_s = ([float(ms) / 1e3 for ms in split_list(side)] for side in (pre, post))

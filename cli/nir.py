@@ -25,8 +25,8 @@ def import_graph(
 ) -> None:
     """Make a network from a feed-forward graph, and report what rounding its weights costs."""
     from trispike.flow.nir.importing import import_nir
-    from trispike.model.design_file import parse_overrides
-    from trispike.model.network import NETWORK_FILE
+    from trispike.model.design.file import parse_overrides
+    from trispike.model.network.file import NETWORK_FILE
 
     check_output(output, NETWORK_FILE, graph)
     network, errors, notes = import_nir(
@@ -54,7 +54,7 @@ def import_graph(
 def export_graph(network: NetworkArgument, output: FileOption, as_json: JsonOption = False) -> None:
     """Write a network as a graph, or say what of it NIR cannot express."""
     from trispike.flow.nir.exporting import LEFT_OUT, export_nir
-    from trispike.model.network import load_network
+    from trispike.model.network.file import load_network
 
     loaded = load_network(network)
     export_nir(loaded, output)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from trispike.model.design import Design
+    from trispike.model.design.keys import Design
 
 DesignArgument = Annotated[
     str,
@@ -44,7 +44,7 @@ def design_from(
     device: str | None,
     shorthands: dict[str, Any] | None = None,
 ) -> "Design":
-    from trispike.model.design_file import load_design
+    from trispike.model.design.file import load_design
 
     return load_design(source, overrides_from(assignments, device, shorthands))
 
@@ -52,7 +52,7 @@ def design_from(
 def overrides_from(
     assignments: list[str] | None, device: str | None, shorthands: dict[str, Any] | None = None
 ) -> dict[str, Any]:
-    from trispike.model.design_file import parse_overrides
+    from trispike.model.design.file import parse_overrides
 
     shorthands = {"device.name": device} | (shorthands or {})
     given = {key: value for key, value in shorthands.items() if value is not None}

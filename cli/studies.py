@@ -92,7 +92,7 @@ def sweep(
     as_json: JsonOption = False,
 ) -> None:
     """Train and score a grid of designs, over several seeds. If interrupted, it goes on."""
-    from trispike.model.design_file import parse_overrides
+    from trispike.model.design.file import parse_overrides
     from trispike.studies.runner import open_runner
     from trispike.studies.sweep import parse_grid, sweep
     from trispike.studies.trial import Data

@@ -10,9 +10,9 @@ import numpy as np
 from trispike.datasets.fingerprints import Fingerprints, exact_fingerprint
 from trispike.datasets.folders import Labelled
 from trispike.datasets.images import TEST, TRAIN, VALIDATION, Images, Parts, label_names
-from trispike.model.design import Design
-from trispike.model.samples import Events
-from trispike.model.structure import LAST_STEP
+from trispike.model.design.keys import Design
+from trispike.model.network.samples import Events
+from trispike.model.plan.structure import LAST_STEP
 from trispike.support.errors import InputError
 from trispike.support.npz_file import UNREADABLE_ARRAY
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.network import FINGERPRINT_TYPE, FINGERPRINT_WORDS, MAX_RECORDED, History
+from trispike.model.network.file import FINGERPRINT_TYPE, FINGERPRINT_WORDS, MAX_RECORDED, History
 from trispike.support.errors import InputError
 
 if TYPE_CHECKING:

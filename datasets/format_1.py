@@ -12,8 +12,8 @@ from trispike.datasets.images import TEST, TRAIN, Images
 from trispike.datasets.scaling import is_alike, own_scale
 from trispike.datasets.selection import balanced, every_fifth
 from trispike.datasets.sources import Loaded
-from trispike.model.network import IMPORTED, Unrecorded
-from trispike.model.scale import GREY_LEVELS
+from trispike.model.network.file import IMPORTED, Unrecorded
+from trispike.model.network.scale import GREY_LEVELS
 from trispike.support.errors import InputError
 
 log = logging.getLogger(__name__)

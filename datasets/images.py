@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.scale import Scale
+from trispike.model.network.scale import Scale
 from trispike.support.errors import InputError
 
 MAX_BYTES = 4 << 30

@@ -4,8 +4,8 @@ import numpy as np
 
 from trispike.datasets.images import Images
 from trispike.model.array.images import shrunk
-from trispike.model.design import Design
-from trispike.model.samples import Events
+from trispike.model.design.keys import Design
+from trispike.model.network.samples import Events
 from trispike.support.errors import InputError
 
 

@@ -16,8 +16,8 @@ from trispike.datasets.images import Images
 from trispike.datasets.recordings import FINGERPRINTED_SIZE
 from trispike.datasets.scaling import own_scale, scale_from_zero
 from trispike.datasets.sources import Loaded
-from trispike.model.network import History
-from trispike.model.scale import Scale
+from trispike.model.network.file import History
+from trispike.model.network.scale import Scale
 
 log = logging.getLogger(__name__)
 

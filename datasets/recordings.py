@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from trispike.datasets.fingerprints import image_fingerprints
 from trispike.datasets.folders import Labelled, labelled_files
 from trispike.datasets.images import TEST, TRAIN, Images, Parts
-from trispike.model.design import AudioSection
+from trispike.model.design.keys import AudioSection
 from trispike.support.errors import InputError
 
 AUDIO_SUFFIXES = {".wav", ".flac", ".ogg", ".mp3", ".aif", ".aiff"}

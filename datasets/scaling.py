@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.datasets.images import Images
-from trispike.model.scale import GREY_LEVELS, Scale
+from trispike.model.network.scale import GREY_LEVELS, Scale
 from trispike.support.errors import InputError
 
 # Enough images to tell what is usual.

@@ -11,7 +11,7 @@ from scipy import fft
 from scipy.ndimage import uniform_filter1d  # type: ignore[attr-defined]
 from scipy.signal import fftconvolve, gammatone  # type: ignore[attr-defined]
 
-from trispike.model.design import AudioSection
+from trispike.model.design.keys import AudioSection
 
 WINDOW_S = 0.025
 HOPS_A_WINDOW = 4

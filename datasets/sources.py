@@ -17,7 +17,7 @@ from trispike.datasets.mnist import EXCERPT, downloaded_mnist
 from trispike.datasets.npz import read_npz
 from trispike.datasets.pictures import IMAGE_SUFFIXES, read_images
 from trispike.datasets.recordings import AUDIO_SUFFIXES, read_recordings
-from trispike.model.design import Design
+from trispike.model.design.keys import Design
 from trispike.support.errors import InputError
 
 

@@ -15,9 +15,9 @@ from trispike.datasets.record import have_trained, with_lessons
 from trispike.datasets.scaling import checked_scale, is_alike, scale_from_zero, training_scale
 from trispike.datasets.selection import balanced, check_limit, every_fifth, limited
 from trispike.datasets.sources import Loaded, Source, loaded
-from trispike.model.design import Design
-from trispike.model.network import History
-from trispike.model.scale import GREY_LEVELS
+from trispike.model.design.keys import Design
+from trispike.model.network.file import History
+from trispike.model.network.scale import GREY_LEVELS
 from trispike.support.errors import InputError
 
 MOST_NAMED = 12

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from trispike.host.driver import Driver
 from trispike.host.link import Transport
 from trispike.host.serial_port import serial_transport
-from trispike.model.design import Design
-from trispike.model.golden import Backend, GoldenModel, State
-from trispike.model.quantise import initial_state, quantise
+from trispike.model.design.keys import Design
+from trispike.model.network.golden import Backend, GoldenModel, State
+from trispike.model.plan.quantise import initial_state, quantise
 
 MODEL_BATCH = 500
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from trispike.datasets.sources import Loaded
 from trispike.datasets.splits import Dataset, format_1_training_set
-from trispike.model.network import NETWORK_FILE, Network, load_network
+from trispike.model.network.file import NETWORK_FILE, Network, load_network
 from trispike.support.errors import InputError
 from trispike.support.outputs import Kind, free_path
 

@@ -16,9 +16,9 @@ from trispike.flow.pictures import (
 )
 from trispike.flow.train import train
 from trispike.flow.verify import verify
-from trispike.model.design import Design
-from trispike.model.design_file import commented_toml
-from trispike.model.network import NETWORK_FILE
+from trispike.model.design.file import commented_toml
+from trispike.model.design.keys import Design
+from trispike.model.network.file import NETWORK_FILE
 from trispike.sim.compare import Comparison
 from trispike.sim.simulators import check_can_simulate
 from trispike.support.outputs import Kind, check_output, write_text

@@ -11,10 +11,10 @@ from trispike.datasets.sources import Source
 from trispike.datasets.splits import unseen_samples
 from trispike.flow.backends import batch_size, open_core
 from trispike.host.driver import Driver
-from trispike.model.network import IMPORTED, Network
-from trispike.model.protocol import BITS_PER_BYTE
-from trispike.model.registers import WORD_BITS
-from trispike.model.samples import Response, Sample
+from trispike.model.network.file import IMPORTED, Network
+from trispike.model.network.samples import Response, Sample
+from trispike.model.plan.protocol import BITS_PER_BYTE
+from trispike.model.plan.registers import WORD_BITS
 from trispike.support.progress import Progress, no_progress
 
 NO_ANSWER = -1  # equals no label

@@ -11,9 +11,9 @@ from trispike.hdl.array.system import ArraySystem
 from trispike.hdl.axi.system import AXI_TOP, AxiSystem
 from trispike.hdl.system import TOP, System
 from trispike.hdl.verilog import to_verilog
-from trispike.model.design import Design
-from trispike.model.network import Network
-from trispike.model.quantise import initial_state, quantise
+from trispike.model.design.keys import Design
+from trispike.model.network.file import Network
+from trispike.model.plan.quantise import initial_state, quantise
 from trispike.support.errors import InputError, suggest
 from trispike.support.outputs import Kind, check_output, write_text
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from trispike.model.network import Network
-from trispike.model.quantise import quantise
-from trispike.model.synapse import weights_of
+from trispike.model.network.file import Network
+from trispike.model.network.synapse import weights_of
+from trispike.model.plan.quantise import quantise
 
 MIN_WATCHED = 50  # fewer samples say little about accuracy
 MIN_SKILL = 0.3  # of the way from guessing to perfect

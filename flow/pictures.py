@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from trispike.model.network import Network
-from trispike.model.quantise import quantise
-from trispike.model.synapse import weights_of
+from trispike.model.network.file import Network
+from trispike.model.network.synapse import weights_of
+from trispike.model.plan.quantise import quantise
 from trispike.support.outputs import Kind, writing
 
 MAX_NUMBERED_CLASSES = 16

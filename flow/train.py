@@ -17,13 +17,13 @@ from trispike.flow.checkpoints import checkpoint_path, is_checkpoint, resumed
 from trispike.flow.health import collapse, dead_neurons
 from trispike.host.driver import Driver
 from trispike.host.link import Transport
-from trispike.model.design import Design
-from trispike.model.golden import State
-from trispike.model.network import NETWORK_FILE, Network
-from trispike.model.quantise import initial_state, quantise
-from trispike.model.random import Purpose, random_word, shuffled
-from trispike.model.samples import Learn, Response, Sample
-from trispike.model.structure import SAMPLE_BITS
+from trispike.model.design.keys import Design
+from trispike.model.network.file import NETWORK_FILE, Network
+from trispike.model.network.golden import State
+from trispike.model.network.random import Purpose, random_word, shuffled
+from trispike.model.network.samples import Learn, Response, Sample
+from trispike.model.plan.quantise import initial_state, quantise
+from trispike.model.plan.structure import SAMPLE_BITS
 from trispike.support.errors import InputError, RunError
 from trispike.support.interrupts import CHECKPOINT_EVERY_S, stop_requests, uninterrupted
 from trispike.support.outputs import check_output

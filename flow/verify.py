@@ -7,10 +7,10 @@ import numpy as np
 
 from trispike.datasets.splits import Dataset, training_set
 from trispike.flow.generate import system_verilog
-from trispike.model.design import Design
-from trispike.model.golden import State
-from trispike.model.quantise import initial_state, quantise
-from trispike.model.samples import Learn, Sample
+from trispike.model.design.keys import Design
+from trispike.model.network.golden import State
+from trispike.model.network.samples import Learn, Sample
+from trispike.model.plan.quantise import initial_state, quantise
 from trispike.sim.cocotb_run import WAVEFORM
 from trispike.sim.compare import Comparison, compare
 from trispike.sim.simulators import check_can_simulate

@@ -8,8 +8,8 @@ from amaranth.lib.wiring import In, Out
 from trispike.hdl.lanes import adaptation_port
 from trispike.hdl.pipeline import Pipeline, Staged, at_most, flag
 from trispike.hdl.ports import ACCESS, ANSWER, CHANGE, LOADED_PREFIX, Unit, drive, memory, settings
-from trispike.model.registers import Window
-from trispike.model.structure import ADAPTATION_BITS, DECAY_BITS, Structure, index_bits
+from trispike.model.plan.registers import Window
+from trispike.model.plan.structure import ADAPTATION_BITS, DECAY_BITS, Structure, index_bits
 
 
 class Adaptation(Unit):

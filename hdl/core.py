@@ -17,7 +17,7 @@ from trispike.hdl.register_bank import RegisterBank
 from trispike.hdl.reporter import Reporter
 from trispike.hdl.target import Target
 from trispike.hdl.unpacker import Unpacker
-from trispike.model.protocol import VALUE_BITS, Probe, Token
+from trispike.model.plan.protocol import VALUE_BITS, Probe, Token
 
 
 class Core(Unit):

@@ -26,9 +26,9 @@ from trispike.hdl.ports import (
 from trispike.hdl.queue import StepQueue
 from trispike.hdl.sequencer import Sequencer
 from trispike.hdl.sweeper import Sweeper
-from trispike.model.protocol import Probe
-from trispike.model.registers import Registers, Window
-from trispike.model.structure import SAMPLE_BITS, Structure
+from trispike.model.plan.protocol import Probe
+from trispike.model.plan.registers import Registers, Window
+from trispike.model.plan.structure import SAMPLE_BITS, Structure
 
 
 def layer_ports(structure: Structure) -> dict[str, wiring.Member]:

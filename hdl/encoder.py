@@ -1,4 +1,4 @@
-"""The rate encoder of `model.encoder`: one lit pixel a cycle, step after step."""
+"""The rate encoder of `model.network.encoder`: one lit pixel a cycle, step after step."""
 
 from typing import Any
 
@@ -10,11 +10,11 @@ from amaranth.lib.wiring import In, Out
 from trispike.hdl.pipeline import Pipeline, Staged, at_most, flag
 from trispike.hdl.ports import WORDS, Unit, drive, flow, memory, settings
 from trispike.hdl.random import random_word
-from trispike.model.encoder import CERTAIN, SCALE_SHIFT
-from trispike.model.protocol import Token
-from trispike.model.random import Purpose
-from trispike.model.registers import WORD_BITS
-from trispike.model.structure import (
+from trispike.model.network.encoder import CERTAIN, SCALE_SHIFT
+from trispike.model.network.random import Purpose
+from trispike.model.plan.protocol import Token
+from trispike.model.plan.registers import WORD_BITS
+from trispike.model.plan.structure import (
     CHANCE_BITS,
     PIXEL_BITS,
     SAMPLE_BITS,

@@ -12,7 +12,7 @@ from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.pipeline import Pipeline, Staged, flag
 from trispike.hdl.ports import LIST_LATENCY, Unit, bundle, drive, listing, memory
-from trispike.model.structure import STEP_BITS, index_bits
+from trispike.model.plan.structure import STEP_BITS, index_bits
 
 
 def fired_port(neurons: int) -> wiring.Signature:

@@ -8,7 +8,7 @@ from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.ports import BYTES, Unit, drive, flow
-from trispike.model.protocol import (
+from trispike.model.plan.protocol import (
     BUFFER_ITEMS,
     CRC_BYTES,
     ESCAPE,
@@ -17,7 +17,7 @@ from trispike.model.protocol import (
     FRAME_END,
     HEADER_BYTES,
 )
-from trispike.model.registers import WORD_BITS
+from trispike.model.plan.registers import WORD_BITS
 
 HEADER: Any = data.StructLayout({name: 8 * size for name, size in HEADER_BYTES.items()})
 HEADER_SIZE = HEADER.size // 8

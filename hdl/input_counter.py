@@ -8,8 +8,8 @@ from amaranth.lib import wiring
 from trispike.hdl.dense_layer import layer_ports
 from trispike.hdl.fired import FiredList
 from trispike.hdl.ports import Unit
-from trispike.model.protocol import VALUE_BITS, Token
-from trispike.model.structure import Structure
+from trispike.model.plan.protocol import VALUE_BITS, Token
+from trispike.model.plan.structure import Structure
 
 
 class InputCounter(Unit):

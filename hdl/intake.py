@@ -6,9 +6,16 @@ from amaranth import Module, Signal
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.ports import WORDS, Unit, bundle, drive, flow
-from trispike.model.protocol import IMAGE_FLAG, LABEL_SHIFT, QUIET_FLAG, VALUE_BITS, Fault, Token
-from trispike.model.samples import Learn
-from trispike.model.structure import LAST_STEP, PIXEL_BITS, SAMPLE_BITS, Structure, index_bits
+from trispike.model.network.samples import Learn
+from trispike.model.plan.protocol import (
+    IMAGE_FLAG,
+    LABEL_SHIFT,
+    QUIET_FLAG,
+    VALUE_BITS,
+    Fault,
+    Token,
+)
+from trispike.model.plan.structure import LAST_STEP, PIXEL_BITS, SAMPLE_BITS, Structure, index_bits
 
 
 def sample_port(structure: Structure) -> Any:

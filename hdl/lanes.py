@@ -17,7 +17,7 @@ from amaranth.lib.wiring import In, Out
 from trispike.hdl.pipeline import Pipeline, Staged, flag
 from trispike.hdl.ports import LOADED_PREFIX, Unit, drive, flow, memory, settings
 from trispike.hdl.synapse import weight_of
-from trispike.model.structure import DECAY_BITS, STEP_BITS, Structure, index_bits
+from trispike.model.plan.structure import DECAY_BITS, STEP_BITS, Structure, index_bits
 
 BANK_NAME = LOADED_PREFIX + "weights"
 LOCATE_STAGES = 4

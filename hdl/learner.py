@@ -23,9 +23,9 @@ from trispike.hdl.queue import spikes_port
 from trispike.hdl.random import random_word
 from trispike.hdl.rule import RULE_REGISTERS, SHRINK_REGISTERS, apply_rule, history_bits, shrink
 from trispike.hdl.synapse import SYNAPSE_REGISTERS, updated, weight_of
-from trispike.model.random import Purpose
-from trispike.model.registers import Window
-from trispike.model.structure import (
+from trispike.model.network.random import Purpose
+from trispike.model.plan.registers import Window
+from trispike.model.plan.structure import (
     DECAY_BITS,
     REQUEST_FRACTION_BITS,
     SAMPLE_BITS,

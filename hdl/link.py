@@ -9,9 +9,9 @@ from amaranth.lib.wiring import In, Out
 from trispike.hdl.frames import COUNT_BITS, HEADER, FrameSender
 from trispike.hdl.ports import BYTES, HOST, SETTLE_CYCLES, Unit, drive, memory
 from trispike.hdl.request_queue import RequestQueue
-from trispike.model.protocol import CRC_BYTES, OFFSET_BITS, REPLY_WITHIN_CYCLES, Code
-from trispike.model.registers import WORD_BITS
-from trispike.model.structure import index_bits
+from trispike.model.plan.protocol import CRC_BYTES, OFFSET_BITS, REPLY_WITHIN_CYCLES, Code
+from trispike.model.plan.registers import WORD_BITS
+from trispike.model.plan.structure import index_bits
 
 
 class Link(Unit):

@@ -8,8 +8,8 @@ from amaranth.lib import io, stream, wiring
 from amaranth.lib.memory import Memory, ReadPort
 from amaranth.lib.wiring import In, Out
 
-from trispike.model.registers import OFFSET_BITS, WORD_BITS, Window, blocks, register_bits
-from trispike.model.structure import STEP_BITS, Structure, index_bits
+from trispike.model.plan.registers import OFFSET_BITS, WORD_BITS, Window, blocks, register_bits
+from trispike.model.plan.structure import STEP_BITS, Structure, index_bits
 
 # Memories that the host fills. They need no initial contents, and nothing reads an item of theirs
 # in the cycle that writes it; two Yosys commands say so.

@@ -8,8 +8,8 @@ from amaranth.lib.fifo import SyncFIFOBuffered
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.ports import WORDS, Unit, drive, flow, listing, memory
-from trispike.model.protocol import VALUE_BITS, Token
-from trispike.model.structure import STEP_BITS, Structure, index_bits
+from trispike.model.plan.protocol import VALUE_BITS, Token
+from trispike.model.plan.structure import STEP_BITS, Structure, index_bits
 
 STEPS_AHEAD = 4  # evens out the encoder's and the layer's paces
 

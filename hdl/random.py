@@ -1,9 +1,9 @@
-"""The counter-based random numbers of `model.random`, one round a stage."""
+"""The counter-based random numbers of `model.network.random`, one round a stage."""
 
 from amaranth import Cat, Const, Value
 
 from trispike.hdl.pipeline import Operand, Pipeline, Staged, stage_of
-from trispike.model.random import ROUNDS
+from trispike.model.network.random import ROUNDS
 
 
 def random_word(

@@ -1,4 +1,4 @@
-"""The read-out of `model.readout`: scores each class from a list of features, then learns."""
+"""The read-out of `model.network.readout`: scores each class, then learns."""
 
 from typing import Any
 
@@ -21,9 +21,9 @@ from trispike.hdl.ports import (
 )
 from trispike.hdl.random import random_word
 from trispike.hdl.synapse import SYNAPSE_REGISTERS, updated, weight_of
-from trispike.model.random import Purpose
-from trispike.model.registers import Window
-from trispike.model.structure import SAMPLE_BITS, STEP_BITS, Structure, index_bits
+from trispike.model.network.random import Purpose
+from trispike.model.plan.registers import Window
+from trispike.model.plan.structure import SAMPLE_BITS, STEP_BITS, Structure, index_bits
 
 
 class Readout(Unit):

@@ -7,7 +7,7 @@ from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.ports import ACCESS, ANSWER, BUS, Unit, bundle, drive, settings
 from trispike.hdl.target import Target
-from trispike.model.registers import (
+from trispike.model.plan.registers import (
     COUNTERS,
     OFFSET_BITS,
     WORD_BITS,

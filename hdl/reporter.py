@@ -6,8 +6,8 @@ from amaranth import Module, Mux, Signal
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.ports import WORDS, Unit, drive, spike_port
-from trispike.model.protocol import FAULT_SHIFT, MAX_CYCLES, NO_CLASS, VALUE_BITS, Fault, Token
-from trispike.model.structure import Structure, index_bits
+from trispike.model.plan.protocol import FAULT_SHIFT, MAX_CYCLES, NO_CLASS, VALUE_BITS, Fault, Token
+from trispike.model.plan.structure import Structure, index_bits
 
 
 class Reporter(Unit):

@@ -9,8 +9,8 @@ from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.frames import COUNT_BITS, HEADER, FrameReceiver
 from trispike.hdl.ports import BYTES, WORDS, Unit, drive, memory
-from trispike.model.registers import WORD_BITS
-from trispike.model.structure import index_bits
+from trispike.model.plan.registers import WORD_BITS
+from trispike.model.plan.structure import index_bits
 
 
 class RequestQueue(Unit):

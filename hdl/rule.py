@@ -1,4 +1,4 @@
-"""The learning rule of `model.rule`: from both sides' histories to a signed request."""
+"""The learning rule of `model.network.rule`: from both sides' histories to a signed request."""
 
 from typing import Any, NamedTuple
 
@@ -6,8 +6,8 @@ from amaranth import Cat, Const, Module, Mux, Value
 
 from trispike.hdl.pipeline import Pipeline, Staged, at_least_zero, at_most
 from trispike.hdl.ports import loaded_table
-from trispike.model.registers import Window
-from trispike.model.structure import DECAY_BITS, SLOPE_FRACTION_BITS, STEP_BITS, Structure
+from trispike.model.plan.registers import Window
+from trispike.model.plan.structure import DECAY_BITS, SLOPE_FRACTION_BITS, STEP_BITS, Structure
 
 RULE_REGISTERS = ("nearest", "a2_plus", "a3_plus", "a2_minus", "a3_minus")
 SHRINK_REGISTERS = ("squares_target", "shrink_slope", "shrink_cap")

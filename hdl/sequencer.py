@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 from trispike.hdl.lanes import strongest_port
 from trispike.hdl.ports import CHANGE, Unit, drive, spike_port
 from trispike.hdl.queue import head_port
-from trispike.model.structure import STEP_BITS, Structure, index_bits
+from trispike.model.plan.structure import STEP_BITS, Structure, index_bits
 
 COMMANDS = (
     *("prepare", "integrate", "search", "silence", "release", "depress"),

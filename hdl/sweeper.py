@@ -9,8 +9,8 @@ from trispike.hdl.lanes import operation_port
 from trispike.hdl.pipeline import Pipeline, Staged, at_most, flag
 from trispike.hdl.ports import ACCESS, LIST_LATENCY, Unit, drive, loaded_table
 from trispike.hdl.queue import spikes_port
-from trispike.model.registers import Window
-from trispike.model.structure import DECAY_BITS, STEP_BITS, Structure, index_bits
+from trispike.model.plan.registers import Window
+from trispike.model.plan.structure import DECAY_BITS, STEP_BITS, Structure, index_bits
 
 
 class Sweeper(Unit):

@@ -1,4 +1,4 @@
-"""The synapse of `model.synapse`: (state, request, random word) to a new state."""
+"""The synapse of `model.network.synapse`: (state, request, random word) to a new state."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from amaranth import Cat, Mux, Value
 from amaranth.lib.memory import ReadPort
 
 from trispike.hdl.pipeline import Pipeline, Staged, at_least_zero, at_most
-from trispike.model.structure import (
+from trispike.model.plan.structure import (
     BURST_BITS,
     DELTA_FRACTION_BITS,
     REQUEST_FRACTION_BITS,

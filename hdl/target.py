@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from trispike.model.protocol import BUFFER_ITEMS, MAX_SLOTS
-from trispike.model.registers import (
+from trispike.model.plan.protocol import BUFFER_ITEMS, MAX_SLOTS
+from trispike.model.plan.registers import (
     BUILD_FACTS,
     COUNTERS,
     REGISTERS,
@@ -13,7 +13,7 @@ from trispike.model.registers import (
     blocks,
     identity,
 )
-from trispike.model.structure import Structure
+from trispike.model.plan.structure import Structure
 
 
 class Target(NamedTuple):

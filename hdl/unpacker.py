@@ -6,8 +6,8 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.ports import WORDS, Unit, drive
-from trispike.model.protocol import VALUE_BITS, Token
-from trispike.model.structure import PIXEL_BITS
+from trispike.model.plan.protocol import VALUE_BITS, Token
+from trispike.model.plan.structure import PIXEL_BITS
 
 
 class Unpacker(Unit):

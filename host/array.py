@@ -13,9 +13,9 @@ from trispike.model.array.procedures import GAIN_BITS, MAX_GAIN
 from trispike.model.array.sequencer import Sequencer
 from trispike.model.array.settings import FRAME_FLAGS, check_camera, givens, name_words
 from trispike.model.array.steps import Step, encode
-from trispike.model.protocol import LABEL_SHIFT, NO_CLASS
-from trispike.model.samples import Learn
-from trispike.model.structure import PIXEL_BITS
+from trispike.model.network.samples import Learn
+from trispike.model.plan.protocol import LABEL_SHIFT, NO_CLASS
+from trispike.model.plan.structure import PIXEL_BITS
 from trispike.support.errors import InputError, RunError
 
 LEAST_SWING = 0.25  # of the median cell's; a cell that moves less is stuck

@@ -8,8 +8,8 @@ import numpy as np
 from trispike.host.link import Link
 from trispike.model.array.layout import Layout
 from trispike.model.array.ports import BUSY, CONTROL, LATE, WINDOW, Command, Fault
-from trispike.model.protocol import Code
-from trispike.model.registers import OFFSET_BITS
+from trispike.model.plan.protocol import Code
+from trispike.model.plan.registers import OFFSET_BITS
 from trispike.support.errors import InputError
 
 BASE = WINDOW << OFFSET_BITS

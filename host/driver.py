@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from trispike.host.frames import NO_ITEMS, Frame
 from trispike.host.link import Link, Transport
 from trispike.host.tokens import count_classes, responses_of, tokens_of
-from trispike.model.golden import Setup, State, loaded_items
-from trispike.model.protocol import OFFSET_BITS, REPLY_WITHIN_CYCLES, Code
-from trispike.model.registers import (
+from trispike.model.network.golden import Setup, State, loaded_items
+from trispike.model.network.samples import Response, Sample
+from trispike.model.plan.protocol import OFFSET_BITS, REPLY_WITHIN_CYCLES, Code
+from trispike.model.plan.registers import (
     BUILD_FACTS,
     COUNTERS,
     MAGIC,
@@ -23,7 +24,6 @@ from trispike.model.registers import (
     blocks,
     identity,
 )
-from trispike.model.samples import Response, Sample
 from trispike.support.errors import InputError, RunError
 
 MIN_ITEMS = 32

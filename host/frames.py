@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.protocol import (
+from trispike.model.plan.protocol import (
     CRC_BYTES,
     ESCAPE,
     ESCAPED_END,

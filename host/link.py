@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.host.frames import END, NO_ITEMS, Frame, pack, unpack
-from trispike.model.protocol import BUFFER_ITEMS, Code
+from trispike.model.plan.protocol import BUFFER_ITEMS, Code
 from trispike.support.errors import RunError
 
 ATTEMPTS = 8

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import serial
 
-from trispike.model.protocol import BITS_PER_BYTE, BUFFER_ITEMS, MAX_SLOTS, REPLY_WITHIN_CYCLES
+from trispike.model.plan.protocol import BITS_PER_BYTE, BUFFER_ITEMS, MAX_SLOTS, REPLY_WITHIN_CYCLES
 from trispike.support.errors import InputError, RunError
 
 SLOWEST_CLOCK_HZ = 3e6

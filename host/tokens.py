@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.protocol import (
+from trispike.model.network.samples import Events, Response, Sample
+from trispike.model.plan.protocol import (
     FAULT_SHIFT,
     GAP_BITS,
     IMAGE_FLAG,
@@ -15,8 +16,7 @@ from trispike.model.protocol import (
     Fault,
     Token,
 )
-from trispike.model.samples import Events, Response, Sample
-from trispike.model.structure import PIXEL_BITS
+from trispike.model.plan.structure import PIXEL_BITS
 from trispike.support.errors import RunError
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from trispike.flow.evaluate import Evaluation, evaluate
 from trispike.flow.train import train
-from trispike.model.design_file import load_design
+from trispike.model.design.file import load_design
 from trispike.support.errors import InputError
 from trispike.support.progress import Progress, no_progress
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from trispike.model.design import Design
-from trispike.model.device_rule import device_rule
-from trispike.model.device_synapses import device_synapses
+from trispike.model.design.keys import Design
+from trispike.model.plan.device_rule import device_rule
+from trispike.model.plan.device_synapses import device_synapses
 
 
 class DeviceReport(NamedTuple):

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trispike.flow.backends import open_core
-from trispike.model.design import Design
-from trispike.model.design_file import load_design
-from trispike.model.device_rule import device_rule, finest_step_s, timing_of
+from trispike.model.design.file import load_design
+from trispike.model.design.keys import Design
 from trispike.model.devices.device import DEVICE_PRESETS
 from trispike.model.devices.timing import Timing
-from trispike.model.golden import Backend, State
-from trispike.model.reference import PUBLISHED_RULES, device_updates, triplet_updates
-from trispike.model.samples import Events, Learn, Sample
-from trispike.model.structure import LAST_STEP
+from trispike.model.network.golden import Backend, State
+from trispike.model.network.reference import PUBLISHED_RULES, device_updates, triplet_updates
+from trispike.model.network.samples import Events, Learn, Sample
+from trispike.model.plan.device_rule import device_rule, finest_step_s, timing_of
+from trispike.model.plan.structure import LAST_STEP
 from trispike.support.errors import InputError, suggest
 
 WEIGHT_BITS = 16

@@ -12,11 +12,11 @@ from trispike.flow.generate import system_verilog
 from trispike.flow.pictures import save_figure
 from trispike.host.driver import Driver
 from trispike.lab.synapse import PROBE, device_probe, measure
-from trispike.model.design import Design
-from trispike.model.design_file import load_design
-from trispike.model.device_rule import device_rule
-from trispike.model.golden import Backend, GoldenModel, Setup, State
-from trispike.model.quantise import initial_state, quantise
+from trispike.model.design.file import load_design
+from trispike.model.design.keys import Design
+from trispike.model.network.golden import Backend, GoldenModel, Setup, State
+from trispike.model.plan.device_rule import device_rule
+from trispike.model.plan.quantise import initial_state, quantise
 from trispike.sim.cocotb_run import under_cocotb
 from trispike.sim.simulators import check_can_simulate
 from trispike.support.errors import InputError

@@ -10,7 +10,7 @@ from cocotb.clock import Clock
 from cocotb.task import bridge, resume
 from cocotb.triggers import ClockCycles, FallingEdge, First, RisingEdge, Timer
 
-from trispike.model.protocol import REPLY_WITHIN_CYCLES
+from trispike.model.plan.protocol import REPLY_WITHIN_CYCLES
 from trispike.support.errors import InputError, RunError
 
 PERIOD_NS = 10

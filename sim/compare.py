@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.host.driver import Driver
-from trispike.model.golden import GoldenModel, Setup, State
-from trispike.model.protocol import Probe
-from trispike.model.samples import Response, Sample
+from trispike.model.network.golden import GoldenModel, Setup, State
+from trispike.model.network.samples import Response, Sample
+from trispike.model.plan.protocol import Probe
 from trispike.sim.cocotb_run import under_cocotb
 from trispike.support.errors import RunError
 

@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.design import Design
-from trispike.model.golden import Setup, State
-from trispike.model.quantise import quantise
-from trispike.model.registers import Registers, Tables, Window, blocks, register_bits
-from trispike.model.samples import Events, Learn, Sample, Stimulus
-from trispike.model.structure import ADAPTATION_BITS, BURST_BITS, LAST_STEP, SAMPLE_BITS
+from trispike.model.design.keys import Design
+from trispike.model.network.golden import Setup, State
+from trispike.model.network.samples import Events, Learn, Sample, Stimulus
+from trispike.model.plan.quantise import quantise
+from trispike.model.plan.registers import Registers, Tables, Window, blocks, register_bits
+from trispike.model.plan.structure import ADAPTATION_BITS, BURST_BITS, LAST_STEP, SAMPLE_BITS
 
 SILENCES = (1, 1, 1, 2, 9, 70, 400_000)  # in steps
 MOST_STEPS = 20

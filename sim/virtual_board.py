@@ -10,7 +10,7 @@ from pathlib import Path
 from trispike.hdl.system import TOP, System
 from trispike.hdl.target import Target
 from trispike.hdl.verilog import to_verilog
-from trispike.model.protocol import BITS_PER_BYTE
+from trispike.model.plan.protocol import BITS_PER_BYTE
 from trispike.sim.builds import compiled_program, generator_digest, running
 from trispike.support.errors import RunError
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trispike.datasets.images import TRAIN
-from trispike.model.design import Design
-from trispike.model.design_file import load_design, with_keys
+from trispike.model.design.file import load_design, with_keys
+from trispike.model.design.keys import Design
 from trispike.model.devices.device import load_device
 from trispike.studies import plots
 from trispike.studies.pulse_conditions import CONDITIONS, with_pulses

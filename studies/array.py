@@ -13,8 +13,8 @@ from trispike.lab.array.virtual import (
 )
 from trispike.lab.curves.transfer import fit_transfer
 from trispike.model.array.cells import PULSE_S, follows_equations
-from trispike.model.design import Design
-from trispike.model.design_file import changed, load_design
+from trispike.model.design.file import changed, load_design
+from trispike.model.design.keys import Design
 from trispike.model.devices.device import Device, load_device
 from trispike.model.devices.phototransistor_array import PhototransistorArray
 from trispike.model.devices.pulses import pulse_response

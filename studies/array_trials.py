@@ -13,10 +13,10 @@ from trispike.lab.array.camera import sense
 from trispike.lab.array.programming import write_cells
 from trispike.lab.array.synapses import infer
 from trispike.lab.array.virtual import section_of
-from trispike.model.design import Design
-from trispike.model.design_file import changed
-from trispike.model.network import Network
-from trispike.model.synapse import weights_of
+from trispike.model.design.file import changed
+from trispike.model.design.keys import Design
+from trispike.model.network.file import Network
+from trispike.model.network.synapse import weights_of
 from trispike.studies.trial import Data
 from trispike.support.errors import InputError
 

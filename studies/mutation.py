@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from trispike.boards.catalogue import target_of
 from trispike.hdl.target import Target
-from trispike.model.design import Design
-from trispike.model.design_file import load_design
+from trispike.model.design.file import load_design
+from trispike.model.design.keys import Design
 from trispike.sim.benches.rig import Rig
 from trispike.sim.benches.suite import first_failure
 from trispike.sim.builds import running

@@ -1,8 +1,8 @@
 """What the studies that compare the pair and the triplet rule have in common."""
 
 from trispike.lab.synapse import AMPLITUDES
-from trispike.model.design import Design
-from trispike.model.device_rule import timing_of
+from trispike.model.design.keys import Design
+from trispike.model.plan.device_rule import timing_of
 from trispike.studies.report import Report
 from trispike.studies.statistics import Estimate
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from trispike.model.design import Design
-from trispike.model.design_file import load_design, with_keys
+from trispike.model.design.file import load_design, with_keys
+from trispike.model.design.keys import Design
 from trispike.studies.report import Report
 from trispike.studies.runner import Job, Outcome, Result, Runner
 from trispike.studies.sources import SOURCES, find_source

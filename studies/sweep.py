@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from trispike.datasets.splits import training_set
-from trispike.model.design_file import load_design, parse_overrides
+from trispike.model.design.file import load_design, parse_overrides
 from trispike.studies.runner import Runner
 from trispike.studies.statistics import Estimate, estimate
 from trispike.studies.study import Arm

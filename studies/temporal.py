@@ -6,9 +6,9 @@ import numpy as np
 
 from trispike.datasets.event_camera import NMNIST_ADDRESSES
 from trispike.datasets.splits import training_set
-from trispike.model.design import Design
-from trispike.model.design_file import with_keys
-from trispike.model.device_rule import finest_step_s, timing_of
+from trispike.model.design.file import with_keys
+from trispike.model.design.keys import Design
+from trispike.model.plan.device_rule import finest_step_s, timing_of
 from trispike.studies import plots, triplet_task
 from trispike.studies.report import Claim, Report, Verdict
 from trispike.studies.rules import KINDS, advantage, amplitudes, note_device

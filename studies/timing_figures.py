@@ -6,11 +6,11 @@ import numpy as np
 
 from trispike.lab.curves.result import FlatError
 from trispike.lab.curves.stdp import fit_branch
-from trispike.model.design_file import load_design, with_keys
-from trispike.model.device_rule import finest_step_s
+from trispike.model.design.file import load_design, with_keys
 from trispike.model.devices.device import Device
 from trispike.model.devices.protocols import SimulatedTiming
 from trispike.model.devices.timing import Timing, device_timing
+from trispike.model.plan.device_rule import finest_step_s
 from trispike.studies.plots import curve, panels
 from trispike.studies.report import Claim, Report, Verdict
 

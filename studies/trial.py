@@ -14,12 +14,12 @@ from trispike.datasets.splits import scoring_set, training_set, with_validation
 from trispike.flow.backends import MODEL_BATCH
 from trispike.flow.evaluate import evaluate
 from trispike.flow.train import train
-from trispike.model.design import Design, EncoderSection, NetworkSection
-from trispike.model.encoder import encode
-from trispike.model.network import Network
-from trispike.model.perceptrons import TwoLayers, WidrowHoff
-from trispike.model.quantise import quantise
-from trispike.model.random import shuffled
+from trispike.model.design.keys import Design, EncoderSection, NetworkSection
+from trispike.model.network.encoder import encode
+from trispike.model.network.file import Network
+from trispike.model.network.perceptrons import TwoLayers, WidrowHoff
+from trispike.model.network.random import shuffled
+from trispike.model.plan.quantise import quantise
 
 PERCEPTRONS: dict[str, Any] = {"widrow-hoff": WidrowHoff, "two-layers": TwoLayers}
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from trispike.flow.backends import open_core
-from trispike.model.design import Design
-from trispike.model.quantise import initial_state, quantise
-from trispike.model.samples import Events, Learn, Sample
-from trispike.model.synapse import weights_of
+from trispike.model.design.keys import Design
+from trispike.model.network.samples import Events, Learn, Sample
+from trispike.model.network.synapse import weights_of
+from trispike.model.plan.quantise import initial_state, quantise
 
 GROUPS, GROUP_INPUTS = 4, 4
 INPUTS = GROUPS * GROUP_INPUTS

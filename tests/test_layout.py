@@ -39,7 +39,7 @@ def test_imports_follow_the_order(pytestconfig, folder):
 def test_the_model_and_the_driver_need_no_hardware_tools():
     script = "import sys, trispike.host.driver, trispike.flow.train; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "trispike.model.golden" in loaded and not {"amaranth", "cocotb"} & set(loaded)
+    assert "trispike.model.network.golden" in loaded and not {"amaranth", "cocotb"} & set(loaded)
 
 
 def test_every_package_is_installed(pytestconfig):

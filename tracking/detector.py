@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from trispike.model.design import Design
+from trispike.model.design.keys import Design
 from trispike.tracking.appearance import looks, pooled
 from trispike.tracking.boxes import Floats, Picture, Vehicles, clipped, ious, sides
 from trispike.tracking.network import (

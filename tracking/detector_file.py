@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from trispike.model.design import Design
-from trispike.model.quantise import quantise
+from trispike.model.design.keys import Design
+from trispike.model.plan.quantise import quantise
 from trispike.support.errors import InputError
 from trispike.support.npz_file import has_arrays, read_arrays, read_header, write_arrays
 from trispike.support.outputs import Kind

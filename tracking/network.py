@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from trispike.model.design import Design
-from trispike.model.quantise import quantise
+from trispike.model.design.keys import Design
+from trispike.model.plan.quantise import quantise
 from trispike.tracking.stdp_layer import Kernels
 
 STRIDES = (4, 8, 16)  # of the heads

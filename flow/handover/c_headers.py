@@ -9,13 +9,13 @@ from trispike.flow.handover.register_map import RegisterMap
 from trispike.hdl.axi.addresses import Control, Status, address_bits
 from trispike.hdl.target import Target
 from trispike.hdl.verilog import BANNER
-from trispike.model import protocol
-from trispike.model.golden import Setup, State, loaded_items
-from trispike.model.protocol import Fault, Token
-from trispike.model.registers import identity
-from trispike.model.samples import Learn
-from trispike.model.scale import Scale
-from trispike.model.structure import PIXEL_BITS
+from trispike.model.network.golden import Setup, State, loaded_items
+from trispike.model.network.samples import Learn
+from trispike.model.network.scale import Scale
+from trispike.model.plan import protocol
+from trispike.model.plan.protocol import Fault, Token
+from trispike.model.plan.registers import identity
+from trispike.model.plan.structure import PIXEL_BITS
 
 HELPERS = f"""
 /* The register at a byte offset, given the aperture as a `volatile uint32_t *`. */

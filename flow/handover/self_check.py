@@ -16,12 +16,12 @@ from trispike.hdl.target import Target
 from trispike.hdl.verilog import BANNER
 from trispike.host.driver import longest_sample_cycles
 from trispike.host.tokens import class_token, tokens_of
-from trispike.model.design import Design
-from trispike.model.golden import GoldenModel, Setup, State, loaded_items
-from trispike.model.protocol import VALUE_BITS, Token
-from trispike.model.quantise import quantise
-from trispike.model.registers import Window
-from trispike.model.samples import Events, Learn, Response, Sample
+from trispike.model.design.keys import Design
+from trispike.model.network.golden import GoldenModel, Setup, State, loaded_items
+from trispike.model.network.samples import Events, Learn, Response, Sample
+from trispike.model.plan.protocol import VALUE_BITS, Token
+from trispike.model.plan.quantise import quantise
+from trispike.model.plan.registers import Window
 from trispike.sim.stimuli import random_state
 
 TEMPLATE = Path(__file__).with_suffix(".v")

@@ -6,11 +6,11 @@ from typing import Any
 import nir
 import numpy as np
 
-from trispike.model.golden import Setup
-from trispike.model.network import Network
-from trispike.model.quantise import quantise
-from trispike.model.structure import ADAPTATION_BITS, DECAY_BITS, SynapseShape
-from trispike.model.synapse import weights_of
+from trispike.model.network.file import Network
+from trispike.model.network.golden import Setup
+from trispike.model.network.synapse import weights_of
+from trispike.model.plan.quantise import quantise
+from trispike.model.plan.structure import ADAPTATION_BITS, DECAY_BITS, SynapseShape
 from trispike.support.errors import InputError
 from trispike.support.outputs import Kind, writing
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import h5py
 import nir
 
-from trispike.model.design import MAX_SYNAPSES
+from trispike.model.design.keys import MAX_SYNAPSES
 from trispike.support.errors import InputError
 
 MAX_UNPACKED_BYTES = 512 << 20

@@ -10,12 +10,12 @@ import numpy as np
 from trispike.flow.nir.conventions import SNNTORCH_STEP_S, check_known
 from trispike.flow.nir.graph_file import read_chain
 from trispike.flow.nir.layers import Dense, Floats, Layers, layers_of
-from trispike.model.design import Design
-from trispike.model.design_file import with_keys
-from trispike.model.golden import State
-from trispike.model.network import IMPORTED, History, Network
-from trispike.model.quantise import quantise
-from trispike.model.structure import ADAPTATION_BITS, THRESHOLD_RANGE_BITS
+from trispike.model.design.file import with_keys
+from trispike.model.design.keys import Design
+from trispike.model.network.file import IMPORTED, History, Network
+from trispike.model.network.golden import State
+from trispike.model.plan.quantise import quantise
+from trispike.model.plan.structure import ADAPTATION_BITS, THRESHOLD_RANGE_BITS
 from trispike.support.errors import InputError
 
 # What a graph does not say. The step is snnTorch's, and grey levels are rates as in its encoder.

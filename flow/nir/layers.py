@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.flow.nir.graph_file import Node
-from trispike.model.design import MAX_SYNAPSES
+from trispike.model.design.keys import MAX_SYNAPSES
 from trispike.support.errors import InputError
 
 Floats = NDArray[np.float64]

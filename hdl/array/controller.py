@@ -15,8 +15,8 @@ from trispike.hdl.array.processor import Processor
 from trispike.hdl.ports import BYTES, HOST, Unit, drive
 from trispike.model.array.layout import Layout
 from trispike.model.array.ports import CONTROL, FAULT_BITS, WINDOW, Command, Port
-from trispike.model.protocol import NO_CLASS, VALUE_BITS, Token
-from trispike.model.registers import OFFSET_BITS, WORD_BITS
+from trispike.model.plan.protocol import NO_CLASS, VALUE_BITS, Token
+from trispike.model.plan.registers import OFFSET_BITS, WORD_BITS
 
 CLASS_LEDS = 5
 

@@ -9,7 +9,7 @@ from trispike.hdl.array.loader import setting_layout
 from trispike.hdl.ports import Unit, drive
 from trispike.model.array import ports
 from trispike.model.array.circuit import Circuit
-from trispike.model.registers import WORD_BITS
+from trispike.model.plan.registers import WORD_BITS
 
 
 class Stepper(Unit):

@@ -4,8 +4,8 @@ from enum import IntFlag
 from typing import NamedTuple
 
 from trispike.hdl.target import Target
-from trispike.model.registers import Block, Window
-from trispike.model.structure import index_bits
+from trispike.model.plan.registers import Block, Window
+from trispike.model.plan.structure import index_bits
 
 ITEM_BYTES = 4
 # The same for every design. The memories follow.

@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 from trispike.hdl.axi.addresses import CONTROL, READABLE, STATUS, address_bits, regions
 from trispike.hdl.ports import ANSWER, BUS, SETTLE_CYCLES, Unit, drive
 from trispike.hdl.target import Target
-from trispike.model.registers import WORD_BITS, Window
+from trispike.model.plan.registers import WORD_BITS, Window
 
 OKAY, SLVERR = 0, 2
 

@@ -11,8 +11,8 @@ from trispike.hdl.axi.lite import LiteBridge, lite_port
 from trispike.hdl.ports import Unit, bundle, drive
 from trispike.hdl.system import TOP, make_core
 from trispike.hdl.target import Target
-from trispike.model.protocol import VALUE_BITS, Token
-from trispike.model.registers import WORD_BITS
+from trispike.model.plan.protocol import VALUE_BITS, Token
+from trispike.model.plan.registers import WORD_BITS
 
 AXI_TOP = f"{TOP}_axi"
 

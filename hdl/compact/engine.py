@@ -13,7 +13,7 @@ from trispike.hdl.compact.layout import check_supported, field_bits
 from trispike.hdl.compact.network import NetworkProgram
 from trispike.hdl.compact.processor import Input, Output, Processor
 from trispike.hdl.target import Target
-from trispike.model.protocol import (
+from trispike.model.plan.protocol import (
     FAULT_SHIFT,
     GAP_BITS,
     IMAGE_FLAG,
@@ -22,8 +22,8 @@ from trispike.model.protocol import (
     Fault,
     Token,
 )
-from trispike.model.registers import OFFSET_BITS, Window
-from trispike.model.structure import LAST_STEP, PIXEL_BITS
+from trispike.model.plan.registers import OFFSET_BITS, Window
+from trispike.model.plan.structure import LAST_STEP, PIXEL_BITS
 
 SEEK, READ, WRITE = 2, 4, 8  # in the status
 

@@ -1,7 +1,7 @@
 """Where the engine keeps each array, and which structures it can hold."""
 
-from trispike.model.registers import BUILD_FACTS, Registers, blocks, identity
-from trispike.model.structure import Structure
+from trispike.model.plan.registers import BUILD_FACTS, Registers, blocks, identity
+from trispike.model.plan.structure import Structure
 from trispike.support.errors import InputError
 
 PER_INPUT = ("lit", "spiking", "pre_last", "pre_fast_trace", "pre_slow_trace")

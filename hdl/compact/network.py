@@ -1,14 +1,14 @@
-"""The microprogram's part of `model.encoder`, `model.layer` and `model.readout`."""
+"""The microprogram's part of the model's `encoder`, `layer` and `readout`."""
 
 from trispike.hdl.compact.assembler import Assembler, Expression, Op, Operand
 from trispike.hdl.compact.layout import PER_NEURON
 from trispike.hdl.compact.plasticity import Plasticity
 from trispike.hdl.compact.processor import Output
-from trispike.model.encoder import CERTAIN, SCALE_SHIFT
-from trispike.model.protocol import IMAGE_FLAG, NO_CLASS, QUIET_FLAG, Fault, Probe, Token
-from trispike.model.random import Purpose
-from trispike.model.samples import Learn
-from trispike.model.structure import (
+from trispike.model.network.encoder import CERTAIN, SCALE_SHIFT
+from trispike.model.network.random import Purpose
+from trispike.model.network.samples import Learn
+from trispike.model.plan.protocol import IMAGE_FLAG, NO_CLASS, QUIET_FLAG, Fault, Probe, Token
+from trispike.model.plan.structure import (
     ADAPTATION_BITS,
     CHANCE_BITS,
     DECAY_BITS,

@@ -1,4 +1,4 @@
-"""The microprogram's part of `model.random`, `model.rule` and `model.synapse`."""
+"""The microprogram's part of the model's `random`, `rule` and `synapse`."""
 
 from collections.abc import Callable
 from itertools import accumulate
@@ -7,10 +7,10 @@ from types import SimpleNamespace
 from trispike.hdl.compact.assembler import Array, Assembler, Expression, Op, Operand, Variable
 from trispike.hdl.compact.layout import array_words
 from trispike.hdl.compact.processor import Output
-from trispike.model.protocol import Probe
-from trispike.model.random import ROUNDS
-from trispike.model.registers import Registers
-from trispike.model.structure import (
+from trispike.model.network.random import ROUNDS
+from trispike.model.plan.protocol import Probe
+from trispike.model.plan.registers import Registers
+from trispike.model.plan.structure import (
     BURST_BITS,
     DELTA_FRACTION_BITS,
     REQUEST_FRACTION_BITS,

@@ -11,7 +11,7 @@ from amaranth.lib.wiring import In, Out
 from trispike.hdl.compact.assembler import REGISTERS, Assembler, Op
 from trispike.hdl.ports import HOST, LOADED_PREFIX, PROBE, Unit, drive
 from trispike.hdl.random import mix
-from trispike.model.protocol import MAX_CYCLES, VALUE_BITS
+from trispike.model.plan.protocol import MAX_CYCLES, VALUE_BITS
 
 MEMORY_WORDS = 1 << 15  # the four SPRAMs of an iCE40UP5K
 NIBBLE = 4  # the least that they can write

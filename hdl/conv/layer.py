@@ -1,4 +1,4 @@
-"""The layer of `model.conv`: chosen patches go to the dense layer, then every position competes."""
+"""The layer of `model.network.patches`: chosen patches learn, then every position competes."""
 
 from typing import Any
 
@@ -10,8 +10,8 @@ from trispike.hdl.conv.pooling import Pooling
 from trispike.hdl.conv.windows import SlidingWindow
 from trispike.hdl.dense_layer import DenseLayer, layer_ports
 from trispike.hdl.ports import PROBE, Unit, connect_registers, drive, pass_on
-from trispike.model.protocol import Token
-from trispike.model.structure import Structure
+from trispike.model.plan.protocol import Token
+from trispike.model.plan.structure import Structure
 
 
 class ConvLayer(Unit):

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 from trispike.hdl.conv.windows import window_port
 from trispike.hdl.pipeline import Pipeline, Staged, flag
 from trispike.hdl.ports import Unit, drive, flow
-from trispike.model.structure import Structure, index_bits
+from trispike.model.plan.structure import Structure, index_bits
 
 
 class SpikePicker(Unit):

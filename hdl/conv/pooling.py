@@ -10,8 +10,8 @@ from amaranth.lib.wiring import In, Out
 from trispike.hdl.fired import FiredList, fired_port
 from trispike.hdl.lanes import strongest_port
 from trispike.hdl.ports import PROBE, Unit, drive, spike_port
-from trispike.model.protocol import Probe
-from trispike.model.structure import Structure
+from trispike.model.plan.protocol import Probe
+from trispike.model.plan.structure import Structure
 
 BACKLOG = 256  # the lanes cannot stall, so this holds all that may be on its way through them
 

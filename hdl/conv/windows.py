@@ -8,8 +8,8 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.ports import WORDS, Unit, drive, memory
-from trispike.model.protocol import VALUE_BITS, Token
-from trispike.model.structure import ConvShape
+from trispike.model.plan.protocol import VALUE_BITS, Token
+from trispike.model.plan.structure import ConvShape
 
 
 def window_port(shape: ConvShape) -> stream.Signature:

@@ -16,9 +16,9 @@ from trispike.model.array.circuit import TICK_S
 from trispike.model.array.layout import Layout
 from trispike.model.array.section import ArraySection
 from trispike.model.array.sequencer import ModelSequencer
-from trispike.model.design import Design
-from trispike.model.golden import Backend, GoldenModel, State
-from trispike.model.quantise import initial_state, quantise
+from trispike.model.design.keys import Design
+from trispike.model.network.golden import Backend, GoldenModel, State
+from trispike.model.plan.quantise import initial_state, quantise
 
 if TYPE_CHECKING:
     from trispike.sim.array.board import ArrayBoard, Defects

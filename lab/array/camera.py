@@ -22,11 +22,11 @@ from trispike.model.array.ports import Command, Fault
 from trispike.model.array.sequencer import ModelSequencer
 from trispike.model.array.settings import check_camera
 from trispike.model.array.steps import Step
-from trispike.model.design import Design
-from trispike.model.golden import GoldenModel
-from trispike.model.network import Network
-from trispike.model.quantise import quantise
-from trispike.model.samples import Learn, Sample
+from trispike.model.design.keys import Design
+from trispike.model.network.file import Network
+from trispike.model.network.golden import GoldenModel
+from trispike.model.network.samples import Learn, Sample
+from trispike.model.plan.quantise import quantise
 from trispike.support.errors import InputError, RunError
 from trispike.support.interrupts import uninterrupted
 from trispike.support.progress import Progress, no_progress

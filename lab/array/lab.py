@@ -9,7 +9,7 @@ from trispike.host.array import ArrayFault, Scan
 from trispike.lab.array.bench import Bench, open_bench, section_of
 from trispike.lab.array.records import Records, Row
 from trispike.model.array.circuit import FULL_SCALE, TICK_S, Circuit
-from trispike.model.design import Design
+from trispike.model.design.keys import Design
 from trispike.support.errors import RunError
 
 NOISE_STEPS = 8

@@ -11,7 +11,7 @@ from trispike.lab.array.protocols import PROTOCOLS, WINDOWS, Options, Protocols
 from trispike.lab.array.records import Records, Row
 from trispike.model.array.circuit import TICK_S, Circuit
 from trispike.model.array.steps import encode
-from trispike.model.design import Design
+from trispike.model.design.keys import Design
 from trispike.support.errors import InputError, suggest
 from trispike.support.progress import Progress, no_progress
 

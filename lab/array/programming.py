@@ -15,7 +15,7 @@ from trispike.lab.array.virtual import check_device, section_of
 from trispike.model.array.cells import holds_weights
 from trispike.model.array.circuit import Circuit
 from trispike.model.array.section import ArraySection
-from trispike.model.design import Design
+from trispike.model.design.keys import Design
 from trispike.support.errors import InputError, RunError
 from trispike.support.outputs import check_output, free_path
 

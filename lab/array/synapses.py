@@ -18,8 +18,8 @@ from trispike.model.array.cells import holds_weights
 from trispike.model.array.circuit import TICK_S
 from trispike.model.array.ideal import have_spikes, ideal_classes
 from trispike.model.array.layout import Layout
-from trispike.model.network import Network
-from trispike.model.synapse import weights_of
+from trispike.model.network.file import Network
+from trispike.model.network.synapse import weights_of
 from trispike.support.errors import InputError
 from trispike.support.progress import Progress, no_progress
 

@@ -12,8 +12,8 @@ from trispike.model.array.analog import Analog
 from trispike.model.array.cells import REST_S, follows_equations, gates_of
 from trispike.model.array.circuit import FULL_SCALE, SHUNT_STEP_V, Circuit
 from trispike.model.array.section import ArraySection
-from trispike.model.design import Design
-from trispike.model.design_file import changed, load_design
+from trispike.model.design.file import changed, load_design
+from trispike.model.design.keys import Design
 from trispike.model.devices.device import DEVICE_PRESETS, Device, load_device
 from trispike.model.devices.pulses import pulse_response
 from trispike.support.errors import InputError

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.model.array.layout import LEVEL_BITS, Layout
-from trispike.model.golden import State
-from trispike.model.structure import PIXEL_BITS
-from trispike.model.synapse import weights_of
+from trispike.model.network.golden import State
+from trispike.model.network.synapse import weights_of
+from trispike.model.plan.structure import PIXEL_BITS
 
 
 def spike_counts(pixels: NDArray[np.uint8], steps: int) -> NDArray[np.int64]:

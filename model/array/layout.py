@@ -7,7 +7,7 @@ from functools import cached_property
 from trispike.model.array.circuit import Circuit
 from trispike.model.array.ports import Given
 from trispike.model.array.section import ArraySection
-from trispike.model.structure import Structure
+from trispike.model.plan.structure import Structure
 from trispike.support.errors import InputError
 
 SCRATCH_WORDS = 96  # the compiled program's variables and constants

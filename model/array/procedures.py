@@ -27,9 +27,9 @@ from trispike.model.array.ports import (
     Port,
     Reading,
 )
-from trispike.model.protocol import NO_CLASS, Token
-from trispike.model.registers import Window, blocks
-from trispike.model.structure import PIXEL_BITS, SynapseShape, index_bits
+from trispike.model.plan.protocol import NO_CLASS, Token
+from trispike.model.plan.registers import Window, blocks
+from trispike.model.plan.structure import PIXEL_BITS, SynapseShape, index_bits
 
 FIRST_COLUMN = 1 << COLUMN_SHIFT
 GAIN_BITS = 8  # fraction bits of write-verify's ticks per step of error

@@ -12,11 +12,11 @@ from trispike.model.array.analog import Analog
 from trispike.model.array.layout import Layout
 from trispike.model.array.ports import Fault, Port, Reading
 from trispike.model.array.procedures import GATE_SHARE, Procedures
-from trispike.model.golden import GoldenModel
-from trispike.model.protocol import LABEL_SHIFT, NO_CLASS, VALUE_BITS, Token
-from trispike.model.registers import OFFSET_BITS, Window, blocks
-from trispike.model.samples import Learn, Sample
-from trispike.model.structure import PIXEL_BITS
+from trispike.model.network.golden import GoldenModel
+from trispike.model.network.samples import Learn, Sample
+from trispike.model.plan.protocol import LABEL_SHIFT, NO_CLASS, VALUE_BITS, Token
+from trispike.model.plan.registers import OFFSET_BITS, Window, blocks
+from trispike.model.plan.structure import PIXEL_BITS
 
 
 class Sequencer(Protocol):

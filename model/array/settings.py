@@ -9,9 +9,9 @@ from trispike.model.array.circuit import TICK_S, ticks_of
 from trispike.model.array.layout import LEVEL_BITS, Layout
 from trispike.model.array.ports import NO_CLASS_TEXT, Given, Operation
 from trispike.model.array.steps import voltage_word
-from trispike.model.golden import Setup, State
-from trispike.model.protocol import IMAGE_FLAG, QUIET_FLAG
-from trispike.model.registers import WORD_BITS, Window, blocks
+from trispike.model.network.golden import Setup, State
+from trispike.model.plan.protocol import IMAGE_FLAG, QUIET_FLAG
+from trispike.model.plan.registers import WORD_BITS, Window, blocks
 from trispike.support.errors import InputError
 
 FRAME_FLAGS = IMAGE_FLAG | QUIET_FLAG

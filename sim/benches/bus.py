@@ -3,11 +3,11 @@
 import numpy as np
 
 from trispike.host.tokens import tokens_of
-from trispike.model.encoder import encode
-from trispike.model.golden import loaded_items
-from trispike.model.protocol import Code
-from trispike.model.registers import Window, register_bits
-from trispike.model.samples import Events, Learn
+from trispike.model.network.encoder import encode
+from trispike.model.network.golden import loaded_items
+from trispike.model.network.samples import Events, Learn
+from trispike.model.plan.protocol import Code
+from trispike.model.plan.registers import Window, register_bits
 from trispike.sim.benches.rig import Rig, expect, expect_state, run_both
 from trispike.sim.stimuli import random_samples
 

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from trispike.host.driver import Driver
-from trispike.model.encoder import CERTAIN, SCALE_SHIFT
-from trispike.model.golden import GoldenModel
-from trispike.model.random import Purpose, random_word
-from trispike.model.registers import Window
-from trispike.model.samples import Events, Learn, Sample
-from trispike.model.structure import PIXEL_BITS, REQUEST_FRACTION_BITS, SAMPLE_BITS
+from trispike.model.network.encoder import CERTAIN, SCALE_SHIFT
+from trispike.model.network.golden import GoldenModel
+from trispike.model.network.random import Purpose, random_word
+from trispike.model.network.samples import Events, Learn, Sample
+from trispike.model.plan.registers import Window
+from trispike.model.plan.structure import PIXEL_BITS, REQUEST_FRACTION_BITS, SAMPLE_BITS
 from trispike.sim.benches.rig import Rig, expect, run_both
 
 CALLS = 16

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from trispike.model.samples import Events, Learn, Sample
-from trispike.model.synapse import states_of
+from trispike.model.network.samples import Events, Learn, Sample
+from trispike.model.network.synapse import states_of
 from trispike.sim.benches.rig import Rig, expect, run_both
 from trispike.sim.stimuli import random_numbers, random_samples
 

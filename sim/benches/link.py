@@ -6,8 +6,8 @@ from trispike.host.driver import Driver
 from trispike.host.frames import END, NO_ITEMS, Frame, pack, unpack
 from trispike.host.link import Transport
 from trispike.host.tokens import tokens_of
-from trispike.model.protocol import CRC_BYTES, OFFSET_BITS, Code, Token
-from trispike.model.registers import MAGIC, Window
+from trispike.model.plan.protocol import CRC_BYTES, OFFSET_BITS, Code, Token
+from trispike.model.plan.registers import MAGIC, Window
 from trispike.sim.benches.rig import Rig, expect, run_both
 from trispike.sim.faulty_link import FaultyLink
 from trispike.sim.stimuli import random_samples

@@ -8,10 +8,10 @@ import numpy as np
 from trispike.hdl.target import Target
 from trispike.host.driver import Driver
 from trispike.host.link import Transport
-from trispike.model.design import Design
-from trispike.model.golden import Backend, GoldenModel, Setup, State
-from trispike.model.quantise import quantise
-from trispike.model.samples import Response, Sample
+from trispike.model.design.keys import Design
+from trispike.model.network.golden import Backend, GoldenModel, Setup, State
+from trispike.model.network.samples import Response, Sample
+from trispike.model.plan.quantise import quantise
 from trispike.sim.stimuli import random_state
 from trispike.support.errors import RunError
 

@@ -6,8 +6,8 @@ The parallel core's are compared with its counters.
 import numpy as np
 
 from trispike.host.tokens import count_classes, tokens_of
-from trispike.model.protocol import REPLY_WITHIN_CYCLES, Code
-from trispike.model.samples import Learn, Sample
+from trispike.model.network.samples import Learn, Sample
+from trispike.model.plan.protocol import REPLY_WITHIN_CYCLES, Code
 from trispike.sim.benches.rig import Rig, expect
 from trispike.sim.stimuli import random_samples
 

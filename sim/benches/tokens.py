@@ -3,9 +3,16 @@
 import numpy as np
 
 from trispike.host.tokens import responses_of, tokens_of
-from trispike.model.protocol import FAULT_SHIFT, GAP_BITS, LABEL_SHIFT, VALUE_BITS, Fault, Token
-from trispike.model.samples import Events, Learn, Sample
-from trispike.model.structure import LAST_STEP, PIXEL_BITS, Structure
+from trispike.model.network.samples import Events, Learn, Sample
+from trispike.model.plan.protocol import (
+    FAULT_SHIFT,
+    GAP_BITS,
+    LABEL_SHIFT,
+    VALUE_BITS,
+    Fault,
+    Token,
+)
+from trispike.model.plan.structure import LAST_STEP, PIXEL_BITS, Structure
 from trispike.sim.benches.rig import Rig, expect, expect_responses, expect_state
 
 PACKINGS = 24

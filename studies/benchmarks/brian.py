@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from trispike.model.design import Design
-from trispike.model.encoder import encode
-from trispike.model.golden import GoldenModel
-from trispike.model.quantise import initial_state, quantise
-from trispike.model.samples import Learn, Sample
+from trispike.model.design.keys import Design
+from trispike.model.network.encoder import encode
+from trispike.model.network.golden import GoldenModel
+from trispike.model.network.samples import Learn, Sample
+from trispike.model.plan.quantise import initial_state, quantise
 from trispike.support.cache import cache_folder, scratch_folder
 from trispike.support.extras import require
 

@@ -16,12 +16,12 @@ from trispike.flow.backends import open_core
 from trispike.flow.evaluate import evaluate
 from trispike.flow.pictures import save_figure
 from trispike.flow.train import train
-from trispike.model.design import Design
-from trispike.model.design_file import load_design, with_hardware
-from trispike.model.golden import GoldenModel
-from trispike.model.network import Network, load_network
-from trispike.model.quantise import quantise
-from trispike.model.samples import Events, Learn, Sample
+from trispike.model.design.file import load_design, with_hardware
+from trispike.model.design.keys import Design
+from trispike.model.network.file import Network, load_network
+from trispike.model.network.golden import GoldenModel
+from trispike.model.network.samples import Events, Learn, Sample
+from trispike.model.plan.quantise import quantise
 from trispike.support.errors import RunError
 from trispike.support.outputs import Kind
 from trispike.support.progress import Progress

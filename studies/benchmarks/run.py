@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from trispike.datasets.splits import training_set
-from trispike.model.design_file import load_design
+from trispike.model.design.file import load_design
 from trispike.sim.simulators import check_can_simulate
 from trispike.studies.benchmarks import cores, trust
 from trispike.studies.benchmarks.brian import model_speed

@@ -8,12 +8,12 @@ from trispike.datasets.sources import Source
 from trispike.datasets.splits import scoring_set
 from trispike.flow.train import train
 from trispike.host.driver import Driver
-from trispike.model.design import Design
-from trispike.model.design_file import with_keys
-from trispike.model.golden import GoldenModel
-from trispike.model.network import Network
-from trispike.model.quantise import quantise
-from trispike.model.samples import Learn, Sample
+from trispike.model.design.file import with_keys
+from trispike.model.design.keys import Design
+from trispike.model.network.file import Network
+from trispike.model.network.golden import GoldenModel
+from trispike.model.network.samples import Learn, Sample
+from trispike.model.plan.quantise import quantise
 from trispike.sim.benches.rig import run_both
 from trispike.sim.faulty_link import FaultyLink
 from trispike.sim.virtual_board import virtual_board

@@ -4,7 +4,7 @@ import pytest
 from array_rigs import digits, preset
 
 from trispike.boards.array_build import SIGNALS, WIRINGS, build_array
-from trispike.model.design_file import changed
+from trispike.model.design.file import changed
 from trispike.support.errors import InputError
 
 

@@ -11,7 +11,7 @@ from command import error, result
 from trispike.boards.build import program
 from trispike.boards.capacity import check_fits, estimate
 from trispike.boards.catalogue import BOARDS, board_of, target_of
-from trispike.model.design_file import PRESETS, load_design
+from trispike.model.design.file import PRESETS, load_design
 from trispike.support.errors import RunError
 
 

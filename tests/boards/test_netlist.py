@@ -3,7 +3,7 @@
 import pytest
 
 from trispike.flow.train import train
-from trispike.model.design_file import load_design
+from trispike.model.design.file import load_design
 from trispike.studies.benchmarks.trust import gate_figures
 
 

@@ -11,7 +11,7 @@ from trispike.boards.top import Top, status_leds
 from trispike.boards.usb_serial import check_baud
 from trispike.hdl.serial_system import SerialSystem
 from trispike.hdl.system import System
-from trispike.model.design_file import load_design
+from trispike.model.design.file import load_design
 from trispike.support.errors import InputError
 
 TINY = load_design("tiny")

@@ -12,9 +12,9 @@ from command import error, result
 
 from trispike.flow.train import train
 from trispike.lab.array import bench, virtual
-from trispike.model.design_file import changed
+from trispike.model.design.file import changed
 from trispike.model.devices.device import PRESET_FOLDER, load_device
-from trispike.model.quantise import quantise
+from trispike.model.plan.quantise import quantise
 from trispike.studies import array as study
 from trispike.studies.array_trials import paper_form, writing_trial
 from trispike.studies.runner import Job

@@ -16,7 +16,7 @@ from command import error, result, run
 from trispike.host.array import Instrument
 from trispike.lab.array import bench, virtual
 from trispike.lab.array.tables import read_cells
-from trispike.model.design_file import commented_toml
+from trispike.model.design.file import commented_toml
 
 WEIGHTS = Path(__file__).parents[2] / "examples" / "array" / "weights.csv"
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]

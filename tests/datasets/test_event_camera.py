@@ -6,7 +6,7 @@ from trispike.datasets.event_camera import tonic_events
 from trispike.datasets.sources import read_parts
 from trispike.flow.evaluate import evaluate
 from trispike.flow.train import train
-from trispike.model.design_file import load_design
+from trispike.model.design.file import load_design
 from trispike.studies.temporal import CAMERA
 from trispike.support.errors import InputError
 

@@ -5,7 +5,7 @@ from command import error, result
 from data_sets import data_set
 
 from trispike.datasets.sources import read_parts
-from trispike.model.design_file import load_design
+from trispike.model.design.file import load_design
 from trispike.support.errors import InputError
 
 FEATURES = ("spectrogram", "cochleagram", "pattern", "time", "frequency")

@@ -13,8 +13,8 @@ from command import error, overrides, result
 from draws import SMALL, with_planted_fault
 
 from trispike.hdl.yowasp import yosys_output
-from trispike.model.network import load_network
-from trispike.model.quantise import quantise
+from trispike.model.network.file import load_network
+from trispike.model.plan.quantise import quantise
 from trispike.sim.simulators import search_path
 
 DESIGN = ["tiny", *overrides(SMALL)]

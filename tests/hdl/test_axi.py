@@ -21,10 +21,10 @@ from trispike.boards.catalogue import target_of
 from trispike.flow.handover.register_map import register_map
 from trispike.hdl.axi.system import AxiSystem
 from trispike.host.tokens import responses_of, tokens_of
-from trispike.model.golden import GoldenModel, State, loaded_items
-from trispike.model.protocol import Token
-from trispike.model.quantise import quantise
-from trispike.model.samples import Events, Learn, Sample
+from trispike.model.network.golden import GoldenModel, State, loaded_items
+from trispike.model.network.samples import Events, Learn, Sample
+from trispike.model.plan.protocol import Token
+from trispike.model.plan.quantise import quantise
 from trispike.sim.stimuli import random_state
 
 SIZES = {"network__inputs": 5, "network__neurons": 3, "encoder__steps": 4}

@@ -12,11 +12,11 @@ from trispike.hdl import rule as hdl_rule
 from trispike.hdl import synapse as hdl_synapse
 from trispike.hdl.pipeline import Pipeline, Staged, flag
 from trispike.hdl.ports import ACCESS, Unit, loaded_table, settings
-from trispike.model import rule, synapse
-from trispike.model.quantise import quantise
-from trispike.model.random import random_word
-from trispike.model.registers import Registers, Window
-from trispike.model.structure import STEP_BITS
+from trispike.model.network import rule, synapse
+from trispike.model.network.random import random_word
+from trispike.model.plan.quantise import quantise
+from trispike.model.plan.registers import Registers, Window
+from trispike.model.plan.structure import STEP_BITS
 
 
 class Datapath(Unit):

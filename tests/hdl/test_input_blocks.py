@@ -10,10 +10,10 @@ from trispike.hdl.intake import Intake
 from trispike.hdl.queue import StepQueue
 from trispike.hdl.unpacker import Unpacker
 from trispike.host.tokens import tokens_of
-from trispike.model.encoder import encode
-from trispike.model.protocol import IMAGE_FLAG, Fault, Token
-from trispike.model.quantise import quantise
-from trispike.model.samples import Sample
+from trispike.model.network.encoder import encode
+from trispike.model.network.samples import Sample
+from trispike.model.plan.protocol import IMAGE_FLAG, Fault, Token
+from trispike.model.plan.quantise import quantise
 
 SETUP = quantise(small_design())
 

@@ -15,11 +15,11 @@ from trispike.hdl.fired import FiredList
 from trispike.hdl.lanes import NeuronLanes
 from trispike.hdl.readout import Readout
 from trispike.host.tokens import tokens_of
-from trispike.model.golden import GoldenModel
-from trispike.model.quantise import quantise
-from trispike.model.readout import read_out
-from trispike.model.registers import Window
-from trispike.model.samples import Events, Learn, Sample
+from trispike.model.network.golden import GoldenModel
+from trispike.model.network.readout import read_out
+from trispike.model.network.samples import Events, Learn, Sample
+from trispike.model.plan.quantise import quantise
+from trispike.model.plan.registers import Window
 from trispike.sim.stimuli import random_samples, random_state
 
 SETUP = quantise(small_design())

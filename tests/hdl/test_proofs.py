@@ -21,9 +21,9 @@ from trispike.hdl.queue import StepQueue
 from trispike.hdl.reporter import Reporter
 from trispike.hdl.request_queue import RequestQueue
 from trispike.hdl.unpacker import Unpacker
-from trispike.model.protocol import BUFFER_ITEMS, FRAME_END
-from trispike.model.quantise import quantise
-from trispike.model.structure import STEP_BITS, RuleShape
+from trispike.model.plan.protocol import BUFFER_ITEMS, FRAME_END
+from trispike.model.plan.quantise import quantise
+from trispike.model.plan.structure import STEP_BITS, RuleShape
 
 LEAK_BITS = 2
 NEVER = Const(0)

@@ -15,8 +15,8 @@ from trispike.hdl.system import System
 from trispike.hdl.uart import Uart, cycles_per_bit
 from trispike.host.driver import Driver
 from trispike.host.frames import Frame, pack
-from trispike.model.quantise import quantise
-from trispike.model.samples import Learn, Sample
+from trispike.model.network.samples import Learn, Sample
+from trispike.model.plan.quantise import quantise
 from trispike.sim.stimuli import random_state
 from trispike.support.errors import InputError, RunError
 

@@ -16,8 +16,8 @@ from trispike.host.array_link import LinkSequencer
 from trispike.host.driver import Driver
 from trispike.lab.array.bench import layout_of
 from trispike.lab.array.virtual import virtual_array
-from trispike.model.design_file import changed, load_design
-from trispike.model.quantise import initial_state, quantise
+from trispike.model.design.file import changed, load_design
+from trispike.model.plan.quantise import initial_state, quantise
 from trispike.sim.array.board import SOUND, array_board
 
 DIGITS = ("0", "1", "4", "7")

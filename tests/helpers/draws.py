@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
-from trispike.model.design_file import load_design
-from trispike.model.golden import GoldenModel
-from trispike.model.quantise import quantise
+from trispike.model.design.file import load_design
+from trispike.model.network.golden import GoldenModel
+from trispike.model.plan.quantise import quantise
 from trispike.sim.benches.rig import run_both
 
 SMALL = {

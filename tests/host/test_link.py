@@ -22,9 +22,9 @@ from trispike.host import serial_port
 from trispike.host.driver import Driver
 from trispike.host.frames import Frame, pack, unpack
 from trispike.host.tokens import responses_of
-from trispike.model.protocol import Code, Token
-from trispike.model.quantise import quantise
-from trispike.model.samples import Sample
+from trispike.model.network.samples import Sample
+from trispike.model.plan.protocol import Code, Token
+from trispike.model.plan.quantise import quantise
 from trispike.sim.faulty_link import FaultyLink
 from trispike.sim.stimuli import random_samples, random_state
 from trispike.sim.virtual_board import virtual_board

@@ -9,9 +9,9 @@ import pytest
 from command import error, result
 
 from trispike.flow.evaluate import evaluate
-from trispike.model.design_file import PRESETS, load_design
+from trispike.model.design.file import PRESETS, load_design
 from trispike.model.devices.device import PRESET_FOLDER
-from trispike.model.network import load_network
+from trispike.model.network.file import load_network
 from trispike.support.errors import InputError
 
 FORMATS = Path(__file__).parent / "formats"

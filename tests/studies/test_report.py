@@ -4,7 +4,7 @@ import math
 import jobs
 import pytest
 
-from trispike.model.design_file import load_design
+from trispike.model.design.file import load_design
 from trispike.studies import mnist
 from trispike.studies.report import Claim, Report, Verdict
 from trispike.studies.reproduce import reproduce

@@ -15,7 +15,7 @@ from command import error, result
 from trispike.datasets.mnist import EXCERPT
 from trispike.flow.evaluate import evaluate
 from trispike.flow.train import train
-from trispike.model.design_file import load_design
+from trispike.model.design.file import load_design
 from trispike.studies.runner import Job, open_runner
 from trispike.studies.sweep import parse_grid
 from trispike.studies.trial import Data, trial

@@ -9,9 +9,9 @@ from data_sets import data_set
 from trispike.datasets.sources import read_parts
 from trispike.flow.backends import open_core
 from trispike.flow.nir.importing import import_nir
-from trispike.model.design_file import load_design
-from trispike.model.network import load_network
-from trispike.model.samples import Events, Sample
+from trispike.model.design.file import load_design
+from trispike.model.network.file import load_network
+from trispike.model.network.samples import Events, Sample
 from trispike.support.errors import InputError
 
 RANDOM = np.random.default_rng(0)

@@ -11,8 +11,8 @@ from trispike.flow.train import train
 from trispike.host.array import ArrayFault
 from trispike.lab.array.camera import sense
 from trispike.lab.array.synapses import infer
-from trispike.model.design_file import changed, load_design
-from trispike.model.quantise import initial_state, quantise
+from trispike.model.design.file import changed, load_design
+from trispike.model.plan.quantise import initial_state, quantise
 from trispike.studies.array_trials import paper_form
 
 

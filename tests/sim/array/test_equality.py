@@ -17,8 +17,8 @@ from trispike.lab.array.synapses import infer
 from trispike.lab.array.virtual import virtual_array
 from trispike.model.array.settings import carried_words
 from trispike.model.array.steps import Step
-from trispike.model.design_file import changed
-from trispike.model.quantise import initial_state, quantise
+from trispike.model.design.file import changed
+from trispike.model.plan.quantise import initial_state, quantise
 from trispike.sim.array.board import array_board
 
 

@@ -11,7 +11,7 @@ from trispike.lab.array.lab import check_wiring
 from trispike.model.array import ports
 from trispike.model.array.ports import Command, Fault, Given, Operation
 from trispike.model.array.steps import Step
-from trispike.model.protocol import Code
+from trispike.model.plan.protocol import Code
 from trispike.sim.array.board import Defects
 from trispike.support.errors import InputError, RunError
 

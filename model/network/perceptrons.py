@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from trispike.model.design import Design
-from trispike.model.quantise import quantise
-from trispike.model.readout import best_class, directions_of, learn, scores_of
-from trispike.model.synapse import states_of, weights_of
+from trispike.model.design.keys import Design
+from trispike.model.network.readout import best_class, directions_of, learn, scores_of
+from trispike.model.network.synapse import states_of, weights_of
+from trispike.model.plan.quantise import quantise
 
 Counts = NDArray[np.int64]
 SATURATED = 4.6  # the sigmoid is within 1% of its end here, which we put at the margin

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.design import Design
+from trispike.model.design.keys import Design
 from trispike.model.devices.pulses import PulseResponse, pulse_response
-from trispike.model.structure import BURST_BITS, DELTA_FRACTION_BITS, SPREAD_BITS
+from trispike.model.plan.structure import BURST_BITS, DELTA_FRACTION_BITS, SPREAD_BITS
 from trispike.support.errors import InputError
 
 MAX_BURSTS_PER_RANGE = 128  # so that the largest update still crosses a tenth of the range

@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.structure import (
+from trispike.model.plan.structure import (
     ADAPTATION_BITS,
     CHANCE_BITS,
     DECAY_BITS,

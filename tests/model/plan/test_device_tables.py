@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from draws import small_design
 
-from trispike.model.design_file import load_design
-from trispike.model.device_rule import device_rule
+from trispike.model.design.file import load_design
 from trispike.model.devices.device import load_device
 from trispike.model.devices.pulses import pulse_response
-from trispike.model.quantise import quantise
-from trispike.model.synapse import states_of, updated, weight_of
+from trispike.model.network.synapse import states_of, updated, weight_of
+from trispike.model.plan.device_rule import device_rule
+from trispike.model.plan.quantise import quantise
 from trispike.support.errors import InputError
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from trispike.model.structure import LAST_STEP, SAMPLE_BITS, Structure
+from trispike.model.plan.structure import LAST_STEP, SAMPLE_BITS, Structure
 from trispike.support.errors import InputError
 
 NO_EVENTS = np.empty((0, 2), np.int64)

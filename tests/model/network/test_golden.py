@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from draws import small_design
 
-from trispike.model.encoder import encode
-from trispike.model.golden import GoldenModel
-from trispike.model.quantise import initial_state, quantise
-from trispike.model.random import Purpose, mix, random_words, shuffled
-from trispike.model.samples import Events, Learn, Sample
-from trispike.model.synapse import updated
+from trispike.model.network.encoder import encode
+from trispike.model.network.golden import GoldenModel
+from trispike.model.network.random import Purpose, mix, random_words, shuffled
+from trispike.model.network.samples import Events, Learn, Sample
+from trispike.model.network.synapse import updated
+from trispike.model.plan.quantise import initial_state, quantise
 from trispike.sim.stimuli import random_samples, random_state
 from trispike.support.errors import InputError
 

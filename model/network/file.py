@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from trispike.model.design import Design
-from trispike.model.golden import State
-from trispike.model.quantise import quantise
-from trispike.model.registers import Block, Window, blocks
-from trispike.model.scale import Scale
+from trispike.model.design.keys import Design
+from trispike.model.network.golden import State
+from trispike.model.network.scale import Scale
+from trispike.model.plan.quantise import quantise
+from trispike.model.plan.registers import Block, Window, blocks
 from trispike.support.errors import InputError
 from trispike.support.npz_file import has_arrays, read_arrays, read_header, write_arrays
 from trispike.support.outputs import Kind

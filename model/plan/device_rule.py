@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.design import Design
+from trispike.model.design.keys import Design
 from trispike.model.devices.device import Device
 from trispike.model.devices.timing import Timing, device_timing
-from trispike.model.structure import REQUEST_FRACTION_BITS
+from trispike.model.plan.structure import REQUEST_FRACTION_BITS
 from trispike.support.errors import InputError
 
 MAX_ERROR = 0.05  # of the peak

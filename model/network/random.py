@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.jit import compiled
+from trispike.model.network.jit import compiled
 
 ROUNDS = 13
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from trispike.model.design import RuleSection
+from trispike.model.design.keys import RuleSection
 from trispike.model.devices.timing import Timing
 
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import tomlkit
 
-from trispike.model.design import Design
-from trispike.model.device_rule import fitted_step_s
+from trispike.model.design.keys import Design
 from trispike.model.devices.device import DEVICE_PRESETS, load_device
 from trispike.model.devices.pulses import pulse_response
 from trispike.model.devices.timing import device_timing
-from trispike.model.network import load_network
-from trispike.model.quantise import quantise
+from trispike.model.network.file import load_network
+from trispike.model.plan.device_rule import fitted_step_s
+from trispike.model.plan.quantise import quantise
 from trispike.support.errors import InputError, suggest
 from trispike.support.npz_file import has_arrays
 from trispike.support.schema import Section, read_toml, validate

@@ -7,9 +7,9 @@ potentiation channel in the low bits and the depression channel above it.
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.jit import compiled
-from trispike.model.registers import Registers
-from trispike.model.structure import (
+from trispike.model.network.jit import compiled
+from trispike.model.plan.registers import Registers
+from trispike.model.plan.structure import (
     BURST_BITS,
     DELTA_FRACTION_BITS,
     REQUEST_FRACTION_BITS,

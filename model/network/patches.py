@@ -9,10 +9,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.jit import compiled
-from trispike.model.layer import Layer, add_weights, strongest
-from trispike.model.samples import NO_EVENTS, Events
-from trispike.model.structure import ConvShape
+from trispike.model.network.jit import compiled
+from trispike.model.network.layer import Layer, add_weights, strongest
+from trispike.model.network.samples import NO_EVENTS, Events
+from trispike.model.plan.structure import ConvShape
 
 
 def spike_raster(shape: ConvShape, events: Events) -> NDArray[np.bool_]:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from trispike.lab.synapse import synapse
-from trispike.model.reference import PUBLISHED_RULES, triplet_updates
+from trispike.model.network.reference import PUBLISHED_RULES, triplet_updates
 
 RATES_HZ = (0.1, 10, 20, 40, 50)
 # The all-to-all cortex model for 60 pairs, by the post spike's delay.

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.jit import compiled, of_fixed_types
-from trispike.model.random import Purpose, random_word
-from trispike.model.registers import Registers
-from trispike.model.samples import NO_EVENTS, Events
-from trispike.model.structure import CHANCE_BITS, PIXEL_BITS, RATE_FRACTION_BITS
+from trispike.model.network.jit import compiled, of_fixed_types
+from trispike.model.network.random import Purpose, random_word
+from trispike.model.network.samples import NO_EVENTS, Events
+from trispike.model.plan.registers import Registers
+from trispike.model.plan.structure import CHANCE_BITS, PIXEL_BITS, RATE_FRACTION_BITS
 
 CERTAIN = 1 << CHANCE_BITS
 SCALE_SHIFT = CHANCE_BITS + PIXEL_BITS - RATE_FRACTION_BITS

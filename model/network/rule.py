@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.jit import compiled
-from trispike.model.registers import Registers, Tables
-from trispike.model.structure import DECAY_BITS, SLOPE_FRACTION_BITS, RuleShape
+from trispike.model.network.jit import compiled
+from trispike.model.plan.registers import Registers, Tables
+from trispike.model.plan.structure import DECAY_BITS, SLOPE_FRACTION_BITS, RuleShape
 
 HISTORY = np.dtype([("last", np.int64), ("fast", np.int64), ("slow", np.int64)])
 History = Any  # one record of HISTORY

@@ -5,9 +5,9 @@ import pytest
 from draws import small_design
 
 from trispike.flow.backends import open_core
-from trispike.model.design_file import load_design
-from trispike.model.perceptrons import TwoLayers, WidrowHoff
-from trispike.model.samples import Events, Learn, Sample
+from trispike.model.design.file import load_design
+from trispike.model.network.perceptrons import TwoLayers, WidrowHoff
+from trispike.model.network.samples import Events, Learn, Sample
 from trispike.support.errors import InputError
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.jit import compiled
-from trispike.model.random import Purpose, random_word
-from trispike.model.registers import Registers
-from trispike.model.structure import SynapseShape
-from trispike.model.synapse import updated, weight_of
+from trispike.model.network.jit import compiled
+from trispike.model.network.random import Purpose, random_word
+from trispike.model.network.synapse import updated, weight_of
+from trispike.model.plan.registers import Registers
+from trispike.model.plan.structure import SynapseShape
 
 
 def read_out(

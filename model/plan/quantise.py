@@ -5,14 +5,15 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.conv_shape import conv_shape
-from trispike.model.design import Design
-from trispike.model.device_rule import DeviceRule, device_rule
-from trispike.model.device_synapses import DeviceSynapses, device_synapses
-from trispike.model.golden import Setup, State
-from trispike.model.random import Purpose, random_words
-from trispike.model.registers import Registers, Tables, register_bits
-from trispike.model.structure import (
+from trispike.model.design.keys import Design
+from trispike.model.network.golden import Setup, State
+from trispike.model.network.random import Purpose, random_words
+from trispike.model.network.synapse import states_of
+from trispike.model.plan.conv_shape import conv_shape
+from trispike.model.plan.device_rule import DeviceRule, device_rule
+from trispike.model.plan.device_synapses import DeviceSynapses, device_synapses
+from trispike.model.plan.registers import Registers, Tables, register_bits
+from trispike.model.plan.structure import (
     ADAPTATION_BITS,
     CHANCE_BITS,
     DECAY_BITS,
@@ -26,7 +27,6 @@ from trispike.model.structure import (
     Structure,
     SynapseShape,
 )
-from trispike.model.synapse import states_of
 from trispike.support.errors import InputError
 
 MAX_TABLE_TAIL = 0.01  # a table may cut off a decay once it has fallen this far

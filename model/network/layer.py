@@ -9,18 +9,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model import rule
-from trispike.model.jit import compiled, of_fixed_types
-from trispike.model.random import Purpose, random_word
-from trispike.model.registers import Registers, Tables
-from trispike.model.samples import Events
-from trispike.model.structure import (
+from trispike.model.network import rule
+from trispike.model.network.jit import compiled, of_fixed_types
+from trispike.model.network.random import Purpose, random_word
+from trispike.model.network.samples import Events
+from trispike.model.network.synapse import updated, weight_of
+from trispike.model.plan.registers import Registers, Tables
+from trispike.model.plan.structure import (
     ADAPTATION_BITS,
     DECAY_BITS,
     REQUEST_FRACTION_BITS,
     Structure,
 )
-from trispike.model.synapse import updated, weight_of
 
 
 class Layer(NamedTuple):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from trispike.model.design import Design
-from trispike.model.structure import DENSE, ConvShape
+from trispike.model.design.keys import Design
+from trispike.model.plan.structure import DENSE, ConvShape
 from trispike.support.errors import InputError
 
 MAX_PATCH_SPIKES = 1024  # the RTL holds a flip-flop for each

@@ -6,13 +6,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.conv import learning_patches, spike_raster, winners
-from trispike.model.encoder import encode
-from trispike.model.layer import Layer
-from trispike.model.readout import read_out
-from trispike.model.registers import Registers, Tables, Window, blocks
-from trispike.model.samples import Events, Learn, Response, Sample
-from trispike.model.structure import Structure
+from trispike.model.network.encoder import encode
+from trispike.model.network.layer import Layer
+from trispike.model.network.patches import learning_patches, spike_raster, winners
+from trispike.model.network.readout import read_out
+from trispike.model.network.samples import Events, Learn, Response, Sample
+from trispike.model.plan.registers import Registers, Tables, Window, blocks
+from trispike.model.plan.structure import Structure
 
 NO_SPIKES = np.empty((0, 3), np.int64)
 # Called after each step with its number and its rows of (step, neuron, margin); first with None.

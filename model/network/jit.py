@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from trispike.model.plan import structure
 from trispike.support.cache import cache_folder, writing_to_cache
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
@@ -18,7 +19,7 @@ def _cache_folder() -> Path:
     # Numba notices a change in a function's own file, but not in the files that it calls into.
     sources = sorted(Path(__file__).parent.glob("*.py"))
     compiled_sources = [text for path in sources if b"@compiled" in (text := path.read_bytes())]
-    constants = Path(__file__).with_name("structure.py").read_bytes()
+    constants = Path(structure.__file__).read_bytes()
     digest = hashlib.sha256(b"".join([constants, *compiled_sources])).hexdigest()
     return cache_folder("model", digest[:16])
 

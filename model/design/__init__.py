@@ -1,0 +1,1 @@
+"""What the user writes, in physical units."""

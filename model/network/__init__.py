@@ -1,0 +1,1 @@
+"""The golden model, and the file that holds what it has learnt."""

@@ -1,0 +1,1 @@
+"""A design in integers: widths, numbers, the memory map and the protocol."""
