@@ -12,7 +12,7 @@ from trispike.boards.capacity import check_fits
 from trispike.boards.catalogue import board_of, target_of
 from trispike.boards.top import Top
 from trispike.hdl.array.system import ArraySystem
-from trispike.hdl.serial_system import SerialSystem
+from trispike.hdl.link.serial_system import SerialSystem
 from trispike.model.array.layout import Layout
 from trispike.model.array.settings import carried_words
 from trispike.model.design.keys import Design

@@ -13,9 +13,9 @@ from trispike.boards.board import Board
 from trispike.boards.capacity import check_fits, weight_block_rams
 from trispike.boards.catalogue import board_of, target_of
 from trispike.boards.top import Top, status_leds
-from trispike.hdl.serial_system import SerialSystem
+from trispike.hdl.lib.yowasp import run_tool
+from trispike.hdl.link.serial_system import SerialSystem
 from trispike.hdl.system import TOP, System
-from trispike.hdl.yowasp import run_tool
 from trispike.model.design.keys import Design
 from trispike.support.cache import scratch_folder
 from trispike.support.errors import InputError, RunError

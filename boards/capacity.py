@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from trispike.boards.board import Board, Resources
 from trispike.hdl.compact.layout import array_words, check_supported
-from trispike.hdl.conv.pooling import BACKLOG
-from trispike.hdl.queue import STEPS_AHEAD
-from trispike.hdl.rule import history_bits
+from trispike.hdl.network.patches.pooling import BACKLOG
+from trispike.hdl.network.queue import STEPS_AHEAD
+from trispike.hdl.network.rule import history_bits
 from trispike.hdl.target import Target
 from trispike.model.plan.registers import WORD_BITS, Window, blocks
 from trispike.model.plan.structure import PIXEL_BITS, STEP_BITS, index_bits

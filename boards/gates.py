@@ -2,11 +2,11 @@
 
 import importlib.resources
 
-from trispike.boards.ice40 import ICE40
+from trispike.boards.families.ice40 import ICE40
+from trispike.hdl.lib.verilog import to_rtlil
+from trispike.hdl.lib.yowasp import yosys_output
 from trispike.hdl.system import TOP, System
 from trispike.hdl.target import Target
-from trispike.hdl.verilog import to_rtlil
-from trispike.hdl.yowasp import yosys_output
 
 SCRIPT = (
     "read_rtlil design.il; setattr -mod -unset keep_hierarchy; {script_after_read}; "

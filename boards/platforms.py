@@ -9,8 +9,8 @@ from amaranth_boards.icebreaker import ICEBreakerPlatform
 from amaranth_boards.ulx3s import _ULX3SPlatform
 
 from trispike.boards.board import Board
-from trispike.boards.ecp5 import ECP5
-from trispike.boards.ice40 import ICE40
+from trispike.boards.families.ecp5 import ECP5
+from trispike.boards.families.ice40 import ICE40
 from trispike.support.errors import InputError, suggest
 
 FAMILIES = (ECP5, ICE40)

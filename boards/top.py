@@ -9,8 +9,8 @@ from amaranth.lib.cdc import ResetSynchronizer
 
 from trispike.boards.board import Board
 from trispike.boards.usb_serial import check_baud
-from trispike.hdl.ports import pin
-from trispike.hdl.serial_system import SerialSystem
+from trispike.hdl.lib.ports import pin
+from trispike.hdl.link.serial_system import SerialSystem
 
 SETTLE_S = 20e-6  # an iCE40's block RAM reads zeros for a few microseconds after configuration
 # Given the module, the platform and the system, connects whatever else the board carries.

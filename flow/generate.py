@@ -8,9 +8,9 @@ from trispike.boards.catalogue import target_of
 from trispike.flow.handover import c_headers, self_check
 from trispike.flow.handover.register_map import markdown, register_map
 from trispike.hdl.array.system import ArraySystem
-from trispike.hdl.axi.system import AXI_TOP, AxiSystem
+from trispike.hdl.lib.verilog import to_verilog
+from trispike.hdl.link.axi.system import AXI_TOP, AxiSystem
 from trispike.hdl.system import TOP, System
-from trispike.hdl.verilog import to_verilog
 from trispike.model.design.keys import Design
 from trispike.model.network.file import Network
 from trispike.model.plan.quantise import initial_state, quantise

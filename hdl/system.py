@@ -7,9 +7,9 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.compact.engine import compact_engine
-from trispike.hdl.core import Core
-from trispike.hdl.link import Link
-from trispike.hdl.ports import BYTES, PROBE, Unit
+from trispike.hdl.lib.ports import BYTES, PROBE, Unit
+from trispike.hdl.link.server import Link
+from trispike.hdl.network.core import Core
 from trispike.hdl.target import Target
 
 TOP = "trispike"

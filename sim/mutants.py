@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trispike import hdl
-from trispike.hdl.ports import NO_INITIAL_CONTENTS
+from trispike.hdl.lib.ports import NO_INITIAL_CONTENTS
+from trispike.hdl.lib.verilog import to_rtlil
+from trispike.hdl.lib.yowasp import yosys_output
 from trispike.hdl.system import TOP, System
 from trispike.hdl.target import Target
-from trispike.hdl.verilog import to_rtlil
-from trispike.hdl.yowasp import yosys_output
 
 # As synthesis would, without the probe and all else that reaches no port.
 PREPARE = (

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from trispike.hdl.lib.verilog import to_verilog
 from trispike.hdl.system import TOP, System
 from trispike.hdl.target import Target
-from trispike.hdl.verilog import to_verilog
 from trispike.model.plan.protocol import BITS_PER_BYTE
 from trispike.sim.builds import compiled_program, generator_digest, running
 from trispike.support.errors import RunError

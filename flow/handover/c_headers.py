@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from enum import Enum
 
 from trispike.flow.handover.register_map import RegisterMap
-from trispike.hdl.axi.addresses import Control, Status, address_bits
+from trispike.hdl.lib.verilog import BANNER
+from trispike.hdl.link.axi.addresses import Control, Status, address_bits
 from trispike.hdl.target import Target
-from trispike.hdl.verilog import BANNER
 from trispike.model.network.golden import Setup, State, loaded_items
 from trispike.model.network.samples import Learn
 from trispike.model.network.scale import Scale

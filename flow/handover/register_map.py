@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from trispike.hdl.axi.addresses import CONTROL, ITEM_BYTES, READABLE, STATUS, regions
+from trispike.hdl.link.axi.addresses import CONTROL, ITEM_BYTES, READABLE, STATUS, regions
 from trispike.hdl.target import Target
 from trispike.model.plan.registers import Registers, Window, blocks, register_bits, register_specs
 

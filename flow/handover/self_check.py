@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.hdl.axi.addresses import address_bits, regions
+from trispike.hdl.lib.verilog import BANNER
+from trispike.hdl.link.axi.addresses import address_bits, regions
 from trispike.hdl.target import Target
-from trispike.hdl.verilog import BANNER
 from trispike.host.driver import longest_sample_cycles
 from trispike.host.tokens import class_token, tokens_of
 from trispike.model.design.keys import Design

@@ -12,7 +12,7 @@ from amaranth.lib.wiring import In, Out
 from trispike.hdl.array.compiler import compile_procedures
 from trispike.hdl.array.front_end import PINS, FrontEnd
 from trispike.hdl.array.processor import Processor
-from trispike.hdl.ports import BYTES, HOST, Unit, drive
+from trispike.hdl.lib.ports import BYTES, HOST, Unit, drive
 from trispike.model.array.layout import Layout
 from trispike.model.array.ports import CONTROL, FAULT_BITS, WINDOW, Command, Port
 from trispike.model.plan.protocol import NO_CLASS, VALUE_BITS, Token

@@ -11,7 +11,7 @@ from trispike.hdl.array.i2c import I2C_PINS
 from trispike.hdl.array.loader import SERIAL_PINS
 from trispike.hdl.array.meter import Meter
 from trispike.hdl.array.stepper import Stepper
-from trispike.hdl.ports import Unit, drive
+from trispike.hdl.lib.ports import Unit, drive
 from trispike.model.array.circuit import Circuit
 from trispike.model.array.ports import FAULT_BITS, Reading
 from trispike.support.errors import InputError

@@ -7,7 +7,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.array.loader import SERIAL_PINS, Loader, setting_layout
-from trispike.hdl.ports import Unit, drive
+from trispike.hdl.lib.ports import Unit, drive
 from trispike.model.array.circuit import Circuit
 from trispike.model.array.ports import FAULT_BITS, Fault
 

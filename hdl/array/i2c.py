@@ -9,7 +9,7 @@ from amaranth.lib import wiring
 from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.ports import Unit
+from trispike.hdl.lib.ports import Unit
 from trispike.model.array.circuit import I2C_BIT_S
 
 # A symmetric 400 kHz clock would be low for too short a time.

@@ -8,7 +8,7 @@ from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.array.i2c import cycles_of
-from trispike.hdl.ports import Unit, drive
+from trispike.hdl.lib.ports import Unit, drive
 from trispike.model.array.circuit import (
     CHAIN_MARKER_BITS,
     DAC_BITS,

@@ -7,7 +7,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.array.i2c import I2C_PINS, I2c, Symbol, cycles_of
-from trispike.hdl.ports import Unit, drive
+from trispike.hdl.lib.ports import Unit, drive
 from trispike.model.array.circuit import TICK_S, Circuit
 from trispike.model.array.ports import FAULT_BITS, Fault, Reading
 

@@ -8,7 +8,7 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.array.instructions import OPERAND_BITS, TARGET_BITS, Mode, Op
-from trispike.hdl.ports import Unit, bundle, drive
+from trispike.hdl.lib.ports import Unit, bundle, drive
 from trispike.model.plan.registers import WORD_BITS
 
 FACTOR_BITS = 16

@@ -6,7 +6,7 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.array.loader import setting_layout
-from trispike.hdl.ports import Unit, drive
+from trispike.hdl.lib.ports import Unit, drive
 from trispike.model.array import ports
 from trispike.model.array.circuit import Circuit
 from trispike.model.plan.registers import WORD_BITS

@@ -10,8 +10,8 @@ from amaranth.lib.wiring import In, Out
 from trispike.hdl.array.controller import CLASS_LEDS, Controller
 from trispike.hdl.array.front_end import PINS
 from trispike.hdl.array.timebase import Timebase
-from trispike.hdl.link import Link
-from trispike.hdl.ports import BYTES, Unit, drive
+from trispike.hdl.lib.ports import BYTES, Unit, drive
+from trispike.hdl.link.server import Link
 from trispike.hdl.system import make_core
 from trispike.hdl.target import Target
 from trispike.model.array.layout import Layout

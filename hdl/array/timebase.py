@@ -5,7 +5,7 @@ from typing import Any
 from amaranth import Module, Mux
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.ports import Unit
+from trispike.hdl.lib.ports import Unit
 from trispike.model.array.circuit import LEAST_CLOCK_HZ, TICK_S
 from trispike.support.errors import InputError
 

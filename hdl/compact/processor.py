@@ -9,8 +9,8 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.compact.assembler import REGISTERS, Assembler, Op
-from trispike.hdl.ports import HOST, LOADED_PREFIX, PROBE, Unit, drive
-from trispike.hdl.random import mix
+from trispike.hdl.lib.ports import HOST, LOADED_PREFIX, PROBE, Unit, drive
+from trispike.hdl.network.random import mix
 from trispike.model.plan.protocol import MAX_CYCLES, VALUE_BITS
 
 MEMORY_WORDS = 1 << 15  # the four SPRAMs of an iCE40UP5K

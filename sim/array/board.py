@@ -9,9 +9,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from trispike.hdl.array.system import ArraySystem
+from trispike.hdl.lib.verilog import rtlil_to_verilog, to_rtlil
 from trispike.hdl.system import TOP
 from trispike.hdl.target import Target
-from trispike.hdl.verilog import rtlil_to_verilog, to_rtlil
 from trispike.model.array.analog import Analog
 from trispike.model.array.circuit import TICK_S, ticks_of
 from trispike.model.array.section import ArraySection

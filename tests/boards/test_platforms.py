@@ -9,7 +9,7 @@ from draws import SMALL
 from trispike.boards.catalogue import board_of, target_of
 from trispike.boards.top import Top, status_leds
 from trispike.boards.usb_serial import check_baud
-from trispike.hdl.serial_system import SerialSystem
+from trispike.hdl.link.serial_system import SerialSystem
 from trispike.hdl.system import System
 from trispike.model.design.file import load_design
 from trispike.support.errors import InputError

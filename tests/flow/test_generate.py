@@ -12,7 +12,7 @@ import pytest
 from command import error, overrides, result
 from draws import SMALL, with_planted_fault
 
-from trispike.hdl.yowasp import yosys_output
+from trispike.hdl.lib.yowasp import yosys_output
 from trispike.model.network.file import load_network
 from trispike.model.plan.quantise import quantise
 from trispike.sim.simulators import search_path

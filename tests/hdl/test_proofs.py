@@ -10,17 +10,18 @@ from draws import small_design
 from proofs import Proof
 
 from trispike.boards.catalogue import target_of
-from trispike.hdl import dense_layer, frames, lanes, rule, sweeper
-from trispike.hdl.axi import system as axi
-from trispike.hdl.core import Core
-from trispike.hdl.encoder import RateEncoder
-from trispike.hdl.intake import Intake
-from trispike.hdl.pipeline import Pipeline, Staged
-from trispike.hdl.ports import settings
-from trispike.hdl.queue import StepQueue
-from trispike.hdl.reporter import Reporter
-from trispike.hdl.request_queue import RequestQueue
-from trispike.hdl.unpacker import Unpacker
+from trispike.hdl.lib.pipeline import Pipeline, Staged
+from trispike.hdl.lib.ports import settings
+from trispike.hdl.link import frames
+from trispike.hdl.link.axi import system as axi
+from trispike.hdl.link.request_queue import RequestQueue
+from trispike.hdl.network import dense_layer, lanes, rule, sweeper
+from trispike.hdl.network.core import Core
+from trispike.hdl.network.encoder import RateEncoder
+from trispike.hdl.network.intake import Intake
+from trispike.hdl.network.queue import StepQueue
+from trispike.hdl.network.reporter import Reporter
+from trispike.hdl.network.unpacker import Unpacker
 from trispike.model.plan.protocol import BUFFER_ITEMS, FRAME_END
 from trispike.model.plan.quantise import quantise
 from trispike.model.plan.structure import STEP_BITS, RuleShape

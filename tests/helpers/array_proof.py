@@ -16,7 +16,7 @@ from amaranth.back import rtlil
 from amaranth.hdl import Assert, Assume
 
 from trispike.hdl.array.loader import frames_of, switches_of
-from trispike.hdl.yowasp import compiled_tool
+from trispike.hdl.lib.yowasp import compiled_tool
 from trispike.model.array.ports import Reading
 
 SCRIPT = """

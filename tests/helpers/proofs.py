@@ -7,7 +7,7 @@ from amaranth.back import rtlil
 from amaranth.hdl import Assert, Assume
 from amaranth.lib.wiring import In
 
-from trispike.hdl.yowasp import yosys_output
+from trispike.hdl.lib.yowasp import yosys_output
 
 TIME_LIMIT_S = 400
 # YoWASP has no ABC program, but its Yosys runs any ABC script while it maps some gate.

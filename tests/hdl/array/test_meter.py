@@ -56,7 +56,7 @@ async def readings(dut):
 
 def test_an_independent_peer_understands_the_meter(tmp_path, monkeypatch):
     from trispike.hdl.array.meter import Meter
-    from trispike.hdl.verilog import to_verilog
+    from trispike.hdl.lib.verilog import to_verilog
     from trispike.model.array.circuit import Circuit
     from trispike.model.array.section import ArraySection
     from trispike.sim.cocotb_run import simulator_environment

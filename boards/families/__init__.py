@@ -1,0 +1,1 @@
+"""The FPGA families: their resources, PLLs and tools."""

@@ -1,0 +1,87 @@
+"""Lattice's ECP5: its PLL and its tools."""
+
+from typing import Any
+
+from amaranth import ClockSignal, Instance, Module, Signal
+
+from trispike.boards.board import Family, Resources
+from trispike.hdl.lib.ports import NO_COLLISIONS, pin
+from trispike.hdl.system import TOP
+
+VCO_RANGE_HZ = (400e6, 800e6)
+DIVIDERS = range(1, 129)
+SIZES = {  # in thousands of LUTs
+    12: Resources(block_rams=32, multipliers=28, luts=12_144),
+    25: Resources(block_rams=56, multipliers=28, luts=24_288),
+    45: Resources(block_rams=108, multipliers=72, luts=43_848),
+    85: Resources(block_rams=208, multipliers=156, luts=83_640),
+}
+CHIPS = {
+    f"LFE5{kind}-{size}F": (f"--{option}{size}k", resources)
+    for kind, option in {"U": "", "UM": "um-", "UM5G": "um5g-"}.items()
+    for size, resources in SIZES.items()
+}
+
+
+def package_arguments(platform: Any) -> str:
+    kind, pins = platform.package[:2].upper(), platform.package[2:]
+    name = {"BG": "CABGA", "MG": "CSFBGA", "TG": "TQFP"}.get(kind, kind)
+    return f"--package {name}{pins} --speed {platform.speed}"
+
+
+def clocks(crystal_hz: float) -> dict[float, tuple[int, int]]:
+    low_hz, high_hz = VCO_RANGE_HZ
+    multiples = [n for n in DIVIDERS if low_hz <= n * crystal_hz <= high_hz]
+    # Of settings with equal rates the last one stays: the nearest to the oscillator's middle.
+    multiples.sort(key=lambda n: -abs(2 * n * crystal_hz - low_hz - high_hz))
+    return {crystal_hz * n / divider: (n, divider) for n in multiples for divider in DIVIDERS}
+
+
+def add_pll(m: Module, crystal: Any, setting: tuple[int, int], locked: Signal) -> None:
+    (multiple, divider), feedback = setting, Signal()
+    m.submodules.pll = Instance(
+        "EHXPLLL",
+        # The loop filter as Project Trellis's ecppll sets it.
+        a_ICP_CURRENT="12",
+        a_LPF_RESISTOR="8",
+        a_MFG_ENABLE_FILTEROPAMP="1",
+        a_MFG_GMCREF_SEL="2",
+        p_CLKI_DIV=1,
+        p_CLKFB_DIV=1,
+        p_FEEDBK_PATH="CLKOP",
+        p_CLKOP_ENABLE="ENABLED",
+        p_CLKOP_DIV=multiple,
+        p_CLKOP_CPHASE=multiple - 1,
+        p_CLKOS_ENABLE="ENABLED",
+        p_CLKOS_DIV=divider,
+        p_CLKOS_CPHASE=divider - 1,
+        i_CLKI=pin(m, "crystal", "i", crystal),
+        i_CLKFB=feedback,
+        i_RST=0,
+        i_STDBY=0,
+        o_CLKOP=feedback,
+        o_CLKOS=ClockSignal(),
+        o_LOCK=locked,
+    )
+
+
+ECP5 = Family(
+    CHIPS,
+    package_arguments,
+    usual_clock_hz=75e6,
+    compact=False,
+    clocks=clocks,
+    add_pll=add_pll,
+    synthesis={"script_after_read": NO_COLLISIONS},
+    router="nextpnr_ecp5",
+    router_arguments=f"--lpf {TOP}.lpf --textcfg routed",
+    packer="ecppack",
+    packer_arguments="--compress --input routed --bit bitstream",
+    suffix=".bit",
+    cells={
+        "luts": "TRELLIS_COMB",
+        "flip_flops": "TRELLIS_FF",
+        "block_rams": "DP16KD",
+        "multipliers": "MULT18X18D",
+    },
+)

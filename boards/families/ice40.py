@@ -1,0 +1,80 @@
+"""Lattice's iCE40 UltraPlus: its PLL and its tools."""
+
+from typing import Any
+
+from amaranth import ClockSignal, Instance, Module, Signal
+
+from trispike.boards.board import Family, Resources
+from trispike.hdl.lib.ports import NO_COLLISIONS, NO_INITIAL_CONTENTS, pin
+from trispike.hdl.system import TOP
+
+VCO_RANGE_HZ = (533e6, 1066e6)
+OUTPUT_RANGE_HZ = (16e6, 275e6)
+REFERENCE_RANGE_HZ = (10e6, 17e6)  # with the loop filter as it is set here
+UP5K = Resources(block_rams=30, multipliers=8, luts=5280, spram_bytes=128 << 10)
+
+
+def clocks(crystal_hz: float) -> dict[float, tuple[int, int] | None]:
+    """The crystal's own rate needs no PLL."""
+    return {crystal_hz: None} | {
+        crystal_hz * multiple / 2**shift: (multiple, shift)
+        for multiple in range(1, 129)
+        for shift in range(1, 7)
+        if REFERENCE_RANGE_HZ[0] <= crystal_hz < REFERENCE_RANGE_HZ[1]
+        and VCO_RANGE_HZ[0] <= crystal_hz * multiple <= VCO_RANGE_HZ[1]
+        and OUTPUT_RANGE_HZ[0] <= crystal_hz * multiple / 2**shift <= OUTPUT_RANGE_HZ[1]
+    }
+
+
+def add_pll(m: Module, crystal: Any, setting: tuple[int, int] | None, locked: Signal) -> None:
+    if setting is None:
+        m.d.comb += [ClockSignal().eq(pin(m, "crystal", "i", crystal)), locked.eq(1)]
+        return
+    multiple, shift = setting
+    m.submodules.pll = Instance(
+        "SB_PLL40_PAD",
+        p_FEEDBACK_PATH="SIMPLE",
+        p_DIVR=0,
+        p_DIVF=multiple - 1,
+        p_DIVQ=shift,
+        p_FILTER_RANGE=1,
+        i_PACKAGEPIN=crystal.io,
+        i_RESETB=1,
+        i_BYPASS=0,
+        o_PLLOUTGLOBAL=ClockSignal(),
+        o_LOCK=locked,
+    )
+
+
+SYNTHESIS_OPTIONS = "-dsp -spram -device u"
+ICE40 = Family(
+    chips={"iCE40UP5K": ("--up5k", UP5K)},
+    package_arguments=lambda platform: f"--package {platform.package.lower()}",
+    usual_clock_hz=12e6,
+    compact=True,
+    clocks=clocks,
+    add_pll=add_pll,
+    # SPRAM has no initial contents.
+    synthesis={
+        "script_after_read": f"{NO_COLLISIONS}; {NO_INITIAL_CONTENTS}",
+        "synth_opts": f"{SYNTHESIS_OPTIONS} -run :map_ram",
+        # Yosys 0.71 reorders a block RAM's contents by exclusive or, so that an undefined bit
+        # wipes out a defined one. They are set to zero before that step.
+        "script_after_synth": (
+            "memory_libmap -lib +/ice40/brams.txt -lib +/ice40/spram.txt; "
+            "setundef -zero -params t:$__ICE40_RAM4K_; "
+            f"synth_ice40 {SYNTHESIS_OPTIONS} -run map_ram:"
+        ),
+    },
+    router="nextpnr_ice40",
+    router_arguments=f"--pcf {TOP}.pcf --asc routed",
+    packer="icepack",
+    packer_arguments="routed bitstream",
+    suffix=".bin",
+    cells={
+        "luts": "ICESTORM_LC",
+        "block_rams": "ICESTORM_RAM",
+        "multipliers": "ICESTORM_DSP",
+        "sprams": "ICESTORM_SPRAM",
+    },
+)

@@ -1,0 +1,1 @@
+"""Parts and tools that know no network."""

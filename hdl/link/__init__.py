@@ -1,0 +1,1 @@
+"""The ways to a host: frames over a UART, and AXI."""

@@ -1,0 +1,67 @@
+"""The core with tokens and results on AXI4-Stream, and its registers and state on AXI4-Lite."""
+
+from typing import Any
+
+from amaranth import ClockDomain, ClockSignal, Module, ResetSignal, Signal
+from amaranth.lib import wiring
+from amaranth.lib.fifo import SyncFIFO
+from amaranth.lib.wiring import In, Out
+
+from trispike.hdl.lib.ports import Unit, bundle, drive
+from trispike.hdl.link.axi.lite import LiteBridge, lite_port
+from trispike.hdl.system import TOP, make_core
+from trispike.hdl.target import Target
+from trispike.model.plan.protocol import VALUE_BITS, Token
+from trispike.model.plan.registers import WORD_BITS
+
+AXI_TOP = f"{TOP}_axi"
+
+
+def stream_port(**more: int) -> wiring.Signature:
+    return wiring.Signature({**bundle(tdata=WORD_BITS, tvalid=1, **more).members, "tready": In(1)})
+
+
+class AxiSystem(Unit):
+    """No output depends on an input within a cycle, as AXI demands."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        super().__init__(
+            {
+                "aclk": In(1),
+                "aresetn": In(1),
+                "s_axis": In(stream_port()),
+                "m_axis": Out(stream_port(tlast=1)),
+                "s_axil": In(lite_port(target)),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.domains.sync = ClockDomain(local=True)
+        m.d.comb += [ClockSignal().eq(self.aclk), ResetSignal().eq(~self.aresetn)]
+        m.submodules.core = core = make_core(self.target)
+        m.submodules.lite = lite = LiteBridge(self.target)
+        m.submodules.tokens = tokens = SyncFIFO(width=WORD_BITS, depth=2)
+        host, source, sink = core.host, self.s_axis, self.m_axis
+        wiring.connect(m, wiring.flipped(self.s_axil), lite.axi)
+        wiring.connect(m, lite.bus, host.bus)
+        wiring.connect(m, host.answer, lite.answer)
+        wiring.connect(m, tokens.r_stream, host.tokens)
+
+        # A sample that has begun is always taken to its end.
+        is_open = Signal()
+        with m.If(source.tvalid & source.tready):
+            with m.If(source.tdata[VALUE_BITS:] == Token.BEGIN):
+                m.d.sync += is_open.eq(1)
+            with m.Elif(source.tdata == Token.END.of()):
+                m.d.sync += is_open.eq(0)
+        m.d.comb += [
+            source.tready.eq(tokens.w_rdy & ~lite.busy & (is_open | ~lite.hold)),
+            *drive(tokens, w_en=source.tvalid & source.tready, w_data=source.tdata),
+            *drive(lite, in_sample=host.in_sample, token_waits=tokens.r_rdy),
+            *drive(sink, tdata=host.results.payload, tvalid=host.results.valid),
+            sink.tlast.eq(host.results.payload[VALUE_BITS:] == Token.CLASS),
+            host.results.ready.eq(sink.tready),
+        ]
+        return m

@@ -1,0 +1,69 @@
+"""A UART with eight data bits, no parity and one stop bit."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Signal
+from amaranth.lib.cdc import FFSynchronizer
+from amaranth.lib.wiring import In, Out
+
+from trispike.hdl.lib.ports import BYTES, Unit, drive
+from trispike.support.errors import InputError
+
+MIN_CYCLES_PER_BIT = 8
+MAX_RATE_ERROR = 0.02
+
+
+def cycles_per_bit(clock_hz: float, baud: int) -> int:
+    cycles = round(clock_hz / baud)
+    if cycles < MIN_CYCLES_PER_BIT or abs(clock_hz / cycles / baud - 1) > MAX_RATE_ERROR:
+        raise InputError(
+            f"hardware.baud = {baud} cannot be made within {MAX_RATE_ERROR:.0%} from a "
+            f"{clock_hz / 1e6:g} MHz clock; any rate up to {clock_hz * 2 * MAX_RATE_ERROR:.0f} can"
+        )
+    return cycles
+
+
+class Uart(Unit):
+    """`received` is valid for one cycle: the receiver does not wait."""
+
+    def __init__(self, clock_hz: float, baud: int) -> None:
+        self.period = cycles_per_bit(clock_hz, baud)
+        super().__init__(
+            {"rx": In(1, init=1), "tx": Out(1, init=1), "received": Out(BYTES), "send": In(BYTES)}
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        self._receive(m)
+        self._transmit(m)
+        return m
+
+    def _receive(self, m: Module) -> None:
+        line, was_high = Signal(init=1), Signal()
+        m.submodules.synchroniser = FFSynchronizer(self.rx, line, init=1)
+        wait, left, shifted = Signal(range(self.period)), Signal(range(11)), self.received.payload
+        m.d.sync += [was_high.eq(line), self.received.valid.eq(0), wait.eq(wait - 1)]
+        with m.If(left == 0):
+            with m.If(was_high & ~line):
+                m.d.sync += [left.eq(10), wait.eq(self.period // 2 - 1)]
+        with m.Elif(wait == 0):
+            m.d.sync += [left.eq(left - 1), wait.eq(self.period - 1)]
+            with m.If(left == 1):
+                m.d.sync += self.received.valid.eq(line)  # a byte without its stop bit is dropped
+            with m.Elif((left == 10) & line):
+                m.d.sync += left.eq(0)  # a glitch, not a start bit
+            with m.Else():
+                m.d.sync += shifted.eq(Cat(shifted[1:], line))
+
+    def _transmit(self, m: Module) -> None:
+        wait, left, shifted = Signal(range(self.period)), Signal(range(10)), Signal(8)
+        with m.If(wait != 0):
+            m.d.sync += wait.eq(wait - 1)
+        with m.Elif(left != 0):
+            m.d.sync += Cat(self.tx, shifted).eq(Cat(shifted, 1))
+            m.d.sync += [left.eq(left - 1), wait.eq(self.period - 1)]
+        with m.Else():
+            m.d.comb += drive(self.send, ready=1)
+            with m.If(self.send.valid):
+                m.d.sync += [self.tx.eq(0), shifted.eq(self.send.payload)]
+                m.d.sync += [left.eq(9), wait.eq(self.period - 1)]

@@ -1,0 +1,38 @@
+"""Turns each PAIR token into two PIXEL tokens, and passes the others on."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib.wiring import In, Out
+
+from trispike.hdl.lib.ports import WORDS, Unit, drive
+from trispike.model.plan.protocol import VALUE_BITS, Token
+from trispike.model.plan.structure import PIXEL_BITS
+
+
+class Unpacker(Unit):
+    def __init__(self) -> None:
+        super().__init__({"packed": In(WORDS), "tokens": Out(WORDS)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        packed, tokens = self.packed, self.tokens
+        kind, value = packed.payload[VALUE_BITS:], packed.payload[:VALUE_BITS]
+        previous = Signal(VALUE_BITS - PIXEL_BITS)  # the last pixel's index
+        second, has_second = Signal(VALUE_BITS // 2), Signal()
+        half = Mux(has_second, second, value[: len(second)])
+        index = (previous + half[PIXEL_BITS:] + 1)[: len(previous)]
+
+        free = ~tokens.valid | tokens.ready
+        m.d.comb += packed.ready.eq(free & ~has_second)
+        with m.If(free):
+            m.d.sync += drive(tokens, valid=has_second | packed.valid, payload=packed.payload)
+            with m.If(has_second | packed.valid & (kind == Token.PAIR)):
+                m.d.sync += tokens.payload.eq(Token.PIXEL.of() | Cat(half[:PIXEL_BITS], index))
+                m.d.sync += [previous.eq(index), has_second.eq(~has_second)]
+                m.d.sync += second.eq(value[len(second) :])
+            with m.Elif(packed.valid & (kind == Token.PIXEL)):
+                m.d.sync += previous.eq(value[PIXEL_BITS:])
+            with m.Elif(packed.valid & (kind == Token.BEGIN)):
+                m.d.sync += previous.eq(-1)
+        return m

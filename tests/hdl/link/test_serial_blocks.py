@@ -1,0 +1,159 @@
+"""The frames, the UART, and the whole top level at its two pins."""
+
+import numpy as np
+import pytest
+from blocks import PERIOD_NS, run_bench
+from cocotb.task import bridge, resume
+from cocotb.triggers import Timer
+from cocotbext.uart import UartSink, UartSource
+from draws import assert_runs_as_the_model, small_design
+
+from trispike.boards.catalogue import target_of
+from trispike.hdl.link.frames import FrameReceiver, FrameSender
+from trispike.hdl.link.serial_system import SerialSystem
+from trispike.hdl.link.uart import Uart, cycles_per_bit
+from trispike.hdl.system import System
+from trispike.host.driver import Driver
+from trispike.host.frames import Frame, pack
+from trispike.model.network.samples import Learn, Sample
+from trispike.model.plan.quantise import quantise
+from trispike.sim.stimuli import random_state
+from trispike.support.errors import InputError, RunError
+
+CLOCK_HZ = 1e9 / PERIOD_NS
+AWKWARD = np.array([0xC0DBC0DB, 0xDCDDDBDC, 0, 0xFFFFFFFF, 0xC0], np.uint32)
+
+
+def header_of(frame):
+    return (
+        frame.sequence
+        | frame.code << 8
+        | frame.item_bytes << 16
+        | frame.length << 24
+        | frame.argument << 40
+    )
+
+
+async def receiver_bench(block):
+    items = block.collect("item", "data")
+    block.set(listen=1)
+
+    async def accepted(data):
+        items.clear()
+        await block.send("bytes", data[:-1])
+        await block.send("bytes", data[-1:], idle=0)
+        return block.received
+
+    for width in (1, 2, 3, 4):
+        frame = Frame(0xC0, 2, width, 5, 0xDB00C0DB, AWKWARD & np.uint32(256**width - 1))
+        data = pack(frame)
+        for place in block.random.sample(range(1, len(data) - 1), 6):
+            assert not await accepted(data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :])
+            assert not await accepted(data[:place] + data[place + 1 :])
+        await block.send("bytes", data[:12])
+        assert await accepted(data)
+        assert (block.header, items[-block.stored :][:5]) == (
+            header_of(frame),
+            frame.items.tolist(),
+        )
+    assert not await accepted(pack(Frame(1, 2, 1, 17, 0, np.arange(17, dtype=np.uint32))))
+    block.set(listen=0)
+    assert not await accepted(data)
+
+
+def test_receiver_takes_only_whole_frames(tmp_path):
+    run_bench(tmp_path, FrameReceiver(16), receiver_bench)
+
+
+async def sender_bench(block):
+    sent = block.collect("bytes")
+    for width, count in ((1, 5), (4, 5), (3, 0)):
+        frame = Frame(0xDB, 3, width, count, 0xC0C0, AWKWARD[:count])
+        await block.pulse("send", header=header_of(frame))
+        while block.busy:
+            block.set(item=AWKWARD[block.position % 5])
+            await block.tick()
+        assert bytes(sent) == pack(frame)
+        sent.clear()
+
+
+def test_sender_matches_the_hosts_framing(tmp_path):
+    run_bench(tmp_path, FrameSender(), sender_bench)
+
+
+async def uart_bench(block):
+    received, data = block.collect("received", stall=0), bytes([0, 255, 0x55, 0xC0, 1, 128])
+    await block.tick(5)
+    block.set(rx=0)
+    await block.tick(3)  # a glitch
+    block.set(rx=1)
+    await block.tick(40)
+    for error in (0.975, 1.025):
+        source, sink = (
+            kind(pin, baud=int(4e6 * error))
+            for kind, pin in ((UartSource, block.top.rx), (UartSink, block.top.tx))
+        )
+        source.write_nowait(data)
+        await block.send("send", data)
+        await block.tick(400)
+        assert bytes(received) == bytes(sink.read_nowait()) == data
+        received.clear()
+
+
+def test_uart_talks_to_a_peer_that_is_off_its_rate(tmp_path):
+    run_bench(tmp_path, Uart(CLOCK_HZ, 4_000_000), uart_bench)
+
+
+def test_uart_refuses_a_rate_that_it_cannot_make():
+    with pytest.raises(InputError, match=r"hardware\.baud"):
+        cycles_per_bit(25e6, 3_000_000)
+
+
+class Pins:
+    name = "the pins"
+
+    def __init__(self, block, baud):
+        self.source, self.sink = (
+            UartSource(block.top.rx, baud=baud),
+            UartSink(block.top.tx, baud=baud),
+        )
+        self.source.log.setLevel("WARNING")
+        self.sink.log.setLevel("WARNING")
+
+    @resume
+    async def write(self, data):
+        self.source.write_nowait(data)
+
+    @resume
+    async def read(self):
+        for _ in range(100):
+            if not self.sink.empty():
+                break
+            await Timer(200 * PERIOD_NS, "ns")
+        return bytes(self.sink.read_nowait())
+
+
+async def pins_bench(block, design):
+    pins, state = Pins(block, int(CLOCK_HZ / 8)), random_state(design, 0)
+    samples = [Sample(np.array([200, 0, 90], np.uint8), n, Learn.BOTH, n % 2) for n in range(3)]
+    await pins.source.write(b"\xc0half a frame")
+    driver = await bridge(Driver)(pins, quantise(design), state)
+    responses = await bridge(assert_runs_as_the_model)(driver, design, state, samples)
+    assert all(len(response.spikes) for response in responses) and not driver.link.retries
+    await block.reset()
+    with pytest.raises(RunError, match="was reset"):
+        await bridge(driver.present_all)(samples)
+
+
+def test_top_level_learns_through_its_uart_pins(tmp_path):
+    sizes = {
+        "network__inputs": 3,
+        "network__neurons": 2,
+        "network__classes": 2,
+        "encoder__steps": 3,
+    }
+    design = small_design(
+        **sizes, network__step_s=0.3, network__table_steps=4, neuron__threshold=0.5
+    )
+    system = SerialSystem(System(target_of(design)), CLOCK_HZ, int(CLOCK_HZ / 8))
+    run_bench(tmp_path, system, pins_bench, design)

@@ -1,0 +1,158 @@
+"""The random numbers, the rule and the synapse, one item a cycle, against the model."""
+
+import numpy as np
+import pytest
+from amaranth import Module, signed
+from amaranth.lib.wiring import In, Out
+from blocks import run_bench
+from draws import small_design
+
+from trispike.hdl.lib.pipeline import Pipeline, Staged, flag
+from trispike.hdl.lib.ports import ACCESS, Unit, loaded_table, settings
+from trispike.hdl.network import random as hdl_random
+from trispike.hdl.network import rule as hdl_rule
+from trispike.hdl.network import synapse as hdl_synapse
+from trispike.model.network import rule, synapse
+from trispike.model.network.random import random_word
+from trispike.model.plan.quantise import quantise
+from trispike.model.plan.registers import Registers, Window
+from trispike.model.plan.structure import STEP_BITS
+
+
+class Datapath(Unit):
+    """Gives ports to a function that builds a pipeline."""
+
+    def __init__(self, structure, build, **inputs):
+        self.structure, self.build = structure, build
+        super().__init__(
+            {
+                "registers": In(settings(structure, *Registers._fields)),
+                "access": In(ACCESS),
+                "go": In(1),
+                **{name: In(shape) for name, shape in inputs.items()},
+                "out_valid": Out(1),
+                "out_first": Out(96),
+                "out_second": Out(96),
+            }
+        )
+
+    def elaborate(self, platform):
+        m = Module()
+        m.submodules.pipe = pipe = Pipeline()
+        results = self.build(m, pipe, self)
+        stage = max(result.stage for result in results)
+        m.d.comb += self.out_valid.eq(pipe.at(flag(self.go), stage))
+        for port, result in zip((self.out_first, self.out_second), [*results, 0], strict=False):
+            m.d.comb += port.eq(pipe.at(result, stage))
+        return m
+
+
+async def datapath_bench(block, setup, batches):
+    """Each batch has the inputs that hold still, and (inputs, results) for each item."""
+    block.set_registers(setup.registers)
+    await block.load(setup.structure, setup.tables._asdict())
+    outputs = block.collect("out", "first", "second")
+    for held, items in batches:
+        block.set(**held)
+        await block.pulse("go")
+        await block.reset()  # which must drop that item
+        for inputs, _ in items:
+            await block.pulse("go", **inputs)
+            await block.tick(block.random.choice([0, 0, 0, 2]))
+        await block.tick(40)
+        assert outputs == [tuple(int(value) % 2**96 for value in wanted) for _, wanted in items]
+        outputs.clear()
+
+
+def test_random_words_and_wide_products(tmp_path):
+    setup, draw = (
+        quantise(small_design(training__seed=0xDEADBEEF)),
+        np.random.default_rng(0).integers,
+    )
+
+    def build(m, pipe, ports):
+        counters = [Staged(port) for port in (ports.step, ports.source, ports.target)]
+        word = hdl_random.random_word(pipe, ports.registers.seed, 2, ports.number, *counters)
+        return word, pipe.multiply("product", Staged(ports.left), Staged(ports.right))
+
+    items, number = [], 0xABCDEF1
+    for _ in range(200):
+        step, source, target, right = (int(draw(1 << bits)) for bits in (24, 15, 13, 35))
+        left = int(draw(-(1 << 39), 1 << 39))
+        inputs = {"step": step, "source": source, "target": target, "left": left, "right": right}
+        items.append(
+            (inputs, (random_word(0xDEADBEEF, 2, number, step, source, target), left * right))
+        )
+    ports = {"number": 28, "step": 24, "source": 15, "target": 13, "left": signed(40), "right": 35}
+    block = Datapath(setup.structure, build, **ports)
+    run_bench(tmp_path, block, datapath_bench, setup, [({"number": number}, items)])
+
+
+@pytest.mark.parametrize(
+    "keys", [{}, {"device__name": "li-inse", "device__interval_steps": 16, "network__step_s": 0.04}]
+)
+def test_rule(tmp_path, keys):
+    setup, random = quantise(small_design(**keys)), np.random.default_rng(0)
+    (structure, registers, tables), step = setup, 1_000_000
+    shape, bits = structure.rule, hdl_rule.history_bits(structure)
+
+    def build(m, pipe, p):
+        return hdl_rule.apply_rule(
+            m,
+            pipe,
+            structure,
+            p.registers,
+            p.access,
+            p.step,
+            p.on_post,
+            Staged(p.pre),
+            Staged(p.post),
+        )
+
+    def packed(history):
+        last, fast, slow = history.item()
+        return last | fast << STEP_BITS | slow << STEP_BITS + shape.trace_bits
+
+    batches = []
+    for on_post, ask, own in ((0, rule.on_pre, "pre"), (1, rule.on_post, "post")):
+        items = []
+        for _ in range(200):
+            histories = np.zeros(2, rule.HISTORY)
+            histories["last"] = step - random.choice([0, 1, 2, 3, 9, 15, 62, 63, 64, 99_999], 2)
+            histories["fast"], histories["slow"] = random.integers(
+                1 << shape.trace_bits, size=(2, 2)
+            )
+            inputs = {"pre": packed(histories[0]), "post": packed(histories[1])}
+            request = ask(shape, registers, tables, step, *histories)
+            decays = (getattr(tables, f"{own}_{speed}") for speed in ("fast", "slow"))
+            rule.record_spike(shape, registers, *decays, step, histories[on_post])
+            items.append((inputs, (request, packed(histories[on_post]))))
+        assert len({request for _, (request, _) in items}) > 5
+        batches.append(({"step": step, "on_post": on_post}, items))
+    block = Datapath(structure, build, step=24, on_post=1, pre=bits, post=bits)
+    run_bench(tmp_path, block, datapath_bench, setup, batches)
+
+
+@pytest.mark.parametrize("device", ["", "seo-wse2", "seo-hybrid"])
+def test_synapse(tmp_path, device):
+    setup, random = (
+        quantise(small_design(device__name=device, device__readout=False)),
+        np.random.default_rng(0),
+    )
+    setup = setup._replace(registers=setup.registers._replace(cycle_spread=200))
+    structure, registers, tables = setup
+    shape = structure.synapse
+
+    def build(m, pipe, p):
+        deltas = loaded_table(m, structure, Window.SYNAPSE_DELTAS, p.access) if device else None
+        operands = (Staged(port) for port in (p.state, p.request, p.word))
+        return [hdl_synapse.updated(pipe, shape, p.registers, deltas, *operands)]
+
+    items = []
+    for _ in range(600):
+        state, word = int(random.integers(1 << shape.state_bits)), int(random.integers(1 << 32))
+        request = int(random.integers(-(1 << 22), 1 << 22) >> random.integers(23))
+        new = synapse.updated(shape, registers, tables.synapse_deltas, state, request, word)
+        items.append(({"state": state, "request": request, "word": word}, (new, 0)))
+    block = Datapath(structure, build, state=shape.state_bits, request=signed(23), word=32)
+    run_bench(tmp_path, block, datapath_bench, setup, [({}, items)])
