@@ -8,8 +8,8 @@ from amaranth.build import Attrs, Pins, Resource
 from amaranth.lib import io
 
 from trispike.boards.build import Build, build_top
-from trispike.boards.capacity import check_fits
-from trispike.boards.catalogue import board_of, target_of
+from trispike.boards.catalogue import board_of
+from trispike.boards.refusal import checked_target
 from trispike.boards.top import Top
 from trispike.hdl.array.system import ArraySystem
 from trispike.hdl.link.serial_system import SerialSystem
@@ -87,14 +87,13 @@ def build_array(
     board, carried = board_of(design, board_name), None
     if board.name not in WIRINGS:
         raise InputError(f"the array's front end has pins only on the {' and the '.join(WIRINGS)}")
-    target = target_of(design, board)
-    check_fits(target, board)
+    target = checked_target(design, board)
     if network:
-        setup = quantise(network.design)
-        if setup.structure != target.structure:
+        plan = quantise(network.design)
+        if plan.structure != target.structure:
             raise InputError("the network was trained for another structure than this design's")
         layout = Layout(design.array, target.structure)
-        carried = carried_words(layout, setup, network.state, network.history.class_names)
+        carried = carried_words(layout, plan, network.state, network.history.class_names)
     system = ArraySystem(target, design.array, carried)
 
     def attach(m: Module, platform: Any, _: SerialSystem) -> None:

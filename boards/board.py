@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from trispike.hdl.lib.tally import Ram
 from trispike.support.errors import InputError
 
 CLOCK_TOLERANCE = 1e-3
@@ -13,6 +14,14 @@ class Resources(NamedTuple):
     multipliers: int
     luts: int
     spram_bytes: int = 0
+
+
+class SmallRam(NamedTuple):
+    """A memory that is not in block RAM."""
+
+    price: float
+    """In the units by which synthesis chooses."""
+    luts: float
 
 
 class Family(NamedTuple):
@@ -36,6 +45,13 @@ class Family(NamedTuple):
     suffix: str
     cells: dict[str, str]
     """nextpnr's name for each resource."""
+    ram_shapes: tuple[tuple[int, int], ...]
+    """The depths and widths that a block RAM can have."""
+    block_ram_price: float
+    small_ram: Callable[[Ram], SmallRam]
+    multiplier_bits: int
+    luts_per_bit: dict[str, float]
+    """For each kind of logic in a tally. Fitted to builds of the presets and of other designs."""
 
 
 class Board(NamedTuple):

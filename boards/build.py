@@ -10,8 +10,9 @@ from typing import NamedTuple
 from amaranth.build import ResourceError
 
 from trispike.boards.board import Board
-from trispike.boards.capacity import check_fits, weight_block_rams
-from trispike.boards.catalogue import board_of, target_of
+from trispike.boards.capacity import estimate
+from trispike.boards.catalogue import board_of
+from trispike.boards.refusal import checked_target
 from trispike.boards.top import Top, status_leds
 from trispike.hdl.lib.yowasp import run_tool
 from trispike.hdl.link.serial_system import SerialSystem
@@ -37,12 +38,13 @@ class Build(NamedTuple):
 def build(design: Design, folder: str | Path, board: str | None = None) -> Build:
     """Leaves the tools' logs in `folder`, and the bitstream only if it meets timing."""
     chosen = board_of(design, board)
-    target = target_of(design, chosen)
-    check_fits(target, chosen)
+    target = checked_target(design, chosen)
     chosen.pll_setting(target.clock_hz)
     system = SerialSystem(System(target), target.clock_hz, target.baud)
     top = Top(chosen, target.clock_hz, system, status_leds)
-    return build_top(top, Path(folder), least_block_rams=weight_block_rams(target))
+    # Far fewer than were counted would mean that synthesis has lost the design's memories.
+    least_block_rams = estimate(target, chosen).block_rams // 2
+    return build_top(top, Path(folder), least_block_rams)
 
 
 def check_build_outputs(board: Board, folder: Path) -> None:

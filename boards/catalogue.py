@@ -1,21 +1,18 @@
 """The boards, and how a design is laid onto one."""
 
-import math
-
 from amaranth_boards.icebreaker import ICEBreakerPlatform
 from amaranth_boards.ulx3s import ULX3S_85F_Platform
 
 from trispike.boards.board import Board
 from trispike.boards.capacity import fits
+from trispike.boards.lanes import lane_choices
 from trispike.boards.platforms import board_from, users_board
-from trispike.hdl.target import Target
+from trispike.hdl.target import Lanes, Target
 from trispike.model.design.keys import Design
 from trispike.model.plan.quantise import quantise
 from trispike.support.errors import InputError, suggest
 
-MOST_CHOSEN_LANES = 130  # more do not place in reasonable time
-# A device array sets the pace, so that more would gain nothing.
-MOST_ARRAY_LANES, FASTEST_ARRAY_CLOCK_HZ = 4, 25e6
+FASTEST_ARRAY_CLOCK_HZ = 25e6  # a device array sets the pace, so that more would gain nothing
 BOARDS = {
     board.name: board
     for board in (
@@ -39,22 +36,28 @@ def board_of(design: Design, name: str | None = None) -> Board:
 
 
 def target_of(design: Design, board: Board | None = None) -> Target:
-    """Fills in what the design leaves to the board."""
+    """Fills in what the design leaves to the board: the most lanes that fit, or else the most."""
     board = board or board_of(design)
-    hardware, structure = design.hardware, quantise(design).structure
-    most_lanes, usual_hz = MOST_CHOSEN_LANES, board.default_clock_hz
+    choices = _targets(design, board)
+    if len(choices) == 1:
+        return choices[0]
+    return next((each for each in choices if fits(each, board, design.array)), choices[0])
+
+
+def smallest_target(design: Design, board: Board) -> Target:
+    return _targets(design, board)[-1]
+
+
+def _targets(design: Design, board: Board) -> list[Target]:
+    hardware, structure, usual_hz = (
+        design.hardware,
+        quantise(design).structure,
+        board.default_clock_hz,
+    )
     if design.array:
-        most_lanes, usual_hz = MOST_ARRAY_LANES, min(usual_hz, FASTEST_ARRAY_CLOCK_HZ)
+        usual_hz = min(usual_hz, FASTEST_ARRAY_CLOCK_HZ)
     clock_hz = round(hardware.clock_hz or usual_hz)
-    target = Target(structure, 1, clock_hz, hardware.baud)
+    target = Target(structure, (Lanes(),) * len(structure.layers), clock_hz, hardware.baud)
     if board.family.compact:
-        return target._replace(compact=True, buffer_items=256, slots=1)
-    if not structure.neurons:
-        return target
-    if hardware.lanes:
-        return target._replace(lanes=min(hardware.lanes, structure.neurons))
-    # The fewest rows that fit, and for those the fewest lanes.
-    neurons = structure.neurons
-    counts = {math.ceil(neurons / math.ceil(neurons / n)) for n in range(1, most_lanes + 1)}
-    choices = [target._replace(lanes=lanes) for lanes in sorted(counts, reverse=True)]
-    return next((choice for choice in choices if fits(choice, board)), choices[0])
+        return [target._replace(compact=True, buffer_items=256, slots=1)]
+    return [target._replace(lanes=lanes) for lanes in lane_choices(design, structure)]

@@ -13,7 +13,8 @@ from trispike.hdl.link.axi.system import AXI_TOP, AxiSystem
 from trispike.hdl.system import TOP, System
 from trispike.model.design.keys import Design
 from trispike.model.network.file import Network
-from trispike.model.plan.quantise import initial_state, quantise
+from trispike.model.network.state import initial_state
+from trispike.model.plan.quantise import quantise
 from trispike.support.errors import InputError, suggest
 from trispike.support.outputs import Kind, check_output, write_text
 
@@ -39,12 +40,12 @@ def generate(source: Design | Network, folder: str | Path, interface: str = "byt
         raise InputError(f"no interface named {interface}; {suggest(interface, INTERFACES)}")
     on_axi = interface.lower() == "axi"
     design = source.design if isinstance(source, Network) else source
-    target, setup, top = target_of(design), quantise(design), AXI_TOP if on_axi else TOP
+    target, plan, top = target_of(design), quantise(design), AXI_TOP if on_axi else TOP
     if on_axi and design.array:
         raise InputError("the array's controller has no AXI interface; leave out --interface")
     check_output(Path(folder, f"{top}.v"), GENERATED)
 
-    tables = register_map(target, setup.registers, on_axi)
+    tables = register_map(target, plan.registers, on_axi)
     texts = {
         f"{top}.v": to_verilog(AxiSystem(target), top) if on_axi else system_verilog(design),
         "registers.json": json.dumps(tables, indent=1) + "\n",
@@ -59,7 +60,7 @@ def generate(source: Design | Network, folder: str | Path, interface: str = "byt
         scale = source.scale if isinstance(source, Network) else None
         texts |= {
             f"{TOP}.h": c_headers.registers_header(target, tables),
-            f"{TOP}_network.h": c_headers.network_header(target, setup, state, scale),
+            f"{TOP}_network.h": c_headers.network_header(target, plan, state, scale),
             CORE_FILE.name: CORE_FILE.read_text(encoding="utf-8"),
             f"{top}_tb.v": self_check.self_checking_bench(design, target),
         }

@@ -19,11 +19,11 @@ from trispike.host.driver import Driver
 from trispike.host.link import Transport
 from trispike.model.design.keys import Design
 from trispike.model.network.file import NETWORK_FILE, Network
-from trispike.model.network.golden import State
 from trispike.model.network.random import Purpose, random_word, shuffled
 from trispike.model.network.samples import Learn, Response, Sample
-from trispike.model.plan.quantise import initial_state, quantise
-from trispike.model.plan.structure import SAMPLE_BITS
+from trispike.model.network.state import LayerState, State, initial_state
+from trispike.model.plan.quantise import quantise
+from trispike.model.plan.structure import SAMPLE_BITS, LayerShape
 from trispike.support.errors import InputError, RunError
 from trispike.support.interrupts import CHECKPOINT_EVERY_S, stop_requests, uninterrupted
 from trispike.support.outputs import check_output
@@ -174,28 +174,42 @@ def _as_it_learns(network: Network) -> Design:
 
 
 def _with_layer_of(start: Network, design: Design, state: State) -> State:
-    theirs, ours = (quantise(each).structure for each in (start.design, design))
-    if start.state.weights.shape != state.weights.shape or theirs.synapse != ours.synapse:
+    """The design may go on with further layers after those of `start`."""
+    theirs, ours = (quantise(each).structure.hidden for each in (start.design, design))
+    described = [[_described(layer) for layer in layers] for layers in (theirs, ours)]
+    if described[0] != described[1][: len(theirs)] or (ours and not theirs):
+        has, wanted = (", ".join(layers) or "no hidden layer" for layers in described)
         raise InputError(
             "the network to start from needs the same inputs, neurons and kind of synapse: it has "
-            f"{theirs.inputs}x{theirs.neurons} of {theirs.synapse}, the design "
-            f"{ours.inputs}x{ours.neurons} of {ours.synapse}"
+            f"{has}, the design {wanted}"
         )
-    return state._replace(weights=start.state.weights, adaptation=start.state.adaptation)
+    layers = state.layers
+    for number, (weights, adaptation) in enumerate(start.state.layers[:-1]):
+        both_adapt = len(adaptation) == len(layers[number].adaptation)
+        layers[number] = LayerState(
+            weights, adaptation if both_adapt else layers[number].adaptation
+        )
+    return State.of(layers)
+
+
+def _described(layer: LayerShape) -> str:
+    return f"{layer.connection.sources}x{layer.kernels} of {layer.synapse}"
 
 
 def _batches(network: Network, data: Dataset, size: int) -> Iterator[list[Sample]]:
-    training, lengths, first = network.design.training, network.pass_lengths, 0
-    for epoch, length in enumerate(lengths):
-        learn = Learn.STDP if epoch < training.epochs else Learn.READOUT
-        quiet = epoch < len(lengths) - 1  # only the last pass counts votes
+    training, passes, first = network.design.training, network.passes, 0
+    for epoch, (layer, length) in enumerate(passes):
+        learn = Learn.READOUT if layer is None else Learn.STDP
+        quiet = epoch < len(passes) - 1  # only the last pass counts votes
         order = shuffled(len(data.labels), training.seed, epoch)[:length]
         for start in range(max(0, network.history.presented - first), length, size):
             chosen = order[start : start + size]
             numbers = (first + start + np.arange(len(chosen))) % (1 << SAMPLE_BITS)
             images = _shifted(data.pixels[chosen], numbers, network.design)
             fields = zip(images, numbers.tolist(), data.labels[chosen].tolist(), strict=True)
-            yield [Sample(image, number, learn, label, quiet) for image, number, label in fields]
+            yield [
+                Sample(image, number, learn, label, quiet, layer) for image, number, label in fields
+            ]
         first += length
 
 

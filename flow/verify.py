@@ -8,9 +8,9 @@ import numpy as np
 from trispike.datasets.splits import Dataset, training_set
 from trispike.flow.generate import system_verilog
 from trispike.model.design.keys import Design
-from trispike.model.network.golden import State
 from trispike.model.network.samples import Learn, Sample
-from trispike.model.plan.quantise import initial_state, quantise
+from trispike.model.network.state import State, initial_state
+from trispike.model.plan.quantise import quantise
 from trispike.sim.cocotb_run import WAVEFORM
 from trispike.sim.compare import Comparison, compare
 from trispike.sim.simulators import check_can_simulate
@@ -56,11 +56,9 @@ def verify(
         for number, (image, label) in enumerate(zip(pixels, labels, strict=True))
     ]
     text = _read(Path(verilog)) if verilog else system_verilog(design)
-    setup = quantise(design)
+    plan = quantise(design)
     waveform = free_path(Path(folder or cache_folder("verify"), "mismatch.vcd"), WAVEFORM)
-    return compare(
-        text, setup, state or initial_state(design, setup.structure), presented, waveform
-    )
+    return compare(text, plan, state or initial_state(design, plan.structure), presented, waveform)
 
 
 def _noise(design: Design, count: int) -> Dataset:

@@ -7,7 +7,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.compact.engine import compact_engine
-from trispike.hdl.lib.ports import BYTES, PROBE, Unit
+from trispike.hdl.lib.ports import BYTES, Unit
 from trispike.hdl.link.server import Link
 from trispike.hdl.network.core import Core
 from trispike.hdl.target import Target
@@ -22,13 +22,14 @@ def make_core(target: Target) -> Unit:
 
 class System(Unit):
     def __init__(self, target: Target) -> None:
-        self.target = target
-        super().__init__({"rx": In(BYTES), "tx": Out(BYTES), "idle": Out(1), "probe": Out(PROBE)})
+        self.target, self.core = target, make_core(target)
+        probe = self.core.signature.members["probe"]
+        super().__init__({"rx": In(BYTES), "tx": Out(BYTES), "idle": Out(1), "probe": probe})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.link = link = Link(self.target.buffer_items, self.target.slots)
-        core = make_core(self.target)
+        core = self.core
         m.submodules.core = ResetInserter(link.reset_core)(core)
         wiring.connect(m, wiring.flipped(self.rx), link.rx)
         wiring.connect(m, link.tx, wiring.flipped(self.tx))

@@ -2,27 +2,49 @@
 
 from typing import NamedTuple
 
-from trispike.model.plan.protocol import BUFFER_ITEMS, MAX_SLOTS
-from trispike.model.plan.registers import (
-    BUILD_FACTS,
+from trispike.model.plan.memory_map import (
     COUNTERS,
-    REGISTERS,
-    WORD_BITS,
     Block,
+    Memory,
     Window,
-    blocks,
     identity,
+    memory_map,
 )
-from trispike.model.plan.structure import Structure
+from trispike.model.plan.protocol import BUFFER_ITEMS, MAX_SLOTS
+from trispike.model.plan.registers import WORD_BITS
+from trispike.model.plan.structure import LayerShape, Structure
+
+
+class Lanes(NamedTuple):
+    """How much of a layer works at once. No result depends on it.
+
+    Kernel k is added up by lane k % count, in row k // count, and updated by unit k % units.
+    """
+
+    count: int = 1
+    units: int = 1
+    """It divides `count`."""
+
+    @property
+    def per_unit(self) -> int:
+        return self.count // self.units
+
+    def rows(self, layer: LayerShape) -> int:
+        return -(-layer.kernels // self.count)
+
+    def groups(self, layer: LayerShape) -> int:
+        """Of kernels that the units update in one cycle."""
+        return -(-layer.kernels // self.units)
 
 
 class Target(NamedTuple):
     structure: Structure
-    lanes: int
+    lanes: tuple[Lanes, ...]
+    """Of each layer."""
     clock_hz: int
     baud: int
     compact: bool = False
-    """The sequential engine, for FPGAs that are too small for the parallel core."""
+    """The sequential engine, for FPGAs that are too small for the generated core."""
     buffer_items: int = BUFFER_ITEMS
     """Of the link's requests and replies."""
     slots: int = MAX_SLOTS
@@ -30,16 +52,16 @@ class Target(NamedTuple):
 
     @property
     def identity(self) -> dict[str, int]:
-        return identity(self.structure) | {name: getattr(self, name) for name in BUILD_FACTS}
+        facts = {"lanes": self.lanes[0].count, "clock_hz": self.clock_hz}
+        return identity(self.structure) | facts | {"is_sequential": int(self.compact)}
 
     @property
     def counters(self) -> dict[str, str]:
         return {} if self.compact else COUNTERS
 
     @property
-    def windows(self) -> dict[Window, Block]:
+    def memories(self) -> dict[str, Memory]:
         """All that the bus reaches."""
-        return blocks(self.structure) | {
-            Window.IDENTITY: Block(1, len(self.identity) + len(self.counters), WORD_BITS, ""),
-            Window.REGISTERS: REGISTERS,
-        }
+        facts = Block(1, len(self.identity) + len(self.counters), WORD_BITS, "Identity")
+        own = Memory("identity", Window.IDENTITY.base, facts)
+        return {own.name: own} | memory_map(self.structure)

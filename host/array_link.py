@@ -8,11 +8,11 @@ import numpy as np
 from trispike.host.link import Link
 from trispike.model.array.layout import Layout
 from trispike.model.array.ports import BUSY, CONTROL, LATE, WINDOW, Command, Fault
+from trispike.model.plan.memory_map import WINDOW_SHIFT
 from trispike.model.plan.protocol import Code
-from trispike.model.plan.registers import OFFSET_BITS
 from trispike.support.errors import InputError
 
-BASE = WINDOW << OFFSET_BITS
+BASE = WINDOW << WINDOW_SHIFT
 CHUNK_WORDS = 240  # fits the smallest link
 
 log = logging.getLogger(__name__)

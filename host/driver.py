@@ -9,65 +9,88 @@ from numpy.typing import NDArray
 
 from trispike.host.frames import NO_ITEMS, Frame
 from trispike.host.link import Link, Transport
-from trispike.host.tokens import count_classes, responses_of, tokens_of
-from trispike.model.network.golden import Setup, State, loaded_items
-from trispike.model.network.samples import Response, Sample
-from trispike.model.plan.protocol import OFFSET_BITS, REPLY_WITHIN_CYCLES, Code
-from trispike.model.plan.registers import (
+from trispike.host.tokens import Tokens, count_classes, responses_of, tokens_of
+from trispike.model.network.samples import Events, Response, Sample
+from trispike.model.network.state import LayerState, State, loaded_items
+from trispike.model.plan.memory_map import (
     BUILD_FACTS,
     COUNTERS,
+    LEARNT,
     MAGIC,
-    REGISTERS,
-    WORD_BITS,
     Block,
+    Memory,
     Window,
-    blocks,
     identity,
+    memory_map,
 )
+from trispike.model.plan.protocol import OFFSET_BITS, REPLY_WITHIN_CYCLES, Code
+from trispike.model.plan.registers import WORD_BITS, Plan
 from trispike.support.errors import InputError, RunError
 
 MIN_ITEMS = 32
-SEQUENTIAL_CYCLES = 400  # for what the parallel core does in one, at most
+SEQUENTIAL_CYCLES = 400  # for what the generated core does in one, at most
+QUEUED_STEPS = 8  # of raw events; the core holds fewer
 
 
 class Driver:
     """Greets the core, refuses one that was built for another structure, and loads the network."""
 
-    def __init__(self, transport: Transport, setup: Setup, state: State) -> None:
-        self.link, self.setup = Link(transport), setup
-        self._blocks = blocks(setup.structure) | {Window.REGISTERS: REGISTERS}
+    def __init__(self, transport: Transport, plan: Plan, state: State) -> None:
+        self.link, self.plan = Link(transport), plan
+        self._memories = memory_map(plan.structure)
         greeting = self.link.request(Code.HELLO).argument
         self.slots, self._max_items = divmod(greeting, 1 << OFFSET_BITS)
         self.tokens_sent = 0
-        self.lanes, self.clock_hz = self._check_identity()
-        for window, items in loaded_items(setup, state).items():
-            self.write(window, items)
+        facts = self._check_identity()
+        self.lanes, self.clock_hz = facts["lanes"], facts["clock_hz"]
+        self.is_sequential = bool(facts["is_sequential"])
+        for name, items in loaded_items(plan, state).items():
+            self.write(name, items)
 
     def write_state(self, state: State) -> None:
-        for window, items in loaded_items(self.setup, state).items():
-            if window.name.lower() in State._fields:
-                self.write(window, items)
+        for name, items in loaded_items(self.plan, state).items():
+            if self._memories[name].field in LEARNT:
+                self.write(name, items)
+
+    def read_state(self) -> State:
+        layers: list[dict[str, Any]] = [{} for _ in self.plan.layers]
+        for memory in self._memories.values():
+            if memory.layer is not None and memory.field == "weights":
+                layers[memory.layer]["weights"] = self._read(memory).astype(np.uint16)
+            elif memory.layer is not None and memory.field == "adaptation":
+                layers[memory.layer]["adaptation"] = self._read(memory)[0]
+        return State.of([LayerState(**learnt) for learnt in layers])
 
     def present_all(self, samples: Sequence[Sample]) -> list[Response]:
+        structure = self.plan.structure
         for sample in samples:
-            sample.check(self.setup.structure)
-        tokens = np.concatenate([np.empty(0, np.uint32), *map(tokens_of, samples)])
-        return responses_of(self.stream(tokens, len(samples)))
+            sample.check(structure)
+            if self.is_sequential and (sample.continues or len(sample.asks)):
+                raise InputError("the sequential engine cannot run as a stream; use the ulx3s-85f")
+        tokens = np.concatenate([NO_ITEMS, *(tokens_of(sample, structure) for sample in samples)])
+        stimuli = (sample.stimulus for sample in samples)
+        steps = max((each.length for each in stimuli if isinstance(each, Events)), default=0)
+        results = self.stream(tokens, len(samples), steps)
+        return responses_of(results, list(samples), structure.classes)
 
     def read_counters(self) -> dict[str, int]:
-        if self.slots == 1:
-            return {}  # the sequential engine has none
-        first = len(identity(self.setup.structure)) + len(BUILD_FACTS)
-        values = self._read(Window.IDENTITY, Block(1, first + len(COUNTERS), WORD_BITS, ""))
-        return dict(zip(COUNTERS, values[0, first:].tolist(), strict=True))
+        if self.is_sequential:
+            return {}
+        names = [*identity(self.plan.structure), *BUILD_FACTS, *COUNTERS]
+        return {name: value for name, value in self._read_facts(names).items() if name in COUNTERS}
 
-    def stream(self, tokens: NDArray[np.uint32], owed: int) -> NDArray[np.uint32]:
-        """The board takes a request's tokens only as far as its reply has room for the results."""
+    def stream(self, tokens: Tokens, owed: int, steps: int = 0) -> Tokens:
+        """The board takes a request's tokens only as far as its reply has room for the results.
+
+        `steps` is the length of the longest sample of events.
+        """
         link, results, start = self.link, [NO_ITEMS], self.tokens_sent
         ends: deque[int] = deque()
         sent = taken = silent_replies = 0
         size, fell_behind = self._max_items, False
-        patience_cycles = REPLY_WITHIN_CYCLES + longest_sample_cycles(self.setup, self.slots == 1)
+        patience_cycles = REPLY_WITHIN_CYCLES + longest_silence_cycles(
+            self.plan, self.is_sequential, steps
+        )
         while owed > 0 or link.pending:
             if not link.pending:
                 sent, fell_behind = taken, False
@@ -97,52 +120,45 @@ class Driver:
         self.tokens_sent += taken
         return np.concatenate(results)
 
-    def read_state(self) -> State:
-        def read(window: Window) -> NDArray[np.uint32]:
-            return self._read(window, self._blocks[window])
-
-        structure, readout = self.setup.structure, read(Window.READOUT).astype(np.uint16)
-        if not structure.neurons:
-            return State(np.empty((structure.inputs, 0), np.uint16), NO_ITEMS, readout)
-        return State(read(Window.WEIGHTS).astype(np.uint16), read(Window.ADAPTATION)[0], readout)
-
-    def _check_identity(self) -> tuple[int, int]:
-        name, wanted = self.link.transport.name, identity(self.setup.structure)
-        if self._read(Window.IDENTITY, Block(1, 1, WORD_BITS, ""))[0, 0] != MAGIC:
-            raise InputError(f"the bitstream on {name} is from another Trispike; build it again")
-        block = Block(1, len(wanted) + len(BUILD_FACTS), WORD_BITS, "")
-        found = dict(
-            zip(
-                (*wanted, *BUILD_FACTS), self._read(Window.IDENTITY, block)[0].tolist(), strict=True
-            )
-        )
-        differences = [
-            f"{key} is {found[key]} there and {value} here"
-            for key, value in wanted.items()
-            if found[key] != value
-        ]
-        if differences:
-            raise InputError(f"the network does not fit {name}: {'; '.join(differences)}")
-        return found["lanes"], found["clock_hz"]
-
-    def write(self, window: Window, items: NDArray[np.uint32]) -> None:
-        block, items, size = self._blocks[window], items.ravel(), self._max_items
+    def write(self, name: str, items: NDArray[np.uint32]) -> None:
+        """Fills the memory of this name in the map."""
+        memory, items, size = self._memories[name], items.ravel(), self._max_items
         self._exchange(
-            (Code.WRITE, _address(window, block, at), items[at : at + size], _item_bytes(block))
+            (Code.WRITE, _address(memory, at), items[at : at + size], _item_bytes(memory))
             for at in range(0, len(items), size)
         )
 
-    def _read(self, window: Window, block: Block) -> NDArray[np.uint32]:
-        count, size, width = block.rows * block.columns, self._max_items, _item_bytes(block)
+    def _check_identity(self) -> dict[str, int]:
+        name, wanted = self.link.transport.name, identity(self.plan.structure)
+        if self._read_facts(["magic"])["magic"] != MAGIC:
+            raise InputError(f"the bitstream on {name} is from another Trispike; build it again")
+        found = self._read_facts([*wanted, *BUILD_FACTS])
+        *differences, last = [
+            f"{key} is {found[key]} there and {value} here"
+            for key, value in wanted.items()
+            if found[key] != value
+        ] or [""]
+        if last:  # the checksum's, which says nothing more once a key has been named
+            cause = "; ".join(differences) or "its layers are of another structure"
+            raise InputError(f"the network does not fit {name}: {cause}")
+        return found
+
+    def _read_facts(self, names: list[str]) -> dict[str, int]:
+        facts = Memory("identity", Window.IDENTITY.base, Block(1, len(names), WORD_BITS, ""))
+        return dict(zip(names, self._read(facts)[0].tolist(), strict=True))
+
+    def _read(self, memory: Memory) -> NDArray[np.uint32]:
+        rows, columns = memory.block[:2]
+        count, size = rows * columns, self._max_items
         replies = self._exchange(
-            (Code.READ, _address(window, block, at), NO_ITEMS, width, min(size, count - at))
+            (Code.READ, _address(memory, at), NO_ITEMS, _item_bytes(memory), min(size, count - at))
             for at in range(0, count, size)
         )
         items = np.concatenate([reply.items for reply in replies])
         if len(items) != count:
             name = self.link.transport.name
-            raise RunError(f"{name} gave {len(items)} of {count} items of {window.name.lower()}")
-        return items.reshape(block.rows, block.columns)
+            raise RunError(f"{name} gave {len(items)} of {count} items of {memory.name}")
+        return items.reshape(rows, columns)
 
     def _exchange(self, requests: Iterable[tuple[Any, ...]]) -> list[Frame]:
         replies = []
@@ -153,20 +169,21 @@ class Driver:
         return replies + [self.link.collect() for _ in range(len(self.link.pending))]
 
 
-def longest_sample_cycles(setup: Setup, is_sequential: bool) -> int:
-    """A loose bound."""
-    structure = setup.structure
-    steps = max(setup.registers.steps, 8)  # of raw events, the core queues fewer
-    synapses = structure.inputs * (structure.neurons or 2)
-    per_step = 3 * synapses * (structure.conv.positions if structure.is_conv else 1) + 256
-    work = 2 * structure.features * structure.classes + steps * per_step
-    return work * (SEQUENTIAL_CYCLES if is_sequential else 1)
+def longest_silence_cycles(plan: Plan, is_sequential: bool, event_steps: int = 0) -> int:
+    """A loose bound on how long the core may work without taking a token or giving one."""
+    structure, per_step = plan.structure, 0
+    # A clocked network runs through every step that its input skips.
+    steps = max(plan.shared.steps, QUEUED_STEPS, event_steps if structure.is_clocked else 0)
+    for layer in structure.layers:
+        connection = layer.connection
+        sources = max(connection.sources, connection.most_spikes(layer.neuron.most_spikes))
+        per_step += 3 * (sources + 64) * layer.neurons + connection.grid.size + 256
+    return steps * per_step * (SEQUENTIAL_CYCLES if is_sequential else 1)
 
 
-def _address(window: Window, block: Block, item: int) -> int:
-    row, column = divmod(item, block.columns)
-    return window.base | row << block.column_bits | column
+def _address(memory: Memory, item: int) -> int:
+    return memory.address_of(*divmod(item, memory.block.columns))
 
 
-def _item_bytes(block: Block) -> int:
-    return -(-block.bits // 8)
+def _item_bytes(memory: Memory) -> int:
+    return -(-memory.block.bits // 8)

@@ -12,9 +12,10 @@ from trispike.model.design.file import load_design
 from trispike.model.design.keys import Design
 from trispike.model.devices.device import DEVICE_PRESETS
 from trispike.model.devices.timing import Timing
-from trispike.model.network.golden import Backend, State
+from trispike.model.network.golden import Backend
 from trispike.model.network.reference import PUBLISHED_RULES, device_updates, triplet_updates
 from trispike.model.network.samples import Events, Learn, Sample
+from trispike.model.network.state import State
 from trispike.model.plan.device_rule import device_rule, finest_step_s, timing_of
 from trispike.model.plan.structure import LAST_STEP
 from trispike.support.errors import InputError, suggest

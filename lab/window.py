@@ -14,9 +14,11 @@ from trispike.host.driver import Driver
 from trispike.lab.synapse import PROBE, device_probe, measure
 from trispike.model.design.file import load_design
 from trispike.model.design.keys import Design
-from trispike.model.network.golden import Backend, GoldenModel, Setup, State
+from trispike.model.network.golden import Backend, GoldenModel
+from trispike.model.network.state import State, initial_state
 from trispike.model.plan.device_rule import device_rule
-from trispike.model.plan.quantise import initial_state, quantise
+from trispike.model.plan.quantise import quantise
+from trispike.model.plan.registers import Plan
 from trispike.sim.cocotb_run import under_cocotb
 from trispike.sim.simulators import check_can_simulate
 from trispike.support.errors import InputError
@@ -85,18 +87,18 @@ def _points(steps: int, triplets: bool) -> Points:
 
 def _measured(design: Design, points: Points, on_rtl: bool = False) -> NDArray[np.float64]:
     """In the device's units."""
-    setup, rule = quantise(design), device_rule(design)
-    state = initial_state(design, setup.structure)
+    plan, rule = quantise(design), device_rule(design)
+    state = initial_state(design, plan.structure)
     assert rule is not None
     if on_rtl:
-        updates = under_cocotb(system_verilog(design), _rtl_updates, setup, state, points)
+        updates = under_cocotb(system_verilog(design), _rtl_updates, plan, state, points)
     else:
-        updates = _updates(GoldenModel(setup, state), points)
+        updates = _updates(GoldenModel(plan, state), points)
     return updates * rule.peak / (design.device.amplitude * design.rule.gain)
 
 
-def _rtl_updates(transport: Any, setup: Setup, state: State, points: Points) -> NDArray[np.float64]:
-    return _updates(Driver(transport, setup, state), points)
+def _rtl_updates(transport: Any, plan: Plan, state: State, points: Points) -> NDArray[np.float64]:
+    return _updates(Driver(transport, plan, state), points)
 
 
 def _updates(core: Backend, points: Points) -> NDArray[np.float64]:

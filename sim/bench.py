@@ -14,7 +14,7 @@ from trispike.model.plan.protocol import REPLY_WITHIN_CYCLES
 from trispike.support.errors import InputError, RunError
 
 PERIOD_NS = 10
-PROBE_FIELDS = ("signal", "step", "row", "column", "value")
+SIGHTINGS = Path("sightings.txt")  # which the wrapper writes
 
 
 class BenchTransport:
@@ -24,12 +24,8 @@ class BenchTransport:
 
     def __init__(self, bench: Any) -> None:
         self._bench, self._unread = bench, bytearray()
-        self.probed: list[tuple[int, ...]] = []
-        probe = [getattr(bench, f"probe_{field}") for field in PROBE_FIELDS]
+        self._sightings_read = 0
         self._watch(bench.tx_valid, lambda: self._unread.append(int(bench.tx_payload.value)))
-        self._watch(
-            bench.probe_valid, lambda: self.probed.append(tuple(int(s.value) for s in probe))
-        )
 
     def write(self, data: bytes) -> None:
         resume(self._exchange)(data)
@@ -37,6 +33,14 @@ class BenchTransport:
     def read(self) -> bytes:
         data, self._unread = bytes(self._unread), bytearray()
         return data
+
+    def sightings(self) -> list[int]:
+        """What the probe has shown since the last call."""
+        with SIGHTINGS.open("rb") as file:
+            file.seek(self._sightings_read)
+            text = file.read()
+        self._sightings_read += len(text)
+        return [int(line, 16) for line in text.split()]
 
     def record_waveform(self) -> None:
         resume(self._record)()

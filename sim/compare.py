@@ -1,4 +1,4 @@
-"""Compares the RTL with the golden model, step by step."""
+"""Compares the RTL with the golden model, layer by layer and step by step."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,19 +7,35 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from trispike.hdl.network.ports import SIGHTING
 from trispike.host.driver import Driver
-from trispike.model.network.golden import GoldenModel, Setup, State
+from trispike.model.network.golden import GoldenModel, Update
 from trispike.model.network.samples import Response, Sample
+from trispike.model.network.state import LayerState, State
+from trispike.model.plan.memory_map import name_in_map
 from trispike.model.plan.protocol import Probe
+from trispike.model.plan.registers import Plan
 from trispike.sim.cocotb_run import under_cocotb
 from trispike.support.errors import RunError
 
-BEFORE, AFTER = -1, 1 << 32  # in place of a step: the adaptation's decay, and the read-out
+BEFORE, AFTER = -1, 1 << 32  # in place of a step: the adaptation's decay, and the answer
 # Within a step, causes come before their effects.
-SIGNALS = ("margin", "weights", "adaptation", "spikes", "class", "readout")
-Trace = dict[tuple[int, str, tuple[int, ...]], Any]  # (step, signal, index) to value
+SIGNALS = ("potentials", "spike", "weights", "adaptation")
+ANSWERS = ("spikes", "scores", "answers", "class", "saturation")
+VALUE_MASK = (1 << SIGHTING["value"].width) - 1
+
+
+class Place(NamedTuple):
+    """They sort with the first cause first: no layer depends on a later one."""
+
+    layer: int
+    step: int
+    signal: str
+    index: tuple[int, ...] = ()
+
+
+Trace = dict[Place, Any]
 
 
 class Mismatch(NamedTuple):
@@ -41,122 +57,167 @@ class Comparison:
     """It ends with the first sample that differs."""
     spikes: int = 0
     changes: int = 0
+    layer_spikes: list[int] = field(default_factory=list)
+    """Of each hidden layer."""
     mismatches: list[Mismatch] = field(default_factory=list)
     waveform: Path | None = None
 
 
 def compare(
-    verilog: str, setup: Setup, state: State, samples: Sequence[Sample], waveform: Path
+    verilog: str,
+    plan: Plan,
+    state: State,
+    samples: Sequence[Sample],
+    waveform: Path,
+    keeps_waveform: bool = False,
 ) -> Comparison:
-    """On a difference, `waveform` gets that sample alone, from the state that the model had."""
-    comparison = under_cocotb(verilog, _compare, setup, state, samples)
-    if comparison.mismatches:
-        index, model = comparison.mismatches[0].sample, GoldenModel(setup, state)
-        model.present_all(samples[:index])
-        under_cocotb(verilog, _record, setup, model.state, samples[index], waveform=waveform)
+    """On a difference, `waveform` gets that sample alone, from the state that the model had.
+
+    With `keeps_waveform`, a run without a difference leaves that of its first sample.
+    """
+    comparison = under_cocotb(verilog, _compare, plan, state, samples)
+    if comparison.mismatches or keeps_waveform:
+        last = first = comparison.mismatches[0].sample if comparison.mismatches else 0
+        while first and samples[first].continues:  # a stream can be replayed only from its reset
+            first -= 1
+        model = GoldenModel(plan, state)
+        model.present_all(samples[:first])
+        under_cocotb(
+            verilog, _record, plan, model.state, samples[first : last + 1], waveform=waveform
+        )
         comparison.waveform = waveform
     return comparison
 
 
-def _record(transport: Any, setup: Setup, state: State, sample: Sample) -> None:
-    driver = Driver(transport, setup, state)
-    transport.record_waveform()
+def _record(transport: Any, plan: Plan, state: State, samples: Sequence[Sample]) -> None:
+    driver = Driver(transport, plan, state)
     with suppress(RunError):  # the comparison has reported it
-        driver.present_all([sample])
+        driver.present_all(samples[:-1])
+        transport.record_waveform()
+        driver.present_all(samples[-1:])
 
 
-def _compare(transport: Any, setup: Setup, state: State, samples: Sequence[Sample]) -> Comparison:
-    driver, model, result = Driver(transport, setup, state), GoldenModel(setup, state), Comparison()
+def _compare(transport: Any, plan: Plan, state: State, samples: Sequence[Sample]) -> Comparison:
+    driver, model = Driver(transport, plan, state), GoldenModel(plan, state)
+    result = Comparison(layer_spikes=[0] * len(plan.structure.hidden))
     for index, sample in enumerate(samples):
         before = model.read_state()
-        expected = _model_trace(model, sample)
+        expected = _model_trace(model, sample, with_potentials=not driver.is_sequential)
         result.samples += 1
-        result.spikes += sum(signal == "margin" for _, signal, _ in expected)
-        result.changes += sum(signal in State._fields for _, signal, _ in expected)
-        transport.probed.clear()
+        for place, value in expected.items():
+            result.changes += place.signal in LayerState._fields
+            if place.signal == "spike":
+                result.layer_spikes[place.layer] += value
+        result.spikes = sum(result.layer_spikes)
         try:
             (response,) = driver.present_all([sample])
         except RunError as error:
             result.mismatches = [Mismatch(index, None, "the answer", "a class", f'"{error}"')]
             return result
-        result.mismatches = _differences(
-            index, expected, _rtl_trace(before, transport.probed, response)
-        )
+        observed = _rtl_trace(before, transport.sightings()) | _answer(plan, response)
+        result.mismatches = _differences(plan, index, expected, observed)
         if result.mismatches:
             return result
     # The probe shows what was written. This shows what the memories hold.
-    held = driver.read_state()
-    result.mismatches = _differences(
-        len(samples) - 1, _changes(AFTER, held, model.state), _changes(AFTER, model.state, held)
-    )
+    expected, observed = {}, {}
+    for number, (held, wanted) in enumerate(
+        zip(driver.read_state().layers, model.state.layers, strict=True)
+    ):
+        expected |= _changes(number, AFTER, held, wanted)
+        observed |= _changes(number, AFTER, wanted, held)
+    result.mismatches = _differences(plan, len(samples) - 1, expected, observed)
     return result
 
 
-def _changes(step: int, old: State, new: State) -> Trace:
+def _changes(layer: int, step: int, old: LayerState, new: LayerState) -> Trace:
     return {
-        (step, name, tuple(index.tolist())): int(np.asarray(after)[tuple(index)])
-        for name, before, after in zip(State._fields, old, new, strict=True)
+        Place(layer, step, name, tuple(index.tolist())): int(np.asarray(after)[tuple(index)])
+        for name, before, after in zip(LayerState._fields, old, new, strict=True)
+        if not np.array_equal(before, after)
         for index in np.argwhere(before != after)
     }
 
 
-def _model_trace(model: GoldenModel, sample: Sample) -> Trace:
+def _model_trace(model: GoldenModel, sample: Sample, with_potentials: bool) -> Trace:
     trace: Trace = {}
-    before = model.read_state()
+    live, before = model.state.layers, model.read_state().layers
 
-    def watch(step: int | None, spikes: NDArray[np.int64]) -> None:
-        nonlocal before
-        trace.update(_changes(BEFORE if step is None else step, before, model.state))
-        before = model.read_state()
-        for _, neuron, margin in spikes.tolist():
-            trace[step or 0, "margin", (neuron,)] = margin
+    def watch(update: Update) -> None:
+        layer, step = update.layer, update.step
+        if step is None:
+            step = AFTER if layer == len(live) - 1 else BEFORE
+        elif with_potentials:
+            trace[Place(layer, step, "potentials")] = int(update.potentials.sum()) & VALUE_MASK
+        if sample.learn and (changes := _changes(layer, step, before[layer], live[layer])):
+            trace.update(changes)
+            before[layer] = LayerState(live[layer].weights.copy(), live[layer].adaptation.copy())
+        for _, neuron, count in update.spikes.tolist():
+            trace[Place(layer, step, "spike", (neuron,))] = count
 
-    return _answer(model.present(sample, watch)) | trace | _changes(AFTER, before, model.state)
-
-
-def _answer(response: Response) -> Trace:
-    return {
-        (AFTER, "spikes", ()): response.spikes.tolist(),
-        (AFTER, "class", ()): response.predicted,
-    }
+    return _answer(model.plan, model.present(sample, watch)) | trace
 
 
-def _rtl_trace(before: State, probed: list[tuple[int, ...]], response: Response) -> Trace:
-    trace = _answer(response)
-    has_fired = False
-    for signal, step, row, column, value in probed:
-        has_fired |= signal == Probe.MARGIN
-        if signal == Probe.READOUT:
-            step = AFTER
-        elif signal == Probe.ADAPTATION and not has_fired:
-            step = BEFORE
-        index = (row, column)[signal not in (Probe.WEIGHTS, Probe.READOUT) :]
-        trace[step, Probe(signal).name.lower(), index] = value
+def _answer(plan: Plan, response: Response) -> Trace:
+    answers = response.answers and [part.tolist() for part in response.answers]
+    values = (
+        response.spikes.tolist(),
+        response.scores.tolist(),
+        answers,
+        response.predicted,
+        response.saturated,
+    )
+    last = plan.structure.readout.number
+    return {Place(last, AFTER, name): value for name, value in zip(ANSWERS, values, strict=True)}
+
+
+def _rtl_trace(before: State, sightings: list[int]) -> Trace:
+    trace: Trace = {}
+    have_fired, layers = set(), before.layers
+    fields = [(each.offset, (1 << each.width) - 1) for _, each in SIGHTING]
+    for sighting in sightings:
+        signal, layer, step, row, column, value = (sighting >> at & mask for at, mask in fields)
+        if signal == Probe.SPIKE:
+            have_fired.add(layer)
+            trace[Place(layer, step, "spike", (value,))] = column
+        elif signal == Probe.POTENTIALS:
+            trace[Place(layer, step, "potentials")] = value
+        elif signal == Probe.ADAPTATION:
+            trace[
+                Place(layer, step if layer in have_fired else BEFORE, "adaptation", (column,))
+            ] = value
+        elif signal == Probe.READOUT:
+            trace[Place(len(layers) - 1, AFTER, "weights", (row, column))] = value
+        else:
+            trace[Place(layer, step, "weights", (row, column))] = value
 
     # A weight that is depressed and potentiated within one step may end where it began.
-    held: dict[tuple[int, ...], int] = {}
-    for key in sorted(key for key in trace if key[1] == "weights"):
-        index, value = key[2], trace[key]
-        is_inside = all(at < size for at, size in zip(index, before.weights.shape, strict=True))
-        if is_inside and value == held.get(index, before.weights[index]):
-            del trace[key]
-        held[index] = value
+    held: dict[tuple[int, tuple[int, ...]], int] = {}
+    for place in sorted(place for place in trace if place.signal == "weights"):
+        value, synapse = trace[place], (place.layer, place.index)
+        with suppress(IndexError):  # a faulty core may name any synapse
+            if value == held.get(synapse, layers[place.layer].weights[place.index]):
+                del trace[place]
+        held[synapse] = value
     return trace
 
 
-def _differences(sample: int, expected: Trace, observed: Trace) -> list[Mismatch]:
-    keys = [key for key in expected | observed if expected.get(key) != observed.get(key)]
-    return [
-        Mismatch(
+def _differences(plan: Plan, sample: int, expected: Trace, observed: Trace) -> list[Mismatch]:
+    def order(place: Place) -> tuple[Any, ...]:
+        rank = (*SIGNALS, *ANSWERS).index(place.signal)
+        return place.layer, place.step, rank, place.index
+
+    def mismatch(place: Place) -> Mismatch:
+        name, layers = place.signal, plan.structure.layers
+        if name in SIGNALS and place.layer < len(layers):
+            name = name_in_map(layers[place.layer], name)
+        lacking = "unchanged" if place.signal in LayerState._fields else "absent"
+        return Mismatch(
             sample,
-            None if step in (BEFORE, AFTER) else step,
-            signal + (str(list(index)) if index else ""),
-            *(
-                trace.get(
-                    (step, signal, index), "unchanged" if signal in State._fields else "absent"
-                )
-                for trace in (expected, observed)
-            ),
+            None if place.step in (BEFORE, AFTER) else place.step,
+            name + (str(list(place.index)) if place.index else ""),
+            expected.get(place, lacking),
+            observed.get(place, lacking),
         )
-        for step, signal, index in sorted(keys, key=lambda k: (k[0], SIGNALS.index(k[1]), k[2]))
-    ]
+
+    places = [place for place in expected | observed if expected.get(place) != observed.get(place)]
+    return [mismatch(place) for place in sorted(places, key=order)]

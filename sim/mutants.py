@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trispike import hdl
-from trispike.hdl.lib.ports import NO_INITIAL_CONTENTS
+from trispike.hdl.lib.memory import NO_INITIAL_CONTENTS
 from trispike.hdl.lib.verilog import to_rtlil
 from trispike.hdl.lib.yowasp import yosys_output
 from trispike.hdl.system import TOP, System

@@ -1,99 +1,147 @@
 """Random states, numbers and samples that reach the corners of the model."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.design.keys import Design
-from trispike.model.network.golden import Setup, State
 from trispike.model.network.samples import Events, Learn, Sample, Stimulus
-from trispike.model.plan.quantise import quantise
-from trispike.model.plan.registers import Registers, Tables, Window, blocks, register_bits
-from trispike.model.plan.structure import ADAPTATION_BITS, BURST_BITS, LAST_STEP, SAMPLE_BITS
+from trispike.model.network.state import LayerState, State
+from trispike.model.plan.memory_map import LEARNT, layer_blocks
+from trispike.model.plan.registers import LayerPlan, Plan, register_bits, shared_bits
+from trispike.model.plan.structure import (
+    ADAPTATION_BITS,
+    BURST_BITS,
+    LAST_STEP,
+    SAMPLE_BITS,
+    Structure,
+)
 
-SILENCES = (1, 1, 1, 2, 9, 70, 400_000)  # in steps
+# In steps. A clocked network has to run through each.
+SILENCES, CLOCKED_SILENCES = (1, 1, 1, 2, 9, 70, 400_000), (1, 1, 1, 1, 2, 5)
 MOST_STEPS = 20
-THRESHOLDS = ("learning_threshold", "inference_threshold")
+THRESHOLDS = ("learning_threshold", "inference_threshold", "fatigue_rise")
 
 
-def random_state(design: Design, seed: int, adaptation_bits: int = 20) -> State:
-    random, structure = np.random.default_rng(seed), quantise(design).structure
-    shapes = (structure.inputs, structure.neurons), (structure.features, structure.classes)
-    adaptation = random.integers(0, 1 << adaptation_bits, structure.neurons, np.uint32)
-    weights, readout = (
-        random.integers(0, 1 << synapse.state_bits, shape, np.uint16)
-        for synapse, shape in zip((structure.synapse, structure.readout), shapes, strict=True)
-    )
-    return State(weights, adaptation, readout)
+def random_state(structure: Structure, seed: int, adaptation_bits: int = 20) -> State:
+    random, layers = np.random.default_rng(seed), []
+    for layer in structure.layers:
+        shape = (layer.connection.sources, layer.kernels)
+        adapting = layer.kernels if layer.neuron.has_adaptation else 0
+        layers.append(
+            LayerState(
+                random.integers(0, 1 << layer.synapse.state_bits, shape, np.uint16),
+                random.integers(0, 1 << adaptation_bits, adapting, np.uint32),
+            )
+        )
+    return State.of(layers)
 
 
-def random_samples(design: Design, count: int, seed: int) -> list[Sample]:
-    """Images and raw events, with blank ones, long silences and forced spikes among them."""
-    random, network = np.random.default_rng(seed), design.network
-    samples = []
+def random_samples(
+    structure: Structure, count: int, seed: int, streams: bool = True
+) -> list[Sample]:
+    """Images and raw events, with blank ones, long silences and forced spikes among them.
+
+    With `streams`, some go on from the one before, and some ask for answers on the way.
+    """
+    random, samples = np.random.default_rng(seed), []
+    streams &= not structure.first.is_patches
     for _ in range(count):
         density = random.choice([0, 0.1, 0.5, 0.5, 1])
         stimulus: Stimulus
-        if random.random() < 0.6:
-            lit = random.random(network.inputs) < density
-            stimulus = (
-                random.integers(random.choice([1, 1, 200]), 256, network.inputs) * lit
-            ).astype(np.uint8)
+        if structure.has_encoder and random.random() < 0.6:
+            levels = random.integers(random.choice([1, 1, 200]), 256, structure.inputs)
+            stimulus = (levels * (random.random(structure.inputs) < density)).astype(np.uint8)
         else:
-            stimulus = _random_events(design, density, random)
-        number, label = (
-            int(random.integers(1 << SAMPLE_BITS)),
-            int(random.integers(network.classes)),
+            stimulus = _random_events(structure, density, random)
+        layer = int(random.integers(2 * len(structure.hidden) + 1))
+        sample = Sample(
+            stimulus,
+            number=int(random.integers(1 << SAMPLE_BITS)),
+            learn=Learn(int(random.integers(4))),
+            label=int(random.integers(structure.classes)),
+            quiet=random.random() < 0.2,
+            layer=layer if layer < len(structure.hidden) else None,
+            continues=streams and random.random() < 0.3,
         )
-        learn = Learn(int(random.integers(4)))
-        samples.append(Sample(stimulus, number, learn, label, random.random() < 0.2))
+        if streams and isinstance(stimulus, Events) and stimulus.length and random.random() < 0.5:
+            near = np.append(stimulus.inputs[:, 0], random.integers(stimulus.length, size=3))
+            sample = replace(sample, asks=np.unique(random.choice(near, 3)))
+        samples.append(sample)
     return samples
 
 
-def _random_events(design: Design, density: float, random: np.random.Generator) -> Events:
-    network, steps = design.network, np.cumsum(random.choice(SILENCES, 12)) - 1
-    if design.conv:
-        steps = np.arange(design.encoder.steps)
-    elif random.random() < 0.5:  # a gap of any size, so that every bit of a step matters
+def _random_events(structure: Structure, density: float, random: np.random.Generator) -> Events:
+    steps = np.cumsum(random.choice(CLOCKED_SILENCES if structure.is_clocked else SILENCES, 12)) - 1
+    length = None
+    if structure.first.is_patches:
+        steps = np.arange(structure.first.connection.patch_steps)
+    elif not structure.is_clocked and random.random() < 0.5:
+        # A gap of any size, so that every bit of a step matters.
         steps[random.integers(len(steps)) :] += any_size(LAST_STEP - steps[-1], random)
-    inputs = np.argwhere(random.random((len(steps), network.inputs)) < density)
-    forced = np.argwhere(random.random((len(steps), network.neurons)) < 0.05 * (not design.conv))
+    elif random.random() < 0.5:
+        length = steps[-1] + int(random.integers(1, 6))
+    inputs = np.argwhere(random.random((len(steps), structure.inputs)) < density)
+    forced = np.argwhere(
+        random.random((len(steps), structure.forceable)) < random.choice([0, 0.05])
+    )
     for rows in (inputs, forced):
         rows[:, 0] = steps[rows[:, 0]]
-    return Events.of(inputs, forced)
+    return Events.of(inputs, forced, length)
 
 
-def random_numbers(design: Design, seed: int) -> tuple[Setup, State]:
+def random_numbers(plan: Plan, seed: int) -> tuple[Plan, State]:
     """Registers, tables and a state over their whole ranges, which no sensible design reaches."""
-    random, (structure, usual, tables) = np.random.default_rng(seed), quantise(design)
-    values = {
-        name: any_size((1 << bits) - 1, random) if random.random() < 0.6 or bits == 1 else value
-        for value, (name, bits) in zip(usual, register_bits(structure).items(), strict=True)
+    random, structure = np.random.default_rng(seed), plan.structure
+    shared = _random_registers(shared_bits(structure), plan.shared._asdict(), random)
+    shared["seed"] = int(random.integers(1 << 32))
+    shared["steps"] = structure.first.connection.patch_steps or int(random.integers(1, MOST_STEPS))
+    layers = tuple(_random_layer(layer, random) for layer in plan.layers)
+    state = random_state(structure, seed, int(random.choice([16, 20, 24, ADAPTATION_BITS])))
+    skewed = [
+        learnt._replace(weights=_skewed(learnt.weights, layer.synapse.state_bits, random))
+        for learnt, layer in zip(state.layers, structure.layers, strict=True)
+    ]
+    return plan._replace(layers=layers).with_shared(**shared), State.of(skewed)
+
+
+def _random_registers(
+    widths: dict[str, int], usual: dict[str, int], random: np.random.Generator
+) -> dict[str, int]:
+    return {
+        name: any_size((1 << bits) - 1, random)
+        if random.random() < 0.6 or bits == 1
+        else usual[name]
+        for name, bits in widths.items()
     }
-    values["seed"] = int(random.integers(1 << 32))
-    values["steps"] = structure.conv.steps or int(random.integers(1, MOST_STEPS))
-    values["patch_mask"] = (1 << int(random.integers(4))) - 1
-    for name in THRESHOLDS:  # mostly within the inputs' reach
-        if random.random() < 0.8:
-            values[name] = any_size(2 * getattr(usual, name) + 1, random)
-    contents = tables._asdict()
-    for window, block in blocks(structure).items():
-        if (name := window.name.lower()) in contents and random.random() < 0.6:
-            contents[name] = _random_table(window, block.columns, block.bits, random)
-    state = random_state(design, seed, int(random.choice([16, 20, 24, ADAPTATION_BITS])))
-    state = state._replace(
-        weights=_skewed(state.weights, structure.synapse.state_bits, random),
-        readout=_skewed(state.readout, structure.readout.state_bits, random),
+
+
+def _random_layer(layer: LayerPlan, random: np.random.Generator) -> LayerPlan:
+    usual, widths = layer.registers._asdict(), register_bits(layer.shape)
+    registers = _random_registers(widths, usual, random)
+    if "patch_mask" in registers:
+        registers["patch_mask"] = (1 << int(random.integers(4))) - 1
+    for name in (name for name in THRESHOLDS if name in widths):
+        if random.random() < 0.8:  # mostly within the inputs' reach
+            registers[name] = any_size(min(2 * usual[name] + 1, (1 << widths[name]) - 1), random)
+    tables = {
+        name: _random_table(name, getattr(layer.tables, name), block.bits, random)
+        for name, block in layer_blocks(layer.shape).items()
+        if name not in LEARNT and random.random() < 0.6
+    }
+    return LayerPlan(
+        layer.shape, layer.registers._replace(**registers), layer.tables._replace(**tables)
     )
-    return Setup(structure, Registers(**values), Tables(**contents)), state
 
 
 def _skewed(
     states: NDArray[np.uint16], bits: int, random: np.random.Generator
 ) -> NDArray[np.uint16]:
-    """As they are; or all near the top, for the largest sums; or nearly equal, for close races."""
+    """As they are; or all near an end, for the largest sums; or nearly equal, for close races."""
     low_bits, top = states & (3 if bits > 2 else 1), (1 << bits) - 1
     common = int(random.integers(top + 1))
-    return (states, top ^ low_bits, common ^ low_bits)[random.integers(3)].astype(np.uint16)
+    choices = (states, states, top ^ low_bits, top ^ low_bits, low_bits, common ^ low_bits)
+    return choices[random.integers(len(choices))].astype(np.uint16)
 
 
 def any_size(most: int, random: np.random.Generator) -> int:
@@ -103,13 +151,18 @@ def any_size(most: int, random: np.random.Generator) -> int:
 
 
 def _random_table(
-    window: Window, length: int, bits: int, random: np.random.Generator
+    name: str, usual: NDArray[np.int64], bits: int, random: np.random.Generator
 ) -> NDArray[np.int64]:
-    if window == Window.INTERVALS:
-        return random.integers(-1 << bits - 1, 1 << bits - 1, length)
-    if window in (Window.SYNAPSE_DELTAS, Window.READOUT_DELTAS):
+    length, half = len(usual), 1 << bits - 1
+    if name == "intervals":
+        return random.integers(-half, half, length)
+    if name == "deltas":
         steps = random.integers(0, 1 << bits, length) >> random.integers(0, 4, length)
         steps.reshape(2, 1 << BURST_BITS, -1)[:, 0] = 0  # no burst moves nothing
         return steps
-    # A decay is at most one, and ends at zero.
-    return np.append(random.integers(0, (1 << bits - 1) + 1, length - 1), 0)
+    if name in ("biases", "thresholds"):
+        low, high = (-half, half) if name == "biases" else (0, 2 * half)
+        return random.integers(low, high, length) >> random.integers(0, bits // 2, length)
+    # A decay is at most one, and one by elapsed steps ends at zero.
+    shares = np.minimum(random.integers(0, half + half // 4, length), half)
+    return shares if name.endswith("_decays") else np.append(shares[:-1], 0)

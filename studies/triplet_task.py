@@ -11,8 +11,9 @@ import numpy as np
 from trispike.flow.backends import open_core
 from trispike.model.design.keys import Design
 from trispike.model.network.samples import Events, Learn, Sample
+from trispike.model.network.state import initial_state
 from trispike.model.network.synapse import weights_of
-from trispike.model.plan.quantise import initial_state, quantise
+from trispike.model.plan.quantise import quantise
 
 GROUPS, GROUP_INPUTS = 4, 4
 INPUTS = GROUPS * GROUP_INPUTS

@@ -3,9 +3,18 @@
 import tomllib
 import typing
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    WrapValidator,
+    field_validator,
+)
 
 from trispike.support.errors import InputError, suggest
 from trispike.support.text import read_text
@@ -30,6 +39,20 @@ class Section(BaseModel):
 
 
 SectionT = TypeVar("SectionT", bound=Section)
+
+
+def one_or_many(kind: type, length: int | None = None, **limits: Any) -> WrapValidator:
+    """For a key that takes one number or a list. A plain union would give two errors for one."""
+    item: Any = Annotated[kind, Field(allow_inf_nan=False, **limits)]
+    one = TypeAdapter(item)
+    many = TypeAdapter(
+        Annotated[tuple[item, ...], Field(min_length=length or 1, max_length=length)]
+    )
+
+    def checked(value: Any, _: Any) -> Any:
+        return (many if isinstance(value, list | tuple) else one).validate_python(value)
+
+    return WrapValidator(checked)
 
 
 def check_format(content: Any, kind: str, readable: int) -> None:
@@ -69,7 +92,7 @@ def validate(schema: type[SectionT], content: dict[str, Any], source: str) -> Se
     elif first["type"] == "value_error":
         cause = str(first["ctx"]["error"])
     else:
-        cause = f"{key} = {first['input']!r}: {first['msg'].replace('Input should', 'must')}"
+        cause = f"{key} = {first['input']!r:.60}: {first['msg'].replace('Input should', 'must')}"
     raise InputError(f"{source}: {cause}")
 
 

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from trispike.flow.backends import open_core
 from trispike.model.design.file import load_design
 from trispike.model.design.keys import Design
-from trispike.model.network.golden import State
 from trispike.model.network.samples import Learn, Sample
+from trispike.model.network.state import State, initial_state
 from trispike.model.network.synapse import states_of, weights_of
-from trispike.model.plan.quantise import initial_state, quantise
+from trispike.model.plan.quantise import quantise
 from trispike.tracking.retina import STEPS
 
 PRESET = Path(__file__).parent / "presets/first-layer.toml"

@@ -1,11 +1,14 @@
 """Lattice's ECP5: its PLL and its tools."""
 
+import math
 from typing import Any
 
 from amaranth import ClockSignal, Instance, Module, Signal
 
-from trispike.boards.board import Family, Resources
-from trispike.hdl.lib.ports import NO_COLLISIONS, pin
+from trispike.boards.board import Family, Resources, SmallRam
+from trispike.hdl.lib.memory import NO_COLLISIONS
+from trispike.hdl.lib.ports import pin
+from trispike.hdl.lib.tally import Ram
 from trispike.hdl.system import TOP
 
 VCO_RANGE_HZ = (400e6, 800e6)
@@ -65,6 +68,15 @@ def add_pll(m: Module, crystal: Any, setting: tuple[int, int], locked: Signal) -
     )
 
 
+def small_ram(ram: Ram) -> SmallRam:
+    """Six LUTs make a cell of 16 x 4 bits, and a multiplexer joins the cells of a deeper memory."""
+    if not ram.is_written:
+        return SmallRam(ram.depth * ram.bits / 16, ram.depth * ram.bits / 16)
+    rows, columns = math.ceil(ram.depth / 16), math.ceil(ram.bits / 4)
+    joining = ((rows - 1) * ram.bits + (rows if rows > 1 else 0)) / 2
+    return SmallRam(4 * rows * columns + joining, 6 * rows * columns + 2 * joining)
+
+
 ECP5 = Family(
     CHIPS,
     package_arguments,
@@ -84,4 +96,9 @@ ECP5 = Family(
         "block_rams": "DP16KD",
         "multipliers": "MULT18X18D",
     },
+    ram_shapes=((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 36)),
+    block_ram_price=128,
+    small_ram=small_ram,
+    multiplier_bits=18,
+    luts_per_bit={"carry": 1.2, "gate": 0.5, "test": 0.3, "choice": 0.8, "register": 0},
 )

@@ -4,8 +4,10 @@ from typing import Any
 
 from amaranth import ClockSignal, Instance, Module, Signal
 
-from trispike.boards.board import Family, Resources
-from trispike.hdl.lib.ports import NO_COLLISIONS, NO_INITIAL_CONTENTS, pin
+from trispike.boards.board import Family, Resources, SmallRam
+from trispike.hdl.lib.memory import NO_COLLISIONS, NO_INITIAL_CONTENTS
+from trispike.hdl.lib.ports import pin
+from trispike.hdl.lib.tally import Ram
 from trispike.hdl.system import TOP
 
 VCO_RANGE_HZ = (533e6, 1066e6)
@@ -46,6 +48,12 @@ def add_pll(m: Module, crystal: Any, setting: tuple[int, int] | None, locked: Si
     )
 
 
+def small_ram(ram: Ram) -> SmallRam:
+    """Its LUTs hold no data, so a small memory is flip-flops."""
+    cells = ram.depth * ram.bits / (1 if ram.is_written else 16)
+    return SmallRam(cells, cells)
+
+
 SYNTHESIS_OPTIONS = "-dsp -spram -device u"
 ICE40 = Family(
     chips={"iCE40UP5K": ("--up5k", UP5K)},
@@ -77,4 +85,9 @@ ICE40 = Family(
         "multipliers": "ICESTORM_DSP",
         "sprams": "ICESTORM_SPRAM",
     },
+    ram_shapes=((2048, 2), (1024, 4), (512, 8), (256, 16)),
+    block_ram_price=64,
+    small_ram=small_ram,
+    multiplier_bits=16,
+    luts_per_bit={"carry": 1.2, "gate": 0.5, "test": 0.3, "choice": 0.8, "register": 0.3},
 )

@@ -9,12 +9,13 @@ from trispike.flow.handover.register_map import RegisterMap
 from trispike.hdl.lib.verilog import BANNER
 from trispike.hdl.link.axi.addresses import Control, Status, address_bits
 from trispike.hdl.target import Target
-from trispike.model.network.golden import Setup, State, loaded_items
 from trispike.model.network.samples import Learn
 from trispike.model.network.scale import Scale
+from trispike.model.network.state import State, loaded_items
 from trispike.model.plan import protocol
+from trispike.model.plan.memory_map import identity
 from trispike.model.plan.protocol import Fault, Token
-from trispike.model.plan.registers import identity
+from trispike.model.plan.registers import Plan
 from trispike.model.plan.structure import PIXEL_BITS
 
 HELPERS = f"""
@@ -63,9 +64,9 @@ def registers_header(target: Target, tables: RegisterMap) -> str:
     return _header("TRISPIKE_H", "<stdint.h>", [*lines, HELPERS])
 
 
-def network_header(target: Target, setup: Setup, state: State, scale: Scale | None) -> str:
+def network_header(target: Target, plan: Plan, state: State, scale: Scale | None) -> str:
     arrays, loads = [], []
-    for window, items in loaded_items(setup, state).items():
+    for window, items in loaded_items(plan, state).items():
         name, (rows, columns) = window.name.lower(), items.shape
         bits = next(size for size in (8, 16, 32) if size >= target.windows[window].bits)
         numbers = textwrap.fill(", ".join(f"{item}u" for item in items.ravel().tolist()), 96)
@@ -82,7 +83,7 @@ def network_header(target: Target, setup: Setup, state: State, scale: Scale | No
         ]
     checks = [
         f"  if (TRISPIKE_AT(base, {macro}) != {macro}_VALUE) return -1;"
-        for macro in (_macro(f"id_{name}") for name in identity(setup.structure))
+        for macro in (_macro(f"id_{name}") for name in identity(plan.structure))
     ]
     function = [
         "",

@@ -4,7 +4,8 @@ from typing import Any
 
 from trispike.hdl.link.axi.addresses import CONTROL, ITEM_BYTES, READABLE, STATUS, regions
 from trispike.hdl.target import Target
-from trispike.model.plan.registers import Registers, Window, blocks, register_bits, register_specs
+from trispike.model.plan.memory_map import Window
+from trispike.model.plan.registers import Registers, register_bits, register_specs
 
 RegisterMap = dict[str, list[dict[str, Any]]]
 WRAPPER = [

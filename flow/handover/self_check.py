@@ -17,11 +17,13 @@ from trispike.hdl.target import Target
 from trispike.host.driver import longest_sample_cycles
 from trispike.host.tokens import class_token, tokens_of
 from trispike.model.design.keys import Design
-from trispike.model.network.golden import GoldenModel, Setup, State, loaded_items
+from trispike.model.network.golden import GoldenModel
 from trispike.model.network.samples import Events, Learn, Response, Sample
+from trispike.model.network.state import State, loaded_items
+from trispike.model.plan.memory_map import Window
 from trispike.model.plan.protocol import VALUE_BITS, Token
 from trispike.model.plan.quantise import quantise
-from trispike.model.plan.registers import Window
+from trispike.model.plan.registers import Plan
 from trispike.sim.stimuli import random_state
 
 TEMPLATE = Path(__file__).with_suffix(".v")
@@ -38,7 +40,7 @@ def self_checking_bench(design: Design, target: Target) -> str:
     samples, state = _samples(design, lit, random), random_state(design, 0, adaptation_bits=16)
     model, responses = _run_until_it_fires(quantise(design), state, samples)
     placed = regions(target)
-    before, after = (loaded_items(model.setup, held) for held in (state, model.state))
+    before, after = (loaded_items(model.plan, held) for held in (state, model.state))
 
     def accesses(task: str, window: Window, items: NDArray[np.uint32], at: NDArray) -> list[str]:
         address = placed[window].address
@@ -47,7 +49,7 @@ def self_checking_bench(design: Design, target: Target) -> str:
     identity = np.array([list(target.identity.values())])
     lines = accesses("read", Window.IDENTITY, identity, np.argwhere(identity >= 0))
     for window, items in before.items():
-        touched = _touched(window, items.shape, model.setup, lit, responses)
+        touched = _touched(window, items.shape, model.plan, lit, responses)
         lines += accesses("write", window, items, np.argwhere(touched))
     sends = [f"send('h{token:08x});" for sample in samples for token in tokens_of(sample)]
     receives = [line for response in responses for line in _receives(response)]
@@ -56,7 +58,7 @@ def self_checking_bench(design: Design, target: Target) -> str:
         changed = random.permutation(np.argwhere(items != before[window]))
         lines += accesses("read", window, items, changed[:MOST_READ_BACK])
 
-    patience = min(longest_sample_cycles(model.setup, target.compact), 1 << 30)
+    patience = min(longest_sample_cycles(model.plan, target.compact), 1 << 30)
     return BANNER + (
         TEMPLATE.read_text(encoding="utf-8")
         .replace("@ADDRESS_BITS@", str(address_bits(target)))
@@ -81,15 +83,15 @@ def _samples(design: Design, lit: NDArray[np.int64], random: np.random.Generator
 
 
 def _run_until_it_fires(
-    setup: Setup, state: State, samples: list[Sample]
+    plan: Plan, state: State, samples: list[Sample]
 ) -> tuple[GoldenModel, list[Response]]:
     """With so few inputs, the thresholds have to come down."""
-    threshold = (1 << setup.structure.neuron.threshold_bits) - 1
+    threshold = (1 << plan.structure.neuron.threshold_bits) - 1
     while True:
-        registers = setup.registers._replace(
+        registers = plan.registers._replace(
             learning_threshold=threshold, inference_threshold=threshold
         )
-        model = GoldenModel(setup._replace(registers=registers), state)
+        model = GoldenModel(plan._replace(registers=registers), state)
         responses = model.present_all(samples)
         if not threshold or all(len(response.spikes) for response in responses[::2]):
             return model, responses
@@ -99,11 +101,11 @@ def _run_until_it_fires(
 def _touched(
     window: Window,
     shape: tuple[int, ...],
-    setup: Setup,
+    plan: Plan,
     lit: NDArray[np.int64],
     responses: list[Response],
 ) -> NDArray[np.bool_]:
-    structure, touched = setup.structure, np.zeros(shape, bool)
+    structure, touched = plan.structure, np.zeros(shape, bool)
     fired = [response.spikes[:, 1] for response in responses]
     if window == Window.WEIGHTS and not structure.is_conv:
         learners = [

@@ -7,9 +7,9 @@ import nir
 import numpy as np
 
 from trispike.model.network.file import Network
-from trispike.model.network.golden import Setup
 from trispike.model.network.synapse import weights_of
 from trispike.model.plan.quantise import quantise
+from trispike.model.plan.registers import Plan
 from trispike.model.plan.structure import ADAPTATION_BITS, DECAY_BITS, SynapseShape
 from trispike.support.errors import InputError
 from trispike.support.outputs import Kind, writing
@@ -21,14 +21,14 @@ LEFT_OUT = (
 
 
 def export_nir(network: Network, path: str | Path) -> None:
-    design, setup = network.design, quantise(network.design)
-    structure = setup.structure
+    design, plan = network.design, quantise(network.design)
+    structure = plan.structure
     network.check_finished()
     _check_expressible(network)
     nodes: list[Any] = [nir.Input(np.array([design.data_inputs]))]
     if structure.neurons:
         nodes += [_linear(structure.synapse, network.state.weights, design.encoder.bias)]
-        nodes += [_neurons(network, setup)]
+        nodes += [_neurons(network, plan)]
     is_biased = design.encoder.bias and not structure.neurons
     graph = nir.NIRGraph.from_list(
         *nodes, _linear(structure.readout, network.state.readout, is_biased)
@@ -68,8 +68,8 @@ def _linear(shape: SynapseShape, states: np.ndarray, has_bias: bool) -> Any:
     return nir.Affine(weights[:-1].T, weights[-1]) if has_bias else nir.Linear(weights.T)
 
 
-def _neurons(network: Network, setup: Setup) -> Any:
-    structure, registers, tables = setup
+def _neurons(network: Network, plan: Plan) -> Any:
+    structure, registers, tables = plan
     neuron, ones = structure.neuron, np.ones(structure.neurons, np.float32)
     adaptation = (
         network.state.adaptation.astype(np.int64) >> ADAPTATION_BITS - neuron.threshold_bits

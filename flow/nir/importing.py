@@ -13,7 +13,7 @@ from trispike.flow.nir.layers import Dense, Floats, Layers, layers_of
 from trispike.model.design.file import with_keys
 from trispike.model.design.keys import Design
 from trispike.model.network.file import IMPORTED, History, Network
-from trispike.model.network.golden import State
+from trispike.model.network.state import State
 from trispike.model.plan.quantise import quantise
 from trispike.model.plan.structure import ADAPTATION_BITS, THRESHOLD_RANGE_BITS
 from trispike.support.errors import InputError

@@ -15,8 +15,9 @@ from trispike.hdl.array.processor import Processor
 from trispike.hdl.lib.ports import BYTES, HOST, Unit, drive
 from trispike.model.array.layout import Layout
 from trispike.model.array.ports import CONTROL, FAULT_BITS, WINDOW, Command, Port
+from trispike.model.plan.memory_map import WINDOW_SHIFT
 from trispike.model.plan.protocol import NO_CLASS, VALUE_BITS, Token
-from trispike.model.plan.registers import OFFSET_BITS, WORD_BITS
+from trispike.model.plan.registers import WORD_BITS
 
 CLASS_LEDS = 5
 
@@ -68,7 +69,7 @@ class Controller(Unit):
         store, fetch = memory.write_port(), memory.read_port()
         address, chosen, at_control = Signal.like(store.addr), Signal(), Signal()
         pending, driven, late = Signal(init=self.starts_alone), Signal(), Signal()
-        mine = Mux(bus.seek, bus.data[OFFSET_BITS:] == WINDOW, chosen)
+        mine = Mux(bus.seek, bus.data[WINDOW_SHIFT:] == WINDOW, chosen)
 
         with m.If(bus.seek):
             m.d.sync += [chosen.eq(mine), address.eq(bus.data)]

@@ -13,7 +13,9 @@ from trispike.hdl.compact.layout import check_supported, field_bits
 from trispike.hdl.compact.network import NetworkProgram
 from trispike.hdl.compact.processor import Input, Output, Processor
 from trispike.hdl.target import Target
+from trispike.model.plan.memory_map import WINDOW_SHIFT, Window
 from trispike.model.plan.protocol import (
+    CONTINUE_FLAG,
     FAULT_SHIFT,
     GAP_BITS,
     IMAGE_FLAG,
@@ -22,7 +24,6 @@ from trispike.model.plan.protocol import (
     Fault,
     Token,
 )
-from trispike.model.plan.registers import OFFSET_BITS, Window
 from trispike.model.plan.structure import LAST_STEP, PIXEL_BITS
 
 SEEK, READ, WRITE = 2, 4, 8  # in the status
@@ -75,12 +76,12 @@ class Server:
         code, arrays, data, address = self.code, self.network.arrays, self.value, self.address
         data.set(_input(Input.BUS))
         with code.when((status & SEEK).differs()):
-            self.window.set(data >> OFFSET_BITS)
+            self.window.set(data >> WINDOW_SHIFT)
             self.end.set(0)
-            address.set(data.low(OFFSET_BITS))
-            for window, block in self.target.windows.items():
-                with code.when(self.window.equals(window.value)):
-                    base = getattr(arrays, window.name.lower()).base
+            address.set(data.low(WINDOW_SHIFT))
+            for name, memory in self.target.memories.items():
+                with code.when(self.window.equals(memory.address >> WINDOW_SHIFT)):
+                    base, block = getattr(arrays, name).base, memory.block
                     if block.rows > 1:
                         row = address >> block.column_bits
                         address.set(row * block.columns + address.low(block.column_bits))
@@ -142,7 +143,7 @@ class Server:
             done()
         for token, count, lowest, events, length in (
             (Token.INPUT, structure.inputs, self.lowest_input, "spiking", network.spiking),
-            (Token.FORCE, structure.neurons, self.lowest_neuron, "forced", network.forced),
+            (Token.FORCE, structure.forceable, self.lowest_neuron, "forced", network.forced),
         ):
             with code.when(self.kind.equals(token.value)):
                 check(self.in_step.differs(), value, count, lowest)
@@ -168,6 +169,8 @@ class Server:
             done()
         with code.when(self.kind.equals(Token.BEGIN.value)):
             check(self.is_open.equals(0), value >> LABEL_SHIFT, structure.classes)
+            # It cannot run as a stream.
+            code.jump(exits[Fault.OUT_OF_RANGE], unless=(value & CONTINUE_FLAG).equals(0))
             code.emit(Op.OUTPUT, 1, 0, Output.PHASE)
             code.emit(Op.OUTPUT, 0, 0, Output.TAKE_TOKEN)
             network.flags.set(value)

@@ -1,6 +1,6 @@
 """Where the engine keeps each array, and which structures it can hold."""
 
-from trispike.model.plan.registers import BUILD_FACTS, Registers, blocks, identity
+from trispike.model.plan.memory_map import BUILD_FACTS, identity, memory_map
 from trispike.model.plan.structure import Structure
 from trispike.support.errors import InputError
 
@@ -14,17 +14,20 @@ MAX_BITS = 29  # of any value, so that sums of two and their signs fit a word
 
 def field_bits(structure: Structure) -> int:
     """A synapse's state takes a whole nibble, byte or half word."""
-    return max(4, 1 << (structure.synapse.state_bits - 1).bit_length())
+    return max(4, 1 << (structure.first.synapse.state_bits - 1).bit_length())
 
 
 def array_words(structure: Structure) -> dict[str, int]:
     """In the order of their addresses. The weights come first, so that theirs start at zero."""
-    synapses = structure.inputs * structure.neurons
+    synapses = structure.inputs * structure.forceable
+    loaded = {
+        name: each.block.rows * each.block.columns for name, each in memory_map(structure).items()
+    }
+    loaded.pop("weights", None)
     return {
-        **{w.name.lower(): block.rows * block.columns for w, block in blocks(structure).items()},
         "weights": -(-synapses * field_bits(structure) // 32),
+        **loaded,
         "identity": len(identity(structure)) + len(BUILD_FACTS),
-        "registers": len(Registers._fields),
         "scores": structure.classes,
         **dict.fromkeys(PER_INPUT, structure.inputs),
         **dict.fromkeys(PER_NEURON, structure.features),
@@ -32,13 +35,19 @@ def array_words(structure: Structure) -> dict[str, int]:
 
 
 def check_supported(structure: Structure) -> None:
-    if structure.is_conv:
+    if not all(layer.connection.is_dense for layer in structure.layers):
         raise InputError("the sequential engine has no convolutional layer; use the ulx3s-85f")
-    rule, synapse = structure.rule, structure.synapse
-    gain_bits = synapse.amplitude_bits + max(0, rule.trace_bits - rule.fraction_bits)
-    widest = max(gain_bits, structure.squares_bits, structure.potential_limit.bit_length())
-    if widest > MAX_BITS:
+    if not structure.is_basic:
         raise InputError(
-            f"the sequential engine computes in {MAX_BITS} bits and this design needs {widest}; "
-            f"lower synapse.weight_bits ({synapse.weight_bits})"
+            "the sequential engine runs one dense layer of plain neurons that learns from images; "
+            "use the ulx3s-85f"
         )
+    for layer in structure.hidden:
+        rule, synapse = layer.rule, layer.synapse
+        gain_bits = synapse.amplitude_bits + max(0, rule.trace_bits - rule.fraction_bits)
+        widest = max(gain_bits, layer.squares_bits, layer.neuron.potential_bits)
+        if widest > MAX_BITS:
+            raise InputError(
+                f"the sequential engine computes in {MAX_BITS} bits and this design needs "
+                f"{widest}; lower synapse.weight_bits ({synapse.weight_bits})"
+            )

@@ -1,13 +1,22 @@
 """The microprogram's part of the model's `encoder`, `layer` and `readout`."""
 
-from trispike.hdl.compact.assembler import Assembler, Expression, Op, Operand
+from trispike.hdl.compact.assembler import Assembler, Expression, Op, Operand, Variable
 from trispike.hdl.compact.layout import PER_NEURON
 from trispike.hdl.compact.plasticity import Plasticity
 from trispike.hdl.compact.processor import Output
 from trispike.model.network.encoder import CERTAIN, SCALE_SHIFT
 from trispike.model.network.random import Purpose
 from trispike.model.network.samples import Learn
-from trispike.model.plan.protocol import IMAGE_FLAG, NO_CLASS, QUIET_FLAG, Fault, Probe, Token
+from trispike.model.plan.protocol import (
+    IMAGE_FLAG,
+    NO_CLASS,
+    QUIET_FLAG,
+    SCORES_FLAG,
+    VALUE_BITS,
+    Fault,
+    Probe,
+    Token,
+)
 from trispike.model.plan.structure import (
     ADAPTATION_BITS,
     CHANCE_BITS,
@@ -30,20 +39,21 @@ class NetworkProgram(Plasticity):
         self.lit, self.spiking, self.forced, self.fired = code.variables(4)
         self.brightness, self._previous_step, self._spikes = code.variables(3)
         self._outer, self._inner, self._value, self._other, self._margin = code.variables(5)
-        if structure.neurons:
-            self._update = self.updater(structure.synapse, "synapse_deltas")
+        self._threshold, self._adapts = code.variables(2)
+        if self.neurons:
+            self._update = self.updater(self.layer.synapse, "")
             self._apply = code.routine(self._apply_body)
             self._fire = code.routine(self._fire_body)
-        self.run_step = code.routine(self._step_body if structure.neurons else self._count_inputs)
+        self.run_step = code.routine(self._step_body if self.neurons else self._count_inputs)
 
     def report(self, token: Token, value: Expression) -> None:
         self.code.emit(Op.OUTPUT, value + token.of(), 0, Output.RESULT)
 
     def _state_address(self) -> Expression:
-        return self.source * self.structure.neurons + self.target
+        return self.source * self.neurons + self.target
 
     def _load_state(self) -> None:
-        self.state.set(Expression(Op.LOAD_STATE, self.source * self.structure.neurons, self.target))
+        self.state.set(Expression(Op.LOAD_STATE, self.source * self.neurons, self.target))
 
     def begin(self) -> None:
         code, arrays, index, value = self.code, self.arrays, self._outer, self._value
@@ -58,12 +68,16 @@ class NetworkProgram(Plasticity):
         with code.count(index, len(PER_NEURON) * self.structure.features):
             first[index] = 0
         self.learning.set(self.flags & Learn.STDP.value)
-        if not self.structure.neurons:
+        if not self.neurons:
             return
+        self._threshold.set(self.registers.inference_threshold)
+        self._adapts.set(self.registers.adapt_in_inference)
         with code.when(self.learning.differs()):
+            self._threshold.set(self.registers.learning_threshold)
+            self._adapts.set(1)
             with code.count(index, 3 * self.structure.inputs):
                 arrays.pre_last[index] = 0  # and the two traces behind it
-            with code.count(index, self.structure.neurons):
+            with code.count(index, self.neurons):
                 value.set(
                     (arrays.adaptation[index] >> DECAY_BITS) * self.registers.adaptation_decay
                 )
@@ -119,18 +133,10 @@ class NetworkProgram(Plasticity):
             self._integrate()
             with code.when(self.learning.differs()):
                 self._depress()
-            with code.count(position, self.forced):
-                self.target.set(arrays.forced[position])
-                self._margin.set(0)
-                self._fire()
-            is_won = self.structure.neuron.winner_takes_all
-            with code.when(*[self.forced.equals(0)] * is_won):
-                search = code.here
-                self._strongest()
-                with code.when(self._margin > 0):
-                    self._fire()
-                    if not is_won:
-                        code.jump(search)
+            if self.layer.neuron.winner_takes_all:
+                self._fire_forced_or_winner(position)
+            else:
+                self._fire_each(position)
             self.spiking.set(0)
             self.forced.set(0)
 
@@ -148,30 +154,30 @@ class NetworkProgram(Plasticity):
         arrays.counts[feature] = arrays.counts[feature] + 1
         self._spikes.add(1)
         # Beyond this a score might not fit a word.
-        with code.when(self._spikes.equals(SIGN >> self.structure.readout.weight_bits)):
+        with code.when(self._spikes.equals(SIGN >> self.structure.readout.synapse.weight_bits)):
             self.raise_fault(Fault.TOO_MANY_SPIKES)
 
     def _integrate(self) -> None:
         code, arrays, structure = self.code, self.arrays, self.structure
-        shape, neuron, index, potential = structure.neuron, self._outer, self._inner, self._value
+        shape, neuron, index, potential = self.layer.neuron, self._outer, self._inner, self._value
         drive, leak = self._other, self._margin
-        if shape.leaky:
+        if shape.leak_steps:
             leak.set(self.step - self._previous_step)
-            leak.lower_to(structure.rule.table_steps - 1)
+            leak.lower_to(self.layer.neuron.leak_steps - 1)
             leak.set(arrays.leak[leak])
             self._previous_step.set(self.step)
-        with code.count(neuron, structure.neurons):
+        with code.count(neuron, self.neurons):
             drive.set(0)
             with code.count(index, self.spiking):
-                row = arrays.spiking[index] * structure.neurons
+                row = arrays.spiking[index] * self.neurons
                 self.state.set(Expression(Op.LOAD_STATE, row, neuron))
-                drive.add(self.weight_of(structure.synapse, self.state))
+                drive.add(self.weight_of(self.layer.synapse, self.state))
             potential.set(arrays.potentials[neuron])
-            if shape.leaky:
+            if shape.leak_steps:
                 code.scale(potential, potential, leak, DECAY_BITS, signed=True)
             potential.add(drive << shape.fraction_bits)
             potential.raise_to(-(1 << shape.threshold_bits))
-            if shape.refractory:
+            if shape.refractory_bits:
                 with code.when(self.step < arrays.awake_at[neuron]):
                     potential.set(0)
             arrays.potentials[neuron] = potential
@@ -187,38 +193,51 @@ class NetworkProgram(Plasticity):
                 self._apply()
             self.record_spike("pre", self.source)
 
-    def _strongest(self) -> None:
-        code, registers, structure = self.code, self.registers, self.structure
-        neuron, height, adaptive, best = self._outer, self._value, self._other, self._margin
-        threshold = self._inner
-        threshold.set(registers.inference_threshold)
-        adaptive.set(registers.adapt_in_inference)
-        with code.when(self.learning.differs()):
-            threshold.set(registers.learning_threshold)
-            adaptive.set(1)
-        best.set(threshold)
-        with code.count(neuron, structure.neurons):
-            shift = ADAPTATION_BITS - structure.neuron.threshold_bits
-            adaptation = (self.arrays.adaptation[neuron] >> shift) * adaptive
-            height.set(self.arrays.potentials[neuron] - adaptation)
-            with code.when(height > best):
-                best.set(height)
+    def _fire_forced_or_winner(self, position: Variable) -> None:
+        code, neuron, best = self.code, self._outer, self._inner
+        with code.count(position, self.forced):
+            self.target.set(self.arrays.forced[position])
+            self._fire()
+        with code.when(self.forced.equals(0)):
+            best.set(0)
+            with code.count(neuron, self.neurons):
+                self._measure_margin(neuron)
+                with code.when(self._margin > best):
+                    best.set(self._margin)
+                    self.target.set(neuron)
+            with code.when(best > 0):
+                self._fire()
+
+    def _fire_each(self, position: Variable) -> None:
+        code, neuron = self.code, self.code.variables(1)[0]
+        position.set(0)
+        with code.count(neuron, self.neurons):
+            self._measure_margin(neuron)
+            with code.when(position < self.forced, self.arrays.forced[position].equals(neuron)):
+                position.add(1)
+                self._margin.set(1)
+            with code.when(self._margin > 0):
                 self.target.set(neuron)
-        best.set(best - threshold)
+                self._fire()
+
+    def _measure_margin(self, neuron: Variable) -> None:
+        shift = ADAPTATION_BITS - self.layer.neuron.threshold_bits
+        adaptation = (self.arrays.adaptation[neuron] >> shift) * self._adapts
+        self._margin.set(self.arrays.potentials[neuron] - adaptation - self._threshold)
 
     def _fire_body(self) -> None:
-        code, arrays, shape, neuron = self.code, self.arrays, self.structure.neuron, self.target
-        self.probe(Probe.MARGIN, neuron, self._margin)
+        code, arrays, shape, neuron = self.code, self.arrays, self.layer.neuron, self.target
+        self.probe(Probe.SPIKE, 1, neuron)
         with code.when((self.flags & QUIET_FLAG).equals(0)):
             self.report(Token.STEP, self.step)
             self.report(Token.SPIKE, neuron)
         self._count(neuron)
         arrays.potentials[neuron] = 0
         if shape.winner_takes_all:
-            with code.count(self._outer, self.structure.neurons):
+            with code.count(self._outer, self.neurons):
                 arrays.potentials[self._outer] = 0
-        if shape.refractory:
-            arrays.awake_at[neuron] = self.step + self.registers.refractory_steps + 1
+        if shape.refractory_bits:
+            arrays.awake_at[neuron] = self.step + self.registers.deaf_steps
         with code.when(self.learning.differs()):
             raised, rise = self._other, self.registers.adaptation_rise
             raised.set(arrays.adaptation[neuron] + rise)
@@ -236,9 +255,9 @@ class NetworkProgram(Plasticity):
         shrink.set(0)
         with code.count(self.source, structure.inputs):
             self._load_state()
-            weight.set(self.weight_of(structure.synapse, self.state))
+            weight.set(self.weight_of(self.layer.synapse, self.state))
             shrink.add(weight * weight)
-        excess_bits = structure.squares_bits - DECAY_BITS
+        excess_bits = self.layer.squares_bits - DECAY_BITS
         top_bits = shrink >> excess_bits if excess_bits > 0 else shrink << -excess_bits
         shrink.set(top_bits - registers.squares_target)
         shrink.raise_to(0)
@@ -248,7 +267,7 @@ class NetworkProgram(Plasticity):
         with code.count(self.source, structure.inputs):
             self._load_state()
             self.ask_rule(on_post=True)
-            weight.set(self.weight_of(structure.synapse, self.state))
+            weight.set(self.weight_of(self.layer.synapse, self.state))
             code.scale(weight, weight, shrink, DECAY_BITS - REQUEST_FRACTION_BITS, signed=True)
             self.request.set(self.request - weight)
             self._apply()
@@ -263,12 +282,20 @@ class NetworkProgram(Plasticity):
                 self.code.emit(Op.STORE_STATE, self._state_address(), self.state)
                 self.probe(Probe.WEIGHTS, (self.source << 16) + self.target, self.state)
 
+    def _report_score(self, score: Expression) -> None:
+        sign = 1 << VALUE_BITS - 1
+        with self.code.when(((score + sign) >> VALUE_BITS).differs()):
+            # Shifts are logical, so the sign is carried round this one.
+            top = ((score ^ SIGN) >> VALUE_BITS) - (SIGN >> VALUE_BITS)
+            self.report(Token.SCORE_TOP, top.low(VALUE_BITS))
+        self.report(Token.SCORE, score.low(VALUE_BITS))
+
     def _read_out(self) -> None:
         code, arrays, structure = self.code, self.arrays, self.structure
         index, score, rival, direction = self._outer, self._value, self._other, self._inner
         place: Operand = self.source * structure.classes + self.target
         margin = self.registers.readout_margin
-        update = self.updater(structure.readout, "readout_deltas")
+        update = self.updater(structure.readout.synapse, "readout_")
         has_evidence = self._margin
         self.predicted.set(0)
         has_evidence.set(0)
@@ -279,11 +306,14 @@ class NetworkProgram(Plasticity):
                 self.source.set(arrays.fired[index])
                 self.state.set(arrays.readout[place])
                 score.add(
-                    self.weight_of(structure.readout, self.state) * arrays.counts[self.source]
+                    self.weight_of(structure.readout.synapse, self.state)
+                    * arrays.counts[self.source]
                 )
             arrays.scores[self.target] = score
             with code.when(score.differs()):
                 has_evidence.set(1)
+            with code.when((self.flags & SCORES_FLAG).differs()):
+                self._report_score(score)
             with code.when(score > arrays.scores[self.predicted]):
                 self.predicted.set(self.target)
             with code.when(self.target.differs(self.label)):
@@ -301,7 +331,7 @@ class NetworkProgram(Plasticity):
             direction.set(-1)
             with code.when(self.target.equals(self.label)):
                 direction.set(1)
-            with code.when(self.registers.sigmoid_sign.differs()):
+            with code.when(self.registers.readout_sigmoid_sign.differs()):
                 score.set(arrays.scores[self.target] * direction)
             with code.otherwise():
                 score.set(arrays.scores[self.label] - arrays.scores[rival])

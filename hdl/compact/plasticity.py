@@ -8,8 +8,8 @@ from trispike.hdl.compact.assembler import Array, Assembler, Expression, Op, Ope
 from trispike.hdl.compact.layout import array_words
 from trispike.hdl.compact.processor import Output
 from trispike.model.network.random import ROUNDS
+from trispike.model.plan.memory_map import memory_map
 from trispike.model.plan.protocol import Probe
-from trispike.model.plan.registers import Registers
 from trispike.model.plan.structure import (
     BURST_BITS,
     DELTA_FRACTION_BITS,
@@ -28,8 +28,11 @@ class Plasticity:
         sizes = array_words(structure)
         bases = zip(sizes, accumulate(sizes.values(), initial=0), strict=False)
         self.arrays = SimpleNamespace(**{name: Array(code, base) for name, base in bases})
-        loaded = code.variables(len(Registers._fields))
-        self.registers = SimpleNamespace(**dict(zip(Registers._fields, loaded, strict=True)))
+        self.layer, self.neurons = structure.first, structure.forceable
+        names = [register.name for register in memory_map(structure)["registers"].registers]
+        self.registers = SimpleNamespace(
+            **dict(zip(names, code.variables(len(names)), strict=True))
+        )
         self.sample, self.step, self.purpose, self.source, self.target = code.variables(5)
         self.random, self.state, self.request = code.variables(3)
         self._scratch = code.variables(7)
@@ -56,7 +59,7 @@ class Plasticity:
 
     def _decay_body(self) -> None:
         value, table, elapsed, *_ = self._scratch
-        shape = self.structure.rule
+        shape = self.layer.rule
         elapsed.set(self.step - elapsed)
         elapsed.lower_to(shape.table_steps - 1)
         # Twice the value and one bit less of shift leave the half to round by.
@@ -74,10 +77,11 @@ class Plasticity:
 
     def ask_rule(self, on_post: bool) -> None:
         """Sets `request` for the synapse from `source` to `target`."""
-        code, shape, registers = self.code, self.structure.rule, self.registers
+        code, shape, registers = self.code, self.layer.rule, self.registers
         sides = [("pre", self.source), ("post", self.target)]
         (own, own_index), (other, other_index) = sides[::-1] if on_post else sides
-        a2, a3 = (getattr(registers, f"a{n}_{'plus' if on_post else 'minus'}") for n in (2, 3))
+        sign = "plus" if on_post else "minus"
+        a2 = getattr(registers, f"a2_{sign}")
         if shape.interval_bits:
             self._look_up(on_post, own, own_index, other, other_index)
             code.scale(self.request, self.request, a2, shape.fraction_bits, signed=True)
@@ -85,7 +89,7 @@ class Plasticity:
         self.request.set(self._decayed(other, "fast", other_index))
         with code.when(self.request.differs()):
             gain = self._decayed(own, "slow", own_index)
-            code.scale(gain, gain, a3, shape.fraction_bits)
+            code.scale(gain, gain, getattr(registers, f"a3_{sign}"), shape.fraction_bits)
             gain.add(a2)
             code.scale(self.request, self.request, gain, shape.fraction_bits)
             if not on_post:
@@ -94,7 +98,7 @@ class Plasticity:
     def _look_up(
         self, on_post: bool, own: str, own_index: Variable, other: str, other_index: Variable
     ) -> None:
-        code, shape, arrays = self.code, self.structure.rule, self.arrays
+        code, shape, arrays = self.code, self.layer.rule, self.arrays
         first, second, last, *_ = self._scratch
         far, sign = (1 << shape.interval_bits) - 1, 1 << shape.fraction_bits + 1
         last.set(getattr(arrays, f"{other}_last")[other_index])
@@ -110,7 +114,7 @@ class Plasticity:
         self.request.set((arrays.intervals[place] ^ sign) - sign)
 
     def record_spike(self, side: str, index: Variable) -> None:
-        shape, trace = self.structure.rule, self._scratch[0]
+        shape, trace = self.layer.rule, self._scratch[0]
         for speed in ("fast", "slow"):
             trace.set(1)
             if not shape.interval_bits:
@@ -127,15 +131,15 @@ class Plasticity:
         level = state.low(bits) + (state >> bits) >> 1 if shape.channels == 2 else state
         return level - (shape.signed << bits - 1)
 
-    def updater(self, shape: SynapseShape, deltas_name: str) -> Callable[[], None]:
-        """A routine that moves `state` by `request`."""
+    def updater(self, shape: SynapseShape, prefix: str) -> Callable[[], None]:
+        """A routine that moves `state` by `request`. `prefix` is of the layer's names in the map."""
 
         def body() -> None:
             self.draw()
             self.request.lower_to((1 << shape.amplitude_bits) - 1)
             self.request.raise_to(-(1 << shape.amplitude_bits))
             if shape.channels:
-                self._pulse(shape, getattr(self.arrays, deltas_name))
+                self._pulse(shape, prefix)
                 return
             dither = self.random.low(REQUEST_FRACTION_BITS)
             self.state.set((self.state << REQUEST_FRACTION_BITS) + self.request + dither)
@@ -145,8 +149,12 @@ class Plasticity:
 
         return self.code.routine(body)
 
-    def _pulse(self, shape: SynapseShape, deltas: Array) -> None:
-        code, registers, state, random = self.code, self.registers, self.state, self.random
+    def _pulse(self, shape: SynapseShape, prefix: str) -> None:
+        def register(name: str) -> Variable:
+            return getattr(self.registers, prefix + name)
+
+        code, state, random = self.code, self.state, self.random
+        deltas = getattr(self.arrays, f"{prefix}deltas")
         bursts, up, level, delta, factor, rising, falling = self._scratch
         bits, top = shape.weight_bits, (1 << shape.weight_bits) - 1
         with code.when(self.request > 0):
@@ -158,7 +166,7 @@ class Plasticity:
             bursts.lower_to((1 << shape.amplitude_bits) - 1)
         # Both factors are doubled, for `scale` needs a shift of two bits at least.
         bursts.set(bursts << 1)
-        code.scale(bursts, bursts, registers.bursts_per_range << 1, bits + 2)
+        code.scale(bursts, bursts, register("bursts_per_range") << 1, bits + 2)
         bursts.set(bursts + random.low(REQUEST_FRACTION_BITS) >> REQUEST_FRACTION_BITS)
         bursts.lower_to((1 << BURST_BITS) - 1)
         level.set(state.low(bits))
@@ -169,7 +177,7 @@ class Plasticity:
                 level.set(falling)
 
         uniform = (random >> 16 + DELTA_FRACTION_BITS << 1) + (1 - (1 << SPREAD_BITS))
-        factor.set(uniform * registers.cycle_spread + (1 << 2 * SPREAD_BITS))
+        factor.set(uniform * register("cycle_spread") + (1 << 2 * SPREAD_BITS))
         delta.set(deltas[(up + bursts << bits) + level])
         code.scale(delta, delta, factor, 2 * SPREAD_BITS)
         delta.set(delta + (random >> 16).low(DELTA_FRACTION_BITS) >> DELTA_FRACTION_BITS)
@@ -183,7 +191,7 @@ class Plasticity:
             state.set(falling)
         if shape.channels == 2:
             runs_out = ((rising - top) * falling).equals(0)
-            with code.when(registers.refresh.differs(), bursts.differs(), runs_out):
+            with code.when(register("refresh").differs(), bursts.differs(), runs_out):
                 falling.add(rising)
                 rising.set(falling - top)
                 rising.raise_to(0)

@@ -9,7 +9,9 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.compact.assembler import REGISTERS, Assembler, Op
-from trispike.hdl.lib.ports import HOST, LOADED_PREFIX, PROBE, Unit, drive
+from trispike.hdl.lib.memory import PLAIN_PREFIX
+from trispike.hdl.lib.ports import HOST, Unit, drive
+from trispike.hdl.network.ports import SIGHTING, probe_port
 from trispike.hdl.network.random import mix
 from trispike.model.plan.protocol import MAX_CYCLES, VALUE_BITS
 
@@ -37,7 +39,7 @@ class Output(IntEnum):
 class Processor(Unit):
     def __init__(self, code: Assembler, field_bits: int) -> None:
         self.code, self.field_bits = code, field_bits
-        super().__init__({"host": In(HOST), "probe": Out(PROBE)})
+        super().__init__({"host": In(HOST), "probe": Out(probe_port(1))})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -102,7 +104,7 @@ class Processor(Unit):
         bits = self.field_bits
         select_bits = (32 // bits - 1).bit_length()
         memory = Memory(shape=32, depth=MEMORY_WORDS, init=[], attrs={"ram_style": "huge"})
-        m.submodules[LOADED_PREFIX + "memory"] = memory
+        m.submodules[PLAIN_PREFIX + "memory"] = memory
         store, load = memory.write_port(granularity=NIBBLE), memory.read_port()
         stores = executing & op.matches(Op.STORE, Op.STORE_STATE)
         is_field = op.matches(Op.LOAD_STATE, Op.STORE_STATE)
@@ -126,6 +128,8 @@ class Processor(Unit):
     ) -> Any:
         host, bus, cycles = wiring.flipped(self.host), self.host.bus, Signal(VALUE_BITS)
         m.d.comb += [host.answer.data.eq(left), host.results.payload.eq(left)]
+        sighting = Signal(SIGHTING)
+        m.d.comb += self.probe.payload.eq(sighting)
         m.d.sync += self.probe.valid.eq(0)
         with m.If(~host.in_sample):
             m.d.sync += cycles.eq(0)
@@ -143,9 +147,9 @@ class Processor(Unit):
             with m.Case(Output.PHASE):
                 m.d.sync += drive(host, in_sample=left[0], owes_class=left[1])
             with m.Case(Output.PROBE_PLACE):
-                m.d.sync += drive(self.probe, step=left, row=right[16:], column=right[:16])
+                m.d.sync += drive(sighting, step=left, row=right[16:], column=right[:16])
             with m.Case(Output.PROBE):
-                m.d.sync += drive(self.probe, valid=1, signal=left, value=right)
+                m.d.sync += [self.probe.valid.eq(1), *drive(sighting, signal=left, value=right)]
         status = Cat(host.tokens.valid, bus.seek, bus.read, bus.write)
         inputs = (status, host.tokens.payload, bus.data, cycles)
         return Mux(left[1], Mux(left[0], inputs[3], inputs[2]), Mux(left[0], inputs[1], inputs[0]))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from amaranth import Cat, Elaboratable, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Elaboratable, Module, Mux, Signal, Value
 
 MULTIPLIER_BITS = 18  # of a DSP block's signed operands
 
@@ -58,6 +58,8 @@ class Pipeline(Elaboratable):
             return Value.cast(operand)
         if stage < operand.stage:
             raise ValueError(f"{operand} is not known at stage {stage}")
+        if isinstance(operand.value, Const) or not len(operand.value):
+            return operand.value
         chain = self._delayed.setdefault(operand, [operand.value])
         while len(chain) <= stage - operand.stage:
             name = f"{getattr(operand.value, 'name', 'value')}_at{operand.stage + len(chain)}"
@@ -103,8 +105,11 @@ class Pipeline(Elaboratable):
             leaves = [self.step(name, join, *pair) for pair in pairs] + leaves[len(leaves) & ~1 :]
         return leaves[0]
 
+    def drive(self, port: Value, value: Staged) -> None:
+        self._m.d.comb += port.eq(value.value)
+
     def read(self, port: Any, address: Staged) -> Staged:
-        self._m.d.comb += port.addr.eq(address.value)
+        self.drive(port.addr, address)
         return Staged(Value.cast(port.data), address.stage + 1)
 
     def look_up(self, name: str, port: Any, address: Staged) -> Staged:

@@ -7,7 +7,8 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.fifo import SyncFIFOBuffered
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.lib.ports import BYTES, WORDS, Unit, drive, memory
+from trispike.hdl.lib.memory import memory
+from trispike.hdl.lib.ports import BYTES, WORDS, Unit, drive
 from trispike.hdl.link.frames import COUNT_BITS, HEADER, FrameReceiver
 from trispike.model.plan.registers import WORD_BITS
 from trispike.model.plan.structure import index_bits

@@ -6,7 +6,8 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.lib.ports import BYTES, HOST, SETTLE_CYCLES, Unit, drive, memory
+from trispike.hdl.lib.memory import memory
+from trispike.hdl.lib.ports import BYTES, HOST, SETTLE_CYCLES, Unit, drive
 from trispike.hdl.link.frames import COUNT_BITS, HEADER, FrameSender
 from trispike.hdl.link.request_queue import RequestQueue
 from trispike.model.plan.protocol import CRC_BYTES, OFFSET_BITS, REPLY_WITHIN_CYCLES, Code

@@ -1,38 +1,36 @@
-"""Each neuron's threshold adaptation at full precision. The lanes keep a copy of its top bits."""
+"""Each kernel's threshold adaptation at full precision. The neuron units keep its top bits."""
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, unsigned
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.lib.pipeline import Pipeline, Staged, at_most, flag
-from trispike.hdl.lib.ports import (
-    ACCESS,
-    ANSWER,
-    CHANGE,
-    LOADED_PREFIX,
-    Unit,
-    drive,
-    memory,
-    settings,
-)
-from trispike.hdl.network.lanes import adaptation_port
-from trispike.model.plan.registers import Window
-from trispike.model.plan.structure import ADAPTATION_BITS, DECAY_BITS, Structure, index_bits
+from trispike.hdl.lib.arithmetic import saturated
+from trispike.hdl.lib.memory import memory
+from trispike.hdl.lib.pipeline import Pipeline, Staged, flag
+from trispike.hdl.lib.ports import ANSWER, Unit, drive
+from trispike.hdl.network.ports import CHANGE, access_port, settings
+from trispike.hdl.network.units import adaptation_port
+from trispike.model.plan.structure import ADAPTATION_BITS, DECAY_BITS, LayerShape, index_bits
 
 
 class Adaptation(Unit):
-    def __init__(self, structure: Structure) -> None:
-        self.neurons = structure.neurons
+    """decay:  of every kernel's
+    rise:   of that of `kernel`
+    copy:   each value that is written, by these or by the host
+    """
+
+    def __init__(self, layer: LayerShape) -> None:
+        self.kernels = layer.kernels
         super().__init__(
             {
-                "registers": In(settings(structure, "adaptation_rise", "adaptation_decay")),
-                "access": In(ACCESS),
+                "registers": In(settings(layer, ("adaptation_rise", "adaptation_decay"))),
+                "access": In(access_port(layer)),
                 "answer": Out(ANSWER),
-                "decay": In(1),  # of every neuron
-                "rise": In(1),  # of `neuron`
-                "neuron": In(index_bits(structure.neurons)),
-                "copy": Out(adaptation_port(structure)),
+                "decay": In(1),
+                "rise": In(1),
+                "kernel": In(index_bits(layer.kernels)),
+                "copy": Out(adaptation_port(layer)),
                 "change": Out(CHANGE),
                 "busy": Out(1),
             }
@@ -42,42 +40,47 @@ class Adaptation(Unit):
         m = Module()
         m.submodules.pipe = pipe = Pipeline()
         access, registers = self.access, self.registers
-        store, fetch = memory(m, LOADED_PREFIX + "adaptation", ADAPTATION_BITS, self.neurons)
-        decaying, rising, loading, reading = Signal(), Signal(), Signal(), Signal()
-        neuron, data = Signal.like(self.neuron), Signal(ADAPTATION_BITS, reset_less=True)
-
-        addressed = access.valid & (access.window == Window.ADAPTATION)
-        m.d.sync += [loading.eq(addressed & access.write), reading.eq(addressed & ~access.write)]
-        m.d.sync += [rising.eq(self.rise), data.eq(access.data)]
+        store, fetch = memory(m, "adaptation", ADAPTATION_BITS, self.kernels)
+        decaying, rising, reading = Signal(), Signal(), Signal()
+        kernel = Signal.like(self.kernel)
+        m.d.sync += [rising.eq(self.rise), reading.eq(access.adaptation & ~access.write)]
         with m.If(decaying):
-            m.d.sync += [neuron.eq(neuron + 1), decaying.eq(neuron != self.neurons - 1)]
+            m.d.sync += [kernel.eq(kernel + 1), decaying.eq(kernel != self.kernels - 1)]
         with m.Else():
             m.d.sync += decaying.eq(self.decay)
-            m.d.sync += neuron.eq(Mux(self.decay, 0, Mux(self.rise, self.neuron, access.column)))
+            m.d.sync += kernel.eq(Mux(self.decay, 0, Mux(self.rise, self.kernel, access.column)))
 
-        index, learns = Staged(neuron), flag(decaying | rising)
+        index, learns, is_rising = Staged(kernel), flag(decaying | rising), Staged(rising)
         old = pipe.look_up("old", fetch, index)
-        high = pipe.wire(lambda a: a[DECAY_BITS:], old)
-        loss = pipe.multiply("loss", high, registers.adaptation_decay)
-        decayed = pipe.step("decayed", lambda a, lost: (a - lost)[:ADAPTATION_BITS], old, loss)
-        raised = pipe.step("raised", lambda a: a + registers.adaptation_rise, old)
-        new = pipe.step(
-            "new",
-            lambda load, rise, given, up, down: Mux(
-                load, given, Mux(rise, at_most(up, (1 << ADAPTATION_BITS) - 1), down)
-            ),
-            *(Staged(loading), Staged(rising), Staged(data), raised, decayed),
+        loss = pipe.multiply(
+            "loss", pipe.wire(lambda a: a[DECAY_BITS:], old), registers.adaptation_decay
         )
-        stage = new.stage
-        writes, target = flag(decaying | rising | loading), pipe.at(index, stage)
-        changed = pipe.at(learns, stage) & (new.value != pipe.at(old, stage))
+        # One adder serves both: it adds the loss's complement and a carry.
+        moved = pipe.step(
+            "moved",
+            lambda up, a, lost: a + Mux(up, registers.adaptation_rise, ~lost) + ~up,
+            is_rising,
+            old,
+            loss,
+        )
+        stage, shape = moved.stage, unsigned(ADAPTATION_BITS)
+        overflows = moved.value[ADAPTATION_BITS] & pipe.at(is_rising, stage)
+        new = saturated(Cat(moved.value[:ADAPTATION_BITS], overflows), shape)
+        # The host writes only between samples, and so never while the pipeline does.
+        is_learnt = pipe.at(learns, stage)
+        m.d.comb += drive(
+            store,
+            en=is_learnt | access.adaptation & access.write,
+            addr=Mux(is_learnt, pipe.at(index, stage), access.column),
+            data=Mux(is_learnt, new, access.data),
+        )
+        top_bits = store.data[-len(self.copy.value) :]
+        m.d.sync += drive(self.copy, valid=store.en, kernel=store.addr, value=top_bits)
         m.d.comb += [
-            *drive(store, en=pipe.at(writes, stage), addr=target, data=new.value),
-            *drive(
-                self.copy, valid=store.en, neuron=target, value=new.value[-len(self.copy.value) :]
-            ),
             *drive(self.answer, valid=pipe.at(flag(reading), old.stage), data=old.value),
-            *drive(self.change, valid=changed, column=target, value=new.value),
-            self.busy.eq(pipe.busy(writes, stage)),
+            self.busy.eq(pipe.busy(learns, stage)),
         ]
+        m.submodules.probe = probe = Pipeline()
+        is_changed = is_learnt & (new != probe.at(old, stage))
+        m.d.comb += drive(self.change, valid=is_changed, column=store.addr, value=new)
         return m

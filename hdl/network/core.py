@@ -1,101 +1,131 @@
-"""The parallel core: tokens in, tokens out, and a bus to its state. This file only wires it."""
+"""The generated core: tokens in, tokens out, and a bus to its state. This file only wires it.
+
+tokens -> intake -> encoder -> pacer -> layer -> ... -> reporter -> read-out -> reporter -> results
+"""
 
 from typing import Any
 
-from amaranth import Module, Signal
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.lib.ports import HOST, PROBE, Unit, connect_registers, drive, pass_on
-from trispike.hdl.network.dense_layer import DenseLayer
+from trispike.hdl.lib.ports import HOST, Unit, drive, pass_on, taken
 from trispike.hdl.network.encoder import RateEncoder
-from trispike.hdl.network.input_counter import InputCounter
 from trispike.hdl.network.intake import Intake
-from trispike.hdl.network.patches.layer import ConvLayer
+from trispike.hdl.network.layer import PROBE_CHANNELS, HiddenLayer, Layer
+from trispike.hdl.network.pacer import Pacer
+from trispike.hdl.network.ports import Item, connect_registers, probe_port
 from trispike.hdl.network.readout import Readout
 from trispike.hdl.network.register_bank import RegisterBank
 from trispike.hdl.network.reporter import Reporter
 from trispike.hdl.network.unpacker import Unpacker
 from trispike.hdl.target import Target
-from trispike.model.plan.protocol import VALUE_BITS, Probe, Token
+from trispike.model.plan.protocol import Fault
 
 
 class Core(Unit):
+    """host:   the link's or the AXI wrapper's way in
+    probe:  every spike and every change to what has been learnt, for `verify`
+    """
+
     def __init__(self, target: Target) -> None:
         self.target = target
-        super().__init__({"host": In(HOST), "probe": Out(PROBE)})
+        channels = PROBE_CHANNELS * len(target.structure.layers)
+        super().__init__({"host": In(HOST), "probe": Out(probe_port(channels))})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         structure, host = self.target.structure, wiring.flipped(self.host)
-        kind = ConvLayer if structure.is_conv else DenseLayer
-        layer = kind(structure, self.target.lanes) if structure.neurons else InputCounter(structure)
         m.submodules.bank = bank = RegisterBank(self.target)
-        m.submodules.unpacker = unpacker = Unpacker()
         m.submodules.intake = intake = Intake(structure)
-        m.submodules.encoder = encoder = RateEncoder(structure)
-        m.submodules.layer = layer
-        m.submodules.readout = readout = Readout(structure)
-        m.submodules.reporter = reporter = Reporter(structure)
-        sample = intake.sample
+        m.submodules.pacer = pacer = Pacer(structure.is_clocked)
+        m.submodules.reporter = reporter = Reporter(structure.readout.connection.most_count)
+        wiring.connect(m, host.bus, bank.bus)
+        wiring.connect(m, reporter.results, host.results)
+        is_arriving = self._feed(m, bank, intake, pacer)
+        layers = self._layers(m, bank, intake, pacer, reporter)
 
-        connect_registers(m, bank.registers, encoder, layer, readout)
-        for ends in (
-            (host.bus, bank.bus),
-            (bank.access, layer.access, readout.access),
-            (host.tokens, unpacker.packed),
-            (unpacker.tokens, intake.tokens),
-            (intake.pixels, encoder.pixels),
-            (layer.spikes, reporter.spikes),
-            (layer.features, readout.features),
-            (reporter.results, host.results),
-        ):
-            wiring.connect(m, *ends)
-        for source, chosen in ((encoder.events, sample.image), (intake.events, ~sample.image)):
-            with m.If(chosen):
-                wiring.connect(m, source, layer.events)
-
-        unpacking = unpacker.tokens.valid
+        is_saturated, sample = Signal(), intake.sample
+        saturates = Cat(layer.saturates for layer in layers).any()
+        m.d.sync += is_saturated.eq((is_saturated | saturates) & ~reporter.finish)
+        is_busy = Cat(
+            intake.closed, is_arriving, pacer.spikes.valid, *(each.busy for each in layers)
+        )
         m.d.comb += [
-            *drive(host, in_sample=intake.open | unpacking, owes_class=intake.closed | unpacking),
+            *drive(
+                host, in_sample=intake.open | is_arriving, owes_class=intake.closed | is_arriving
+            ),
             *drive(intake, finish=reporter.finish),
-            *drive(encoder, number=sample.number, encode=intake.encode),
-            *drive(layer, number=sample.number, learning=sample.stdp, begin=intake.begin),
-            *drive(readout, number=sample.number, label=sample.label, learning=sample.readout),
-            *drive(readout, classify=reporter.classify),
+            *drive(pacer, continues=sample.continues),
             *drive(
                 reporter,
-                begin=intake.begin,
-                quiet=sample.quiet,
-                layer_busy=layer.busy,
-                starved=layer.waiting & ~intake.closed & ~unpacking,
-                readout_busy=readout.busy,
-                predicted=readout.predicted,
-                has_evidence=readout.has_evidence,
-                faults=intake.faults,
+                is_quiet=sample.is_quiet if structure.hidden else 1,
+                is_starved=~is_busy.any() | ~intake.open & ~is_arriving,
+                faults=intake.faults | Mux(is_saturated, Fault.SATURATED, 0),
             ),
+            self.probe.valid.eq(Cat(layer.probe.valid for layer in layers)),
+            self.probe.payload.eq(Cat(layer.probe.payload for layer in layers)),
         ]
-
-        m.d.sync += host.answer.valid.eq(0)
-        for answer in (bank.answer, layer.answer, readout.answer):
-            with m.If(answer.valid):
-                m.d.sync += pass_on(answer, host.answer, "valid", "data")
-        m.d.sync += pass_on(layer.probe, self.probe, *PROBE.members)
-        with m.If(readout.change.valid):
-            m.d.sync += self.probe.signal.eq(Probe.READOUT)
-            m.d.sync += pass_on(readout.change, self.probe, *readout.change.signature.members)
-
-        events, activity, has_read = layer.events, layer.activity, Signal()
-        m.d.sync += has_read.eq(layer.busy & (has_read | activity.reads))
+        m.d.sync += pass_on(bank.answer, host.answer, "valid", "data")
+        for layer in layers:
+            with m.If(layer.answer.valid):
+                m.d.sync += pass_on(layer.answer, host.answer, "valid", "data")
         m.d.sync += drive(
             bank.counted,
-            cycles=reporter.working,
-            input_events=events.valid & events.ready & (events.payload[VALUE_BITS:] == Token.INPUT),
-            integrating=reporter.working & (has_read | activity.reads) & ~activity.learns,
-            weight_reads=activity.reads,
-            learning=activity.learns,
-            updates=layer.probe.valid & (layer.probe.signal == Probe.WEIGHTS),
-            reading_out=readout.busy,
+            input_events=taken(pacer.spikes) & (pacer.spikes.payload.kind == Item.SPIKE),
+            weight_reads=layers[0].activity.reads,
+            learning=Cat(layer.activity.learns for layer in layers).any(),
+            updates=Cat(layer.activity.updates for layer in layers).any(),
             host_stalls=intake.open & ~reporter.working,
         )
         return m
+
+    def _feed(self, m: Module, bank: RegisterBank, intake: Intake, pacer: Pacer) -> Any:
+        """From the host's tokens to the pacer. Returns whether a token is on its way to the intake."""
+        tokens = wiring.flipped(self.host).tokens
+        m.submodules.unpacker = unpacker = Unpacker(self.target.structure.has_encoder)
+        wiring.connect(m, tokens, unpacker.packed)
+        wiring.connect(m, unpacker.tokens, intake.tokens)
+        if not self.target.structure.has_encoder:
+            wiring.connect(m, intake.events, pacer.events)
+            return unpacker.tokens.valid
+        m.submodules.encoder = encoder = RateEncoder(self.target.structure)
+        connect_registers(m, bank.shared, encoder)
+        wiring.connect(m, intake.pixels, encoder.pixels)
+        m.d.comb += drive(encoder, number=intake.sample.number, encode=intake.encode)
+        # An image's START has long passed when the encoder begins.
+        with m.If(intake.events.valid):
+            wiring.connect(m, intake.events, pacer.events)
+        with m.Else():
+            wiring.connect(m, encoder.events, pacer.events)
+        return unpacker.tokens.valid
+
+    def _layers(
+        self, m: Module, bank: RegisterBank, intake: Intake, pacer: Pacer, reporter: Reporter
+    ) -> list[Layer]:
+        structure, lanes = self.target.structure, self.target.lanes
+        layers: list[Layer] = []
+        spikes = pacer.spikes
+        for shape in structure.hidden:
+            layer = HiddenLayer(shape, lanes[shape.number], structure.classes)
+            m.submodules[f"layer{shape.number}"] = layer
+            wiring.connect(m, spikes, layer.spikes)
+            layers.append(layer)
+            spikes = layer.outputs
+        m.submodules.readout = readout = Readout(structure.readout, lanes[-1])
+        wiring.connect(m, spikes, reporter.spikes)
+        wiring.connect(m, reporter.passed, readout.spikes)
+        wiring.connect(m, readout.verdicts, reporter.verdicts)
+        layers.append(readout)
+
+        for number, each in enumerate(layers):
+            connect_registers(m, getattr(bank, f"registers{number}"), each)
+            wiring.connect(m, getattr(bank, f"access{number}"), each.access)
+            m.d.comb += [
+                *pass_on(
+                    intake.sample, each.sample, "number", "label", "continues", "wants_scores"
+                ),
+                each.sample.seed.eq(bank.shared.seed),
+                each.is_learning.eq(intake.sample.learners[number]),
+            ]
+        return layers

@@ -1,39 +1,46 @@
-"""The neurons that have fired in this sample, and how often.
+"""Which of many things have spiked since a clearing, and how often.
 
-Only they have a trace to depress by, and only they feed the read-out. The list is a sparse set:
-an entry counts if the list and the index point at each other, so emptying it takes one cycle.
+Only the neurons that have fired have a trace to depress by, and only the inputs that have spiked
+teach the read-out. The list is a sparse set: an entry counts if the list and the index point at
+each other, so that clearing it takes one cycle.
 """
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, unsigned
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from trispike.hdl.lib.arithmetic import saturated
+from trispike.hdl.lib.memory import memory
 from trispike.hdl.lib.pipeline import Pipeline, Staged, flag
-from trispike.hdl.lib.ports import LIST_LATENCY, Unit, bundle, drive, listing, memory
-from trispike.model.plan.structure import STEP_BITS, index_bits
+from trispike.hdl.lib.ports import Unit, bundle, drive
+from trispike.hdl.network.ports import LIST_LATENCY, listing
+from trispike.model.plan.structure import index_bits
 
 
-def fired_port(neurons: int) -> wiring.Signature:
-    return listing(neurons.bit_length(), index=index_bits(neurons), value=STEP_BITS)
+def fired_port(things: int, tally_bits: int = 0) -> wiring.Signature:
+    return listing(things.bit_length(), index=index_bits(things), tally=tally_bits)
 
 
-def latest_port(neurons: int) -> wiring.Signature:
-    """The place in the list of the last neuron recorded."""
-    return bundle(position=neurons.bit_length(), is_new=1)
+def latest_port(things: int) -> wiring.Signature:
+    """The place in the list of the last one recorded."""
+    return bundle(position=things.bit_length(), is_new=1)
 
 
 class FiredList(Unit):
-    def __init__(self, neurons: int) -> None:
-        self.neurons = neurons
+    """record:  `count` spikes of `index`, which both hold until `busy` falls"""
+
+    def __init__(self, things: int, tally_bits: int = 0, most_count: int = 1) -> None:
+        self.things = things
         super().__init__(
             {
-                "begin": In(1),
-                "record": In(1),  # a spike of `neuron`, which holds until `busy` falls
-                "neuron": In(index_bits(neurons)),
-                "latest": Out(latest_port(neurons)),
-                "entries": Out(fired_port(neurons)),
+                "clear": In(1),
+                "record": In(1),
+                "index": In(index_bits(things)),
+                "count": In(range(most_count + 1), init=1),
+                "latest": Out(latest_port(things)),
+                "entries": Out(fired_port(things, tally_bits)),
                 "busy": Out(1),
             }
         )
@@ -42,30 +49,33 @@ class FiredList(Unit):
         m = Module()
         m.submodules.pipe = pipe = Pipeline()
         entries, latest = self.entries, self.latest
-        store_place, fetch_place = memory(m, "places", len(self.neuron), self.neurons)
-        store, fetch = memory(m, "entries", len(self.neuron) + STEP_BITS, self.neurons)
+        store_place, fetch_place = memory(m, "places", len(self.index), self.things)
+        store, fetch = memory(m, "entries", len(self.index) + len(entries.tally), self.things)
         started = Signal()
-        m.d.sync += [started.eq(self.record), Cat(entries.index, entries.value).eq(fetch.data)]
+        m.d.sync += [started.eq(self.record), Cat(entries.index, entries.tally).eq(fetch.data)]
         marker = flag(started)
 
-        place = pipe.look_up("place", fetch_place, Staged(self.neuron))
+        place = pipe.look_up("place", fetch_place, Staged(self.index))
         m.d.comb += fetch.addr.eq(Mux(pipe.at(marker, place.stage), place.value, entries.position))
         stage = place.stage + LIST_LATENCY
-        listed = (pipe.at(place, stage) < entries.size) & (entries.index == self.neuron)
-        count = Signal(STEP_BITS)
+        tally, is_listed = Signal.like(entries.tally, reset_less=True), Signal()
+        # As a condition, so that a simulator takes a place that was never written for no match.
+        with m.If((place.value < entries.size) & (entries.index == self.index)):
+            m.d.comb += is_listed.eq(1)
         with m.If(pipe.at(marker, stage)):
-            m.d.sync += count.eq(Mux(listed, entries.value + 1, 1))
+            raised = Mux(is_listed, entries.tally, 0) + self.count
+            m.d.sync += tally.eq(saturated(raised, unsigned(len(tally))))
             m.d.sync += drive(
-                latest, position=Mux(listed, pipe.at(place, stage), entries.size), is_new=~listed
+                latest, position=Mux(is_listed, place.value, entries.size), is_new=~is_listed
             )
-        writing = pipe.at(marker, stage + 1)
+        is_writing = pipe.at(marker, stage + 1)
         m.d.comb += [
-            *drive(store, en=writing, addr=latest.position, data=Cat(self.neuron, count)),
-            *drive(store_place, en=writing, addr=self.neuron, data=latest.position),
+            *drive(store, en=is_writing, addr=latest.position, data=Cat(self.index, tally)),
+            *drive(store_place, en=is_writing, addr=self.index, data=latest.position),
             self.busy.eq(pipe.busy(marker, stage)),
         ]
-        with m.If(self.begin):
+        with m.If(self.clear):
             m.d.sync += entries.size.eq(0)
-        with m.Elif(writing):
+        with m.Elif(is_writing):
             m.d.sync += entries.size.eq(entries.size + latest.is_new)
         return m

@@ -2,115 +2,160 @@
 
 from typing import Any
 
-from amaranth import Module, Signal
+from amaranth import Module, Signal, Value
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.ports import WORDS, Unit, bundle, drive, flow
+from trispike.hdl.network.ports import Item, spike_stream
 from trispike.model.network.samples import Learn
-from trispike.model.plan.protocol import (
-    IMAGE_FLAG,
-    LABEL_SHIFT,
-    QUIET_FLAG,
-    VALUE_BITS,
-    Fault,
-    Token,
-)
+from trispike.model.plan import protocol
+from trispike.model.plan.protocol import LABEL_SHIFT, LAYER_SHIFT, VALUE_BITS, Fault, Token
 from trispike.model.plan.structure import LAST_STEP, PIXEL_BITS, SAMPLE_BITS, Structure, index_bits
 
 
-def sample_port(structure: Structure) -> Any:
-    return bundle(
-        number=SAMPLE_BITS, label=index_bits(structure.classes), image=1, stdp=1, readout=1, quiet=1
-    )
+def _below(value: Value, count: int) -> Value:
+    """A comparison with a constant, of no more bits than that has."""
+    bits = max(0, count - 1).bit_length()
+    return ~value[bits:].any() & (value[:bits] < count)
 
 
 class Intake(Unit):
-    """Lets one sample through at a time. A bad token is dropped and leaves a fault."""
+    """Lets one sample through at a time. A bad token is dropped and leaves a fault.
+
+    sample:  what its NUMBER and BEGIN said; `learners` has a bit for each layer
+    pixels:  of an image, which is complete at `encode`
+    events:  START, and for raw events all that follows it
+    open:    from BEGIN until `finish`; `closed` from END until then
+    """
 
     def __init__(self, structure: Structure) -> None:
         self.structure = structure
+        sample = bundle(
+            number=SAMPLE_BITS,
+            label=index_bits(structure.classes),
+            learners=len(structure.layers),
+            **dict.fromkeys(("is_image", "is_quiet", "wants_scores", "continues"), 1),
+        )
         super().__init__(
             {
                 "tokens": In(WORDS),
-                "sample": Out(sample_port(structure)),
-                "begin": Out(1),
-                "pixels": Out(flow(index=index_bits(structure.pixels), level=PIXEL_BITS)),
-                "encode": Out(1),  # the image is complete
-                "events": Out(WORDS),
-                "open": Out(1),  # from BEGIN until `finish`
-                "closed": Out(1),  # from END until `finish`
-                "faults": Out(len(Fault)),
+                "sample": Out(sample),
+                "pixels": Out(flow(index=index_bits(structure.inputs), level=PIXEL_BITS)),
+                "encode": Out(1),
+                "events": Out(spike_stream()),
+                "open": Out(1),
+                "closed": Out(1),
+                "faults": Out(Fault.OUT_OF_ORDER.bit_length()),
                 "finish": In(1),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        structure, sample, events = self.structure, self.sample, self.events
-        kind, value = self.tokens.payload[VALUE_BITS:], self.tokens.payload[:VALUE_BITS]
+        structure, sample, events, tokens = self.structure, self.sample, self.events, self.tokens
+        kind, value = tokens.payload[VALUE_BITS:], tokens.payload[:VALUE_BITS]
         # The lowest value that may come next. Ascending order rules out a double spike.
         lowest_step = Signal(range(LAST_STEP + 2))
-        lowest_input = Signal(range(structure.pixels + 1))
-        lowest_neuron = Signal(range(structure.neurons + 1))
-        steps = structure.conv.steps or LAST_STEP + 1
-        forceable = 0 if structure.is_conv else structure.neurons
-        in_step = Signal()
-        fault = Signal(len(Fault))
+        lowest_input = Signal(range(structure.inputs + 1))
+        lowest_neuron = Signal(range(structure.forceable + 1))
+        is_patches = structure.first.is_patches
+        steps = structure.first.connection.patch_steps or LAST_STEP + 1
+        in_step, has_run, fault = Signal(), Signal(), Signal.like(self.faults)
 
-        def check(placed: Any, index: Any, count: int, lowest: Any = 0) -> Any:
-            with m.If(~placed):
+        def check(is_placed: Any, is_in_range: Any, is_in_order: Any = 1) -> Any:
+            with m.If(is_placed == 0):
                 m.d.comb += fault.eq(Fault.MISPLACED)
-            with m.Elif(index >= count):
+            with m.Elif(is_in_range == 0):
                 m.d.comb += fault.eq(Fault.OUT_OF_RANGE)
-            with m.Elif(index < lowest):
+            with m.Elif(is_in_order == 0):
                 m.d.comb += fault.eq(Fault.OUT_OF_ORDER)
             return m.Else()
 
-        def forward() -> None:
-            m.d.sync += drive(events, valid=1, payload=self.tokens.payload)
+        def ascending(is_placed: Any, index: Value, count: int, lowest: Signal) -> Any:
+            return check(is_placed, _below(index, count), index[: len(lowest)] >= lowest)
 
-        m.d.comb += self.tokens.ready.eq(~self.closed & (~events.valid | events.ready))
-        m.d.sync += [self.begin.eq(0), self.encode.eq(0), self.pixels.valid.eq(0)]
-        with m.If(events.ready):
-            m.d.sync += events.valid.eq(0)
-        with m.If(self.tokens.valid & self.tokens.ready):
+        def forward(item: Item) -> None:
+            m.d.sync += [events.valid.eq(1), events.payload.kind.eq(item)]
+
+        m.d.comb += tokens.ready.eq(~self.closed & (~events.valid | events.ready))
+        m.d.sync += [self.encode.eq(0), self.pixels.valid.eq(0)]
+        m.d.sync += drive(self.pixels, index=value[PIXEL_BITS:], level=value)
+        with m.If(~events.valid | events.ready):
+            m.d.sync += [events.valid.eq(0), events.payload.value.eq(value)]
+        with m.If(tokens.valid & tokens.ready):
             m.d.sync += self.faults.eq(self.faults | fault)
             with m.Switch(kind):
-                with m.Case(Token.NUMBER), check(~self.open, value, 1 << SAMPLE_BITS):
+                with m.Case(Token.NUMBER), check(~self.open, 1):
                     m.d.sync += sample.number.eq(value)
-                with m.Case(Token.BEGIN), check(~self.open, value[LABEL_SHIFT:], structure.classes):
-                    m.d.sync += drive(
-                        sample,
-                        label=value[LABEL_SHIFT:],
-                        image=(value & IMAGE_FLAG).any(),
-                        quiet=(value & QUIET_FLAG).any(),
-                        stdp=(value & Learn.STDP.value).any(),
-                        readout=(value & Learn.READOUT.value).any(),
-                    )
-                    m.d.sync += [self.open.eq(1), self.begin.eq(1), in_step.eq(0)]
-                    m.d.sync += [lowest_step.eq(0), lowest_input.eq(0)]
-                with m.Case(Token.PIXEL):
-                    index = value[PIXEL_BITS:]
-                    with check(self.open & sample.image, index, structure.pixels, lowest_input):
-                        m.d.sync += drive(self.pixels, valid=1, index=index, level=value)
-                        m.d.sync += lowest_input.eq(index + 1)
-                with m.Case(Token.STEP):
-                    with check(self.open & ~sample.image, value, steps, lowest_step):
-                        m.d.sync += [lowest_step.eq(value + 1), in_step.eq(1)]
-                        m.d.sync += [lowest_input.eq(0), lowest_neuron.eq(0)]
-                        forward()
-                with m.Case(Token.INPUT), check(in_step, value, structure.pixels, lowest_input):
+                with m.Case(Token.BEGIN), check(~self.open, self._is_possible(value)):
+                    self._begin(m, value, has_run)
+                    m.d.sync += [
+                        self.open.eq(1),
+                        has_run.eq(1),
+                        lowest_step.eq(0),
+                        lowest_input.eq(0),
+                    ]
+                    forward(Item.START)
+                if structure.has_encoder:
+                    index, in_image = value[PIXEL_BITS:], self.open & sample.is_image
+                    with (
+                        m.Case(Token.PIXEL),
+                        ascending(in_image, index, structure.inputs, lowest_input),
+                    ):
+                        m.d.sync += [self.pixels.valid.eq(1), lowest_input.eq(index + 1)]
+                with (
+                    m.Case(Token.STEP),
+                    ascending(self.open & ~sample.is_image, value, steps, lowest_step),
+                ):
+                    m.d.sync += [lowest_step.eq(value + 1), in_step.eq(1)]
+                    m.d.sync += [lowest_input.eq(0), lowest_neuron.eq(0)]
+                    forward(Item.STEP)
+                with m.Case(Token.INPUT), ascending(in_step, value, structure.inputs, lowest_input):
                     m.d.sync += lowest_input.eq(value + 1)
-                    forward()
-                with m.Case(Token.FORCE), check(in_step, value, forceable, lowest_neuron):
+                    forward(Item.SPIKE)
+                with (
+                    m.Case(Token.FORCE),
+                    ascending(in_step, value, structure.forceable, lowest_neuron),
+                ):
                     m.d.sync += lowest_neuron.eq(value + 1)
-                    forward()
-                with m.Case(Token.END), check(self.open, value, 1):
-                    m.d.sync += [self.closed.eq(1), in_step.eq(0), self.encode.eq(sample.image)]
-                    with m.If(~sample.image):
-                        forward()
+                    forward(Item.FORCE)
+                with m.Case(Token.ASK), check(in_step & (not is_patches), ~value.any()):
+                    m.d.sync += in_step.eq(0)
+                    forward(Item.ASK)
+                with m.Case(Token.END), check(self.open, ~value.any()):
+                    m.d.sync += [self.closed.eq(1), in_step.eq(0), self.encode.eq(sample.is_image)]
+                    with m.If(~sample.is_image):
+                        forward(Item.END)
                 with m.Default():
                     m.d.comb += fault.eq(Fault.MISPLACED)
         with m.If(self.finish):
             m.d.sync += [self.open.eq(0), self.closed.eq(0), self.faults.eq(0)]
         return m
+
+    def _is_possible(self, begin: Value) -> Value:
+        """Whether the network has the label, the layer and the kind of sample that BEGIN names."""
+        structure, layers = self.structure, len(self.structure.hidden)
+        refused = 0 if structure.has_encoder else protocol.IMAGE_FLAG
+        refused |= protocol.CONTINUE_FLAG if structure.first.is_patches else 0
+        has_label = _below(begin[LABEL_SHIFT:LAYER_SHIFT], structure.classes)
+        has_layer = _below(begin[LAYER_SHIFT:], layers + 1 if layers > 1 else 1)
+        return has_label & has_layer & ~(begin & refused).any()
+
+    def _begin(self, m: Module, begin: Value, has_run: Signal) -> None:
+        def has(flag: int) -> Value:
+            return begin[flag.bit_length() - 1]
+
+        sample, chosen = self.sample, begin[LAYER_SHIFT:]
+        m.d.sync += drive(
+            sample,
+            label=begin[LABEL_SHIFT:],
+            is_image=has(protocol.IMAGE_FLAG),
+            is_quiet=has(protocol.QUIET_FLAG),
+            wants_scores=has(protocol.SCORES_FLAG),
+            # After the core's own reset there is nothing to go on from.
+            continues=has(protocol.CONTINUE_FLAG) & has_run,
+        )
+        for layer in self.structure.hidden:
+            is_chosen = (chosen == 0) | (chosen == layer.number + 1)
+            m.d.sync += sample.learners[layer.number].eq(has(Learn.STDP) & is_chosen)
+        m.d.sync += sample.learners[-1].eq(has(Learn.READOUT))

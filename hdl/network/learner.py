@@ -1,200 +1,155 @@
-"""STDP, one synapse a cycle. Its passes share one datapath, which drains between them."""
+"""A hidden layer's STDP: what it keeps of a step, and the order of its passes."""
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal
+from amaranth import Module, Mux, Signal, unsigned
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.lib.pipeline import Pipeline, Staged, flag
-from trispike.hdl.lib.ports import (
-    ACCESS,
-    CHANGE,
-    LIST_LATENCY,
-    Unit,
-    drive,
-    flow,
-    loaded_table,
-    memory,
-    settings,
-)
-from trispike.hdl.network.fired import fired_port, latest_port
-from trispike.hdl.network.lanes import peek_latency, synapse_port
-from trispike.hdl.network.queue import spikes_port
-from trispike.hdl.network.random import random_word
-from trispike.hdl.network.rule import (
-    RULE_REGISTERS,
-    SHRINK_REGISTERS,
-    apply_rule,
-    history_bits,
-    shrink,
-)
-from trispike.hdl.network.synapse import SYNAPSE_REGISTERS, updated, weight_of
-from trispike.model.network.random import Purpose
-from trispike.model.plan.registers import Window
+from trispike.hdl.lib.arithmetic import saturated, times
+from trispike.hdl.lib.memory import Queue, memory
+from trispike.hdl.lib.ports import ANSWER, Unit, drive, flow, pass_on
+from trispike.hdl.network.adaptation import Adaptation
+from trispike.hdl.network.fired import FiredList
+from trispike.hdl.network.lanes import synapse_port
+from trispike.hdl.network.passes import Passes
+from trispike.hdl.network.ports import CHANGE, access_port, connect_registers, settings
+from trispike.hdl.network.sequencer import lesson_port
+from trispike.hdl.network.units import adaptation_port
+from trispike.hdl.target import Lanes
+from trispike.model.plan.registers import WORD_BITS
 from trispike.model.plan.structure import (
-    DECAY_BITS,
-    REQUEST_FRACTION_BITS,
+    CLOCK_RESTART,
     SAMPLE_BITS,
     STEP_BITS,
-    Structure,
+    LayerShape,
+    index_bits,
 )
 
 
 class Learner(Unit):
-    def __init__(self, structure: Structure, lanes: int) -> None:
-        self.structure, self.lanes = structure, lanes
-        names = ("seed", *RULE_REGISTERS, *SHRINK_REGISTERS, *SYNAPSE_REGISTERS)
-        state_bits = structure.synapse.state_bits
+    """lesson:    the sequencer's commands. None may come while it is `busy`
+    position:  the one that learns
+    source:    each that spikes there; `fired`, each of the layer's spikes
+    copy:      each new adaptation, for the neuron units
+    """
+
+    def __init__(self, layer: LayerShape, lanes: Lanes) -> None:
+        self.layer, self.lanes = layer, lanes
         super().__init__(
             {
-                "registers": In(settings(structure, *names)),
-                "access": In(ACCESS),
+                "registers": In(settings(layer)),
+                "access": In(access_port(layer)),
+                "answer": Out(ANSWER),
+                "seed": In(WORD_BITS),
                 "number": In(SAMPLE_BITS),
                 "step": In(STEP_BITS),
-                "forget": In(1),  # every input's history
-                "depress": In(1),  # from `spikes` to every neuron in `fired`
-                "potentiate": In(1),  # from every input to the `latest` neuron
-                "spikes": In(spikes_port(structure)),
-                "fired": In(fired_port(structure.neurons)),
-                "latest": In(latest_port(structure.neurons)),
-                "peek": Out(synapse_port(structure)),
-                "peeked": In(flow(state=state_bits)),
-                "poke": Out(synapse_port(structure, state=state_bits)),
-                "change": Out(CHANGE),
-                "active": Out(1),  # it is reading the two lists
+                "elapsed": In(range(layer.longest_gap + 1)),
+                "is_learning": In(1),
+                "lesson": In(lesson_port()),
+                "position": Out(range(layer.live_positions)),
+                "source": In(flow(index=index_bits(layer.connection.sources))),
+                "fired": In(flow(neuron=range(layer.neurons))),
+                "synapses": Out(synapse_port(layer, lanes)),
+                "copy": Out(adaptation_port(layer)),
+                "weight_change": Out(CHANGE),
+                "adaptation_change": Out(CHANGE),
                 "busy": Out(1),
             }
         )
-        self._issuing, self._in_flight = Signal(name="issuing"), Signal(name="in_flight")
-        # The pass: forgetting, measuring the sum of squares, potentiating or else depressing.
-        self._forgetting, self._measuring = Signal(name="forgetting"), Signal(name="measuring")
-        self._on_post = Signal(name="on_post")
-        self._ends_source, self._ends_pass = Signal(name="ends_source"), Signal(name="ends_pass")
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        self._schedule(m)
-        self._datapath(m)
+        layer, lesson = self.layer, self.lesson
+        m.submodules.passes = passes = Passes(layer, self.lanes)
+        m.submodules.fired = fired = FiredList(layer.kernels)
+        m.submodules.adaptation = adaptation = Adaptation(layer)
+        connect_registers(m, self.registers, passes, adaptation)
+        wiring.connect(m, wiring.flipped(self.access), passes.access, adaptation.access)
+        for ends in (
+            (fired.entries, passes.fired),
+            (fired.latest, passes.latest),
+            (passes.synapses, wiring.flipped(self.synapses)),
+            (passes.change, wiring.flipped(self.weight_change)),
+            (adaptation.change, wiring.flipped(self.adaptation_change)),
+            (adaptation.copy, wiring.flipped(self.copy)),
+            (adaptation.answer, wiring.flipped(self.answer)),
+        ):
+            wiring.connect(m, *ends)
+        m.d.comb += [
+            *pass_on(self, passes, "seed", "number", "step"),
+            passes.depress.eq(lesson.depress),
+        ]
+        self._keep_time(m, passes)
+        self._list_sources(m, passes.sources)
+        m.d.comb += fired.clear.eq(passes.forget)
+        m.d.comb += adaptation.decay.eq(lesson.begins & lesson.decays & self.is_learning)
+
+        newly = self._queue_spikes(m)
+        kernel, is_helping = (
+            Signal.like(newly.items.payload),
+            passes.busy | fired.busy | adaptation.busy,
+        )
+        m.d.comb += [fired.index.eq(kernel), adaptation.kernel.eq(kernel)]
+        with m.FSM() as fsm:
+            with m.State("IDLE"), m.If(lesson.potentiate):
+                m.next = "NEXT"
+            with m.State("NEXT"), m.If(~is_helping):
+                m.d.comb += newly.items.ready.eq(1)
+                m.d.sync += kernel.eq(newly.items.payload)
+                with m.If(newly.items.valid):
+                    m.next = "RECORD"
+                with m.Elif(newly.is_empty):
+                    m.next = "IDLE"
+            with m.State("RECORD"):
+                m.d.comb += [fired.record.eq(1), adaptation.rise.eq(1)]
+                m.next = "POTENTIATE"
+            with m.State("POTENTIATE"), m.If(~fired.busy):
+                m.d.comb += passes.potentiate.eq(1)
+                m.next = "NEXT"
+        m.d.comb += self.busy.eq(is_helping | ~fsm.ongoing("IDLE"))
         return m
 
-    def _schedule(self, m: Module) -> None:
-        """Counts through the sources, and for each through the fired neurons."""
-        position, slot = self.spikes.position, self.fired.position
-        last_position, last_slot = Signal.like(position), Signal.like(slot)
-        m.d.comb += [
-            self._ends_source.eq(slot == last_slot),
-            self._ends_pass.eq(self._ends_source & (position == last_position)),
-            self.active.eq(self._issuing),
-            self.busy.eq(self._in_flight | self._measuring),
-        ]
-        with m.If(self._issuing):
-            m.d.sync += self._issuing.eq(~self._ends_pass)
-            with m.If(self._ends_source):
-                m.d.sync += position.eq(Mux(self._ends_pass, 0, position + 1))
-                m.d.sync += slot.eq(Mux(self._on_post, slot, 0))
-            with m.Else():
-                m.d.sync += slot.eq(slot + 1)
-        with m.Elif(self._measuring):
-            with m.If(~self._in_flight):
-                m.d.sync += [self._measuring.eq(0), self._issuing.eq(1)]
-        with m.Elif(self.depress):
-            m.d.sync += [self._issuing.eq(self.spikes.size.any()), slot.eq(0)]
-            m.d.sync += [self._on_post.eq(0), self._forgetting.eq(0)]
-            m.d.sync += last_position.eq(self.spikes.size - 1)
-            m.d.sync += last_slot.eq(self.fired.size - self.fired.size.any())
-        with m.Elif(self.potentiate | self.forget):
-            m.d.sync += [self._issuing.eq(1), last_position.eq(self.structure.inputs - 1)]
-            m.d.sync += [self._on_post.eq(1), self._forgetting.eq(self.forget)]
-            m.d.sync += [slot.eq(self.latest.position), last_slot.eq(self.latest.position)]
-            m.d.sync += self._measuring.eq(self.potentiate & self.registers.shrink_cap.any())
+    def _keep_time(self, m: Module, passes: Passes) -> None:
+        """The rule's clock. Histories from before its restart are forgotten before they are used."""
+        lesson, clock, is_stale = self.lesson, passes.clock, Signal(init=1)
+        restarts = lesson.resets | (clock >= CLOCK_RESTART)
+        with m.If(lesson.begins & restarts):
+            m.d.sync += [clock.eq(0), is_stale.eq(1)]
+        with m.Elif(lesson.arrives):
+            gap_shape = unsigned(self.layer.rule.longest_gap.bit_length())
+            m.d.sync += clock.eq(clock + saturated(self.elapsed, gap_shape))
+        with m.If(lesson.begins & self.is_learning & (restarts | is_stale)):
+            m.d.comb += passes.forget.eq(1)
+            chosen, positions = self.number[: len(self.position)], self.layer.live_positions
+            m.d.sync += is_stale.eq(0)
+            m.d.sync += self.position.eq(Mux(chosen < positions, chosen, chosen - positions))
 
-    def _datapath(self, m: Module) -> None:
-        m.submodules.pipe = pipe = Pipeline()
-        structure, registers, on_post = self.structure, self.registers, self._on_post
-        learning = ~self._forgetting & ~self._measuring
-        job, slot = flag(self._issuing), Staged(self.fired.position)
-        source = pipe.step(
-            "source",
-            lambda counted, listed: Mux(on_post, counted[: len(listed)], listed),
-            *(Staged(self.spikes.position), Staged(self.spikes.source, LIST_LATENCY)),
-        )
-        neuron = Staged(self.fired.index, LIST_LATENCY)
-        has_synapse = flag(self._issuing & ~self._forgetting & self.fired.size.any())
-        m.d.comb += drive(
-            self.peek,
-            valid=pipe.at(has_synapse, source.stage),
-            source=source.value,
-            neuron=pipe.at(neuron, source.stage),
-        )
-        state = Staged(self.peeked.state, source.stage + peek_latency(self.lanes))
+    def _list_sources(self, m: Module, sources: Any) -> None:
+        store, fetch = memory(m, "sources", len(self.source.index), self.layer.connection.sources)
+        is_listed = self.source.valid & self.is_learning
+        m.d.comb += drive(store, en=is_listed, addr=sources.size, data=self.source.index)
+        m.d.comb += fetch.addr.eq(sources.position)
+        m.d.sync += sources.source.eq(fetch.data)
+        with m.If(self.lesson.potentiate):
+            m.d.sync += sources.size.eq(0)
+        with m.Elif(is_listed):
+            m.d.sync += sources.size.eq(sources.size + 1)
 
-        bits = history_bits(structure)
-        store_pre, fetch_pre = memory(m, "pre_histories", bits, structure.inputs)
-        store_post, fetch_post = memory(m, "post_histories", bits, structure.neurons)
-        pre = pipe.look_up("pre", fetch_pre, source)
-        stored = pipe.look_up("stored_post", fetch_post, pipe.delayed(slot, source.stage - 1))
-        post = pipe.step("post", Mux, on_post & self.latest.is_new, 0, stored)
-        request, history = apply_rule(
-            m, pipe, structure, registers, self.access, self.step, on_post, pre, post
+    def _queue_spikes(self, m: Module) -> Queue:
+        """The kernels that have fired at the position that learns."""
+        layer = self.layer
+        has_one_winner = layer.neuron.winner_takes_all and not layer.neuron.can_be_forced
+        m.submodules.newly = newly = Queue(
+            index_bits(layer.kernels), 1 if has_one_winner else layer.kernels
         )
-        stage = history.stage
-        ends_source = pipe.at(flag(self._issuing & self._ends_source), stage)
-        m.d.comb += [
-            *drive(
-                store_pre,
-                en=ends_source & (self._forgetting | ~on_post),
-                addr=pipe.at(source, stage),
-                data=Mux(self._forgetting, 0, history.value),
-            ),
-            *drive(
-                store_post,
-                en=pipe.at(flag(self._issuing & self._ends_pass), stage) & on_post & learning,
-                addr=self.latest.position,
-                data=history.value,
-            ),
-        ]
-
-        request = self._normalised(m, pipe, has_synapse, state, request)
-        purpose = Mux(on_post, Purpose.POTENTIATE.value, Purpose.DEPRESS.value)
-        random = random_word(pipe, registers.seed, purpose, self.number, self.step, source, neuron)
-        deltas = None
-        if structure.synapse.channels:
-            deltas = loaded_table(m, structure, Window.SYNAPSE_DELTAS, self.access)
-        new = updated(pipe, structure.synapse, registers, deltas, state, request, random)
-        changed = pipe.wire(
-            lambda valid, before, after: valid & learning & (before != after),
-            has_synapse,
-            state,
-            new,
-        )
+        kernel, is_there = self.fired.neuron, 1
+        if layer.live_positions > 1:
+            first_neuron = Signal.like(self.fired.neuron)
+            m.d.sync += first_neuron.eq(times(self.position, layer.kernels))
+            kernel = self.fired.neuron - first_neuron
+            is_there = (kernel >= 0) & (kernel < layer.kernels)
         m.d.sync += drive(
-            self.poke,
-            valid=changed.value,
-            source=pipe.at(source, new.stage),
-            neuron=pipe.at(neuron, new.stage),
-            state=new.value,
+            newly.push, valid=self.fired.valid & self.is_learning & is_there, payload=kernel
         )
-        poke = self.poke
-        m.d.comb += drive(
-            self.change, valid=poke.valid, row=poke.source, column=poke.neuron, value=poke.state
-        )
-        m.d.comb += self._in_flight.eq(pipe.busy(job, new.stage))
-
-    def _normalised(
-        self, m: Module, pipe: Pipeline, job: Staged, state: Staged, request: Staged
-    ) -> Staged:
-        weight = pipe.step("weight", lambda s: weight_of(self.structure.synapse, s), state)
-        square = pipe.multiply("square", weight, weight)
-        squares = Signal(self.structure.squares_bits)
-        with m.If(self.potentiate | self.depress):
-            m.d.sync += squares.eq(0)  # which also keeps depression free of any shrink
-        with m.Elif(self._measuring & pipe.at(job, square.stage)):
-            m.d.sync += squares.eq(squares + square.value)
-        # It settles before the next pass's first weight has come from the lanes.
-        share = shrink(pipe, self.registers, Staged(squares)).value
-        loss = pipe.multiply("loss", weight, share)
-        return pipe.step(
-            "net_request",
-            lambda asked, lost: asked - lost.shift_right(DECAY_BITS - REQUEST_FRACTION_BITS),
-            *(request, loss),
-        )
+        return newly

@@ -17,7 +17,8 @@ def random_word(
 ) -> Staged:
     start = stage_of(step, source, target)
     word = pipe.wire(lambda x, y: Cat(_half(y), _half(x)), pipe.delayed(source, start), target)
-    step_high = pipe.at(step, start + 3)[16:] if len(pipe.at(step, start + 3)) > 16 else 0
+    has_high_bits = len(pipe.at(step, start + 2)) > 16
+    step_high = pipe.at(step, start + 3)[16:] if has_high_bits else 0
     keys = [
         *(seed, seed[16:], pipe.at(step, start + 2)),
         Value.cast(purpose).shift_left(8) | step_high,

@@ -1,74 +1,94 @@
-"""Sends a sample's spikes, then has it classified and sends its cycles and its class."""
+"""Sends the host the last hidden layer's spikes, the read-out's verdicts, and a sample's cycles."""
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal
+from amaranth import Module, Signal
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.lib.ports import WORDS, Unit, drive, spike_port
-from trispike.model.plan.protocol import FAULT_SHIFT, MAX_CYCLES, NO_CLASS, VALUE_BITS, Fault, Token
-from trispike.model.plan.structure import Structure, index_bits
+from trispike.hdl.lib.ports import WORDS, Unit, drive
+from trispike.hdl.network.judge import VERDICTS
+from trispike.hdl.network.ports import Item, count_of, spike_stream
+from trispike.model.plan.protocol import FAULT_SHIFT, MAX_CYCLES, VALUE_BITS, Fault, Token
+from trispike.model.plan.structure import STEP_BITS
 
 
 class Reporter(Unit):
-    def __init__(self, structure: Structure) -> None:
+    """spikes:      on their way to the read-out, as `passed`. Each is reported unless `is_quiet`
+    is_starved:  the core has nothing to do until the host sends more
+    working:     this cycle counts
+    finish:      CLASS has been taken
+    """
+
+    def __init__(self, most_count: int) -> None:
         super().__init__(
             {
-                "begin": In(1),
-                "quiet": In(1),
-                "spikes": In(spike_port(structure)),
-                "layer_busy": In(1),
-                "starved": In(1),  # the core has nothing to do until the host sends more
-                "classify": Out(1),
-                "readout_busy": In(1),
-                "predicted": In(index_bits(structure.classes)),
-                "has_evidence": In(1),
+                "spikes": In(spike_stream(most_count)),
+                "passed": Out(spike_stream(most_count)),
+                "is_quiet": In(1),
+                "verdicts": In(VERDICTS),
                 "faults": In(len(Fault)),
+                "is_starved": In(1),
                 "results": Out(WORDS),
+                "working": Out(1),
                 "finish": Out(1),
-                "working": Out(1),  # this cycle counts
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        results, spikes, cycles = self.results, self.spikes, Signal(VALUE_BITS)
+        results, spikes, item, verdicts = (
+            self.results,
+            self.spikes,
+            self.spikes.payload,
+            self.verdicts,
+        )
+        step, cycles = Signal(STEP_BITS, reset_less=True), Signal(VALUE_BITS)
+        reported, is_reported = Signal.like(count_of(item.count)), Signal()
 
-        def send(token: Token, value: Any) -> Any:
-            m.d.sync += drive(results, valid=1, payload=token.of() | value)
+        # A spike goes on only when it has been reported.
+        is_owed = (item.kind == Item.SPIKE) & ~self.is_quiet & ~is_reported
+        m.d.comb += [
+            *drive(self.passed, valid=spikes.valid & ~is_owed, payload=item),
+            spikes.ready.eq(self.passed.ready & ~is_owed),
+        ]
+        with m.If(spikes.valid & spikes.ready):
+            m.d.sync += is_reported.eq(0)
+            with m.If(item.kind == Item.STEP):
+                m.d.sync += step.eq(item.value)
+
+        def send(token: Any) -> None:
+            m.d.sync += drive(results, valid=1, payload=token)
 
         # Every token is taken before the next is made, so that `finish` follows CLASS.
         with m.If(results.ready):
             m.d.sync += results.valid.eq(0)
         m.d.sync += self.finish.eq(0)
         with m.FSM():
-            with m.State("IDLE"), m.If(self.begin):
-                m.next = "LAYER"
-            with m.State("LAYER"), m.If(~results.valid):
-                with m.If(spikes.valid & self.quiet):
-                    m.d.comb += spikes.ready.eq(1)
-                with m.Elif(spikes.valid):
-                    send(Token.STEP, spikes.step)
+            with m.State("IDLE"), m.If(~results.valid):
+                with m.If(verdicts.valid & (verdicts.payload.kind == Token.CLASS)):
+                    send(Token.CYCLES.of() | cycles)
+                    m.next = "CLASS"
+                with m.Elif(verdicts.valid):
+                    send(verdicts.payload.as_value())
+                    m.d.comb += verdicts.ready.eq(1)
+                with m.Elif(spikes.valid & is_owed):
+                    send(Token.STEP.of() | step)
+                    m.d.sync += reported.eq(reported + 1)
                     m.next = "SPIKE"
-                with m.Elif(~self.layer_busy):
-                    m.d.comb += self.classify.eq(1)
-                    m.next = "CYCLES"
             with m.State("SPIKE"), m.If(~results.valid):
-                m.d.comb += spikes.ready.eq(1)
-                send(Token.SPIKE, spikes.index)
-                m.next = "LAYER"
-            with m.State("CYCLES"), m.If(~self.readout_busy):
-                send(Token.CYCLES, cycles)
-                m.next = "CLASS"
+                send(Token.SPIKE.of() | item.value)
+                with m.If(reported == count_of(item.count)):
+                    m.d.sync += [is_reported.eq(1), reported.eq(0)]
+                m.next = "IDLE"
             with m.State("CLASS"), m.If(~results.valid):
-                answer = Mux(self.has_evidence, self.predicted, NO_CLASS)
-                send(Token.CLASS, answer | self.faults.shift_left(FAULT_SHIFT))
+                send(verdicts.payload.as_value() | self.faults.shift_left(FAULT_SHIFT))
+                m.d.comb += verdicts.ready.eq(1)
                 m.next = "FINISH"
             with m.State("FINISH"), m.If(results.ready):
                 m.d.sync += self.finish.eq(1)
                 m.next = "IDLE"
 
-        m.d.sync += self.working.eq(~self.starved & ~(results.valid & ~results.ready))
+        m.d.sync += self.working.eq(~self.is_starved & ~(results.valid & ~results.ready))
         with m.If(self.finish):
             m.d.sync += cycles.eq(0)
         with m.Elif(self.working & (cycles != MAX_CYCLES)):

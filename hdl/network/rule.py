@@ -2,15 +2,31 @@
 
 from typing import Any, NamedTuple
 
-from amaranth import Cat, Const, Module, Mux, Value
+from amaranth import Cat, Const, Module, Mux, Value, unsigned
+from amaranth.lib import data
 
+from trispike.hdl.lib.arithmetic import saturated
 from trispike.hdl.lib.pipeline import Pipeline, Staged, at_least_zero, at_most
-from trispike.hdl.lib.ports import loaded_table
-from trispike.model.plan.registers import Window
-from trispike.model.plan.structure import DECAY_BITS, SLOPE_FRACTION_BITS, STEP_BITS, Structure
+from trispike.hdl.network.ports import loaded_table
+from trispike.model.plan.structure import (
+    CLOCK_BITS,
+    DECAY_BITS,
+    SLOPE_FRACTION_BITS,
+    LayerShape,
+    RuleShape,
+)
 
 RULE_REGISTERS = ("nearest", "a2_plus", "a3_plus", "a2_minus", "a3_minus")
 SHRINK_REGISTERS = ("squares_target", "shrink_slope", "shrink_cap")
+
+
+class Moment(NamedTuple):
+    """What holds for a whole pass."""
+
+    registers: Any
+    access: Any
+    clock: Value
+    on_post: Value
 
 
 class Outcome(NamedTuple):
@@ -19,63 +35,63 @@ class Outcome(NamedTuple):
     """Of the side that spiked, with this spike recorded."""
 
 
-def history_bits(structure: Structure) -> int:
-    """From the low end: the step of the last spike, the fast trace, the slow trace."""
-    return STEP_BITS + 2 * structure.rule.trace_bits
+def history_layout(rule: RuleShape) -> data.StructLayout:
+    """The clock at the last spike, and the traces just after it. The table rule needs only one."""
+    slow_bits = 0 if rule.interval_bits else rule.trace_bits
+    return data.StructLayout({"last": CLOCK_BITS, "fast": rule.trace_bits, "slow": slow_bits})
 
 
 def apply_rule(
-    m: Module,
-    pipe: Pipeline,
-    structure: Structure,
-    registers: Any,
-    access: Any,
-    step: Value,
-    on_post: Value,
-    pre: Staged,
-    post: Staged,
+    m: Module, pipe: Pipeline, layer: LayerShape, moment: Moment, pre: Staged, post: Staged
 ) -> Outcome:
-    build = _table_rule if structure.rule.interval_bits else _trace_rule
-    return build(m, pipe, structure, registers, access, step, on_post, pre, post)
+    layout = history_layout(layer.rule)
+    sides = [
+        {name: Staged(data.View(layout, side.value)[name], side.stage) for name, _ in layout}
+        for side in (pre, post)
+    ]
+    build = _table_rule if layer.rule.interval_bits else _trace_rule
+    return build(m, pipe, layer, moment, *sides)
 
 
 def _trace_rule(
     m: Module,
     pipe: Pipeline,
-    structure: Structure,
-    registers: Any,
-    access: Any,
-    step: Value,
-    on_post: Value,
-    pre: Staged,
-    post: Staged,
+    layer: LayerShape,
+    moment: Moment,
+    pre: dict[str, Staged],
+    post: dict[str, Staged],
 ) -> Outcome:
-    fraction_bits, trace_bits = structure.rule.fraction_bits, structure.rule.trace_bits
-
-    def traces(history: Staged, *windows: Window) -> list[Staged]:
-        elapsed = pipe.step("elapsed", lambda h: (step - h[:STEP_BITS])[:STEP_BITS], history)
-        index = pipe.step("age", lambda e: at_most(e, structure.rule.table_steps - 1), elapsed)
-        stored = pipe.wire(lambda h: h[STEP_BITS:], history)
-        now = []
-        for which, window in enumerate(windows):
-            factor = pipe.look_up("decay", loaded_table(m, structure, window, access), index)
-            value = pipe.at(stored, factor.stage).word_select(which, trace_bits)
-            now.append(
-                pipe.step(
-                    f"{window.name.lower()}_trace",
-                    lambda p: (p + (1 << fraction_bits - 1))[fraction_bits:][:trace_bits],
-                    pipe.multiply("decayed", value, factor),
-                )
-            )
-        return now
+    registers, access, clock, on_post = moment
+    rule = layer.rule
+    fraction_bits, trace_bits = rule.fraction_bits, rule.trace_bits
 
     def by_side(name: str, if_post: Any, if_pre: Any) -> Staged:
         return pipe.step(name, Mux, on_post, if_post, if_pre)
 
-    r1, r2 = traces(pre, Window.PRE_FAST, Window.PRE_SLOW)
-    o1, o2 = traces(post, Window.POST_FAST, Window.POST_SLOW)
-    own_fast, own_slow = by_side("own_fast", o1, r1), by_side("own_slow", o2, r2)
-    a2 = by_side("a2", registers.a2_plus, registers.a2_minus).value
+    def factors(side: str, history: dict[str, Staged]) -> list[Staged]:
+        """What is left by now of the fast trace and of the slow one."""
+        elapsed = pipe.step("elapsed", lambda last: (clock - last)[:CLOCK_BITS], history["last"])
+        age = pipe.step("age", lambda steps: at_most(steps, rule.table_steps - 1), elapsed)
+        tables = (loaded_table(m, layer, f"{side}_{speed}", access) for speed in ("fast", "slow"))
+        return [pipe.read(table, age) for table in tables]
+
+    def decayed(name: str, value: Staged, factor: Staged) -> Staged:
+        product = pipe.multiply("decayed", value, factor)
+        half = 1 << fraction_bits - 1
+        return pipe.step(name, lambda p: (p + half)[fraction_bits:][:trace_bits], product)
+
+    r1_factor, r2_factor = factors("pre", pre)
+    o1_factor, o2_factor = factors("post", post)
+    # The slow trace of the other side is never needed.
+    own_slow = decayed(
+        "own_slow",
+        by_side("slow", post["slow"], pre["slow"]),
+        by_side("factor", o2_factor, r2_factor),
+    )
+    r1 = decayed("r1", pre["fast"], pipe.delayed(r1_factor, r1_factor.stage + 1))
+    o1 = decayed("o1", post["fast"], pipe.delayed(o1_factor, o1_factor.stage + 1))
+
+    a2 = Mux(on_post, registers.a2_plus, registers.a2_minus)
     a3 = by_side("a3", registers.a3_plus, registers.a3_minus).value
     triplet = pipe.multiply("triplet_term", own_slow, a3)
     gain = pipe.step("gain", lambda term: a2 + term[fraction_bits:], triplet)
@@ -88,44 +104,49 @@ def _trace_rule(
         raised = pipe.step(
             "raised", lambda t: Mux(registers.nearest, 0, t) + (1 << fraction_bits), trace
         )
-        return pipe.step("bumped", lambda t: at_most(t, (1 << trace_bits) - 1), raised)
+        return pipe.wire(lambda t: saturated(t, unsigned(trace_bits)), raised)
 
-    return Outcome(request, pipe.wire(Cat, step, bumped(own_fast), bumped(own_slow)))
+    own_fast = pipe.wire(lambda o, r: Mux(on_post, o, r), o1, r1)
+    return Outcome(request, pipe.wire(Cat, clock, bumped(own_fast), bumped(own_slow)))
 
 
 def _table_rule(
     m: Module,
     pipe: Pipeline,
-    structure: Structure,
-    registers: Any,
-    access: Any,
-    step: Value,
-    on_post: Value,
-    pre: Staged,
-    post: Staged,
+    layer: LayerShape,
+    moment: Moment,
+    pre: dict[str, Staged],
+    post: dict[str, Staged],
 ) -> Outcome:
-    bits = structure.rule.interval_bits
+    registers, access, clock, on_post = moment
+    bits = layer.rule.interval_bits
     far = (1 << bits) - 1
     own, other = (
-        pipe.step("own", Mux, on_post, post, pre),
-        pipe.step("other", Mux, on_post, pre, post),
+        {
+            name: pipe.step(name, Mux, on_post, first[name], second[name])
+            for name in ("last", "fast")
+        }
+        for first, second in ((post, pre), (pre, post))
     )
-    first = pipe.step("first", lambda a, b: b[:STEP_BITS] - a[:STEP_BITS], own, other)
-    second = pipe.step("second", lambda b: (step - b[:STEP_BITS])[:STEP_BITS], other)
+    first = pipe.step("first", lambda a, b: b - a, own["last"], other["last"])
+    second = pipe.step("second", lambda last: (clock - last)[:CLOCK_BITS], other["last"])
     index = pipe.step(
         "intervals",
-        lambda a, b, dt1, dt2: Cat(
-            Mux(b[STEP_BITS], at_most(dt2, far), far),
-            Mux(~a[STEP_BITS] | (dt1 < on_post) | (dt1 > far), far, dt1[:bits]),
+        lambda own_spiked, other_spiked, dt1, dt2: Cat(
+            Mux(other_spiked, at_most(dt2, far), far),
+            Mux(~own_spiked | (dt1 < on_post) | (dt1 > far), far, dt1[:bits]),
             on_post,
         ),
-        *(own, other, first, second),
+        own["fast"],
+        other["fast"],
+        first,
+        second,
     )
-    update = pipe.look_up("update", loaded_table(m, structure, Window.INTERVALS, access), index)
+    update = pipe.look_up("update", loaded_table(m, layer, "intervals", access), index)
     amplitude = pipe.step("a2", Mux, on_post, registers.a2_plus, registers.a2_minus).value
     product = pipe.multiply("request", pipe.wire(Value.as_signed, update), amplitude)
-    request = pipe.wire(lambda p: p.shift_right(structure.rule.fraction_bits), product)
-    return Outcome(request, pipe.delayed(Cat(step, Const(0b11, 2)), request.stage))
+    request = pipe.wire(lambda p: p.shift_right(layer.rule.fraction_bits), product)
+    return Outcome(request, Staged(Cat(clock, Const(1, 1)), request.stage))
 
 
 def shrink(pipe: Pipeline, registers: Any, squares: Staged) -> Staged:

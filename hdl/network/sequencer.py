@@ -1,126 +1,134 @@
-"""The order within a step: integrate, depress, choose who fires, potentiate."""
+"""The order within a step, as in `model.network.layer`: integrate and fire, depress, potentiate."""
 
 from typing import Any
 
 from amaranth import Module, Signal, unsigned
-from amaranth.lib import stream
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.lib.ports import CHANGE, Unit, drive, spike_port
-from trispike.hdl.network.lanes import strongest_port
-from trispike.hdl.network.queue import head_port
-from trispike.model.plan.structure import STEP_BITS, Structure, index_bits
+from trispike.hdl.lib.arithmetic import saturated
+from trispike.hdl.lib.ports import Unit, bundle, drive
+from trispike.hdl.network.ports import TASKS, Item, Task, spike_stream
+from trispike.model.plan.structure import STEP_BITS, LayerShape
 
-COMMANDS = (
-    *("prepare", "integrate", "search", "silence", "release", "depress"),
-    *("record", "rise", "potentiate"),
-)
-STATUSES = ("drained", "sweeping", "searching", "helpers_busy")
+
+def lesson_port() -> wiring.Signature:
+    """The sequencer's commands to a learner, each a pulse."""
+    return bundle(
+        begins=1,  # a sample or a patch
+        resets=1,  # with `begins`
+        decays=1,  # with `begins`: the adaptation
+        arrives=1,  # at an update, `elapsed` steps after the last
+        depress=1,
+        potentiate=1,
+    )
 
 
 class Sequencer(Unit):
-    def __init__(self, structure: Structure) -> None:
-        self.neuron_shape = structure.neuron
+    """tasks:        from the connection
+    markers:      all that the layer sends but its spikes
+    sweep:        begins an update, which lasts while the sweeper is `sweeping`
+    is_settling:  the update's spikes are still on their way
+    step, elapsed, is_fresh, is_forced, is_competing:  hold throughout an update
+    stdp_is_on:   for this sample; `is_learning` is that, except while patches compete
+    """
+
+    def __init__(self, layer: LayerShape) -> None:
+        self.layer = layer
         super().__init__(
             {
-                "begin": In(1),
-                "learning": In(1),
-                "head": In(head_port(structure)),
-                "forced": In(stream.Signature(unsigned(index_bits(structure.neurons)))),
-                "strongest": In(strongest_port(structure)),
-                **{name: In(1) for name in STATUSES},
-                **{name: Out(1) for name in COMMANDS},
-                "may_commit": Out(1),
-                "fresh": Out(1),
-                "first": Out(1),
+                "tasks": In(TASKS),
+                "continues": In(1),
+                "stdp_is_on": In(1),
+                "markers": Out(spike_stream()),
+                "sweep": Out(1),
+                "sweeping": In(1),
+                "is_settling": In(1),
+                "lesson": Out(lesson_port()),
+                "learner_is_busy": In(1),
                 "step": Out(STEP_BITS),
-                "neuron": Out(index_bits(structure.neurons)),
-                "spikes": Out(spike_port(structure)),
+                "elapsed": Out(range(layer.longest_gap + 1)),
+                "is_fresh": Out(1),
+                "is_forced": Out(1),
+                "is_competing": Out(1),
+                "is_learning": Out(1),
+                "ends_update": Out(1),
                 "busy": Out(1),
-                "waiting": Out(1),
-                "change": Out(CHANGE),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        winner_takes_all = self.neuron_shape.winner_takes_all
-        needs_silence = self.neuron_shape.refractory or not winner_takes_all
-        forced_left = Signal.like(self.head.forced)
-        # `started`: the oldest step is being swept. `stale`: a spike has outdated the search.
-        started, stale = Signal(), Signal()
+        task, markers, lesson = self.tasks.payload, self.markers, self.lesson
+        gap_shape = unsigned(len(self.elapsed))
+        kind, has_heard = Signal(Task), Signal()
+        gap, idle_steps = Signal(STEP_BITS, reset_less=True), Signal(gap_shape)
+        is_patches = self.layer.is_patches
+        m.d.comb += self.is_learning.eq(self.stdp_is_on & ~self.is_competing)
+        m.d.comb += markers.payload.value.eq(self.step)
 
-        def fire(neuron: Any, margin: Any) -> None:
-            m.d.sync += [self.neuron.eq(neuron), stale.eq(1), self.fresh.eq(winner_takes_all)]
-            m.d.comb += drive(self.change, valid=1, column=neuron, value=margin)
-            m.next = "REPORT"
+        def send(item: Item) -> Any:
+            m.d.comb += [markers.valid.eq(1), markers.payload.kind.eq(item)]
+            return m.If(markers.ready)
+
+        def start(resets: Any, decays: int) -> None:
+            m.d.comb += drive(lesson, begins=1, resets=resets, decays=decays)
+            m.d.sync += self.step.eq(-1)
+            with m.If(resets):
+                m.d.sync += [self.is_fresh.eq(1), idle_steps.eq(0)]
+            m.next = "PREPARE"
 
         with m.FSM() as fsm:
             with m.State("IDLE"):
-                m.d.comb += self.waiting.eq(1)
-                with m.If(self.begin):
-                    m.d.sync += [self.fresh.eq(1), self.first.eq(1), self.step.eq(0)]
-                    m.d.comb += self.prepare.eq(self.learning)
-                    m.next = "PREPARE"
-            with m.State("PREPARE"), m.If(~self.helpers_busy):
-                m.next = "NEXT"
-            with m.State("NEXT"):
-                with m.If(self.head.valid):
-                    m.next = "INTEGRATE"
-                with m.Elif(self.drained):
+                m.d.comb += self.tasks.ready.eq(1)
+                m.d.sync += [kind.eq(task.kind), has_heard.eq(task.value[0])]
+                m.d.sync += gap.eq(task.value - self.step)
+                with m.If(self.tasks.valid), m.Switch(task.kind):
+                    with m.Case(Task.START):
+                        m.next = "START"
+                    with m.Case(Task.ASK, Task.END):
+                        m.next = "ANSWER"
+                    if is_patches:
+                        with m.Case(Task.REST):
+                            start(resets=1, decays=0)
+                    with m.Default():
+                        m.d.sync += [self.step.eq(task.value), self.is_forced.eq(task.is_forced)]
+                        if is_patches:
+                            with m.If(task.kind == Task.COMPETE):
+                                m.d.sync += [self.is_competing.eq(1), self.is_fresh.eq(1)]
+                        m.next = "PASS_TIME" if gap_shape.width else "OPEN"
+            with m.State("START"), send(Item.START):
+                start(resets=~self.continues, decays=1)
+            with m.State("PREPARE"), m.If(~self.learner_is_busy):
+                m.next = "IDLE"
+            with m.State("ANSWER"):
+                m.d.comb += markers.payload.value[0].eq(has_heard)
+                with m.If(kind == Task.ASK), send(Item.ASK):
                     m.next = "IDLE"
-                with m.Else():
-                    m.d.comb += self.waiting.eq(1)
-            with m.State("INTEGRATE"):
-                m.d.comb += self.may_commit.eq(1)
-                with m.If(~self.sweeping):
-                    m.d.sync += [self.step.eq(self.head.step), forced_left.eq(self.head.forced)]
-                    m.d.sync += [self.fresh.eq(0), self.first.eq(0), stale.eq(0)]
-                    m.d.comb += self.depress.eq(self.learning)
-                    m.next = "DEPRESS"
-            with m.State("DEPRESS"), m.If(~self.helpers_busy):
-                m.d.comb += self.release.eq(1)
-                m.next = "SEARCH"
-            with m.State("SEARCH"), m.If(~self.searching):
-                m.next = "CHOOSE"
-            with m.State("CHOOSE"):
-                with m.If(forced_left.any()):
-                    with m.If(self.forced.valid):
-                        m.d.comb += self.forced.ready.eq(1)
-                        m.d.sync += forced_left.eq(forced_left - 1)
-                        fire(self.forced.payload, 0)
-                with m.Elif(stale):
-                    m.d.comb += self.search.eq(not winner_takes_all)
-                    m.next = "NEXT" if winner_takes_all else "SEARCH_AGAIN"
-                with m.Elif(self.strongest.valid):
-                    fire(self.strongest.neuron, self.strongest.margin)
-                with m.Else():
-                    m.next = "NEXT"
-            if not winner_takes_all:
-                with m.State("SEARCH_AGAIN"):
-                    m.d.comb += self.may_commit.eq(1)
-                    m.d.sync += stale.eq(0)
-                    with m.If(~self.sweeping):
-                        m.next = "SEARCH"
-            with m.State("REPORT"):
-                m.d.comb += self.spikes.valid.eq(1)
-                with m.If(self.spikes.ready):
-                    m.next = "FIRE"
-            with m.State("FIRE"):
-                m.d.comb += [self.record.eq(1), self.rise.eq(self.learning)]
-                m.d.comb += self.silence.eq(needs_silence)
-                m.next = "RECORD"
-            with m.State("RECORD"), m.If(~self.helpers_busy & ~(self.sweeping & needs_silence)):
-                m.d.comb += self.potentiate.eq(self.learning)
-                m.next = "POTENTIATE"
-            with m.State("POTENTIATE"), m.If(~self.helpers_busy):
-                m.next = "SEARCH"
-
-        # With STDP off no weight changes, so the next step can start during this one's search.
-        early = fsm.ongoing("SEARCH") & ~self.learning & (not needs_silence)
-        m.d.comb += self.integrate.eq(self.head.valid & ~started & (fsm.ongoing("NEXT") | early))
-        m.d.sync += started.eq((started | self.integrate) & ~self.release)
-
+                with m.If(kind == Task.END), send(Item.END):
+                    m.next = "IDLE"
+            if gap_shape.width:
+                with m.State("PASS_TIME"):
+                    passed = idle_steps + saturated(gap, gap_shape)
+                    m.d.sync += idle_steps.eq(saturated(passed, gap_shape))
+                    m.next = "OPEN"
+            with m.State("OPEN"), send(Item.STEP):
+                m.next = "CLOSE"
+                with m.If(kind != Task.PASS):
+                    m.d.sync += [self.elapsed.eq(idle_steps), idle_steps.eq(0)]
+                    m.d.comb += self.sweep.eq(1)
+                    m.next = "SWEEP"
+            with m.State("SWEEP"), m.If(~self.sweeping):
+                m.next = "DEPRESS"
+            with m.State("DEPRESS"):
+                m.d.comb += lesson.depress.eq(self.is_learning)
+                m.next = "SETTLE"
+            with m.State("SETTLE"), m.If(~self.is_settling & ~self.learner_is_busy):
+                m.d.comb += [lesson.potentiate.eq(self.is_learning), self.ends_update.eq(1)]
+                m.d.sync += [self.is_fresh.eq(0), self.is_competing.eq(0)]
+                m.next = "CLOSE"
+            with m.State("CLOSE"), m.If(~self.learner_is_busy), send(Item.CLOSE):
+                m.next = "IDLE"
+        m.d.sync += lesson.arrives.eq(self.sweep)
         m.d.comb += self.busy.eq(~fsm.ongoing("IDLE"))
-        m.d.comb += drive(self.spikes, step=self.step, index=self.neuron)
         return m

@@ -1,90 +1,117 @@
-"""Walks the rows of neurons, and within each the step's spikes."""
+"""Hands a connection's operations to the lanes, and walks each finished row through the neurons."""
 
 from typing import Any
 
 from amaranth import Module, Mux, Signal
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.lib.pipeline import Pipeline, Staged, at_most, flag
-from trispike.hdl.lib.ports import ACCESS, LIST_LATENCY, Unit, drive, loaded_table
-from trispike.hdl.network.lanes import operation_port
-from trispike.hdl.network.queue import spikes_port
-from trispike.model.plan.registers import Window
-from trispike.model.plan.structure import DECAY_BITS, STEP_BITS, Structure, index_bits
+from trispike.hdl.lib.ports import Unit, drive, flow, taken
+from trispike.hdl.network.lanes import work_port
+from trispike.hdl.network.ports import operation_stream
+from trispike.hdl.target import Lanes
+from trispike.model.plan.structure import LayerShape, index_bits
+
+
+def visit_port(layer: LayerShape, lanes: Lanes) -> wiring.Signature:
+    """A group of kernels at one position: one neuron for each unit."""
+    return flow(
+        group=range(lanes.groups(layer)),
+        position=range(layer.live_positions),
+        address=range(layer.live_positions * lanes.groups(layer)),  # of their state
+        kernel=range(layer.kernels),  # the first unit's
+        first_neuron=range(layer.neurons - layer.kernels + 1),  # the position's
+        ends_position=1,
+    )
 
 
 class Sweeper(Unit):
-    def __init__(self, structure: Structure, lanes: int) -> None:
-        self.structure, self.lanes = structure, lanes
+    """A row's first visit comes in the cycle of its `work.commit`, and the others follow at once.
+
+    begin:     an update, which is `sweeping` until its last operation has been taken
+    may_add:   sums may already begin before that. They may not while a rule changes weights
+    has_room:  the spikes of one more row can be queued
+    source:    each that spikes at `learning_position`
+    """
+
+    def __init__(self, layer: LayerShape, lanes: Lanes) -> None:
+        self.layer, self.lanes = layer, lanes
         super().__init__(
             {
-                "access": In(ACCESS),
-                "integrate": In(1),  # the spikes of `step`
-                "search": In(1),  # again, changing nothing
-                "silence": In(1),  # `neuron`
-                "step": In(STEP_BITS),
-                "neuron": In(index_bits(structure.neurons)),
-                "spikes": In(spikes_port(structure)),
-                # The first row may add up its weights before the last step's winner is known.
-                "may_commit": In(1),
-                "fresh": In(1),
-                "first": In(1),
-                "operation": Out(operation_port(structure)),
-                "busy": Out(1),
+                "operations": In(operation_stream(layer)),
+                "begin": In(1),
+                "sweeping": Out(1),
+                "may_add": In(1),
+                "has_room": In(1, init=1),
+                "work": Out(work_port(layer, lanes)),
+                "visit": Out(visit_port(layer, lanes)),
+                "learning_position": In(range(layer.live_positions)),
+                "source": Out(flow(index=index_bits(layer.connection.sources))),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.pipe = pipe = Pipeline()
-        structure = self.structure
-        last_row = (structure.neurons - 1) // self.lanes * self.lanes
-        active, adding, silencing, searching = Signal(), Signal(), Signal(), Signal()
-        neuron, step, elapsed = Signal.like(self.neuron), Signal(STEP_BITS), Signal(STEP_BITS)
-        position, last_position = Signal.like(self.spikes.size), Signal.like(self.spikes.size)
-        ends_row = position == last_position
-        issue = Signal()
-        m.d.comb += issue.eq(active & (~ends_row | self.may_commit))
+        layer, operations, operation = self.layer, self.operations, self.operations.payload
+        is_free = Signal()  # the neurons have had all of the last row, or get the last of it now
+        may_end_row = self.sweeping & self.has_room & is_free
+        may_add = self.sweeping | self.may_add
+        m.d.comb += operations.ready.eq(Mux(operation.ends_row, may_end_row, may_add))
+        is_taken = taken(operations)
+        ends_row = is_taken & operation.ends_row
 
-        m.d.sync += silencing.eq(self.silence)
-        with m.If(self.integrate):
-            any_spike = self.spikes.size.any()
-            m.d.sync += [active.eq(1), neuron.eq(0), searching.eq(0), adding.eq(any_spike)]
-            m.d.sync += last_position.eq(self.spikes.size - any_spike)
-            m.d.sync += [step.eq(self.step), elapsed.eq(self.step - step)]
-        with m.Elif(self.search):
-            m.d.sync += [active.eq(1), neuron.eq(0), searching.eq(1), adding.eq(0)]
-            m.d.sync += last_position.eq(0)
-        with m.Elif(self.silence):
-            m.d.sync += neuron.eq(self.neuron)
-        with m.Elif(issue & ends_row):
-            m.d.sync += [position.eq(0), neuron.eq(neuron + self.lanes)]
-            m.d.sync += active.eq(neuron != last_row)
-        with m.Elif(issue):
-            m.d.sync += position.eq(position + 1)
-        m.d.comb += self.spikes.position.eq(position)
-
-        fields: dict[str, Staged] = {
-            "restart": flag(issue & (position == 0)),
-            "add": flag(issue & adding),
-            "commit": flag(issue & ends_row),
-            "silence": flag(silencing),
-            "source": Staged(self.spikes.source, LIST_LATENCY),
-            "neuron": Staged(neuron),
-            "fresh": Staged(self.fresh),
-            "first": Staged(self.first),
-            "step": Staged(step),
-        }
-        if structure.neuron.leaky:
-            top = structure.rule.table_steps - 1
-            age = pipe.step("age", lambda steps: at_most(steps, top), Staged(elapsed))
-            factor = pipe.look_up(
-                "factor", loaded_table(m, structure, Window.LEAK, self.access), age
-            )
-            fields["leak"] = pipe.step("leak", Mux, searching, 1 << DECAY_BITS, factor)
-        stage = max(field.stage for field in fields.values())
-        m.d.comb += drive(
-            self.operation, **{name: pipe.at(field, stage) for name, field in fields.items()}
+        # A lane's memory holds one row after another.
+        row_start, position = Signal.like(self.work.address), Signal.like(self.learning_position)
+        with m.If(self.begin):
+            m.d.sync += self.sweeping.eq(1)
+        with m.If(ends_row & operation.ends_position):
+            m.d.sync += [row_start.eq(0), position.eq(position + 1)]
+            with m.If(operation.ends_step):
+                m.d.sync += [self.sweeping.eq(0), position.eq(0)]
+        if self.lanes.rows(layer) > 1:
+            with m.If(ends_row & ~operation.ends_position):
+                m.d.sync += row_start.eq(row_start + layer.connection.sources)
+        m.d.sync += drive(
+            self.work,
+            add=is_taken & operation.adds,
+            commit=ends_row,
+            address=row_start + operation.source,
         )
-        m.d.comb += self.busy.eq(pipe.busy(flag(active | silencing), stage - 1))
+        is_learnt = (row_start == 0) & (position == self.learning_position)
+        m.d.sync += drive(
+            self.source,
+            valid=is_taken & operation.adds & operation.is_distinct & is_learnt,
+            index=operation.source,
+        )
+        self._visit(m, ends_row, is_free)
         return m
+
+    def _visit(self, m: Module, ends_row: Any, is_free: Signal) -> None:
+        layer, lanes, visit, operation = self.layer, self.lanes, self.visit, self.operations.payload
+        slot, has_skipped = Signal(range(lanes.per_unit)), Signal()
+        m.d.comb += visit.ends_position.eq(visit.group == lanes.groups(layer) - 1)
+        ends_visits = visit.ends_position | (slot == lanes.per_unit - 1)
+        m.d.comb += is_free.eq(~visit.valid | ends_visits)
+        with m.If(is_free):
+            m.d.sync += [visit.valid.eq(ends_row & ~operation.skips), slot.eq(0)]
+        with m.Else():
+            m.d.sync += slot.eq(slot + 1)
+        m.d.sync += has_skipped.eq(ends_row & operation.skips & operation.ends_position)
+
+        with m.If(visit.valid & visit.ends_position):
+            m.d.sync += drive(visit, group=0, kernel=0)
+        with m.Elif(visit.valid):
+            m.d.sync += drive(visit, group=visit.group + 1, kernel=visit.kernel + lanes.units)
+        if layer.connection.positions > 1:
+            with m.If(self.begin):
+                m.d.sync += drive(visit, position=0, first_neuron=0)
+            with m.Elif(visit.valid & visit.ends_position | has_skipped):
+                m.d.sync += visit.position.eq(visit.position + 1)
+                m.d.sync += visit.first_neuron.eq(visit.first_neuron + layer.kernels)
+        if layer.live_positions == 1:
+            m.d.comb += visit.address.eq(visit.group)
+            return
+        with m.If(self.begin):
+            m.d.sync += visit.address.eq(0)
+        with m.Elif(visit.valid):
+            m.d.sync += visit.address.eq(visit.address + 1)

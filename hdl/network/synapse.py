@@ -23,6 +23,12 @@ def weight_of(shape: SynapseShape, state: Value) -> Value:
     return (level ^ 1 << bits - 1).as_signed() if shape.signed else level
 
 
+def zero_state(shape: SynapseShape) -> int:
+    """A state whose weight is 0."""
+    level = 1 << shape.weight_bits - 1 if shape.signed else 0
+    return level << shape.weight_bits | level if shape.channels == 2 else level
+
+
 def updated(
     pipe: Pipeline,
     shape: SynapseShape,

@@ -11,7 +11,10 @@ from trispike.model.plan.structure import PIXEL_BITS
 
 
 class Unpacker(Unit):
-    def __init__(self) -> None:
+    """Without `has_pairs` it is only a register, and the intake refuses them."""
+
+    def __init__(self, has_pairs: bool = True) -> None:
+        self.has_pairs = has_pairs
         super().__init__({"packed": In(WORDS), "tokens": Out(WORDS)})
 
     def elaborate(self, platform: Any) -> Module:
@@ -27,7 +30,7 @@ class Unpacker(Unit):
         m.d.comb += packed.ready.eq(free & ~has_second)
         with m.If(free):
             m.d.sync += drive(tokens, valid=has_second | packed.valid, payload=packed.payload)
-            with m.If(has_second | packed.valid & (kind == Token.PAIR)):
+            with m.If(has_second | packed.valid & (kind == Token.PAIR) & self.has_pairs):
                 m.d.sync += tokens.payload.eq(Token.PIXEL.of() | Cat(half[:PIXEL_BITS], index))
                 m.d.sync += [previous.eq(index), has_second.eq(~has_second)]
                 m.d.sync += second.eq(value[len(second) :])

@@ -17,8 +17,9 @@ from trispike.model.array.layout import Layout
 from trispike.model.array.section import ArraySection
 from trispike.model.array.sequencer import ModelSequencer
 from trispike.model.design.keys import Design
-from trispike.model.network.golden import Backend, GoldenModel, State
-from trispike.model.plan.quantise import initial_state, quantise
+from trispike.model.network.golden import Backend, GoldenModel
+from trispike.model.network.state import State, initial_state
+from trispike.model.plan.quantise import quantise
 
 if TYPE_CHECKING:
     from trispike.sim.array.board import ArrayBoard, Defects
@@ -49,15 +50,15 @@ def open_bench(
     design: Design, state: State | None = None, on: str = "model", defects: "Defects | None" = None
 ) -> Iterator[Bench]:
     """A bench that has passed its self-test, so that no switch closes on a miswired board."""
-    setup, layout, section = quantise(design), layout_of(design), section_of(design)
-    state = state or initial_state(design, setup.structure)
+    plan, layout, section = quantise(design), layout_of(design), section_of(design)
+    state = state or initial_state(design, plan.structure)
 
     def tested(bench: Bench) -> Bench:
         bench.instrument.self_test()
         return bench
 
     if on.lower() == "model":
-        analog, core = virtual_array(design), GoldenModel(setup, state)
+        analog, core = virtual_array(design), GoldenModel(plan, state)
         model = ModelSequencer(layout, analog, core)
         yield tested(
             Bench(Instrument(model, layout), core, analog, None, lambda: model.tick * TICK_S)
@@ -68,13 +69,13 @@ def open_bench(
 
         analog = virtual_array(design)
         with array_board(target_of(design), analog, defects=defects or SOUND) as board:
-            driver = Driver(board, setup, state)
+            driver = Driver(board, plan, state)
             sequencer = LinkSequencer(driver.link, layout, lambda: _pass_time(board, section))
             instrument = Instrument(sequencer, layout)
             yield tested(Bench(instrument, driver, analog, board, lambda: board.tick * TICK_S))
     else:
         with serial_transport(on, design.hardware.baud) as port:
-            driver, start_s = Driver(port, setup, state), time.monotonic()
+            driver, start_s = Driver(port, plan, state), time.monotonic()
             pause_s = min(POLL_S, section.host_timeout_s / 4)
             instrument = Instrument(
                 LinkSequencer(driver.link, layout, lambda: time.sleep(pause_s)), layout

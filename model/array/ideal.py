@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.model.array.layout import LEVEL_BITS, Layout
-from trispike.model.network.golden import State
+from trispike.model.network.state import State
 from trispike.model.network.synapse import weights_of
 from trispike.model.plan.structure import PIXEL_BITS
 

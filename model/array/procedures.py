@@ -27,8 +27,8 @@ from trispike.model.array.ports import (
     Port,
     Reading,
 )
+from trispike.model.plan.memory_map import Window
 from trispike.model.plan.protocol import NO_CLASS, Token
-from trispike.model.plan.registers import Window, blocks
 from trispike.model.plan.structure import PIXEL_BITS, SynapseShape, index_bits
 
 FIRST_COLUMN = 1 << COLUMN_SHIFT

@@ -14,8 +14,8 @@ from trispike.model.array.ports import Fault, Port, Reading
 from trispike.model.array.procedures import GATE_SHARE, Procedures
 from trispike.model.network.golden import GoldenModel
 from trispike.model.network.samples import Learn, Sample
+from trispike.model.plan.memory_map import WINDOW_SHIFT, Window
 from trispike.model.plan.protocol import LABEL_SHIFT, NO_CLASS, VALUE_BITS, Token
-from trispike.model.plan.registers import OFFSET_BITS, Window, blocks
 from trispike.model.plan.structure import PIXEL_BITS
 
 
@@ -92,7 +92,7 @@ class ModelSequencer:
                 self._stop(Fault.ABORTED)
             return self._reading
         if port == Port.ITEM:
-            window, offset = divmod(self._address, 1 << OFFSET_BITS)
+            window, offset = divmod(self._address, 1 << WINDOW_SHIFT)
             block = blocks(self.layout.structure)[Window(window)]
             items = getattr(self.core.state, Window(window).name.lower())
             return int(items[divmod(offset, 1 << block.column_bits)])

@@ -9,9 +9,10 @@ from trispike.model.array.circuit import TICK_S, ticks_of
 from trispike.model.array.layout import LEVEL_BITS, Layout
 from trispike.model.array.ports import NO_CLASS_TEXT, Given, Operation
 from trispike.model.array.steps import voltage_word
-from trispike.model.network.golden import Setup, State
+from trispike.model.network.state import State
+from trispike.model.plan.memory_map import Window
 from trispike.model.plan.protocol import IMAGE_FLAG, QUIET_FLAG
-from trispike.model.plan.registers import WORD_BITS, Window, blocks
+from trispike.model.plan.registers import WORD_BITS, Plan
 from trispike.support.errors import InputError
 
 FRAME_FLAGS = IMAGE_FLAG | QUIET_FLAG
@@ -57,15 +58,13 @@ def check_camera(layout: Layout) -> None:
         )
 
 
-def carried_words(
-    layout: Layout, setup: Setup, state: State, names: Sequence[str]
-) -> dict[int, int]:
+def carried_words(layout: Layout, plan: Plan, state: State, names: Sequence[str]) -> dict[int, int]:
     """By address: a memory with which the sequencer loads the core and runs as a camera."""
     check_camera(layout)
-    contents = setup.tables._asdict() | state._asdict()
-    writes = [(Window.REGISTERS, WORD_BITS, np.array(setup.registers))] + [
+    contents = plan.tables._asdict() | state._asdict()
+    writes = [(Window.REGISTERS, WORD_BITS, np.array(plan.registers))] + [
         (window, block.bits, contents[window.name.lower()])
-        for window, block in blocks(setup.structure).items()
+        for window, block in blocks(plan.structure).items()
     ]
     stream = []
     for window, bits, values in writes:

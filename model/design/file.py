@@ -1,6 +1,7 @@
 """Reading a design from a preset or a file, and writing one with its comments."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 import tomlkit
 
-from trispike.model.design.keys import Design
+from trispike.model.design.keys import FORMAT_VERSION, Design
 from trispike.model.devices.device import DEVICE_PRESETS, load_device
 from trispike.model.devices.pulses import pulse_response
 from trispike.model.devices.timing import device_timing
@@ -40,11 +41,7 @@ def load_design(source: str | Path, overrides: Mapping[str, Any] | None = None) 
         raise InputError(f"{name} is a device, not a design; give it to a design with --device")
     overrides = overrides or {}
     for key, value in overrides.items():
-        section, _, field = key.partition(".")
-        if not field:
-            content[section] = value
-        elif isinstance(table := content.setdefault(section, {}), dict):
-            table[field] = value
+        _set_key(content, key, value)
     design = validate(Design, content, name)
     design = _with_array_files(design, path.parent, overrides)
     if design.device.name:
@@ -54,6 +51,27 @@ def load_design(source: str | Path, overrides: Mapping[str, Any] | None = None) 
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     return design
+
+
+def _set_key(content: dict[str, Any], key: str, value: Any) -> None:
+    """`layers.1.neurons` reaches an entry, and the number after the last adds one."""
+    table, _, field = key.partition(".")
+    if table == "layers" and field:
+        number, _, inner = field.partition(".")
+        entries = content["layers"] = list(content.get("layers") or ())
+        if not (number.isdecimal() and inner and int(number) <= len(entries)):
+            raise InputError(
+                f"cannot set {key}: an entry's key is reached as layers.N.KEY, with N from 0 to "
+                f"{len(entries)}, which adds an entry"
+            )
+        if int(number) == len(entries):
+            entries.append({})
+        if isinstance(entries[int(number)], dict):
+            _set_key(entries[int(number)], inner, value)
+    elif not field:
+        content[table] = value
+    elif isinstance(keys := content.setdefault(table, {}), dict):
+        keys[field] = value
 
 
 def is_network_file(source: str | Path) -> bool:
@@ -85,7 +103,7 @@ def _with_device(design: Design, folder: Path) -> Design:
             f"{name} has neither timing windows nor conductance curves, so it cannot learn; "
             "add them with `trispike fit stdp` or `trispike fit pulses`"
         )
-    if not design.network.neurons and pulse_response(device) is None:
+    if not (design.network.neurons or design.layers) and pulse_response(device) is None:
         raise InputError(
             f"{name} has no conductance curves, which a read-out alone learns by; "
             "add them with `trispike fit pulses`"
@@ -119,7 +137,7 @@ def commented_toml(design: Design, folder: Path) -> str:
         tomlkit.comment("A Trispike design. Times are in seconds. Weights, amplitudes and")
     )
     document.add(tomlkit.comment("thresholds are in weight ranges: 1 is the span of one synapse."))
-    document.add("format_version", design.format_version)
+    document.add("format_version", FORMAT_VERSION)
     for name, section in design:
         if not isinstance(section, Section):
             continue
@@ -138,6 +156,8 @@ def commented_toml(design: Design, folder: Path) -> str:
             else:
                 table.add(key, value)
         document.add(name, table)
+    if design.layers:
+        document.add("layers", [entry.model_dump(exclude_none=True) for entry in design.layers])
     return tomlkit.dumps(document)
 
 
@@ -150,11 +170,10 @@ def changed(design: Design, tables: Mapping[str, Any], origin: str = "--set") ->
 
 def with_keys(design: Design, overrides: Mapping[str, Any], origin: str = "--set") -> Design:
     """The same for keys such as "network.neurons"."""
-    tables: dict[str, dict[str, Any]] = {}
+    content = design.model_dump(exclude_none=True)
     for key, value in overrides.items():
-        table, _, name = key.partition(".")
-        tables.setdefault(table, {})[name] = value
-    return changed(design, tables, origin)
+        _set_key(content, key, value)
+    return validate(Design, content, origin)
 
 
 def with_hardware(
@@ -162,7 +181,7 @@ def with_hardware(
 ) -> Design:
     """A trained network's design on other hardware. Nothing else about it may change."""
     for key in overrides:
-        if key.partition(".")[0] not in tables:
+        if re.sub(r"^layers\.\d+\.", "", key).partition(".")[0] not in tables:
             raise InputError(
                 f"a trained network keeps its {key}; only {' or '.join(tables)} keys can be set"
             )

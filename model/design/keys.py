@@ -3,16 +3,25 @@
 Weights, amplitudes and thresholds are in weight ranges: 1.0 is the span of one synapse.
 """
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from trispike.model.array.section import ArraySection
 from trispike.model.devices.device import Device
-from trispike.support.schema import Section, check_format
+from trispike.support.schema import Section, check_format, one_or_many
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_SYNAPSES = 1 << 24
+MAX_LAYERS = 15
+
+# One value for all neurons, or a list with one for each.
+Thresholds = Annotated[float | tuple[float, ...], one_or_many(float, ge=0, lt=1024)]
+Biases = Annotated[float | tuple[float, ...], one_or_many(float, gt=-512, lt=512)]
+Times = Annotated[float | tuple[float, ...], one_or_many(float, ge=0)]
+# One value for both directions, or a list of two: down, then across.
+Sides = Annotated[int | tuple[int, ...], one_or_many(int, length=2, ge=1, le=1024)]
+Margins = Annotated[int | tuple[int, ...], one_or_many(int, length=2, ge=0, le=1024)]
 
 
 class NetworkSection(Section):
@@ -21,7 +30,7 @@ class NetworkSection(Section):
     inputs: int = Field(default=784, ge=1, le=32768)
     """Pixels or event addresses."""
     neurons: int = Field(default=650, ge=0, le=8192)
-    """Neurons of the STDP layer. With 0 the read-out stands alone on the inputs."""
+    """Neurons of a layer, or kernels of a convolution. With 0 the read-out stands alone."""
     classes: int = Field(default=10, ge=2, le=256)
     """Outputs of the read-out."""
     step_s: float = Field(default=5e-3, ge=1e-9, le=1e4)
@@ -29,28 +38,41 @@ class NetworkSection(Section):
     table_steps: int = Field(default=256, ge=4, le=65536)
     """Length of the decay tables. They must span about five of the longest time constant."""
 
-    @model_validator(mode="after")
-    def _within_limit(self) -> Self:
-        if self.inputs * self.neurons > MAX_SYNAPSES:
-            raise ValueError(f"network.inputs x network.neurons is over {MAX_SYNAPSES:,} synapses")
-        return self
+
+class ConnectionSection(Section):
+    """Which spikes reach a layer's synapses, and when."""
+
+    recurrent: bool = False
+    """Each neuron also gets the spikes of its own layer, one step late."""
+    taps: int = Field(default=1, ge=1, le=256)
+    """Synapses from each input to a neuron, each with a longer delay than the last."""
+    tap_s: float | None = Field(default=None, gt=0)
+    """What each further tap adds to the delay: a whole number of steps. Left out, one step."""
+    delay_s: float = Field(default=0, ge=0)
+    """The first tap's delay: a whole number of steps."""
 
 
 class ConvSection(Section):
-    """Makes the STDP layer convolutional, with network.neurons kernels."""
+    """Makes a layer convolutional, with network.neurons kernels."""
 
-    width: int = Field(default=28, ge=1, le=1024)
+    kind: Literal["patches", "spiking"] = "patches"
+    """Each position sums a whole sample and has one winner; or it has neurons that run in time."""
+    width: int = Field(default=28, ge=1, le=32768)
     """Of an image. Its height follows from network.inputs; channels come last."""
-    channels: int = Field(default=1, ge=1, le=16)
+    channels: int = Field(default=1, ge=1, le=8192)
     """Values a pixel."""
-    kernel: int = Field(default=5, ge=1, le=32)
-    """Side of a kernel."""
-    stride: int = Field(default=1, ge=1, le=32)
+    kernel: Sides = 5
+    """Side of a kernel, or [rows, columns]."""
+    stride: Sides = 1
     """Pixels from one position to the next."""
-    pool: int = Field(default=4, ge=1, le=1024)
-    """Side of the square of positions within which each kernel's wins are counted."""
+    padding: Margins = 0
+    """Silent pixels added at each edge."""
+    pool: Sides = 4
+    """Side of the square of positions whose spikes of one kernel become one output."""
+    pooling: Literal["sum", "average"] = "sum"
+    """With "average", the next layer weighs each of those spikes by one over the square's area."""
     learn_every: Literal[1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024] = 32
-    """One position in this many learns, another set for each image."""
+    """Of patches, one position in this many learns, another set for each image."""
 
 
 class AudioSection(Section):
@@ -76,10 +98,10 @@ class SensorSection(Section):
 
 
 class EncoderSection(Section):
-    """How an image becomes spikes."""
+    """How a sample becomes spikes."""
 
-    kind: Literal["poisson", "regular"] = "poisson"
-    """Random spikes, or evenly spaced ones at the same rates."""
+    kind: Literal["poisson", "regular", "spikes"] = "poisson"
+    """An image's random spikes, or evenly spaced ones; or the data is spikes already."""
     steps: int = Field(default=48, ge=1, le=4096)
     """Steps that an image lasts."""
     spikes_per_sample: float = Field(default=1000, gt=0, le=1e9)
@@ -91,20 +113,32 @@ class EncoderSection(Section):
 
 
 class NeuronSection(Section):
-    """Leaky integrate-and-fire neurons."""
+    """Integrate-and-fire neurons. The threshold, the bias and time constants may be lists."""
 
-    threshold: float = Field(default=65, ge=0, lt=1024)
-    """A neuron fires above this plus its adaptation, while STDP is on."""
+    threshold: Thresholds = 65
+    """A neuron fires above this plus its adaptation, while STDP is on; as a list, always."""
     inference_threshold: float = Field(default=81, ge=0, lt=1024)
-    """The threshold while STDP is off."""
+    """The threshold while STDP is off. A layer without a rule has only `threshold`."""
     adapt_in_inference: bool = False
     """Add the learnt adaptation while STDP is off too. It changes only while STDP is on."""
     adaptation_rise: float = Field(default=1.8, ge=0, lt=1024)
     """What each spike adds to its neuron's adaptation."""
     adaptation_tau_samples: float = Field(default=5300, ge=0, le=65536)
     """Time constant of the adaptation's decay, in samples; 0 for no decay."""
-    leak_tau_s: float = Field(default=0, ge=0)
-    """Membrane time constant; 0 leaves the leak, a multiplier a lane, out of the hardware."""
+    leak_tau_s: Times = 0
+    """Membrane time constant; 0 for no leak."""
+    current_tau_s: Times = 0
+    """Time constant of a synaptic current between the weights and the membrane; 0 for none."""
+    bias: Biases = 0
+    """Added to the weights' sum in every step."""
+    fatigue_rise: float = Field(default=0, ge=0, lt=1024)
+    """What a spike adds to its neuron's threshold for a while, whether or not STDP is on."""
+    fatigue_tau_s: Times = 0
+    """Time constant with which that fades; 0 for not until the sample ends."""
+    reset: Literal["zero", "subtract", "subtract-late"] = "zero"
+    """A spike empties the membrane, or takes the threshold off it: now, or after the next leak."""
+    spikes_per_step: Literal[1, 3, 7, 15] = 1
+    """With "subtract", a neuron fires once for each threshold that it holds, up to this."""
     refractory_s: float = Field(default=0, ge=0)
     """A neuron ignores its input this long after a spike; 0 leaves it out of the hardware."""
     inhibition: Literal["winner", "none"] = "winner"
@@ -114,8 +148,8 @@ class NeuronSection(Section):
 class RuleSection(Section):
     """The triplet rule of Pfister and Gerstner."""
 
-    kind: Literal["pair", "triplet"] = "triplet"
-    """The pair rule ignores a3_plus and a3_minus."""
+    kind: Literal["pair", "triplet", "none"] = "triplet"
+    """The pair rule ignores a3_plus and a3_minus. With "none" the weights stay as they are."""
     interaction: Literal["all-to-all", "nearest"] = "all-to-all"
     """A spike adds one to its traces, or sets them to one."""
     a2_plus: float = Field(default=0.008, ge=0, lt=1)
@@ -146,7 +180,7 @@ class RuleSection(Section):
 
 
 class SynapseSection(Section):
-    """The weights of the STDP layer."""
+    """The weights of a layer."""
 
     weight_bits: int = Field(default=4, ge=1, le=16)
     """Bits a weight."""
@@ -178,16 +212,22 @@ class NormalisationSection(Section):
 
 
 class ReadoutSection(Section):
-    """The layer that turns spike counts into a class."""
+    """The last layer: a neuron for each class, which does not fire but sums up a score."""
 
-    error: Literal["margin", "sigmoid-sign"] = "margin"
-    """Train the label against its best rival, or every class against its own target."""
+    error: Literal["margin", "sigmoid-sign", "none"] = "margin"
+    """Train the label against its best rival, every class against its own target, or not at all."""
     weight_bits: int = Field(default=8, ge=2, le=16)
     """Bits a signed weight."""
     rate: float = Field(default=0.003, gt=0, lt=1)
     """Change of a weight per spike, on an error."""
     margin: float = Field(default=0.32, gt=0, le=255)
     """The lead, or the size of score, from which a sample counts as learnt."""
+    leak_tau_s: Times = 0
+    """With this, the score sums a leaky membrane over the steps. With 0 it sums the weights."""
+    current_tau_s: Times = 0
+    """Time constant of a synaptic current before that membrane; 0 for none."""
+    bias: Biases = 0
+    """Added to the weights' sum in every step."""
 
 
 class DeviceSection(Section):
@@ -202,7 +242,7 @@ class DeviceSection(Section):
     interval_steps: Literal[8, 16, 32, 64, 128, 256] = 64
     """Span of each interval in the table rule."""
     synapse: bool = True
-    """Its conductance curves, if it has any, move the weights of the STDP layer."""
+    """Its conductance curves, if it has any, move the weights of the layers that have a rule."""
     readout: bool = True
     """And those of the read-out."""
     content: Device | None = None
@@ -210,12 +250,12 @@ class DeviceSection(Section):
 
 
 class TrainingSection(Section):
-    """The schedule: STDP first, then the read-out on the frozen layer."""
+    """The schedule: STDP for one layer after another, then the read-out on the frozen layers."""
 
     seed: int = Field(default=1, ge=0, lt=1 << 32)
     """Key of every random number."""
     epochs: int = Field(default=3, ge=0, le=1000)
-    """Passes with STDP on."""
+    """Passes with STDP on, for each layer that has a rule."""
     readout_epochs: int = Field(default=1, ge=1, le=1000)
     """Passes for the read-out."""
     stdp_samples: int = Field(default=0, ge=0)
@@ -230,11 +270,31 @@ class HardwareSection(Section):
     board: str = "ulx3s-85f"
     """Or "icebreaker", which gets the sequential engine and has no lanes."""
     lanes: int | None = Field(default=None, ge=1, le=1024)
-    """Neurons that integrate at once. Left out, it is chosen for the board."""
+    """Neurons of a layer that add up weights at once. Left out, it is chosen for the board."""
+    units: int | None = Field(default=None, ge=1, le=32)
+    """Neurons of a layer that are then updated at once. It must divide the lanes."""
     clock_hz: float | None = Field(default=None, ge=1e6, le=400e6)
     """The core's clock. Left out, it is the board's usual one."""
     baud: int = Field(default=1_000_000, ge=1200, le=3_000_000)
     """The serial link's rate."""
+
+
+Changes = dict[str, Any]
+
+
+class LayerEntry(Section):
+    """One of [[layers]]. Each table holds the keys that differ from the table of that name."""
+
+    neurons: int | None = Field(default=None, ge=1, le=8192)
+    """Left out, network.neurons."""
+    connection: Changes | None = None
+    conv: Changes | None = None
+    neuron: Changes | None = None
+    rule: Changes | None = None
+    synapse: Changes | None = None
+    normalisation: Changes | None = None
+    device: Changes | None = None
+    hardware: Changes | None = None
 
 
 class Design(Section):
@@ -243,6 +303,7 @@ class Design(Section):
     format_version: int = Field(default=FORMAT_VERSION, ge=1)
     """Version of this file's format."""
     network: NetworkSection = NetworkSection()
+    connection: ConnectionSection = ConnectionSection()
     conv: ConvSection | None = None
     audio: AudioSection | None = None
     sensor: SensorSection | None = None
@@ -256,6 +317,7 @@ class Design(Section):
     array: ArraySection | None = None
     training: TrainingSection = TrainingSection()
     hardware: HardwareSection = HardwareSection()
+    layers: tuple[LayerEntry, ...] | None = Field(default=None, min_length=1, max_length=MAX_LAYERS)
 
     @property
     def data_inputs(self) -> int:
@@ -270,7 +332,9 @@ class Design(Section):
     @model_validator(mode="after")
     def _tables_agree(self) -> Self:
         network = self.network
-        if not network.neurons and (self.conv or self.array):
+        if self.array and self.layers:
+            raise ValueError("an [array] design has one layer, and so no [[layers]]")
+        if not (network.neurons or self.layers) and (self.conv or self.array):
             raise ValueError("a [conv] or [array] table needs network.neurons of at least 1")
         if self.encoder.bias and (self.conv or self.array or self.audio or network.inputs < 2):
             raise ValueError(

@@ -6,14 +6,14 @@ from numpy.typing import NDArray
 from trispike.model.network.jit import compiled, of_fixed_types
 from trispike.model.network.random import Purpose, random_word
 from trispike.model.network.samples import NO_EVENTS, Events
-from trispike.model.plan.registers import Registers
+from trispike.model.plan.registers import Shared
 from trispike.model.plan.structure import CHANCE_BITS, PIXEL_BITS, RATE_FRACTION_BITS
 
 CERTAIN = 1 << CHANCE_BITS
 SCALE_SHIFT = CHANCE_BITS + PIXEL_BITS - RATE_FRACTION_BITS
 
 
-def encode(pixels: NDArray[np.uint8], registers: Registers, sample: int) -> Events:
+def encode(pixels: NDArray[np.uint8], registers: Shared, sample: int) -> Events:
     """Each lit pixel spikes at a rate in proportion to its grey level.
 
     The rates are scaled so that faint and bold images give the same number of spikes.
@@ -22,9 +22,8 @@ def encode(pixels: NDArray[np.uint8], registers: Registers, sample: int) -> Even
     lit = np.ascontiguousarray(pixels.nonzero()[0])
     chances, draws = np.empty(len(lit), np.int64), np.empty(len(lit), np.int64)
     spikes = np.empty((registers.steps * len(lit), 2), np.int64)
-    return Events(
-        spikes[: _draw(pixels, lit, registers, sample, chances, draws, spikes)], NO_EVENTS
-    )
+    count = _draw(pixels, lit, registers, sample, chances, draws, spikes)
+    return Events(spikes[:count], NO_EVENTS, registers.steps)
 
 
 @of_fixed_types
@@ -32,7 +31,7 @@ def encode(pixels: NDArray[np.uint8], registers: Registers, sample: int) -> Even
 def _draw(
     pixels: NDArray[np.uint8],
     lit: NDArray[np.int64],
-    registers: Registers,
+    registers: Shared,
     sample: int,
     chances: NDArray[np.int64],
     draws: NDArray[np.int64],

@@ -3,16 +3,19 @@
 import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
 from trispike.model.design.keys import Design
-from trispike.model.network.golden import State
+from trispike.model.design.layers import hidden_layers
 from trispike.model.network.scale import Scale
+from trispike.model.network.state import LayerState, State
+from trispike.model.plan.memory_map import LEARNT, layer_blocks, name_in_map
 from trispike.model.plan.quantise import quantise
-from trispike.model.plan.registers import Block, Window, blocks
+from trispike.model.plan.structure import LayerShape
 from trispike.support.errors import InputError
 from trispike.support.npz_file import has_arrays, read_arrays, read_header, write_arrays
 from trispike.support.outputs import Kind
@@ -69,6 +72,12 @@ class History(Section):
         return self.unrecorded is not None and self.scale is None
 
 
+class Pass(NamedTuple):
+    layer: int | None
+    """The hidden layer that learns in it, or None for the read-out."""
+    samples: int
+
+
 class Header(Section):
     format_version: int
     design: Design
@@ -93,18 +102,24 @@ class Network:
         return hashlib.sha256(b"".join(a.tobytes() for a in self._arrays().values())).hexdigest()
 
     @property
-    def pass_lengths(self) -> list[int]:
-        """STDP's passes, then the read-out's."""
+    def passes(self) -> list["Pass"]:
+        """Those of STDP for each layer that has a rule, and then the read-out's."""
         training, samples = self.design.training, self.history.samples
         stdp_samples = min(training.stdp_samples or samples, samples)
-        if not self.design.network.neurons or self.history.keeps_layer:
+        layers = enumerate(hidden_layers(self.design))
+        learners = [number for number, layer in layers if layer.rule.kind != "none"]
+        if not learners or self.history.keeps_layer:
             stdp_samples = 0
-        return [stdp_samples] * training.epochs + [samples] * training.readout_epochs
+        # A pass's place chooses its order, so those that are left out keep theirs.
+        stdp = [
+            Pass(layer, stdp_samples) for layer in learners or [0] for _ in range(training.epochs)
+        ]
+        return stdp + [Pass(None, samples)] * training.readout_epochs
 
     @property
     def presentations(self) -> int:
         """Of the whole training."""
-        return sum(self.pass_lengths)
+        return sum(each.samples for each in self.passes)
 
     @property
     def is_finished(self) -> bool:
@@ -135,32 +150,49 @@ class Network:
 
     def _arrays(self) -> dict[str, NDArray[np.integer]]:
         arrays = self.state._asdict() | {"votes": self.votes}
-        return {name: arrays[name].astype(dtype) for name, dtype in ARRAY_TYPES.items()}
+        typed = {name: arrays[name].astype(dtype) for name, dtype in ARRAY_TYPES.items()}
+        for number, layer in enumerate(self.state.deeper, 1):
+            for field, array in layer._asdict().items():
+                typed[f"layer{number}_{field}"] = array.astype(ARRAY_TYPES[field])
+        return typed
 
 
 def load_network(path: str | Path) -> Network:
     arrays = read_arrays(Path(path), MAX_UNPACKED_BYTES)
     foreign = InputError(f"{path} is not a Trispike network file: it has no valid header")
     header = read_header(Header, arrays, path, "network", FORMAT_VERSION, foreign)
-    memories = blocks(quantise(header.design).structure)
-    for name, dtype in ARRAY_TYPES.items():
-        window = Window.READOUT if name == "votes" else Window[name.upper()]
-        block = memories.get(window, Block(header.design.network.inputs, 0, 0, "No STDP layer"))
-        shape = (block.columns,) if name == "adaptation" else (block.rows, block.columns)
-        array = arrays.get(name)
-        if array is None or array.shape != shape or array.dtype != dtype:
-            raise InputError(f"{path} is damaged: its {name} are missing or do not fit its design")
-        if name != "votes" and int(array.max(initial=0)) >> block.bits:
-            raise InputError(f"{path} is damaged: its {name} exceed {block.bits} bits")
-    state = State(*(np.array(arrays[name], ARRAY_TYPES[name]) for name in State._fields))
+    structure = quantise(header.design).structure
+    state = State.of([_layer_state(layer, arrays, path) for layer in structure.layers])
+    votes = _checked(arrays, "votes", "votes", state.readout.shape, path)
     if header.format_version == 1:
         history = _from_format_1(header.history)
     else:
         history = _with_record(header.history, arrays.get("fingerprints"), path)
-    network = Network(header.design, state, arrays["votes"].astype(np.int64), history)
+    network = Network(header.design, state, votes, history)
     if network.state_digest != header.state_digest:
         raise InputError(f"{path} is damaged: its state does not match its digest")
     return network
+
+
+def _layer_state(layer: LayerShape, arrays: dict[str, np.ndarray], path: str | Path) -> LayerState:
+    learnt = {}
+    for field, block in layer_blocks(layer).items():
+        if field in LEARNT:
+            name = name_in_map(layer, field)
+            shape = (block.rows, block.columns) if field == "weights" else (block.columns,)
+            learnt[field] = _checked(arrays, name, field, shape, path)
+            if int(learnt[field].max()) >> block.bits:
+                raise InputError(f"{path} is damaged: its {name} exceed {block.bits} bits")
+    return LayerState(**learnt)
+
+
+def _checked(
+    arrays: dict[str, np.ndarray], name: str, kind: str, shape: tuple[int, ...], path: str | Path
+) -> np.ndarray:
+    array = arrays.get(name)
+    if array is None or array.shape != shape or array.dtype != ARRAY_TYPES[kind]:
+        raise InputError(f"{path} is damaged: its {name} are missing or do not fit its design")
+    return np.array(array)
 
 
 def _with_record(history: History, rows: np.ndarray | None, path: str | Path) -> History:

@@ -1,4 +1,7 @@
-"""The golden model: what the RTL must equal, bit for bit."""
+"""The golden model: what the RTL must equal, bit for bit.
+
+No layer feeds an earlier one, so each can run through a whole sample before the next begins.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
@@ -6,46 +9,47 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from trispike.model.network import patches, readout
 from trispike.model.network.encoder import encode
-from trispike.model.network.layer import Layer
-from trispike.model.network.patches import learning_patches, spike_raster, winners
-from trispike.model.network.readout import read_out
-from trispike.model.network.samples import Events, Learn, Response, Sample
-from trispike.model.plan.registers import Registers, Tables, Window, blocks
-from trispike.model.plan.structure import Structure
+from trispike.model.network.layer import BEGINS, DECAYS, RESETS, Spikes, run_steps
+from trispike.model.network.pooling import pooled
+from trispike.model.network.runtime import COUNT, PEAK, STEP, Layer
+from trispike.model.network.samples import (
+    NO_EVENTS,
+    UNANSWERED,
+    Answers,
+    Events,
+    Learn,
+    Response,
+    Sample,
+)
+from trispike.model.network.state import State
+from trispike.model.plan.registers import Plan
 
-NO_SPIKES = np.empty((0, 3), np.int64)
-# Called after each step with its number and its rows of (step, neuron, margin); first with None.
-Watch = Callable[[int | None, NDArray[np.int64]], None]
-
-
-class Setup(NamedTuple):
-    """A design in integers: what is generated, and what is loaded."""
-
-    structure: Structure
-    registers: Registers
-    tables: Tables
-
-
-class State(NamedTuple):
-    """All that the core learns."""
-
-    weights: NDArray[np.uint16]
-    adaptation: NDArray[np.uint32]
-    readout: NDArray[np.uint16]
-
-    def copy(self) -> "State":
-        return State(self.weights.copy(), self.adaptation.copy(), self.readout.copy())
+NO_SPIKES = np.empty((0, COUNT + 1), np.int64)
+SPARE_ROWS = 4096  # in a layer's list of spikes, beyond those of one step
 
 
-def loaded_items(setup: Setup, state: State) -> dict[Window, NDArray[np.uint32]]:
-    """All that a host writes to a core, each as [row, column]."""
-    contents = setup.tables._asdict() | state._asdict()
-    items = {Window.REGISTERS: np.array([setup.registers], np.uint32)}
-    for window, block in blocks(setup.structure).items():
-        values = np.asarray(contents[window.name.lower()], np.int64) & (1 << block.bits) - 1
-        items[window] = values.astype(np.uint32).reshape(block.rows, block.columns)
-    return items
+class Update(NamedTuple):
+    """What a layer did in one step. With no step: the layer's start, or the read-out's lesson."""
+
+    layer: int
+    step: int | None
+    spikes: Spikes = NO_SPIKES
+    """Rows of (step, neuron, count), before any pooling."""
+    potentials: NDArray[np.int64] = NO_SPIKES[:, 0]
+    """Before any reset. They are overwritten by the next update."""
+
+
+Watch = Callable[[Update], None]
+
+
+class Activity(NamedTuple):
+    """Totals of one layer."""
+
+    spikes: int
+    synaptic_operations: int
+    """One for each spike and each synapse that it passes."""
 
 
 class Backend(Protocol):
@@ -59,64 +63,158 @@ class Backend(Protocol):
 
 
 class GoldenModel:
-    def __init__(self, setup: Setup, state: State) -> None:
-        self.setup = setup
-        self.state = state.copy()
+    def __init__(self, plan: Plan, state: State) -> None:
+        self.plan, self.state = plan, state.copy()
+        self._layers = [
+            Layer.of(patches.as_dense(each) if each.shape.is_patches else each, learnt)
+            for each, learnt in zip(plan.layers, self.state.layers, strict=True)
+        ]
+        for layer in self._layers:
+            layer.status["seed"] = plan.shared.seed
+        self._statuses = [layer.status[0] for layer in self._layers]
+        self._rooms = [
+            np.empty((len(layer.drive) + SPARE_ROWS, COUNT + 1), np.int64) for layer in self._layers
+        ]
+        self._has_heard = False
 
     def present(self, sample: Sample, watch: Watch | None = None) -> Response:
-        structure, registers, tables = self.setup
+        """`watch` is shown every update of every layer."""
+        structure = self.plan.structure
         sample.check(structure)
         events = sample.stimulus
         if not isinstance(events, Events):
-            events = encode(events, registers, sample.number)
-        learning = Learn.STDP in sample.learn
-        layer = self._layer(sample, learning)
-        if learning:
-            layer.decay_adaptation()
-        if watch:
-            watch(None, NO_SPIKES)
+            events = encode(events, self.plan.shared, sample.number)
+        start = BEGINS | DECAYS if sample.continues else BEGINS | DECAYS | RESETS
+        stdp_is_on = sample.learn & Learn.STDP.value
+        for shape, status in zip(structure.layers, self._statuses, strict=True):
+            may_learn = shape.learns and shape.neuron.fires and sample.layer in (None, shape.number)
+            status["is_learning"] = may_learn and bool(stdp_is_on)
+            status["sample"], status["is_watched"] = sample.number, watch is not None
+            status["is_saturated"] = 0
 
-        if not structure.neurons:
-            spikes = NO_SPIKES
-        elif structure.is_conv:
-            raster = spike_raster(structure.conv, events)
-            for patch in learning_patches(layer, raster) if learning else ():
-                _run(self._layer(sample, learning), patch, watch)
-            spikes = winners(self._layer(sample, learning=False), raster)
-            if watch:
-                for row in spikes:  # numbered as the steps after those of the last patch
-                    watch(structure.conv.positions * structure.conv.steps + int(row[0]), row[None])
-        else:
-            spikes = _run(layer, events, watch)
-
-        fired = spikes if structure.neurons else events.inputs
-        counts = np.bincount(fired[:, 1], minlength=structure.features)
-        label = sample.label if Learn.READOUT in sample.learn else None
-        predicted = read_out(
-            *(structure.readout, registers, tables.readout_deltas, self.state.readout),
-            *(counts, sample.number, label),
-        )
-        return Response(predicted, (NO_SPIKES if sample.quiet else spikes)[:, :2])
+        spikes, forced, steps = events.inputs, events.forced, events.length
+        for shape in structure.hidden:
+            if shape.is_patches:
+                spikes, steps = self._patches(events, watch), shape.connection.positions
+            else:
+                spikes = pooled(shape, self._run(shape.number, start, spikes, forced, steps, watch))
+            forced = NO_EVENTS
+        scores = self._scores(sample, start, spikes, steps, watch)
+        return self._response(sample, events, spikes, scores)
 
     def present_all(self, samples: Sequence[Sample]) -> list[Response]:
         return [self.present(sample) for sample in samples]
 
     def write_state(self, state: State) -> None:
-        self.state = state.copy()
+        for held, given in zip(self.state.layers, state.layers, strict=True):
+            held.weights[:], held.adaptation[:] = given
 
     def read_state(self) -> State:
         return self.state.copy()
 
-    def _layer(self, sample: Sample, learning: bool) -> Layer:
-        weights, adaptation, _ = self.state
-        return Layer.at_rest(*self.setup, weights, adaptation, sample.number, learning)
+    def activity(self) -> list[Activity]:
+        """Of each layer, over all the samples so far."""
+        return [Activity(int(each["spikes"]), int(each["operations"])) for each in self._statuses]
+
+    def _run(
+        self,
+        number: int,
+        start: int,
+        inputs: Spikes,
+        forced: Spikes,
+        steps: int,
+        watch: Watch | None,
+    ) -> Spikes:
+        """Takes a hidden layer through a sample."""
+        layer, room = self._layers[number], self._rooms[number]
+        inputs, forced = _as_rows(inputs), _as_rows(forced)
+        parts = []
+        if watch:
+            run_steps(layer, start, inputs, forced, 0, room)
+            watch(Update(number, None))
+            for step in _updated_steps(layer, inputs, forced, steps):
+                listed, _ = run_steps(layer, 0, inputs, forced, step + 1, room)
+                parts.append(room[:listed].copy())
+                watch(Update(number, step, parts[-1], layer.neurons[PEAK]))
+            start = 0
+        is_done = False
+        while not is_done:
+            listed, is_done = run_steps(layer, start, inputs, forced, steps, room)
+            parts.append(room[:listed].copy())
+            start = 0
+        return np.concatenate(parts) if len(parts) > 1 else parts[0]
+
+    def _patches(self, events: Events, watch: Watch | None) -> Spikes:
+        layer, status = self._layers[0], self._statuses[0]
+        connection = self.plan.structure.first.connection
+        raster = patches.spike_raster(connection, events)
+        if status["is_learning"]:
+            self._run(0, BEGINS | DECAYS, NO_EVENTS, NO_EVENTS, 0, watch)
+            number, mask = int(status["sample"]), layer.registers.patch_mask
+            for patch in patches.learning_patches(connection, raster, number, mask):
+                self._run(0, BEGINS | RESETS, patch, NO_EVENTS, patch[-1, STEP] + 1, watch)
+        status["is_learning"] = 0
+        spikes = patches.winners(layer, connection, raster)
+        if watch:  # as the step after those of the last patch
+            step = connection.positions * connection.patch_steps
+            neurons = spikes[:, STEP] * layer.shape.kernels + spikes[:, 1] % layer.shape.kernels
+            rows = np.column_stack((np.full(len(spikes), step), neurons, spikes[:, COUNT]))
+            watch(Update(0, step, rows, layer.neurons[PEAK]))
+        return spikes
+
+    def _scores(
+        self, sample: Sample, start: int, inputs: Spikes, steps: int, watch: Watch | None
+    ) -> NDArray[np.int64]:
+        """[answer, class]; the last row is the sample's own answer."""
+        layer, inputs, asks = self._layers[-1], _as_rows(inputs), _as_rows(sample.asks)
+        scores = np.zeros((len(asks) + 1, layer.shape.kernels), np.int64)
+        if watch:
+            readout.score(layer, start, inputs, 0, asks, scores)
+            for step in _updated_steps(layer, inputs, NO_EVENTS, steps):
+                readout.score(layer, 0, inputs, step + 1, asks, scores)
+                watch(Update(layer.shape.number, step, potentials=layer.neurons[PEAK]))
+        readout.score(layer, 0 if watch else start, inputs, steps, asks, scores)
+        if sample.learn & Learn.READOUT.value and layer.shape.learns:
+            unasked = inputs[inputs[:, STEP] > asks[-1]] if len(asks) else inputs
+            readout.teach(layer, unasked, scores[-1], sample.label)
+            if watch:
+                watch(Update(layer.shape.number, None))
+        return scores
+
+    def _response(
+        self, sample: Sample, events: Events, spikes: Spikes, scores: NDArray[np.int64]
+    ) -> Response:
+        # A bias can make a score of nothing, so there is no class before the first input.
+        had_heard = self._has_heard and sample.continues
+        self._has_heard = had_heard or bool(len(events.inputs) or len(events.forced))
+        answers = None
+        if len(sample.asks):
+            firsts = [rows[0, STEP] for rows in (events.inputs, events.forced) if len(rows)]
+            first_heard = 0 if had_heard else min(firsts, default=events.length)
+            has_evidence = scores[:-1].any(axis=1) & (sample.asks >= first_heard)
+            predicted = np.where(has_evidence, scores[:-1].argmax(axis=1), UNANSWERED)
+            answers = Answers(sample.asks, predicted, scores[:-1])
+
+        hidden = self.plan.structure.hidden
+        if sample.quiet or not hidden:
+            spikes = NO_EVENTS
+        elif hidden[-1].most_output_count > 1:
+            spikes = np.repeat(spikes, spikes[:, COUNT], axis=0)
+        return Response(
+            readout.best_class(scores[-1]) if self._has_heard else None,
+            spikes[:, :COUNT],
+            scores=scores[-1],
+            answers=answers,
+            saturated=any(status["is_saturated"] for status in self._statuses),
+        )
 
 
-def _run(layer: Layer, events: Events, watch: Watch | None) -> NDArray[np.int64]:
-    if watch is None:
-        return layer.run(events)
-    spikes, (inputs, forced) = [NO_SPIKES], events
-    for step in np.union1d(inputs[:, 0], forced[:, 0]).tolist():
-        spikes.append(layer.run(Events(inputs[inputs[:, 0] == step], forced[forced[:, 0] == step])))
-        watch(step, spikes[-1])
-    return np.concatenate(spikes)
+def _as_rows(rows: np.ndarray) -> NDArray[np.int64]:
+    """The compiled loops do not check what they are given."""
+    return np.ascontiguousarray(rows, np.int64)
+
+
+def _updated_steps(layer: Layer, inputs: Spikes, forced: Spikes, steps: int) -> Sequence[int]:
+    if layer.shape.neuron.is_clocked:
+        return range(steps)
+    return np.union1d(inputs[:, STEP], forced[:, STEP]).tolist()

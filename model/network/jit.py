@@ -12,6 +12,7 @@ from trispike.model.plan import structure
 from trispike.support.cache import cache_folder, writing_to_cache
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
+RECORDS = ("structure.py", "registers.py")
 
 
 @cache
@@ -19,8 +20,9 @@ def _cache_folder() -> Path:
     # Numba notices a change in a function's own file, but not in the files that it calls into.
     sources = sorted(Path(__file__).parent.glob("*.py"))
     compiled_sources = [text for path in sources if b"@compiled" in (text := path.read_bytes())]
-    constants = Path(structure.__file__).read_bytes()
-    digest = hashlib.sha256(b"".join([constants, *compiled_sources])).hexdigest()
+    records = [Path(structure.__file__).with_name(name) for name in RECORDS]
+    constants = [path.read_bytes() for path in (*records, Path(__file__).with_name("runtime.py"))]
+    digest = hashlib.sha256(b"".join([*constants, *compiled_sources])).hexdigest()
     return cache_folder("model", digest[:16])
 
 
@@ -36,6 +38,12 @@ def compiled(function: FunctionT) -> FunctionT:
     if not config.DISABLE_JIT:
         dispatcher.compile = writing_to_cache()(dispatcher.compile)
     return cast(FunctionT, dispatcher)
+
+
+def viewing(function: FunctionT) -> FunctionT:
+    """For a function that returns part of an array, which a `compiled` one cannot."""
+    njit: Any = numba.njit
+    return cast(FunctionT, njit(inline="always")(function))
 
 
 def of_fixed_types(function: FunctionT) -> FunctionT:

@@ -1,7 +1,8 @@
-"""The convolutional layer: the dense layer's neurons as kernels that slide over the image.
+"""A layer of patches: kernels that integrate a whole sample, with one winner at each position.
 
 A kernel learns from a patch exactly as a dense neuron learns from a whole image. To classify,
-each position adds up its spikes of all steps, and its strongest kernel wins it.
+each position adds up its spikes of all steps, and its strongest kernel wins it. One dense layer,
+as large as a patch, serves every position in turn.
 """
 
 from collections.abc import Iterator
@@ -9,67 +10,81 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from trispike.model.network.competition import strongest
+from trispike.model.network.connections import arrive
 from trispike.model.network.jit import compiled
-from trispike.model.network.layer import Layer, add_weights, strongest
-from trispike.model.network.samples import NO_EVENTS, Events
-from trispike.model.plan.structure import ConvShape
+from trispike.model.network.neurons import measure_margins
+from trispike.model.network.pooling import output_of
+from trispike.model.network.runtime import COUNT, INDEX, PEAK, POTENTIAL, SPIKES, STEP, Layer
+from trispike.model.network.samples import Events
+from trispike.model.plan.registers import LayerPlan
+from trispike.model.plan.structure import Connection
 
 
-def spike_raster(shape: ConvShape, events: Events) -> NDArray[np.bool_]:
+def as_dense(plan: LayerPlan) -> LayerPlan:
+    patch = plan.shape.connection.patch
+    return plan._replace(shape=plan.shape._replace(connection=Connection.dense(patch, patch)))
+
+
+def spike_raster(connection: Connection, events: Events) -> NDArray[np.bool_]:
     """[step, row, column * channels + channel]"""
-    raster = np.zeros((shape.steps, shape.pixels), np.bool_)
-    raster[events.inputs[:, 0], events.inputs[:, 1]] = True
-    return raster.reshape(shape.steps, shape.height, -1)
+    raster = np.zeros((connection.patch_steps, connection.grid.size), np.bool_)
+    raster[events.inputs[:, STEP], events.inputs[:, INDEX]] = True
+    return raster.reshape(connection.patch_steps, connection.grid.height, -1)
 
 
-def learning_patches(layer: Layer, raster: NDArray[np.bool_]) -> Iterator[Events]:
-    """One position in `patch_mask + 1` learns; the sample's number says which.
+def learning_patches(
+    connection: Connection, raster: NDArray[np.bool_], sample: int, mask: int
+) -> Iterator[NDArray[np.int64]]:
+    """The spikes of one position in `mask + 1`; the sample's number says which.
 
     Each position has steps of its own, and so random numbers of its own.
     """
-    shape, mask = layer.structure.conv, layer.registers.patch_mask
-    for position in range(layer.sample & mask, shape.positions, mask + 1):
-        top, left = (shape.stride * index for index in divmod(position, shape.columns))
-        columns = slice(left * shape.channels, (left + shape.kernel) * shape.channels)
-        spikes = np.argwhere(raster[:, top : top + shape.kernel, columns].reshape(shape.steps, -1))
+    axis, channels, steps = connection.across, connection.grid.channels, connection.patch_steps
+    for position in range(sample & mask, connection.positions, mask + 1):
+        top, left = (axis.stride * index for index in divmod(position, axis.positions))
+        columns = slice(left * channels, (left + axis.kernel) * channels)
+        spikes = np.argwhere(raster[:, top : top + axis.kernel, columns].reshape(steps, -1))
         if len(spikes):
-            spikes[:, 0] += position * shape.steps
-            yield Events(np.ascontiguousarray(spikes), NO_EVENTS)
+            spikes[:, STEP] += position * steps
+            yield np.ascontiguousarray(spikes)
 
 
-def winners(layer: Layer, raster: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """Rows of (position, feature, margin). A feature is one kernel within one pooling cell."""
-    shape = layer.structure.conv
-    found = np.empty((shape.positions, 3), np.int64)
-    count = _scan(layer, raster.sum(axis=0), shape.rows, shape.columns, found)
-    return found[:count]
+def winners(layer: Layer, connection: Connection, raster: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """A list of spikes in which the positions stand for steps. PEAK sums up the potentials."""
+    found = np.empty((connection.positions, COUNT + 1), np.int64)
+    return found[: _scan(layer, connection, raster.sum(axis=0), found)]
 
 
 @compiled
 def _scan(
-    layer: Layer, counts: NDArray[np.int64], rows: int, columns: int, found: NDArray[np.int64]
+    layer: Layer, connection: Connection, counts: NDArray[np.int64], found: NDArray[np.int64]
 ) -> int:
-    structure, shape, count = layer.structure, layer.structure.conv, 0
-    span = shape.kernel * shape.channels
-    for position in range(rows * columns):
-        row, column = divmod(position, columns)
-        top, left, is_lit = row * shape.stride, column * shape.stride * shape.channels, False
+    down, across, kernels = connection.down, connection.across, layer.shape.kernels
+    span, listed = across.kernel * connection.grid.channels, 0
+    potential, peaks, margins = layer.neurons[POTENTIAL], layer.neurons[PEAK], layer.neurons[SPIKES]
+    peaks[:] = 0
+    for position in range(len(found)):
+        row, column = divmod(position, across.positions)
+        top, left = row * down.stride, column * across.stride * connection.grid.channels
         layer.drive[:] = 0
-        for source in range(structure.inputs):
+        is_lit = False
+        for source in range(connection.patch):
             spikes = counts[top + source // span, left + source % span]
             if spikes:
-                add_weights(layer, source, spikes)
+                arrive(layer, 0, source, spikes)
                 is_lit = True
         if not is_lit:
             continue
-        for kernel in range(structure.neurons):
-            layer.potential[kernel] = (
-                np.int64(layer.drive[kernel]) << structure.neuron.fraction_bits
-            )
-        winner, margin = strongest(layer)
-        if margin > 0:
-            cell = row // shape.pool * (columns // shape.pool) + column // shape.pool
-            found[count, 0], found[count, 1] = position, cell * structure.neurons + winner
-            found[count, 2] = margin
-            count += 1
-    return count
+        floor = -(1 << layer.shape.neuron.threshold_bits)
+        for k in range(kernels):
+            potential[k] = max(np.int64(layer.drive[k]) << layer.shape.neuron.fraction_bits, floor)
+            peaks[k] += potential[k]
+        measure_margins(layer, 0, margins)
+        winner = strongest(margins)
+        if margins[winner] > 0:
+            output = output_of(down, across, kernels, position * kernels + winner)
+            found[listed, STEP], found[listed, INDEX], found[listed, COUNT] = position, output, 1
+            listed += 1
+    layer.status[0]["spikes"] += listed
+    return listed

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from trispike.model.design.keys import Design
-from trispike.model.network.readout import best_class, directions_of, learn, scores_of
+from trispike.model.network.readout import best_class, directions_of, learn
 from trispike.model.network.synapse import states_of, weights_of
 from trispike.model.plan.quantise import quantise
 
@@ -40,14 +40,10 @@ class TwoLayers:
     """
 
     def __init__(self, design: Design) -> None:
-        structure, self.registers, tables = quantise(design)
-        self.shape, self.deltas = structure.readout, tables.readout_deltas
-        # With one seed, equal places in the two layers would draw the same random numbers.
-        self.hidden_registers = self.registers._replace(seed=self.registers.seed ^ 0xFFFF)
-        self.levels, random = (
-            1 << self.shape.weight_bits,
-            np.random.default_rng(self.registers.seed),
-        )
+        structure, shared, layers = quantise(design)
+        readout, self.registers, tables = layers[-1]
+        self.shape, self.deltas, self.seed = readout.synapse, tables.deltas, shared.seed
+        self.levels, random = 1 << self.shape.weight_bits, np.random.default_rng(self.seed)
 
         def drawn(*sizes: int) -> NDArray[np.uint16]:
             shares = 0.5 + INITIAL_SPREAD * random.uniform(-1, 1, sizes)
@@ -59,11 +55,12 @@ class TwoLayers:
 
     def present(self, counts: Counts, number: int, label: int | None = None) -> int | None:
         shape, registers, deltas = self.shape, self.registers, self.deltas
-        drives = scores_of(shape, self.hidden, counts) / (HIDDEN_SATURATION * self.levels)
+        drives = counts @ self.weight_by_state[self.hidden] / (HIDDEN_SATURATION * self.levels)
         spikes = np.rint(HIDDEN_SPIKES * expit(SATURATED * drives)).astype(np.int64)
-        scores = scores_of(shape, self.output, spikes)
+        scores = spikes @ self.weight_by_state[self.output]
         if label is not None and (directions := directions_of(registers, scores, label)).any():
             back = np.sign(self.weight_by_state[self.output] @ directions) * (abs(drives) < 1)
-            learn(shape, registers, deltas, self.output, spikes, number, directions)
-            learn(shape, self.hidden_registers, deltas, self.hidden, counts, number, back)
+            learn(shape, registers, deltas, self.output, spikes, (self.seed, number), directions)
+            # With one seed, equal places in the two layers would draw the same random numbers.
+            learn(shape, registers, deltas, self.hidden, counts, (self.seed ^ 0xFFFF, number), back)
         return best_class(scores)

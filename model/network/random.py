@@ -25,6 +25,9 @@ class Purpose(IntEnum):
     SHIFT = 6
 
 
+LAYER_SHIFT = 4  # in a purpose, the hidden layer's number stands above what it is for
+
+
 @compiled
 def _half(value: Any) -> Any:
     """Cutting every result to 16 bits lets the compiler mix many words at once."""
@@ -58,7 +61,7 @@ def random_word(seed: int, purpose: int, sample: int, step: int, source: int, ta
 
 
 def random_words(
-    seed: int, purpose: Purpose, sample: int, sources: NDArray[np.int64], targets: NDArray[np.int64]
+    seed: int, purpose: int, sample: int, sources: NDArray[np.int64], targets: NDArray[np.int64]
 ) -> NDArray[np.int64]:
     """A word for every pair of source and target, at step 0."""
     words = np.empty((len(sources), len(targets)), np.int64)

@@ -1,43 +1,75 @@
-"""The read-out: a linear layer over (index, value) features that learns from labels."""
+"""The read-out: a layer of neurons that do not fire. Each sums its potential into a class's score.
+
+It learns from a sample's label, and from how often each of its inputs spiked.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.network.jit import compiled
+from trispike.model.network import layer as steps
+from trispike.model.network.connections import count_of, gather
+from trispike.model.network.jit import compiled, of_fixed_types
+from trispike.model.network.neurons import integrate, saturate
 from trispike.model.network.random import Purpose, random_word
-from trispike.model.network.synapse import updated, weight_of
+from trispike.model.network.runtime import INDEX, POTENTIAL, Layer
+from trispike.model.network.synapse import updated
 from trispike.model.plan.registers import Registers
-from trispike.model.plan.structure import SynapseShape
+from trispike.model.plan.structure import TALLY_BITS, SynapseShape
 
 
-def read_out(
-    shape: SynapseShape,
-    registers: Registers,
-    deltas: NDArray[np.int64],
-    states: NDArray[np.uint16],
-    values: NDArray[np.int64],
-    sample: int,
-    label: int | None,
-) -> int | None:
-    """The class of these features. Given a label, `states` then learns."""
-    scores = scores_of(shape, states, values)
-    if label is not None:
-        directions = directions_of(registers, scores, label)
-        learn(shape, registers, deltas, states, values, sample, directions)
-    return best_class(scores)
+@of_fixed_types
+@compiled
+def score(
+    layer: Layer,
+    start: int,
+    inputs: NDArray[np.int64],
+    end_step: int,
+    asks: NDArray[np.int64],
+    scores: NDArray[np.int64],
+) -> None:
+    """Adds up to `end_step` to `scores`, [answer, class]. The last row is of what follows `asks`."""
+    steps.begin(layer, start)
+    status, answer = layer.status[0], 0
+    next_input = steps.after(inputs, status["step"])
+    while True:
+        step = status["step"] + 1
+        if not layer.shape.neuron.is_clocked:
+            step = steps.step_at(inputs, next_input, end_step)
+        if step >= end_step:
+            steps.pass_time(layer, end_step - 1)
+            return
+        while answer < len(asks) and asks[answer] < step:
+            answer += 1
+        arriving = steps.of_step(inputs, next_input, step)
+        next_input += len(arriving)
+        gather(layer, arriving)
+        integrate(layer, 0, steps.arrive_at(layer, step))
+        for target in range(layer.shape.kernels):
+            scores[answer, target] += layer.neurons[POTENTIAL, target]
+        saturate(layer, scores[answer], (1 << layer.shape.score_bits - 1) - 1)
 
 
 def best_class(scores: np.ndarray) -> int | None:
     """The lowest on a tie. If every score is zero there is no evidence, and so no class."""
-    return int(scores.argmax()) if scores.any() else None
+    best = int(scores.argmax())
+    return best if scores[best] or scores.any() else None
 
 
-def scores_of(
-    shape: SynapseShape, states: NDArray[np.uint16], values: NDArray[np.int64]
-) -> NDArray[np.int64]:
-    scores = np.zeros(states.shape[1], np.int64)
-    _score(shape, states, values, scores)
-    return scores
+def teach(layer: Layer, inputs: NDArray[np.int64], scores: NDArray[np.int64], label: int) -> None:
+    """`inputs` are the spikes that made the scores."""
+    directions = directions_of(layer.registers, scores, label)
+    if directions.any():
+        tallies, status = np.zeros(len(layer.weights), np.int64), layer.status[0]
+        _tally(inputs, tallies)
+        learn(
+            layer.shape.synapse,
+            layer.registers,
+            layer.tables.deltas,
+            layer.weights,
+            tallies,
+            (int(status["seed"]), int(status["sample"])),
+            directions,
+        )
 
 
 def directions_of(registers: Registers, scores: NDArray[np.int64], label: int) -> NDArray[np.int64]:
@@ -45,25 +77,20 @@ def directions_of(registers: Registers, scores: NDArray[np.int64], label: int) -
     if registers.sigmoid_sign:
         # The sign of (target - sigmoid(score)), for a sigmoid that saturates at the margin.
         targets = np.where(np.arange(len(scores)) == label, 1, -1)
-        return targets * (targets * scores < registers.readout_margin)
-    directions = np.zeros_like(scores)
-    rivals = np.delete(np.arange(len(scores)), label)
-    rival = rivals[scores[rivals].argmax()]
-    if scores[label] - scores[rival] < registers.readout_margin:
+        return targets * (targets * scores < registers.margin)
+    directions, rivals = np.zeros_like(scores), scores.copy()
+    rivals[label] = np.iinfo(np.int64).min
+    rival = rivals.argmax()
+    if scores[label] - scores[rival] < registers.margin:
         directions[label], directions[rival] = 1, -1
     return directions
 
 
 @compiled
-def _score(
-    shape: SynapseShape,
-    states: NDArray[np.uint16],
-    values: NDArray[np.int64],
-    scores: NDArray[np.int64],
-) -> None:
-    for feature, value in enumerate(values):
-        for target in range(len(scores) if value else 0):
-            scores[target] += value * weight_of(shape, states[feature, target])
+def _tally(inputs: NDArray[np.int64], tallies: NDArray[np.int64]) -> None:
+    for row in range(len(inputs)):
+        raised = tallies[inputs[row, INDEX]] + count_of(inputs, row)
+        tallies[inputs[row, INDEX]] = min(raised, (1 << TALLY_BITS) - 1)
 
 
 @compiled
@@ -72,15 +99,16 @@ def learn(
     registers: Registers,
     deltas: NDArray[np.int64],
     states: NDArray[np.uint16],
-    values: NDArray[np.int64],
-    sample: int,
+    tallies: NDArray[np.int64],
+    seed_and_sample: tuple[int, int],
     directions: NDArray[np.int64],
 ) -> None:
+    seed, sample = seed_and_sample
     for target, direction in enumerate(directions):
-        for feature in range(len(values) if direction else 0):
-            request = direction * values[feature] * registers.readout_rate
+        for feature in range(len(tallies) if direction else 0):
+            request = direction * tallies[feature] * registers.rate
             if not request:
                 continue
-            random = random_word(registers.seed, Purpose.READOUT.value, sample, 0, feature, target)
+            random = random_word(seed, Purpose.READOUT.value, sample, 0, feature, target)
             state = int(np.int64(states[feature, target]))
             states[feature, target] = updated(shape, registers, deltas, state, request, random)

@@ -1,6 +1,6 @@
 """What goes into the core for one presentation, and what comes out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntFlag
 from typing import NamedTuple
 
@@ -11,6 +11,8 @@ from trispike.model.plan.structure import LAST_STEP, SAMPLE_BITS, Structure
 from trispike.support.errors import InputError
 
 NO_EVENTS = np.empty((0, 2), np.int64)
+NO_STEPS = np.empty(0, np.int64)
+UNANSWERED = -1  # among an array of classes
 
 
 class Learn(IntFlag):
@@ -21,16 +23,42 @@ class Learn(IntFlag):
 
 
 class Events(NamedTuple):
-    """Address events. Build them with `Events.of`, which sorts and checks them."""
+    """Address events. Build them with `Events.of` or `Events.from_raster`, which check them."""
 
     inputs: NDArray[np.int64]
     """Rows of (step, input)."""
     forced: NDArray[np.int64]
-    """Rows of (step, neuron): spikes that happen whatever the potential."""
+    """Rows of (step, neuron): spikes of the first layer that happen whatever the potential."""
+    steps: int = 0
+    """How long they last, if that is longer than up to the last of them."""
 
     @classmethod
-    def of(cls, inputs: ArrayLike = (), forced: ArrayLike = ()) -> "Events":
-        return cls(_sorted_rows(inputs, "input"), _sorted_rows(forced, "neuron"))
+    def of(
+        cls, inputs: ArrayLike = (), forced: ArrayLike = (), steps: int | None = None
+    ) -> "Events":
+        events = cls(_sorted_rows(inputs, "input"), _sorted_rows(forced, "neuron"))
+        if steps is None:
+            return events
+        if not events.length <= steps <= LAST_STEP + 1:
+            raise InputError(f"these events need from {events.length} to {LAST_STEP + 1} steps")
+        return events._replace(steps=int(steps))
+
+    @classmethod
+    def from_raster(cls, raster: ArrayLike) -> "Events":
+        """From an array [step, input] that is 1 where an input spikes, and otherwise 0."""
+        spikes = np.asarray(raster)
+        if spikes.ndim != 2 or len(spikes) > LAST_STEP + 1:
+            raise InputError(f"a raster is an array [step, input] of at most {LAST_STEP + 1} steps")
+        if spikes.dtype != bool and not ((spikes == 0) | (spikes == 1)).all():
+            raise InputError("a raster holds only 0 and 1: an input spikes at most once a step")
+        return cls(np.ascontiguousarray(np.argwhere(spikes), np.int64), NO_EVENTS, len(spikes))
+
+    @property
+    def length(self) -> int:
+        """In steps."""
+        after_inputs = int(self.inputs[-1, 0]) + 1 if len(self.inputs) else 0
+        after_forced = int(self.forced[-1, 0]) + 1 if len(self.forced) else 0
+        return max(self.steps, after_inputs, after_forced)
 
 
 def _sorted_rows(pairs: ArrayLike, line: str) -> NDArray[np.int64]:
@@ -60,36 +88,69 @@ class Sample:
     label: int = 0
     quiet: bool = False
     """Leaves the spikes out of the response, which saves time on a serial link."""
+    layer: int | None = None
+    """The one hidden layer in which STDP is on. None for all that have a rule."""
+    continues: bool = False
+    """No reset comes first: the network goes on from where the last sample left it."""
+    asks: NDArray[np.int64] = field(default_factory=lambda: NO_STEPS)
+    """Of events: the steps after which the network answers, ascending."""
 
     def check(self, structure: Structure) -> None:
         if isinstance(self.stimulus, Events):
-            for rows, line, count in (
-                (self.stimulus.inputs, "input", structure.pixels),
-                (self.stimulus.forced, "neuron", structure.neurons),
-            ):
-                if len(rows) and rows[:, 1].max() >= count:
-                    raise InputError(f"an event names {line} {rows[:, 1].max()}; there are {count}")
-            steps, forced = self.stimulus.inputs[:, 0], self.stimulus.forced
-            if structure.is_conv and (len(forced) or steps.max(initial=0) >= structure.conv.steps):
-                raise InputError(
-                    f"a convolutional layer takes steps below {structure.conv.steps} "
-                    "and no forced spikes"
-                )
-        elif self.stimulus.shape != (structure.pixels,) or self.stimulus.dtype != np.uint8:
+            self._check_events(structure, self.stimulus)
+        elif not structure.has_encoder:
+            raise InputError('with encoder.kind = "spikes" a sample is `Events`, not an image')
+        elif self.stimulus.shape != (structure.inputs,) or self.stimulus.dtype != np.uint8:
             raise InputError(
-                f"an image must be a flat uint8 array of {structure.pixels} pixels, "
+                f"an image must be a flat uint8 array of {structure.inputs} pixels, "
                 f"not {self.stimulus.dtype} of shape {self.stimulus.shape}"
             )
+        elif len(self.asks):
+            raise InputError("an image is answered once, at its end")
         if not 0 <= self.label < structure.classes:
             raise InputError(f"label {self.label} is outside the {structure.classes} classes")
         if not 0 <= self.number < 1 << SAMPLE_BITS:
             raise InputError(f"sample number {self.number} does not fit {SAMPLE_BITS} bits")
+        if self.layer is not None and not 0 <= self.layer < len(structure.hidden):
+            raise InputError(f"there is no layer {self.layer} of {len(structure.hidden)} to learn")
+        if (self.continues or len(self.asks)) and structure.first.is_patches:
+            raise InputError("a layer of patches sums a whole sample, so it cannot run as a stream")
+
+    def _check_events(self, structure: Structure, events: Events) -> None:
+        if len(events.inputs) and (highest := events.inputs[:, 1].max()) >= structure.inputs:
+            raise InputError(f"an event names input {highest}; there are {structure.inputs}")
+        patch_steps = structure.first.connection.patch_steps
+        if patch_steps and (len(events.forced) or events.length > patch_steps):
+            raise InputError(
+                f"a convolutional layer takes steps below {patch_steps} and no forced spikes"
+            )
+        if len(events.forced) and not structure.forceable:
+            raise InputError("only the neurons of a dense first layer with a rule can be forced")
+        if len(events.forced) and (highest := events.forced[:, 1].max()) >= structure.forceable:
+            raise InputError(f"an event names neuron {highest}; there are {structure.forceable}")
+        if len(self.asks) and np.diff(self.asks, prepend=-1, append=events.length).min() < 1:
+            raise InputError(f"the steps to answer at must ascend, from 0 to {events.length - 1}")
+
+
+class Answers(NamedTuple):
+    """One for each step that was asked for. Each is of the steps since the one before it."""
+
+    steps: NDArray[np.int64]
+    predicted: NDArray[np.int64]
+    """`UNANSWERED` where there is no evidence."""
+    scores: NDArray[np.int64]
+    """[answer, class]"""
 
 
 class Response(NamedTuple):
     predicted: int | None
-    """None for a sample that gives no evidence: every class's score is zero."""
+    """None for a sample that gives no evidence: no input spiked, or every score is zero."""
     spikes: NDArray[np.int64]
-    """Rows of (step, neuron), in the order of firing; if convolutional, (position, feature)."""
+    """Of the last hidden layer: rows of (step, output), ascending. For patches, steps are positions."""
     cycles: int | None = None
     """The core's busy cycles; the model has none."""
+    scores: NDArray[np.int64] = NO_STEPS
+    """Of each class."""
+    answers: Answers | None = None
+    saturated: bool = False
+    """A potential, a current or a score stopped at the end of its range."""

@@ -36,7 +36,8 @@ class DeviceRule(NamedTuple):
 
 def timing_of(design: Design) -> Timing | None:
     device = design.device
-    is_used = device.rule != "off" and design.network.neurons > 0
+    is_used = device.rule != "off" and design.rule.kind != "none"
+    is_used &= bool(design.network.neurons or design.layers)
     return _timing(device.content) if device.content and is_used else None
 
 

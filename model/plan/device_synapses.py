@@ -23,36 +23,30 @@ MAX_WEIGHT_BITS = {1: 12, 2: 8}  # by channels: the table's length, and a state 
 class DeviceSynapses(NamedTuple):
     channels: int
     registers: dict[str, int]
-    tables: dict[str, NDArray[np.int64]]
-    errors: dict[str, float]
-    """For "synapse" and "readout": how far the mean curve strays from the device's."""
+    deltas: NDArray[np.int64]
+    error: float
+    """How far the mean curve strays from the device's, as a share of its range."""
 
 
-def device_synapses(design: Design) -> DeviceSynapses | None:
+def device_synapses(design: Design, table: str) -> DeviceSynapses | None:
+    """For the weights of the design's "synapse" or "readout" table."""
     device = design.device
     response = pulse_response(device.content) if device.content else None
-    layers = ["synapse"] * (device.synapse and design.network.neurons > 0)
-    layers += ["readout"] * device.readout
-    if response is None or not layers:
+    if response is None or not getattr(device, table):
         return None
     pulses = np.array([response.pulses_down, response.pulses_up])
     burst = math.ceil(math.sqrt(pulses.prod()) / MAX_BURSTS_PER_RANGE)
     bursts_per_range = max(1, round(math.sqrt(pulses.prod()) / burst))
-    tables, errors = {}, {}
-    for section in layers:
-        bits, most_bits = getattr(design, section).weight_bits, MAX_WEIGHT_BITS[response.channels]
-        if bits > most_bits:
-            raise InputError(f"{section}.weight_bits is at most {most_bits} with {device.name}")
-        deltas = _deltas(response, burst, bits)
-        tables[f"{section}_deltas"], errors[section] = (
-            deltas.ravel(),
-            _error(response, burst, deltas),
+    bits, most_bits = getattr(design, table).weight_bits, MAX_WEIGHT_BITS[response.channels]
+    if bits > most_bits:
+        raise InputError(f"{table}.weight_bits is at most {most_bits} with {device.name}")
+    deltas = _deltas(response, burst, bits)
+    error = _error(response, burst, deltas)
+    if error > MAX_ERROR:
+        raise InputError(
+            f"{1 << bits} levels move the curves of {device.name} by {error:.0%} of "
+            f"their range; raise {table}.weight_bits ({bits})"
         )
-        if errors[section] > MAX_ERROR:
-            raise InputError(
-                f"{1 << bits} levels move the curves of {device.name} by {errors[section]:.0%} of "
-                f"their range; raise {section}.weight_bits ({bits})"
-            )
     # A uniform spread with the variance of a burst of independent pulses.
     half_width = response.cycle_variation * math.sqrt(3 / burst)
     registers = {
@@ -60,7 +54,7 @@ def device_synapses(design: Design) -> DeviceSynapses | None:
         "cycle_spread": min(round(half_width * 2**SPREAD_BITS), 2**SPREAD_BITS - 1),
         "refresh": int(response.refresh),
     }
-    return DeviceSynapses(response.channels, registers, tables, errors)
+    return DeviceSynapses(response.channels, registers, deltas.ravel(), error)
 
 
 def _deltas(response: PulseResponse, burst: int, bits: int) -> NDArray[np.int64]:

@@ -9,6 +9,9 @@ FAULT_SHIFT = 8  # in CLASS, above the class
 NO_CLASS = 0x100FF
 IMAGE_FLAG = 4  # in BEGIN, above the two `Learn` flags
 QUIET_FLAG = 8  # in BEGIN: report no spikes
+SCORES_FLAG = 16  # in BEGIN: report the scores before each class
+CONTINUE_FLAG = 32  # in BEGIN: no reset, so that this sample goes on where the last one ended
+LAYER_SHIFT = 24  # in BEGIN, above the label: the one layer that may learn, plus 1; or 0 for all
 GAP_BITS = 6  # in each half of a PAIR, above the grey level: the dark pixels before this one
 MAX_CYCLES = (1 << VALUE_BITS) - 1  # the count stops here
 
@@ -25,6 +28,10 @@ class Token(IntEnum):
     CYCLES = 8
     CLASS = 9
     PAIR = 10
+    ASK = 11
+    ANSWER = 12
+    SCORE = 13
+    SCORE_TOP = 14
 
     def of(self, value: int = 0) -> int:
         return self.value << VALUE_BITS | value
@@ -37,15 +44,18 @@ class Fault(IntFlag):
     OUT_OF_RANGE = 2
     OUT_OF_ORDER = 4
     TOO_MANY_SPIKES = 8
+    SATURATED = 16
+    """A potential, a current or a score stopped at the end of its range. No token is lost."""
 
 
 class Probe(IntEnum):
     """What the probe port shows."""
 
-    MARGIN = 0
+    SPIKE = 0
     WEIGHTS = 1
     ADAPTATION = 2
     READOUT = 3
+    POTENTIALS = 4
 
 
 class Code(IntEnum):

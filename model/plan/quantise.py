@@ -1,189 +1,169 @@
-"""Converts a design's physical values to integers, once."""
+"""Converts a design's physical values to integers, once, layer by layer."""
 
 import math
 
-import numpy as np
-from numpy.typing import NDArray
-
-from trispike.model.design.keys import Design
-from trispike.model.network.golden import Setup, State
-from trispike.model.network.random import Purpose, random_words
-from trispike.model.network.synapse import states_of
-from trispike.model.plan.conv_shape import conv_shape
-from trispike.model.plan.device_rule import DeviceRule, device_rule
+from trispike.model.design.keys import MAX_SYNAPSES, Design
+from trispike.model.design.layers import hidden_layers, naming_layer
+from trispike.model.plan.connections import connection_of, dense_after
 from trispike.model.plan.device_synapses import DeviceSynapses, device_synapses
-from trispike.model.plan.registers import Registers, Tables, register_bits
+from trispike.model.plan.neurons import Neurons, Place, hidden_neurons, readout_neurons
+from trispike.model.plan.registers import (
+    LayerPlan,
+    Plan,
+    Registers,
+    Shared,
+    Tables,
+    register_bits,
+)
+from trispike.model.plan.rules import NO_RULE, Rule, readout_rule, squares_bits, stdp_rule
 from trispike.model.plan.structure import (
-    ADAPTATION_BITS,
     CHANCE_BITS,
-    DECAY_BITS,
-    LAST_STEP,
     PIXEL_BITS,
     RATE_FRACTION_BITS,
-    SLOPE_FRACTION_BITS,
-    THRESHOLD_RANGE_BITS,
-    NeuronShape,
-    RuleShape,
+    TALLY_BITS,
+    LayerShape,
     Structure,
     SynapseShape,
 )
 from trispike.support.errors import InputError
 
-MAX_TABLE_TAIL = 0.01  # a table may cut off a decay once it has fallen this far
-NO_TABLE = np.empty(0, np.int64)
+MAX_SOURCES = 1 << 16  # a random number's place has 16 bits for the source
+MAX_DRIVE = 1 << 31
+MAX_POOLED_COUNT = 1 << 12
+# Of the whole network.
+MAX_NEURONS, MAX_DELAYED_SPIKES = 1 << 20, 1 << 24
+MOST_SPIKES_ASKED = (1 << 24) - 1
 
 
-def quantise(design: Design) -> Setup:
-    windows, curves = device_rule(design), device_synapses(design)
-    structure = _structure(design, windows, curves)
-    registers = _registers(design, structure, windows)
-    tables = _tables(design, structure, windows)
-    if curves:
-        registers, tables = registers._replace(**curves.registers), tables._replace(**curves.tables)
-    return Setup(structure, registers, tables)
+def quantise(design: Design) -> Plan:
+    layers: list[LayerPlan] = []
+    before, spike_share = None, 1.0
+    for number, layer in enumerate(hidden_layers(design)):
+        given = (design.layers[number].conv if design.layers else None) or {}
+        with naming_layer(design, number):
+            if before and before.is_patches:
+                raise InputError(
+                    'only the read-out can follow patches; give those conv.kind = "spiking"'
+                )
+            layers.append(_hidden(layer, number, before, spike_share, list(given)))
+            _check_limits([each.shape for each in layers])
+        before = layers[-1].shape
+        is_averaged = layer.conv is not None and layer.conv.pooling == "average"
+        spike_share = 1 / before.pool_area if is_averaged else 1
+    if not layers and design.connection != type(design.connection)():
+        raise InputError("a read-out alone has no delays or recurrence; add a layer for those")
+    layers.append(_readout(design, len(layers), before, spike_share))
+    structure = Structure(tuple(each.shape for each in layers), design.encoder.kind != "spikes")
+    _check_limits(structure.layers)
+    if design.training.shift_pixels and not design.conv and structure.first.connection.is_dense:
+        raise InputError(
+            "training.shift_pixels needs a [conv] table, which gives the images' shape"
+        )
+    if design.array and not (structure.is_basic or structure.first.is_patches):
+        raise InputError("an [array] design needs one dense layer of plain neurons, with a rule")
+    return Plan(structure, _shared(design), tuple(layers))
 
 
-def initial_state(design: Design, structure: Structure) -> State:
-    inputs, neurons = np.arange(structure.inputs), np.arange(structure.neurons)
-    words = random_words(design.training.seed, Purpose.INITIAL_WEIGHT, 0, inputs, neurons)
-    top = (1 << structure.synapse.weight_bits) - 1
-    low, high = (
-        round(share * top * 256)
-        for share in (design.synapse.initial_low, design.synapse.initial_high)
+def _hidden(
+    layer: Design, number: int, before: LayerShape | None, spike_share: float, given: list[str]
+) -> LayerPlan:
+    connection, learns = connection_of(layer, before, given), layer.rule.kind != "none"
+    if connection.recurrent and spike_share < 1:
+        raise InputError('a recurrent layer cannot follow average pooling; pool with "sum"')
+    curves = device_synapses(layer, "synapse") if learns else None
+    keys = layer.synapse
+    synapse = SynapseShape(keys.weight_bits, keys.signed, curves.channels if curves else 0)
+    place = Place(
+        connection, layer.network.neurons, keys.weight_bits, learns, not number, spike_share
     )
-    levels = low + ((words >> 16) * (high - low) >> 16) + (words & 255) >> 8
-    zero = np.full((structure.features, structure.classes), 1 << structure.readout.weight_bits - 1)
-    return State(
-        states_of(structure.synapse, levels),
-        np.zeros(structure.neurons, np.uint32),
-        states_of(structure.readout, zero),
+    neurons = hidden_neurons(layer, place)
+    rule = stdp_rule(layer, synapse, connection.sources) if learns else NO_RULE
+    return _assembled(number, place, neurons, synapse, rule, curves)
+
+
+def _readout(
+    design: Design, number: int, before: LayerShape | None, spike_share: float
+) -> LayerPlan:
+    keys, learns = design.readout, design.readout.error != "none"
+    curves = device_synapses(design, "readout") if learns else None
+    synapse = SynapseShape(keys.weight_bits, True, curves.channels if curves else 0)
+    connection, classes = dense_after(design, before), design.network.classes
+    place = Place(connection, classes, keys.weight_bits, learns, not number, spike_share)
+    neurons = readout_neurons(design, place)
+    if before and before.is_patches and neurons.shape.is_clocked:
+        raise InputError("behind patches the read-out has no time for a leak, a current or a bias")
+    rule = readout_rule(design, synapse, neurons.shape.fraction_bits) if learns else NO_RULE
+    return _assembled(number, place, neurons, synapse, rule, curves)
+
+
+def _assembled(
+    number: int,
+    place: Place,
+    neurons: Neurons,
+    synapse: SynapseShape,
+    rule: Rule,
+    curves: DeviceSynapses | None,
+) -> LayerPlan:
+    neuron = neurons.shape
+    # Room for 2**24 spikes through the largest weight, and for any one step.
+    score_bits = synapse.weight_bits + neuron.fraction_bits + TALLY_BITS
+    longest_table = max(rule.shape.longest_gap, neuron.leak_steps - 1)
+    gap_bits = max(longest_table.bit_length(), neuron.refractory_bits)
+    shape = LayerShape(
+        number,
+        place.connection,
+        place.kernels,
+        neuron,
+        synapse,
+        rule.shape,
+        place.learns,
+        squares_bits(synapse, place.connection.sources),
+        0 if neuron.fires else max(score_bits, neuron.potential_bits + 2),
+        (1 << gap_bits) - 1,
     )
+    values = neurons.registers | rule.registers | (curves.registers if curves else {})
+    # The design's ranges are open at the top, where rounding could carry.
+    registers = {
+        name: min(values.get(name, 0), (1 << bits) - 1)
+        for name, bits in register_bits(shape).items()
+    }
+    tables = neurons.tables | rule.tables | ({"deltas": curves.deltas} if curves else {})
+    return LayerPlan(shape, Registers(**registers), Tables(**tables))
 
 
-def _structure(
-    design: Design, windows: DeviceRule | None, curves: DeviceSynapses | None
-) -> Structure:
-    network, neuron = design.network, design.neuron
-    looks_up = windows is not None and design.device.rule == "table"
-    conv = conv_shape(design)
-    channels, layers = (curves.channels, curves.errors) if curves else (0, {})
-    return Structure.of(
-        (conv.kernel**2 * conv.channels or network.inputs, network.neurons, network.classes),
-        NeuronShape.of(
-            design.synapse.weight_bits,
-            leaky=neuron.leak_tau_s > 0,
-            refractory=neuron.refractory_s > 0,
-            winner=neuron.inhibition == "winner",
+def _check_limits(layers: list[LayerShape] | tuple[LayerShape, ...]) -> None:
+    last = layers[-1]
+    if last.connection.sources > MAX_SOURCES:
+        whose = "a neuron" if last.neuron.fires else "a class of the read-out"
+        raise InputError(
+            f"{whose} has {last.connection.sources:,} synapses, over the limit of "
+            f"{MAX_SOURCES:,}; pool its inputs, or use fewer inputs or connection.taps"
+        )
+    if last.drive_limit > MAX_DRIVE:
+        raise InputError("a step's sum of weights could pass 31 bits; lower the weight_bits")
+    if last.most_output_count > MAX_POOLED_COUNT:
+        raise InputError(f"one pooled output could get over {MAX_POOLED_COUNT} spikes in a step")
+    hidden = [layer for layer in layers if layer.neuron.fires]
+    totals = {
+        "synapses": (sum(each.connection.sources * each.kernels for each in hidden), MAX_SYNAPSES),
+        "neurons": (sum(each.live_positions * each.kernels for each in hidden), MAX_NEURONS),
+        "spikes held in delays": (
+            sum(each.connection.longest_delay * each.connection.most_active for each in hidden),
+            MAX_DELAYED_SPIKES,
         ),
-        RuleShape.of(
-            network.table_steps, design.rule.trace_bits, design.device.interval_steps * looks_up
-        ),
-        SynapseShape(
-            design.synapse.weight_bits, design.synapse.signed, channels * ("synapse" in layers)
-        ),
-        SynapseShape(design.readout.weight_bits, True, channels * ("readout" in layers)),
-        conv,
-    )
+    }
+    for what, (total, limit) in totals.items():
+        if total > limit:
+            raise InputError(f"the network has {total:,} {what}, over the limit of {limit:,}")
 
 
-def _registers(design: Design, structure: Structure, windows: DeviceRule | None) -> Registers:
-    encoder, neuron, rule = design.encoder, design.neuron, design.rule
-    normalisation, readout = design.normalisation, design.readout
-    tops = {name: (1 << bits) - 1 for name, bits in register_bits(structure).items()}
-
-    def fixed(register: str, value: float, fraction_bits: int) -> int:
-        # The design's ranges are open at the top, where rounding could carry.
-        return min(round(value * 2**fraction_bits), tops[register])
-
-    def amplitude(name: str) -> int:
-        if rule.kind == "pair" and name.startswith("a3"):
-            return 0
-        value = (windows.amplitudes[name] if windows else getattr(rule, name)) * rule.gain
-        if value >= 1:
-            key = "device.amplitude" if windows else f"rule.{name}"
-            raise InputError(f"{key} x (1 + rule.tuning_factor) must be below 1")
-        return fixed(name, value, structure.synapse.amplitude_bits)
-
-    # Rounded up: a neuron is never ready early. The inner rounding removes float dust.
-    refractory_steps = neuron.refractory_s / design.network.step_s
-    if refractory_steps > LAST_STEP:
-        raise InputError(f"neuron.refractory_s is over {LAST_STEP} steps")
-    threshold_fraction_bits = structure.neuron.threshold_bits - THRESHOLD_RANGE_BITS
-    tau_samples = neuron.adaptation_tau_samples
-    squares = structure.inputs * (normalisation.target_rms * 2**design.synapse.weight_bits) ** 2
-    squares_target = squares / 2**structure.squares_bits
-    slope = normalisation.cap / (normalisation.band * squares_target)
-    white = (1 << PIXEL_BITS) - 1
-    return Registers(
+def _shared(design: Design) -> Shared:
+    encoder, white = design.encoder, (1 << PIXEL_BITS) - 1
+    asked = round(encoder.spikes_per_sample / encoder.steps * 2**RATE_FRACTION_BITS)
+    return Shared(
         seed=design.training.seed,
         poisson=int(encoder.kind == "poisson"),
         steps=encoder.steps,
-        spikes_per_step=fixed(
-            "spikes_per_step", encoder.spikes_per_sample / encoder.steps, RATE_FRACTION_BITS
-        ),
+        spikes_per_step=min(asked, MOST_SPIKES_ASKED),
         max_scale=math.ceil(encoder.max_spikes_per_step * 2 ** (CHANCE_BITS + PIXEL_BITS) / white),
-        learning_threshold=fixed("learning_threshold", neuron.threshold, threshold_fraction_bits),
-        inference_threshold=fixed(
-            "inference_threshold", neuron.inference_threshold, threshold_fraction_bits
-        ),
-        adapt_in_inference=int(neuron.adapt_in_inference),
-        adaptation_rise=fixed(
-            "adaptation_rise", neuron.adaptation_rise, ADAPTATION_BITS - THRESHOLD_RANGE_BITS
-        ),
-        adaptation_decay=fixed(
-            "adaptation_decay", -math.expm1(-1 / tau_samples) if tau_samples else 0, DECAY_BITS
-        ),
-        refractory_steps=math.ceil(round(refractory_steps, 6)),
-        nearest=int(rule.interaction == "nearest" or windows is not None),
-        a2_plus=amplitude("a2_plus"),
-        a3_plus=amplitude("a3_plus"),
-        a2_minus=amplitude("a2_minus"),
-        a3_minus=amplitude("a3_minus"),
-        squares_target=fixed("squares_target", squares_target, DECAY_BITS),
-        shrink_slope=max(1, fixed("shrink_slope", slope, SLOPE_FRACTION_BITS)),
-        shrink_cap=fixed("shrink_cap", normalisation.cap * normalisation.enabled, DECAY_BITS),
-        sigmoid_sign=int(readout.error == "sigmoid-sign"),
-        # At least one level: with none, equal scores would never start to learn.
-        readout_margin=max(1, fixed("readout_margin", readout.margin, readout.weight_bits)),
-        readout_rate=max(1, fixed("readout_rate", readout.rate, structure.readout.amplitude_bits)),
-        bursts_per_range=0,
-        cycle_spread=0,
-        refresh=0,
-        patch_mask=design.conv.learn_every - 1 if design.conv else 0,
     )
-
-
-def _tables(design: Design, structure: Structure, windows: DeviceRule | None) -> Tables:
-    rule = design.rule
-
-    def trace(key: str, used: bool = True) -> NDArray[np.int64]:
-        if not used:
-            return np.zeros(design.network.table_steps, np.int64)
-        return _decay_table(design, f"rule.{key}", getattr(rule, key), rule.trace_bits)
-
-    tables = dict.fromkeys(Tables._fields, NO_TABLE)
-    if structure.neuron.leaky:
-        tau_s = design.neuron.leak_tau_s
-        tables["leak"] = _decay_table(design, "neuron.leak_tau_s", tau_s, DECAY_BITS)
-    if windows:
-        return Tables(**tables | windows.tables)
-    return Tables(**tables)._replace(
-        pre_fast=trace("tau_plus_s"),
-        pre_slow=trace("tau_x_s", used=rule.kind == "triplet"),
-        post_fast=trace("tau_minus_s"),
-        post_slow=trace("tau_y_s", used=rule.kind == "triplet"),
-    )
-
-
-def _decay_table(design: Design, key: str, tau_s: float, fraction_bits: int) -> NDArray[np.int64]:
-    steps, tau_steps = design.network.table_steps, tau_s / design.network.step_s
-    needed = tau_steps * -math.log(MAX_TABLE_TAIL) + 1
-    if steps < needed:
-        raise InputError(
-            f"{key} = {tau_s:g} needs network.table_steps of at least {np.ceil(needed):.0f} "
-            f"(it is {steps}), or a longer network.step_s"
-        )
-    with np.errstate(over="ignore"):
-        table = np.rint(np.exp(-np.arange(steps) / tau_steps) * 2**fraction_bits).astype(np.int64)
-    table[-1] = 0
-    return table

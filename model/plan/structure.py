@@ -1,22 +1,27 @@
-"""What fixes the Verilog: sizes, widths and options. Every derived width is computed here.
+"""What fixes the Verilog: sizes, widths and options, as a record for each layer.
 
-These are named tuples of integers so that the compiled model can take them as they are.
+These are named tuples of integers so that the compiled model can take them as they are. It cannot
+call a property, so what it needs is a field.
 """
 
+from enum import IntEnum
 from typing import NamedTuple
 
-STEP_BITS = 24
-LAST_STEP = (1 << STEP_BITS) - 2  # one short, so that a neuron's spike count fits the same width
+STEP_BITS = 24  # of a step's number within a sample
+LAST_STEP = (1 << STEP_BITS) - 2  # one short, so that the count of steps fits the same width
+# The rule's own clock runs on through a stream. Past this it starts again, and the traces with it.
+CLOCK_BITS, CLOCK_RESTART = STEP_BITS + 1, 1 << STEP_BITS - 1
 SAMPLE_BITS = 28
 PIXEL_BITS = 8
 CHANCE_BITS = 16  # fraction bits of an input's chance to spike in one step
 RATE_FRACTION_BITS = 8  # of the spikes asked for per step
+TALLY_BITS = 24  # of the count of one input's spikes, which the read-out learns from
 
 REQUEST_FRACTION_BITS = 12  # a request counts in these fractions of one weight level
 ADAPTATION_BITS = 32
 THRESHOLD_RANGE_BITS = 10  # thresholds reach 2**10 weight ranges
-DECAY_BITS = 16  # fraction bits of the leak, the adaptation's decay and the normalisation
-LEAK_FRACTION_BITS = 8  # a leaky membrane needs finer steps than the weights have
+DECAY_BITS = 16  # fraction bits of every decay but the traces', and of the normalisation
+FINE_FRACTION_BITS = 8  # a leak or a bias needs finer steps than the weights have
 SLOPE_FRACTION_BITS = 4  # of the normalisation's slope
 
 BURST_BITS = 4  # one update gives a device at most 2**4 - 1 bursts of pulses
@@ -54,116 +59,248 @@ class SynapseShape(NamedTuple):
 
 
 class RuleShape(NamedTuple):
-    table_steps: int
-    fraction_bits: int
-    trace_bits: int
-    interval_bits: int
+    """All zero for a layer without STDP."""
+
+    table_steps: int = 0
+    fraction_bits: int = 0
+    trace_bits: int = 0
+    interval_bits: int = 0
     """Width of each interval in the table rule; 0 for the trace rule."""
+    longest_gap: int = 0
+    """No history tells a longer silence from this one."""
 
     @classmethod
     def of(cls, table_steps: int, fraction_bits: int, interval_steps: int = 0) -> "RuleShape":
         if interval_steps:
             # Its traces only mark that there was a spike.
-            return cls(table_steps, fraction_bits, 1, index_bits(interval_steps))
+            interval_bits = index_bits(interval_steps)
+            return cls(table_steps, fraction_bits, 1, interval_bits, (2 << interval_bits) - 1)
         # A trace stays below its time constant plus one, which is under half the table.
-        return cls(table_steps, fraction_bits, fraction_bits + index_bits(table_steps) - 1, 0)
+        step_bits = index_bits(table_steps)
+        return cls(table_steps, fraction_bits, fraction_bits + step_bits - 1, 0, 2**step_bits - 1)
+
+
+class Reset(IntEnum):
+    ZERO = 0
+    SUBTRACT = 1
+    SUBTRACT_LATE = 2
 
 
 class NeuronShape(NamedTuple):
-    leaky: bool
-    refractory: bool
+    """Which terms a layer's neurons have. Hardware is built only for these."""
+
+    fires: bool
+    """The read-out's neurons do not."""
+    is_clocked: bool
+    """It is updated in every step. Otherwise nothing can happen in a step without a spike."""
+    keeps_potential: bool
+    leak_steps: int
+    """Length of the table by which a layer that is not clocked leaks; 0 for none."""
+    has_leak: bool
+    """A clocked layer's: a factor for each neuron."""
+    has_current: bool
+    has_bias: bool
+    has_thresholds: bool
+    """One for each neuron."""
+    has_fatigue: bool
+    has_adaptation: bool
+    differs_by_position: bool
+    """The values for each neuron are not shared by the positions of a kernel."""
+    reset: int
+    most_spikes: int
+    """Of one neuron in a step."""
+    refractory_bits: int
     winner_takes_all: bool
+    can_be_forced: bool
     fraction_bits: int
+    """Of a weight level, in a potential."""
     threshold_bits: int
-
-    @classmethod
-    def of(cls, weight_bits: int, leaky: bool, refractory: bool, winner: bool) -> "NeuronShape":
-        fraction_bits = LEAK_FRACTION_BITS if leaky else 0
-        threshold_bits = min(ADAPTATION_BITS, THRESHOLD_RANGE_BITS + weight_bits + fraction_bits)
-        fraction_bits = threshold_bits - THRESHOLD_RANGE_BITS - weight_bits
-        return cls(leaky, refractory, winner, fraction_bits, threshold_bits)
+    potential_bits: int
+    """Without its sign."""
 
 
-class ConvShape(NamedTuple):
-    """All zero for a dense layer."""
+class Grid(NamedTuple):
+    """Spikes laid out as an image. Place (row, column, channel) has the index that C gives it."""
 
-    height: int = 0
-    width: int = 0
-    channels: int = 0
-    kernel: int = 0
-    stride: int = 0
-    pool: int = 0
-    steps: int = 0
+    height: int
+    width: int
+    channels: int
 
     @property
-    def pixels(self) -> int:
+    def size(self) -> int:
         return self.height * self.width * self.channels
 
-    @property
-    def rows(self) -> int:
-        return (self.height - self.kernel) // self.stride + 1
+
+class Axis(NamedTuple):
+    """How kernels cover one direction of a grid."""
+
+    kernel: int = 1
+    stride: int = 1
+    padding: int = 0
+    positions: int = 1
+    pool: int = 1
 
     @property
-    def columns(self) -> int:
-        return (self.width - self.kernel) // self.stride + 1
+    def cells(self) -> int:
+        """Positions that do not fill a cell are left out."""
+        return self.positions // self.pool
+
+
+class Connection(NamedTuple):
+    """A dense layer is a convolution of one pixel, with a channel for each input.
+
+    A source is one of a kernel's synapses: first each tap's patch, then the layer's own neurons.
+    """
+
+    grid: Grid
+    down: Axis
+    across: Axis
+    patch: int
+    """The inputs under a kernel."""
+    most_active: int
+    """Inputs that can spike in one step."""
+    most_count: int
+    """Spikes of one input in one step."""
+    is_dense: bool = False
+    taps: int = 1
+    tap_steps: int = 0
+    delay_steps: int = 0
+    recurrent: int = 0
+    """Neurons that feed back."""
+    patch_steps: int = 0
+    """For a layer of patches, the steps that it sums. 0 for any other."""
+
+    @classmethod
+    def dense(cls, inputs: int, most_active: int, most_count: int = 1) -> "Connection":
+        return cls(Grid(1, 1, inputs), Axis(), Axis(), inputs, most_active, most_count, True)
 
     @property
     def positions(self) -> int:
-        return self.rows * self.columns
+        return self.down.positions * self.across.positions
+
+    @property
+    def sources(self) -> int:
+        return self.taps * self.patch + self.recurrent
+
+    @property
+    def longest_delay(self) -> int:
+        return self.delay_steps + (self.taps - 1) * self.tap_steps
+
+    def most_spikes(self, own_count: int) -> int:
+        """That one neuron's synapses can get in a step, or a patch's in a sample."""
+        if self.patch_steps:
+            return self.patch * self.patch_steps
+        from_inputs = self.taps * min(self.patch, self.most_active) * self.most_count
+        return from_inputs + self.recurrent * own_count
 
 
-DENSE = ConvShape()
+class LayerShape(NamedTuple):
+    number: int
+    connection: Connection
+    kernels: int
+    """Neurons at each position; so all of a dense layer's."""
+    neuron: NeuronShape
+    synapse: SynapseShape
+    rule: RuleShape
+    learns: bool
+    """By STDP or, in the read-out, from labels."""
+    squares_bits: int
+    """Holds one kernel's sum of squared weights."""
+    score_bits: int
+    """Of the read-out's scores, with their sign."""
+    longest_gap: int
+    """Nothing in the layer tells a longer silence from this one. It is all ones, or 0."""
+
+    @property
+    def is_patches(self) -> bool:
+        return self.connection.patch_steps > 0
+
+    @property
+    def live_positions(self) -> int:
+        """Those that hold state. Patches take turns at one."""
+        return 1 if self.is_patches else self.connection.positions
+
+    @property
+    def neurons(self) -> int:
+        return self.connection.positions * self.kernels
+
+    @property
+    def pool_area(self) -> int:
+        return self.connection.down.pool * self.connection.across.pool
+
+    @property
+    def output(self) -> Grid:
+        return Grid(self.connection.down.cells, self.connection.across.cells, self.kernels)
+
+    @property
+    def most_output_count(self) -> int:
+        return 1 if self.is_patches else self.neuron.most_spikes * self.pool_area
+
+    @property
+    def most_active_outputs(self) -> int:
+        if self.is_patches:
+            return 1
+        if self.neuron.winner_takes_all and not self.neuron.can_be_forced:
+            return min(self.connection.positions, self.output.size)
+        return self.output.size
+
+    @property
+    def drive_limit(self) -> int:
+        """Bounds the summed weights of a step."""
+        spikes = self.connection.most_spikes(self.neuron.most_spikes)
+        return spikes << self.synapse.weight_bits
 
 
 class Structure(NamedTuple):
     """Everything structural but the lanes, on which no result depends."""
 
-    inputs: int
-    """Of one neuron: every pixel, or a kernel's patch."""
-    neurons: int
-    classes: int
-    neuron: NeuronShape
-    rule: RuleShape
-    synapse: SynapseShape
-    readout: SynapseShape
-    squares_bits: int
-    """Holds one neuron's sum of squared weights."""
-    conv: ConvShape
-
-    @classmethod
-    def of(
-        cls,
-        sizes: tuple[int, int, int],
-        neuron: NeuronShape,
-        rule: RuleShape,
-        synapse: SynapseShape,
-        readout: SynapseShape,
-        conv: ConvShape = DENSE,
-    ) -> "Structure":
-        squares_bits = 2 * synapse.weight_bits + index_bits(sizes[0])
-        return cls(*sizes, neuron, rule, synapse, readout, squares_bits, conv)
+    layers: tuple[LayerShape, ...]
+    """The last is the read-out."""
+    has_encoder: bool
 
     @property
-    def is_conv(self) -> bool:
-        return self.conv.kernel > 0
+    def inputs(self) -> int:
+        return self.first.connection.grid.size
 
     @property
-    def pixels(self) -> int:
-        """What the host addresses."""
-        return self.conv.pixels or self.inputs
+    def classes(self) -> int:
+        return self.readout.kernels
+
+    @property
+    def first(self) -> LayerShape:
+        return self.layers[0]
+
+    @property
+    def hidden(self) -> tuple[LayerShape, ...]:
+        return self.layers[:-1]
+
+    @property
+    def readout(self) -> LayerShape:
+        return self.layers[-1]
 
     @property
     def features(self) -> int:
-        """What the read-out weighs. With no neurons, that is the inputs."""
-        cells = self.conv.positions // self.conv.pool**2 if self.is_conv else 1
-        return self.neurons * cells or self.inputs
+        """What the read-out weighs."""
+        return self.readout.connection.patch
 
     @property
-    def drive_limit(self) -> int:
-        """Bounds the summed weights of a step or a position: an input spikes once a step."""
-        return self.inputs * max(1, self.conv.steps) << self.synapse.weight_bits
+    def forceable(self) -> int:
+        """Neurons that the host can make fire."""
+        return self.first.kernels if self.first.neuron.can_be_forced else 0
 
     @property
-    def potential_limit(self) -> int:
-        """Bounds a potential: it starts a step at or below threshold plus adaptation."""
-        return (2 << self.neuron.threshold_bits) + (self.drive_limit << self.neuron.fraction_bits)
+    def is_clocked(self) -> bool:
+        return any(layer.neuron.is_clocked for layer in self.layers)
+
+    @property
+    def is_basic(self) -> bool:
+        """At most one hidden layer, dense, of plain neurons, and all of it learning from images.
+
+        This is what the sequential engine and the device array can run.
+        """
+        if len(self.hidden) > 1 or self.is_clocked or not self.has_encoder:
+            return False
+        return all(
+            layer.learns and layer.connection.is_dense and not layer.neuron.has_thresholds
+            for layer in self.layers
+        )

@@ -4,10 +4,11 @@ import numpy as np
 
 from trispike.host.tokens import tokens_of
 from trispike.model.network.encoder import encode
-from trispike.model.network.golden import loaded_items
 from trispike.model.network.samples import Events, Learn
+from trispike.model.network.state import loaded_items
+from trispike.model.plan.memory_map import Window
 from trispike.model.plan.protocol import Code
-from trispike.model.plan.registers import Window, register_bits
+from trispike.model.plan.registers import register_bits
 from trispike.sim.benches.rig import Rig, expect, expect_state, run_both
 from trispike.sim.stimuli import random_samples
 
@@ -19,7 +20,7 @@ def registers(rig: Rig) -> None:
     facts, request = list(rig.target.identity.values()), core.link.request
     request(Code.WRITE, Window.IDENTITY.base, np.ones(4, np.uint32))
     expect("the identity", request(Code.READ, asked=len(facts)).items, facts)
-    masks = np.array([(1 << bits) - 1 for bits in register_bits(model.setup.structure).values()])
+    masks = np.array([(1 << bits) - 1 for bits in register_bits(model.plan.structure).values()])
     values = random.integers(1 << 32, size=len(masks)) & masks
     for written in (values, values ^ masks):
         core.write(Window.REGISTERS, written.astype(np.uint32))
@@ -33,7 +34,7 @@ def windows(rig: Rig) -> None:
     """An access may start anywhere, and what lies outside a window is dropped."""
     (core, model), random = rig.loaded(), np.random.default_rng(rig.seed)
     request, ones = core.link.request, np.full(3, 0xFFFFFFFF, np.uint32)
-    held = loaded_items(model.setup, model.state)
+    held = loaded_items(model.plan, model.state)
     for window in (Window.WEIGHTS, Window.ADAPTATION, Window.READOUT):
         if (block := rig.target.windows.get(window)) is None:
             continue
@@ -62,7 +63,7 @@ def counters(rig: Rig) -> None:
         counted = {name: count - before[name] for name, count in core.read_counters().items()}
         events = sample.stimulus
         if not isinstance(events, Events):
-            events = encode(events, model.setup.registers, sample.number)
+            events = encode(events, model.plan.registers, sample.number)
         expect("input_events", counted["input_events"], len(events.inputs))
         if not structure.is_conv:
             expect("weight_reads", counted["weight_reads"], len(events.inputs) * rows)

@@ -12,7 +12,7 @@ from trispike.model.network.encoder import CERTAIN, SCALE_SHIFT
 from trispike.model.network.golden import GoldenModel
 from trispike.model.network.random import Purpose, random_word
 from trispike.model.network.samples import Events, Learn, Sample
-from trispike.model.plan.registers import Window
+from trispike.model.plan.memory_map import Window
 from trispike.model.plan.structure import PIXEL_BITS, REQUEST_FRACTION_BITS, SAMPLE_BITS
 from trispike.sim.benches.rig import Rig, expect, run_both
 
@@ -57,5 +57,5 @@ def _calls(rig: Rig) -> Iterator[tuple[np.random.Generator, int, int, int]]:
 
 
 def _set(core: Driver, model: GoldenModel, **numbers: int) -> None:
-    model.setup = model.setup._replace(registers=model.setup.registers._replace(**numbers))
-    core.write(Window.REGISTERS, np.array(model.setup.registers, np.uint32))
+    model.plan = model.plan._replace(registers=model.plan.registers._replace(**numbers))
+    core.write(Window.REGISTERS, np.array(model.plan.registers, np.uint32))

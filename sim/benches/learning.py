@@ -62,6 +62,6 @@ def long_samples(rig: Rig) -> None:
         samples.append(Sample(Events.of((), one_neuron), 5, Learn.READOUT, quiet=True))
     core, model = rig.loaded()
     run_both(core, model, samples)
-    setup = model.setup._replace(registers=model.setup.registers._replace(steps=4 * steps))
+    plan = model.plan._replace(registers=model.plan.registers._replace(steps=4 * steps))
     image = random.integers(0, 256, structure.inputs, np.uint8)
-    run_both(*rig.loaded(setup), [Sample(image, 4, Learn.READOUT)])
+    run_both(*rig.loaded(plan), [Sample(image, 4, Learn.READOUT)])

@@ -6,8 +6,8 @@ from trispike.host.driver import Driver
 from trispike.host.frames import END, NO_ITEMS, Frame, pack, unpack
 from trispike.host.link import Transport
 from trispike.host.tokens import tokens_of
+from trispike.model.plan.memory_map import MAGIC, Window
 from trispike.model.plan.protocol import CRC_BYTES, OFFSET_BITS, Code, Token
-from trispike.model.plan.registers import MAGIC, Window
 from trispike.sim.benches.rig import Rig, expect, run_both
 from trispike.sim.faulty_link import FaultyLink
 from trispike.sim.stimuli import random_samples
@@ -96,7 +96,7 @@ def turns_and_refusals(rig: Rig) -> None:
 
 def faulty_link(rig: Rig) -> None:
     _, model = rig.loaded()
-    core = Driver(FaultyLink(rig.board, FAULT_CHANCE, rig.seed), model.setup, model.state)
+    core = Driver(FaultyLink(rig.board, FAULT_CHANCE, rig.seed), model.plan, model.state)
     for sample in random_samples(rig.design, 20, rig.seed):
         run_both(core, model, [sample])
 

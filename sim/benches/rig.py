@@ -8,11 +8,12 @@ import numpy as np
 from trispike.hdl.target import Target
 from trispike.host.driver import Driver
 from trispike.host.link import Transport
-from trispike.model.design.keys import Design
-from trispike.model.network.golden import Backend, GoldenModel, Setup, State
+from trispike.host.tokens import Tokens, tokens_of
+from trispike.model.network.golden import Backend, GoldenModel
 from trispike.model.network.samples import Response, Sample
-from trispike.model.plan.quantise import quantise
-from trispike.sim.stimuli import random_state
+from trispike.model.network.state import State
+from trispike.model.plan.registers import Plan
+from trispike.sim.stimuli import random_samples, random_state
 from trispike.support.errors import RunError
 
 
@@ -24,16 +25,23 @@ class Clocked(Transport, Protocol):
 
 class Rig(NamedTuple):
     board: Clocked
-    design: Design
+    plan: Plan
     target: Target
     seed: int
 
     def loaded(
-        self, setup: Setup | None = None, state: State | None = None
+        self, plan: Plan | None = None, state: State | None = None
     ) -> tuple[Driver, GoldenModel]:
         """By default the design's own numbers, and a random state."""
-        setup, state = setup or quantise(self.design), state or random_state(self.design, self.seed)
-        return Driver(self.board, setup, state), GoldenModel(setup, state)
+        plan, state = plan or self.plan, state or random_state(self.plan.structure, self.seed)
+        return Driver(self.board, plan, state), GoldenModel(plan, state)
+
+    def samples(self, count: int, seed: int | None = None) -> list[Sample]:
+        seed = self.seed if seed is None else seed
+        return random_samples(self.plan.structure, count, seed, streams=not self.target.compact)
+
+    def tokens(self, sample: Sample) -> Tokens:
+        return tokens_of(sample, self.plan.structure)
 
 
 def expect(what: str, found: Any, wanted: Any) -> None:
@@ -44,13 +52,16 @@ def expect(what: str, found: Any, wanted: Any) -> None:
 def expect_responses(found: Sequence[Response], wanted: Sequence[Response]) -> None:
     expect("the count of responses", len(found), len(wanted))
     for number, (ours, models) in enumerate(zip(found, wanted, strict=True)):
-        expect(f"the spikes of sample {number}", ours.spikes, models.spikes)
-        expect(f"the class of sample {number}", ours.predicted, models.predicted)
+        for field in ("spikes", "scores", "predicted", "saturated"):
+            expect(f"{field} of sample {number}", getattr(ours, field), getattr(models, field))
+        for our_part, models_part in zip(ours.answers or (), models.answers or (), strict=True):
+            expect(f"the answers of sample {number}", our_part, models_part)
 
 
 def expect_state(core: Backend, model: GoldenModel) -> None:
-    for name, held, wanted in zip(State._fields, core.read_state(), model.state, strict=True):
-        expect(f"the {name}", held, wanted)
+    for number, layers in enumerate(zip(core.read_state().layers, model.state.layers, strict=True)):
+        for name, held, wanted in zip(layers[0]._fields, *layers, strict=True):
+            expect(f"the {name} of layer {number}", held, wanted)
 
 
 def run_both(core: Backend, model: GoldenModel, samples: Sequence[Sample]) -> list[Response]:

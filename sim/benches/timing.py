@@ -32,8 +32,8 @@ def reply_in_time(rig: Rig) -> None:
     if not rig.target.compact:
         return
     core, _ = rig.loaded()
-    setup = core.setup._replace(registers=core.setup.registers._replace(steps=ENDLESS_STEPS))
-    core, _ = rig.loaded(setup)
+    plan = core.plan._replace(registers=core.plan.registers._replace(steps=ENDLESS_STEPS))
+    core, _ = rig.loaded(plan)
     image = np.full(rig.target.structure.pixels, 255, np.uint8)
     tokens, before = tokens_of(Sample(image, 0, Learn.BOTH, quiet=True)), rig.board.cycles
     expect("classes so soon", count_classes(core.link.request(Code.STREAM, items=tokens).items), 0)

@@ -10,7 +10,8 @@ from trispike.model.design.keys import Design
 from trispike.model.network.encoder import encode
 from trispike.model.network.golden import GoldenModel
 from trispike.model.network.samples import Learn, Sample
-from trispike.model.plan.quantise import initial_state, quantise
+from trispike.model.network.state import initial_state
+from trispike.model.plan.quantise import quantise
 from trispike.support.cache import cache_folder, scratch_folder
 from trispike.support.extras import require
 
@@ -35,15 +36,15 @@ w = clip(w + r1_traces * (a2_plus + a3_plus * o2_post) - shrink * w, 0, 1)
 
 def model_speed(design: Design, pixels: np.ndarray) -> dict[str, Any]:
     """Processor times, without compiling. Only the model's includes encoding and the read-out."""
-    setup = quantise(design)
-    state = initial_state(design, setup.structure)
+    plan = quantise(design)
+    state = initial_state(design, plan.structure)
     samples = [Sample(image, number, Learn.STDP) for number, image in enumerate(pixels)]
-    GoldenModel(setup, state).present(samples[0])
+    GoldenModel(plan, state).present(samples[0])
     started_s = time.process_time()
-    responses = GoldenModel(setup, state).present_all(samples)
+    responses = GoldenModel(plan, state).present_all(samples)
     model_s = time.process_time() - started_s
 
-    events = [encode(image, setup.registers, number).inputs for number, image in enumerate(pixels)]
+    events = [encode(image, plan.registers, number).inputs for number, image in enumerate(pixels)]
     steps = np.concatenate([rows[:, 0] + n * design.encoder.steps for n, rows in enumerate(events)])
     sources = np.concatenate([rows[:, 1] for rows in events])
     weights = state.weights / 2**design.synapse.weight_bits

@@ -25,12 +25,12 @@ FAULT_CHANCE = 0.01
 
 def gate_figures(network: Network, data: Source, images: int) -> dict[str, Any]:
     """The iCE40 netlist classifies test images, and then learns from one, as the model does."""
-    target, setup = target_of(network.design), quantise(network.design)
+    target, plan = target_of(network.design), quantise(network.design)
     pixels, labels = scoring_set(data, network.design, network.history, limit=images)
     samples = [Sample(image, number) for number, image in enumerate(pixels)]
     samples.append(Sample(pixels[0], images, Learn.BOTH, int(labels[0])))
     with virtual_board(target, ice40_netlist(target)) as board:
-        core, model = Driver(board, setup, network.state), GoldenModel(setup, network.state)
+        core, model = Driver(board, plan, network.state), GoldenModel(plan, network.state)
         *responses, _ = run_both(core, model, samples)
     return {
         "images": len(responses),

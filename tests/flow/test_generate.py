@@ -104,13 +104,13 @@ def test_firmware_loads_the_trained_network(folder):
         aperture[fact["address"] // 4] = fact["value"]
     loaded = np.frombuffer(subprocess.check_output(folder / "main", input=aperture.data), np.uint32)
     network = load_network(folder / "net.npz")
-    setup = quantise(network.design)
+    plan = quantise(network.design)
     assert loaded[:3].tolist() == [0x10000205, 0x200005C8, 0x207]
-    assert [loaded[row["address"] // 4] for row in tables["registers"]] == list(setup.registers)
+    assert [loaded[row["address"] // 4] for row in tables["registers"]] == list(plan.registers)
     for memory in tables["memories"]:
         rows, columns = np.indices((memory["rows"], memory["columns"]))
         held = loaded[(memory["address"] + rows * memory["row_stride"] + 4 * columns) // 4]
-        wanted = (setup.tables._asdict() | network.state._asdict())[memory["name"]]
+        wanted = (plan.tables._asdict() | network.state._asdict())[memory["name"]]
         assert held.ravel().tolist() == wanted.ravel().tolist()
     aperture[tables["identity"][2]["address"] // 4] += 1
     assert subprocess.run(folder / "main", input=aperture.data).returncode == 3

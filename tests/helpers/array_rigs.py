@@ -17,7 +17,8 @@ from trispike.host.driver import Driver
 from trispike.lab.array.bench import layout_of
 from trispike.lab.array.virtual import virtual_array
 from trispike.model.design.file import changed, load_design
-from trispike.model.plan.quantise import initial_state, quantise
+from trispike.model.network.state import initial_state
+from trispike.model.plan.quantise import quantise
 from trispike.sim.array.board import SOUND, array_board
 
 DIGITS = ("0", "1", "4", "7")
@@ -54,10 +55,10 @@ def weights(design, seed=0):
 @contextmanager
 def bare_board(design, defects=SOUND, **options):
     """The RTL and its instrument, without the self-test that `open_bench` runs."""
-    setup, layout = quantise(design), layout_of(design)
+    plan, layout = quantise(design), layout_of(design)
     analog = virtual_array(design)
     with array_board(target_of(design), analog, defects=defects, **options) as board:
-        driver = Driver(board, setup, initial_state(design, setup.structure))
+        driver = Driver(board, plan, initial_state(design, plan.structure))
         yield board, Instrument(LinkSequencer(driver.link, layout, lambda: board.wait(0.5)), layout)
 
 

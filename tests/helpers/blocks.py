@@ -14,7 +14,6 @@ from cocotb_tools.check_results import get_results
 from cocotb_tools.runner import get_runner
 
 from trispike.hdl.lib.verilog import KEYWORDS, to_verilog
-from trispike.model.plan.registers import blocks
 from trispike.sim.cocotb_run import simulator_environment
 
 PERIOD_NS = 10

@@ -22,7 +22,8 @@ from trispike.model.array.section import ArraySection
 from trispike.model.design.file import commented_toml, load_design
 from trispike.model.devices.device import PRESET_FOLDER, load_device
 from trispike.model.network.file import History, Network, load_network
-from trispike.model.plan.quantise import initial_state, quantise
+from trispike.model.network.state import initial_state
+from trispike.model.plan.quantise import quantise
 
 TINY, ACOUSTIC = load_design("tiny"), load_design("acoustic")
 CAMERA = load_design("tiny", {"network.inputs": 2312})

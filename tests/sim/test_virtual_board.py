@@ -7,7 +7,8 @@ from draws import assert_runs_as_the_model, random_conv_design, random_design, s
 from trispike.boards.catalogue import target_of
 from trispike.flow.backends import open_core
 from trispike.model.network.samples import Events, Learn, Sample
-from trispike.model.plan.quantise import initial_state, quantise
+from trispike.model.network.state import initial_state
+from trispike.model.plan.quantise import quantise
 from trispike.sim.benches.rig import Rig
 from trispike.sim.benches.suite import first_failure
 from trispike.sim.stimuli import random_samples, random_state

@@ -7,9 +7,9 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.ports import ANSWER, BUS, SETTLE_CYCLES, Unit, drive
-from trispike.hdl.link.axi.addresses import CONTROL, READABLE, STATUS, address_bits, regions
+from trispike.hdl.link.axi.addresses import CONTROL, STATUS, address_bits, regions
 from trispike.hdl.target import Target
-from trispike.model.plan.registers import WORD_BITS, Window
+from trispike.model.plan.registers import WORD_BITS
 
 OKAY, SLVERR = 0, 2
 
@@ -115,13 +115,13 @@ class LiteBridge(Unit):
         """A cycle later: the item's address on the core's bus, and whether it allows the access."""
         target, allowed = Signal(WORD_BITS), Signal()
         m.d.sync += allowed.eq(0)
-        for window, region in self.regions.items():
-            block, offset = region.block, item[: region.offset_bits]
-            with m.If(item[len(offset) :] == region.base >> 2 + len(offset)):
-                m.d.sync += target.eq(window.base | offset)
+        for base, memory in self.regions.values():
+            block, offset = memory.block, item[: memory.block.offset_bits]
+            with m.If(item[len(offset) :] == base >> 2 + len(offset)):
+                m.d.sync += target.eq(memory.address | offset)
                 m.d.sync += allowed.eq(
                     (offset[: block.column_bits] < block.columns)
                     & (offset[block.column_bits :] < block.rows)
-                    & Mux(writing, window != Window.IDENTITY, window in READABLE)
+                    & Mux(writing, memory.name != "identity", memory.is_readable)
                 )
         return target, allowed

@@ -2,74 +2,68 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, EnableInserter, Module, Signal, Value
 from amaranth.lib.wiring import In, Out
 
+from trispike.hdl.lib.arithmetic import odometer
 from trispike.hdl.lib.pipeline import Pipeline, Staged, flag
-from trispike.hdl.lib.ports import Unit, drive, flow
+from trispike.hdl.lib.ports import Unit, drive
 from trispike.hdl.network.patches.windows import window_port
-from trispike.model.plan.structure import Structure, index_bits
+from trispike.hdl.network.ports import operation_stream
+from trispike.model.plan.structure import LayerShape, index_bits
 
 
 class SpikePicker(Unit):
-    """Each `pull` gives a spike, by step and then by source, or else the window's end."""
+    """windows:     each is gone through once for every row of lanes
+    ends_step:   with a window: it is the last of its update
+    operations:  a row's spikes, and then its end; a row without any is skipped
+    """
 
-    def __init__(self, structure: Structure, lanes: int) -> None:
-        self.structure, self.lanes = structure, lanes
-        picked = flow(
-            is_first=1,
-            is_end=1,
-            step=index_bits(structure.conv.steps),
-            source=index_bits(structure.inputs),
-            neuron=index_bits(structure.neurons),
-        )
+    def __init__(self, layer: LayerShape, rows: int) -> None:
+        self.layer, self.rows = layer, rows
         super().__init__(
             {
-                "windows": In(window_port(structure.conv)),
-                "every_row": In(1),  # go through each window once for every row of neurons
-                "pull": In(1),
-                "picked": Out(picked),
+                "windows": In(window_port(layer.connection)),
+                "ends_step": In(1),
+                "operations": Out(operation_stream(layer)),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.pipe = pipe = Pipeline()
-        windows, sources = self.windows, self.structure.inputs
-        last_row = (self.structure.neurons - 1) // self.lanes * self.lanes
-        left = Signal(len(windows.payload), reset_less=True)
-        active, is_first, is_end = Signal(), Signal(), ~left.any()
-        neuron, next_neuron = Signal.like(self.picked.neuron), Signal.like(self.picked.neuron)
+        windows, operations, sources = self.windows, self.operations, self.layer.connection.patch
+        advance, loads, pipe = Signal(), Signal(), Pipeline()
+        m.submodules.pipe = EnableInserter(advance)(pipe)
+        m.d.comb += advance.eq(~operations.valid | operations.ready)
 
-        free = ~active | self.pull & is_end
-        is_last_row = ~self.every_row | (next_neuron == last_row)
-        m.d.comb += windows.ready.eq(free & is_last_row)
-        with m.If(free):
-            m.d.sync += [active.eq(windows.valid), left.eq(windows.payload), is_first.eq(1)]
-            with m.If(windows.valid):
-                m.d.sync += neuron.eq(next_neuron)
-                m.d.sync += next_neuron.eq(Mux(is_last_row, 0, next_neuron + self.lanes))
-        with m.Elif(self.pull):
+        left = Signal(len(windows.payload), reset_less=True)
+        is_active, is_first, ends_position, ends_step = Signal(), Signal(), Signal(), Signal()
+        is_free = advance & (~is_active | ~left.any())
+        (row,) = odometer(m, loads, row=self.rows)
+        m.d.comb += [loads.eq(is_free & windows.valid), windows.ready.eq(is_free & row.ends)]
+        with m.If(is_free):
+            m.d.sync += [is_active.eq(windows.valid), left.eq(windows.payload), is_first.eq(1)]
+            m.d.sync += [ends_position.eq(row.ends), ends_step.eq(row.ends & self.ends_step)]
+        with m.Elif(advance):
             m.d.sync += [left.eq(left & left - 1), is_first.eq(0)]
 
         lowest = pipe.step("lowest", lambda bits: bits & ~(bits - 1), Staged(left))
-        by_step = pipe.step(
-            "by_step",
-            lambda bits: Cat(bits[n : n + sources].any() for n in range(0, len(bits), sources)),
-            lowest,
-        )
         by_source = pipe.step(
             "by_source", lambda bits: Cat(bits[n::sources].any() for n in range(sources)), lowest
         )
         source = pipe.step("source", _place_of_the_one, by_source)
+        ends_row = pipe.step("ends_row", lambda bits: ~bits.any(), by_source).value
+        stage = source.stage
+        m.d.comb += operations.valid.eq(pipe.at(flag(is_active), stage))
         m.d.comb += drive(
-            self.picked,
-            valid=pipe.at(flag(active & self.pull), source.stage),
-            is_first=pipe.at(Staged(is_first), source.stage),
-            is_end=pipe.step("is_end", lambda bits: ~bits.any(), by_step).value,
-            step=pipe.step("step", _place_of_the_one, by_step).value,
+            operations.payload,
             source=source.value,
-            neuron=pipe.at(Staged(neuron), source.stage),
+            adds=~ends_row,
+            is_distinct=1,
+            ends_row=ends_row,
+            ends_position=pipe.at(Staged(ends_position), stage),
+            ends_step=pipe.at(Staged(ends_step), stage),
+            skips=ends_row & pipe.at(Staged(is_first), stage),
         )
         return m
 

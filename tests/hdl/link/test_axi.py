@@ -21,8 +21,9 @@ from trispike.boards.catalogue import target_of
 from trispike.flow.handover.register_map import register_map
 from trispike.hdl.link.axi.system import AxiSystem
 from trispike.host.tokens import responses_of, tokens_of
-from trispike.model.network.golden import GoldenModel, State, loaded_items
+from trispike.model.network.golden import GoldenModel
 from trispike.model.network.samples import Events, Learn, Sample
+from trispike.model.network.state import State, loaded_items
 from trispike.model.plan.protocol import Token
 from trispike.model.plan.quantise import quantise
 from trispike.sim.stimuli import random_state
@@ -54,7 +55,7 @@ class Peer:
         for channel in (*channels, reads.ar_channel, reads.r_channel, self.source, self.sink):
             channel.set_pause_generator(block.random.random() < 0.5 for _ in itertools.count())
         self.model = GoldenModel(quantise(design), random_state(design, 0))
-        self.map = register_map(target_of(design), self.model.setup.registers, on_axi=True)
+        self.map = register_map(target_of(design), self.model.plan.registers, on_axi=True)
         self.memories = {row["name"]: row for row in self.map["memories"]}
 
     def address(self, name, row, column):
@@ -76,7 +77,7 @@ class Peer:
 
     async def load(self):
         await self.load_registers()
-        for window, items in list(loaded_items(self.model.setup, self.model.state).items())[1:]:
+        for window, items in list(loaded_items(self.model.plan, self.model.state).items())[1:]:
             for (row, column), item in np.ndenumerate(items):
                 address = self.address(window.name.lower(), row, column)
                 assert await self.write(address, item) == AxiResp.OKAY

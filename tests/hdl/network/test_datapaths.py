@@ -14,8 +14,9 @@ from trispike.hdl.network import rule as hdl_rule
 from trispike.hdl.network import synapse as hdl_synapse
 from trispike.model.network import rule, synapse
 from trispike.model.network.random import random_word
+from trispike.model.plan.memory_map import Window
 from trispike.model.plan.quantise import quantise
-from trispike.model.plan.registers import Registers, Window
+from trispike.model.plan.registers import Registers
 from trispike.model.plan.structure import STEP_BITS
 
 
@@ -47,10 +48,10 @@ class Datapath(Unit):
         return m
 
 
-async def datapath_bench(block, setup, batches):
+async def datapath_bench(block, plan, batches):
     """Each batch has the inputs that hold still, and (inputs, results) for each item."""
-    block.set_registers(setup.registers)
-    await block.load(setup.structure, setup.tables._asdict())
+    block.set_registers(plan.registers)
+    await block.load(plan.structure, plan.tables._asdict())
     outputs = block.collect("out", "first", "second")
     for held, items in batches:
         block.set(**held)
@@ -65,7 +66,7 @@ async def datapath_bench(block, setup, batches):
 
 
 def test_random_words_and_wide_products(tmp_path):
-    setup, draw = (
+    plan, draw = (
         quantise(small_design(training__seed=0xDEADBEEF)),
         np.random.default_rng(0).integers,
     )
@@ -84,16 +85,16 @@ def test_random_words_and_wide_products(tmp_path):
             (inputs, (random_word(0xDEADBEEF, 2, number, step, source, target), left * right))
         )
     ports = {"number": 28, "step": 24, "source": 15, "target": 13, "left": signed(40), "right": 35}
-    block = Datapath(setup.structure, build, **ports)
-    run_bench(tmp_path, block, datapath_bench, setup, [({"number": number}, items)])
+    block = Datapath(plan.structure, build, **ports)
+    run_bench(tmp_path, block, datapath_bench, plan, [({"number": number}, items)])
 
 
 @pytest.mark.parametrize(
     "keys", [{}, {"device__name": "li-inse", "device__interval_steps": 16, "network__step_s": 0.04}]
 )
 def test_rule(tmp_path, keys):
-    setup, random = quantise(small_design(**keys)), np.random.default_rng(0)
-    (structure, registers, tables), step = setup, 1_000_000
+    plan, random = quantise(small_design(**keys)), np.random.default_rng(0)
+    (structure, registers, tables), step = plan, 1_000_000
     shape, bits = structure.rule, hdl_rule.history_bits(structure)
 
     def build(m, pipe, p):
@@ -130,17 +131,17 @@ def test_rule(tmp_path, keys):
         assert len({request for _, (request, _) in items}) > 5
         batches.append(({"step": step, "on_post": on_post}, items))
     block = Datapath(structure, build, step=24, on_post=1, pre=bits, post=bits)
-    run_bench(tmp_path, block, datapath_bench, setup, batches)
+    run_bench(tmp_path, block, datapath_bench, plan, batches)
 
 
 @pytest.mark.parametrize("device", ["", "seo-wse2", "seo-hybrid"])
 def test_synapse(tmp_path, device):
-    setup, random = (
+    plan, random = (
         quantise(small_design(device__name=device, device__readout=False)),
         np.random.default_rng(0),
     )
-    setup = setup._replace(registers=setup.registers._replace(cycle_spread=200))
-    structure, registers, tables = setup
+    plan = plan._replace(registers=plan.registers._replace(cycle_spread=200))
+    structure, registers, tables = plan
     shape = structure.synapse
 
     def build(m, pipe, p):
@@ -155,4 +156,4 @@ def test_synapse(tmp_path, device):
         new = synapse.updated(shape, registers, tables.synapse_deltas, state, request, word)
         items.append(({"state": state, "request": request, "word": word}, (new, 0)))
     block = Datapath(structure, build, state=shape.state_bits, request=signed(23), word=32)
-    run_bench(tmp_path, block, datapath_bench, setup, [({}, items)])
+    run_bench(tmp_path, block, datapath_bench, plan, [({}, items)])

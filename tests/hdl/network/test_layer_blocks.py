@@ -18,8 +18,8 @@ from trispike.host.tokens import tokens_of
 from trispike.model.network.golden import GoldenModel
 from trispike.model.network.readout import read_out
 from trispike.model.network.samples import Events, Learn, Sample
+from trispike.model.plan.memory_map import Window
 from trispike.model.plan.quantise import quantise
-from trispike.model.plan.registers import Window
 from trispike.sim.stimuli import random_samples, random_state
 
 SETUP = quantise(small_design())
@@ -129,14 +129,14 @@ def test_readout_scores_and_learns(tmp_path):
     )
 
 
-async def layer_bench(block, setup, state, samples):
-    structure, model = setup.structure, GoldenModel(setup, state)
+async def layer_bench(block, plan, state, samples):
+    structure, model = plan.structure, GoldenModel(plan, state)
     spikes, answers = (
         block.collect("spikes", "step", "index", stall=0.8),
         block.collect("answer", "data"),
     )
-    block.set_registers(setup.registers)
-    await block.load(structure, setup.tables._asdict() | state._asdict())
+    block.set_registers(plan.registers)
+    await block.load(structure, plan.tables._asdict() | state._asdict())
     await block.pulse("begin")
     await block.send("events", tokens_of(samples[0])[2:9])
     await block.reset()
@@ -166,7 +166,7 @@ def test_layer_with_its_sequencer_sweeper_and_learner(tmp_path, layer):
     events = [s for s in random_samples(design, 30, 3) if isinstance(s.stimulus, Events)]
     lit = [sample.stimulus for sample in events if len(sample.stimulus.inputs) > 8][:3]
     samples = [Sample(stimulus, n, Learn(n != 1)) for n, stimulus in enumerate(lit)]
-    setup = quantise(design)
+    plan = quantise(design)
     run_bench(
-        tmp_path, layer(setup.structure, 3), layer_bench, setup, random_state(design, 0), samples
+        tmp_path, layer(plan.structure, 3), layer_bench, plan, random_state(design, 0), samples
     )

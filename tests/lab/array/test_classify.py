@@ -12,7 +12,8 @@ from trispike.host.array import ArrayFault
 from trispike.lab.array.camera import sense
 from trispike.lab.array.synapses import infer
 from trispike.model.design.file import changed, load_design
-from trispike.model.plan.quantise import initial_state, quantise
+from trispike.model.network.state import initial_state
+from trispike.model.plan.quantise import quantise
 from trispike.studies.array_trials import paper_form
 
 

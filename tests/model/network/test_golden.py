@@ -8,8 +8,9 @@ from trispike.model.network.encoder import encode
 from trispike.model.network.golden import GoldenModel
 from trispike.model.network.random import Purpose, mix, random_words, shuffled
 from trispike.model.network.samples import Events, Learn, Sample
+from trispike.model.network.state import initial_state
 from trispike.model.network.synapse import updated
-from trispike.model.plan.quantise import initial_state, quantise
+from trispike.model.plan.quantise import quantise
 from trispike.sim.stimuli import random_samples, random_state
 from trispike.support.errors import InputError
 
@@ -19,8 +20,8 @@ def model_with(weights, **keys):
     weights = np.array(weights, np.uint16)
     sizes = {"network__inputs": len(weights), "network__neurons": weights.shape[1]}
     design = small_design(**sizes | keys)
-    setup = quantise(design)
-    return GoldenModel(setup, initial_state(design, setup.structure)._replace(weights=weights))
+    plan = quantise(design)
+    return GoldenModel(plan, initial_state(design, plan.structure)._replace(weights=weights))
 
 
 def spikes(model, steps, forced=(), learn=Learn.NOTHING):

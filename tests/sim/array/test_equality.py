@@ -18,7 +18,8 @@ from trispike.lab.array.virtual import virtual_array
 from trispike.model.array.settings import carried_words
 from trispike.model.array.steps import Step
 from trispike.model.design.file import changed
-from trispike.model.plan.quantise import initial_state, quantise
+from trispike.model.network.state import initial_state
+from trispike.model.plan.quantise import quantise
 from trispike.sim.array.board import array_board
 
 

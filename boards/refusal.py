@@ -1,0 +1,70 @@
+"""Refuses a design that is too large for its board, and says what would fit."""
+
+import bisect
+from collections.abc import Iterator
+
+from trispike.boards.board import Board
+from trispike.boards.capacity import (
+    LUT_DOUBT,
+    estimate,
+    fits,
+    least_memory_bits,
+    memory_bits,
+)
+from trispike.boards.catalogue import smallest_target, target_of
+from trispike.hdl.compact.layout import check_supported
+from trispike.hdl.target import Target
+from trispike.model.design.file import with_keys
+from trispike.model.design.keys import Design
+from trispike.support.errors import InputError
+
+NAMES = ("block RAMs", "multipliers", "LUTs")
+
+
+def checked_target(design: Design, board: Board) -> Target:
+    target = target_of(design, board)
+    if target.compact:
+        check_supported(target.structure)
+    if fits(target, board, design.array, LUT_DOUBT):
+        return target
+    smallest = smallest_target(design, board)
+    layers = smallest.structure.hidden or smallest.structure.layers
+    largest = max(layers, key=lambda each: each.connection.sources * each.kernels + each.neurons)
+    whose = f", most of it for layers.{largest.number}" if design.layers else ""
+    remedies = list(_remedies(design, board, smallest, largest.number))
+    raise InputError(
+        f"the design is too large for the {board.name}: it needs {_shortage(design, smallest, board)}"
+        f"{whose}. It would fit with {', or with '.join(remedies or ['smaller layers, and fewer network.inputs'])}"
+    )
+
+
+def _shortage(design: Design, target: Target, board: Board) -> str:
+    needed_bits, bits = least_memory_bits(target), memory_bits(board)
+    if needed_bits > bits:
+        return f"{needed_bits // 8:,} bytes of memory of {bits // 8:,}"
+    needed = zip(NAMES, estimate(target, board, design.array), board.available, strict=False)
+    return " and ".join(f"{need} {name} of {have}" for name, need, have in needed if need > have)
+
+
+def _remedies(design: Design, board: Board, target: Target, number: int) -> Iterator[str]:
+    if not target.structure.hidden:
+        return
+    layer, entry = target.structure.layers[number], f"layers.{number}." if design.layers else ""
+    present = {
+        f"{entry}neurons" if entry else "network.neurons": layer.kernels,
+        f"{entry}synapse.weight_bits": layer.synapse.weight_bits,
+        f"{entry}hardware.lanes": target.lanes[number].count,
+    }
+    for key, value in present.items():
+        first_too_large = bisect.bisect(
+            range(1, value), False, key=lambda n, key=key: not _fits_with(design, board, key, n)
+        )
+        if first_too_large:
+            yield f"{key} = {first_too_large}"
+
+
+def _fits_with(design: Design, board: Board, key: str, value: int) -> bool:
+    try:
+        return fits(smallest_target(with_keys(design, {key: value}), board), board, design.array)
+    except InputError:
+        return False

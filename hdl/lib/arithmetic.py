@@ -1,0 +1,79 @@
+"""Arithmetic with constants, which must not take a multiplier; and counters."""
+
+from typing import NamedTuple
+
+from amaranth import Const, Module, Mux, Shape, Signal, Value
+
+from trispike.hdl.lib.pipeline import Pipeline, Staged
+
+
+def times(value: Value, factor: int) -> Value:
+    """As a sum of shifts."""
+    shifts = [value.shift_left(bit) for bit in range(factor.bit_length()) if factor >> bit & 1]
+    return sum(shifts[1:], shifts[0]) if shifts else Const(0)
+
+
+def division_stages(divisor: int, count: int) -> int:
+    return 0 if count <= divisor or divisor.bit_count() == 1 else 2
+
+
+def divided(pipe: Pipeline, value: Staged, divisor: int, count: int) -> tuple[Staged, Staged]:
+    """The quotient and the remainder of a value below `count`."""
+    if count <= divisor:
+        return Staged(Const(0, 0), value.stage), value
+    remainder_bits = (divisor - 1).bit_length()
+    quotient_bits = ((count - 1) // divisor).bit_length()
+    if divisor == 1 << remainder_bits:
+        return (
+            pipe.wire(lambda v: v[remainder_bits:][:quotient_bits], value),
+            pipe.wire(lambda v: v[:remainder_bits], value),
+        )
+    # The shortest reciprocal that is exact for every such value.
+    shift = next(bits for bits in range(64) if (-(1 << bits) % divisor) * count < 1 << bits)
+    reciprocal = -(-(1 << shift) // divisor)
+    quotient = pipe.step("quotient", lambda v: times(v, reciprocal)[shift:][:quotient_bits], value)
+    remainder = pipe.step(
+        "remainder", lambda v, q: (v - times(q, divisor))[:remainder_bits], value, quotient
+    )
+    return pipe.delayed(quotient, remainder.stage), remainder
+
+
+def fitted(value: Value, shape: Shape) -> Value:
+    """`value`, which is known to fit `shape`."""
+    if len(value) < shape.width:
+        value = value + Const(0, shape)
+    return value[: shape.width].as_signed() if shape.signed else value[: shape.width]
+
+
+def overflows(value: Value, shape: Shape) -> Value:
+    """Whether `value` is outside `shape`. It is signed if that is."""
+    if not shape.signed:
+        return value[shape.width :].any()
+    top_bits = value[shape.width - 1 :]
+    return top_bits.any() & ~top_bits.all()
+
+
+def saturated(value: Value, shape: Shape) -> Value:
+    """`value`, or the nearest end of `shape`."""
+    top = (1 << shape.width - shape.signed) - 1
+    end = Mux(value[-1], Const(-top - 1, shape), Const(top, shape)) if shape.signed else top
+    return fitted(Mux(overflows(value, shape), end, fitted(value, shape)), shape)
+
+
+class Digit(NamedTuple):
+    value: Signal
+    ends: Value
+    """It and all the digits below it are at their last values."""
+
+
+def odometer(m: Module, advance: Value, **counts: int) -> list[Digit]:
+    """Nested counters, the fastest first. After their last values all are 0 again."""
+    digits, carry = [], Value.cast(1)
+    for name, count in counts.items():
+        value = Signal(range(count), name=name)
+        is_last = value == count - 1
+        with m.If(advance & carry):
+            m.d.sync += value.eq(Mux(is_last, 0, value + 1))
+        carry = carry & is_last
+        digits.append(Digit(value, carry))
+    return digits

@@ -1,0 +1,83 @@
+"""Memories with one port to write and one to read."""
+
+from types import SimpleNamespace
+from typing import Any
+
+from amaranth import Module, Mux, Shape, Signal, Value
+from amaranth.lib import stream, wiring
+from amaranth.lib.memory import Memory
+from amaranth.lib.wiring import In, Out
+
+from trispike.hdl.lib.ports import Unit, drive, pass_on, taken
+
+# These need no initial contents, and nothing uses an item that it reads in the cycle that writes
+# it. Two Yosys commands say so, which spares the logic that would decide such a collision.
+PLAIN_PREFIX = "ram_"
+NO_COLLISIONS = f"setparam -set COLLISION_X_MASK 1'b1 r:MEMID=*{PLAIN_PREFIX}* t:$memrd_v2 %i"
+NO_INITIAL_CONTENTS = f"delete r:MEMID=*{PLAIN_PREFIX}* t:$meminit_v2 %i"
+DEEPEST_WHOLE_MEMORY = 16384
+
+
+def memory(m: Module, name: str, shape: Any, depth: int) -> tuple[Any, Any]:
+    """The write port and the read port of a new plain memory. A read takes a cycle."""
+    if DEEPEST_WHOLE_MEMORY >= depth > 1:
+        m.submodules[PLAIN_PREFIX + name] = items = Memory(shape=shape, depth=depth, init=[])
+        return items.write_port(), items.read_port()
+    address, width = range(depth), Shape.cast(shape).width
+    store = SimpleNamespace(en=Signal(), addr=Signal(address), data=Signal(shape))
+    fetch = SimpleNamespace(en=Signal(init=1), addr=Signal(address), data=Signal(shape))
+    written, shown = Value.cast(store.data), Value.cast(fetch.data)
+    if depth == 1:  # a register is smaller than any RAM
+        held, read = (Signal(width, name=name, reset_less=True) for _ in range(2))
+        m.d.sync += [held.eq(Mux(store.en, written, held)), read.eq(Mux(fetch.en, held, read))]
+        m.d.comb += shown.eq(read)
+        return store, fetch
+    # A memory for each bit: Yosys would stack wide block RAMs behind a slow multiplexer.
+    for bit in range(width):
+        items = Memory(shape=1, depth=depth, init=[])
+        m.submodules[f"{PLAIN_PREFIX}{name}_bit{bit}"] = items
+        write: Any = items.write_port()
+        read_bit: Any = items.read_port()
+        m.d.comb += [*pass_on(store, write, "en", "addr"), write.data.eq(written[bit])]
+        m.d.comb += [*pass_on(fetch, read_bit, "en", "addr"), shown[bit].eq(read_bit.data)]
+    return store, fetch
+
+
+class Queue(Unit):
+    """First in, first out, for a writer that knows that there is room for `depth` items.
+
+    push:   an item, whenever it is valid
+    items:  the oldest, from the second cycle after its push
+    level:  how many wait behind that
+    """
+
+    def __init__(self, shape: Any, depth: int) -> None:
+        self.shape, self.address_bits = shape, max(1, (depth - 1).bit_length())
+        super().__init__(
+            {
+                "push": In(wiring.Signature({"valid": Out(1), "payload": Out(shape)})),
+                "items": Out(stream.Signature(shape)),
+                "level": Out(self.address_bits + 1),
+                "is_empty": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        store, fetch = memory(m, "items", self.shape, 1 << self.address_bits)
+        pushed, fetched, items = Signal.like(self.level), Signal.like(self.level), self.items
+        has_more, is_free = pushed != fetched, ~items.valid | taken(items)
+        m.d.comb += [
+            *drive(store, en=self.push.valid, addr=pushed, data=self.push.payload),
+            *drive(fetch, en=is_free, addr=fetched),
+            items.payload.eq(fetch.data),
+            self.level.eq(pushed - fetched),
+            self.is_empty.eq(~has_more & ~items.valid),
+        ]
+        with m.If(self.push.valid):
+            m.d.sync += pushed.eq(pushed + 1)
+        with m.If(is_free):
+            m.d.sync += items.valid.eq(has_more)
+            with m.If(has_more):
+                m.d.sync += fetched.eq(fetched + 1)
+        return m

@@ -1,0 +1,61 @@
+"""The winner of `model.network.competition`: the strongest of a position's neurons."""
+
+from typing import Any, NamedTuple
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import data
+
+from trispike.hdl.lib.pipeline import Pipeline, Staged
+from trispike.model.plan.structure import LayerShape
+
+
+def outcome_layout(layer: LayerShape) -> data.StructLayout:
+    """What a position's next update must know of this one."""
+    return data.StructLayout({"any_fired": 1, "has_winner": 1, "winner": range(layer.kernels)})
+
+
+class Winner(NamedTuple):
+    """These hold for a visit that ends its position."""
+
+    is_above: Staged
+    kernel: Staged
+
+
+def strongest(
+    m: Module,
+    pipe: Pipeline,
+    heights: list[Staged],
+    visit: dict[str, Staged],
+    threshold: Value,
+) -> Winner:
+    """`heights` are the units' of one visit, each a stage after the last. The lowest wins a tie."""
+    unit_bits = (len(heights) - 1).bit_length()
+
+    def height_of(candidate: Value) -> Any:
+        return candidate[unit_bits:].as_signed()
+
+    def stronger(lower: Value, higher: Value) -> Value:
+        return Mux(height_of(higher) > height_of(lower), higher, lower)
+
+    candidates = [
+        pipe.wire(lambda height, unit=unit: Cat(Const(unit, unit_bits), height), each)
+        for unit, each in enumerate(heights)
+    ]
+    of_visit = candidates[0]
+    for candidate in candidates[1:]:
+        of_visit = pipe.step("stronger", stronger, of_visit, candidate)
+
+    stage = of_visit.stage
+    best = Signal(len(of_visit.value), reset_less=True)
+    best_first = Signal.like(visit["kernel"].value, reset_less=True)
+    begins_position = pipe.step(
+        "begins", lambda k: k == 0, pipe.delayed(visit["kernel"], stage - 1)
+    )
+    is_better = begins_position.value | (height_of(of_visit.value) > height_of(best))
+    with m.If(pipe.at(visit["valid"], stage) & is_better):
+        m.d.sync += [best.eq(of_visit.value), best_first.eq(pipe.at(visit["kernel"], stage))]
+    so_far = Staged(best, stage + 1)
+    return Winner(
+        pipe.step("is_above", lambda b: height_of(b) > threshold, so_far),
+        pipe.step("winner", lambda b: (best_first + b[:unit_bits])[: len(best_first)], so_far),
+    )

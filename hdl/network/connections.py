@@ -1,0 +1,199 @@
+"""The connection of `model.network.connections`: from a layer's input spikes to its lanes' work."""
+
+from typing import Any
+
+from amaranth import Module, Mux, Signal
+from amaranth.lib import stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from trispike.hdl.lib.memory import memory
+from trispike.hdl.lib.ports import Unit, drive, flow, pass_on, taken
+from trispike.hdl.network.ports import (
+    TASKS,
+    Item,
+    Task,
+    count_bits,
+    count_of,
+    operation_stream,
+    spike_stream,
+)
+from trispike.hdl.network.runs import Runs
+from trispike.hdl.network.spike_store import SpikeStore, entry_layout, is_indexed
+from trispike.model.plan.structure import STEP_BITS, LayerShape, index_bits
+
+ENDS = ("ends_row", "ends_position", "ends_step")
+
+
+def connection_ports(layer: LayerShape) -> dict[str, wiring.Member]:
+    """What a layer needs of either kind of connection."""
+    return {
+        "spikes": In(spike_stream(layer.connection.most_count)),
+        "tasks": Out(TASKS),
+        "operations": Out(operation_stream(layer)),
+        "busy": Out(1),
+    }
+
+
+class Connection(Unit):
+    """Collects a step's spikes while the layer works on the step before it.
+
+    spikes:      the layer's input
+    tasks:       one for each step, and for each START, ASK and END
+    operations:  those of each UPDATE. They may begin before the layer has taken its task
+    continues:   this sample has no reset
+    own:         the layer's own spikes, for a recurrent one
+    forced:      each FORCE, passed on while `layer_is_idle`
+    """
+
+    def __init__(self, layer: LayerShape, rows: int) -> None:
+        self.layer, self.rows = layer, rows
+        own = entry_layout(layer.kernels, layer.neuron.most_spikes)
+        ports = connection_ports(layer) | {"continues": In(1)}
+        if layer.connection.recurrent:
+            ports["own"] = In(flow(entry=own))
+        if layer.neuron.can_be_forced:
+            ports["forced"] = Out(stream.Signature(index_bits(layer.kernels)))
+            ports["layer_is_idle"] = In(1)
+        super().__init__(ports)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        connection = self.layer.connection
+        m.submodules.store = store = SpikeStore(connection)
+        m.submodules.runs = runs = Runs(connection, self.rows)
+        m.d.comb += pass_on(store, runs, "slot", "size")
+        if is_indexed(connection):
+            wiring.connect(m, runs.first, store.first)
+            wiring.connect(m, runs.last, store.last)
+        self._collect(m, store, runs)
+        self._expand(m, store.reading, runs.runs)
+        return m
+
+    def _collect(self, m: Module, store: SpikeStore, runs: Runs) -> None:
+        spikes, item, tasks, operations = (
+            self.spikes,
+            self.spikes.payload,
+            self.tasks,
+            self.operations,
+        )
+        step, is_forced, is_expanding = Signal(STEP_BITS, reset_less=True), Signal(), Signal()
+        m.d.comb += self.busy.eq(tasks.valid | is_expanding)
+        with m.If(tasks.ready):
+            m.d.sync += tasks.valid.eq(0)
+        with m.If(taken(operations) & operations.payload.ends_row & operations.payload.ends_step):
+            m.d.sync += is_expanding.eq(0)
+            # A delay reaches no further back than to the last reset.
+            with m.If(runs.age != self.layer.connection.longest_delay):
+                m.d.sync += runs.age.eq(runs.age + 1)
+
+        def hand_over(kind: Task) -> None:
+            m.d.comb += spikes.ready.eq(1)
+            m.d.sync += [tasks.valid.eq(1), tasks.payload.kind.eq(kind)]
+
+        with m.If(~self.busy):
+            m.d.sync += drive(tasks.payload, value=step, is_forced=is_forced)
+        m.d.comb += drive(store.entry, index=item.value, count=item.count)
+        is_updated = store.size.any() | is_forced | self.layer.neuron.is_clocked
+        with m.If(spikes.valid), m.Switch(item.kind):
+            with m.Case(Item.STEP):
+                m.d.comb += spikes.ready.eq(1)
+                m.d.sync += step.eq(item.value)
+            with m.Case(Item.SPIKE):
+                m.d.comb += [store.offered.eq(1), spikes.ready.eq(store.has_room)]
+            if self.layer.neuron.can_be_forced:
+                with m.Case(Item.FORCE), m.If(~self.busy & self.layer_is_idle):
+                    m.d.comb += drive(self.forced, valid=1, payload=item.value)
+                    m.d.comb += spikes.ready.eq(self.forced.ready)
+                    m.d.sync += is_forced.eq(1)
+            with m.Case(Item.CLOSE):
+                m.d.comb += store.closing.eq(is_updated)
+                with m.If(~self.busy & ~is_updated):
+                    hand_over(Task.PASS)
+                with m.Elif(~self.busy & store.is_whole):
+                    hand_over(Task.UPDATE)
+                    m.d.comb += [store.turn.eq(1), runs.begin.eq(1)]
+                    m.d.sync += [is_expanding.eq(1), is_forced.eq(0)]
+            with m.Case(Item.START), m.If(~self.busy):
+                hand_over(Task.START)
+                with m.If(~self.continues):
+                    m.d.sync += runs.age.eq(0)
+            for kind, task in ((Item.ASK, Task.ASK), (Item.END, Task.END)):
+                with m.Case(kind), m.If(~self.busy):
+                    hand_over(task)
+                    m.d.sync += tasks.payload.value[0].eq(item.value[0])
+
+    def _expand(self, m: Module, reading: Any, runs: Any) -> None:
+        """Three stages that move together: a run's places, the lists' RAM, and the operation."""
+        layer, operations, run = self.layer, self.operations, runs.payload
+        connection, operation = layer.connection, operations.payload
+        most_count = max(
+            connection.most_count, layer.neuron.most_spikes if connection.recurrent else 1
+        )
+        repeats = Signal(count_bits(most_count))
+        is_last_repeat = repeats <= 1
+        advance = Signal()
+        m.d.comb += advance.eq(~operations.valid | operations.ready & is_last_repeat)
+
+        longest = max(connection.most_active, connection.recurrent)
+        is_active, current = Signal(), Signal.like(run, reset_less=True)
+        place, left = Signal(range(longest), reset_less=True), Signal(range(longest + 1))
+        own_size, own_entry = self._own_list(m, place, advance)
+        ends_run = left <= 1
+        # The layer's own list is complete once it has taken this step's task.
+        may_load = ~(run.is_own & self.tasks.valid) if connection.recurrent else 1
+        m.d.comb += runs.ready.eq(advance & (~is_active | ends_run) & may_load)
+        with m.If(advance & (~is_active | ends_run)):
+            m.d.sync += [is_active.eq(runs.valid & may_load), current.eq(run)]
+            m.d.sync += [place.eq(run.place), left.eq(run.size)]
+            if connection.recurrent:
+                with m.If(run.is_own):
+                    m.d.sync += [place.eq(0), left.eq(own_size)]
+                    m.d.sync += current.offset.eq(connection.taps * connection.patch)
+        with m.Elif(advance):
+            m.d.sync += [place.eq(place + 1), left.eq(left - 1)]
+        m.d.comb += drive(reading, enable=advance, slot=current.slot, place=place)
+
+        is_read, was_listed = Signal(), Signal()
+        read, ends_row = Signal.like(run, reset_less=True), Signal()
+        index, count = reading.entry.index, count_of(reading.entry.count)
+        if connection.recurrent:
+            index = Mux(read.is_own, own_entry.index, index)
+            count = Mux(read.is_own, count_of(own_entry.count), count)
+        with m.If(advance):
+            m.d.sync += [is_read.eq(is_active), was_listed.eq(left.any()), read.eq(current)]
+            m.d.sync += read.ends_row.eq(current.ends_row & ends_run)
+            m.d.sync += [operations.valid.eq(is_read), ends_row.eq(read.ends_row)]
+            m.d.sync += repeats.eq(Mux(was_listed, count, 0))
+        with m.Elif(operations.ready):
+            m.d.sync += repeats.eq(repeats - 1)
+        held = Signal.like(operation, reset_less=True)
+        with m.If(advance):
+            has_offsets = is_indexed(connection) or connection.recurrent
+            m.d.sync += held.source.eq(index + read.offset if has_offsets else index)
+            m.d.sync += [held.adds.eq(was_listed), *pass_on(read, held, *ENDS[1:])]
+        m.d.comb += [
+            *pass_on(held, operation, "source", "adds", *ENDS[1:]),
+            *drive(operation, is_distinct=is_last_repeat, ends_row=ends_row & is_last_repeat),
+        ]
+
+    def _own_list(self, m: Module, place: Signal, advance: Signal) -> tuple[Any, Any]:
+        """The size of the last step's list, and its entry a cycle after `place`."""
+        kernels = self.layer.connection.recurrent
+        if not kernels:
+            return None, None
+        half, filled, size = Signal(), Signal(range(kernels + 1)), Signal(range(kernels + 1))
+        place_bits = index_bits(kernels)
+        store, fetch = memory(m, "own", self.own.entry.shape(), 2 << place_bits)
+        m.d.comb += [
+            *drive(store, en=self.own.valid, data=self.own.entry),
+            store.addr.eq(filled[:place_bits] | half.shift_left(place_bits)),
+            *drive(fetch, en=advance, addr=place[:place_bits] | (~half).shift_left(place_bits)),
+        ]
+        task = self.tasks.payload.kind
+        with m.If(taken(self.tasks) & (task == Task.UPDATE)):
+            m.d.sync += [half.eq(~half), size.eq(filled), filled.eq(0)]
+        with m.Elif(taken(self.tasks) & (task == Task.START) & ~self.continues):
+            m.d.sync += filled.eq(0)
+        with m.Elif(self.own.valid):
+            m.d.sync += filled.eq(filled + 1)
+        return size, fetch.data

@@ -1,0 +1,87 @@
+"""Queues the neurons' volleys, and sends them on one spike at a time, between the markers."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Signal
+from amaranth.lib.wiring import In, Out
+
+from trispike.hdl.lib.memory import Queue
+from trispike.hdl.lib.ports import Unit, drive, flow, pass_on
+from trispike.hdl.network.ports import Item, spike_stream
+from trispike.hdl.network.units import MOST_STAGES, volley_layout
+from trispike.hdl.target import Lanes
+from trispike.model.plan.structure import LayerShape
+
+
+class Emitter(Unit):
+    """volley:    cannot wait, so a row is begun only while `has_room`
+    markers:   the sequencer's, which it sends only while this is not `busy`
+    spikes:    both, in order; but no spike while `is_muted`
+    fired:     each spike, as it leaves the queue
+    """
+
+    def __init__(self, layer: LayerShape, lanes: Lanes) -> None:
+        self.layer, self.lanes = layer, lanes
+        most_spikes = layer.neuron.most_spikes
+        super().__init__(
+            {
+                "volley": In(flow(payload=volley_layout(layer, lanes))),
+                "has_room": Out(1, init=1),
+                "markers": In(spike_stream()),
+                "spikes": Out(spike_stream(most_spikes)),
+                "is_muted": In(1),
+                "fired": Out(flow(neuron=range(layer.neurons), count=range(most_spikes + 1))),
+                "busy": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        layer, lanes, spikes, fired = self.layer, self.lanes, self.spikes, self.fired
+        has_one_winner = layer.neuron.winner_takes_all and not layer.neuron.can_be_forced
+        in_a_step = layer.connection.positions * (1 if has_one_winner else lanes.groups(layer))
+        on_their_way = MOST_STAGES + lanes.units + lanes.per_unit
+        depth = min(in_a_step, 1 << (on_their_way + lanes.per_unit).bit_length())
+        m.submodules.queue = queue = Queue(volley_layout(layer, lanes), depth)
+        m.d.comb += pass_on(self.volley, queue.push, "valid", "payload")
+        if depth < in_a_step:
+            m.d.sync += self.has_room.eq(queue.level < depth - on_their_way)
+
+        is_free = ~spikes.valid | spikes.ready
+        has_spike, is_holding = self._pick(m, queue.items, is_free)
+        m.d.comb += [
+            fired.valid.eq(has_spike & is_free),
+            self.markers.ready.eq(is_free),
+            self.busy.eq(~queue.is_empty | is_holding),
+        ]
+        with m.If(is_free):
+            m.d.sync += spikes.valid.eq(self.markers.valid | has_spike & ~self.is_muted)
+            with m.If(has_spike):
+                m.d.sync += drive(
+                    spikes.payload, kind=Item.SPIKE, value=fired.neuron, count=fired.count
+                )
+            with m.Else():
+                m.d.sync += pass_on(self.markers.payload, spikes.payload, "kind", "value")
+        return m
+
+    def _pick(self, m: Module, volleys: Any, is_free: Any) -> tuple[Any, Any]:
+        """Shows a volley's lowest spike as `fired`. Returns whether it has one, and holds one."""
+        fired, together = self.fired, len(volleys.payload.counts)
+        if together == 1:
+            m.d.comb += drive(fired, neuron=volleys.payload.first, count=volleys.payload.counts[0])
+            m.d.comb += volleys.ready.eq(is_free)
+            return volleys.valid, 0
+        held: Any = Signal.like(volleys.payload, reset_less=True)
+        left, unit = Signal(together), Signal(range(together))
+        for each in reversed(range(together)):
+            with m.If(left[each]):
+                m.d.comb += unit.eq(each)
+        m.d.comb += drive(fired, neuron=held.first + unit, count=held.counts[unit])
+        others = Cat(left[each] & left[:each].any() for each in range(together))
+        m.d.comb += volleys.ready.eq(~left.any() | is_free & ~others.any())
+        with m.If(volleys.ready):
+            spiking = Cat(volleys.valid & count.any() for count in volleys.payload.counts)
+            m.d.sync += [held.eq(volleys.payload), left.eq(spiking)]
+        with m.Elif(is_free):
+            m.d.sync += left.eq(others)
+        return left.any(), left.any()

@@ -1,0 +1,60 @@
+"""Spikes that the host forces, as a mask for each visit of the neuron units."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Signal
+from amaranth.lib import data, stream
+from amaranth.lib.wiring import In, Out
+
+from trispike.hdl.lib.memory import Queue
+from trispike.hdl.lib.ports import Unit, drive
+from trispike.hdl.network.sweeper import visit_port
+from trispike.hdl.target import Lanes
+from trispike.model.plan.structure import LayerShape, index_bits
+
+
+class Forcing(Unit):
+    """kernels:  those of one step, ascending, while no update runs
+    closes:   the last of them has come
+    mask:     for the `visit` of the same cycle
+    """
+
+    def __init__(self, layer: LayerShape, lanes: Lanes) -> None:
+        self.layer, self.lanes = layer, lanes
+        super().__init__(
+            {
+                "kernels": In(stream.Signature(index_bits(layer.kernels))),
+                "closes": In(1),
+                "visit": In(visit_port(layer, lanes)),
+                "mask": Out(lanes.units),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        kernels, visit, units = self.kernels, self.visit, self.lanes.units
+        layout = data.StructLayout({"first": len(visit.kernel), "mask": units})
+        m.submodules.queue = queue = Queue(layout, self.lanes.groups(self.layer))
+        if units == 1:
+            m.d.comb += [kernels.ready.eq(1), queue.push.valid.eq(kernels.valid)]
+            m.d.comb += drive(queue.push.payload, first=kernels.payload, mask=1)
+        else:
+            self._gather(m, queue)
+        is_due = visit.valid & queue.items.valid & (queue.items.payload.first == visit.kernel)
+        with m.If(is_due):
+            m.d.comb += [self.mask.eq(queue.items.payload.mask), queue.items.ready.eq(1)]
+        return m
+
+    def _gather(self, m: Module, queue: Queue) -> None:
+        """Walks the groups up to each kernel."""
+        kernels, units = self.kernels, self.lanes.units
+        filling: Any = Signal.like(queue.push.payload)
+        unit = (kernels.payload - filling.first)[: len(kernels.payload)]
+        m.d.comb += [kernels.ready.eq(unit < units), queue.push.payload.eq(filling)]
+        with m.If(kernels.valid & kernels.ready):
+            m.d.sync += filling.mask.eq(filling.mask | Cat(unit == each for each in range(units)))
+        with m.Elif(kernels.valid | self.closes):
+            m.d.comb += queue.push.valid.eq(filling.mask.any())
+            m.d.sync += drive(filling, first=filling.first + units, mask=0)
+        with m.If(self.closes):
+            m.d.sync += filling.first.eq(0)

@@ -1,0 +1,139 @@
+"""The kinds of port that join a network's blocks."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from amaranth import Module, Value
+from amaranth.lib import data, enum, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from trispike.hdl.lib.memory import memory
+from trispike.hdl.lib.ports import Unit, bundle, drive, flow, pass_on
+from trispike.model.plan.memory_map import layer_blocks
+from trispike.model.plan.registers import WORD_BITS, register_bits
+from trispike.model.plan.structure import SAMPLE_BITS, STEP_BITS, LayerShape, index_bits
+
+LIST_LATENCY = 2
+
+
+class Item(enum.Enum, shape=3):  # type: ignore[call-arg]
+    """What passes from layer to layer. A sample is START, steps with ASKs among them, and END."""
+
+    START = 0
+    STEP = 1
+    """Opens the step of this number. Steps that are skipped hold no spike."""
+    SPIKE = 2
+    """Of the output with this index. Within a step they ascend."""
+    FORCE = 3
+    CLOSE = 4
+    ASK = 5
+    """Its value, as that of END, is 1 if any input has spiked since the last reset."""
+    END = 6
+
+
+def count_bits(most_count: int) -> int:
+    """A count that is always 1 is left out."""
+    return most_count.bit_length() if most_count > 1 else 0
+
+
+def count_of(field: Value) -> Value:
+    return field if len(field) else Value.cast(1)
+
+
+def spike_stream(most_count: int = 1) -> stream.Signature:
+    fields = {"kind": Item, "value": STEP_BITS, "count": count_bits(most_count)}
+    return stream.Signature(data.StructLayout(fields))
+
+
+class Task(enum.Enum, shape=3):  # type: ignore[call-arg]
+    """What a connection tells its layer to do."""
+
+    START = 0
+    UPDATE = 1
+    """The step of this number. Its operations follow."""
+    PASS = 2
+    """A step in which nothing can happen."""
+    REST = 3
+    """A reset within a sample, between two patches."""
+    COMPETE = 4
+    """An update of every position of patches, from rest and without STDP."""
+    ASK = 5
+    END = 6
+
+
+TASKS = stream.Signature(data.StructLayout({"kind": Task, "value": STEP_BITS, "is_forced": 1}))
+
+
+def operation_stream(layer: LayerShape) -> stream.Signature:
+    """An update's work: for each position and each row of lanes, the sources that spike."""
+    fields = {
+        "source": index_bits(layer.connection.sources),
+        "adds": 1,  # its weights join the sums
+        "is_distinct": 1,  # only once for a source that spikes several times
+        "ends_row": 1,  # then the sums go to the neurons
+        "ends_position": 1,  # these two count only with `ends_row`
+        "ends_step": 1,
+        "skips": 1,  # the row can be left out
+    }
+    return stream.Signature(data.StructLayout(fields))
+
+
+def sample_port(classes: int) -> wiring.Signature:
+    """What holds for a whole sample."""
+    return bundle(
+        seed=WORD_BITS,
+        number=SAMPLE_BITS,
+        label=index_bits(classes),
+        continues=1,
+        wants_scores=1,
+    )
+
+
+def settings(layer: LayerShape, names: Iterable[str] | None = None) -> wiring.Signature:
+    """The registers of a layer, or those among `names` that it has."""
+    bits = register_bits(layer)
+    return bundle(**{name: bits[name] for name in names or bits if name in bits})
+
+
+def connect_registers(m: Module, source: Any, *units: Unit) -> None:
+    for unit in units:
+        m.d.comb += pass_on(source, unit.registers, *unit.registers.signature.members)
+
+
+def access_port(layer: LayerShape) -> wiring.Signature:
+    """The host at one item of a layer's memories. It has a strobe for each, by its name."""
+    blocks = layer_blocks(layer)
+    return bundle(
+        **dict.fromkeys(blocks, 1),
+        write=1,
+        row=max(index_bits(block.rows) for block in blocks.values()),
+        column=max(block.column_bits for block in blocks.values()),
+        data=max(block.bits for block in blocks.values()),
+    )
+
+
+def loaded_table(m: Module, layer: LayerShape, name: str, access: Any) -> Any:
+    """The read port of a table that the host writes."""
+    block = layer_blocks(layer)[name]
+    store, fetch = memory(m, name, block.bits, block.columns)
+    is_written = getattr(access, name) & access.write
+    m.d.comb += drive(store, en=is_written, addr=access.column, data=access.data)
+    return fetch
+
+
+def listing(position_bits: int, **fields: Any) -> wiring.Signature:
+    """A list, as its owner sees it: the fields follow `position` by `LIST_LATENCY` cycles."""
+    members = {name: Out(shape) for name, shape in fields.items()}
+    return wiring.Signature({"position": In(position_bits), "size": Out(position_bits), **members})
+
+
+# A change to what a layer has learnt, or a spike. Unconnected, a probe costs nothing.
+SIGHTING = data.StructLayout(
+    {"signal": 3, "layer": 4, "step": STEP_BITS, "row": 16, "column": 16, "value": 48}
+)
+CHANGE = flow(row=16, column=16, value=48)
+
+
+def probe_port(channels: int) -> wiring.Signature:
+    """Several channels, since several things can happen in one cycle."""
+    return bundle(valid=channels, payload=channels * SIGHTING.size)

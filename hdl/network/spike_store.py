@@ -1,0 +1,120 @@
+"""Keeps the input spikes of a layer's last steps, each step as a list in a slot of its own."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from trispike.hdl.lib.memory import memory
+from trispike.hdl.lib.ports import Unit, drive
+from trispike.hdl.network.ports import count_bits
+from trispike.model.plan.structure import Connection, index_bits
+
+
+def slot_count(connection: Connection) -> int:
+    """One is being filled, beside the present step's and those that the delays reach."""
+    return connection.longest_delay + 2
+
+
+def is_indexed(connection: Connection) -> bool:
+    """Whether a row needs anything but the whole of the present step's list."""
+    return not connection.is_dense or connection.longest_delay > 0
+
+
+def entry_layout(count: int, most_count: int) -> data.StructLayout:
+    return data.StructLayout({"index": index_bits(count), "count": count_bits(most_count)})
+
+
+def index_port(connection: Connection) -> wiring.Signature:
+    """As its reader sees it. `before` is how many spikes lie before the pixel, a cycle later."""
+    pixels = connection.grid.height * connection.grid.width
+    return wiring.Signature(
+        {
+            "slot": Out(range(slot_count(connection))),
+            "pixel": Out(range(pixels + 1)),
+            "before": In(range(connection.most_active + 1)),
+        }
+    )
+
+
+class SpikeStore(Unit):
+    """A list ascends, so that the spikes of a run of pixels are neighbours in it.
+
+    offered, entry:  a spike for the slot that is being filled; it is taken once `has_room`
+    closing:         the list is complete; `is_whole` once its index is
+    turn:            begins the next slot
+    slot, size:      of the list that is being filled
+    reading:         an entry, a cycle after its slot and place, while `enable` is high
+    first, last:     the index, for the two ends of a run of pixels
+    """
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        entry = entry_layout(connection.grid.size, connection.most_count)
+        slots, places = range(slot_count(connection)), range(connection.most_active)
+        reading = {"enable": Out(1), "slot": Out(slots), "place": Out(places), "entry": In(entry)}
+        ports = {
+            "offered": In(1),
+            "entry": In(entry),
+            "has_room": Out(1, init=1),
+            "closing": In(1),
+            "is_whole": Out(1, init=1),
+            "turn": In(1),
+            "slot": Out(slots),
+            "size": Out(range(connection.most_active + 1)),
+            "reading": In(wiring.Signature(reading)),
+        }
+        if is_indexed(connection):
+            ports |= {"first": In(index_port(connection)), "last": In(index_port(connection))}
+        super().__init__(ports)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        reading, slots = self.reading, slot_count(self.connection)
+        place_bits = len(reading.place)
+        store, fetch = memory(m, "lists", self.entry.shape(), slots << place_bits)
+        is_stored = self.offered & self.has_room
+        m.d.comb += [
+            *drive(store, en=is_stored, addr=Cat(self.size[:place_bits], self.slot)),
+            store.data.eq(self.entry),
+            *drive(fetch, en=reading.enable, addr=Cat(reading.place, reading.slot)),
+            reading.entry.eq(fetch.data),
+        ]
+        with m.If(self.turn):
+            m.d.sync += [
+                self.size.eq(0),
+                self.slot.eq(Mux(self.slot == slots - 1, 0, self.slot + 1)),
+            ]
+        with m.Elif(is_stored):
+            m.d.sync += self.size.eq(self.size + 1)
+        if is_indexed(self.connection):
+            self._index(m)
+        return m
+
+    def _index(self, m: Module) -> None:
+        """Walks the pixels up to each spike, and notes for each how many came before it."""
+        grid, slots = self.connection.grid, slot_count(self.connection)
+        pixels = grid.height * grid.width
+        pixel, its_first_input = (
+            Signal(range(pixels + 2)),
+            Signal(range(grid.size + grid.channels + 1)),
+        )
+        m.d.comb += [
+            self.has_room.eq(self.entry.index < its_first_input),
+            self.is_whole.eq(pixel == pixels + 1),
+        ]
+        notes = self.offered & ~self.has_room | self.closing & ~self.is_whole
+        with m.If(self.turn):
+            m.d.sync += [pixel.eq(0), its_first_input.eq(0)]
+        with m.Elif(notes):
+            m.d.sync += [pixel.eq(pixel + 1), its_first_input.eq(its_first_input + grid.channels)]
+        for name in ("first", "last"):
+            port = getattr(self, name)
+            pixel_bits = len(port.pixel)
+            store, fetch = memory(m, f"index_{name}", len(self.size), slots << pixel_bits)
+            m.d.comb += [
+                *drive(store, en=notes, addr=Cat(pixel[:pixel_bits], self.slot), data=self.size),
+                fetch.addr.eq(Cat(port.pixel, port.slot)),
+                port.before.eq(fetch.data),
+            ]

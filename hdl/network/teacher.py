@@ -1,0 +1,97 @@
+"""Moves the read-out's weights to one class, by how often each of its inputs has spiked."""
+
+from typing import Any
+
+from amaranth import Module, Mux, Signal, unsigned
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from trispike.hdl.lib.arithmetic import saturated
+from trispike.hdl.lib.pipeline import Pipeline, Staged, flag
+from trispike.hdl.lib.ports import Unit, drive, flow
+from trispike.hdl.network.fired import fired_port
+from trispike.hdl.network.lanes import peek_latency, synapse_port
+from trispike.hdl.network.ports import CHANGE, LIST_LATENCY, access_port, loaded_table, settings
+from trispike.hdl.network.random import random_word
+from trispike.hdl.network.synapse import SYNAPSE_REGISTERS, updated
+from trispike.hdl.target import Lanes
+from trispike.model.network.random import Purpose
+from trispike.model.plan.registers import WORD_BITS
+from trispike.model.plan.structure import SAMPLE_BITS, TALLY_BITS, LayerShape, index_bits
+
+
+def lesson_port(layer: LayerShape) -> wiring.Signature:
+    """A pulse. The class, and whether its weights rise or fall, hold while the teacher is busy."""
+    return flow(target=index_bits(layer.kernels), rises=1)
+
+
+class Teacher(Unit):
+    """tallies:  the inputs that have spiked, and how often
+    change:   each new state of a synapse
+    """
+
+    def __init__(self, layer: LayerShape, lanes: Lanes) -> None:
+        self.layer, self.lanes = layer, lanes
+        super().__init__(
+            {
+                "registers": In(settings(layer, ("rate", *SYNAPSE_REGISTERS))),
+                "access": In(access_port(layer)),
+                "seed": In(WORD_BITS),
+                "number": In(SAMPLE_BITS),
+                "lesson": In(lesson_port(layer)),
+                "tallies": In(fired_port(layer.connection.patch, TALLY_BITS)),
+                "synapses": Out(synapse_port(layer, lanes)),
+                "change": Out(CHANGE),
+                "busy": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.pipe = pipe = Pipeline()
+        layer, lesson, tallies, synapses = self.layer, self.lesson, self.tallies, self.synapses
+        is_issuing, next_position = Signal(), tallies.position + 1
+        with m.If(is_issuing & (next_position != tallies.size)):
+            m.d.sync += tallies.position.eq(next_position)
+        with m.Else():
+            m.d.sync += [tallies.position.eq(0), is_issuing.eq(lesson.valid & tallies.size.any())]
+
+        job, source = flag(is_issuing), Staged(tallies.index, LIST_LATENCY)
+        random = random_word(
+            pipe, self.seed, Purpose.READOUT.value, self.number, 0, source, lesson.target
+        )
+        # No sooner than it is needed, since a state and its place are wider than their source.
+        peek_at = max(source.stage, random.stage - peek_latency(layer, self.lanes))
+        m.d.comb += drive(
+            synapses.peek,
+            valid=pipe.at(job, peek_at),
+            source=pipe.at(source, peek_at),
+            kernel=lesson.target,
+        )
+        peeked_at = peek_at + peek_latency(layer, self.lanes)
+        state, place = Staged(synapses.state, peeked_at), Staged(synapses.place, peeked_at)
+
+        # Any request of more than the whole range does what that does.
+        size_shape = unsigned(layer.synapse.amplitude_bits)
+        product = pipe.multiply("size", Staged(tallies.tally, LIST_LATENCY), self.registers.rate)
+        size = pipe.step("size", lambda s: saturated(s, size_shape), product)
+        size = pipe.delayed(size, max(size.stage, random.stage - 1))
+        request = pipe.step("request", lambda s: Mux(lesson.rises, s, -s), size)
+        deltas = loaded_table(m, layer, "deltas", self.access) if layer.synapse.channels else None
+        new = updated(pipe, layer.synapse, self.registers, deltas, state, request, random)
+        poke = synapses.poke
+        m.d.comb += drive(
+            poke, valid=pipe.at(job, new.stage), place=pipe.at(place, new.stage), state=new.value
+        )
+        m.d.comb += self.busy.eq(pipe.busy(job, new.stage))
+
+        m.submodules.probe = probe = Pipeline()
+        is_changed = poke.valid & (new.value != probe.at(state, new.stage))
+        m.d.comb += drive(
+            self.change,
+            valid=is_changed,
+            row=probe.at(source, new.stage),
+            column=lesson.target,
+            value=new.value,
+        )
+        return m

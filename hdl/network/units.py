@@ -1,0 +1,287 @@
+"""A layer's neuron units: their state and tables, around the equations and the competition."""
+
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from trispike.hdl.lib.arithmetic import divided, fitted, times
+from trispike.hdl.lib.memory import memory
+from trispike.hdl.lib.pipeline import Pipeline, Staged, at_most, flag, stage_of
+from trispike.hdl.lib.ports import Unit, drive, flow
+from trispike.hdl.network import neurons
+from trispike.hdl.network.competition import outcome_layout, strongest
+from trispike.hdl.network.lanes import DRIVE_LATENCY, drive_shape
+from trispike.hdl.network.ports import access_port, loaded_table, settings
+from trispike.hdl.network.sweeper import visit_port
+from trispike.hdl.target import Lanes
+from trispike.model.plan.memory_map import neuron_blocks
+from trispike.model.plan.structure import DECAY_BITS, LayerShape, index_bits
+
+THRESHOLD_REGISTERS = ("learning_threshold", "inference_threshold", "adapt_in_inference")
+MOST_STAGES = 32  # of the pipeline, besides one for each unit
+
+
+def volley_layout(layer: LayerShape, lanes: Lanes) -> data.StructLayout:
+    """The spikes of neighbouring neurons, from `first` on."""
+    neuron = layer.neuron
+    together = 1 if neuron.winner_takes_all and not neuron.can_be_forced else lanes.units
+    counts = data.ArrayLayout(neuron.most_spikes.bit_length(), together)
+    return data.StructLayout({"first": range(layer.neurons), "counts": counts})
+
+
+def adaptation_port(layer: LayerShape) -> wiring.Signature:
+    return flow(kernel=index_bits(layer.kernels), value=layer.neuron.threshold_bits)
+
+
+class NeuronUnits(Unit):
+    """Updates `lanes.units` neurons a cycle. An update may begin only when the last is not `busy`.
+
+    visit, drives:  from the sweeper and the lanes
+    forced:         the neurons of this visit that must fire; `is_forced` if any in the update must
+    is_fresh:       this is the first update since a reset
+    elapsed:        steps since the last update
+    adaptation:     a kernel's new one, from the learner
+    volley:         spikes, in ascending order
+    potentials:     unit 0's, for a read-out's scores
+    total:          the sum of all the potentials since `begin`, for the probe
+    """
+
+    def __init__(self, layer: LayerShape, lanes: Lanes) -> None:
+        self.layer, self.lanes = layer, lanes
+        potential = neurons.potential_shape(layer)
+        super().__init__(
+            {
+                "registers": In(settings(layer, THRESHOLD_REGISTERS + neurons.NEURON_REGISTERS)),
+                "access": In(access_port(layer)),
+                "visit": In(visit_port(layer, lanes)),
+                "drives": In(data.ArrayLayout(drive_shape(layer), lanes.units)),
+                "forced": In(lanes.units),
+                "is_forced": In(1),
+                "is_fresh": In(1),
+                "is_learning": In(1),
+                "elapsed": In(range(layer.longest_gap + 1)),
+                "adaptation": In(adaptation_port(layer)),
+                "volley": Out(flow(payload=volley_layout(layer, lanes))),
+                "potentials": Out(flow(kernel=range(layer.kernels), value=potential)),
+                "saturates": Out(1),
+                "busy": Out(1),
+                "begin": In(1),
+                "total": Out(48),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.pipe = pipe = Pipeline()
+        self._m, self._pipe = m, pipe
+        layer, neuron = self.layer, self.layer.neuron
+        self._visit = {
+            name: Staged(getattr(self.visit, name)) for name in self.visit.signature.members
+        }
+        self._visit["valid"] = flag(self.visit.valid)
+        self._common, self._tables = self._common_values(), self._own_tables()
+        self._last_stage = 0
+        if neuron.winner_takes_all:
+            store_outcome, fetch = memory(
+                m, "outcomes", outcome_layout(layer), layer.live_positions
+            )
+            stored = pipe.read(fetch, self._visit["position"])
+            self._outcome = pipe.step("outcome", lambda o: Mux(self.is_fresh, 0, o), stored)
+
+        updates = [self._update(unit) for unit in range(self.lanes.units)]
+        potentials, results, beyond = (list(each) for each in zip(*updates, strict=True))
+        if neuron.winner_takes_all:
+            self._choose_winner(results, store_outcome)
+        elif neuron.fires:
+            self._report(pipe.wire(Cat, *results))
+        else:
+            stage = potentials[0].stage
+            valid, kernel = (pipe.at(self._visit[name], stage) for name in ("valid", "kernel"))
+            m.d.comb += drive(
+                self.potentials, valid=valid, kernel=kernel, value=potentials[0].value
+            )
+        m.d.sync += self.saturates.eq(Cat(each.value for each in beyond).any())
+        last_stage = max(self._last_stage, stage_of(*beyond, *potentials))
+        assert last_stage < MOST_STAGES + self.lanes.units
+        m.d.comb += self.busy.eq(pipe.busy(self._visit["valid"], last_stage))
+        self._sum_for_the_probe(potentials)
+        return m
+
+    def _common_values(self) -> neurons.Common:
+        m, layer, registers = self._m, self.layer, self.registers
+        threshold, leak = Signal(layer.neuron.threshold_bits), Signal(DECAY_BITS + 1)
+        if layer.neuron.has_adaptation:
+            chosen = Mux(
+                self.is_learning, registers.learning_threshold, registers.inference_threshold
+            )
+            self._adapts = Signal(name="adapts")
+            m.d.sync += [
+                threshold.eq(chosen),
+                self._adapts.eq(self.is_learning | registers.adapt_in_inference),
+            ]
+        elif layer.neuron.fires:
+            m.d.comb += threshold.eq(registers.inference_threshold)
+        if layer.neuron.leak_steps:  # it settles before the first visit needs it
+            fetch = loaded_table(m, layer, "leak", self.access)
+            m.d.sync += [
+                fetch.addr.eq(at_most(self.elapsed, layer.neuron.leak_steps - 1)),
+                leak.eq(fetch.data),
+            ]
+        return neurons.Common(registers, self.elapsed, leak, threshold)
+
+    def _own_tables(self) -> list[dict[str, Any]]:
+        """For each unit, the read ports of its part of the tables that have an item a neuron."""
+        m, layer, lanes, access = self._m, self.layer, self.lanes, self.access
+        blocks, groups = neuron_blocks(layer), lanes.groups(layer)
+        strobes = {name: flag(getattr(access, name) & access.write) for name in blocks}
+        widths = {name: block.bits for name, block in blocks.items()}
+        depths = {name: block.rows * groups for name, block in blocks.items()}
+        kernel, position, value = (
+            access.column[: index_bits(layer.kernels)],
+            access.row,
+            access.data,
+        )
+        if layer.neuron.has_adaptation:
+            copy = self.adaptation
+            strobes["adaptation"], widths["adaptation"] = flag(copy.valid), len(copy.value)
+            depths["adaptation"] = groups
+            if blocks:
+                kernel, value = (
+                    Mux(copy.valid, copy.kernel, kernel),
+                    Mux(copy.valid, copy.value, value),
+                )
+                position = Mux(copy.valid, 0, position)
+            else:
+                kernel, value = copy.kernel, copy.value
+        if not strobes:
+            return [{}] * lanes.units
+
+        m.submodules.loading = pipe = Pipeline()
+        address, chosen = divided(pipe, Staged(kernel), lanes.units, layer.kernels)
+        if layer.neuron.differs_by_position:
+            address = pipe.step(
+                "address", lambda g, p: times(p, groups) + g, address, Staged(position)
+            )
+        given, tables = Staged(value), []
+        for unit in range(lanes.units):
+            stage, ports = address.stage + unit, {}
+            for name, strobe in strobes.items():
+                store, ports[name] = memory(m, f"{name}{unit}", widths[name], depths[name])
+                is_ours = pipe.at(strobe, stage) & (pipe.at(chosen, stage) == unit)
+                m.d.comb += drive(
+                    store, en=is_ours, addr=pipe.at(address, stage), data=pipe.at(given, stage)
+                )
+            tables.append(ports)
+        return tables
+
+    def _update(self, unit: int) -> tuple[Staged, Staged, Staged]:
+        """One unit's potential, its height or else its count of spikes, and whether it saturates."""
+        pipe, layer, visit, neuron = self._pipe, self.layer, self._visit, self.layer.neuron
+        layout, stage = neurons.state_layout(layer), unit + 1
+        address, group = (pipe.delayed(visit[name], stage) for name in ("address", "group"))
+        own = {}
+        for name, fetch in self._tables[unit].items():
+            if name == "adaptation":
+                stored = pipe.read(fetch, pipe.delayed(visit["group"], stage + 1))
+                own[name] = pipe.step(name, lambda a: Mux(self._adapts, a, 0), stored)
+            else:
+                own[name] = pipe.look_up(
+                    name, fetch, address if neuron.differs_by_position else group
+                )
+        before = {}
+        if layout.size:
+            depth = layer.live_positions * self.lanes.groups(layer)
+            store, fetch = memory(self._m, f"neurons{unit}", layout, depth)
+            before = self._recalled(unit, layout, pipe.read(fetch, address))
+        drive_now = Staged(self.drives[unit], DRIVE_LATENCY + unit)
+        state, is_saturated = neurons.integrate(pipe, layer, self._common, before, own, drive_now)
+
+        # The last group may reach past the last kernel.
+        is_spare = (self.lanes.groups(layer) - 1) * self.lanes.units + unit >= layer.kernels
+        is_real = visit["valid"]
+        if is_spare:
+            is_real = pipe.wire(
+                lambda v, last: v & ~last, pipe.delayed(is_real, unit), visit["ends_position"]
+            )
+
+        def if_real(value: Staged) -> Staged:
+            return pipe.wire(lambda real, v: Mux(real, v, 0), is_real, value)
+
+        potential = result = state["potential"]
+        is_forced = Staged(self.forced[unit] if neuron.can_be_forced else Const(0))
+        if neuron.winner_takes_all:
+            result, state["has_fired"] = neurons.height(pipe, state, own), is_forced
+        elif neuron.fires:
+            result, state["potential"] = neurons.fire_alone(
+                pipe, layer, self._common, state, own, is_forced
+            )
+            state["has_fired"] = pipe.wire(Value.any, result)
+        if layout.size:
+            fields = [
+                pipe.wire(lambda v, f=field: fitted(v, Shape.cast(f.shape)), state[name])
+                for name, field in layout
+            ]
+            kept = pipe.wire(Cat, *fields)
+            self._last_stage = max(self._last_stage, kept.stage)
+            self._m.d.comb += drive(
+                store,
+                en=pipe.at(visit["valid"], kept.stage),
+                addr=pipe.at(visit["address"], kept.stage),
+                data=kept.value,
+            )
+        return if_real(potential), if_real(result) if is_spare else result, if_real(is_saturated)
+
+    def _recalled(self, unit: int, layout: data.StructLayout, stored: Staged) -> dict[str, Staged]:
+        """A neuron's state, after any reset since it was stored."""
+        pipe, before = self._pipe, {}
+        is_cleared: dict[str, Any] = {name: self.is_fresh for name, _ in layout}
+        if self.layer.neuron.winner_takes_all:
+            outcome: Any = data.View(
+                outcome_layout(self.layer), pipe.at(self._outcome, stored.stage)
+            )
+            is_cleared["potential"] |= outcome.any_fired
+        for name, _ in layout:
+            field = Staged(data.View(layout, stored.value)[name], stored.stage)
+            before[name] = pipe.step(
+                name, lambda v, name=name: fitted(Mux(is_cleared[name], 0, v), v.shape()), field
+            )
+        if self.layer.neuron.winner_takes_all and "has_fired" in before:
+            kernel = pipe.at(self._visit["kernel"], stored.stage) + unit
+            has_won = Staged(outcome.has_winner & (outcome.winner == kernel), stored.stage)
+            before["has_fired"] = pipe.wire(lambda a, b: a | b, before["has_fired"], has_won)
+        return before
+
+    def _choose_winner(self, heights: list[Staged], store: Any) -> None:
+        m, pipe, visit = self._m, self._pipe, self._visit
+        is_above, kernel = strongest(m, pipe, heights, visit, self._common.threshold)
+        stage, has_winner = is_above.stage, is_above.value & ~self.is_forced
+        ends = pipe.at(visit["valid"], stage) & pipe.at(visit["ends_position"], stage)
+        m.d.comb += drive(store, en=ends, addr=pipe.at(visit["position"], stage))
+        m.d.comb += drive(
+            store.data,
+            any_fired=has_winner | self.is_forced,
+            has_winner=has_winner,
+            winner=kernel.value,
+        )
+        self._last_stage = max(self._last_stage, stage)
+        m.d.comb += self.volley.valid.eq(ends & has_winner)
+        first = pipe.at(visit["first_neuron"], stage) + kernel.value
+        m.d.comb += [self.volley.payload.first.eq(first), self.volley.payload.counts[0].eq(1)]
+        if self.layer.neuron.can_be_forced:  # then no other fires, so these need not wait
+            with m.If(self.is_forced):
+                self._report(Staged(self.forced))
+
+    def _report(self, counts: Staged) -> None:
+        pipe, visit, stage = self._pipe, self._visit, counts.stage
+        first = pipe.wire(lambda a, b: a + b, visit["first_neuron"], visit["kernel"])
+        first = pipe.wire(lambda n: fitted(n, self.volley.payload.first.shape()), first)
+        self._last_stage = max(self._last_stage, stage)
+        self._m.d.comb += self.volley.valid.eq(pipe.at(visit["valid"], stage) & counts.value.any())
+        self._m.d.comb += self.volley.payload.eq(Cat(pipe.at(first, stage), counts.value))
+
+    def _sum_for_the_probe(self, potentials: list[Staged]) -> None:
+        self._m.submodules.probe = m = Module()
+        added = sum((each.value for each in potentials), Const(0))
+        m.d.sync += self.total.eq(Mux(self.begin, 0, self.total + added))

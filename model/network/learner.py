@@ -1,0 +1,95 @@
+"""STDP in a hidden layer: which synapses the rule is applied to, and when.
+
+A dense layer has one position. A convolution learns at one of its positions, which the sample's
+number chooses, exactly as a dense layer would learn from the patch under it.
+"""
+
+import numpy as np
+
+from trispike.model.network import rule
+from trispike.model.network.jit import compiled
+from trispike.model.network.random import LAYER_SHIFT, Purpose, random_word
+from trispike.model.network.runtime import Layer
+from trispike.model.network.synapse import updated, weight_of
+from trispike.model.plan.structure import ADAPTATION_BITS, DECAY_BITS, REQUEST_FRACTION_BITS
+
+
+@compiled
+def forget(layer: Layer) -> None:
+    """Clears the histories, and chooses the position that learns from here on."""
+    status, positions = layer.status[0], len(layer.drive) // layer.shape.kernels
+    for history in layer.pre:
+        history["last"] = history["fast"] = history["slow"] = 0
+    for history in layer.post:
+        history["last"] = history["fast"] = history["slow"] = 0
+    span = 1
+    while span < positions:
+        span *= 2
+    position = status["sample"] % span
+    status["position"] = position if position < positions else position - positions
+    status["fired_count"] = status["is_stale"] = 0
+
+
+@compiled
+def decay_adaptation(layer: Layer) -> None:
+    adaptation, share = layer.adaptation, layer.registers.adaptation_decay
+    for kernel in range(len(adaptation)):
+        adaptation[kernel] -= (adaptation[kernel] >> DECAY_BITS) * share
+
+
+@compiled
+def depress(layer: Layer, step: int) -> None:
+    """From each source that spikes to each neuron that fired earlier; then the sources' traces."""
+    shape, registers, tables = layer.shape.rule, layer.registers, layer.tables
+    status = layer.status[0]
+    clock, sources = status["clock"], layer.sources[: status["source_count"]]
+    for kernel in layer.fired[: status["fired_count"]]:
+        for k in range(len(sources)):
+            layer.randoms[k] = _random(layer, Purpose.DEPRESS.value, step, sources[k], kernel)
+        for k, source in enumerate(sources):
+            pre, post = layer.pre[source], layer.post[kernel]
+            request = rule.on_pre(shape, registers, tables, clock, pre, post)
+            apply(layer, source, kernel, request, layer.randoms[k])
+    for source in sources:
+        pre = layer.pre[source]
+        rule.record_spike(shape, registers, tables.pre_fast, tables.pre_slow, clock, pre)
+
+
+@compiled
+def potentiate(layer: Layer, step: int, kernel: int) -> None:
+    """From every source to a neuron that fires; then its traces and its adaptation."""
+    shape, registers, tables, status = layer.shape, layer.registers, layer.tables, layer.status[0]
+    clock, post, sources = status["clock"], layer.post[kernel], len(layer.weights)
+    squares = 0
+    for source in range(sources):
+        weight = weight_of(shape.synapse, layer.weights[source, kernel])
+        squares += weight * weight
+    shrink = rule.shrink(registers, squares, shape.squares_bits)
+
+    for source in range(sources):
+        layer.randoms[source] = _random(layer, Purpose.POTENTIATE.value, step, source, kernel)
+    for source in range(sources):
+        request = rule.on_post(shape.rule, registers, tables, clock, layer.pre[source], post)
+        weight = weight_of(shape.synapse, layer.weights[source, kernel])
+        request -= shrink * weight >> DECAY_BITS - REQUEST_FRACTION_BITS
+        apply(layer, source, kernel, request, layer.randoms[source])
+
+    if not post["fast"]:
+        layer.fired[status["fired_count"]] = kernel
+        status["fired_count"] += 1
+    rule.record_spike(shape.rule, registers, tables.post_fast, tables.post_slow, clock, post)
+    raised = int(np.int64(layer.adaptation[kernel])) + registers.adaptation_rise
+    layer.adaptation[kernel] = min(raised, (1 << ADAPTATION_BITS) - 1)
+
+
+@compiled
+def apply(layer: Layer, source: int, kernel: int, request: int, random: int) -> None:
+    shape, deltas = layer.shape.synapse, layer.tables.deltas
+    state, random = int(np.int64(layer.weights[source, kernel])), int(np.int64(random))
+    layer.weights[source, kernel] = updated(shape, layer.registers, deltas, state, request, random)
+
+
+@compiled
+def _random(layer: Layer, purpose: int, step: int, source: int, kernel: int) -> int:
+    status, purpose = layer.status[0], layer.shape.number << LAYER_SHIFT | purpose
+    return random_word(status["seed"], purpose, status["sample"], step, source, kernel)

@@ -1,0 +1,102 @@
+"""All that a network learns, and what it is before any learning."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trispike.model.design.keys import Design
+from trispike.model.design.layers import hidden_layers
+from trispike.model.network.random import LAYER_SHIFT, Purpose, random_words
+from trispike.model.network.synapse import states_of
+from trispike.model.plan.memory_map import LEARNT, memory_map
+from trispike.model.plan.registers import Plan
+from trispike.model.plan.structure import LayerShape, Structure
+
+NO_ADAPTATION = np.empty(0, np.uint32)
+INITIAL_FRACTION_BITS = 8
+
+
+class LayerState(NamedTuple):
+    weights: NDArray[np.uint16]
+    """[source, kernel]: the synapses' states, which `weights_of` turns into weights."""
+    adaptation: NDArray[np.uint32] = NO_ADAPTATION
+    """Of each kernel, in a hidden layer that has a rule."""
+
+
+class State(NamedTuple):
+    weights: NDArray[np.uint16]
+    """Of the first hidden layer, as is `adaptation`. Without one they are empty."""
+    adaptation: NDArray[np.uint32]
+    readout: NDArray[np.uint16]
+    deeper: tuple[LayerState, ...] = ()
+    """The hidden layers after the first."""
+
+    @classmethod
+    def of(cls, layers: Sequence[LayerState]) -> "State":
+        """From every layer's, the read-out's last."""
+        *hidden, (readout, _) = layers
+        first = hidden[0] if hidden else LayerState(np.empty((len(readout), 0), np.uint16))
+        return cls(*first, readout, tuple(hidden[1:]))
+
+    @property
+    def layers(self) -> list[LayerState]:
+        """Every layer's, the read-out's last."""
+        first = [LayerState(self.weights, self.adaptation)] if self.weights.size else []
+        return [*first, *self.deeper, LayerState(self.readout)]
+
+    def copy(self) -> "State":
+        return State.of(
+            [
+                LayerState(np.array(weights, np.uint16, order="C"), np.array(adaptation, np.uint32))
+                for weights, adaptation in self.layers
+            ]
+        )
+
+
+def initial_state(design: Design, structure: Structure) -> State:
+    layers = [
+        LayerState(_initial_weights(layer, shape), initial_adaptation(shape))
+        for layer, shape in zip(hidden_layers(design), structure.hidden, strict=True)
+    ]
+    synapse = structure.readout.synapse
+    zero = np.full((structure.features, structure.classes), 1 << synapse.weight_bits - 1)
+    return State.of([*layers, LayerState(states_of(synapse, zero))])
+
+
+def initial_adaptation(shape: LayerShape) -> NDArray[np.uint32]:
+    return np.zeros(shape.kernels if shape.neuron.has_adaptation else 0, np.uint32)
+
+
+def _initial_weights(layer: Design, shape: LayerShape) -> NDArray[np.uint16]:
+    sources, kernels = np.arange(shape.connection.sources), np.arange(shape.kernels)
+    purpose = shape.number << LAYER_SHIFT | Purpose.INITIAL_WEIGHT
+    words = random_words(layer.training.seed, purpose, 0, sources, kernels)
+    top = (1 << shape.synapse.weight_bits) - 1
+    low, high = (
+        round(share * top * 2**INITIAL_FRACTION_BITS)
+        for share in (layer.synapse.initial_low, layer.synapse.initial_high)
+    )
+    uniform, dither = words >> 16, words & (1 << INITIAL_FRACTION_BITS) - 1
+    fine_levels = low + (uniform * (high - low) >> 16)
+    return states_of(shape.synapse, (fine_levels + dither) >> INITIAL_FRACTION_BITS)
+
+
+def loaded_items(plan: Plan, state: State) -> dict[str, NDArray[np.uint32]]:
+    """All that a host writes to a core, by its name in the memory map, each as [row, column]."""
+    learnt, items = state.layers, {}
+    for memory in memory_map(plan.structure).values():
+        if memory.layer is None:
+            values = [
+                getattr(plan.shared if layer is None else plan.layers[layer].registers, field)
+                for _, layer, field, *_ in memory.registers
+            ]
+        elif memory.field in LEARNT:
+            values = getattr(learnt[memory.layer], memory.field)
+        else:
+            values = getattr(plan.layers[memory.layer].tables, memory.field)
+        rows, columns, bits, _ = memory.block
+        unsigned = np.asarray(values, np.int64) & (1 << bits) - 1
+        items[memory.name] = unsigned.astype(np.uint32).reshape(rows, columns)
+    return items

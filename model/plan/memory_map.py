@@ -1,0 +1,220 @@
+"""Where the host finds each register and memory. The RTL, the driver and the headers follow it."""
+
+import zlib
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from trispike.model.plan.registers import (
+    WORD_BITS,
+    Registers,
+    Shared,
+    register_bits,
+    shared_bits,
+    specs_of,
+)
+from trispike.model.plan.structure import (
+    ADAPTATION_BITS,
+    DECAY_BITS,
+    LayerShape,
+    Structure,
+    index_bits,
+)
+
+WINDOW_SHIFT = 28
+MAGIC = 0x54535003  # "TSP", then the version of this map and of the protocol
+LEARNT = ("weights", "adaptation")
+
+
+class Window(IntEnum):
+    """The top four bits of an address. Lower-cased, a name is that of the memory at its start.
+
+    Memories without a window of their own follow the registers, in theirs.
+    """
+
+    IDENTITY = 0
+    REGISTERS = 1
+    WEIGHTS = 2
+    ADAPTATION = 3
+    READOUT = 4
+    PRE_FAST = 5
+    PRE_SLOW = 6
+    POST_FAST = 7
+    POST_SLOW = 8
+    LEAK = 9
+    INTERVALS = 10
+    DELTAS = 11
+    READOUT_DELTAS = 12
+
+    @property
+    def base(self) -> int:
+        return self.value << WINDOW_SHIFT
+
+
+class Block(NamedTuple):
+    """A memory. Item [row, column] is at the offset `row << column_bits | column`."""
+
+    rows: int
+    columns: int
+    bits: int
+    meaning: str
+
+    @property
+    def column_bits(self) -> int:
+        return index_bits(self.columns)
+
+    @property
+    def offset_bits(self) -> int:
+        return self.column_bits + (self.rows - 1).bit_length()
+
+
+class Register(NamedTuple):
+    name: str
+    layer: int | None
+    """None for a shared one."""
+    field: str
+    bits: int
+    meaning: str
+
+
+class Memory(NamedTuple):
+    name: str
+    address: int
+    """Aligned to its size."""
+    block: Block
+    layer: int | None = None
+    field: str = ""
+    """Its name within the layer."""
+    registers: tuple[Register, ...] = ()
+    """If its items are registers."""
+
+    @property
+    def is_readable(self) -> bool:
+        return self.layer is None or self.field in LEARNT
+
+    def address_of(self, row: int, column: int) -> int:
+        return self.address | row << self.block.column_bits | column
+
+
+def layer_blocks(layer: LayerShape) -> dict[str, Block]:
+    """The memories that this layer has, by their field in its state or its tables."""
+    neuron, rule, synapse = layer.neuron, layer.rule, layer.synapse
+    blocks = {
+        "weights": Block(
+            layer.connection.sources, layer.kernels, synapse.state_bits, "Synapse [source, neuron]"
+        )
+    }
+    if neuron.has_adaptation:
+        blocks["adaptation"] = Block(1, layer.kernels, ADAPTATION_BITS, "Threshold adaptation")
+    if rule.interval_bits:
+        meaning = "Update [on post, first interval, second interval], two's complement"
+        blocks["intervals"] = Block(1, 2 << 2 * rule.interval_bits, rule.fraction_bits + 2, meaning)
+    elif rule.table_steps:
+        traces = {"pre_fast": "r1", "pre_slow": "r2", "post_fast": "o1", "post_slow": "o2"}
+        for field, trace in traces.items():
+            meaning = f"Decay of {trace} by elapsed steps"
+            blocks[field] = Block(1, rule.table_steps, rule.fraction_bits + 1, meaning)
+    if neuron.leak_steps:
+        meaning = "Membrane decay by elapsed steps"
+        blocks["leak"] = Block(1, neuron.leak_steps, DECAY_BITS + 1, meaning)
+    if synapse.channels:
+        meaning = "Device step [up, bursts, level]; 0 for no burst"
+        blocks["deltas"] = Block(1, synapse.delta_count, synapse.delta_bits, meaning)
+    return blocks | neuron_blocks(layer)
+
+
+def neuron_blocks(layer: LayerShape) -> dict[str, Block]:
+    """The tables that have an item for each neuron, as [position, kernel]."""
+    neuron = layer.neuron
+    rows = layer.connection.positions if neuron.differs_by_position else 1
+    every = {
+        "thresholds": (neuron.has_thresholds, neuron.threshold_bits, "Added to the threshold"),
+        "biases": (neuron.has_bias, neuron.threshold_bits, "Bias, two's complement"),
+        "potential_decays": (neuron.has_leak, DECAY_BITS + 1, "Share of the potential kept a step"),
+        "current_decays": (neuron.has_current, DECAY_BITS + 1, "Share of the current kept a step"),
+        "fatigue_decays": (neuron.has_fatigue, DECAY_BITS + 1, "Share of the fatigue kept a step"),
+    }
+    return {
+        field: Block(rows, layer.kernels, bits, meaning)
+        for field, (is_needed, bits, meaning) in every.items()
+        if is_needed
+    }
+
+
+def name_in_map(layer: LayerShape, field: str) -> str:
+    if not layer.neuron.fires:
+        return "readout" if field == "weights" else f"readout_{field}"
+    return f"layer{layer.number}_{field}" if layer.number else field
+
+
+@lru_cache(maxsize=32)
+def memory_map(structure: Structure) -> dict[str, Memory]:
+    """All that a host loads, by name."""
+    shared = [
+        Register(field, None, field, bits, specs_of(Shared)[field].meaning)
+        for field, bits in shared_bits(structure).items()
+    ]
+    banks = {"registers": shared}
+    for layer in structure.layers:
+        is_deeper = layer.number > 0 and layer.neuron.fires
+        bank = banks.setdefault(name_in_map(layer, "registers") if is_deeper else "registers", [])
+        for field, bits in register_bits(layer).items():
+            meaning = specs_of(Registers)[field].meaning
+            bank.append(Register(name_in_map(layer, field), layer.number, field, bits, meaning))
+    unplaced = [
+        Memory(name, 0, Block(1, len(bank), WORD_BITS, "Registers"), registers=tuple(bank))
+        for name, bank in banks.items()
+    ]
+    unplaced += [
+        Memory(name_in_map(layer, field), 0, block, layer.number, field)
+        for layer in structure.layers
+        for field, block in layer_blocks(layer).items()
+    ]
+    return {memory.name: memory for memory in _placed(unplaced)}
+
+
+def _placed(memories: list[Memory]) -> list[Memory]:
+    placed, free = [], Window.REGISTERS.base
+    for memory in memories:
+        size = 1 << memory.block.offset_bits
+        if memory.name != "registers" and memory.name.upper() in Window.__members__:
+            address = Window[memory.name.upper()].base
+        else:
+            address = -(-free // size) * size
+            free = address + size
+        placed.append(memory._replace(address=address))
+    return placed
+
+
+def identity(structure: Structure) -> dict[str, int]:
+    """What a bitstream says of itself, in address order. The last word covers all of it."""
+    first = structure.first
+    return {
+        "magic": MAGIC,
+        "network.inputs": structure.inputs,
+        "network.neurons": first.kernels if structure.hidden else 0,
+        "network.classes": structure.classes,
+        "hidden layers": len(structure.hidden),
+        "network.table_steps": first.rule.table_steps,
+        "neuron.leak_tau_s > 0": int(first.neuron.has_leak or first.neuron.leak_steps > 0),
+        "neuron.refractory_s > 0": int(first.neuron.refractory_bits > 0),
+        "neuron.inhibition is winner": int(first.neuron.winner_takes_all),
+        "rule.trace_bits": first.rule.fraction_bits,
+        "bits of device.interval_steps": first.rule.interval_bits,
+        "synapse.weight_bits": first.synapse.weight_bits if structure.hidden else 0,
+        "device channels of a synapse": first.synapse.channels,
+        "readout.weight_bits": structure.readout.synapse.weight_bits,
+        "checksum of the structure": zlib.crc32(repr(structure).encode()),
+    }
+
+
+# These follow the identity. They may differ between bitstreams that run the same network.
+BUILD_FACTS = ("lanes", "clock_hz", "is_sequential")
+# Then come the generated core's counters. They start at HELLO and wrap at 32 bits.
+COUNTERS = {
+    "input_events": "Input spikes",
+    "weight_reads": "Cycles in which every lane of the first layer read a weight",
+    "learning": "Cycles of STDP",
+    "updates": "Cycles in which STDP changed a synapse",
+    "host_stalls": "Cycles within a sample spent waiting for the host",
+}

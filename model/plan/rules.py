@@ -1,0 +1,92 @@
+"""A layer's learning rule in integers."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trispike.model.design.keys import Design
+from trispike.model.plan.decays import decay_table
+from trispike.model.plan.device_rule import device_rule
+from trispike.model.plan.structure import (
+    DECAY_BITS,
+    SLOPE_FRACTION_BITS,
+    RuleShape,
+    SynapseShape,
+    index_bits,
+)
+from trispike.support.errors import InputError
+
+AMPLITUDES = ("a2_plus", "a3_plus", "a2_minus", "a3_minus")
+TRACES = {
+    "pre_fast": "tau_plus_s",
+    "pre_slow": "tau_x_s",
+    "post_fast": "tau_minus_s",
+    "post_slow": "tau_y_s",
+}
+
+
+class Rule(NamedTuple):
+    shape: RuleShape
+    registers: dict[str, int]
+    tables: dict[str, NDArray[np.int64]]
+
+
+NO_RULE = Rule(RuleShape(), {}, {})
+
+
+def squares_bits(synapse: SynapseShape, sources: int) -> int:
+    return 2 * synapse.weight_bits + index_bits(sources)
+
+
+def stdp_rule(layer: Design, synapse: SynapseShape, sources: int) -> Rule:
+    keys, windows = layer.rule, device_rule(layer)
+    looks_up = windows is not None and layer.device.rule == "table"
+    interval_steps = layer.device.interval_steps if looks_up else 0
+    shape = RuleShape.of(layer.network.table_steps, keys.trace_bits, interval_steps)
+
+    registers = _normalisation(layer, synapse, sources)
+    registers["nearest"] = int(keys.interaction == "nearest" or windows is not None)
+    if layer.conv:
+        registers["patch_mask"] = layer.conv.learn_every - 1
+    for name in AMPLITUDES:
+        if keys.kind == "pair" and name.startswith("a3"):
+            continue
+        value = (windows.amplitudes[name] if windows else getattr(keys, name)) * keys.gain
+        if value >= 1:
+            key = "device.amplitude" if windows else f"rule.{name}"
+            raise InputError(f"{key} x (1 + rule.tuning_factor) must be below 1")
+        registers[name] = round(value * 2**synapse.amplitude_bits)
+    if windows:
+        return Rule(shape, registers, windows.tables)
+
+    tables = {}
+    for name, key in TRACES.items():
+        if keys.kind == "pair" and name.endswith("slow"):
+            tables[name] = np.zeros(shape.table_steps, np.int64)
+        else:
+            tables[name] = decay_table(layer, f"rule.{key}", getattr(keys, key), keys.trace_bits)
+    return Rule(shape, registers, tables)
+
+
+def readout_rule(design: Design, synapse: SynapseShape, fraction_bits: int) -> Rule:
+    keys = design.readout
+    registers = {
+        "sigmoid_sign": int(keys.error == "sigmoid-sign"),
+        # At least one level: with none, equal scores would never start to learn.
+        "margin": max(1, round(keys.margin * 2**keys.weight_bits)) << fraction_bits,
+        "rate": max(1, round(keys.rate * 2**synapse.amplitude_bits)),
+    }
+    return Rule(RuleShape(), registers, {})
+
+
+def _normalisation(layer: Design, synapse: SynapseShape, sources: int) -> dict[str, int]:
+    keys = layer.normalisation
+    squares = sources * (keys.target_rms * 2**synapse.weight_bits) ** 2
+    target = squares / 2 ** squares_bits(synapse, sources)
+    slope = keys.cap / (keys.band * target)
+    return {
+        "squares_target": round(target * 2**DECAY_BITS),
+        "shrink_slope": max(1, round(slope * 2**SLOPE_FRACTION_BITS)),
+        "shrink_cap": round(keys.cap * 2**DECAY_BITS) if keys.enabled else 0,
+    }
