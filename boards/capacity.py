@@ -76,7 +76,7 @@ def _resources(counted: Tally, family: Family) -> Resources:
 
 
 def ram_cost(ram: Ram, family: Family) -> tuple[int, float]:
-    """Block RAMs, or else LUTs. Synthesis takes whichever it reckons the cheaper, and so does this."""
+    """Block RAMs, or else LUTs. Like synthesis, this takes whichever it reckons the cheaper."""
     if ram.style == "huge":
         return 0, 0
     blocks = min(

@@ -52,9 +52,11 @@ def _lanes(layer: LayerShape, given: HardwareSection, most: int) -> Lanes:
     unit_counts = [min(given.units, count)] if given.units else range(1, MOST_UNITS + 1)
     choices = [Lanes(-(-count // units) * units, units) for units in unit_counts]
     if given.lanes and not given.units:
-        choices = [choice for choice in choices if choice.count == count]
+        choices = [choice for choice in choices if choice.accumulators == count]
     # A row's sums take a cycle for each lane of a unit, and each unit works a cycle after the last.
-    return min(choices, key=lambda each: (each.per_unit + each.units + each.count, -each.units))
+    return min(
+        choices, key=lambda each: (each.per_unit + each.units + each.accumulators, -each.units)
+    )
 
 
 def _readout_lanes(structure: Structure, most: int) -> Lanes:

@@ -2,6 +2,7 @@
 
 import bisect
 from collections.abc import Iterator
+from functools import partial
 
 from trispike.boards.board import Board
 from trispike.boards.capacity import (
@@ -32,9 +33,11 @@ def checked_target(design: Design, board: Board) -> Target:
     largest = max(layers, key=lambda each: each.connection.sources * each.kernels + each.neurons)
     whose = f", most of it for layers.{largest.number}" if design.layers else ""
     remedies = list(_remedies(design, board, smallest, largest.number))
+    shortage = _shortage(design, smallest, board)
+    way_out = ", or with ".join(remedies) or "smaller layers, and fewer network.inputs"
     raise InputError(
-        f"the design is too large for the {board.name}: it needs {_shortage(design, smallest, board)}"
-        f"{whose}. It would fit with {', or with '.join(remedies or ['smaller layers, and fewer network.inputs'])}"
+        f"the design is too large for the {board.name}: it needs {shortage}{whose}. "
+        f"It would fit with {way_out}"
     )
 
 
@@ -53,18 +56,17 @@ def _remedies(design: Design, board: Board, target: Target, number: int) -> Iter
     present = {
         f"{entry}neurons" if entry else "network.neurons": layer.kernels,
         f"{entry}synapse.weight_bits": layer.synapse.weight_bits,
-        f"{entry}hardware.lanes": target.lanes[number].count,
+        f"{entry}hardware.lanes": target.lanes[number].accumulators,
     }
     for key, value in present.items():
-        first_too_large = bisect.bisect(
-            range(1, value), False, key=lambda n, key=key: not _fits_with(design, board, key, n)
-        )
-        if first_too_large:
-            yield f"{key} = {first_too_large}"
+        is_too_large = partial(_is_too_large_with, design, board, key)
+        if largest := bisect.bisect(range(1, value), False, key=is_too_large):
+            yield f"{key} = {largest}"
 
 
-def _fits_with(design: Design, board: Board, key: str, value: int) -> bool:
+def _is_too_large_with(design: Design, board: Board, key: str, value: int) -> bool:
     try:
-        return fits(smallest_target(with_keys(design, {key: value}), board), board, design.array)
+        target = smallest_target(with_keys(design, {key: value}), board)
     except InputError:
-        return False
+        return True
+    return not fits(target, board, design.array)

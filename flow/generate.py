@@ -45,7 +45,7 @@ def generate(source: Design | Network, folder: str | Path, interface: str = "byt
         raise InputError("the array's controller has no AXI interface; leave out --interface")
     check_output(Path(folder, f"{top}.v"), GENERATED)
 
-    tables = register_map(target, plan.registers, on_axi)
+    tables = register_map(target, plan, on_axi)
     texts = {
         f"{top}.v": to_verilog(AxiSystem(target), top) if on_axi else system_verilog(design),
         "registers.json": json.dumps(tables, indent=1) + "\n",

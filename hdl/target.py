@@ -18,19 +18,19 @@ from trispike.model.plan.structure import LayerShape, Structure
 class Lanes(NamedTuple):
     """How much of a layer works at once. No result depends on it.
 
-    Kernel k is added up by lane k % count, in row k // count, and updated by unit k % units.
+    Kernel k is added up in row k // accumulators, and updated by unit k % units.
     """
 
-    count: int = 1
+    accumulators: int = 1
     units: int = 1
-    """It divides `count`."""
+    """It divides `accumulators`."""
 
     @property
     def per_unit(self) -> int:
-        return self.count // self.units
+        return self.accumulators // self.units
 
     def rows(self, layer: LayerShape) -> int:
-        return -(-layer.kernels // self.count)
+        return -(-layer.kernels // self.accumulators)
 
     def groups(self, layer: LayerShape) -> int:
         """Of kernels that the units update in one cycle."""
@@ -52,7 +52,7 @@ class Target(NamedTuple):
 
     @property
     def identity(self) -> dict[str, int]:
-        facts = {"lanes": self.lanes[0].count, "clock_hz": self.clock_hz}
+        facts = {"lanes": self.lanes[0].accumulators, "clock_hz": self.clock_hz}
         return identity(self.structure) | facts | {"is_sequential": int(self.compact)}
 
     @property

@@ -244,7 +244,7 @@ class Instrument:
     def infer(self, batch: NDArray[np.uint8], reach: Range, top_level: int) -> list[int | None]:
         """The class of each image, by the core's weights. `top_level` is the largest of them."""
         self._check_addressable()
-        record, bits = self.layout.record_words, self.layout.structure.synapse.weight_bits
+        record, bits = self.layout.record_words, self.layout.structure.first.synapse.weight_bits
         levels = [self._levels(image) for image in batch]
         self._write("buffer", [w for words in levels for w in (words + [0] * record)[:record]])
         self._write("target", np.where(reach.stuck, -1, 0).ravel().tolist())

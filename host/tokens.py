@@ -25,8 +25,8 @@ from trispike.support.errors import RunError
 Tokens = NDArray[np.uint32]
 
 
-def tokens_of(sample: Sample, structure: Structure) -> Tokens:
-    flags = sample.learn.value | SCORES_FLAG | sample.label << LABEL_SHIFT
+def tokens_of(sample: Sample, structure: Structure, scores: bool = True) -> Tokens:
+    flags = sample.learn.value | SCORES_FLAG * scores | sample.label << LABEL_SHIFT
     flags |= QUIET_FLAG * sample.quiet | CONTINUE_FLAG * sample.continues
     if sample.layer is not None and len(structure.hidden) > 1:
         flags |= sample.layer + 1 << LAYER_SHIFT
@@ -41,16 +41,13 @@ def tokens_of(sample: Sample, structure: Structure) -> Tokens:
 
 def _event_tokens(events: Events, asks: NDArray[np.int64]) -> NDArray[np.int64]:
     """A step is named if something happens in it, or if it is the last."""
-    inputs, forced, last = (
-        events.inputs,
-        events.forced,
-        np.arange(max(events.length - 1, 0), events.length),
-    )
+    inputs, forced = events.inputs, events.forced
+    last = np.arange(max(events.length - 1, 0), events.length)
     steps = np.unique(np.concatenate((inputs[:, 0], forced[:, 0], asks, last)))
     parts = {
         Token.STEP: (steps, steps),
-        Token.INPUT: inputs.T,
-        Token.FORCE: forced.T,
+        Token.INPUT: (inputs[:, 0], inputs[:, 1]),
+        Token.FORCE: (forced[:, 0], forced[:, 1]),
         Token.ASK: (asks, np.zeros_like(asks)),
     }
     tokens = np.concatenate([kind.of() | values for kind, (_, values) in parts.items()])
@@ -70,8 +67,9 @@ def _pixel_tokens(pixels: NDArray[np.uint8]) -> NDArray[np.int64]:
     return np.delete(tokens, firsts + 1)
 
 
-def class_token(predicted: int | None) -> int:
-    return Token.CLASS.of(NO_CLASS if predicted is None else predicted)
+def class_token(response: Response) -> int:
+    faults = Fault.SATURATED << FAULT_SHIFT if response.saturated else 0
+    return Token.CLASS.of(faults | (NO_CLASS if response.predicted is None else response.predicted))
 
 
 def count_classes(tokens: Tokens) -> int:

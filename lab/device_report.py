@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from trispike.model.design.keys import Design
+from trispike.model.design.layers import hidden_layers
 from trispike.model.plan.device_rule import device_rule
 from trispike.model.plan.device_synapses import device_synapses
 
@@ -34,30 +35,35 @@ class DeviceReport(NamedTuple):
 def device_report(design: Design) -> DeviceReport | None:
     if design.device.content is None:
         return None
-    windows, curves = device_rule(design), device_synapses(design)
-    errors = {layer: float(error) for layer, error in curves.errors.items()} if curves else {}
+    layers = [layer for layer in hidden_layers(design) if layer.rule.kind != "none"]
+    window_errors = [windows.error for layer in layers if (windows := device_rule(layer))]
+    users = {"synapse": layers, "readout": [design] if design.readout.error != "none" else []}
+    errors: dict[str, float] = {}
+    for table, designs in users.items():
+        if found := [curves.error for each in designs if (curves := device_synapses(each, table))]:
+            errors[table] = float(max(found))
     parts = {
-        "the timing windows": windows is not None,
+        "the timing windows": bool(window_errors),
         "the STDP layer's conductance steps": "synapse" in errors,
         "the read-out's conductance steps": "readout" in errors,
     }
-    helps = [
-        *["weight normalisation"] * design.normalisation.enabled,
-        *["adaptive thresholds"] * (design.neuron.adaptation_rise > 0),
-        *["winner-take-all inhibition"] * (design.neuron.inhibition == "winner"),
-    ]
-    if not design.network.neurons:
-        parts, helps = dict([parts.popitem()]), []
+    helps = {
+        "weight normalisation": any(layer.normalisation.enabled for layer in layers),
+        "adaptive thresholds": any(layer.neuron.adaptation_rise > 0 for layer in layers),
+        "winner-take-all inhibition": any(layer.neuron.inhibition == "winner" for layer in layers),
+    }
+    if not layers:
+        parts = dict([parts.popitem()])
     others = [
         "the size of an update",
-        *helps,
+        *(name for name, is_used in helps.items() if is_used),
         "the read-out's labels",
         "identical cells that never forget",
     ]
     return DeviceReport(
         design.device.content.name,
         design.network.step_s,
-        windows.error if windows else None,
+        max(window_errors, default=None),
         errors,
         [part for part, is_own in parts.items() if is_own],
         [part for part, is_own in parts.items() if not is_own] + others,

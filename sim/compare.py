@@ -32,7 +32,7 @@ class Place(NamedTuple):
     layer: int
     step: int
     signal: str
-    index: tuple[int, ...] = ()
+    item: tuple[int, ...] = ()
 
 
 Trace = dict[Place, Any]
@@ -130,11 +130,15 @@ def _compare(transport: Any, plan: Plan, state: State, samples: Sequence[Sample]
 
 
 def _changes(layer: int, step: int, old: LayerState, new: LayerState) -> Trace:
+    pairs: dict[str, tuple[np.ndarray, np.ndarray]] = {
+        "weights": (old.weights, new.weights),
+        "adaptation": (old.adaptation, new.adaptation),
+    }
     return {
-        Place(layer, step, name, tuple(index.tolist())): int(np.asarray(after)[tuple(index)])
-        for name, before, after in zip(LayerState._fields, old, new, strict=True)
+        Place(layer, step, name, tuple(item.tolist())): int(after[tuple(item)])
+        for name, (before, after) in pairs.items()
         if not np.array_equal(before, after)
-        for index in np.argwhere(before != after)
+        for item in np.argwhere(before != after)
     }
 
 
@@ -182,9 +186,8 @@ def _rtl_trace(before: State, sightings: list[int]) -> Trace:
         elif signal == Probe.POTENTIALS:
             trace[Place(layer, step, "potentials")] = value
         elif signal == Probe.ADAPTATION:
-            trace[
-                Place(layer, step if layer in have_fired else BEFORE, "adaptation", (column,))
-            ] = value
+            when = step if layer in have_fired else BEFORE
+            trace[Place(layer, when, "adaptation", (column,))] = value
         elif signal == Probe.READOUT:
             trace[Place(len(layers) - 1, AFTER, "weights", (row, column))] = value
         else:
@@ -193,9 +196,9 @@ def _rtl_trace(before: State, sightings: list[int]) -> Trace:
     # A weight that is depressed and potentiated within one step may end where it began.
     held: dict[tuple[int, tuple[int, ...]], int] = {}
     for place in sorted(place for place in trace if place.signal == "weights"):
-        value, synapse = trace[place], (place.layer, place.index)
+        value, synapse = trace[place], (place.layer, place.item)
         with suppress(IndexError):  # a faulty core may name any synapse
-            if value == held.get(synapse, layers[place.layer].weights[place.index]):
+            if value == held.get(synapse, layers[place.layer].weights[place.item]):
                 del trace[place]
         held[synapse] = value
     return trace
@@ -204,7 +207,7 @@ def _rtl_trace(before: State, sightings: list[int]) -> Trace:
 def _differences(plan: Plan, sample: int, expected: Trace, observed: Trace) -> list[Mismatch]:
     def order(place: Place) -> tuple[Any, ...]:
         rank = (*SIGNALS, *ANSWERS).index(place.signal)
-        return place.layer, place.step, rank, place.index
+        return place.layer, place.step, rank, place.item
 
     def mismatch(place: Place) -> Mismatch:
         name, layers = place.signal, plan.structure.layers
@@ -214,7 +217,7 @@ def _differences(plan: Plan, sample: int, expected: Trace, observed: Trace) -> l
         return Mismatch(
             sample,
             None if place.step in (BEFORE, AFTER) else place.step,
-            name + (str(list(place.index)) if place.index else ""),
+            name + (str(list(place.item)) if place.item else ""),
             expected.get(place, lacking),
             observed.get(place, lacking),
         )

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from trispike.model.network.samples import Events, Learn, Sample, Stimulus
 from trispike.model.network.state import LayerState, State
-from trispike.model.plan.memory_map import LEARNT, layer_blocks
+from trispike.model.plan.memory_map import LEARNT, layer_blocks, neuron_blocks
 from trispike.model.plan.registers import LayerPlan, Plan, register_bits, shared_bits
 from trispike.model.plan.structure import (
     ADAPTATION_BITS,
@@ -129,6 +129,25 @@ def _random_layer(layer: LayerPlan, random: np.random.Generator) -> LayerPlan:
         for name, block in layer_blocks(layer.shape).items()
         if name not in LEARNT and random.random() < 0.6
     }
+    return LayerPlan(
+        layer.shape, layer.registers._replace(**registers), layer.tables._replace(**tables)
+    )
+
+
+def at_extremes(layer: LayerPlan, fires: bool, is_positive: bool) -> LayerPlan:
+    """With no decay, the largest bias of this sign, and the lowest thresholds or the highest."""
+    widths = register_bits(layer.shape)
+    registers = {
+        name: 0 if fires else (1 << widths[name]) - 1 for name in THRESHOLDS if name in widths
+    }
+    tables = {}
+    for name, block in neuron_blocks(layer.shape).items():
+        half = 1 << block.bits - 1
+        levels = {
+            "thresholds": 0 if fires else 2 * half - 1,
+            "biases": half - 1 if is_positive else -half,
+        }
+        tables[name] = np.full(block.rows * block.columns, levels.get(name, half))
     return LayerPlan(
         layer.shape, layer.registers._replace(**registers), layer.tables._replace(**tables)
     )

@@ -92,7 +92,7 @@ def _currents_a(network: Network, images: Dataset) -> list[Any]:
     layout = layout_of(network.design)
     with open_bench(network.design, network.state) as bench:
         instrument, weights = bench.instrument, network.state.weights
-        top_level = int(weights_of(layout.structure.synapse, weights).max())
+        top_level = int(weights_of(layout.structure.first.synapse, weights).max())
         instrument.infer(images.pixels[:1], instrument.find_range(), top_level)  # writes the cells
         sums = [
             [

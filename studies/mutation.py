@@ -11,6 +11,7 @@ from trispike.boards.catalogue import target_of
 from trispike.hdl.target import Target
 from trispike.model.design.file import load_design
 from trispike.model.design.keys import Design
+from trispike.model.plan.quantise import quantise
 from trispike.sim.benches.rig import Rig
 from trispike.sim.benches.suite import first_failure
 from trispike.sim.builds import running
@@ -122,7 +123,7 @@ def _answer(board: VirtualBoard, request: bytes) -> bytes:
 
 
 def _trials(design: Design, count: int, seed: int) -> Iterator[dict[str, Any]]:
-    target = target_of(design)
+    target, plan = target_of(design), quantise(design)
     netlist, mutations = with_faults(target, count, seed)
     program = board_program(target, netlist, has_faults=True)
 
@@ -130,14 +131,14 @@ def _trials(design: Design, count: int, seed: int) -> Iterator[dict[str, Any]]:
     with _board(program, target, fault=0, cycles=-1) as board:
         recorder = _Recorder(board)
         for witness_seed in range(WITNESS_SEEDS + 1):
-            if failure := first_failure(Rig(recorder, design, target, witness_seed)):
+            if failure := first_failure(Rig(recorder, plan, target, witness_seed)):
                 raise RunError(f"the netlist fails without any fault, in {failure}")
             if not witness_seed:
                 bench_cycles = board.cycles
 
     def trial(fault: int) -> dict[str, str]:
         with _board(program, target, fault, PATIENCE * bench_cycles) as faulty:
-            if failure := first_failure(Rig(faulty, design, target, 0)):
+            if failure := first_failure(Rig(faulty, plan, target, 0)):
                 return {"verdict": CAUGHT, "bench": failure.partition(":")[0]}
         with _board(program, target, fault, PATIENCE * board.cycles) as faulty:
             try:

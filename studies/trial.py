@@ -93,13 +93,13 @@ def trial(design: Design, data: Data, on: str = "model", curve: bool = False) ->
 
 def perceptron_trial(design: Design, data: Data, kind: str, curve: bool = False) -> dict[str, Any]:
     """The same for one of `PERCEPTRONS`, on the spike counts that the read-out would get."""
-    source, registers, seed = data.loaded(design), quantise(design).registers, design.training.seed
+    source, shared, seed = data.loaded(design), quantise(design).shared, design.training.seed
     lessons, history = training_set(source, design, data.classes, data.limit)
     held_out = scoring_set(source, design, history, limit=data.scored)
     network, points, presented = PERCEPTRONS[kind](design), [], 0
 
     def counts(image: np.ndarray, number: int) -> np.ndarray:
-        return np.bincount(encode(image, registers, number).inputs[:, 1], minlength=len(image))
+        return np.bincount(encode(image, shared, number).inputs[:, 1], minlength=len(image))
 
     def accuracy() -> float:
         found = [network.present(counts(image, n), n) for n, image in enumerate(held_out.pixels)]

@@ -53,7 +53,7 @@ def triplet_trial(design: Design, rounds: int, on: str = "model") -> dict[str, A
             core.write_state(start._replace(weights=shuffled))
             lessons = [Sample(lesson(n, random), number + n, Learn.STDP) for n in range(GROUPS)]
             core.present_all(lessons)
-            learnt.append(weights_of(structure.synapse, core.read_state().weights))
+            learnt.append(weights_of(structure.first.synapse, core.read_state().weights))
     sums = np.reshape(learnt, (rounds, GROUPS, GROUP_INPUTS, GROUPS)).sum(axis=2)
     # A tie earns its share, so that equal weights score chance.
     leaders = sums == sums.max(axis=2, keepdims=True)

@@ -8,6 +8,7 @@ import torch
 
 from trispike.model.design.keys import Design
 from trispike.model.plan.quantise import quantise
+from trispike.model.plan.structure import Axis, Grid
 from trispike.support.errors import InputError
 from trispike.support.npz_file import has_arrays, read_arrays, read_header, write_arrays
 from trispike.support.outputs import Kind
@@ -78,7 +79,7 @@ def read_saved(path: Path) -> Saved:
     if (
         not all(a.dtype.kind in "fiu" and np.isfinite(a).all() for a in arrays.values())
         or metric.shape != (POOLED_LENGTH + 1, LOOK_LENGTH)
-        or quantise(header.design).structure.conv != quantise(layer_design()).structure.conv
+        or _coverage(header.design) != _coverage(layer_design())
     ):
         raise damaged
     network = Network(header.design, header.settings.classes)
@@ -89,3 +90,8 @@ def read_saved(path: Path) -> Saved:
     network.move_to(best_processor()).eval()
     detector = Detector(header.settings, header.design, network, metric.astype(np.float32))
     return Saved(detector, header.data_digest, header.steps_done, part("momentum."))
+
+
+def _coverage(design: Design) -> tuple[Grid, Axis, Axis]:
+    connection = quantise(design).structure.first.connection
+    return connection.grid, connection.down, connection.across

@@ -36,10 +36,10 @@ class SpikingLayer(nn.Module):
 
     def __init__(self, design: Design) -> None:
         super().__init__()
-        structure, registers, _ = quantise(design)
-        self.shape = structure.conv
-        self.threshold = registers.inference_threshold / 2**structure.neuron.fraction_bits
-        self.register_buffer("kernels", torch.zeros(structure.inputs, structure.neurons))
+        layer, registers, _ = quantise(design).layers[0]
+        self.shape = layer.connection.down  # the kernels are square
+        self.threshold = registers.inference_threshold / 2**layer.neuron.fraction_bits
+        self.register_buffer("kernels", torch.zeros(layer.connection.sources, layer.kernels))
 
     def set_kernels(self, kernels: Kernels) -> None:
         self.kernels.copy_(torch.from_numpy(kernels))

@@ -11,7 +11,7 @@ from trispike.flow.backends import open_core
 from trispike.model.design.file import load_design
 from trispike.model.design.keys import Design
 from trispike.model.network.samples import Learn, Sample
-from trispike.model.network.state import State, initial_state
+from trispike.model.network.state import initial_state
 from trispike.model.network.synapse import states_of, weights_of
 from trispike.model.plan.quantise import quantise
 from trispike.tracking.retina import STEPS
@@ -33,7 +33,7 @@ def learn_kernels(design: Design, tiles: Iterable[Counts]) -> Kernels:
         for number, tile in enumerate(islice(tiles, design.training.stdp_samples)):
             core.present_all([Sample(_grey_levels(tile), number, Learn.STDP, quiet=True)])
         states = core.read_state().weights
-    return weights_of(quantise(design).structure.synapse, states).astype(np.int64)
+    return weights_of(quantise(design).structure.first.synapse, states).astype(np.int64)
 
 
 def spikes_by_tile(design: Design, kernels: Kernels, counts: Counts, on: str) -> NDArray[np.int64]:
@@ -42,14 +42,14 @@ def spikes_by_tile(design: Design, kernels: Kernels, counts: Counts, on: str) ->
     The frame's sides must be multiples of 16.
     """
     structure = quantise(design).structure
-    _, adaptation, readout = initial_state(design, structure)
-    state = State(states_of(structure.synapse, kernels), adaptation, readout)
+    layer = structure.first
+    state = initial_state(design, structure)._replace(weights=states_of(layer.synapse, kernels))
     with open_core(design, state, on) as core:
         responses = core.present_all([Sample(_grey_levels(tile)) for tile in _tiled(counts)])
     wins = np.array([np.bincount(r.spikes[:, 1], minlength=structure.features) for r in responses])
-    rows, cells = len(counts) // (TILE_PIXELS - 1), structure.conv.rows // structure.conv.pool
-    wins = wins.reshape(rows, -1, cells, cells, structure.neurons)
-    return wins.swapaxes(1, 2).reshape(rows * cells, -1, structure.neurons)
+    rows, cells = len(counts) // (TILE_PIXELS - 1), layer.output.height
+    wins = wins.reshape(rows, -1, cells, cells, layer.kernels)
+    return wins.swapaxes(1, 2).reshape(rows * cells, -1, layer.kernels)
 
 
 def _tiled(counts: Counts) -> Iterator[Counts]:

@@ -27,6 +27,8 @@ HELPERS = f"""
 #define TRISPIKE_VALUE_OF(token) ((uint32_t)(token) & {(1 << protocol.VALUE_BITS) - 1:#x}u)
 #define TRISPIKE_BEGIN(label, flags) \\
   TRISPIKE_TOKEN(TRISPIKE_KIND_BEGIN, (uint32_t)(label) << {protocol.LABEL_SHIFT} | (flags))
+/* Among the flags of BEGIN: only this hidden layer, counted from 0, may learn. */
+#define TRISPIKE_FLAG_LAYER(layer) (((uint32_t)(layer) + 1u) << {protocol.LAYER_SHIFT})
 #define TRISPIKE_PIXEL(index, level) \\
   TRISPIKE_TOKEN(TRISPIKE_KIND_PIXEL, (uint32_t)(index) << {PIXEL_BITS} | (level))
 /* A sample that gives no evidence has TRISPIKE_NO_CLASS, which is above every class. */
@@ -60,23 +62,25 @@ def registers_header(target: Target, tables: RegisterMap) -> str:
     lines += [
         _define("flag_image", protocol.IMAGE_FLAG),
         _define("flag_quiet", protocol.QUIET_FLAG),
+        _define("flag_scores", protocol.SCORES_FLAG),
+        _define("flag_continue", protocol.CONTINUE_FLAG),
     ]
     return _header("TRISPIKE_H", "<stdint.h>", [*lines, HELPERS])
 
 
 def network_header(target: Target, plan: Plan, state: State, scale: Scale | None) -> str:
     arrays, loads = [], []
-    for window, items in loaded_items(plan, state).items():
-        name, (rows, columns) = window.name.lower(), items.shape
-        bits = next(size for size in (8, 16, 32) if size >= target.windows[window].bits)
+    for name, items in loaded_items(plan, state).items():
+        memory, (rows, columns) = target.memories[name], items.shape
+        bits = next(size for size in (8, 16, 32) if size >= memory.block.bits)
         numbers = textwrap.fill(", ".join(f"{item}u" for item in items.ravel().tolist()), 96)
         arrays += [
             f"static const uint{bits}_t trispike_{name}[{items.size}] = {{",
             textwrap.indent(numbers, "  "),
             "};",
         ]
-        first = "TRISPIKE_SEED" if name == "registers" else f"TRISPIKE_{window.name}"
-        stride = f" + i / {columns}u * TRISPIKE_{window.name}_ROW_STRIDE" * (rows > 1)
+        first = _macro(memory.registers[0].name if memory.registers else name)
+        stride = f" + i / {columns}u * {first}_ROW_STRIDE" if rows > 1 else ""
         loads += [
             f"  for (uint32_t i = 0; i < {items.size}u; i++)",
             f"    TRISPIKE_AT(base, {first}{stride} + i % {columns}u * 4u) = trispike_{name}[i];",
@@ -89,7 +93,10 @@ def network_header(target: Target, plan: Plan, state: State, scale: Scale | None
         "",
         "/* Call it between samples. Returns 0, or -1 for a core of another structure. */",
         "static inline int trispike_load(volatile uint32_t *base) {",
-        *(*checks, *loads, "  return 0;", "}"),
+        *checks,
+        *loads,
+        "  return 0;",
+        "}",
     ]
     return _header("TRISPIKE_NETWORK_H", '"trispike.h"', _scale_lines(scale) + arrays + function)
 

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from trispike.hdl.link.axi.addresses import CONTROL, ITEM_BYTES, READABLE, STATUS, regions
+from trispike.hdl.link.axi.addresses import CONTROL, ITEM_BYTES, STATUS, regions
 from trispike.hdl.target import Target
-from trispike.model.plan.memory_map import Window
-from trispike.model.plan.registers import Registers, register_bits, register_specs
+from trispike.model.plan.registers import Plan
 
 RegisterMap = dict[str, list[dict[str, Any]]]
 WRAPPER = [
@@ -14,34 +13,36 @@ WRAPPER = [
 ]
 
 
-def register_map(target: Target, registers: Registers, on_axi: bool) -> RegisterMap:
-    structure, specs, placed = target.structure, register_specs(), regions(target)
+def register_map(target: Target, plan: Plan, on_axi: bool) -> RegisterMap:
+    memories, placed = target.memories, regions(target)
     item_size = ITEM_BYTES if on_axi else 1
 
-    def address(window: Window, column: int = 0) -> int:
-        return (placed[window].base if on_axi else window.base) + item_size * column
+    def address(name: str, column: int = 0) -> int:
+        return (placed[name].base if on_axi else memories[name].address) + item_size * column
 
     tables: RegisterMap = {
-        "wrapper": WRAPPER * on_axi,
+        "wrapper": WRAPPER if on_axi else [],
         "identity": [
-            {"address": address(Window.IDENTITY, column), "name": name, "value": value}
+            {"address": address("identity", column), "name": name, "value": value}
             for column, (name, value) in enumerate(target.identity.items())
         ],
         "counters": [
-            {"address": address(Window.IDENTITY, column), "name": name, "meaning": meaning}
+            {"address": address("identity", column), "name": name, "meaning": meaning}
             for column, (name, meaning) in enumerate(target.counters.items(), len(target.identity))
         ],
         "registers": [
-            {"address": address(Window.REGISTERS, column), "name": name, "bits": bits}
-            | {"value": getattr(registers, name), "meaning": specs[name].meaning}
-            for column, (name, bits) in enumerate(register_bits(structure).items())
+            {"address": address(name, column), "name": register.name, "bits": register.bits}
+            | {"value": register.value_in(plan), "meaning": register.meaning}
+            for name, bank in memories.items()
+            for column, register in enumerate(bank.registers)
         ],
         "memories": [
-            {"address": address(window), "name": window.name.lower()}
-            | {"row_stride": item_size << block.column_bits, "column_stride": item_size}
-            | {"readable": window in READABLE}
-            | block._asdict()
-            for window, block in blocks(structure).items()
+            {"address": address(name), "name": name}
+            | {"row_stride": item_size << memory.block.column_bits, "column_stride": item_size}
+            | {"readable": memory.is_readable}
+            | memory.block._asdict()
+            for name, memory in memories.items()
+            if memory.layer is not None
         ],
     }
     return {title: rows for title, rows in tables.items() if rows}

@@ -7,6 +7,7 @@ bench loads only the synapses that they touch.
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,16 +15,17 @@ from numpy.typing import NDArray
 from trispike.hdl.lib.verilog import BANNER
 from trispike.hdl.link.axi.addresses import address_bits, regions
 from trispike.hdl.target import Target
-from trispike.host.driver import longest_sample_cycles
+from trispike.host.driver import longest_silence_cycles
 from trispike.host.tokens import class_token, tokens_of
 from trispike.model.design.keys import Design
-from trispike.model.network.golden import GoldenModel
+from trispike.model.network.golden import GoldenModel, Update
 from trispike.model.network.samples import Events, Learn, Response, Sample
 from trispike.model.network.state import State, loaded_items
-from trispike.model.plan.memory_map import Window
+from trispike.model.plan.memory_map import Memory
 from trispike.model.plan.protocol import VALUE_BITS, Token
 from trispike.model.plan.quantise import quantise
 from trispike.model.plan.registers import Plan
+from trispike.model.plan.structure import Structure
 from trispike.sim.stimuli import random_state
 
 TEMPLATE = Path(__file__).with_suffix(".v")
@@ -34,31 +36,39 @@ THRESHOLD_FALL = 0.85
 ALL_BITS, KIND_BITS = 0xFFFFFFFF, 0xF << VALUE_BITS
 
 
-def self_checking_bench(design: Design, target: Target) -> str:
-    random = np.random.default_rng(0)
-    lit = np.sort(random.permutation(design.network.inputs)[:LIT_INPUTS])
-    samples, state = _samples(design, lit, random), random_state(design, 0, adaptation_bits=16)
-    model, responses = _run_until_it_fires(quantise(design), state, samples)
-    placed = regions(target)
-    before, after = (loaded_items(model.plan, held) for held in (state, model.state))
+class Run(NamedTuple):
+    model: GoldenModel
+    responses: list[Response]
+    fired: list[set[int]]
+    """The neurons of each layer that fired at all."""
 
-    def accesses(task: str, window: Window, items: NDArray[np.uint32], at: NDArray) -> list[str]:
-        address = placed[window].address
+
+def self_checking_bench(design: Design, target: Target) -> str:
+    random, structure = np.random.default_rng(0), target.structure
+    lit = np.sort(random.permutation(structure.inputs)[:LIT_INPUTS])
+    samples, state = _samples(design, lit, random), random_state(structure, 0, adaptation_bits=16)
+    run = _run_until_it_fires(quantise(design), state, samples)
+    placed, plan = regions(target), run.model.plan
+    before, after = (loaded_items(plan, held) for held in (state, run.model.state))
+
+    def accesses(task: str, name: str, items: NDArray[np.uint32], at: NDArray) -> list[str]:
+        address = placed[name].address
         return [f"{task}('h{address(r, c):x}, 'h{items[r, c]:x});" for r, c in at.tolist()]
 
     identity = np.array([list(target.identity.values())])
-    lines = accesses("read", Window.IDENTITY, identity, np.argwhere(identity >= 0))
-    for window, items in before.items():
-        touched = _touched(window, items.shape, model.plan, lit, responses)
-        lines += accesses("write", window, items, np.argwhere(touched))
-    sends = [f"send('h{token:08x});" for sample in samples for token in tokens_of(sample)]
-    receives = [line for response in responses for line in _receives(response)]
+    lines = accesses("read", "identity", identity, np.argwhere(identity >= 0))
+    for name, items in before.items():
+        touched = _touched(placed[name].memory, structure, lit, run)
+        lines += accesses("write", name, items, np.argwhere(touched))
+    tokens = np.concatenate([tokens_of(sample, structure, scores=False) for sample in samples])
+    sends = [f"send('h{token:08x});" for token in tokens]
+    receives = [line for response in run.responses for line in _receives(response)]
     lines += ["fork", *_block(sends), *_block(receives), "join", "repeat (16) @(negedge aclk);"]
-    for window, items in after.items():
-        changed = random.permutation(np.argwhere(items != before[window]))
-        lines += accesses("read", window, items, changed[:MOST_READ_BACK])
+    for name, items in after.items():
+        changed = random.permutation(np.argwhere(items != before[name]))
+        lines += accesses("read", name, items, changed[:MOST_READ_BACK])
 
-    patience = min(longest_sample_cycles(model.plan, target.compact), 1 << 30)
+    patience = min(longest_silence_cycles(plan, target.compact), 1 << 30)
     return BANNER + (
         TEMPLATE.read_text(encoding="utf-8")
         .replace("@ADDRESS_BITS@", str(address_bits(target)))
@@ -68,7 +78,7 @@ def self_checking_bench(design: Design, target: Target) -> str:
 
 
 def _samples(design: Design, lit: NDArray[np.int64], random: np.random.Generator) -> list[Sample]:
-    """Images and raw events take turns."""
+    """Images and raw events take turns, if the network takes images."""
     samples = []
     for number, learn in enumerate(LEARNING):
         image = np.zeros(design.network.inputs, np.uint8)
@@ -78,44 +88,70 @@ def _samples(design: Design, lit: NDArray[np.int64], random: np.random.Generator
             (step, source) for step in range(steps) for source in lit if random.random() < 0.7
         ]
         label = int(random.integers(design.network.classes))
-        samples.append(Sample(Events.of(spikes) if number % 2 else image, number, learn, label))
+        is_image = number % 2 == 0 and design.encoder.kind != "spikes"
+        samples.append(Sample(image if is_image else Events.of(spikes), number, learn, label))
     return samples
 
 
-def _run_until_it_fires(
-    plan: Plan, state: State, samples: list[Sample]
-) -> tuple[GoldenModel, list[Response]]:
-    """With so few inputs, the thresholds have to come down."""
-    threshold = (1 << plan.structure.neuron.threshold_bits) - 1
-    while True:
-        registers = plan.registers._replace(
-            learning_threshold=threshold, inference_threshold=threshold
-        )
-        model = GoldenModel(plan._replace(registers=registers), state)
-        responses = model.present_all(samples)
-        if not threshold or all(len(response.spikes) for response in responses[::2]):
-            return model, responses
-        threshold = int(threshold * THRESHOLD_FALL)
+def _run_until_it_fires(plan: Plan, state: State, samples: list[Sample]) -> Run:
+    """With so few inputs, the thresholds have to come down, in one layer after another."""
+    run = _run(plan, state, samples)
+    for layer in plan.structure.hidden:
+        tables = plan.layers[layer.number].tables
+        tables = tables._replace(thresholds=np.zeros_like(tables.thresholds))
+        plan = plan.with_tables(layer.number, tables)
+        threshold = (1 << layer.neuron.threshold_bits) - 1
+        while True:
+            both = {
+                "learning_threshold": threshold * layer.learns,
+                "inference_threshold": threshold,
+            }
+            plan = plan.with_registers(layer.number, **both)
+            run = _run(plan, state, samples)
+            is_last = layer == plan.structure.hidden[-1]
+            fires_enough = (
+                all(len(response.spikes) for response in run.responses[::2])
+                if is_last
+                else len(run.fired[layer.number]) >= min(LIT_INPUTS, layer.kernels)
+            )
+            if fires_enough or not threshold:
+                break
+            threshold = int(threshold * THRESHOLD_FALL)
+    return run
+
+
+def _run(plan: Plan, state: State, samples: list[Sample]) -> Run:
+    model = GoldenModel(plan, state)
+    fired: list[set[int]] = [set() for _ in plan.layers]
+
+    def note(update: Update) -> None:
+        fired[update.layer].update(update.spikes[:, 1].tolist())
+
+    return Run(model, [model.present(sample, note) for sample in samples], fired)
 
 
 def _touched(
-    window: Window,
-    shape: tuple[int, ...],
-    plan: Plan,
-    lit: NDArray[np.int64],
-    responses: list[Response],
+    memory: Memory, structure: Structure, lit: NDArray[np.int64], run: Run
 ) -> NDArray[np.bool_]:
-    structure, touched = plan.structure, np.zeros(shape, bool)
-    fired = [response.spikes[:, 1] for response in responses]
-    if window == Window.WEIGHTS and not structure.is_conv:
-        learners = [
-            ones for ones, learn in zip(fired, LEARNING, strict=True) if Learn.STDP in learn
-        ]
-        touched[lit] = touched[:, np.concatenate(learners)] = True
-    elif window == Window.READOUT:
-        touched[np.concatenate(fired) if structure.neurons else lit] = True
+    """Of a dense layer's weights: the rows of what spiked, and the columns of what learnt."""
+    touched = np.ones(memory.block[:2], bool)
+    if memory.layer is None or memory.field != "weights":
+        return touched
+    layer = structure.layers[memory.layer]
+    connection, own = layer.connection, sorted(run.fired[layer.number])
+    if layer.number == 0:
+        spiked = lit
+    elif layer == structure.readout:
+        spiked = np.concatenate([response.spikes[:, 1] for response in run.responses])
+    elif structure.layers[layer.number - 1].connection.is_dense:
+        spiked = np.array(sorted(run.fired[layer.number - 1]), np.int64)
     else:
-        touched[:] = True
+        return touched
+    if connection.is_dense:
+        touched[: connection.taps * connection.patch] = False
+        for tap in range(connection.taps):
+            touched[tap * connection.patch + spiked] = True
+        touched[:, own] |= layer.learns
     return touched
 
 
@@ -124,7 +160,7 @@ def _receives(response: Response) -> Iterator[str]:
         for token in (Token.STEP.of(step), Token.SPIKE.of(neuron)):
             yield f"receive('h{token:08x}, 'h{ALL_BITS:x}, 0);"
     yield f"receive('h{Token.CYCLES.of():08x}, 'h{KIND_BITS:x}, 0);"  # the model has no cycles
-    yield f"receive('h{class_token(response.predicted):08x}, 'h{ALL_BITS:x}, 1);"
+    yield f"receive('h{class_token(response):08x}, 'h{ALL_BITS:x}, 1);"
 
 
 def _block(lines: list[str]) -> list[str]:

@@ -128,7 +128,7 @@ class NetworkProgram(Plasticity):
             self.run_step()
 
     def _step_body(self) -> None:
-        code, arrays, position = self.code, self.arrays, self.code.variables(1)[0]
+        code, position = self.code, self.code.variables(1)[0]
         with code.when((self.spiking + self.forced).differs()):
             self._integrate()
             with code.when(self.learning.differs()):
@@ -158,7 +158,7 @@ class NetworkProgram(Plasticity):
             self.raise_fault(Fault.TOO_MANY_SPIKES)
 
     def _integrate(self) -> None:
-        code, arrays, structure = self.code, self.arrays, self.structure
+        code, arrays = self.code, self.arrays
         shape, neuron, index, potential = self.layer.neuron, self._outer, self._inner, self._value
         drive, leak = self._other, self._margin
         if shape.leak_steps:

@@ -132,7 +132,7 @@ class Plasticity:
         return level - (shape.signed << bits - 1)
 
     def updater(self, shape: SynapseShape, prefix: str) -> Callable[[], None]:
-        """A routine that moves `state` by `request`. `prefix` is of the layer's names in the map."""
+        """A routine that moves `state` by `request`. `prefix` is the layer's, in the map."""
 
         def body() -> None:
             self.draw()

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from amaranth import Module, unsigned
-from amaranth.lib import io, stream, wiring
+from amaranth.lib import data, io, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.model.plan.registers import WORD_BITS
@@ -24,6 +24,12 @@ class Unit(wiring.Component):
 
 def bundle(**fields: Any) -> wiring.Signature:
     return wiring.Signature({name: Out(shape) for name, shape in fields.items()})
+
+
+def stream_of(payload: Any) -> stream.Signature:
+    """The payload is a width, or a dict of fields."""
+    shape: Any = data.StructLayout(payload) if isinstance(payload, dict) else payload
+    return stream.Signature(shape)
 
 
 def flow(**fields: Any) -> wiring.Signature:

@@ -58,9 +58,9 @@ class _Reader:
 
     def read(self, fragment: Any) -> Tally:
         if isinstance(fragment, MemoryInstance):
-            data, ports = fragment._data, fragment._read_ports  # type: ignore[attr-defined]
-            is_written = bool(fragment._write_ports)  # type: ignore[attr-defined]
-            style = fragment._attrs.get("ram_style", "")  # type: ignore[attr-defined]
+            data, ports = fragment._data, fragment._read_ports
+            is_written = bool(fragment._write_ports)
+            style = fragment._attrs.get("ram_style", "")
             self.tally.rams.append(
                 Ram(data.depth, len(ports[0]._data), len(ports), is_written, style)
             )

@@ -3,11 +3,11 @@
 from typing import Any
 
 from amaranth import Module, Mux, Signal
-from amaranth.lib import stream, wiring
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.memory import memory
-from trispike.hdl.lib.ports import Unit, drive, flow, pass_on, taken
+from trispike.hdl.lib.ports import Unit, drive, flow, pass_on, stream_of, taken
 from trispike.hdl.network.ports import (
     TASKS,
     Item,
@@ -52,7 +52,7 @@ class Connection(Unit):
         if layer.connection.recurrent:
             ports["own"] = In(flow(entry=own))
         if layer.neuron.can_be_forced:
-            ports["forced"] = Out(stream.Signature(index_bits(layer.kernels)))
+            ports["forced"] = Out(stream_of(index_bits(layer.kernels)))
             ports["layer_is_idle"] = In(1)
         super().__init__(ports)
 

@@ -81,7 +81,7 @@ class Core(Unit):
         return m
 
     def _feed(self, m: Module, bank: RegisterBank, intake: Intake, pacer: Pacer) -> Any:
-        """From the host's tokens to the pacer. Returns whether a token is on its way to the intake."""
+        """From the host's tokens to the pacer. Returns whether a token is before the intake."""
         tokens = wiring.flipped(self.host).tokens
         m.submodules.unpacker = unpacker = Unpacker(self.target.structure.has_encoder)
         wiring.connect(m, tokens, unpacker.packed)

@@ -3,11 +3,11 @@
 from typing import Any
 
 from amaranth import Cat, Module, Signal
-from amaranth.lib import data, stream
+from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.memory import Queue
-from trispike.hdl.lib.ports import Unit, drive
+from trispike.hdl.lib.ports import Unit, drive, stream_of
 from trispike.hdl.network.sweeper import visit_port
 from trispike.hdl.target import Lanes
 from trispike.model.plan.structure import LayerShape, index_bits
@@ -23,7 +23,7 @@ class Forcing(Unit):
         self.layer, self.lanes = layer, lanes
         super().__init__(
             {
-                "kernels": In(stream.Signature(index_bits(layer.kernels))),
+                "kernels": In(stream_of(index_bits(layer.kernels))),
                 "closes": In(1),
                 "visit": In(visit_port(layer, lanes)),
                 "mask": Out(lanes.units),

@@ -1,15 +1,15 @@
 """Sums the read-out's potentials into scores, and ranks them when an answer is due."""
 
+from itertools import pairwise
 from typing import Any
 
 from amaranth import Module, Mux, Signal, signed
-from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.arithmetic import overflows, saturated
 from trispike.hdl.lib.memory import memory
 from trispike.hdl.lib.pipeline import Pipeline, Staged, flag
-from trispike.hdl.lib.ports import Unit, drive, flow
+from trispike.hdl.lib.ports import Unit, drive, flow, stream_of
 from trispike.hdl.network.neurons import potential_shape
 from trispike.hdl.network.ports import Item, settings, spike_stream
 from trispike.hdl.network.teacher import lesson_port
@@ -17,7 +17,7 @@ from trispike.model.plan.protocol import NO_CLASS, VALUE_BITS, Token
 from trispike.model.plan.structure import LayerShape, index_bits
 
 # Tokens for the host. CLASS is the last of a sample.
-VERDICTS = stream.Signature(data.StructLayout({"value": VALUE_BITS, "kind": 4}))
+VERDICTS = stream_of({"value": VALUE_BITS, "kind": 4})
 
 
 class Judge(Unit):
@@ -94,7 +94,7 @@ class Judge(Unit):
         def look_at(name: str, then: str) -> None:
             """States in which `score` and `lead` follow a new `target`."""
             names = [name, f"{name}_READ", f"{name}_SUBTRACT", then]
-            for waiting, following in zip(names, names[1:], strict=False):
+            for waiting, following in pairwise(names):
                 with m.State(waiting):
                     m.next = following
 

@@ -172,7 +172,8 @@ class Accumulators(Unit):
         empties = Signal(init=1, name="empties")
         m.d.sync += empties.eq(reads.at(self._commit, 2 + unit))
 
-        states, shifted_in = [], None
+        states: list[Signal] = []
+        shifted_in = None
         for slot in reversed(range(lanes.per_unit)):
             lane = slot * lanes.units + unit
             store, fetch = memory(m, f"weights{lane}", layer.synapse.state_bits, depth)

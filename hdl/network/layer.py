@@ -69,7 +69,7 @@ class Layer(Unit):
         super().__init__(shared | ports)
 
     def _integrate(self, m: Module) -> None:
-        """Builds and joins all from the connection to the neurons, but for the connection's input."""
+        """Joins all from the connection to the neurons, but for the connection's input."""
         layer, lanes = self.layer, self.lanes
         kind = PatchConnection if layer.is_patches else Connection
         m.submodules.connection = self._connection = connection = kind(layer, lanes.rows(layer))

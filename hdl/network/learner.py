@@ -111,7 +111,7 @@ class Learner(Unit):
         return m
 
     def _keep_time(self, m: Module, passes: Passes) -> None:
-        """The rule's clock. Histories from before its restart are forgotten before they are used."""
+        """The rule's clock. Histories from before its restart are forgotten before use."""
         lesson, clock, is_stale = self.lesson, passes.clock, Signal(init=1)
         restarts = lesson.resets | (clock >= CLOCK_RESTART)
         with m.If(lesson.begins & restarts):

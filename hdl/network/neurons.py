@@ -64,7 +64,7 @@ def integrate(
     own: dict[str, Staged],
     drive: Staged,
 ) -> Integrated:
-    """`before` is by the fields of `state_layout`, and `own` by the names of the neuron's tables."""
+    """`before` is by the fields of `state_layout`, and `own` by the names of its tables."""
     neuron, shape = layer.neuron, potential_shape(layer)
     state, beyond = {}, [Staged(Const(0))]
 
@@ -127,7 +127,7 @@ def height(pipe: Pipeline, state: dict[str, Staged], own: dict[str, Staged]) -> 
 
 
 class Fired(NamedTuple):
-    count: Staged
+    spikes: Staged
     potential: Staged
     """After the reset."""
 

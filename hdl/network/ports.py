@@ -8,7 +8,7 @@ from amaranth.lib import data, enum, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.memory import memory
-from trispike.hdl.lib.ports import Unit, bundle, drive, flow, pass_on
+from trispike.hdl.lib.ports import Unit, bundle, drive, flow, pass_on, stream_of
 from trispike.model.plan.memory_map import layer_blocks
 from trispike.model.plan.registers import WORD_BITS, register_bits
 from trispike.model.plan.structure import SAMPLE_BITS, STEP_BITS, LayerShape, index_bits
@@ -16,7 +16,7 @@ from trispike.model.plan.structure import SAMPLE_BITS, STEP_BITS, LayerShape, in
 LIST_LATENCY = 2
 
 
-class Item(enum.Enum, shape=3):  # type: ignore[call-arg]
+class Item(enum.Enum, shape=3):
     """What passes from layer to layer. A sample is START, steps with ASKs among them, and END."""
 
     START = 0
@@ -42,10 +42,10 @@ def count_of(field: Value) -> Value:
 
 def spike_stream(most_count: int = 1) -> stream.Signature:
     fields = {"kind": Item, "value": STEP_BITS, "count": count_bits(most_count)}
-    return stream.Signature(data.StructLayout(fields))
+    return stream_of(fields)
 
 
-class Task(enum.Enum, shape=3):  # type: ignore[call-arg]
+class Task(enum.Enum, shape=3):
     """What a connection tells its layer to do."""
 
     START = 0
@@ -61,7 +61,7 @@ class Task(enum.Enum, shape=3):  # type: ignore[call-arg]
     END = 6
 
 
-TASKS = stream.Signature(data.StructLayout({"kind": Task, "value": STEP_BITS, "is_forced": 1}))
+TASKS = stream_of({"kind": Task, "value": STEP_BITS, "is_forced": 1})
 
 
 def operation_stream(layer: LayerShape) -> stream.Signature:
@@ -75,7 +75,7 @@ def operation_stream(layer: LayerShape) -> stream.Signature:
         "ends_step": 1,
         "skips": 1,  # the row can be left out
     }
-    return stream.Signature(data.StructLayout(fields))
+    return stream_of(fields)
 
 
 def sample_port(classes: int) -> wiring.Signature:

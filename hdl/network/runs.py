@@ -8,13 +8,13 @@ neighbours in the list. An entry's index plus the run's offset is its source.
 from typing import Any
 
 from amaranth import Module, Mux, Signal, Value
-from amaranth.lib import data, stream, wiring
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.arithmetic import odometer, times
 from trispike.hdl.lib.memory import Queue
 from trispike.hdl.lib.pipeline import Pipeline, Staged, at_least_zero, flag
-from trispike.hdl.lib.ports import Unit, drive, taken
+from trispike.hdl.lib.ports import Unit, drive, stream_of, taken
 from trispike.hdl.network.spike_store import index_port, is_indexed, slot_count
 from trispike.model.plan.structure import Connection, index_bits
 
@@ -51,7 +51,7 @@ class Runs(Unit):
             "slot": In(range(slot_count(connection))),
             "size": In(range(connection.most_active + 1)),
             "age": In(range(connection.longest_delay + 1)),
-            "runs": Out(stream.Signature(run_layout(connection))),
+            "runs": Out(stream_of(run_layout(connection))),
         }
         if is_indexed(connection):
             ports |= {"first": Out(index_port(connection)), "last": Out(index_port(connection))}

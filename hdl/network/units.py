@@ -177,7 +177,7 @@ class NeuronUnits(Unit):
         return tables
 
     def _update(self, unit: int) -> tuple[Staged, Staged, Staged]:
-        """One unit's potential, its height or else its count of spikes, and whether it saturates."""
+        """One unit's potential, its height or else its spikes, and whether it saturates."""
         pipe, layer, visit, neuron = self._pipe, self.layer, self._visit, self.layer.neuron
         layout, stage = neurons.state_layout(layer), unit + 1
         address, group = (pipe.delayed(visit[name], stage) for name in ("address", "group"))

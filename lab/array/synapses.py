@@ -80,7 +80,7 @@ def infer(
     if shuffled:
         weights = np.random.default_rng(section.seed).permutation(state.weights.ravel())
         state = state._replace(weights=weights.reshape(state.weights.shape))
-    unsigned = structure.synapse._replace(signed=False)
+    unsigned = structure.first.synapse._replace(signed=False)
     top_level, cost = int(weights_of(unsigned, state.weights).max()), estimate(layout, count)
     log.info(
         "%d programmings of the array, for %d images in batches of %d: about %.0f minutes and %d "

@@ -21,9 +21,11 @@ def have_spikes(pixels: NDArray[np.uint8]) -> NDArray[np.bool_]:
 def ideal_classes(layout: Layout, state: State, pixels: NDArray[np.uint8]) -> list[int | None]:
     structure, leaders = layout.structure, layout.leaders
     counts = spike_counts(pixels, layout.section.spike_steps)
-    charges = counts @ weights_of(structure.synapse, state.weights)
+    charges = counts @ weights_of(structure.first.synapse, state.weights)
     ranked = np.argsort(charges, axis=1, kind="stable")[:, -leaders:]
-    scores = np.arange(1, leaders + 1) @ weights_of(structure.readout, state.readout)[ranked]
+    scores = (
+        np.arange(1, leaders + 1) @ weights_of(structure.readout.synapse, state.readout)[ranked]
+    )
     return [
         int(each.argmax()) if has_evidence and np.ptp(each) else None
         for each, has_evidence in zip(scores, have_spikes(pixels), strict=True)

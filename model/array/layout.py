@@ -23,8 +23,11 @@ class Layout:
     structure: Structure
 
     def __post_init__(self) -> None:
-        if self.structure.is_conv:
-            raise InputError("an array takes a dense network; leave out the [conv] table")
+        if not (self.structure.is_basic and self.structure.hidden):
+            raise InputError(
+                "an array takes images, and one dense layer of plain neurons that learns; "
+                "leave out [conv], [connection], and any current, bias, fatigue or list"
+            )
 
     @cached_property
     def circuit(self) -> Circuit:
@@ -56,11 +59,11 @@ class Layout:
 
     @property
     def tiles(self) -> int:
-        return self.groups * math.ceil(self.structure.neurons / self.section.columns)
+        return self.groups * math.ceil(self.structure.first.kernels / self.section.columns)
 
     @property
     def leaders(self) -> int:
-        return max(1, min(LEADERS, self.structure.neurons // NEURONS_PER_LEADER))
+        return max(1, min(LEADERS, self.structure.first.kernels // NEURONS_PER_LEADER))
 
     @property
     def record_words(self) -> int:

@@ -27,7 +27,7 @@ from trispike.model.array.ports import (
     Port,
     Reading,
 )
-from trispike.model.plan.memory_map import Window
+from trispike.model.plan.memory_map import Window, memory_map
 from trispike.model.plan.protocol import NO_CLASS, Token
 from trispike.model.plan.structure import PIXEL_BITS, SynapseShape, index_bits
 
@@ -78,11 +78,12 @@ class Procedures:
         self.swing = round((self.highest - self.lowest) * GATE_SHARE * per_code)
         self.middle = round((chips.DAC_MIDDLE + circuit.read_code * (1 - GATE_SHARE)) * per_code)
 
-        self.inputs, self.neurons, self.classes = structure[:3]
-        self.synapse: SynapseShape = structure.synapse
-        self.readout: SynapseShape = structure.readout
-        self.weight_row = blocks(structure)[Window.WEIGHTS].column_bits
-        self.readout_row = blocks(structure)[Window.READOUT].column_bits
+        self.inputs, self.classes = structure.inputs, structure.classes
+        self.neurons = structure.first.kernels
+        self.synapse: SynapseShape = structure.first.synapse
+        self.readout: SynapseShape = structure.readout.synapse
+        self.weight_row = memory_map(structure)["weights"].block.column_bits
+        self.readout_row = memory_map(structure)["readout"].block.column_bits
         self.groups, self.record, self.leaders = layout.groups, layout.record_words, layout.leaders
         # A leader is one word: its charge, shortened if need be, above its number.
         self.neuron_bits = index_bits(self.neurons)

@@ -14,7 +14,7 @@ from trispike.model.array.ports import Fault, Port, Reading
 from trispike.model.array.procedures import GATE_SHARE, Procedures
 from trispike.model.network.golden import GoldenModel
 from trispike.model.network.samples import Learn, Sample
-from trispike.model.plan.memory_map import WINDOW_SHIFT, Window
+from trispike.model.plan.memory_map import WINDOW_SHIFT, Window, memory_map
 from trispike.model.plan.protocol import LABEL_SHIFT, NO_CLASS, VALUE_BITS, Token
 from trispike.model.plan.structure import PIXEL_BITS
 
@@ -93,8 +93,11 @@ class ModelSequencer:
             return self._reading
         if port == Port.ITEM:
             window, offset = divmod(self._address, 1 << WINDOW_SHIFT)
-            block = blocks(self.layout.structure)[Window(window)]
-            items = getattr(self.core.state, Window(window).name.lower())
+            name = Window(window).name.lower()
+            block, items = (
+                memory_map(self.layout.structure)[name].block,
+                getattr(self.core.state, name),
+            )
             return int(items[divmod(offset, 1 << block.column_bits)])
         if port == Port.CLASS:
             learn, label = Learn(self._begin & Learn.BOTH.value), self._begin >> LABEL_SHIFT

@@ -3,14 +3,12 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from trispike.model.array.circuit import TICK_S, ticks_of
 from trispike.model.array.layout import LEVEL_BITS, Layout
 from trispike.model.array.ports import NO_CLASS_TEXT, Given, Operation
 from trispike.model.array.steps import voltage_word
-from trispike.model.network.state import State
-from trispike.model.plan.memory_map import Window
+from trispike.model.network.state import State, loaded_items
+from trispike.model.plan.memory_map import memory_map
 from trispike.model.plan.protocol import IMAGE_FLAG, QUIET_FLAG
 from trispike.model.plan.registers import WORD_BITS, Plan
 from trispike.support.errors import InputError
@@ -61,16 +59,12 @@ def check_camera(layout: Layout) -> None:
 def carried_words(layout: Layout, plan: Plan, state: State, names: Sequence[str]) -> dict[int, int]:
     """By address: a memory with which the sequencer loads the core and runs as a camera."""
     check_camera(layout)
-    contents = plan.tables._asdict() | state._asdict()
-    writes = [(Window.REGISTERS, WORD_BITS, np.array(plan.registers))] + [
-        (window, block.bits, contents[window.name.lower()])
-        for window, block in blocks(plan.structure).items()
-    ]
     stream = []
-    for window, bits, values in writes:
-        mask, in_a_word = (1 << bits) - 1, WORD_BITS // bits
-        items = [item & mask for item in values.ravel().tolist()]
-        stream += [len(items), window.base, bits, mask]
+    for name, values in loaded_items(plan, state).items():
+        memory, items = memory_map(plan.structure)[name], values.ravel().tolist()
+        bits = memory.block.bits
+        in_a_word = WORD_BITS // bits
+        stream += [len(items), memory.address, bits, (1 << bits) - 1]
         for at in range(0, len(items), in_a_word):
             stream.append(
                 sum(item << k * bits for k, item in enumerate(items[at : at + in_a_word]))

@@ -27,7 +27,7 @@ def score(
     asks: NDArray[np.int64],
     scores: NDArray[np.int64],
 ) -> None:
-    """Adds up to `end_step` to `scores`, [answer, class]. The last row is of what follows `asks`."""
+    """Adds up to `end_step` to `scores`, [answer, class]. The last row follows the `asks`."""
     steps.begin(layer, start)
     status, answer = layer.status[0], 0
     next_input = steps.after(inputs, status["step"])

@@ -146,7 +146,7 @@ class Response(NamedTuple):
     predicted: int | None
     """None for a sample that gives no evidence: no input spiked, or every score is zero."""
     spikes: NDArray[np.int64]
-    """Of the last hidden layer: rows of (step, output), ascending. For patches, steps are positions."""
+    """Of the last hidden layer: rows of (step, output), ascending. A patch is a step."""
     cycles: int | None = None
     """The core's busy cycles; the model has none."""
     scores: NDArray[np.int64] = NO_STEPS

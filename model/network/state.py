@@ -88,10 +88,7 @@ def loaded_items(plan: Plan, state: State) -> dict[str, NDArray[np.uint32]]:
     learnt, items = state.layers, {}
     for memory in memory_map(plan.structure).values():
         if memory.layer is None:
-            values = [
-                getattr(plan.shared if layer is None else plan.layers[layer].registers, field)
-                for _, layer, field, *_ in memory.registers
-            ]
+            values = [register.value_in(plan) for register in memory.registers]
         elif memory.field in LEARNT:
             values = getattr(learnt[memory.layer], memory.field)
         else:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from trispike.model.plan.registers import (
     WORD_BITS,
+    Plan,
     Registers,
     Shared,
     register_bits,
@@ -75,6 +76,10 @@ class Register(NamedTuple):
     field: str
     bits: int
     meaning: str
+
+    def value_in(self, plan: Plan) -> int:
+        record = plan.shared if self.layer is None else plan.layers[self.layer].registers
+        return int(getattr(record, self.field))
 
 
 class Memory(NamedTuple):

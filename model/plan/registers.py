@@ -155,9 +155,15 @@ class Plan(NamedTuple):
         return self._replace(shared=self.shared._replace(**numbers))
 
     def with_registers(self, number: int, **numbers: int) -> "Plan":
+        layer = self.layers[number]
+        return self.with_layer(layer._replace(registers=layer.registers._replace(**numbers)))
+
+    def with_tables(self, number: int, tables: Tables) -> "Plan":
+        return self.with_layer(self.layers[number]._replace(tables=tables))
+
+    def with_layer(self, layer: LayerPlan) -> "Plan":
         layers = list(self.layers)
-        registers = layers[number].registers._replace(**numbers)
-        layers[number] = layers[number]._replace(registers=registers)
+        layers[layer.shape.number] = layer
         return self._replace(layers=tuple(layers))
 
 

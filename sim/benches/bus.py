@@ -1,18 +1,20 @@
-"""The identity, the registers, the windows and the counters against the register map."""
+"""The identity, the registers, the memories and the counters against the register map."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from trispike.host.tokens import tokens_of
+from trispike.host.driver import Driver
 from trispike.model.network.encoder import encode
-from trispike.model.network.samples import Events, Learn
+from trispike.model.network.golden import GoldenModel
+from trispike.model.network.samples import Events, Learn, Sample
 from trispike.model.network.state import loaded_items
-from trispike.model.plan.memory_map import Window
+from trispike.model.plan.memory_map import LEARNT, WINDOW_SHIFT, Window
 from trispike.model.plan.protocol import Code
-from trispike.model.plan.registers import register_bits
 from trispike.sim.benches.rig import Rig, expect, expect_state, run_both
-from trispike.sim.stimuli import random_samples
 
 SLACK_CYCLES = 8  # a sample's, between the counters and its CYCLES token
+ONES = np.full(3, 0xFFFFFFFF, np.uint32)
 
 
 def registers(rig: Rig) -> None:
@@ -20,62 +22,92 @@ def registers(rig: Rig) -> None:
     facts, request = list(rig.target.identity.values()), core.link.request
     request(Code.WRITE, Window.IDENTITY.base, np.ones(4, np.uint32))
     expect("the identity", request(Code.READ, asked=len(facts)).items, facts)
-    masks = np.array([(1 << bits) - 1 for bits in register_bits(model.plan.structure).values()])
-    values = random.integers(1 << 32, size=len(masks)) & masks
-    for written in (values, values ^ masks):
-        core.write(Window.REGISTERS, written.astype(np.uint32))
+    banks = [memory for memory in rig.target.memories.values() if memory.registers]
+    masks = [np.array([(1 << each.bits) - 1 for each in bank.registers]) for bank in banks]
+    values = [random.integers(1 << 32, size=len(mask)) & mask for mask in masks]
+    for written in (values, [value ^ mask for value, mask in zip(values, masks, strict=True)]):
+        for bank, items in zip(banks, written, strict=True):
+            core.write(bank.name, items.astype(np.uint32))
         for _ in range(2):  # no read may change them
-            held = request(Code.READ, Window.REGISTERS.base, asked=len(masks)).items
-            expect("the registers", held, written)
+            for bank, items in zip(banks, written, strict=True):
+                expect(bank.name, request(Code.READ, bank.address, asked=len(items)).items, items)
             expect_state(core, model)
 
 
 def windows(rig: Rig) -> None:
-    """An access may start anywhere, and what lies outside a window is dropped."""
+    """An access may start anywhere, and what lies outside every memory is dropped."""
     (core, model), random = rig.loaded(), np.random.default_rng(rig.seed)
-    request, ones = core.link.request, np.full(3, 0xFFFFFFFF, np.uint32)
+    request, memories = core.link.request, rig.target.memories.values()
     held = loaded_items(model.plan, model.state)
-    for window in (Window.WEIGHTS, Window.ADAPTATION, Window.READOUT):
-        if (block := rig.target.windows.get(window)) is None:
-            continue
-        items = held[window].ravel()
+    for memory in (each for each in memories if each.field in LEARNT):
+        items = held[memory.name].ravel()
         for place in (*random.integers(len(items), size=4), len(items) - 1):
-            row, column = divmod(int(place), block.columns)
-            reply = request(Code.READ, window.base | row << block.column_bits | column, asked=9)
-            expect(f"a part of the {window.name.lower()}", reply.items, items[place : place + 9])
-        for bit in range((block.rows - 1).bit_length(), 12):
-            request(Code.WRITE, window.base | 1 << bit + block.column_bits, ones)
-    for number in set(range(16)) - set(rig.target.windows):
-        request(Code.WRITE, number << 28, ones)
-        expect("a read outside the windows", request(Code.READ, number << 28, asked=2).length, 0)
-    run_both(core, model, random_samples(rig.design, 4, rig.seed))
+            address = memory.address_of(*divmod(int(place), memory.block.columns))
+            reply = request(Code.READ, address, asked=9)
+            expect(f"a part of {memory.name}", reply.items, items[place : place + 9])
+
+    def is_outside(address: int) -> bool:
+        return not any(
+            0 <= address - each.address < 1 << each.block.offset_bits for each in memories
+        )
+
+    near = [each.address ^ 1 << bit for each in memories for bit in range(32)]
+    for address in filter(is_outside, {*near, *(number << WINDOW_SHIFT for number in range(16))}):
+        if rig.target.compact and address % (1 << WINDOW_SHIFT):
+            continue  # the sequential engine looks only at the window
+        request(Code.WRITE, address, ONES)
+        if not address % (1 << WINDOW_SHIFT):
+            expect("a read outside the memories", request(Code.READ, address, asked=2).length, 0)
+    for memory in memories:  # past the last row, and past the last column
+        rows, columns = memory.block[:2]
+        for address in (memory.address_of(rows, 0), memory.address_of(0, columns)):
+            is_padding = address - memory.address < 1 << memory.block.offset_bits
+            is_item = address == memory.address_of(1, 0) and rows > 1
+            if is_padding and not is_item and not rig.target.compact:
+                request(Code.WRITE, address, ONES)
+                expect("a read past the end", request(Code.READ, address, asked=2).length, 0)
+    run_both(core, model, rig.samples(4))
 
 
 def counters(rig: Rig) -> None:
     if not rig.target.counters:
         return
-    (core, model), structure = rig.loaded(), rig.target.structure
+    core, model = rig.loaded()
     expect("the counters after HELLO", sum(core.read_counters().values()), 0)
-    rows = -(-structure.neurons // rig.target.lanes)
-    for sample in random_samples(rig.design, 24, rig.seed):
-        before, weights = core.read_counters(), model.state.weights.copy()
-        (response,) = run_both(core, model, [sample])
-        counted = {name: count - before[name] for name, count in core.read_counters().items()}
-        events = sample.stimulus
-        if not isinstance(events, Events):
-            events = encode(events, model.plan.registers, sample.number)
-        expect("input_events", counted["input_events"], len(events.inputs))
-        if not structure.is_conv:
-            expect("weight_reads", counted["weight_reads"], len(events.inputs) * rows)
-        cycles, changed = counted["cycles"], np.count_nonzero(weights != model.state.weights)
-        learns = Learn.STDP in sample.learn and structure.neurons > 0
-        bounds = {
-            "cycles": (response.cycles, (response.cycles or 0) + SLACK_CYCLES),
-            "updates": (changed, counted["learning"]),
-            "learning": (0, cycles * learns),
-            "integrating": (counted["weight_reads"] * 0.9, cycles - counted["learning"]),
-            "reading_out": (structure.classes * bool(len(response.spikes)), cycles),
-            "host_stalls": (0, 4 * (len(tokens_of(sample)) + SLACK_CYCLES)),
-        }
-        for name, (least, most) in bounds.items():
-            expect(name, counted[name], np.clip(counted[name], least, most))
+    for sample in rig.samples(24):
+        _count_one(rig, core, model, replace(sample, continues=False))
+
+
+def _count_one(rig: Rig, core: Driver, model: GoldenModel, sample: Sample) -> None:
+    structure, first = rig.target.structure, rig.target.structure.first
+    before, learnt, work = core.read_counters(), model.read_state(), model.activity()[0]
+    started = rig.board.cycles
+    (response,) = core.present_all([sample])
+    elapsed = rig.board.cycles - started
+    model.present(sample)
+    counted = {name: count - before[name] for name, count in core.read_counters().items()}
+
+    events = sample.stimulus
+    if not isinstance(events, Events):
+        events = encode(events, model.plan.shared, sample.number)
+    expect("input_events", counted["input_events"], len(events.inputs))
+    if not first.is_patches:
+        operations = model.activity()[0].synaptic_operations - work.synaptic_operations
+        reads = operations // first.kernels * rig.target.lanes[0].rows(first)
+        expect("weight_reads", counted["weight_reads"], reads)
+
+    changed = [
+        np.count_nonzero(old.weights != new.weights)
+        for old, new in zip(learnt.layers[:-1], model.state.layers, strict=False)
+    ]
+    learns = Learn.STDP in sample.learn and any(layer.learns for layer in structure.hidden)
+    cycles = response.cycles or 0
+    bounds = {
+        "updates": (max(changed, default=0), counted["learning"]),
+        "learning": (0, cycles if learns else 0),
+        "host_stalls": (0, elapsed - cycles + SLACK_CYCLES),
+    }
+    for name, (least, most) in bounds.items():
+        expect(name, counted[name], np.clip(counted[name], least, most))
+    least = max(counted["weight_reads"], counted["learning"], counted["input_events"])
+    expect("CYCLES", cycles, np.clip(cycles, least, elapsed))

@@ -5,33 +5,37 @@ from dataclasses import replace
 import numpy as np
 
 from trispike.model.network.samples import Events, Learn, Sample
+from trispike.model.network.state import LayerState, State
 from trispike.model.network.synapse import states_of
 from trispike.sim.benches.rig import Rig, expect, run_both
-from trispike.sim.stimuli import random_numbers, random_samples
+from trispike.sim.stimuli import at_extremes, random_numbers
 
 SAMPLES, ROUNDS, SAMPLES_A_ROUND = 40, 24, 6
-LONG_STEPS, MANY_SPIKES = 300, 2100
+LONG_STEPS, FLOOD_STEPS, MANY_SPIKES = 300, 100, 2100
 
 
 def own_numbers(rig: Rig) -> None:
-    run_both(*rig.loaded(), random_samples(rig.design, SAMPLES, rig.seed))
+    run_both(*rig.loaded(), rig.samples(SAMPLES))
 
 
 def any_numbers(rig: Rig) -> None:
     """Few samples a round: extreme numbers soon drive every weight to an end of its range."""
     for seed in range(rig.seed * ROUNDS, (rig.seed + 1) * ROUNDS):
-        samples = random_samples(rig.design, SAMPLES_A_ROUND, seed)
+        samples = rig.samples(SAMPLES_A_ROUND, seed)
         samples[0] = replace(samples[0], learn=Learn.BOTH)
-        run_both(*rig.loaded(*random_numbers(rig.design, seed)), samples)
+        run_both(*rig.loaded(*random_numbers(rig.plan, seed)), samples)
 
 
 def evidence(rig: Rig) -> None:
     """One class's weights of either sign are evidence enough; a blank or zero weights are none."""
-    shape, (core, model) = rig.target.structure.readout, rig.loaded()
-    pixels = rig.target.structure.pixels
-    blanks = [Sample(np.zeros(pixels, np.uint8)), Sample(Events.of())]
-    lit = Sample(np.full(pixels, 255, np.uint8))
-    zero, classes = 1 << shape.weight_bits - 1, rig.target.structure.classes
+    structure, (core, model) = rig.target.structure, rig.loaded()
+    shape, classes = structure.readout.synapse, structure.classes
+    blanks = [Sample(Events.of()), Sample(Events.of(steps=2))]
+    lit = Sample(Events.from_raster(np.ones((2, structure.inputs), bool)))
+    if structure.has_encoder:
+        blanks[1] = Sample(np.zeros(structure.inputs, np.uint8))
+        lit = Sample(np.full(structure.inputs, 255, np.uint8))
+    zero = 1 << shape.weight_bits - 1
     for target, level in ((0, zero + 1), (classes - 1, 0), (0, zero)):
         levels = np.full(model.state.readout.shape, zero)
         levels[:, target] = level
@@ -45,23 +49,50 @@ def evidence(rig: Rig) -> None:
 def long_samples(rig: Rig) -> None:
     """Traces and counts grow large, queues fill, and the spikes overflow a reply."""
     structure, random = rig.target.structure, np.random.default_rng(rig.seed)
-    if structure.is_conv:
+    if structure.first.is_patches:
         return
     steps = LONG_STEPS // (4 if rig.target.compact else 1)
     inputs, forced = (
         np.argwhere(random.random((steps, count)) < np.linspace(0.1, 1, count))
-        for count in (structure.inputs, structure.neurons)
+        for count in (structure.inputs, structure.forceable)
     )
     samples = [
         Sample(Events.of(inputs, forced), 1, Learn.BOTH, 1),
         Sample(Events.of(inputs), 2, Learn.READOUT),
         Sample(Events.of((), forced), 3),
     ]
-    if structure.neurons and not rig.target.compact:
+    if structure.forceable and not rig.target.compact:
         one_neuron = [(step, 0) for step in range(MANY_SPIKES)]
         samples.append(Sample(Events.of((), one_neuron), 5, Learn.READOUT, quiet=True))
     core, model = rig.loaded()
     run_both(core, model, samples)
-    plan = model.plan._replace(registers=model.plan.registers._replace(steps=4 * steps))
-    image = random.integers(0, 256, structure.inputs, np.uint8)
-    run_both(*rig.loaded(plan), [Sample(image, 4, Learn.READOUT)])
+    if structure.has_encoder:
+        image = random.integers(0, 256, structure.inputs, np.uint8)
+        plan = rig.plan.with_shared(steps=4 * steps)
+        run_both(*rig.loaded(plan), [Sample(image, 4, Learn.READOUT)])
+
+
+def extremes(rig: Rig) -> None:
+    """Every input spikes into the largest weights, and then the smallest, with nothing to leak.
+
+    At the lowest threshold every neuron fires as often as it can. At the highest, potentials and
+    scores climb until they stop.
+    """
+    structure = rig.target.structure
+    steps = structure.first.connection.patch_steps or FLOOD_STEPS // (
+        4 if rig.target.compact else 1
+    )
+    flood = Sample(Events.from_raster(np.ones((steps, structure.inputs), bool)), quiet=True)
+    for busy_layers in range(len(structure.layers)):
+        for is_positive in (True, False):
+            plan, layers = rig.plan, []
+            for layer, learnt in zip(rig.plan.layers, rig.state().layers, strict=True):
+                is_busy = layer.shape.number < busy_layers
+                plan = plan.with_layer(at_extremes(layer, is_busy, is_busy or is_positive))
+                top = (1 << layer.shape.synapse.state_bits) - 1 if is_busy or is_positive else 0
+                weights = np.full_like(learnt.weights, top)
+                weights[0] = learnt.weights[0]  # so that the neurons differ
+                layers.append(LayerState(weights, np.zeros_like(learnt.adaptation)))
+            run_both(
+                *rig.loaded(plan, State.of(layers)), [flood, replace(flood, learn=Learn.READOUT)]
+            )

@@ -5,12 +5,10 @@ import numpy as np
 from trispike.host.driver import Driver
 from trispike.host.frames import END, NO_ITEMS, Frame, pack, unpack
 from trispike.host.link import Transport
-from trispike.host.tokens import tokens_of
 from trispike.model.plan.memory_map import MAGIC, Window
 from trispike.model.plan.protocol import CRC_BYTES, OFFSET_BITS, Code, Token
 from trispike.sim.benches.rig import Rig, expect, run_both
 from trispike.sim.faulty_link import FaultyLink
-from trispike.sim.stimuli import random_samples
 from trispike.sim.virtual_board import RESET
 
 FAULT_CHANCE = 0.03
@@ -28,10 +26,12 @@ def _exchange(board: Transport, *requests: Frame | bytes) -> list[list[int]]:
 
 def resets(rig: Rig) -> None:
     """Within a frame or a sample, a reset leaves a board that only asks to be greeted."""
-    samples = random_samples(rig.design, 8, rig.seed)
+    samples = rig.samples(8)
     for number, sample in enumerate(samples):
         core, _ = rig.loaded()
-        core.link.request(Code.STREAM, items=tokens_of(sample)[:-1][: rig.target.buffer_items // 2])
+        core.link.request(
+            Code.STREAM, items=rig.tokens(sample)[:-1][: rig.target.buffer_items // 2]
+        )
         rig.board.write(pack(Frame(9, Code.WRITE, 3, 4, 0, AWKWARD))[: 3 + 3 * number])
         rig.board.write(RESET)
         reply = _exchange(rig.board, pack(Frame(number, Code.READ, 4, 1, 0))[1:])
@@ -97,14 +97,14 @@ def turns_and_refusals(rig: Rig) -> None:
 def faulty_link(rig: Rig) -> None:
     _, model = rig.loaded()
     core = Driver(FaultyLink(rig.board, FAULT_CHANCE, rig.seed), model.plan, model.state)
-    for sample in random_samples(rig.design, 20, rig.seed):
+    for sample in rig.samples(20):
         run_both(core, model, [sample])
 
 
 def new_host(rig: Rig) -> None:
     """It takes over within a frame and at any point of a sample."""
-    for sample in random_samples(rig.design, 6, rig.seed):
-        (core, _), tokens = rig.loaded(), tokens_of(sample)[: rig.target.buffer_items // 2]
+    for sample in rig.samples(6):
+        (core, _), tokens = rig.loaded(), rig.tokens(sample)[: rig.target.buffer_items // 2]
         core.link.request(Code.STREAM, items=tokens[: max(2, len(tokens) * 2 // 3)])
         rig.board.write(pack(Frame(9, Code.WRITE, 4, 0, Window.WEIGHTS.base))[:7])
         run_both(*rig.loaded(), [sample])
@@ -113,8 +113,8 @@ def new_host(rig: Rig) -> None:
 def long_stream(rig: Rig) -> None:
     """Frames at their longest, until the count of tokens wraps."""
     core, model = rig.loaded()
-    (sample,) = random_samples(rig.design, 1, rig.seed)
+    (sample,) = rig.samples(1)
     count = (1 << OFFSET_BITS) // (8 if rig.target.compact else 1)
-    core.stream(np.append(np.full(count, Token.NUMBER.of(), np.uint32), tokens_of(sample)), owed=1)
+    core.stream(np.append(np.full(count, Token.NUMBER.of(), np.uint32), rig.tokens(sample)), owed=1)
     model.present(sample)
     run_both(core, model, [sample])

@@ -8,7 +8,7 @@ import numpy as np
 from trispike.hdl.target import Target
 from trispike.host.driver import Driver
 from trispike.host.link import Transport
-from trispike.host.tokens import Tokens, tokens_of
+from trispike.host.tokens import Tokens, responses_of, tokens_of
 from trispike.model.network.golden import Backend, GoldenModel
 from trispike.model.network.samples import Response, Sample
 from trispike.model.network.state import State
@@ -33,12 +33,19 @@ class Rig(NamedTuple):
         self, plan: Plan | None = None, state: State | None = None
     ) -> tuple[Driver, GoldenModel]:
         """By default the design's own numbers, and a random state."""
-        plan, state = plan or self.plan, state or random_state(self.plan.structure, self.seed)
+        plan, state = plan or self.plan, state or self.state()
         return Driver(self.board, plan, state), GoldenModel(plan, state)
+
+    def state(self) -> State:
+        return random_state(self.plan.structure, self.seed)
 
     def samples(self, count: int, seed: int | None = None) -> list[Sample]:
         seed = self.seed if seed is None else seed
         return random_samples(self.plan.structure, count, seed, streams=not self.target.compact)
+
+    def expect_results(self, results: Tokens, sample: Sample, model: GoldenModel) -> None:
+        found = responses_of(results, [sample], self.plan.structure.classes)
+        expect_responses(found, [model.present(sample)])
 
     def tokens(self, sample: Sample) -> Tokens:
         return tokens_of(sample, self.plan.structure)

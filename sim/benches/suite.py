@@ -7,20 +7,25 @@ from trispike.sim.benches.rig import Rig
 from trispike.support.errors import InputError, RunError
 
 BENCHES: tuple[Callable[[Rig], None], ...] = (
-    *(link.turns_and_refusals, bus.registers, bus.windows),
-    *(
-        learning.own_numbers,
-        learning.evidence,
-        tokens.any_packing,
-        tokens.bad_tokens,
-        link.new_host,
-        link.resets,
-        link.faulty_link,
-        bus.counters,
-    ),
-    *(close_calls.spikes_by_a_hair, close_calls.rounding_by_a_hair),
-    *(learning.any_numbers, learning.long_samples, link.long_stream),
-    *(timing.cycles_token, timing.reply_in_time),
+    link.turns_and_refusals,
+    bus.registers,
+    bus.windows,
+    learning.own_numbers,
+    learning.evidence,
+    tokens.any_packing,
+    tokens.bad_tokens,
+    link.new_host,
+    link.resets,
+    link.faulty_link,
+    bus.counters,
+    close_calls.spikes_by_a_hair,
+    close_calls.rounding_by_a_hair,
+    learning.any_numbers,
+    learning.long_samples,
+    learning.extremes,
+    link.long_stream,
+    timing.cycles_token,
+    timing.reply_in_time,
 )
 
 

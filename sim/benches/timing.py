@@ -5,11 +5,10 @@ The parallel core's are compared with its counters.
 
 import numpy as np
 
-from trispike.host.tokens import count_classes, tokens_of
+from trispike.host.tokens import count_classes
 from trispike.model.network.samples import Learn, Sample
 from trispike.model.plan.protocol import REPLY_WITHIN_CYCLES, Code
 from trispike.sim.benches.rig import Rig, expect
-from trispike.sim.stimuli import random_samples
 
 LINK_CYCLES, CYCLES_A_TOKEN = 200, 8  # at most, beside the core's
 ENDLESS_STEPS = 60_000
@@ -19,10 +18,13 @@ def cycles_token(rig: Rig) -> None:
     if not rig.target.compact:
         return
     core, _ = rig.loaded()
-    for sample in random_samples(rig.design, 8, rig.seed):
-        before, tokens = rig.board.cycles, tokens_of(sample)
+    for sample in rig.samples(8):
+        before, tokens = rig.board.cycles, rig.tokens(sample)
         (response,) = core.present_all([sample])
-        elapsed, words = rig.board.cycles - before, len(tokens) + 4 * len(response.spikes)
+        elapsed, words = (
+            rig.board.cycles - before,
+            len(tokens) + 4 * len(response.spikes) + 2 * len(response.scores),
+        )
         least = elapsed - 2 * LINK_CYCLES - CYCLES_A_TOKEN * words
         expect("CYCLES", response.cycles, np.clip(response.cycles or 0, least, elapsed))
 
@@ -31,11 +33,9 @@ def reply_in_time(rig: Rig) -> None:
     """A long sample must not make the host give up."""
     if not rig.target.compact:
         return
-    core, _ = rig.loaded()
-    plan = core.plan._replace(registers=core.plan.registers._replace(steps=ENDLESS_STEPS))
-    core, _ = rig.loaded(plan)
-    image = np.full(rig.target.structure.pixels, 255, np.uint8)
-    tokens, before = tokens_of(Sample(image, 0, Learn.BOTH, quiet=True)), rig.board.cycles
+    core, _ = rig.loaded(rig.plan.with_shared(steps=ENDLESS_STEPS))
+    image = np.full(rig.target.structure.inputs, 255, np.uint8)
+    tokens, before = rig.tokens(Sample(image, 0, Learn.BOTH, quiet=True)), rig.board.cycles
     expect("classes so soon", count_classes(core.link.request(Code.STREAM, items=tokens).items), 0)
     late = rig.board.cycles - before - REPLY_WITHIN_CYCLES
     expect("the reply's delay", late, np.clip(late, 0, LINK_CYCLES + CYCLES_A_TOKEN * len(tokens)))

@@ -44,7 +44,7 @@ def model_speed(design: Design, pixels: np.ndarray) -> dict[str, Any]:
     responses = GoldenModel(plan, state).present_all(samples)
     model_s = time.process_time() - started_s
 
-    events = [encode(image, plan.registers, number).inputs for number, image in enumerate(pixels)]
+    events = [encode(image, plan.shared, number).inputs for number, image in enumerate(pixels)]
     steps = np.concatenate([rows[:, 0] + n * design.encoder.steps for n, rows in enumerate(events)])
     sources = np.concatenate([rows[:, 1] for rows in events])
     weights = state.weights / 2**design.synapse.weight_bits

@@ -66,7 +66,7 @@ def core_figures(network: Network, data: str, images: int, progress: Progress) -
     figures = {
         "accuracy": score.accuracy,
         "vote_accuracy": score.vote_accuracy,
-        "lanes": target.lanes,
+        "lanes": target.lanes[0].accumulators,
         "clock_mhz": target.clock_hz / 1e6,
         "inference_cycles": timed.cycles_per_sample,
         "inference_us": timed.cycles_per_sample / target.clock_hz * 1e6,
@@ -77,7 +77,7 @@ def core_figures(network: Network, data: str, images: int, progress: Progress) -
     }
     if counters := timed.counters:
         figures["ram_limit_us"] = counters["weight_reads"] / target.clock_hz * 1e6
-        figures["memory_busy"] = counters["weight_reads"] / counters["integrating"]
+        figures["memory_busy"] = counters["weight_reads"] / timed.cycles_per_sample
     return figures
 
 
@@ -119,7 +119,7 @@ def scaling_figures(network: Network, data: str, images: int, picture: Path) -> 
     pixels = training_set(data, network.design, limit=images)[0].pixels
     batch = [Sample(image, number, quiet=True) for number, image in enumerate(pixels)]
     by_lanes = {}
-    for lanes in (-(-structure.neurons // rows) for rows in ROW_COUNTS):
+    for lanes in (-(-structure.first.kernels // rows) for rows in ROW_COUNTS):
         design = with_hardware(network.design, {"hardware.lanes": lanes})
         (by_lanes[lanes],) = mean_cycles(replace(network, design=design), [batch])
 
