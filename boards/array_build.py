@@ -8,6 +8,7 @@ from amaranth.build import Attrs, Pins, Resource
 from amaranth.lib import io
 
 from trispike.boards.build import Build, build_top
+from trispike.boards.capacity import placement
 from trispike.boards.catalogue import board_of
 from trispike.boards.refusal import checked_target
 from trispike.boards.top import Top
@@ -100,7 +101,8 @@ def build_array(
         _connect(m, platform, system, WIRINGS[board.name])
 
     serial = SerialSystem(system, target.clock_hz, target.baud)
-    return build_top(Top(board, target.clock_hz, serial, attach), Path(folder))
+    top = Top(board, target.clock_hz, serial, attach)
+    return build_top(top, Path(folder), placement(target, board, design.array))
 
 
 def _connect(m: Module, platform: Any, system: ArraySystem, wiring: Wiring) -> None:

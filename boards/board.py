@@ -16,14 +16,6 @@ class Resources(NamedTuple):
     spram_bytes: int = 0
 
 
-class SmallRam(NamedTuple):
-    """A memory that is not in block RAM."""
-
-    price: float
-    """In the units by which synthesis chooses."""
-    luts: float
-
-
 class Family(NamedTuple):
     chips: dict[str, tuple[str, Resources]]
     """By Amaranth's name: nextpnr's option for it, and what it holds."""
@@ -47,8 +39,10 @@ class Family(NamedTuple):
     """nextpnr's name for each resource."""
     ram_shapes: tuple[tuple[int, int], ...]
     """The depths and widths that a block RAM can have."""
-    block_ram_price: float
-    small_ram: Callable[[Ram], SmallRam]
+    ram_luts: Callable[[Ram], float]
+    """What a memory takes if it is not in block RAM."""
+    small_ram_style: str
+    """Yosys's name for such a memory."""
     multiplier_bits: int
     luts_per_bit: dict[str, float]
     """For each kind of logic in a tally. Fitted to builds of the presets and of other designs."""

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from amaranth.build import ResourceError
 
 from trispike.boards.board import Board
-from trispike.boards.capacity import estimate
+from trispike.boards.capacity import placement
 from trispike.boards.catalogue import board_of
+from trispike.boards.memories import Placement, synthesis_overrides
 from trispike.boards.refusal import checked_target
 from trispike.boards.top import Top, status_leds
 from trispike.hdl.lib.yowasp import run_tool
@@ -42,9 +43,7 @@ def build(design: Design, folder: str | Path, board: str | None = None) -> Build
     chosen.pll_setting(target.clock_hz)
     system = SerialSystem(System(target), target.clock_hz, target.baud)
     top = Top(chosen, target.clock_hz, system, status_leds)
-    # Far fewer than were counted would mean that synthesis has lost the design's memories.
-    least_block_rams = estimate(target, chosen).block_rams // 2
-    return build_top(top, Path(folder), least_block_rams)
+    return build_top(top, Path(folder), placement(target, chosen))
 
 
 def check_build_outputs(board: Board, folder: Path) -> None:
@@ -57,11 +56,11 @@ def _bitstream_path(board: Board, folder: Path) -> Path:
     return folder / f"{TOP}{board.family.suffix}"
 
 
-def build_top(top: Top, folder: Path, least_block_rams: int = 0) -> Build:
+def build_top(top: Top, folder: Path, memories: Placement) -> Build:
     board, family, clock_mhz = top.board, top.board.family, top.clock_hz / 1e6
     check_build_outputs(board, folder)
     try:
-        plan = board.platform().prepare(top, TOP, **family.synthesis)
+        plan = board.platform().prepare(top, TOP, **synthesis_overrides(family, memories))
     except ResourceError as error:
         raise InputError(f"cannot use the pins of {board.name}: {error}") from None
     routing = (
@@ -82,8 +81,6 @@ def build_top(top: Top, folder: Path, least_block_rams: int = 0) -> Build:
 
         report = json.loads((work / "report.json").read_text(encoding="utf-8"))
         used = {name: report["utilization"][cell]["used"] for name, cell in family.cells.items()}
-        if used["block_rams"] < least_block_rams:
-            raise RunError(f"synthesis built weights from logic; see {folder / SYNTHESIS_LOG}")
         fmax_mhz = min(clock["achieved"] for clock in report["fmax"].values())
         if fmax_mhz < clock_mhz:
             raise RunError(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from trispike.hdl.target import Lanes, Target
 from trispike.model.design.keys import Design
 from trispike.model.design.layers import hidden_layers
-from trispike.model.plan.structure import LayerShape
+from trispike.model.plan.structure import LayerShape, Structure
 
 LIT_SHARE = 0.2  # of the pixels, as in MNIST
 BUSY_SHARE = 0.05  # of the neurons without a winner, and of raw inputs: those that spike in a step
@@ -22,19 +22,42 @@ class Cycles(NamedTuple):
 def expected_cycles(design: Design, target: Target) -> Cycles:
     """The layers work at the same time, so the slowest sets the pace."""
     structure, steps = target.structure, design.encoder.steps
-    lit, spikes = 0.0, BUSY_SHARE * structure.inputs * steps
-    if structure.has_encoder:  # a read-out alone is for spectrograms, which are lit all over
-        lit = structure.inputs * (LIT_SHARE if structure.hidden else 1)
-        spikes = min(design.encoder.spikes_per_sample, lit * steps)
+    lit, spikes = _input(design, structure)
     if target.compact:
         return _sequential(structure.first, steps, lit, spikes)
-
-    layers = [Cycles(lit * steps, lit * steps)]
-    for layer, lanes in zip(structure.layers, target.lanes, strict=True):
-        layers.append(_of_layer(design, layer, lanes, spikes))
-        spikes = _spikes_of(layer, steps)
+    parts = [Cycles(lit * steps, lit * steps)]
+    work = zip(structure.layers, target.lanes, arrivals_per_update(design, structure), strict=True)
+    parts += [_of_layer(design, *each) for each in work]
     around = lit + 10 * structure.classes
-    return Cycles(*(around + max(each) for each in zip(*layers, strict=True)))
+    return Cycles(*(around + max(each) for each in zip(*parts, strict=True)))
+
+
+def arrivals_per_update(design: Design, structure: Structure) -> list[float]:
+    """For each layer, the spikes that reach one neuron's synapses in a step."""
+    steps, spikes, arrivals = design.encoder.steps, _input(design, structure)[1], []
+    for layer in structure.layers:
+        connection, own_spikes = layer.connection, _spikes_of(layer, steps)
+        in_a_sample = spikes * connection.taps * connection.patch / connection.grid.size
+        in_a_sample += own_spikes if connection.recurrent else 0
+        arrivals.append(in_a_sample / (1 if layer.is_patches else steps))
+        spikes = own_spikes
+    return arrivals
+
+
+def update_cycles(layer: LayerShape, lanes: Lanes, arrivals: float) -> float:
+    """The units take a row while the next is added up, and each works a cycle after the last."""
+    rows = layer.connection.positions * lanes.rows(layer)
+    return rows * max(arrivals, lanes.per_unit) + lanes.per_unit + lanes.units + STEP_CYCLES
+
+
+def _input(design: Design, structure: Structure) -> tuple[float, float]:
+    """A sample's lit pixels, and its spikes."""
+    steps = design.encoder.steps
+    if not structure.has_encoder:
+        return 0, BUSY_SHARE * structure.inputs * steps
+    # A read-out alone is for spectrograms, which are lit all over.
+    lit = structure.inputs * (LIT_SHARE if structure.hidden else 1)
+    return lit, min(design.encoder.spikes_per_sample, lit * steps)
 
 
 def _spikes_of(layer: LayerShape, steps: int) -> float:
@@ -45,25 +68,20 @@ def _spikes_of(layer: LayerShape, steps: int) -> float:
     return BUSY_SHARE * layer.neurons * steps
 
 
-def _of_layer(design: Design, layer: LayerShape, lanes: Lanes, spikes: float) -> Cycles:
-    steps = design.encoder.steps
-    connection, own_spikes = layer.connection, _spikes_of(layer, steps)
-    arrivals = spikes * connection.taps * connection.patch / connection.grid.size  # at a position
-    arrivals += own_spikes if connection.recurrent else 0
-    updates = steps if layer.neuron.is_clocked else min(steps, spikes)
-    if layer.is_patches:
-        updates = 1
-    at_a_position = max(arrivals * lanes.rows(layer), updates * lanes.groups(layer))
-    inference = connection.positions * at_a_position + updates * STEP_CYCLES
+def _of_layer(design: Design, layer: LayerShape, lanes: Lanes, arrivals: float) -> Cycles:
+    connection, steps = layer.connection, design.encoder.steps
+    inference = update_cycles(layer, lanes, arrivals) * (1 if layer.is_patches else steps)
     if not (layer.learns and layer.neuron.fires):
         return Cycles(inference, inference)
 
-    fires = WINS if layer.is_patches else own_spikes / connection.positions
-    depression = 2 * arrivals + PASS_CYCLES * steps
-    lesson = depression + (2 * fires + 1) * connection.sources + 2 * fires * PASS_CYCLES
-    conv = hidden_layers(design)[layer.number].conv
-    lessons = connection.positions / conv.learn_every if conv and layer.is_patches else 1
-    return Cycles(inference, inference + lessons * lesson)
+    conv, fires, lessons = hidden_layers(design)[layer.number].conv, float(WINS), 1.0
+    if conv and layer.is_patches:
+        lessons, arrivals = connection.positions / conv.learn_every, arrivals / steps
+    else:
+        fires = _spikes_of(layer, steps) / connection.positions
+    depression = steps * (2 * arrivals + PASS_CYCLES)
+    potentiation = 2 * fires * (connection.sources + PASS_CYCLES) + connection.sources
+    return Cycles(inference, inference + lessons * (depression + potentiation))
 
 
 def _sequential(layer: LayerShape, steps: int, lit: float, spikes: float) -> Cycles:

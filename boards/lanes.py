@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from trispike.boards.cycles import arrivals_per_update, update_cycles
 from trispike.hdl.target import Lanes
 from trispike.model.design.keys import Design, HardwareSection
 from trispike.model.design.layers import hidden_layers, naming_layer
@@ -12,18 +13,20 @@ MOST_CHOSEN_LANES = 136  # of all the layers together; more do not place in reas
 MOST_ARRAY_LANES = 4  # a device array sets the pace, so that more would gain nothing
 MOST_READOUT_LANES = 16
 MOST_UNITS = 32
+UNIT_WORTH = 0.03  # a further unit must save this share of the layer's time
 
 
 def lane_choices(design: Design, structure: Structure) -> Iterator[tuple[Lanes, ...]]:
     """From the fastest to the smallest. What the design sets is in all of them."""
     settings = [layer.hardware for layer in hidden_layers(design)]
     most = MOST_ARRAY_LANES if design.array else MOST_CHOSEN_LANES
-    earlier = None
+    arrivals, earlier = arrivals_per_update(design, structure), None
     while most:
         hidden = []
         for layer, given in zip(structure.hidden, settings, strict=True):
+            share, work = _share(structure, layer, most), arrivals[layer.number]
             with naming_layer(design, layer.number):
-                hidden.append(_lanes(layer, given, _share(structure, layer, most)))
+                hidden.append(_lanes(layer, given, share, work))
         choice = (*hidden, _readout_lanes(structure, most))
         if choice != earlier:
             yield choice
@@ -41,7 +44,7 @@ def _share(structure: Structure, layer: LayerShape, most: int) -> int:
     return layer.kernels
 
 
-def _lanes(layer: LayerShape, given: HardwareSection, most: int) -> Lanes:
+def _lanes(layer: LayerShape, given: HardwareSection, most: int, arrivals: float) -> Lanes:
     if given.lanes and given.units and given.lanes % given.units:
         raise InputError(
             f"hardware.units = {given.units} does not divide hardware.lanes = {given.lanes}"
@@ -53,9 +56,9 @@ def _lanes(layer: LayerShape, given: HardwareSection, most: int) -> Lanes:
     choices = [Lanes(-(-count // units) * units, units) for units in unit_counts]
     if given.lanes and not given.units:
         choices = [choice for choice in choices if choice.accumulators == count]
-    # A row's sums take a cycle for each lane of a unit, and each unit works a cycle after the last.
     return min(
-        choices, key=lambda each: (each.per_unit + each.units + each.accumulators, -each.units)
+        choices,
+        key=lambda each: update_cycles(layer, each, arrivals) * (1 + UNIT_WORTH * each.units),
     )
 
 

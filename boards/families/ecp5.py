@@ -5,7 +5,7 @@ from typing import Any
 
 from amaranth import ClockSignal, Instance, Module, Signal
 
-from trispike.boards.board import Family, Resources, SmallRam
+from trispike.boards.board import Family, Resources
 from trispike.hdl.lib.memory import NO_COLLISIONS
 from trispike.hdl.lib.ports import pin
 from trispike.hdl.lib.tally import Ram
@@ -68,13 +68,13 @@ def add_pll(m: Module, crystal: Any, setting: tuple[int, int], locked: Signal) -
     )
 
 
-def small_ram(ram: Ram) -> SmallRam:
+def ram_luts(ram: Ram) -> float:
     """Six LUTs make a cell of 16 x 4 bits, and a multiplexer joins the cells of a deeper memory."""
     if not ram.is_written:
-        return SmallRam(ram.depth * ram.bits / 16, ram.depth * ram.bits / 16)
+        return ram.depth * ram.bits / 16
     rows, columns = math.ceil(ram.depth / 16), math.ceil(ram.bits / 4)
-    joining = ((rows - 1) * ram.bits + (rows if rows > 1 else 0)) / 2
-    return SmallRam(4 * rows * columns + joining, 6 * rows * columns + 2 * joining)
+    joining = (rows - 1) * ram.bits + (rows if rows > 1 else 0)
+    return 6 * rows * columns + joining
 
 
 ECP5 = Family(
@@ -84,7 +84,8 @@ ECP5 = Family(
     compact=False,
     clocks=clocks,
     add_pll=add_pll,
-    synthesis={"script_after_read": NO_COLLISIONS},
+    # Functions of five inputs or more take fewer LUTs as trees than as multiplexed wide ones.
+    synthesis={"script_after_read": NO_COLLISIONS, "synth_opts": "-nowidelut"},
     router="nextpnr_ecp5",
     router_arguments=f"--lpf {TOP}.lpf --textcfg routed",
     packer="ecppack",
@@ -97,8 +98,8 @@ ECP5 = Family(
         "multipliers": "MULT18X18D",
     },
     ram_shapes=((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 36)),
-    block_ram_price=128,
-    small_ram=small_ram,
+    ram_luts=ram_luts,
+    small_ram_style="distributed",
     multiplier_bits=18,
     luts_per_bit={"carry": 1.2, "gate": 0.5, "test": 0.3, "choice": 0.8, "register": 0},
 )

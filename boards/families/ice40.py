@@ -4,7 +4,7 @@ from typing import Any
 
 from amaranth import ClockSignal, Instance, Module, Signal
 
-from trispike.boards.board import Family, Resources, SmallRam
+from trispike.boards.board import Family, Resources
 from trispike.hdl.lib.memory import NO_COLLISIONS, NO_INITIAL_CONTENTS
 from trispike.hdl.lib.ports import pin
 from trispike.hdl.lib.tally import Ram
@@ -48,10 +48,9 @@ def add_pll(m: Module, crystal: Any, setting: tuple[int, int] | None, locked: Si
     )
 
 
-def small_ram(ram: Ram) -> SmallRam:
+def ram_luts(ram: Ram) -> float:
     """Its LUTs hold no data, so a small memory is flip-flops."""
-    cells = ram.depth * ram.bits / (1 if ram.is_written else 16)
-    return SmallRam(cells, cells)
+    return ram.depth * ram.bits / (1 if ram.is_written else 16)
 
 
 SYNTHESIS_OPTIONS = "-dsp -spram -device u"
@@ -86,8 +85,8 @@ ICE40 = Family(
         "sprams": "ICESTORM_SPRAM",
     },
     ram_shapes=((2048, 2), (1024, 4), (512, 8), (256, 16)),
-    block_ram_price=64,
-    small_ram=small_ram,
+    ram_luts=ram_luts,
+    small_ram_style="logic",
     multiplier_bits=16,
     luts_per_bit={"carry": 1.2, "gate": 0.5, "test": 0.3, "choice": 0.8, "register": 0.3},
 )

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from amaranth import Const, Module, Mux, Shape, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value, signed
 
 from trispike.hdl.lib.pipeline import Pipeline, Staged
 
@@ -45,6 +45,12 @@ def fitted(value: Value, shape: Shape) -> Value:
     return value[: shape.width].as_signed() if shape.signed else value[: shape.width]
 
 
+def negated_if(is_negated: Value, size: Value) -> Value:
+    """Of an unsigned size. Flipping its bits first spares a multiplexer."""
+    flipped = Cat(size ^ is_negated.replicate(len(size)), is_negated)
+    return fitted(flipped + is_negated, signed(len(flipped)))
+
+
 def overflows(value: Value, shape: Shape) -> Value:
     """Whether `value` is outside `shape`. It is signed if that is."""
     if not shape.signed:
@@ -58,6 +64,22 @@ def saturated(value: Value, shape: Shape) -> Value:
     top = (1 << shape.width - shape.signed) - 1
     end = Mux(value[-1], Const(-top - 1, shape), Const(top, shape)) if shape.signed else top
     return fitted(Mux(overflows(value, shape), end, fitted(value, shape)), shape)
+
+
+class Counter(NamedTuple):
+    """Two strobes. Outside any state machine, they become the flip-flops' own reset and enable."""
+
+    clear: Signal
+    advance: Signal
+
+
+def counter(m: Module, count: Value, step: Value | int = 1) -> Counter:
+    strobes = Counter(Signal(name="clear"), Signal(name="advance"))
+    with m.If(strobes.clear):
+        m.d.sync += count.eq(0)
+    with m.Elif(strobes.advance):
+        m.d.sync += count.eq(count + step)
+    return strobes
 
 
 class Digit(NamedTuple):

@@ -33,13 +33,23 @@ def stage_of(*operands: Operand) -> int:
     return max((operand.stage for operand in operands if isinstance(operand, Staged)), default=0)
 
 
+def is_below(value: Value, count: int) -> Value:
+    """Of a value that is not negative. It compares no more bits than it must."""
+    bits = max(0, count - 1).bit_length()
+    fits = ~value[bits:].any()
+    return fits if count == 1 << bits else fits & (value[:bits] < count)
+
+
 def at_most(value: Value, limit: Value | int) -> Value:
     """The smaller of two values that are not negative."""
-    return Mux(value > limit, limit, value)[: len(Value.cast(limit))]
+    bits = len(Value.cast(limit))
+    if isinstance(limit, int):
+        return Mux(is_below(value, limit + 1), value, limit)[:bits]
+    return Mux(value[bits:].any() | (value[:bits] > limit), limit, value)[:bits]
 
 
 def at_least_zero(value: Value) -> Value:
-    return Mux(value < 0, 0, value)[:-1]
+    return Mux(value[-1], 0, value)[:-1]
 
 
 class Pipeline(Elaboratable):

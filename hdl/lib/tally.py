@@ -29,35 +29,21 @@ class Tally:
     logic: Counter[str] = field(default_factory=Counter)
     """Bits of "carry", "gate", "test", "choice" and "register"."""
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
-            self.rams + other.rams, self.products + other.products, self.logic + other.logic
-        )
 
-
-def tally(design: Elaboratable) -> dict[tuple[str, ...], Tally]:
-    """Of each block, by its path."""
-    found: dict[tuple[str, ...], Tally] = {}
-    seen: set[int] = set()
-
-    def visit(fragment: Any, path: tuple[str, ...]) -> None:
-        found[path] = _Reader(seen).read(fragment)
-        for number, (inner, name, _) in enumerate(fragment.subfragments):
-            if name != UNCOUNTED:
-                visit(inner, (*path, name or str(number)))
-
-    top = Fragment.get(design, None)
-    visit(top, ())
-    return found
+def tally(design: Elaboratable) -> Tally:
+    reader = _Reader()
+    reader.read(Fragment.get(design, None))
+    return reader.tally
 
 
 class _Reader:
-    def __init__(self, seen: set[int]) -> None:
-        self.seen, self.tally = seen, Tally()
+    def __init__(self) -> None:
+        self.tally = Tally()
+        self.seen: set[int] = set()
         self._assigned: set[tuple[int, Any]] = set()
 
-    def read(self, fragment: Any) -> Tally:
-        if isinstance(fragment, MemoryInstance):
+    def read(self, fragment: Any) -> None:
+        if isinstance(fragment, MemoryInstance) and len(fragment._read_ports[0]._data):
             data, ports = fragment._data, fragment._read_ports
             is_written = bool(fragment._write_ports)
             style = fragment._attrs.get("ram_style", "")
@@ -66,7 +52,9 @@ class _Reader:
             )
         for domain, statements in fragment.statements.items():
             self._statements(statements, is_clocked=domain != "comb")
-        return self.tally
+        for inner, name, _ in fragment.subfragments:
+            if name != UNCOUNTED:
+                self.read(inner)
 
     def _statements(self, statements: Iterable[Any], is_clocked: bool) -> None:
         for statement in statements:

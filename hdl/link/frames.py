@@ -7,6 +7,7 @@ from amaranth.lib import data
 from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
 from amaranth.lib.wiring import In, Out
 
+from trispike.hdl.lib.arithmetic import counter
 from trispike.hdl.lib.ports import BYTES, Unit, drive, flow
 from trispike.model.plan.protocol import (
     BUFFER_ITEMS,
@@ -100,6 +101,7 @@ class FrameSender(Unit):
         closing, escaping = Signal(), Signal()
         byte, free = pending[:8], ~out.valid | out.ready
 
+        sent = counter(m, self.position)
         m.d.comb += crc.data.eq(byte)
         with m.If(out.ready):
             m.d.sync += out.valid.eq(0)
@@ -110,7 +112,8 @@ class FrameSender(Unit):
                 m.d.comb += crc.start.eq(1)
                 m.d.sync += drive(out, valid=1, payload=FRAME_END)
                 m.d.sync += [pending.eq(header), left.eq(HEADER_SIZE)]
-                m.d.sync += [closing.eq(0), self.position.eq(0)]
+                m.d.sync += closing.eq(0)
+                m.d.comb += sent.clear.eq(1)
                 m.next = "BYTES"
             with m.State("BYTES"), m.If(free):
                 with m.If(~escaping & ((byte == FRAME_END) | (byte == ESCAPE))):
@@ -130,7 +133,7 @@ class FrameSender(Unit):
                     m.d.sync += [pending.eq(crc.crc), left.eq(CRC_BYTES), closing.eq(1)]
                 with m.Else():
                     m.d.sync += [pending.eq(self.item), left.eq(header.item_bytes)]
-                    m.d.sync += self.position.eq(self.position + 1)
+                    m.d.comb += sent.advance.eq(1)
             with m.State("CLOSE"), m.If(free):
                 m.d.sync += drive(out, valid=1, payload=FRAME_END)
                 m.next = "IDLE"

@@ -4,11 +4,10 @@ from typing import Any
 
 from amaranth import Cat, Module, Signal
 from amaranth.lib import stream, wiring
-from amaranth.lib.fifo import SyncFIFOBuffered
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.lib.memory import memory
-from trispike.hdl.lib.ports import BYTES, WORDS, Unit, drive
+from trispike.hdl.lib.memory import Queue, memory
+from trispike.hdl.lib.ports import BYTES, WORDS, Unit, drive, taken
 from trispike.hdl.link.frames import COUNT_BITS, HEADER, FrameReceiver
 from trispike.model.plan.registers import WORD_BITS
 from trispike.model.plan.structure import index_bits
@@ -44,12 +43,16 @@ class RequestQueue(Unit):
             m.d.comb += [head.eq(arrived), receiver.listen.eq(~requests.valid)]
             m.d.comb += self.empty.eq(~requests.valid & ~receiver.received)
         else:
-            m.submodules.headers = headers = SyncFIFOBuffered(width=len(head), depth=self.slots)
+            m.submodules.headers = headers = Queue(len(head), self.slots)
+            waiting = Signal(range(self.slots + 1))
+            m.d.sync += waiting.eq(waiting + receiver.received - taken(requests))
             m.d.comb += [
-                *drive(headers, w_en=receiver.received, w_data=arrived, r_en=requests.ready),
-                *(head.eq(headers.r_data), requests.valid.eq(headers.r_rdy)),
-                receiver.listen.eq(headers.w_rdy),
-                self.empty.eq((headers.level == 0) & ~receiver.received),
+                *drive(headers.push, valid=receiver.received, payload=arrived),
+                head.eq(headers.items.payload),
+                requests.valid.eq(headers.items.valid),
+                headers.items.ready.eq(requests.ready),
+                receiver.listen.eq(waiting != self.slots),
+                self.empty.eq((waiting == 0) & ~receiver.received),
             ]
             m.d.sync += [newest.eq(newest + receiver.received), oldest.eq(oldest + requests.ready)]
 

@@ -15,6 +15,7 @@ from trispike.hdl.network.intake import Intake
 from trispike.hdl.network.layer import PROBE_CHANNELS, HiddenLayer, Layer
 from trispike.hdl.network.pacer import Pacer
 from trispike.hdl.network.ports import Item, connect_registers, probe_port
+from trispike.hdl.network.random import Dice
 from trispike.hdl.network.readout import Readout
 from trispike.hdl.network.register_bank import RegisterBank
 from trispike.hdl.network.reporter import Reporter
@@ -42,8 +43,9 @@ class Core(Unit):
         m.submodules.reporter = reporter = Reporter(structure.readout.connection.most_count)
         wiring.connect(m, host.bus, bank.bus)
         wiring.connect(m, reporter.results, host.results)
-        is_arriving = self._feed(m, bank, intake, pacer)
+        is_arriving, encoder = self._feed(m, bank, intake, pacer)
         layers = self._layers(m, bank, intake, pacer, reporter)
+        self._dice(m, bank, intake, encoder, layers)
 
         is_saturated, sample = Signal(), intake.sample
         saturates = Cat(layer.saturates for layer in layers).any()
@@ -80,25 +82,49 @@ class Core(Unit):
         )
         return m
 
-    def _feed(self, m: Module, bank: RegisterBank, intake: Intake, pacer: Pacer) -> Any:
-        """From the host's tokens to the pacer. Returns whether a token is before the intake."""
+    def _feed(
+        self, m: Module, bank: RegisterBank, intake: Intake, pacer: Pacer
+    ) -> tuple[Any, RateEncoder | None]:
+        """From the host's tokens to the pacer. Also gives whether a token awaits the intake."""
         tokens = wiring.flipped(self.host).tokens
         m.submodules.unpacker = unpacker = Unpacker(self.target.structure.has_encoder)
         wiring.connect(m, tokens, unpacker.packed)
         wiring.connect(m, unpacker.tokens, intake.tokens)
         if not self.target.structure.has_encoder:
             wiring.connect(m, intake.events, pacer.events)
-            return unpacker.tokens.valid
+            return unpacker.tokens.valid, None
         m.submodules.encoder = encoder = RateEncoder(self.target.structure)
         connect_registers(m, bank.shared, encoder)
         wiring.connect(m, intake.pixels, encoder.pixels)
-        m.d.comb += drive(encoder, number=intake.sample.number, encode=intake.encode)
+        m.d.comb += encoder.encode.eq(intake.encode)
         # An image's START has long passed when the encoder begins.
         with m.If(intake.events.valid):
             wiring.connect(m, intake.events, pacer.events)
         with m.Else():
             wiring.connect(m, encoder.events, pacer.events)
-        return unpacker.tokens.valid
+        return unpacker.tokens.valid, encoder
+
+    def _dice(
+        self,
+        m: Module,
+        bank: RegisterBank,
+        intake: Intake,
+        encoder: RateEncoder | None,
+        layers: list[Layer],
+    ) -> None:
+        """The encoder gives way to the first learner, and the read-out learns after both."""
+        learners = [each for each in layers[:-1] if each.layer.learns]
+        sharing: list[Any] = learners[:1]
+        if encoder:
+            sharing.insert(0, encoder)
+            m.d.comb += [encoder.dice_are_claimed.eq(each.claims_dice) for each in learners[:1]]
+        if layers[-1].layer.learns:
+            sharing.append(layers[-1])
+        for number, users in enumerate(filter(None, [sharing, *([each] for each in learners[1:])])):
+            m.submodules[f"dice{number}"] = dice = Dice(len(users))
+            m.d.comb += drive(dice, seed=bank.shared.seed, number=intake.sample.number)
+            for user, draw in zip(users, dice.draws, strict=True):
+                wiring.connect(m, user.draw, draw)
 
     def _layers(
         self, m: Module, bank: RegisterBank, intake: Intake, pacer: Pacer, reporter: Reporter
@@ -125,7 +151,6 @@ class Core(Unit):
                 *pass_on(
                     intake.sample, each.sample, "number", "label", "continues", "wants_scores"
                 ),
-                each.sample.seed.eq(bank.shared.seed),
                 each.is_learning.eq(intake.sample.learners[number]),
             ]
         return layers

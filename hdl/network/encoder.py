@@ -6,18 +6,18 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
+from trispike.hdl.lib.arithmetic import counter
 from trispike.hdl.lib.memory import Queue, memory
-from trispike.hdl.lib.pipeline import Pipeline, Staged, flag
+from trispike.hdl.lib.pipeline import Pipeline, Staged, flag, is_below
 from trispike.hdl.lib.ports import Unit, bundle, drive, flow, taken
 from trispike.hdl.network.ports import Item, spike_stream
-from trispike.hdl.network.random import random_word
+from trispike.hdl.network.random import DRAW, random_word
 from trispike.model.network.encoder import CERTAIN, SCALE_SHIFT
 from trispike.model.network.random import Purpose
 from trispike.model.plan.registers import shared_bits
 from trispike.model.plan.structure import (
     CHANCE_BITS,
     PIXEL_BITS,
-    SAMPLE_BITS,
     Structure,
     index_bits,
 )
@@ -28,8 +28,9 @@ BACKLOG = 256
 
 
 class RateEncoder(Unit):
-    """pixels:  the lit ones of an image, which is complete at `encode`
-    events:  each step with its spikes, and then END
+    """pixels:            the lit ones of an image, which is complete at `encode`
+    events:            each step with its spikes, and then END
+    dice_are_claimed:  another will draw in three cycles
     """
 
     def __init__(self, structure: Structure) -> None:
@@ -37,7 +38,8 @@ class RateEncoder(Unit):
         super().__init__(
             {
                 "registers": In(bundle(**shared_bits(structure))),
-                "number": In(SAMPLE_BITS),
+                "draw": Out(DRAW),
+                "dice_are_claimed": In(1),
                 "pixels": In(flow(index=index_bits(self.inputs), level=PIXEL_BITS)),
                 "encode": In(1),
                 "events": Out(spike_stream()),
@@ -54,38 +56,39 @@ class RateEncoder(Unit):
         store, fetch = memory(m, "lit", PIXEL_BITS + len(pixels.index), self.inputs)
         lit, brightness = Signal(range(self.inputs + 1)), Signal(PIXEL_BITS + len(pixels.index))
         m.d.comb += drive(store, en=pixels.valid, addr=lit, data=Cat(pixels.level, pixels.index))
-        with m.If(pixels.valid):
-            m.d.sync += [lit.eq(lit + 1), brightness.eq(brightness + pixels.level)]
+        has_room, issues, is_pixel, is_end = Signal(), Signal(), Signal(), Signal()
+        for total in (counter(m, lit), counter(m, brightness, pixels.level)):
+            m.d.comb += [total.advance.eq(pixels.valid), total.clear.eq(is_end)]
         scale, is_dividing = self._scale(m, brightness)
 
         position, step = Signal.like(lit), Signal.like(registers.steps)
-        has_room, issues, is_pixel, is_end = Signal(), Signal(), Signal(), Signal()
+        stepping, visiting = counter(m, step), counter(m, position)
+        m.d.comb += [stepping.clear.eq(self.encode), visiting.advance.eq(is_pixel)]
         with m.FSM():
             with m.State("COLLECT"), m.If(self.encode):
-                m.d.sync += step.eq(0)
                 m.next = "STEP"
             with m.State("STEP"), m.If(has_room & ~is_dividing):
                 m.d.comb += [issues.eq(1), is_end.eq(step == registers.steps)]
-                m.d.sync += position.eq(0)
+                m.d.comb += visiting.clear.eq(1)
                 with m.If(is_end):
-                    m.d.sync += [lit.eq(0), brightness.eq(0)]
                     m.next = "COLLECT"
                 with m.Elif(lit.any()):
                     m.next = "PIXELS"
                 with m.Else():
-                    m.d.sync += step.eq(step + 1)
+                    m.d.comb += stepping.advance.eq(1)
             with m.State("PIXELS"), m.If(has_room):
                 m.d.comb += [issues.eq(1), is_pixel.eq(1)]
-                m.d.sync += position.eq(position + 1)
                 with m.If(position + 1 == lit):
-                    m.d.sync += step.eq(step + 1)
+                    m.d.comb += stepping.advance.eq(1)
                     m.next = "STEP"
 
         def step_at(stage: int) -> Staged:
             """Counted anew from the markers that pass, which is cheaper than carrying it along."""
             counted = Signal(len(step), init=(1 << len(step)) - 1, name="counted")
-            with m.If(pipe.at(job, stage) & ~pipe.at(was_pixel, stage)):
-                m.d.sync += counted.eq(Mux(pipe.at(was_end, stage), -1, counted + 1))
+            with m.If(pipe.at(job, stage) & pipe.at(was_end, stage)):
+                m.d.sync += counted.eq(-1)
+            with m.Elif(pipe.at(job, stage) & ~pipe.at(was_pixel, stage)):
+                m.d.sync += counted.eq(counted + 1)
             return Staged(counted, stage)
 
         job, was_pixel, was_end = flag(issues), Staged(is_pixel), Staged(is_end)
@@ -93,9 +96,7 @@ class RateEncoder(Unit):
         index, level = (
             pipe.wire(part, pixel) for part in (lambda p: p[PIXEL_BITS:], lambda p: p[:PIXEL_BITS])
         )
-        word = random_word(
-            pipe, registers.seed, Purpose.ENCODE.value, self.number, Staged(step), index, 0
-        )
+        word = random_word(pipe, self.draw, job, Purpose.ENCODE.value, Staged(step), index, 0)
         scaled = pipe.multiply("scaled", pipe.delayed(level, word.stage - 3), scale)
         chance = pipe.step("chance", lambda s: s[PIXEL_BITS:], scaled)
         # Only the phase's fraction matters.
@@ -118,7 +119,9 @@ class RateEncoder(Unit):
         m.d.comb += backlog.push.valid.eq(
             pipe.at(job, stage) & (~pipe.at(was_pixel, stage) | spiked.value)
         )
-        m.d.sync += has_room.eq(backlog.level < BACKLOG - stage - 2)
+        m.d.sync += has_room.eq(
+            is_below(backlog.level, BACKLOG - stage - 2) & ~self.dice_are_claimed
+        )
 
         sent_steps, waiting = Signal.like(step), backlog.items
         m.d.comb += waiting.ready.eq(~events.valid | events.ready)

@@ -58,13 +58,15 @@ class FiredList(Unit):
         place = pipe.look_up("place", fetch_place, Staged(self.index))
         m.d.comb += fetch.addr.eq(Mux(pipe.at(marker, place.stage), place.value, entries.position))
         stage = place.stage + LIST_LATENCY
-        tally, is_listed = Signal.like(entries.tally, reset_less=True), Signal()
+        raised, is_listed = Signal(len(entries.tally) + 1, reset_less=True), Signal()
+        tally = saturated(raised, unsigned(len(entries.tally)))
         # As a condition, so that a simulator takes a place that was never written for no match.
         with m.If((place.value < entries.size) & (entries.index == self.index)):
             m.d.comb += is_listed.eq(1)
         with m.If(pipe.at(marker, stage)):
-            raised = Mux(is_listed, entries.tally, 0) + self.count
-            m.d.sync += tally.eq(saturated(raised, unsigned(len(tally))))
+            m.d.sync += raised.eq(entries.tally + self.count)
+            with m.If(~is_listed):
+                m.d.sync += raised.eq(self.count)
             m.d.sync += drive(
                 latest, position=Mux(is_listed, place.value, entries.size), is_new=~is_listed
             )

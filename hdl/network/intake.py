@@ -5,18 +5,13 @@ from typing import Any
 from amaranth import Module, Signal, Value
 from amaranth.lib.wiring import In, Out
 
+from trispike.hdl.lib.pipeline import is_below
 from trispike.hdl.lib.ports import WORDS, Unit, bundle, drive, flow
 from trispike.hdl.network.ports import Item, spike_stream
 from trispike.model.network.samples import Learn
 from trispike.model.plan import protocol
 from trispike.model.plan.protocol import LABEL_SHIFT, LAYER_SHIFT, VALUE_BITS, Fault, Token
 from trispike.model.plan.structure import LAST_STEP, PIXEL_BITS, SAMPLE_BITS, Structure, index_bits
-
-
-def _below(value: Value, count: int) -> Value:
-    """A comparison with a constant, of no more bits than that has."""
-    bits = max(0, count - 1).bit_length()
-    return ~value[bits:].any() & (value[:bits] < count)
 
 
 class Intake(Unit):
@@ -54,10 +49,10 @@ class Intake(Unit):
         m = Module()
         structure, sample, events, tokens = self.structure, self.sample, self.events, self.tokens
         kind, value = tokens.payload[VALUE_BITS:], tokens.payload[:VALUE_BITS]
-        # The lowest value that may come next. Ascending order rules out a double spike.
-        lowest_step = Signal(range(LAST_STEP + 2))
-        lowest_input = Signal(range(structure.inputs + 1))
-        lowest_neuron = Signal(range(structure.forceable + 1))
+        # The latest of each kind, or -1. Ascending order rules out a double spike.
+        last_step = Signal(range(-1, LAST_STEP + 1))
+        last_input = Signal(range(-1, structure.inputs))
+        last_neuron = Signal(range(-1, structure.forceable))
         is_patches = structure.first.is_patches
         steps = structure.first.connection.patch_steps or LAST_STEP + 1
         in_step, has_run, fault = Signal(), Signal(), Signal.like(self.faults)
@@ -71,8 +66,8 @@ class Intake(Unit):
                 m.d.comb += fault.eq(Fault.OUT_OF_ORDER)
             return m.Else()
 
-        def ascending(is_placed: Any, index: Value, count: int, lowest: Signal) -> Any:
-            return check(is_placed, _below(index, count), index[: len(lowest)] >= lowest)
+        def ascending(is_placed: Any, index: Value, count: int, last: Signal) -> Any:
+            return check(is_placed, is_below(index, count), index[: len(last) - 1] > last)
 
         def forward(item: Item) -> None:
             m.d.sync += [events.valid.eq(1), events.payload.kind.eq(item)]
@@ -89,35 +84,34 @@ class Intake(Unit):
                     m.d.sync += sample.number.eq(value)
                 with m.Case(Token.BEGIN), check(~self.open, self._is_possible(value)):
                     self._begin(m, value, has_run)
-                    m.d.sync += [
-                        self.open.eq(1),
-                        has_run.eq(1),
-                        lowest_step.eq(0),
-                        lowest_input.eq(0),
-                    ]
+                    m.d.sync += [self.open.eq(1), has_run.eq(1)]
+                    m.d.sync += [last_step.eq(-1), last_input.eq(-1)]
                     forward(Item.START)
                 if structure.has_encoder:
                     index, in_image = value[PIXEL_BITS:], self.open & sample.is_image
                     with (
                         m.Case(Token.PIXEL),
-                        ascending(in_image, index, structure.inputs, lowest_input),
+                        ascending(in_image, index, structure.inputs, last_input),
                     ):
-                        m.d.sync += [self.pixels.valid.eq(1), lowest_input.eq(index + 1)]
+                        m.d.sync += [
+                            self.pixels.valid.eq(1),
+                            last_input.eq(index[: len(last_input) - 1]),
+                        ]
                 with (
                     m.Case(Token.STEP),
-                    ascending(self.open & ~sample.is_image, value, steps, lowest_step),
+                    ascending(self.open & ~sample.is_image, value, steps, last_step),
                 ):
-                    m.d.sync += [lowest_step.eq(value + 1), in_step.eq(1)]
-                    m.d.sync += [lowest_input.eq(0), lowest_neuron.eq(0)]
+                    m.d.sync += [last_step.eq(value[: len(last_step) - 1]), in_step.eq(1)]
+                    m.d.sync += [last_input.eq(-1), last_neuron.eq(-1)]
                     forward(Item.STEP)
-                with m.Case(Token.INPUT), ascending(in_step, value, structure.inputs, lowest_input):
-                    m.d.sync += lowest_input.eq(value + 1)
+                with m.Case(Token.INPUT), ascending(in_step, value, structure.inputs, last_input):
+                    m.d.sync += last_input.eq(value[: len(last_input) - 1])
                     forward(Item.SPIKE)
                 with (
                     m.Case(Token.FORCE),
-                    ascending(in_step, value, structure.forceable, lowest_neuron),
+                    ascending(in_step, value, structure.forceable, last_neuron),
                 ):
-                    m.d.sync += lowest_neuron.eq(value + 1)
+                    m.d.sync += last_neuron.eq(value[: len(last_neuron) - 1])
                     forward(Item.FORCE)
                 with m.Case(Token.ASK), check(in_step & (not is_patches), ~value.any()):
                     m.d.sync += in_step.eq(0)
@@ -137,8 +131,8 @@ class Intake(Unit):
         structure, layers = self.structure, len(self.structure.hidden)
         refused = 0 if structure.has_encoder else protocol.IMAGE_FLAG
         refused |= protocol.CONTINUE_FLAG if structure.first.is_patches else 0
-        has_label = _below(begin[LABEL_SHIFT:LAYER_SHIFT], structure.classes)
-        has_layer = _below(begin[LAYER_SHIFT:], layers + 1 if layers > 1 else 1)
+        has_label = is_below(begin[LABEL_SHIFT:LAYER_SHIFT], structure.classes)
+        has_layer = is_below(begin[LAYER_SHIFT:], layers + 1 if layers > 1 else 1)
         return has_label & has_layer & ~(begin & refused).any()
 
     def _begin(self, m: Module, begin: Value, has_run: Signal) -> None:

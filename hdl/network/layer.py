@@ -30,6 +30,7 @@ from trispike.hdl.network.ports import (
     settings,
     spike_stream,
 )
+from trispike.hdl.network.random import DRAW
 from trispike.hdl.network.sequencer import Sequencer
 from trispike.hdl.network.sweeper import Sweeper
 from trispike.hdl.network.units import NeuronUnits
@@ -46,6 +47,7 @@ class Layer(Unit):
     spikes:     its input. A layer that cannot keep up holds back the one before it
     sample:     holds from START until the answer; `is_learning` likewise
     access:     the host's, between samples, and its `answer`
+    draw:       for its rule. A hidden layer `claims_dice` three cycles ahead
     saturates:  a value has stopped at the end of its range
     activity:   for the counters
     """
@@ -61,6 +63,8 @@ class Layer(Unit):
             "is_learning": In(1),
             "access": In(access_port(layer)),
             "answer": Out(ANSWER),
+            "draw": Out(DRAW),
+            "claims_dice": Out(1),
             "saturates": Out(1),
             "busy": Out(1),
             "activity": Out(bundle(reads=1, learns=1, updates=1)),
@@ -196,11 +200,13 @@ class HiddenLayer(Layer):
             (sequencer.lesson, learner.lesson),
             (sweeper.source, learner.source),
             (learner.synapses, self._lanes.synapses),
+            (learner.draw, wiring.flipped(self.draw)),
             (learner.copy, self._neurons.adaptation),
         ):
             wiring.connect(m, *ends)
         m.d.comb += [
-            *pass_on(self.sample, learner, "seed", "number"),
+            learner.number.eq(self.sample.number),
+            self.claims_dice.eq(learner.claims_dice),
             *pass_on(sequencer, learner, "step", "elapsed", "is_learning"),
             *pass_on(fired, learner.fired, "valid", "neuron"),
             sweeper.learning_position.eq(learner.position),

@@ -8,16 +8,16 @@ from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.arithmetic import saturated, times
 from trispike.hdl.lib.memory import Queue, memory
-from trispike.hdl.lib.ports import ANSWER, Unit, drive, flow, pass_on
+from trispike.hdl.lib.ports import ANSWER, Unit, drive, flow
 from trispike.hdl.network.adaptation import Adaptation
 from trispike.hdl.network.fired import FiredList
 from trispike.hdl.network.lanes import synapse_port
 from trispike.hdl.network.passes import Passes
 from trispike.hdl.network.ports import CHANGE, access_port, connect_registers, settings
+from trispike.hdl.network.random import DRAW
 from trispike.hdl.network.sequencer import lesson_port
 from trispike.hdl.network.units import adaptation_port
 from trispike.hdl.target import Lanes
-from trispike.model.plan.registers import WORD_BITS
 from trispike.model.plan.structure import (
     CLOCK_RESTART,
     SAMPLE_BITS,
@@ -41,7 +41,8 @@ class Learner(Unit):
                 "registers": In(settings(layer)),
                 "access": In(access_port(layer)),
                 "answer": Out(ANSWER),
-                "seed": In(WORD_BITS),
+                "draw": Out(DRAW),
+                "claims_dice": Out(1),
                 "number": In(SAMPLE_BITS),
                 "step": In(STEP_BITS),
                 "elapsed": In(range(layer.longest_gap + 1)),
@@ -70,6 +71,7 @@ class Learner(Unit):
             (fired.entries, passes.fired),
             (fired.latest, passes.latest),
             (passes.synapses, wiring.flipped(self.synapses)),
+            (passes.draw, wiring.flipped(self.draw)),
             (passes.change, wiring.flipped(self.weight_change)),
             (adaptation.change, wiring.flipped(self.adaptation_change)),
             (adaptation.copy, wiring.flipped(self.copy)),
@@ -77,7 +79,8 @@ class Learner(Unit):
         ):
             wiring.connect(m, *ends)
         m.d.comb += [
-            *pass_on(self, passes, "seed", "number", "step"),
+            passes.step.eq(self.step),
+            self.claims_dice.eq(passes.claims_dice),
             passes.depress.eq(lesson.depress),
         ]
         self._keep_time(m, passes)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -19,7 +19,7 @@ from trispike.hdl.network.ports import (
     loaded_table,
     settings,
 )
-from trispike.hdl.network.random import random_word
+from trispike.hdl.network.random import DRAW, random_word
 from trispike.hdl.network.rule import (
     RULE_REGISTERS,
     SHRINK_REGISTERS,
@@ -31,12 +31,10 @@ from trispike.hdl.network.rule import (
 from trispike.hdl.network.synapse import SYNAPSE_REGISTERS, updated, weight_of
 from trispike.hdl.target import Lanes
 from trispike.model.network.random import LAYER_SHIFT, Purpose
-from trispike.model.plan.registers import WORD_BITS
 from trispike.model.plan.structure import (
     CLOCK_BITS,
     DECAY_BITS,
     REQUEST_FRACTION_BITS,
-    SAMPLE_BITS,
     STEP_BITS,
     LayerShape,
     index_bits,
@@ -53,7 +51,8 @@ class Passes(Unit):
     """forget:      every source's history
     depress:     from each of `sources` to every neuron in `fired`
     potentiate:  from every source to the `latest` neuron
-    clock:       the rule's; `step` and `number` select the random numbers
+    clock:       the rule's; `step` selects the random numbers
+    claims_dice: three cycles before each `draw`
     change:      each new state of a synapse
     """
 
@@ -64,8 +63,8 @@ class Passes(Unit):
             {
                 "registers": In(settings(layer, names)),
                 "access": In(access_port(layer)),
-                "seed": In(WORD_BITS),
-                "number": In(SAMPLE_BITS),
+                "draw": Out(DRAW),
+                "claims_dice": Out(1),
                 "step": In(STEP_BITS),
                 "clock": In(CLOCK_BITS),
                 "forget": In(1),
@@ -147,7 +146,9 @@ class Passes(Unit):
             layer.number << LAYER_SHIFT | each for each in (Purpose.POTENTIATE, Purpose.DEPRESS)
         )
         purpose = Mux(self._on_post, *purposes)
-        random = random_word(pipe, self.seed, purpose, self.number, self.step, source, kernel)
+        m.d.comb += self.claims_dice.eq(has_synapse.value & is_learning)
+        claim = flag(self.claims_dice)
+        random = random_word(pipe, self.draw, claim, purpose, self.step, source, kernel)
         deltas = loaded_table(m, layer, "deltas", self.access) if layer.synapse.channels else None
         new = updated(pipe, layer.synapse, registers, deltas, state, request, random)
         is_changed = pipe.wire(
@@ -177,14 +178,14 @@ class Passes(Unit):
         moment = Moment(self.registers, self.access, self.clock, on_post)
         request, history = apply_rule(m, pipe, layer, moment, pre, post)
 
-        stage = history.stage
+        stage, traces = history.stage, history.value[CLOCK_BITS:]
         ends_source = pipe.at(flag(self._issuing & self._ends_source), stage)
         ends_pass = pipe.at(flag(self._issuing & self._ends_pass), stage)
         is_potentiating = on_post & ~self._forgetting & ~self._measuring
         m.d.comb += [
             store_pre.en.eq(ends_source & (self._forgetting | ~on_post)),
             store_pre.addr.eq(pipe.at(source, stage)),
-            store_pre.data.eq(Mux(self._forgetting, 0, history.value)),
+            store_pre.data.eq(Cat(self.clock, Mux(self._forgetting, 0, traces))),
             *drive(store_post, en=ends_pass & is_potentiating, addr=self.latest.position),
             store_post.data.eq(history.value),
         ]

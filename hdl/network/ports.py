@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 from trispike.hdl.lib.memory import memory
 from trispike.hdl.lib.ports import Unit, bundle, drive, flow, pass_on, stream_of
 from trispike.model.plan.memory_map import layer_blocks
-from trispike.model.plan.registers import WORD_BITS, register_bits
+from trispike.model.plan.registers import register_bits
 from trispike.model.plan.structure import SAMPLE_BITS, STEP_BITS, LayerShape, index_bits
 
 LIST_LATENCY = 2
@@ -81,7 +81,6 @@ def operation_stream(layer: LayerShape) -> stream.Signature:
 def sample_port(classes: int) -> wiring.Signature:
     """What holds for a whole sample."""
     return bundle(
-        seed=WORD_BITS,
         number=SAMPLE_BITS,
         label=index_bits(classes),
         continues=1,

@@ -1,38 +1,96 @@
-"""The counter-based random numbers of `model.network.random`, one round a stage."""
+"""The counter-based random numbers of `model.network.random`, one round a stage.
 
-from amaranth import Cat, Const, Value
+The rounds are the largest part of a small core, so the encoder, one learner and the read-out's
+teacher take turns at one set of them.
+"""
 
-from trispike.hdl.lib.pipeline import Operand, Pipeline, Staged, stage_of
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from trispike.hdl.lib.pipeline import Operand, Pipeline, Staged, flag, stage_of
+from trispike.hdl.lib.ports import Unit
 from trispike.model.network.random import ROUNDS
+from trispike.model.plan.registers import WORD_BITS
+from trispike.model.plan.structure import SAMPLE_BITS
+
+HALF_BITS = WORD_BITS // 2
+# Cycles after `valid` at which each part of a draw is taken or given.
+STEP_STAGE, PURPOSE_STAGE, WORD_STAGE = 3, 4, ROUNDS + 1
+DRAW = wiring.Signature(
+    {
+        "valid": Out(1),
+        "counter": Out(WORD_BITS),
+        "step": Out(HALF_BITS),
+        "purpose": Out(HALF_BITS),
+        "word": In(WORD_BITS),
+    }
+)
 
 
 def random_word(
     pipe: Pipeline,
-    seed: Value,
+    draw: Any,
+    is_wanted: Staged,
     purpose: Value | int,
-    sample: Value,
     step: Operand,
     source: Operand,
     target: Operand,
 ) -> Staged:
+    """Asks the dice behind the port `draw`."""
     start = stage_of(step, source, target)
-    word = pipe.wire(lambda x, y: Cat(_half(y), _half(x)), pipe.delayed(source, start), target)
-    has_high_bits = len(pipe.at(step, start + 2)) > 16
-    step_high = pipe.at(step, start + 3)[16:] if has_high_bits else 0
-    keys = [
-        *(seed, seed[16:], pipe.at(step, start + 2)),
-        Value.cast(purpose).shift_left(8) | step_high,
-        *(sample[16:], sample, *range(6, ROUNDS)),
-    ]
-    for key in keys:
-        word = pipe.step("random", mix, word, key)
-    return word
+    step_high = pipe.at(step, start)[HALF_BITS:]  # only a step that holds still has these bits
+    parts = (
+        (draw.valid, pipe.at(is_wanted, start)),
+        (draw.counter, Cat(_half(pipe.at(target, start)), _half(pipe.at(source, start)))),
+        (draw.step, pipe.at(step, start + STEP_STAGE)),
+        (draw.purpose, Value.cast(purpose).shift_left(8) | step_high),
+    )
+    for port, value in parts:
+        pipe.drive(port, Staged(value))
+    return Staged(draw.word, start + WORD_STAGE)
+
+
+class Dice(Unit):
+    """draws:  one for each user. No two may be valid in the same cycle"""
+
+    def __init__(self, users: int) -> None:
+        ports = {"seed": In(WORD_BITS), "number": In(SAMPLE_BITS), "draws": In(DRAW).array(users)}
+        super().__init__(ports)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.pipe = pipe = Pipeline()
+        usual, *others = self.draws
+        turns = [flag(draw.valid) for draw in others]
+
+        def chosen(name: str, stage: int) -> Value:
+            value = getattr(usual, name)
+            for draw, turn in zip(others, turns, strict=True):
+                value = Mux(pipe.at(turn, stage), getattr(draw, name), value)
+            return value
+
+        keys = [
+            self.seed[:HALF_BITS],
+            self.seed[HALF_BITS:],
+            chosen("step", STEP_STAGE),
+            chosen("purpose", PURPOSE_STAGE),
+            self.number[HALF_BITS:],
+            self.number[:HALF_BITS],
+        ]
+        word = pipe.step("counter", Value.cast, chosen("counter", 0))
+        for key in (*keys, *range(len(keys), ROUNDS)):
+            word = pipe.step("random", mix, word, key)
+        m.d.comb += [draw.word.eq(word.value) for draw in self.draws]
+        return m
 
 
 def _half(value: Value) -> Value:
-    return Cat(value, Const(0, 16))[:16]
+    return Cat(value, Const(0, HALF_BITS))[:HALF_BITS]
 
 
 def mix(word: Value, key: Value) -> Value:
-    x = _half(word[16:].rotate_right(7) + word[:16] ^ key)
-    return Cat(word[:16].rotate_left(2) ^ x, x)
+    x = _half(word[HALF_BITS:].rotate_right(7) + word[:HALF_BITS] ^ key)
+    return Cat(word[:HALF_BITS].rotate_left(2) ^ x, x)

@@ -61,10 +61,10 @@ class Readout(Layer):
             (wiring.flipped(self.access), teacher.access),
             (tallies.entries, teacher.tallies),
             (judge.lesson, teacher.lesson),
+            (teacher.draw, wiring.flipped(self.draw)),
             (teacher.synapses, self._lanes.synapses),
         ):
             wiring.connect(m, *ends)
-        m.d.comb += pass_on(self.sample, teacher, "seed", "number")
         m.d.comb += drive(judge, is_learning=self.is_learning, teacher_is_busy=teacher.busy)
 
         # While it learns, the input waits for each spike to be counted.

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from amaranth import Array, Const, Module, Signal
+from amaranth import Array, Cat, Const, Module, Mux, Signal
 from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
+from trispike.hdl.lib.memory import memory
 from trispike.hdl.lib.ports import ANSWER, BUS, Unit, bundle, drive, pass_on
 from trispike.hdl.network.ports import access_port, settings
 from trispike.hdl.target import Target
@@ -43,34 +44,55 @@ class RegisterBank(Unit):
             with m.If(getattr(self.counted, event)):
                 m.d.sync += counter.eq(counter + 1)
 
-        m.d.sync += self.answer.valid.eq(0)
-        for number, memory in enumerate(self.memories):
-            is_addressed = access.valid & (access.memory == number)
-            if memory.layer is not None:
-                port = getattr(self, f"access{memory.layer}")
-                m.d.comb += getattr(port, memory.field).eq(is_addressed)
-                continue
-            items: list[Any] = [
-                getattr(self.shared if layer is None else getattr(self, f"registers{layer}"), field)
-                for _, layer, field, *_ in memory.registers
-            ]
-            column = access.column[: memory.block.column_bits]
-            for place, register in enumerate(items):
-                with m.If(is_addressed & access.write & (column == place)):
-                    m.d.sync += register.eq(access.data)
-            if not memory.registers:
-                items = [*map(Const, self.target.identity.values()), *counters]
-            with m.If(access.memory == number):
-                m.d.sync += self.answer.valid.eq(access.valid & ~access.write)
-                m.d.sync += self.answer.data.eq(Array(items)[column])
+        for number, each in enumerate(self.memories):
+            if each.layer is not None:
+                port = getattr(self, f"access{each.layer}")
+                m.d.comb += getattr(port, each.field).eq(access.valid & (access.memory == number))
+        self._answer_facts(m, access, [*map(Const, self.target.identity.values()), *counters])
+        self._keep_registers(m, access)
         for layer in self.target.structure.layers:
             port = getattr(self, f"access{layer.number}")
             m.d.comb += pass_on(access, port, "write", "row", "column", "data")
         return m
 
+    def _answer_facts(self, m: Module, access: Any, facts: list[Any]) -> None:
+        column = access.column[: self.memories[0].block.column_bits]
+        m.d.sync += self.answer.valid.eq(access.valid & ~access.write & (access.memory == 0))
+        m.d.sync += self.answer.data.eq(Array(facts)[column])
+
+    def _keep_registers(self, m: Module, access: Any) -> None:
+        """The host reads a copy in a RAM, which is far smaller than a multiplexer of them all."""
+        banks = {number: each for number, each in enumerate(self.memories) if each.registers}
+        column_bits = max(each.block.column_bits for each in banks.values())
+        column, bank = access.column[:column_bits], Signal(range(len(banks)))
+        is_addressed, is_set, mask = Signal(), Signal(), Signal(WORD_BITS)
+        for place, (number, each) in enumerate(banks.items()):
+            with m.If(access.memory == number):
+                m.d.comb += [is_addressed.eq(access.valid), bank.eq(place)]
+                with m.Switch(column):
+                    for at, (_, layer, field, bits, _) in enumerate(each.registers):
+                        owner = self.shared if layer is None else getattr(self, f"registers{layer}")
+                        # A reset clears the register, but not its copy.
+                        was_written = Signal(name=f"{field}_was_written")
+                        with m.Case(at):
+                            m.d.comb += [mask.eq((1 << bits) - 1), is_set.eq(was_written)]
+                            with m.If(access.valid & access.write):
+                                m.d.sync += [
+                                    getattr(owner, field).eq(access.data),
+                                    was_written.eq(1),
+                                ]
+
+        store, fetch = memory(m, "copies", WORD_BITS, len(banks) << column_bits)
+        m.d.comb += drive(store, en=is_addressed & access.write, data=access.data & mask)
+        m.d.comb += [port.addr.eq(Cat(column, bank)) for port in (store, fetch)]
+        was_read, was_set = Signal(), Signal()
+        m.d.sync += [was_read.eq(is_addressed & ~access.write), was_set.eq(is_set)]
+        with m.If(was_read):
+            m.d.sync += drive(self.answer, valid=1, data=Mux(was_set, fetch.data, 0))
+
     def _walk(self, m: Module) -> Any:
         """Each read or write moves on by one item, row after row. Returns the access that it is."""
-        bus, blocks = self.bus, [memory.block for memory in self.memories]
+        bus, blocks = self.bus, [each.block for each in self.memories]
         most_rows = max(block.rows for block in blocks)
         fields = {
             "memory": range(len(blocks)),
@@ -87,9 +109,9 @@ class RegisterBank(Unit):
         m.d.comb += bus.ready.eq(1)
         with m.If(bus.seek):
             m.d.sync += rows.eq(0)
-            for number, memory in enumerate(self.memories):
-                block = memory.block
-                with m.If(bus.data[block.offset_bits :] == memory.address >> block.offset_bits):
+            for number, each in enumerate(self.memories):
+                block = each.block
+                with m.If(bus.data[block.offset_bits :] == each.address >> block.offset_bits):
                     m.d.sync += [rows.eq(block.rows), last_column.eq(block.columns - 1)]
                     m.d.sync += drive(
                         place,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from amaranth import Cat, Const, Module, Mux, Value, unsigned
 from amaranth.lib import data
 
-from trispike.hdl.lib.arithmetic import saturated
+from trispike.hdl.lib.arithmetic import negated_if, saturated
 from trispike.hdl.lib.pipeline import Pipeline, Staged, at_least_zero, at_most
 from trispike.hdl.network.ports import loaded_table
 from trispike.model.plan.structure import (
@@ -96,9 +96,7 @@ def _trace_rule(
     triplet = pipe.multiply("triplet_term", own_slow, a3)
     gain = pipe.step("gain", lambda term: a2 + term[fraction_bits:], triplet)
     size = pipe.multiply("request_size", by_side("other_fast", r1, o1), gain)
-    request = pipe.step(
-        "request", lambda s: Mux(on_post, s[fraction_bits:], -s[fraction_bits:]), size
-    )
+    request = pipe.step("request", lambda s: negated_if(~on_post, s[fraction_bits:]), size)
 
     def bumped(trace: Staged) -> Staged:
         raised = pipe.step(

@@ -73,7 +73,6 @@ class Sequencer(Unit):
 
         def start(resets: Any, decays: int) -> None:
             m.d.comb += drive(lesson, begins=1, resets=resets, decays=decays)
-            m.d.sync += self.step.eq(-1)
             with m.If(resets):
                 m.d.sync += [self.is_fresh.eq(1), idle_steps.eq(0)]
             m.next = "PREPARE"
@@ -129,6 +128,8 @@ class Sequencer(Unit):
                 m.next = "CLOSE"
             with m.State("CLOSE"), m.If(~self.learner_is_busy), send(Item.CLOSE):
                 m.next = "IDLE"
+        with m.If(lesson.begins):
+            m.d.sync += self.step.eq(-1)
         m.d.sync += lesson.arrives.eq(self.sweep)
         m.d.comb += self.busy.eq(~fsm.ongoing("IDLE"))
         return m

@@ -103,4 +103,4 @@ def _varied(pipe: Pipeline, registers: Any, delta: Staged, noise: Staged) -> Sta
 
 def _clamped(pipe: Pipeline, level: Staged, top: int) -> Staged:
     bits = top.bit_length()
-    return pipe.step("state", lambda s: Mux(s < 0, 0, Mux(s[bits:].any(), top, s[:bits])), level)
+    return pipe.step("state", lambda s: Mux(s[-1], 0, Mux(s[bits:].any(), top, s[:bits])), level)

@@ -2,22 +2,21 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal, unsigned
+from amaranth import Module, Signal, unsigned
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.lib.arithmetic import saturated
+from trispike.hdl.lib.arithmetic import negated_if, saturated
 from trispike.hdl.lib.pipeline import Pipeline, Staged, flag
 from trispike.hdl.lib.ports import Unit, drive, flow
 from trispike.hdl.network.fired import fired_port
 from trispike.hdl.network.lanes import peek_latency, synapse_port
 from trispike.hdl.network.ports import CHANGE, LIST_LATENCY, access_port, loaded_table, settings
-from trispike.hdl.network.random import random_word
+from trispike.hdl.network.random import DRAW, random_word
 from trispike.hdl.network.synapse import SYNAPSE_REGISTERS, updated
 from trispike.hdl.target import Lanes
 from trispike.model.network.random import Purpose
-from trispike.model.plan.registers import WORD_BITS
-from trispike.model.plan.structure import SAMPLE_BITS, TALLY_BITS, LayerShape, index_bits
+from trispike.model.plan.structure import TALLY_BITS, LayerShape, index_bits
 
 
 def lesson_port(layer: LayerShape) -> wiring.Signature:
@@ -36,8 +35,7 @@ class Teacher(Unit):
             {
                 "registers": In(settings(layer, ("rate", *SYNAPSE_REGISTERS))),
                 "access": In(access_port(layer)),
-                "seed": In(WORD_BITS),
-                "number": In(SAMPLE_BITS),
+                "draw": Out(DRAW),
                 "lesson": In(lesson_port(layer)),
                 "tallies": In(fired_port(layer.connection.patch, TALLY_BITS)),
                 "synapses": Out(synapse_port(layer, lanes)),
@@ -57,9 +55,7 @@ class Teacher(Unit):
             m.d.sync += [tallies.position.eq(0), is_issuing.eq(lesson.valid & tallies.size.any())]
 
         job, source = flag(is_issuing), Staged(tallies.index, LIST_LATENCY)
-        random = random_word(
-            pipe, self.seed, Purpose.READOUT.value, self.number, 0, source, lesson.target
-        )
+        random = random_word(pipe, self.draw, job, Purpose.READOUT.value, 0, source, lesson.target)
         # No sooner than it is needed, since a state and its place are wider than their source.
         peek_at = max(source.stage, random.stage - peek_latency(layer, self.lanes))
         m.d.comb += drive(
@@ -76,7 +72,7 @@ class Teacher(Unit):
         product = pipe.multiply("size", Staged(tallies.tally, LIST_LATENCY), self.registers.rate)
         size = pipe.step("size", lambda s: saturated(s, size_shape), product)
         size = pipe.delayed(size, max(size.stage, random.stage - 1))
-        request = pipe.step("request", lambda s: Mux(lesson.rises, s, -s), size)
+        request = pipe.step("request", lambda s: negated_if(~lesson.rises, s), size)
         deltas = loaded_table(m, layer, "deltas", self.access) if layer.synapse.channels else None
         new = updated(pipe, layer.synapse, self.registers, deltas, state, request, random)
         poke = synapses.poke

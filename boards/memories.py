@@ -1,0 +1,61 @@
+"""Decides which memories become block RAMs, and tells synthesis, so that their count is known."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from trispike.boards.board import Board, Family
+from trispike.hdl.lib.tally import Ram
+
+# LUTs that a memory would take for each block that it needs. From the first it gets blocks while
+# the board has some to spare. From the second it would be too slow without them.
+WORTH_A_BLOCK, NEEDS_A_BLOCK = 45, 400
+
+
+class Placement(NamedTuple):
+    in_blocks: list[Ram]
+    in_luts: list[Ram]
+    block_rams: int
+    luts: float
+
+
+def place(rams: Iterable[Ram], board: Board) -> Placement:
+    family, counts = board.family, Counter(ram for ram in rams if not ram.style)
+    in_blocks, in_luts, block_rams, luts = [], [], 0, 0.0
+    for ram in sorted(counts, key=lambda each: -_luts_per_block(each, family)):
+        copies, worth = counts[ram] * ram.read_ports, _luts_per_block(ram, family)
+        with_these = block_rams + copies * _blocks(ram, family)
+        has_room = with_these <= board.available.block_rams
+        if worth >= NEEDS_A_BLOCK or (worth >= WORTH_A_BLOCK and has_room):
+            in_blocks.append(ram)
+            block_rams = with_these
+        else:
+            in_luts.append(ram)
+            luts += copies * family.ram_luts(ram)
+    return Placement(in_blocks, in_luts, block_rams, luts)
+
+
+def synthesis_overrides(family: Family, placement: Placement) -> dict[str, str]:
+    """For Amaranth's Yosys script. A memory is known there by its shape."""
+    styles = dict.fromkeys(placement.in_blocks, "block")
+    styles |= {
+        ram: family.small_ram_style if ram.is_written else "logic" for ram in placement.in_luts
+    }
+    commands = [family.synthesis["script_after_read"], "proc", "memory_collect"]
+    for ram, style in styles.items():
+        shape = {"SIZE": ram.depth, "WIDTH": ram.bits, "WR_PORTS": int(ram.is_written)}
+        selection = " ".join(f"r:{name}={value} %i" for name, value in shape.items())
+        commands.append(f'setattr -set ram_style "{style}" t:$mem_v2 {selection}')
+    return family.synthesis | {"script_after_read": "; ".join(commands)}
+
+
+def _blocks(ram: Ram, family: Family) -> int:
+    return min(
+        math.ceil(ram.depth / depth) * math.ceil(ram.bits / bits)
+        for depth, bits in family.ram_shapes
+    )
+
+
+def _luts_per_block(ram: Ram, family: Family) -> float:
+    return family.ram_luts(ram) / _blocks(ram, family)
