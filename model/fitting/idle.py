@@ -45,10 +45,12 @@ def moving_part(pulse: np.ndarray, g: np.ndarray) -> slice:
     x, level = (pulse - pulse[0]) / np.ptp(pulse), (g - g.min()) / np.ptp(g)
     ramp = _Cornered(x, level)
     final = len(g) - 1
-    if ramp.misfit(0, final) < point_noise(level) ** 2 / 2 + RESOLUTION**2:
+    # No corner can win where noise explains the misfit. Few readings tell the noise only roughly.
+    noise = point_noise(level)
+    if ramp.misfit(0, final) < max(1.3 - 3 / np.sqrt(len(g)), 0.5) * noise**2 + RESOLUTION**2:
         return whole
     corners = first, last = ramp.best_corners()
-    moving, noise = level[first : last + 1], point_noise(level)
+    moving = level[first : last + 1]
     # Each corner must earn its place, beside the other one and against the smooth curves.
     has_head = first > 0 and ramp.needs_corner(corners, (0, last))
     has_tail = last < final and ramp.needs_corner(corners, (first, final))

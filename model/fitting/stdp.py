@@ -18,6 +18,7 @@ from trispike.model.fitting.result import (
 
 MIN_INTERVALS = 4
 MIN_POINTS_FOR_OUTLIERS = 8
+MAX_SAMPLED_POINTS = 500
 LEAST_OUTLIER = 0.1
 """Of the largest change."""
 MAX_AXIS_POINTS = {1: 128, 2: 24}
@@ -26,26 +27,28 @@ LOG_TAU_LIMITS = (-8.0, 4.0)
 
 
 def find_outliers(intervals_s: np.ndarray, dw: np.ndarray) -> np.ndarray:
-    """Marks lone points far off a window that all the others follow closely.
+    """Marks a lone point far off a window that all the others follow closely.
 
     The shortest interval is never one: real windows do leave the exponential there.
     """
-    found = np.zeros(len(dw), bool)
     if len(dw) < MIN_POINTS_FOR_OUTLIERS or np.ptp(dw) == 0:
-        return found
+        return np.zeros(len(dw), bool)
     x, level = intervals_s / intervals_s.max(), dw / np.sort(np.abs(dw))[-2].clip(min=1e-300)
-    # Clipped, so that a wild point cannot draw the whole fit to itself.
-    plain = _fit(x, level.clip(-1.5, 1.5), floor=True)
-    is_shortest = x.sum(axis=1) == x.sum(axis=1).min()
-    for suspect in np.argsort(-np.abs(plain.residuals))[:3]:
-        if is_shortest[suspect] or abs(plain.residuals[suspect]) < LEAST_OUTLIER / 2:
-            continue
-        others = np.arange(len(dw)) != suspect
-        rest = _fit(x[others], level[others], floor=True)
-        miss = abs(_window(x[[suspect]], rest.parameters)[0] - level[suspect])
-        if miss > max(LEAST_OUTLIER, 8 * rms(rest.residuals), 3 * np.abs(rest.residuals).max()):
-            return ~others
-    return found
+    sample = np.arange(len(dw))[:: -(-len(dw) // MAX_SAMPLED_POINTS)]
+
+    def misses(used: np.ndarray) -> np.ndarray:
+        # Clipped, so that a wild point cannot draw the whole fit to itself.
+        fitted = _fit(x[used], level[used].clip(-2, 2), floor=True)
+        return np.abs(_window(x, fitted.parameters) - level)
+
+    first_misses = np.where(x.sum(axis=1) == x.sum(axis=1).min(), 0, misses(sample))
+    for suspect in np.argsort(-first_misses)[:3]:
+        if first_misses[suspect] > LEAST_OUTLIER / 2:
+            found = misses(sample[sample != suspect])
+            others = np.delete(found, suspect)
+            if found[suspect] > max(LEAST_OUTLIER, 8 * rms(others), 3 * others.max()):
+                return np.arange(len(dw)) == suspect
+    return np.zeros(len(dw), bool)
 
 
 def fit_branch(branch: str, intervals_s: np.ndarray, dw: np.ndarray, use: str | None = None) -> Fit:

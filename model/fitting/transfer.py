@@ -47,6 +47,7 @@ class _Sweep:
     ratio_error: float
     residual: float
     poor: bool
+    collapses: bool
     trace: Trace
 
 
@@ -83,7 +84,9 @@ def fit_transfer(
             f"sweeps in one direction have thresholds {drift_v:.3g} V apart, so they are not "
             "repeats of one curve; give each condition or cell its own file"
         )
-    poor = any(sweep.poor for sweep in sweeps)
+    if any(sweep.collapses for sweep in sweeps):
+        notes.append("the current falls away from its tangent soon after it turns on")
+    poor = any(sweep.poor or sweep.collapses for sweep in sweeps)
     first = sweeps[0].trace
     nodes_v = np.linspace(first.x[0], first.x[-1], min(len(first.x), TABLE_POINTS))
     values = {
@@ -188,7 +191,8 @@ def _fit_sweep(gate_v: np.ndarray, current: np.ndarray) -> _Sweep:
         on / off,
         on / off * np.hypot(residual, off_error / off),
         residual,
-        is_poor(residual, point_noise(line.residuals)) or error > 0.1 or bool(overshoots),
+        is_poor(residual, point_noise(line.residuals)) or error > 0.1,
+        bool(overshoots),
         Trace("transfer", gate_v, current, fitted),
     )
 
@@ -199,7 +203,7 @@ def _steepest_line(
     """The longest stretch that no other is surely steeper than, or noise would choose."""
 
     def line(used: np.ndarray) -> Solution:
-        return solve(lambda p: np.polyval(p, x[used]) - y[used], [0, 0])
+        return solve(lambda p: np.polyval(p, x[used]) - y[used], np.polyfit(x[used], y[used], 1))
 
     stretches = [(level >= bottom) & (level <= top) for bottom, top in spans]
     lines = [(used, line(used)) for used in stretches if len(np.unique(x[used])) >= 3]

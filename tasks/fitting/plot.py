@@ -79,7 +79,7 @@ def draw_fits(cells: Sequence[Cell], are_outside: Sequence[bool]) -> Figure:
         if unit in ("S", "A"):
             axes.yaxis.set_major_formatter(EngFormatter(unit))
     is_one_cell = fits[0][0] == fits[-1][0]
-    poor = any(fit.poor for _, fit in fits)
+    poor = any(fit.poor and not out for (_, fit), out in zip(fits, are_outside, strict=True))
     keys = [
         _key("measured" if is_one_cell else "measured, a colour a cell", "C0", "."),
         Line2D([], [], color="black", linewidth=1, label="fit (poor)" if poor else "fit"),

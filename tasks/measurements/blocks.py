@@ -75,7 +75,7 @@ def footer_start(rows: list[Row]) -> int:
 
 
 def _has_number(cells: list[str]) -> bool:
-    return cells[0].isdigit() or any(map(is_number, cells))
+    return cells[0].replace(".", "", 1).isdecimal() or any(map(is_number, cells))
 
 
 def _are_readings(rows: list[Row]) -> bool:

@@ -4,6 +4,7 @@ import csv
 import re
 import zipfile
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
@@ -133,12 +134,10 @@ def _text_sheets(text: str) -> list[Sheet]:
     require_size(sum(line.count(separator) + 1 for line in lines), 1)
     # Line by line, so that a stray quote in a title cannot swallow the table.
     rows = _numbered(
-        [
-            next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            if '"' in line
-            else line.split(separator)
-            for line in lines
-        ]
+        next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        if '"' in line
+        else line.split(separator)
+        for line in lines
     )
     if not is_easyexpert(rows):
         return [Sheet("", rows, separator == ";")]
@@ -196,8 +195,8 @@ def _single_or_comma(lines: list[str]) -> str:
     return "," if "," in lines[first - 1] and ";" not in lines[first] else ";"
 
 
-def _numbered(rows: list[list[str]]) -> list[Row]:
-    stripped = ((line, [cell.strip() for cell in row]) for line, row in enumerate(rows, 1))
+def _numbered(rows: Iterable[list[str]]) -> list[Row]:
+    stripped = ((line, list(map(str.strip, row))) for line, row in enumerate(rows, 1))
     return [(line, cells) for line, cells in stripped if any(cells)]
 
 

@@ -103,7 +103,10 @@ def _table(path: Path, sheet: Sheet) -> Table:
     lines = [line for line, _ in body]
     width = max(len(cells) for _, cells in body)
     require_size(len(body), width)
-    by_column = list(zip(*(cells + [""] * (width - len(cells)) for _, cells in body), strict=True))
+    by_column = [
+        tuple([cells[index] if index < len(cells) else "" for _, cells in body])
+        for index in range(width)
+    ]
     filled = [index for index, cells in enumerate(by_column) if any(cells)]
     mark = decimal_mark(chain.from_iterable(by_column))
     side_notes = _side_notes(by_column, filled)
