@@ -52,6 +52,9 @@ def fit_decay(
         first, end = _last_fall(t_s, y)
         left_out["before the decay starts, at the last peak"] = places[:first]
         left_out["after the last whole decay"] = places[end:]
+        if not keep_all and _starts_with_a_jump(y[first:end]):
+            left_out["before a jump that is over by the next reading"] = places[[first]]
+            first += 1
     else:
         first, end = int(np.searchsorted(t_s, start_s)), len(y)
         left_out["before --start"] = places[:first]
@@ -133,6 +136,14 @@ def _in_order(t_s: np.ndarray) -> np.ndarray:
             "so pick one with --rows"
         )
     return np.argsort(t_s, kind="stable")
+
+
+def _starts_with_a_jump(y: np.ndarray) -> bool:
+    """As at a spike or a step of the bias, which no time constant could be measured from."""
+    if len(y) <= MIN_READINGS:
+        return False
+    jump, next_steps = abs(y[1] - y[0]), np.abs(np.diff(y[1:5]))
+    return bool(jump > max(2 * np.ptp(y[1:]), 15 * next_steps.max()))
 
 
 def _unpack(parameters: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:

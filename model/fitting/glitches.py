@@ -5,11 +5,15 @@ import numpy as np
 from trispike.model.fitting.result import point_noise, running_median
 
 LONE = "alone, far off the curve"
+PADDING = "zeros that only fill the column"
 REACH = 3
 LEAST_JUMP = 0.05
 """Of the curve's range. A smaller one does a fit no harm."""
+SHARPEST_TIP = 25
+"""Times the two steps that lead up to it."""
+WILD_BURST = 6
 WILD_JUMP = 20
-"""Times the range of all other readings, which no first or last step of a curve reaches."""
+"""Times the range of all other readings, which no turn, and no first or last step, reaches."""
 
 
 def find_glitches(
@@ -19,6 +23,47 @@ def find_glitches(
 
     `x` gives the spacing, and may turn back or restart.
     """
+    found = _wild_bursts(values)
+    rest = ~found
+    found[rest] = _lone_readings(values[rest], None if x is None else x[rest], smooth_ends)
+    return found
+
+
+def find_padding(values: np.ndarray) -> np.ndarray:
+    """Marks the exact zeros with which a program fills a column, before or after its readings."""
+    found = np.zeros(len(values), bool)
+    filled = np.flatnonzero(values)
+    if len(filled) < 2 * REACH + 1:
+        return found
+    own = np.abs(values[filled[0] : filled[-1] + 1])
+    least = 2 * LEAST_JUMP * np.ptp(own)
+    # A curve may well start at zero. But then it does not come back to just where it jumped to.
+    found[: filled[0]] = own[0] > least and abs(own[len(own) // 2 :].min() - own[0]) < least
+    is_jump = own[-1] > max(least, 4 * np.abs(np.diff(own[-REACH:])).max())
+    found[filled[-1] + 1 :] = is_jump and filled[-1] < len(values) - 2
+    return found
+
+
+def _wild_bursts(values: np.ndarray) -> np.ndarray:
+    """Marks a few readings in a row, away from the ends, that are far outside all the others."""
+    found = np.zeros(len(values), bool)
+    if len(values) < 5 * REACH:
+        return found
+    for signed in (values, -values):
+        ordered, most = np.sort(signed), max(len(values) // 20, 2)
+        tops, bottom = ordered[-most - 1 :], ordered[most]
+        gaps = np.flatnonzero(
+            (np.diff(tops) > WILD_BURST * (tops[:-1] - bottom)) & (tops[:-1] > bottom)
+        )
+        is_wild = np.pad(signed > tops[gaps[0]] if len(gaps) else np.zeros(0, bool), 1)
+        for start, end in np.flatnonzero(is_wild[1:] != is_wild[:-1]).reshape(-1, 2):
+            found[start:end] = start > 0 and end < len(values) and end - start <= REACH
+    return found
+
+
+def _lone_readings(
+    values: np.ndarray, x: np.ndarray | None, smooth_ends: tuple[bool, bool]
+) -> np.ndarray:
     found = np.zeros(len(values), bool)
     if len(values) < 2 * REACH + 1:
         return found
@@ -57,7 +102,7 @@ def _stands_alone(
     after = np.arange(at + 1, min(at + REACH + 1, len(values)))
     # Where both sides climb towards the reading, it is the tip of a sharp turn.
     climbs = [values[before[-1]] - values[before[0]], values[after[0]] - values[after[-1]]]
-    if min(np.sign(jumps[at]) * np.array(climbs)) > 3 * noise:
+    if min(np.sign(jumps[at]) * np.array(climbs)) > max(3 * noise, abs(jumps[at]) / SHARPEST_TIP):
         return False
     rest = np.append(before[-2:], after[:2])
     left_over = np.abs(_off_line(way, values, rest[1:-1], rest[:-2], rest[2:])).max()

@@ -142,10 +142,12 @@ def are_partial(ramps: list[Ramp]) -> np.ndarray:
     rises = np.array([ramp.rises for ramp in ramps])
     spans = np.array([np.ptp(ramp.g) for ramp in ramps])
     lengths = np.array([ramp.pulse[-1] for ramp in ramps])
+    # A rest that ends in one jump, as when a cell is reset, is long but no ramp either.
+    is_one_jump = np.array([np.abs(np.diff(ramp.g)).max() for ramp in ramps]) > 0.8 * spans
     partial = np.zeros(len(ramps), bool)
     for side in (rises == direction for direction in np.unique(rises)):
-        is_low = spans < 0.75 * np.median(spans[side])
-        partial |= side & is_low & (lengths < 0.9 * np.median(lengths[side]))
+        span, length = (np.quantile(x[side], 0.5, method="higher") for x in (spans, lengths))
+        partial |= side & (spans < 0.75 * span) & ((lengths < 0.9 * length) | is_one_jump)
     return partial
 
 

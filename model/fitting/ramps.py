@@ -48,7 +48,8 @@ def split_ramps(
     Also returns the places of the readings that are in no ramp, for each reason.
     """
     require_curve(g, MIN_READINGS)
-    cuts = np.union1d(restarts(pulse), [] if breaks is None else breaks).astype(int)
+    pulse, cuts = _counted_on(pulse, g)
+    cuts = np.union1d(cuts, [] if breaks is None else breaks).astype(int)
     least_range = LEAST_RAMP * np.ptp(running_median(g, 3))
     everything = Ramp(pulse, g, np.arange(len(g)))
     ramps: list[Ramp] = []
@@ -81,6 +82,19 @@ def restarts(pulse: np.ndarray) -> np.ndarray:
     return np.flatnonzero((-steps > 2.5 * usual) & is_far) + 1
 
 
+def _counted_on(pulse: np.ndarray, g: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pulse numbers and their restarts, but for those between bursts that carry on one ramp."""
+    cuts = restarts(pulse)
+    if len(cuts) == 0:
+        return pulse, cuts
+    starts, ends = np.append(0, cuts), np.append(cuts, len(g)) - 1
+    moves, gaps = g[ends] - g[starts], g[cuts] - g[cuts - 1]
+    goes_on = (moves[:-1] * moves[1:] > 0) & (gaps / np.where(moves[:-1], moves[:-1], 1) > -0.4)
+    steps = np.diff(pulse)
+    steps[cuts[goes_on] - 1] = np.median(steps)
+    return np.cumsum(np.append(pulse[0], steps)), cuts[~goes_on]
+
+
 def _is_at_rest(run: Ramp, least_range: float) -> bool:
     is_only_noise = np.std(run.g) < 1.5 * point_noise(run.g)
     return bool(np.ptp(run.pulse) == 0 or np.ptp(run.g) < least_range * (3 if is_only_noise else 1))
@@ -98,6 +112,11 @@ def _cut_at_turns(run: Ramp, most: int) -> list[Ramp]:
         if min(extreme - first, last - extreme) >= MIN_READINGS:
             around = first + _around_turn(smooth[first : last + 1], extreme - first, noise)
             ends[turn] = _best_turn(uneven, run.g, *around.tolist())
+    for turn, (first, last) in enumerate(pairwise(ends.copy())):
+        if last - first < MIN_READINGS - 1 and len(ends) > 2:
+            # The smoothing has moved the two ends of a jump apart.
+            ends[turn] = first + int(np.argmax(np.abs(np.diff(run.g[first : last + 1]))))
+            ends[turn + 1] = ends[turn] + 1
     return [
         run.part(slice(first, last + 1))
         for first, last in pairwise(ends)

@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from trispike.model.errors import InputError
+from trispike.model.fitting.idle import MIN_READINGS
 from trispike.model.fitting.result import Fit, FlatError
 from trispike.tasks.fitting.cell import Cell
 from trispike.tasks.measurements.columns import by_cell
@@ -35,6 +36,8 @@ def read_groups(
         _require_rows(tables, ranges)
         for table in tables:
             with _table_named(table):
+                if len(table.lines) < MIN_READINGS - 1 and len(table.columns) > 2 * MIN_READINGS:
+                    raise InputError("the readings run along the rows; save each curve as a column")
                 parts = by_cell(table)
             for part in parts:
                 picked = _are_picked(part, ranges)

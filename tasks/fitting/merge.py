@@ -2,6 +2,7 @@
 
 import os
 import re
+import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,6 +42,18 @@ class Merged:
     assumed: list[str]
     """The keys of [pulses] that no fit has measured."""
     notes: list[str]
+
+
+@dataclass
+class _Change:
+    """To one table of the device."""
+
+    values: Values
+    previous: Values
+    """What the earlier fits had put there."""
+    stale: set[str]
+    comments: dict[str, str]
+    """For the keys that are assumed, or were."""
 
 
 def _is_device_file(path: Path) -> bool:
@@ -84,14 +97,18 @@ def merge_cells(path: Path, cells: Sequence[Cell], leave_out: Sequence[str] = ()
     dropped = _dropped(old, cells, leave_out, target.parent)
     try:
         found, assumed, notes = _add(document, old, new, dropped)
+        text = with_lost_comments(old_text, CRAMPED_TABLE.sub("\\1\n", tomlkit.dumps(document)))
+        content = tomllib.loads(text)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except (KeyError, TypeError, ValueError):
-        raise InputError(f"{path}: a [[fits]] record has been edited and no longer reads") from None
-    text = with_lost_comments(old_text, CRAMPED_TABLE.sub("\\1\n", tomlkit.dumps(document)))
+        raise InputError(
+            f"{path}: cannot be added to: a [[fits]] record has been edited and no longer reads, "
+            "or a table is written in braces instead of under a [heading]"
+        ) from None
     if len(text.encode()) > MAX_TOML_BYTES:
         raise InputError(f"{path}: would pass the limit of {MAX_TOML_BYTES >> 20} MB")
-    device = validate(Device, document.unwrap(), str(path))
+    device = validate(Device, content, str(path))
     return Merged(text, device, new, found, assumed, notes)
 
 
@@ -169,21 +186,17 @@ def _add(
         notes += [f"[{name}] leaves out {record.cell}: {reason}" for record, reason in others]
 
     before, after = _summary(old), _summary(records)
-    assumed = _plain(assumed_values(after.get("pulses", {}))) if "pulses" in sections else {}
-    if "pulses" in before:
-        before["pulses"] |= _plain(assumed_values(before["pulses"]))
+    assumed: Values = {}
     for section in [*sections, "variation"]:
         values, previous = after.get(section, {}), before.get(section, {})
-        stale = previous.keys() - values.keys()
+        change = _Change(values, previous, set(previous) - set(values), {})
         if section == "variation":
             # A value that the new cells do not bear on is not theirs to change.
-            values = {key: value for key, value in values.items() if previous.get(key) != value}
+            change.values = {key: x for key, x in values.items() if previous.get(key) != x}
         if section == "pulses":
-            stale -= assumed.keys()
-            assumed = _still_open(_table(document, section).unwrap(), previous, assumed)
-        if values or stale:
-            guesses = assumed if section == "pulses" else {}
-            notes += _fill(document, entries, section, values | guesses, previous, stale, guesses)
+            assumed = _assume_missing_curve(change, _table(document, section).unwrap())
+        if change.values or change.stale:
+            notes += _fill(document, entries, section, change)
     if assumed:
         notes.append(
             f"only one direction was measured; {', '.join(assumed)} are assumed, as its mirror "
@@ -226,21 +239,20 @@ def _is_same_measurement(earlier: FitRecord, record: FitRecord) -> bool:
     return earlier.section == record.section and is_same_cell and is_same_curve
 
 
-def _still_open(held: Values, previous: Values, assumed: Values) -> Values:
-    """An assumption never replaces what the user wrote."""
-    return {key: x for key, x in assumed.items() if held.get(key) in (None, previous.get(key))}
+def _assume_missing_curve(change: _Change, held: Values) -> Values:
+    """Returns what it adds to the change. An assumption never replaces what the user wrote."""
+    earlier, missing = (_plain(assumed_values(x)) for x in (change.previous, change.values))
+    change.previous = change.previous | earlier
+    change.stale -= missing.keys()
+    assumed = {k: x for k, x in missing.items() if held.get(k) in (None, change.previous.get(k))}
+    change.comments = dict.fromkeys(earlier, FITTED) | dict.fromkeys(assumed, ASSUMED)
+    change.values = change.values | assumed
+    return assumed
 
 
-def _fill(
-    document: Any,
-    entries: Any,
-    section: str,
-    values: Values,
-    previous: Values,
-    stale: set[str],
-    assumed: Values,
-) -> list[str]:
+def _fill(document: Any, entries: Any, section: str, change: _Change) -> list[str]:
     """Writes one table of the device, and moves what was written by hand below [[fits]]."""
+    values, previous, stale = change.values, change.previous, change.stale
     table = _table(document, section)
     held = table.unwrap()
     by_hand = {
@@ -255,9 +267,8 @@ def _fill(
     for key in stale & held.keys():
         del table[key]
     for key, value in values.items():
-        was_assumed = key in held and ASSUMED in table.item(key).trivia.comment
-        if held.get(key) != value or was_assumed != (key in assumed):
-            table[key] = tomlkit.item(value).comment(ASSUMED if key in assumed else FITTED)
+        if held.get(key) != value or key in change.comments:
+            table[key] = tomlkit.item(value).comment(change.comments.get(key, FITTED))
     if section.startswith("stdp.") and not values:
         del document["stdp"][section.removeprefix("stdp.")]
     if not by_hand:

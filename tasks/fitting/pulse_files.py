@@ -52,11 +52,17 @@ def fit_pulse_files(
     `reverse` names curves that are stored last pulse first. `branch` is one of `DIRECTIONS`.
     """
     groups, unwanted = read_groups(paths, options, pulse_series)
-    tables, dead = try_each(groups, lambda group: [_cut(s, options) for s in group], list)
+    tables, dead = try_each(groups, lambda group: _cut_all(group, options), list)
     tables = _with_reversed(tables, reverse)
     if branch is None:
         _require_clear_directions(tables)
     cells = _paired(tables, cell)
+    if dead and branch is None and any(len(_directions(curves)) == 1 for curves in cells):
+        # It is more likely the missing curve than a dead cell.
+        with naming(dead[0].series):
+            raise InputError(
+                f"{dead[0].series[0].left_out[-1].reason}; --branch fits one direction alone"
+            )
     fitted, failed = try_each(cells, lambda curves: _fit(curves, cell, use, branch), _series)
     return fitted + dead + failed + unwanted
 
@@ -67,6 +73,17 @@ def _series(cell: Sequence[Curves]) -> Group:
 
 def _directions(cell: Sequence[Curves]) -> set[bool]:
     return {ramp.rises for curves in cell for ramp in curves.ramps}
+
+
+def _cut_all(group: Group, options: ReadOptions) -> list[Curves]:
+    found = []
+    for series in group:
+        try:
+            found.append(_cut(series, options))
+        except InputError as error:
+            column = f"{series.columns[-1]}: " if len(group) > 1 else ""
+            raise type(error)(f"{column}{error}") from None
+    return found
 
 
 def _cut(series: Series, options: ReadOptions) -> Curves:

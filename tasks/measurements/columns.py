@@ -113,7 +113,8 @@ def axis_columns(
             )
         return others[:1]
     raise InputError(
-        f"no column of {what} among {listing(table.columns)}; if there is one, name it with --x"
+        f"no column of {what} among {listing(table.columns)}; if there is one, name it with --x, "
+        "and the readings with --y"
     )
 
 
@@ -133,6 +134,8 @@ def _order(column: Column, roles: Sequence[str]) -> int:
 def axis_of(reading: Column, axes: Sequence[Column], readings: Sequence[Column]) -> Column:
     """Curves saved side by side each have their own axis, as a rule to their left."""
     if len(axes) > len(readings):
+        if all(is_function_of(other, axes[0]) for other in axes[1:]):
+            return axes[0]  # Such as a clock, and the time since the start.
         raise InputError(f"the x axis may be any of {listing(axes)}; name it with --x")
     if len(axes) == len(readings) and axes[0].number > readings[0].number:
         return axes[readings.index(reading)]

@@ -5,6 +5,7 @@ import numpy as np
 from trispike.model.errors import InputError
 from trispike.tasks.measurements.bias import VOLTAGE_ROLES, is_sweep, last_rest
 from trispike.tasks.measurements.columns import (
+    READING_KINDS,
     axis_columns,
     axis_of,
     in_seconds,
@@ -21,6 +22,7 @@ from trispike.tasks.measurements.series import (
     make_series,
     one_per_cell,
     with_derived,
+    without_padding,
 )
 from trispike.tasks.measurements.table import Table
 
@@ -33,7 +35,9 @@ def decay_series(table: Table, options: ReadOptions) -> list[Series]:
         raise InputError(
             f"a voltage sweep of {listing(swept)}, not a decay; if it is, name the time with --x"
         )
-    readings, derived = reading_columns(table, options, times)
+    # Against intervals, a ratio such as the paired-pulse one is the result, and currents its parts.
+    kinds = [("dw",), *READING_KINDS] if times[0].heading.role == "dt" else READING_KINDS
+    readings, derived = reading_columns(table, options, times, kinds)
     if not options.x and times[0].heading.role == "dt" and np.nanmin(times[0].values) < 0:
         raise InputError("changes against signed intervals, not a decay; try `fit stdp`")
 
@@ -60,6 +64,7 @@ def decay_series(table: Table, options: ReadOptions) -> list[Series]:
         )
         if time.heading.role == "dt":  # Intervals may be tried in any order.
             series = series.only(np.argsort(series.x, kind="stable"))
+        series = without_padding(series, options)
         is_listed = np.zeros(len(kept), bool)
         for reason, marked in unused.items():
             series = series.noting_rows(reason, table, marked & ~is_listed)

@@ -69,7 +69,8 @@ def _is_smoothed(column: Column, source: Column, others: Sequence[Column]) -> bo
     if len(values) < MIN_ROWS_FOR_NOISE:
         return False
     noise = point_noise(original)
-    if np.median(np.abs(values - original)) > max(2 * noise, 0.01 * np.ptp(original)):
+    lag = 3 * np.median(np.abs(np.diff(values)))  # A trailing mean runs behind its readings.
+    if np.median(np.abs(values - original)) > max(2 * noise, lag, 0.01 * np.ptp(original)):
         return False
     # Third differences, because a smoothed curve keeps its bend.
     own, theirs = (np.median(np.abs(np.diff(v, 3))) for v in (values, original))

@@ -30,7 +30,7 @@ ROLES = {
     "dt2": r"(d?t|interval)2|secondinterval",
     "dt": r"dt.*|.*(interval|delay|timing|timedifference).*|tposttpre|tpretpost",
     "dw": r"d[wg].*|.*(weight|change).*|w",
-    "pulse": r"(?!.*(conduct|current|resist|volt|time|per|after))"
+    "pulse": r"(?![vugirt](pulse|spike)|.*(conduct|current|resist|volt|time|per|after|paired))"
     r".*(pulse|spike)s?(n|no|nr|num|number|index|idx|count|id)?"
     r"|n|no|nr|number|index|idx|steps?|point|sample|count",
     "cell": r"(cell|device|dev|dut)(id|no|number|name)?|row|col|column",
@@ -71,12 +71,13 @@ TREATMENT = re.compile(
     r"|predict|simul|model|ideal|averag|median|envelope)[a-z]*"
     r"|(?<![a-z])(fit(s|ted|ting)?|avg|ave|mean|min|max|sim|calc|upper|lower|abs|trend|ratio)(?![a-z])"
 )
+STEP = re.compile("delta|\u03b4|\u2206|step|diff|increment")
 PLAIN_WORDS = ("min", "amp", "amps", "second")
 """After a name and without brackets, these are units only where the name calls for them."""
 MAX_HEADING_LENGTH = 300  # the patterns would take long on more, which is no heading anyway
 POWER_OF_TEN = re.compile(r"[x\u00d7*]?(?:10\^|10(?=-)|1e)([-+]?\d\d?)(.+)")
 CELL_NAME = re.compile(
-    r"(?<![a-z])(?:cell|device|dev|dut)(?:[\s_#-]*(\d\w*)|[\s_#-]+([a-z])\b)", re.I
+    r"(?<![a-z])(?:cell|device|dev|dut|sample|synapse)(?:[\s_#-]*(\d\w*)|[\s_#-]+([a-z])\b)", re.I
 )
 
 
@@ -108,7 +109,10 @@ def read_heading(text: str) -> Heading:
     plain = re.sub(r"(?i)(pulse|spike|cycle|step|point)\(s\)", r"\1s", plain)
     name, role, unit = _name_role_and_unit(plain)
     spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", plain).lower()
-    is_treated = bool(TREATMENT.search(spaced)) and role not in ("time", "dt")
+    is_step = role in ("conductance", "current", "resistance") and STEP.search(spaced)
+    is_treated = bool(TREATMENT.search(spaced) or is_step)
+    if unit is None and role == "dw" and re.search("%|percent", spaced):
+        unit = Unit("%", 0.01)
     return Heading(text, name, "pulse" if plain == "#" else role, unit, cell, is_treated)
 
 

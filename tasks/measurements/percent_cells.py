@@ -1,6 +1,7 @@
 """Which cells of a workbook are shown as percent. They hold a hundredth of what they show."""
 
 import re
+import warnings
 import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
@@ -33,7 +34,8 @@ def _in_xlsx(path: Path) -> dict[str, Factors]:
     import openpyxl  # type: ignore[import-untyped,unused-ignore]  # Slow, and seldom needed.
 
     found: dict[str, Factors] = {}
-    with path.open("rb") as file:
+    # It warns of styles and extensions that it would lose on saving.
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
             sheet.reset_dimensions()  # Some programs state them wrongly.
             found[sheet.title] = {

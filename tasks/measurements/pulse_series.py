@@ -34,9 +34,16 @@ from trispike.tasks.measurements.pulse_numbers import (
     pulse_numbers,
 )
 from trispike.tasks.measurements.remarks import stated_read_voltage
-from trispike.tasks.measurements.series import Series, as_magnitudes, make_series, with_derived
+from trispike.tasks.measurements.series import (
+    Series,
+    as_magnitudes,
+    make_series,
+    with_derived,
+    without_padding,
+)
 from trispike.tasks.measurements.table import Column, Table
 
+AMPLITUDE = re.compile("pulse|write|prog|amplitude")
 IDLE_LABEL = re.compile(r"\|(idle|rest|wait|hold|baseline|retention|relax\w*)\b", re.I)
 
 
@@ -51,7 +58,7 @@ def pulse_series(table: Table, options: ReadOptions) -> list[Series]:
     else:
         _require_no_sweep(table, options, counters)
         found = _row_by_row(table, options, counters, readings)
-    found = [_cleaned(as_magnitudes(series), options) for series in found]
+    found = [_cleaned(as_magnitudes(without_padding(series, options)), options) for series in found]
     if not options.y:
         _require_one_quantity(found)
     return with_derived(found, table, derived)
@@ -107,7 +114,8 @@ def _reads(table: Table, readings: Column) -> Reads | None:
 def _require_no_sweep(table: Table, options: ReadOptions, counters: list[Column]) -> None:
     # Pulses may grow from one to the next, but a mere index also numbers the points of a sweep.
     is_pulsed = options.x or any(map(names_pulses, counters))
-    swept = list(filter(is_sweep, with_role(table, *VOLTAGE_ROLES)))
+    voltages = [c for c in with_role(table, *VOLTAGE_ROLES) if not AMPLITUDE.search(c.heading.name)]
+    swept = list(filter(is_sweep, voltages))
     if swept and not is_pulsed:
         raise InputError(
             f"a voltage sweep of {listing(swept)}, not readings after each of a train of pulses; "

@@ -7,10 +7,12 @@ from collections.abc import Iterable
 from trispike.model.errors import InputError
 
 SPIKE = r"(pre|post)(?:-?synaptic)?"
+# "pre-post" alone names a protocol. It is a difference after "dt =", or of times, or with "minus".
 DIFFERENCE = re.compile(
-    rf"((?:\bd?t|timing|interval|delay|difference)(?: ?\(\w+\))? ?(?:[=:]|is|as|\()\W*"
-    rf"|\bt|\btime of )(?:t|time)?[\W_]*{SPIKE}(?:[ _]spike|[ _]time)*"
-    rf"[)\]}} ]*(?:-|minus)\W*(?:t|time(?: of)?)?[\W_]*{SPIKE}(?![a-z]|\W*-\W*p)"
+    r"(?:(?:\bd?t|timing|interval|delay|difference|convention|sign)(?: ?\(\w+\))? ?"
+    r"(?:[=:(]|is|(?:is )?defined as)\W*|\bt|\btime of |(?=p\w+(?: spike| time)* minus))"
+    rf"(?:t|time)?\W*{SPIKE}(?: spike| time)*\W*?(?:-|minus|(?=tp))"
+    rf"\W*(?:t|time(?: of)?)?\W*{SPIKE}(?![a-z]|\W*-\W*p)"
 )
 SIGN = re.compile(r"(positive|> ?0|\+ve)|(negative|< ?0|-ve)")
 ORDER = re.compile(
@@ -26,8 +28,8 @@ def stated_dt_sign(remarks: Iterable[str]) -> int | None:
     """1 where they define dt as t_post - t_pre, and -1 where as t_pre - t_post."""
     signs: dict[int, str] = {}
     for remark in remarks:
-        text = _plain(remark)
-        found = {1 if match[2] == "post" else -1 for match in DIFFERENCE.finditer(text)}
+        text = _plain(remark).replace("_", " ")
+        found = {1 if match[1] == "post" else -1 for match in DIFFERENCE.finditer(text)}
         if not found and SIGN.search(text) and re.search(r"\b(pre|post)(synaptic)?\b", text):
             found = {_sign_by_order(clause) for clause in re.split(r"[,;]| and ", text)} - {0}
             if not found and re.search(r"\bd?t\b|interval|delay|timing", text):

@@ -82,6 +82,11 @@ def _workbook_sheets(path: Path, wanted: str | None) -> list[Sheet]:
             for (row, column), factor in (percents or {}).get(name, {}).items():
                 if isinstance(value := values[row][column], int | float):
                     cells[row][column] = f"{value * factor:.14e}%"
+                elif factor != 1 and is_number(text := str(value).strip()) and "%" not in text:
+                    raise InputError(
+                        f"line {row + 1}: {text} is text in a cell formatted as percent, so it may "
+                        "be a fraction or percent; convert the column to numbers"
+                    )
             sheets.append(Sheet(f"sheet {name}", _numbered(cells), hides_percent=percents is None))
     if len(sheets) == 1:
         return sheets if wanted else [replace(sheets[0], part="")]
@@ -121,9 +126,10 @@ def _mostly_numbers(rows: list[Row]) -> bool:
 
 def _text_sheets(text: str) -> list[Sheet]:
     require_size(text.count("\n"), 1)
-    text = text.rstrip("\0\x1a")  # Some loggers pad or end a file with these.
-    if "\0" in text:
+    text = text.rstrip("\0\x1a")  # Some loggers pad a file or its fields with these.
+    if text.count("\0") > len(text) / 3:
         raise InputError("not text, or UTF-16 without its byte-order mark; save it as UTF-8")
+    text = text.replace("\0", "")
     lines = text.split("\n")
     if max(map(len, lines)) > MAX_LINE_LENGTH:
         raise InputError(f"has a line past the limit of {MAX_LINE_LENGTH:,} characters")

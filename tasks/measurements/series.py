@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from trispike.model.errors import InputError
+from trispike.model.fitting.glitches import PADDING, find_padding
 from trispike.tasks.measurements.columns import listing
 from trispike.tasks.measurements.options import ReadOptions
 from trispike.tasks.measurements.table import Column, Table
@@ -108,6 +109,11 @@ def with_derived(found: list[Series], table: Table, derived: Mapping[Column, str
         for column, reason in derived.items()
     ]
     return [found[0].with_left_out(passed_over), *found[1:]]
+
+
+def without_padding(series: Series, options: ReadOptions) -> Series:
+    is_padding = find_padding(series.y) & (not options.keep_all)
+    return series.noting({PADDING: is_padding}).only(~is_padding)
 
 
 def as_magnitudes(series: Series) -> Series:

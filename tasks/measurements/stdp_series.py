@@ -29,9 +29,8 @@ def stdp_series(table: Table, options: ReadOptions) -> list[Series]:
         firsts, seconds = named(table, options.x[:1]), named(table, options.x[1:])
     elif options.x or not (firsts and seconds):
         firsts, seconds = axis_columns(table, options, ["dt", "time"], "spike intervals"), []
-    changes, derived = reading_columns(
-        table, options, firsts + seconds, CHANGE_KINDS, "weight change (dw)"
-    )
+    taken = firsts + seconds + _absolute_changes(table)
+    changes, derived = reading_columns(table, options, taken, CHANGE_KINDS, "weight change (dw)")
     side_by_side = len(firsts) == len(changes) and not any(c.heading.cell for c in changes)
     found = []
     for cell, column in (
@@ -51,11 +50,24 @@ def stdp_series(table: Table, options: ReadOptions) -> list[Series]:
     return with_derived(found, table, derived)
 
 
+def _absolute_changes(table: Table) -> list[Column]:
+    """Those in siemens or amperes, where the table has the relative change too."""
+    changes = with_role(table, "dw")
+    absolute = [c for c in changes if c.heading.unit and c.heading.unit.symbol != "%"]
+    return absolute if len(absolute) < len(changes) else []
+
+
 def _dt_sign(table: Table, axis: Column, axes: list[Column], options: ReadOptions) -> int:
     # Another axis may well be headed with the opposite difference.
     others = {other.heading.text for other in axes} - {axis.heading.text}
     remarks = [remark for remark in table.remarks if remark not in others]
-    return options.dt_sign or stated_dt_sign(remarks) or 1
+    sign = options.dt_sign or stated_dt_sign(remarks)
+    if sign is None and axis.heading.name == "prepost" and np.nanmin(axis.values) < 0:
+        raise InputError(
+            f"{axis} may be t_pre - t_post, or the time from pre to post; "
+            "pass --dt pre-post for the first or --dt post-pre for the second"
+        )
+    return sign or 1
 
 
 def _fractions(table: Table, column: Column, options: ReadOptions) -> np.ndarray:

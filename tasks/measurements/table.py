@@ -217,7 +217,7 @@ def _data_start(rows: list[Row]) -> int:
     runs = (row for row in with_numbers if all(is_data[row : row + MIN_DATA_ROWS]))
     start = next(runs, with_numbers[0])
     for row in reversed(range(start)):
-        if texts[row] and not numbers[row]:
+        if texts[row] and not numbers[row] and not _is_spoilt_reading(rows, row):
             # Between a title and the data, a row such as "pulse, 1, 2, 3" is the header.
             following = row + 1
             titled = len(texts[row]) < len(numbers[start] | texts[start]) / 2 + 0.5
@@ -225,6 +225,13 @@ def _data_start(rows: list[Row]) -> int:
                 titled and following < start and _numbers_its_columns(rows[following][1])
             )
     return int(start > 0 and _numbers_its_columns(rows[0][1]))
+
+
+def _is_spoilt_reading(rows: list[Row], row: int) -> bool:
+    """In a single column, such as "about 1.5" right below "G (uS)" is no header."""
+    above, cells = rows[row - 1][1], rows[row][1]
+    has_decimals = len(cells) == 1 and re.search(r"\d\W\d+$", cells[0]) and not is_comment(cells)
+    return bool(row > 0 and has_decimals and len(above) == 1 and read_heading(above[0]).unit)
 
 
 def _numbers_its_columns(cells: list[str]) -> bool:

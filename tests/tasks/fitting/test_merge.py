@@ -226,6 +226,21 @@ def test_no_comment_is_lost_with_the_value_beside_it(output):
     assert kept.count("# dark") == 1
 
 
+@pytest.mark.parametrize(
+    "tables",
+    [
+        "[pulses]\n{0}\n[variation]\ncycle = 0.1\n[pulses.scaling]\n",
+        "pulses.potentiation = [1e-6, 2e-6]\npulses.depression = [2e-6, 1e-6] # mine\n",
+    ],
+    ids=["split", "dotted"],
+)
+def test_a_file_laid_out_by_hand_is_added_to(output, tables):
+    curves = "potentiation = [1e-6, 2e-6]\ndepression = [2e-6, 1e-6] # mine"
+    output.write_text('format_version = 1\nname = "a"\n' + tables.format(curves), newline="\r\n")
+    assert add(output, "pulses", EXAMPLES / "pulses.csv").pulses.pulses_up == 50
+    assert "# mine" in output.read_text()
+
+
 def test_a_released_file_takes_further_fits_and_loses_a_bad_mean(output):
     output.write_text(Path(__file__).with_name("two_decays_format_1.toml").read_text())
     assert add(output, "pulses", EXAMPLES / "pulses.csv").decay.tau_s == pytest.approx([1000], 1e-3)

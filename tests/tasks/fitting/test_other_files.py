@@ -77,6 +77,12 @@ def test_the_plateau_a_spike_and_a_derived_column_of_a_decay_are_listed(tmp_path
     assert [one["lines"] for one in cell.left_out] == [[[2, 151]], [[72, 72]], [[2, 31]]]
 
 
+def test_a_step_of_the_bias_that_no_column_records_is_not_the_decay(tmp_path):
+    cell = cell_of(tmp_path, "decay", table_text("t (s),I (mA)", T_S, G_MS * BIAS_V))
+    assert cell.fits[0].values["tau_s"] == pytest.approx([20], rel=0.03)
+    assert lines_left_out(cell, "before")[-1][-1] == 31
+
+
 SWEEP_V = np.linspace(-1, 2, 31)
 SWEEP_A = sharp_sweep_a(SWEEP_V, 0.6)
 
@@ -182,6 +188,8 @@ def assert_is_the_window(cell):
         ("\u0394t = tpre \u2212 tpost", -1),
         ("% delta_t: t(pre) - t(post) in ms", -1),
         ("# timing is pre minus post", -1),
+        ("# sign convention: pre - post", -1),
+        (r"# $\Delta t = t_{pre} - t_{post}$", -1),
         ("# positive dt: post before pre", -1),
         ("# dt < 0 when the pre-synaptic spike leads", -1),
         ("# dt = t_post - t_pre", 1),
@@ -204,6 +212,19 @@ def test_remarks_that_leave_the_sign_open_are_refused_until_it_is_stated(tmp_pat
     with pytest.raises(InputError, match="--dt pre-post"):
         cell_of(tmp_path, "stdp", text)
     assert_is_the_window(cell_of(tmp_path, "stdp", text, dt_sign=-1))
+
+
+@pytest.mark.parametrize(
+    ("header", "sign"),
+    [
+        ("tPreTPost (ms),\u0394G (uS),%\u0394W", -1),
+        ("dt_pre_minus_post_ms,dG (nS),percent weight change", -1),
+        ("pre-post interval (ms),dG (nS),dw (%)", 1),
+    ],
+)
+def test_headings_give_the_sign_and_the_relative_change(tmp_path, header, sign):
+    text = table_text(header, sign * DT_MS, 3 * DW, 100 * DW)
+    assert_is_the_window(cell_of(tmp_path, "stdp", text))
 
 
 def percent_workbook(path, heading, cells):
@@ -264,6 +285,12 @@ def test_small_percentages_in_a_format_that_hides_styles_are_refused(tmp_path, m
     monkeypatch.setattr(rows, "percent_cells", lambda path: None)
     path = percent_workbook(tmp_path / "a.xlsx", "dw (%)", [(dw, "0%") for dw in DW])
     with pytest.raises(InputError, match=r"save the workbook as \.xlsx"):
+        fit_cells("stdp", path)
+
+
+def test_text_in_a_percent_cell_is_refused(tmp_path):
+    path = percent_workbook(tmp_path / "a.xlsx", "dw (%)", [(f"{dw:.3f}", "0%") for dw in DW])
+    with pytest.raises(InputError, match=r"line 3: .* a fraction or percent"):
         fit_cells("stdp", path)
 
 

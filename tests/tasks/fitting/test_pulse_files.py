@@ -55,6 +55,7 @@ PULSE_NUMBERS = {
     "restarting at 1": [
         table_text("pulse,G (uS)", np.tile(N[1:31], 4), np.append(G[1:], AGAIN[1:]))
     ],
+    "restarting in bursts": [table_text("pulse,G (uS)", np.tile(N[1:11], 6), G[1:])],
     "read three times": [table_text("pulse,G (uS)", N.repeat(3), noisy(EXACT.repeat(3), 0.016))],
     "normalised": [table_text("Normalised pulse number,G (uS)", N / 60, G)],
     "negative for depression": [table_text("pulse,G (uS)", [*N[:31], *-N[:31]], [*UP, *DOWN])],
@@ -85,6 +86,8 @@ DERIVED = {
     "a resistance": [table_text("n,R (kohm),G (uS),log G", N, 1e3 / G, G, np.log10(G))],
     "a resistance, with no header": [table_text("", N, 1e-6 * G, 1e6 / G)],
     "smoothed from a current": [table_text("n,I (uA) @ 0.5 V,G filtered (uS)", N, G / 2, SMOOTH)],
+    "its steps": [table_text("n,G (uS),Conductance step (uS)", N, G, np.gradient(G))],
+    "a trailing mean": [table_text("n,G1 (uS),G2 (uS)", N, G, np.convolve(G, [0.2] * 5)[:61])],
     "only a mean": [table_text("n,Mean G (uS),Std (uS),Max G (uS)", N, G, G / 20, 1.3 * G)],
 }
 IDLE = {
@@ -134,6 +137,9 @@ LOGS = {
         table_text("n,LTP (uS)", N[:31], UP) + table_text("\npulse,LTD (nS)", N[:31], 1e3 * DOWN)
     ],
     "a wild first reading": [numbered([4000], G[1:])],
+    "two wild readings": [numbered(np.where(N // 2 == 6, 40, G))],
+    "zeros as filling": [table_text("G (uS)", [0, *G, 0, 0, 0])],
+    "a rest, and then a reset": [numbered(rest(3, 30), G)],
     "one bad reading": [numbered(G + 0.6 * (N == 20))],
 }
 FILES = PULSE_NUMBERS | SIGNS | DERIVED | IDLE | LOGS
@@ -217,6 +223,11 @@ def test_curves_of_one_direction_are_cells_once_the_branch_is_named(tmp_path):
     assert [cell.fits[0].values["beta_p"] for cell in cells] == pytest.approx([1, 3], rel=0.01)
     with pytest.raises(InputError, match="--branch depression: no curve"):
         fit_cells("pulses", *paths, choices={"branch": "depression"})
+
+
+def test_a_flat_curve_is_not_replaced_by_an_assumed_one(tmp_path):
+    with pytest.raises(InputError, match=r"b\.csv: .*flat.*--branch"):
+        cell_of(tmp_path, "pulses", numbered(UP), numbered(rest(5, 30)))
 
 
 def test_one_branch_of_a_cycle_is_fitted_alone(tmp_path):

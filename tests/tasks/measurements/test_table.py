@@ -170,6 +170,7 @@ def test_aligned_names_may_hold_spaces(tmp_path):
         ("lab.csv", b"n,G (\x81S)\n1,1.5\n", "save it as UTF-8"),
         ("lab.csv", "n,G\n1,1.5\n".encode("utf-16-le"), "byte-order mark"),
         ("lab.csv", b"n,G\n1,1.5\n2,2.5\n3,3.5\nfour,4.5\n", "line 5: 'four' is not"),
+        ("lab.csv", b"G (uS)\nabout 1.5\n2.5\n3.5\n4.5\n", "line 2: 'about 1.5' is not"),
         ("lab.xlsx", b"n,G\n1,1.5\n", "not a readable table"),
     ],
 )
