@@ -40,13 +40,13 @@ def fit_decay(
 ) -> Fit:
     """Fits from `start_s` or the last peak, so the trace may include the dark and the rise."""
     places = _in_order(t_s)
-    require_curve(y, MIN_READINGS)
     is_glitch = np.zeros(len(y), bool)
     if not keep_all:
         is_glitch = find_glitches(y[places], t_s[places], smooth_ends=(False, True))
     left_out = {LONE: places[is_glitch]}
     places = places[~is_glitch]
     t_s, y = t_s[places], y[places]
+    require_curve(y, MIN_READINGS)
     trace = Trace("decay", t_s, y, np.full(len(y), np.nan))
     if start_s is None:
         first, end = _last_fall(t_s, y)

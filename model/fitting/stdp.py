@@ -46,7 +46,9 @@ def find_outliers(intervals_s: np.ndarray, dw: np.ndarray) -> np.ndarray:
         if first_misses[suspect] > LEAST_OUTLIER / 2:
             found = misses(sample[sample != suspect])
             others = np.delete(found, suspect)
-            if found[suspect] > max(LEAST_OUTLIER, 8 * rms(others), 3 * others.max()):
+            # Few points lie closer to their fit than their noise, and tell it only roughly.
+            scatter = rms(others) * len(others) / (len(others) - 4)
+            if found[suspect] > max(LEAST_OUTLIER, 7 * scatter, 3 * others.max()):
                 return np.arange(len(dw)) == suspect
     return np.zeros(len(dw), bool)
 

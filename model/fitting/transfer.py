@@ -154,6 +154,8 @@ def _sweep_places(
 
 
 def _fit_sweep(gate_v: np.ndarray, current: np.ndarray) -> _Sweep:
+    if len(np.unique(gate_v)) < 3:
+        raise InputError("the gate voltage jumps between two levels: this is not a gate sweep")
     rising = bool(gate_v[-1] > gate_v[0])
     order = np.argsort(gate_v, kind="stable")
     gate_v, current = gate_v[order], current[order]

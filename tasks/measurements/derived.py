@@ -11,7 +11,7 @@ MAX_COMPARED = 24
 """Among more columns than this, one that was derived has little weight."""
 MAX_ROWS = 2000
 MIN_ROWS = 8
-MIN_ROWS_FOR_NOISE = 15
+MIN_ROWS_FOR_NOISE = 20
 ROUNDING = 1e-3
 """Of the range."""
 
@@ -75,7 +75,8 @@ def _is_smoothed(column: Column, source: Column, others: Sequence[Column]) -> bo
     # Third differences, because a smoothed curve keeps its bend.
     own, theirs = (np.median(np.abs(np.diff(v, 3))) for v in (values, original))
     usual = np.median([point_noise(c.values[np.isfinite(c.values)][:MAX_ROWS]) for c in others])
-    return bool(own < 0.36 * theirs and noise < 2 * usual)
+    most = 0.36 if len(values) > 2 * MIN_ROWS_FOR_NOISE else 0.22  # Few rows tell noise roughly.
+    return bool(own < most * theirs and noise < 2 * usual)
 
 
 def _shared_rows(*columns: Column) -> np.ndarray:

@@ -3,8 +3,13 @@
 import re
 import warnings
 import zipfile
+from itertools import chain
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
+
+from trispike.model.errors import InputError
+from trispike.tasks.measurements.numbers import is_number
 
 Factors = dict[tuple[int, int], float]
 """From the number in a cell to the percent shown, by row and column from 0."""
@@ -33,21 +38,34 @@ def percent_cells(path: Path) -> dict[str, Factors] | None:
 def _in_xlsx(path: Path) -> dict[str, Factors]:
     import openpyxl  # type: ignore[import-untyped,unused-ignore]  # Slow, and seldom needed.
 
-    found: dict[str, Factors] = {}
     # It warns of styles and extensions that it would lose on saving.
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-        for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-            sheet.reset_dimensions()  # Some programs state them wrongly.
-            found[sheet.title] = {
-                # A percent sign in quotes is only a label.
-                (cell.row - 1, cell.column - 1): (
-                    100.0 if "%" in LITERAL.sub("", cell.number_format) else 1.0
-                )
-                for row in sheet.iter_rows()
-                for cell in row
-                if cell.value is not None and "%" in cell.number_format
-            }
-    return found
+        try:
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            return {sheet.title: _in_sheet(sheet) for sheet in book.worksheets}
+        except InputError:
+            raise
+        except (LookupError, TypeError, ValueError) as error:
+            raise InputError(
+                f"its cells' formats cannot be read ({error!s:.100}); save it again"
+            ) from None
+
+
+def _in_sheet(sheet: Any) -> Factors:
+    sheet.reset_dimensions()  # Some programs state them wrongly.
+    factors = {}
+    for cell in chain.from_iterable(sheet.iter_rows()):
+        if cell.value is None or "%" not in cell.number_format:
+            continue
+        is_scaled = "%" in LITERAL.sub("", cell.number_format)  # A sign in quotes is only a label.
+        if isinstance(cell.value, int | float):
+            factors[cell.row - 1, cell.column - 1] = 100.0 if is_scaled else 1.0
+        elif is_scaled and is_number(text := str(cell.value).strip()) and "%" not in text:
+            raise InputError(
+                f"line {cell.row}: {text} is text in a cell formatted as percent, so it may be "
+                "a fraction or percent; convert the column to numbers"
+            )
+    return factors
 
 
 def _in_ods(content: bytes) -> dict[str, Factors]:

@@ -16,7 +16,7 @@ from trispike.model.text import read_text
 from trispike.tasks.measurements.blocks import MIN_DATA_ROWS
 from trispike.tasks.measurements.easyexpert import easyexpert_blocks, is_easyexpert
 from trispike.tasks.measurements.numbers import Row, is_number
-from trispike.tasks.measurements.percent_cells import percent_cells
+from trispike.tasks.measurements.percent_cells import Factors, percent_cells
 
 MAX_FILE_BYTES = 64 << 20
 MAX_CELLS = 5_000_000
@@ -73,26 +73,28 @@ def _workbook_sheets(path: Path, wanted: str | None) -> list[Sheet]:
         names = [n for n in book.sheet_names if wanted is None or n.lower() == wanted.lower()]
         if wanted is not None and not names:
             raise InputError(f"no sheet named {wanted}; {suggest(wanted, book.sheet_names)}")
-        percents = percent_cells(path)
+        texts = {}
         for name in names:
             page = book.get_sheet_by_name(name, load_merged_cells=False)
             require_size(page.total_height, page.total_width)
-            values = page.to_python(skip_empty_area=False)
-            cells = [[_as_text(cell) for cell in row] for row in values]
-            for (row, column), factor in (percents or {}).get(name, {}).items():
-                if isinstance(value := values[row][column], int | float):
-                    cells[row][column] = f"{value * factor:.14e}%"
-                elif factor != 1 and is_number(text := str(value).strip()) and "%" not in text:
-                    raise InputError(
-                        f"line {row + 1}: {text} is text in a cell formatted as percent, so it may "
-                        "be a fraction or percent; convert the column to numbers"
-                    )
-            sheets.append(Sheet(f"sheet {name}", _numbered(cells), hides_percent=percents is None))
+            texts[name] = [
+                list(map(_as_text, row)) for row in page.to_python(skip_empty_area=False)
+            ]
+    percents = percent_cells(path)
+    for name, cells in texts.items():
+        _show_percent(cells, (percents or {}).get(name, {}))
+        sheets.append(Sheet(f"sheet {name}", _numbered(cells), hides_percent=percents is None))
     if len(sheets) == 1:
         return sheets if wanted else [replace(sheets[0], part="")]
     # Notes and instruments' settings often fill the other sheets.
     data = [sheet for sheet in sheets if _mostly_numbers(sheet.rows)]
     return data if len(data) > 1 else [replace(data[0], part="") if data else Sheet("", [])]
+
+
+def _show_percent(cells: list[list[str]], factors: Factors) -> None:
+    for (row, column), factor in factors.items():
+        if row < len(cells) and column < len(cells[row]) and is_number(cells[row][column]):
+            cells[row][column] = f"{float(cells[row][column]) * factor:.14e}%"
 
 
 def _require_unpacked_size(path: Path) -> None:

@@ -96,9 +96,12 @@ def _table(path: Path, sheet: Sheet) -> Table:
     while not any(map(is_number, sheet.rows[end - 1][1])):
         end -= 1
     above, below = [cells for _, cells in sheet.rows[:start]], sheet.rows[start:end]
-    header = above[-3:]
+    # A header may be repeated further down.
+    header = [cells for cells in above[-3:] if any(map(is_text, cells))]
     comments = tuple(_joined(cells) for _, cells in below if is_comment(cells))
     body = [row for row in below if not (comments and is_comment(row[1])) and row[1] not in header]
+    if not body:
+        raise InputError("holds no table of numbers")
     body, titles = _without_titles(body, above)
     lines = [line for line, _ in body]
     width = max(len(cells) for _, cells in body)
