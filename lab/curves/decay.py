@@ -40,18 +40,21 @@ def fit_decay(
 ) -> Fit:
     """Fits from `start_s` or the last peak, so the trace may include the dark and the rise."""
     places = _in_order(t_s)
-    require_curve(y, MIN_READINGS)
     is_glitch = np.zeros(len(y), bool)
     if not keep_all:
         is_glitch = find_glitches(y[places], t_s[places], smooth_ends=(False, True))
     left_out = {LONE: places[is_glitch]}
     places = places[~is_glitch]
     t_s, y = t_s[places], y[places]
+    require_curve(y, MIN_READINGS)
     trace = Trace("decay", t_s, y, np.full(len(y), np.nan))
     if start_s is None:
         first, end = _last_fall(t_s, y)
         left_out["before the decay starts, at the last peak"] = places[:first]
         left_out["after the last whole decay"] = places[end:]
+        if not keep_all and _starts_with_a_jump(y[first:end]):
+            left_out["before a jump that is over by the next reading"] = places[[first]]
+            first += 1
     else:
         first, end = int(np.searchsorted(t_s, start_s)), len(y)
         left_out["before --start"] = places[:first]
@@ -133,6 +136,14 @@ def _in_order(t_s: np.ndarray) -> np.ndarray:
             "so pick one with --rows"
         )
     return np.argsort(t_s, kind="stable")
+
+
+def _starts_with_a_jump(y: np.ndarray) -> bool:
+    """As at a spike or a step of the bias, which no time constant could be measured from."""
+    if len(y) <= MIN_READINGS:
+        return False
+    jump, next_steps = abs(y[1] - y[0]), np.abs(np.diff(y[1:5]))
+    return bool(jump > max(2 * np.ptp(y[1:]), 15 * next_steps.max()))
 
 
 def _unpack(parameters: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:

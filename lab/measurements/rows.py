@@ -4,6 +4,7 @@ import csv
 import re
 import zipfile
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
@@ -13,7 +14,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from trispike.lab.measurements.blocks import MIN_DATA_ROWS
 from trispike.lab.measurements.easyexpert import easyexpert_blocks, is_easyexpert
 from trispike.lab.measurements.numbers import Row, is_number
-from trispike.lab.measurements.percent_cells import percent_cells
+from trispike.lab.measurements.percent_cells import Factors, percent_cells
 from trispike.support.errors import InputError, suggest
 from trispike.support.text import read_text
 
@@ -72,21 +73,28 @@ def _workbook_sheets(path: Path, wanted: str | None) -> list[Sheet]:
         names = [n for n in book.sheet_names if wanted is None or n.lower() == wanted.lower()]
         if wanted is not None and not names:
             raise InputError(f"no sheet named {wanted}; {suggest(wanted, book.sheet_names)}")
-        percents = percent_cells(path)
+        texts = {}
         for name in names:
             page = book.get_sheet_by_name(name, load_merged_cells=False)
             require_size(page.total_height, page.total_width)
-            values = page.to_python(skip_empty_area=False)
-            cells = [[_as_text(cell) for cell in row] for row in values]
-            for (row, column), factor in (percents or {}).get(name, {}).items():
-                if isinstance(value := values[row][column], int | float):
-                    cells[row][column] = f"{value * factor:.14e}%"
-            sheets.append(Sheet(f"sheet {name}", _numbered(cells), hides_percent=percents is None))
+            texts[name] = [
+                list(map(_as_text, row)) for row in page.to_python(skip_empty_area=False)
+            ]
+    percents = percent_cells(path)
+    for name, cells in texts.items():
+        _show_percent(cells, (percents or {}).get(name, {}))
+        sheets.append(Sheet(f"sheet {name}", _numbered(cells), hides_percent=percents is None))
     if len(sheets) == 1:
         return sheets if wanted else [replace(sheets[0], part="")]
     # Notes and instruments' settings often fill the other sheets.
     data = [sheet for sheet in sheets if _mostly_numbers(sheet.rows)]
     return data if len(data) > 1 else [replace(data[0], part="") if data else Sheet("", [])]
+
+
+def _show_percent(cells: list[list[str]], factors: Factors) -> None:
+    for (row, column), factor in factors.items():
+        if row < len(cells) and column < len(cells[row]) and is_number(cells[row][column]):
+            cells[row][column] = f"{float(cells[row][column]) * factor:.14e}%"
 
 
 def _require_unpacked_size(path: Path) -> None:
@@ -120,9 +128,10 @@ def _mostly_numbers(rows: list[Row]) -> bool:
 
 def _text_sheets(text: str) -> list[Sheet]:
     require_size(text.count("\n"), 1)
-    text = text.rstrip("\0\x1a")  # Some loggers pad or end a file with these.
-    if "\0" in text:
+    text = text.rstrip("\0\x1a")  # Some loggers pad a file or its fields with these.
+    if text.count("\0") > len(text) / 3:
         raise InputError("not text, or UTF-16 without its byte-order mark; save it as UTF-8")
+    text = text.replace("\0", "")
     lines = text.split("\n")
     if max(map(len, lines)) > MAX_LINE_LENGTH:
         raise InputError(f"has a line past the limit of {MAX_LINE_LENGTH:,} characters")
@@ -133,12 +142,10 @@ def _text_sheets(text: str) -> list[Sheet]:
     require_size(sum(line.count(separator) + 1 for line in lines), 1)
     # Line by line, so that a stray quote in a title cannot swallow the table.
     rows = _numbered(
-        [
-            next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            if '"' in line
-            else line.split(separator)
-            for line in lines
-        ]
+        next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        if '"' in line
+        else line.split(separator)
+        for line in lines
     )
     if not is_easyexpert(rows):
         return [Sheet("", rows, separator == ";")]
@@ -196,8 +203,8 @@ def _single_or_comma(lines: list[str]) -> str:
     return "," if "," in lines[first - 1] and ";" not in lines[first] else ";"
 
 
-def _numbered(rows: list[list[str]]) -> list[Row]:
-    stripped = ((line, [cell.strip() for cell in row]) for line, row in enumerate(rows, 1))
+def _numbered(rows: Iterable[list[str]]) -> list[Row]:
+    stripped = ((line, list(map(str.strip, row))) for line, row in enumerate(rows, 1))
     return [(line, cells) for line, cells in stripped if any(cells)]
 
 

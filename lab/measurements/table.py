@@ -96,14 +96,20 @@ def _table(path: Path, sheet: Sheet) -> Table:
     while not any(map(is_number, sheet.rows[end - 1][1])):
         end -= 1
     above, below = [cells for _, cells in sheet.rows[:start]], sheet.rows[start:end]
-    header = above[-3:]
+    # A header may be repeated further down.
+    header = [cells for cells in above[-3:] if any(map(is_text, cells))]
     comments = tuple(_joined(cells) for _, cells in below if is_comment(cells))
     body = [row for row in below if not (comments and is_comment(row[1])) and row[1] not in header]
+    if not body:
+        raise InputError("holds no table of numbers")
     body, titles = _without_titles(body, above)
     lines = [line for line, _ in body]
     width = max(len(cells) for _, cells in body)
     require_size(len(body), width)
-    by_column = list(zip(*(cells + [""] * (width - len(cells)) for _, cells in body), strict=True))
+    by_column = [
+        tuple([cells[index] if index < len(cells) else "" for _, cells in body])
+        for index in range(width)
+    ]
     filled = [index for index, cells in enumerate(by_column) if any(cells)]
     mark = decimal_mark(chain.from_iterable(by_column))
     side_notes = _side_notes(by_column, filled)
@@ -214,7 +220,7 @@ def _data_start(rows: list[Row]) -> int:
     runs = (row for row in with_numbers if all(is_data[row : row + MIN_DATA_ROWS]))
     start = next(runs, with_numbers[0])
     for row in reversed(range(start)):
-        if texts[row] and not numbers[row]:
+        if texts[row] and not numbers[row] and not _is_spoilt_reading(rows, row):
             # Between a title and the data, a row such as "pulse, 1, 2, 3" is the header.
             following = row + 1
             titled = len(texts[row]) < len(numbers[start] | texts[start]) / 2 + 0.5
@@ -222,6 +228,13 @@ def _data_start(rows: list[Row]) -> int:
                 titled and following < start and _numbers_its_columns(rows[following][1])
             )
     return int(start > 0 and _numbers_its_columns(rows[0][1]))
+
+
+def _is_spoilt_reading(rows: list[Row], row: int) -> bool:
+    """In a single column, such as "about 1.5" right below "G (uS)" is no header."""
+    above, cells = rows[row - 1][1], rows[row][1]
+    has_decimals = len(cells) == 1 and re.search(r"\d\W\d+$", cells[0]) and not is_comment(cells)
+    return bool(row > 0 and has_decimals and len(above) == 1 and read_heading(above[0]).unit)
 
 
 def _numbers_its_columns(cells: list[str]) -> bool:
