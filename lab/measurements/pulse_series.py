@@ -41,6 +41,7 @@ from trispike.lab.measurements.series import (
     without_padding,
 )
 from trispike.lab.measurements.table import Column, Table
+from trispike.support.errors import InputError
 
 AMPLITUDE = re.compile("pulse|write|prog|amplitude")
 IDLE_LABEL = re.compile(r"\|(idle|rest|wait|hold|baseline|retention|relax\w*)\b", re.I)
