@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from trispike.flow.generate import generate as generate
     from trispike.flow.nir.exporting import export_nir as export_nir
     from trispike.flow.nir.importing import import_nir as import_nir
+    from trispike.flow.stream import Stream as Stream
     from trispike.flow.train import train as train
     from trispike.flow.verify import verify as verify
     from trispike.lab.synapse import synapse as synapse
@@ -28,12 +29,14 @@ _HOMES = {
     "load_design": "model.design.file",
     "load_network": "model.network.file",
     "open_core": "flow.backends",
+    "Stream": "flow.stream",
+    "synapse": "lab.synapse",
     "tonic_events": "datasets.event_camera",
     "import_nir": "flow.nir.importing",
     "export_nir": "flow.nir.exporting",
     **dict.fromkeys(("InputError", "RunError"), "support.errors"),
     **dict.fromkeys(("Events", "Learn", "Sample"), "model.network.samples"),
-    **{name: f"flow.{name}" for name in ("evaluate", "generate", "synapse", "train", "verify")},
+    **{name: f"flow.{name}" for name in ("evaluate", "generate", "train", "verify")},
 }
 
 

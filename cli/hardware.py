@@ -83,11 +83,14 @@ def generate(
 def verify(
     design: DesignArgument,
     data: Annotated[str | None, typer.Option(help=DATA_HELP)] = None,
-    samples: Annotated[int, typer.Option(help="How many images.")] = 20,
+    samples: Annotated[int, typer.Option(help="How many samples.")] = 20,
     verilog: Annotated[Path | None, typer.Option(help="Test this file, not a fresh one.")] = None,
     output: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="DIR", help="Where a waveform goes.")
     ] = None,
+    waveform: Annotated[
+        bool, typer.Option("--waveform", help="Keep the first sample's waveform if all is equal.")
+    ] = False,
     classes: ClassesOption = "",
     assignments: SetOption = None,
     device: DeviceOption = None,
@@ -95,8 +98,11 @@ def verify(
 ) -> None:
     """Compare the RTL with the golden model under cocotb: every spike, and all that is learnt."""
     from trispike.flow.verify import verify
+    from trispike.model.design.file import is_network_file
+    from trispike.model.network.file import load_network
 
     chosen = design_from(design, assignments, device)
+    state = load_network(design).state if is_network_file(design) else None
     with progress_bar("Simulating"):
         comparison = verify(
             chosen,
@@ -104,7 +110,9 @@ def verify(
             samples=samples,
             classes=split_list(classes),
             verilog=verilog,
+            state=state,
             folder=output,
+            keep_waveform=waveform,
         )
     report(as_json, *_verdict(comparison))
     raise typer.Exit(1 if comparison.mismatches else 0)
@@ -112,11 +120,23 @@ def verify(
 
 def _verdict(comparison: "Comparison") -> tuple[dict[str, Any], list[str]]:
     samples, spikes, changes = comparison.samples, comparison.spikes, comparison.changes
-    result = {"samples": samples, "spikes": spikes, "changes": changes}
+    by_layer = comparison.layer_spikes
+    result: dict[str, Any] = {"samples": samples, "spikes": spikes, "changes": changes}
+    result["layer_spikes"] = by_layer
     if not comparison.mismatches:
-        line = f"The RTL equals the model: {samples} samples, {spikes} spikes, {changes} updates"
-        idle = [] if spikes else ["No neuron fired, so little was tested; lower neuron.threshold."]
-        return result | {"mismatches": 0}, [line, *idle]
+        lines = [f"The RTL equals the model: {samples} samples, {spikes} spikes, {changes} updates"]
+        if len(by_layer) > 1:
+            lines.append(f"Spikes by layer: {', '.join(map(str, by_layer))}")
+        if 0 in by_layer:
+            table = f"layers.{by_layer.index(0)}." if len(by_layer) > 1 else ""
+            where = f" in {table[:-1]}" if table else ""
+            lines.append(
+                f"No neuron fired{where}, so little was tested; lower {table}neuron.threshold."
+            )
+        if comparison.waveform:
+            result["waveform"] = comparison.waveform
+            lines.append(f"Waveform: {comparison.waveform}")
+        return result | {"mismatches": 0}, lines
     first, count = comparison.mismatches[0], len(comparison.mismatches)
     found = {
         "mismatches": count,

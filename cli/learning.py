@@ -1,8 +1,8 @@
-"""`init`, `train`, `eval` and `synapse`. Each imports its work late, so that --help is quick."""
+"""`init`, `train`, `eval`, `stream` and `synapse`. They import late, so that --help is quick."""
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -25,6 +25,11 @@ from trispike.cli.progress import progress_bar
 from trispike.support.errors import InputError
 from trispike.support.outputs import Kind, check_output, write_text
 
+if TYPE_CHECKING:
+    from trispike.flow.evaluate import Evaluation
+    from trispike.model.network.file import Network
+
+SATURATED = "a potential, a current or a score stopped at the end of its range"
 STDP_SCHEDULE = {"training.epochs", "training.stdp_samples"}
 
 
@@ -54,7 +59,7 @@ def train(
     limit: LimitOption = None,
     classes: ClassesOption = "",
     start: Annotated[
-        Path | None, typer.Option(metavar="NET", help="Begin with this network's STDP layer.")
+        Path | None, typer.Option(metavar="NET", help="Begin with this network's hidden layers.")
     ] = None,
     on: OnOption = "model",
     assignments: SetOption = None,
@@ -62,6 +67,7 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Train a network, or go on training one. If interrupted, the same command resumes."""
+    from trispike.flow.health import last_neurons
     from trispike.flow.train import train
     from trispike.lab.device_report import device_report
     from trispike.model.design.file import is_network_file, with_hardware
@@ -101,11 +107,12 @@ def train(
         "collapsed": collapse is not None,
         "collapse": collapse,
     }
-    lines = [f"Trained on {network.history.samples} images, and wrote {output}"]
+    lines = [f"Trained on {network.history.samples} samples, and wrote {output}"]
     if scale and (scale.black, scale.white) != (0, 255):
         lines.append(f"Scale: {scale}")
-    if chosen.network.neurons:
-        lines.append(f"Dead neurons: {dead} of {chosen.network.neurons}")
+    if neurons := last_neurons(network):
+        where = f" in layers.{len(chosen.layers) - 1}" if chosen.layers else ""
+        lines.append(f"Dead neurons{where}: {dead} of {neurons}")
     lines.append(f"State digest: {network.state_digest}")
     if cycles and clock_hz:
         result["cycles_per_sample"] = cycles
@@ -131,59 +138,104 @@ def evaluate(
     assignments: SetOption = None,
     output: Annotated[
         Path | None,
-        typer.Option("-o", "--output", metavar="DIR", help="Draw the weights and the confusion."),
+        typer.Option("-o", "--output", metavar="DIR", help="Write each prediction, and pictures."),
+    ] = None,
+    sample: Annotated[
+        int | None,
+        typer.Option(min=0, help="With -o, draw this sample's spikes and membranes. [default: 0]"),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Score a network on samples that have not trained it."""
-    from trispike.flow.evaluate import evaluate
+    from trispike.datasets.splits import unseen_samples
+    from trispike.flow.evaluate import score
+
+    if sample is not None and not output:
+        raise InputError("--sample chooses the sample that -o DIR draws; give -o too")
+    loaded = _finished_network(network, assignments)
+    if output:
+        from trispike.flow import results  # Matplotlib loads slowly
+
+        paths = results.result_paths(output, network)
+    with progress_bar() as progress:
+        picked = split_list(classes)
+        unseen = unseen_samples(data, loaded.design, loaded.history, picked, limit, validation)
+        if output:
+            results.check_drawn_sample(unseen, sample or 0)
+        evaluation = score(loaded, unseen, on, progress)
+    result = {key: value for key, value in evaluation._asdict().items() if value is not None}
+    del result["predictions"]
+    result |= {
+        "confusion": evaluation.confusion.tolist(),
+        "classes": loaded.history.class_names,
+        "vote_accuracy": evaluation.vote_accuracy,
+    }
+    lines = _score_lines(evaluation, loaded.design.hardware.baud)
+    if output:
+        results.write_results(loaded, unseen, evaluation, sample or 0, paths)
+        result["files"] = paths
+        lines.append(f"Wrote into {output}: {', '.join(path.name for path in paths.values())}")
+    report(as_json, result, lines)
+
+
+def _finished_network(path: Path, assignments: list[str] | None) -> "Network":
     from trispike.model.design.file import parse_overrides, with_hardware
     from trispike.model.network.file import load_network
 
-    loaded = load_network(network)
-    loaded = replace(
-        loaded, design=with_hardware(loaded.design, parse_overrides(assignments or ()))
-    )
-    if output:
-        from trispike.flow import pictures
+    network = load_network(path)
+    network.check_finished()
+    design = with_hardware(network.design, parse_overrides(assignments or ()))
+    return replace(network, design=design)
 
-        fields_path, confusion_path = output / "receptive_fields.png", output / "confusion.png"
-        check_output(fields_path, pictures.RECEPTIVE_FIELDS, network)
-        check_output(confusion_path, pictures.CONFUSION, network)
-    with progress_bar() as progress:
-        score = evaluate(
-            loaded,
-            data,
-            classes=split_list(classes),
-            limit=limit,
-            validation=validation,
-            on=on,
-            progress=progress,
-        )
-    result = {key: value for key, value in score._asdict().items() if value is not None}
-    result |= {"confusion": score.confusion.tolist(), "classes": loaded.history.class_names}
-    result["vote_accuracy"] = score.vote_accuracy
+
+def _score_lines(score: "Evaluation", baud: int) -> list[str]:
     by_vote = "" if score.vote_accuracy is None else f", {score.vote_accuracy:.2%} by vote"
-    lines = [f"On {score.samples} held-out images: {score.accuracy:.2%} by the read-out{by_vote}"]
+    lines = [f"On {score.samples} held-out samples: {score.accuracy:.2%} by the read-out{by_vote}"]
     if score.unanswered:
         lines.append(f"{score.unanswered} gave no evidence and got no class; they count as wrong")
+    if score.saturated:
+        lines.append(f"In {score.saturated} of them {SATURATED}")
+    by_layer = " + ".join(f"{spikes:,.1f}" for spikes in score.layer_spikes) or "0"
+    lines.append(
+        f"A sample takes {by_layer} spikes and {score.synaptic_operations:,.0f} synaptic operations"
+    )
     if score.cycles_per_sample and score.clock_hz and score.link_s_per_sample:
         lines += [
             _speed(score.cycles_per_sample, score.clock_hz),
-            f"Link: {score.link_s_per_sample * 1e3:.2f} ms an image at "
-            f"{loaded.design.hardware.baud} baud, {score.wire_share:.0%} of the wire's rate",
+            f"Link: {score.link_s_per_sample * 1e3:.2f} ms a sample at {baud} baud, "
+            f"{score.wire_share:.0%} of the wire's rate",
         ]
-    if output:
-        pictures.draw_receptive_fields(loaded, fields_path)
-        names = loaded.history.class_names
-        pictures.draw_confusion(score.confusion, names, confusion_path, score.unanswered)
-        lines.append(f"Drew receptive_fields.png and confusion.png in {output}")
-    report(as_json, result, lines)
+    return lines
+
+
+def stream(
+    network: NetworkArgument,
+    recording: Annotated[
+        Path,
+        typer.Argument(metavar="FILE", help="An .npy raster [step, channel], or events."),
+    ],
+    output: FileOption,
+    every: Annotated[int, typer.Option(min=1, help="Steps from one answer to the next.")] = 1,
+    on: OnOption = "model",
+    assignments: SetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run one long recording through a network, with no reset, and write its answers as CSV."""
+    from trispike.flow.stream_file import ANSWERS, stream_file
+
+    check_output(output, ANSWERS, network, recording)
+    loaded = _finished_network(network, assignments)
+    with progress_bar() as progress:
+        run = stream_file(loaded, recording, output, every, on, progress)
+    lines = [f"Ran {run.steps:,} steps, and wrote {run.answers:,} answers to {output}"]
+    if run.saturated:
+        lines.append(f"On the way {SATURATED}")
+    report(as_json, run._asdict() | {"table": output}, lines)
 
 
 def _speed(cycles: float, clock_hz: float) -> str:
     time_us = cycles / clock_hz * 1e6
-    return f"Core: {cycles:.0f} cycles an image, {time_us:.1f} us at {clock_hz / 1e6:g} MHz"
+    return f"Core: {cycles:.0f} cycles a sample, {time_us:.1f} us at {clock_hz / 1e6:g} MHz"
 
 
 def synapse(

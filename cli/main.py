@@ -24,6 +24,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "init": learning.init,
     "train": learning.train,
     "eval": learning.evaluate,
+    "stream": learning.stream,
     "synapse": learning.synapse,
     "window": devices.window,
     "compare": devices.compare,

@@ -1,16 +1,19 @@
 """Event recordings as address events: arrays in Tonic's layout, and N-MNIST's files."""
 
+import logging
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from trispike.datasets.fingerprints import Fingerprints, exact_fingerprint
-from trispike.datasets.folders import Labelled
+from trispike.datasets.folders import Labelled, file_names
 from trispike.datasets.images import TEST, TRAIN, VALIDATION, Images, Parts, label_names
+from trispike.datasets.rasters import Raster, checked_raster, takes_spikes
 from trispike.model.design.keys import Design
+from trispike.model.design.layers import input_conv
 from trispike.model.network.samples import Events
 from trispike.model.plan.structure import LAST_STEP
 from trispike.support.errors import InputError
@@ -26,9 +29,21 @@ LAYOUT = "a structured array with the fields x, y, t (microseconds) and p; y may
 # As a Tonic data set gives them: pairs of events and a label.
 Recordings = Iterable[tuple[np.ndarray, Any]] | Mapping[str, Iterable[tuple[np.ndarray, Any]]]
 
+log = logging.getLogger(__name__)
+
 
 def tonic_events(array: np.ndarray, design: Design, origin: object = "the recording") -> Events:
-    """An address spikes at most once a step, however many of its events fall into it."""
+    """An address spikes at most once a step.
+
+    Its further events in that step are merged or, for a network of spikes, put off.
+    """
+    events, crowded = _binned(array, design, origin)
+    _say_crowded(crowded, len(array), design)
+    return events
+
+
+def _binned(array: np.ndarray, design: Design, origin: object) -> tuple[Events, int]:
+    """Also how many events found their step taken."""
     names = getattr(getattr(array, "dtype", None), "names", None) or ()
     if not {"x", "t", "p"} <= set(names) or array.ndim != 1:
         raise InputError(f"{origin} must be {LAYOUT}")
@@ -38,7 +53,7 @@ def tonic_events(array: np.ndarray, design: Design, origin: object = "the record
     width, polarities = _sensor(design, "y" in names, polarity, origin)
     height = design.data_inputs // (width * polarities)
     if not len(array):
-        return Events.of()
+        return Events.of(), 0
     if min(x.min(), y.min()) < 0 or x.max() >= width or y.max() >= height:
         raise InputError(
             f"{origin} has an event outside {width}x{height} pixels; "
@@ -52,20 +67,43 @@ def tonic_events(array: np.ndarray, design: Design, origin: object = "the record
         )
     addresses = (y * width + x) * polarities + (polarity > 0) * (polarities - 1)
     keys = np.sort(time_us * 1000 // step_ns * design.data_inputs + addresses)
-    keys = keys[np.diff(keys, prepend=-1) > 0]  # np.unique hashes, which is slow past the caches
-    return Events.of()._replace(inputs=np.column_stack(np.divmod(keys, design.data_inputs)))
+    is_first = np.diff(keys, prepend=-1) > 0  # np.unique hashes, which is slow past the caches
+    crowded = len(keys) - int(np.count_nonzero(is_first))
+    if crowded and takes_spikes(design):
+        keys = _put_off(keys, design.data_inputs)
+        if keys[-1] // design.data_inputs > LAST_STEP:
+            raise InputError(f"{origin} needs over {LAST_STEP} steps to give each event its own")
+    else:
+        keys = keys[is_first]
+    rows = np.column_stack(np.divmod(keys, design.data_inputs))
+    return Events.of()._replace(inputs=rows), crowded
+
+
+def _put_off(keys: np.ndarray, inputs: int) -> np.ndarray:
+    """Moves each event to its address's next free step. A key is step * inputs + address."""
+    steps, addresses = np.divmod(keys[np.argsort(keys % inputs, kind="stable")], inputs)
+    # Addresses are set so far apart that no queue of one reaches the next.
+    offsets = addresses * (int(steps.max()) + len(steps) + 1)
+    places = np.arange(len(steps))
+    free_steps = np.maximum.accumulate(steps + offsets - places) + places - offsets
+    return np.sort(free_steps * inputs + addresses)
+
+
+def _say_crowded(crowded: int, total: int, design: Design) -> None:
+    if crowded:
+        fate = "were put off to its next free step" if takes_spikes(design) else "were merged"
+        log.info(
+            "%s of %s events (%.2g%%) met another of their address within a step, and %s; "
+            "a shorter network.step_s parts them.",
+            *(f"{crowded:,}", f"{total:,}", 100 * crowded / total, fate),
+        )
 
 
 def read_events(files: Labelled, design: Design) -> Images:
     folder = next(iter(files)).parents[1]
     _check_count(sum(_count(path) for path in files), MAX_EVENTS, folder)
-    recordings, fingerprints = [], []
-    for path in files:
-        array = _read(path)
-        recordings.append(tonic_events(array, design, path))
-        fingerprints.append(_fingerprint(array))
-    labels = np.array(list(files.values()))
-    return Images(np.fromiter(recordings, object), labels, np.array(fingerprints)).in_turns()
+    images = _images(((read_recording(path), name, path) for path, name in files.items()), design)
+    return images._replace(names=file_names(files)).in_turns()
 
 
 def take_recordings(source: Recordings, design: Design) -> Parts:
@@ -75,22 +113,41 @@ def take_recordings(source: Recordings, design: Design) -> Parts:
         raise InputError(
             f"a dictionary of data takes the keys {TRAIN} and {TEST}, and beside them {VALIDATION}"
         )
-    return {part: _taken(pairs, design) for part, pairs in sets.items()}
+    return {part: _images(_numbered(pairs), design).in_turns() for part, pairs in sets.items()}
 
 
-def _taken(pairs: Iterable[Any], design: Design) -> Images:
-    recordings, fingerprints, labels, count = [], [], [], 0
+def _numbered(pairs: Iterable[Any]) -> Iterator[tuple[np.ndarray, Any, str]]:
+    count = 0
     for number, pair in enumerate(pairs):
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise InputError(f"data in memory is pairs of a label after its events, {LAYOUT}")
-        recordings.append(tonic_events(pair[0], design, f"recording {number}"))
-        fingerprints.append(_fingerprint(pair[0]))
-        labels.append(pair[1])
-        _check_count(count := count + len(pair[0]), MAX_EVENTS, "the data")
+        array = np.asarray(pair[0])
+        count += array.size if array.dtype.names else 0
+        _check_count(count, MAX_EVENTS, "the data")
+        yield array, pair[1], f"recording {number}"
+
+
+def _images(labelled: Iterable[tuple[np.ndarray, Any, object]], design: Design) -> Images:
+    """From each one's array, label and origin. A network of spikes also takes rasters."""
+    recordings: list[Events | Raster] = []
+    fingerprints, labels = [], []
+    crowded = total = 0
+    for array, label, origin in labelled:
+        labels.append(label)
+        if takes_spikes(design) and not array.dtype.names:
+            raster = Raster.of(checked_raster(array, design, origin))
+            recordings.append(raster)
+            fingerprints.append(raster.fingerprint())
+        else:
+            events, met = _binned(array, design, origin)
+            recordings.append(events)
+            fingerprints.append(_fingerprint(array))
+            crowded, total = crowded + met, total + len(array)
     if not recordings:
         raise InputError("the data holds no recording")
+    _say_crowded(crowded, total, design)
     names = label_names(np.array(labels), "the data")
-    return Images(np.fromiter(recordings, object), names, np.array(fingerprints)).in_turns()
+    return Images(np.fromiter(recordings, object), names, np.array(fingerprints))
 
 
 def _fingerprint(array: np.ndarray) -> Fingerprints:
@@ -108,8 +165,8 @@ def _sensor(design: Design, has_y: bool, polarity: np.ndarray, origin: object) -
     inputs, side = design.data_inputs, math.isqrt(design.data_inputs // 2)
     if design.sensor:
         return design.sensor.width, design.sensor.polarities
-    if design.conv and design.conv.channels <= 2:
-        return design.conv.width, design.conv.channels
+    if (conv := input_conv(design)) and conv.channels <= 2:
+        return conv.width, conv.channels
     if has_y and 2 * side**2 == inputs:
         return side, 2
     if not has_y and len(np.unique(polarity)) <= 1:
@@ -136,13 +193,15 @@ def _check_count(count: int, limit: int, origin: object) -> None:
 
 
 def _count(path: Path) -> int:
-    is_array = path.suffix.lower() == ".npy"
-    count = _read(path).size if is_array else path.stat().st_size // NMNIST_EVENT_BYTES
+    count = path.stat().st_size // NMNIST_EVENT_BYTES
+    if path.suffix.lower() == ".npy":
+        array = read_recording(path)
+        count = array.size if array.dtype.names else 0
     _check_count(count, MAX_RECORDING_EVENTS, path)
     return count
 
 
-def _read(path: Path) -> np.ndarray:
+def read_recording(path: Path) -> np.ndarray:
     if path.suffix.lower() == ".npy":
         try:
             return np.lib.format.open_memmap(path, "r")

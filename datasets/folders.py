@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from pathlib import Path
 
+import numpy as np
+
 from trispike.datasets.images import PART_NAMES, TRAIN, VALIDATION
 from trispike.support.errors import InputError
 
@@ -23,6 +25,10 @@ def labelled_files(
     if empty:
         raise InputError(f"{empty[0]} has no folder of files for each class, as its neighbour has")
     return parts
+
+
+def file_names(files: Labelled) -> np.ndarray:
+    return np.array([f"{path.parent.name}/{path.name}" for path in files])
 
 
 def _part_folders(folder: Path) -> dict[str, Path]:

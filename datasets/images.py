@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from trispike.model.network.samples import Events
 from trispike.model.network.scale import Scale
 from trispike.support.errors import InputError
 
@@ -22,13 +23,15 @@ PART_NAMES = {
 
 class Images(NamedTuple):
     pixels: np.ndarray
-    """One flat image a row, with the source's own values. Or a 1-D array of `Events` objects."""
+    """One flat image a row, with the source's own values. Or an `Events` or `Raster` for each."""
     labels: NDArray[np.str_]
     fingerprints: NDArray[np.int32] | None = None
     """Of sounds and events, whose `pixels` depend on the design and need no scale."""
     is_lossy: bool = False
     """Its files are of a kind that does not keep values exactly."""
     has_16_bit_files: bool = False
+    names: np.ndarray | None = None
+    """By which the user finds each sample: its file, or its place in its array."""
 
     @classmethod
     def of(cls, pixels: np.ndarray, labels: np.ndarray, origin: Path | str) -> "Images":
@@ -51,8 +54,14 @@ class Images(NamedTuple):
     def take(self, which: np.ndarray | slice) -> "Images":
         fingerprints = None if self.fingerprints is None else self.fingerprints[which]
         return self._replace(
-            pixels=self.pixels[which], labels=self.labels[which], fingerprints=fingerprints
+            pixels=self.pixels[which],
+            labels=self.labels[which],
+            fingerprints=fingerprints,
+            names=self.found_as()[which],
         )
+
+    def found_as(self) -> np.ndarray:
+        return np.arange(len(self.labels)) if self.names is None else self.names
 
     def scaled(self, scale: Scale) -> "Images":
         """In grey levels."""
@@ -60,8 +69,11 @@ class Images(NamedTuple):
 
     def digest(self) -> str:
         digest, pixels = hashlib.sha256(), self.pixels
-        for array in [pixels] if pixels.ndim > 1 else [events.inputs for events in pixels]:
-            digest.update(array.data)
+        if pixels.ndim > 1:
+            digest.update(pixels.data)
+        else:
+            for spikes in pixels:
+                digest.update((spikes.inputs if isinstance(spikes, Events) else spikes.bits).data)
         digest.update("\0".join(self.labels.tolist()).encode())
         return digest.hexdigest()
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from trispike.datasets.folders import Labelled
+from trispike.datasets.folders import Labelled, file_names
 from trispike.datasets.images import MAX_BYTES, Images
 from trispike.support.errors import InputError
 
@@ -34,6 +34,7 @@ def read_images(files: Labelled, colour: bool) -> Images:
     return images._replace(
         is_lossy=any(path.suffix.lower() in LOSSY_SUFFIXES for path in paths),
         has_16_bit_files=pixels.dtype == np.uint16,
+        names=file_names(files),
     ).in_turns()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.datasets.fingerprints import image_fingerprints
-from trispike.datasets.folders import Labelled, labelled_files
+from trispike.datasets.folders import Labelled, file_names, labelled_files
 from trispike.datasets.images import TEST, TRAIN, Images, Parts
 from trispike.model.design.keys import AudioSection
 from trispike.support.errors import InputError
@@ -51,6 +51,7 @@ def read_recordings(folder: Path, audio: AudioSection, inputs: int) -> Parts:
             np.array(list(found.values())),
             image_fingerprints(np.array([usual_images[path] for path in found])),
             is_lossy=True,  # another sample rate, for one, changes the image a little
+            names=file_names(found),
         ).in_turns()
         for part, found in files.items()
     }

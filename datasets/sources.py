@@ -16,8 +16,10 @@ from trispike.datasets.images import TEST, TRAIN, Images, Parts
 from trispike.datasets.mnist import EXCERPT, downloaded_mnist
 from trispike.datasets.npz import read_npz
 from trispike.datasets.pictures import IMAGE_SUFFIXES, read_images
+from trispike.datasets.rasters import takes_spikes
 from trispike.datasets.recordings import AUDIO_SUFFIXES, read_recordings
-from trispike.model.design.keys import Design
+from trispike.model.design.keys import Design, EncoderSection, NetworkSection
+from trispike.model.design.layers import input_conv
 from trispike.support.errors import InputError
 
 
@@ -54,7 +56,7 @@ def read_parts(source: Source, design: Design) -> Parts:
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
     if path.suffix.lower() == ".npz":
-        return read_npz(path)
+        return read_npz(path, design)
     raise InputError(
         f"{source} {'is none of these' if path.exists() else 'does not exist'}: --data takes "
         "a folder of IDX files, an .npz, a folder with a folder for each class, mnist or excerpt"
@@ -66,12 +68,27 @@ def loaded(source: Source, design: Design) -> Loaded:
     return Loaded(str(source) if is_named else "the data", read_parts(source, design))
 
 
+def reading_design(design: Design) -> Design:
+    """Only what reading depends on, so that designs which differ otherwise can share their data."""
+    network, encoder = design.network, design.encoder
+    return Design(
+        network=NetworkSection(inputs=network.inputs, neurons=1, step_s=network.step_s),
+        encoder=EncoderSection(
+            kind=encoder.kind if takes_spikes(design) else "poisson", bias=encoder.bias
+        ),
+        conv=input_conv(design),
+        audio=design.audio,
+        sensor=design.sensor,
+    )
+
+
 def _read_folder(folder: Path, design: Design) -> Parts:
     if files := find_idx_files(folder):
         return read_idx_files(files)
     if design.audio:
         return read_recordings(folder, design.audio, design.network.inputs)
-    colour = design.conv is not None and design.conv.channels == 3
+    conv = input_conv(design)
+    colour = conv is not None and conv.channels == 3
     if paths := labelled_files(folder, IMAGE_SUFFIXES):
         return {part: read_images(found, colour) for part, found in paths.items()}
     if paths := labelled_files(folder, EVENT_SUFFIXES):

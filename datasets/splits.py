@@ -26,9 +26,18 @@ log = logging.getLogger(__name__)
 
 
 class Dataset(NamedTuple):
-    pixels: NDArray[np.uint8]
+    pixels: np.ndarray
+    """Grey levels, or objects that hold spikes. `stimuli` makes either ready for a core."""
     labels: NDArray[np.int64]
     """Places in the network's class names."""
+
+
+class Unseen(NamedTuple):
+    samples: Dataset
+    left_out: int
+    """How many are not among them, because they trained the network."""
+    names: np.ndarray
+    """Each one's file, or its place in its array."""
 
 
 def with_validation(source: Source, design: Design) -> Loaded:
@@ -51,6 +60,7 @@ def training_set(
     """For a new network, which also inherits the record of the one that it may `start` from."""
     source = loaded(source, design)
     images = _offered(source)
+    check_size(images, design, source)
     names = list(classes) or sorted(np.unique(images.labels).tolist(), key=lambda n: (len(n), n))
     if classes:
         images = balanced(images, classes, source)
@@ -136,8 +146,7 @@ def unseen_samples(
     classes: Sequence[str] = (),
     limit: int | None = None,
     validation: bool = False,
-) -> tuple[Dataset, int]:
-    """What there is to score, and how many were left out because they trained the network."""
+) -> Unseen:
     source = loaded(source, design)
     check_limit(limit)
     if history.unrecorded and history.is_format_1:
@@ -167,7 +176,9 @@ def unseen_samples(
         images = images.take(slice(limit))
     else:
         images = limited(_known_classes(images, history, classes, source), limit)
-    return _dataset(images.scaled(scale), history, design, source), left_out
+    return Unseen(
+        _dataset(images.scaled(scale), history, design, source), left_out, images.found_as()
+    )
 
 
 def _is_split(source: Loaded) -> bool:

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
+from trispike.datasets.inputs import stimuli
 from trispike.host.driver import Driver
 from trispike.host.link import Transport
 from trispike.host.serial_port import serial_transport
@@ -11,12 +14,18 @@ from trispike.model.network.golden import Backend, GoldenModel
 from trispike.model.network.state import State, initial_state
 from trispike.model.plan.quantise import quantise
 
-MODEL_BATCH = 500
+SLOW_BATCH, MODEL_BATCH = 10, 500
+SPIKES_A_BATCH = 1 << 18
 
 
-def batch_size(core: Backend) -> int:
+def batch_size(core: Backend, inputs: np.ndarray) -> int:
     """Samples between looks at the progress bar. Many, for a link runs dry at each."""
-    return 10 if isinstance(core, Driver) and core.slots == 1 else MODEL_BATCH
+    if isinstance(core, Driver) and core.is_sequential:
+        return SLOW_BATCH
+    if inputs.ndim > 1:
+        return MODEL_BATCH
+    usual_spikes = np.mean([len(each[0]) for each in stimuli(inputs[:SLOW_BATCH])])
+    return int(np.clip(SPIKES_A_BATCH // (usual_spikes + 1), 1, MODEL_BATCH))
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from trispike.datasets.sources import Loaded
 from trispike.datasets.splits import Dataset, format_1_training_set
@@ -11,6 +12,8 @@ from trispike.support.errors import InputError
 from trispike.support.outputs import Kind, free_path
 
 PROGRESS = {"presented", "watched", "correct", "silent"}
+# No result depends on these.
+NO_BEARING: Any = {"format_version": True, "hardware": True, "layers": {"__all__": {"hardware"}}}
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +35,7 @@ def resumed(
 ) -> tuple[Network, Dataset]:
     """The saved run, if it is the one that would begin as `fresh` and learn from `lessons`."""
     saved = load_network(checkpoint)
-    designs = [each.design.model_dump(exclude={"hardware"}) for each in (saved, fresh)]
+    designs = [each.design.model_dump(exclude=NO_BEARING) for each in (saved, fresh)]
     if designs[0] != designs[1]:
         raise _refusal(checkpoint, "another design")
     theirs, ours = saved.history, fresh.history

@@ -1,23 +1,38 @@
-"""Scores a trained network on images that it has not seen. Nothing learns."""
+"""Scores a trained network on samples that it has not seen. Nothing learns."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from trispike.datasets.inputs import stimuli
 from trispike.datasets.sources import Source
-from trispike.datasets.splits import unseen_samples
+from trispike.datasets.splits import Unseen, unseen_samples
 from trispike.flow.backends import batch_size, open_core
 from trispike.host.driver import Driver
+from trispike.model.design.layers import hidden_layers
 from trispike.model.network.file import IMPORTED, Network
-from trispike.model.network.samples import Response, Sample
+from trispike.model.network.golden import Activity, GoldenModel
+from trispike.model.network.samples import NO_EVENTS, UNANSWERED, Response, Sample
 from trispike.model.plan.protocol import BITS_PER_BYTE
+from trispike.model.plan.quantise import quantise
 from trispike.model.plan.registers import WORD_BITS
 from trispike.support.progress import Progress, no_progress
 
-NO_ANSWER = -1  # equals no label
+
+class Predictions(NamedTuple):
+    """A row for each sample, in the order in which they were scored."""
+
+    names: np.ndarray
+    """Its file, or its place in its array."""
+    labels: NDArray[np.int64]
+    predicted: NDArray[np.int64]
+    """Places among the network's classes, as the labels are; or `UNANSWERED`."""
+    scores: NDArray[np.int64]
+    """[sample, class]"""
+    saturated: NDArray[np.bool_]
 
 
 class Evaluation(NamedTuple):
@@ -30,12 +45,21 @@ class Evaluation(NamedTuple):
     """Samples that gave no evidence and got no class. They count as wrong."""
     left_out: int
     """Samples that were not scored, because they trained the network."""
+    saturated: int
+    """Samples in which a potential, a current or a score stopped at the end of its range."""
+    spikes: float
+    """Of all neurons, per sample."""
+    layer_spikes: list[float]
+    """The same for each hidden layer."""
+    synaptic_operations: float
+    """Per sample: one for each spike and each synapse that it passes."""
+    predictions: Predictions
     cycles_per_sample: float | None = None
     clock_hz: int | None = None
     link_s_per_sample: float | None = None
     """From the host's side of the serial link."""
     wire_share: float | None = None
-    """Of that time, the part in which the wire carries the images."""
+    """Of that time, the part in which the wire carries the samples."""
     counters: dict[str, float] | None = None
     """The core's, per sample."""
 
@@ -50,37 +74,50 @@ def evaluate(
     on: str = "model",
     progress: Progress = no_progress,
 ) -> Evaluation:
-    design, history = network.design, network.history
     network.check_finished()
-    (pixels, labels), left_out = unseen_samples(data, design, history, classes, limit, validation)
+    unseen = unseen_samples(data, network.design, network.history, classes, limit, validation)
+    return score(network, unseen, on, progress)
+
+
+def score(
+    network: Network, unseen: Unseen, on: str = "model", progress: Progress = no_progress
+) -> Evaluation:
+    design, (inputs, labels), count = network.design, unseen.samples, len(unseen.names)
+    has_votes = _has_votes(network)
     responses: list[Response] = []
-    # A kernel's wins say too little about the class.
-    votes = design.conv is None and design.network.neurons > 0 and history.source_digest != IMPORTED
+    voted: list[int] = []
     with open_core(design, network.state, on) as core:
-        size, transport = (
-            batch_size(core),
-            core.link.transport if isinstance(core, Driver) else None,
-        )
+        transport = core.link.transport if isinstance(core, Driver) else None
         # The virtual board keeps the time that a real one would take.
         started_s = getattr(transport, "elapsed_s", time.perf_counter())
-        for start in range(0, len(labels), size):
-            batch = enumerate(pixels[start : start + size], start)
-            responses += core.present_all([Sample(image, n, quiet=not votes) for n, image in batch])
-            progress("Scoring", len(responses), len(labels))
+        for samples in _batches(inputs, batch_size(core, inputs), quiet=not has_votes):
+            batch = core.present_all(samples)
+            if has_votes:
+                voted += _voted(network.votes, batch)
+            responses += [response._replace(spikes=NO_EVENTS) for response in batch]
+            progress("Scoring", len(responses), count)
         elapsed_s = getattr(transport, "elapsed_s", time.perf_counter()) - started_s
         counters = core.read_counters() if isinstance(core, Driver) else {}
+    activity = core.activity() if isinstance(core, GoldenModel) else activity_of(network, inputs)
 
-    predicted = np.array([NO_ANSWER if r.predicted is None else r.predicted for r in responses])
-    answered = predicted != NO_ANSWER
-    confusion = np.zeros((len(history.class_names), design.network.classes), np.int64)
+    predicted = np.array([UNANSWERED if r.predicted is None else r.predicted for r in responses])
+    scores = np.array([response.scores for response in responses])
+    saturated = np.array([response.saturated for response in responses])
+    answered = predicted != UNANSWERED
+    confusion = np.zeros((len(network.history.class_names), design.network.classes), np.int64)
     np.add.at(confusion, (labels[answered], predicted[answered]), 1)
     result = Evaluation(
-        len(labels),
+        count,
         accuracy=float(np.mean(predicted == labels)),
-        vote_accuracy=float(np.mean(_voted(network.votes, responses) == labels)) if votes else None,
+        vote_accuracy=float(np.mean(voted == labels)) if has_votes else None,
         confusion=confusion,
         unanswered=int(np.count_nonzero(~answered)),
-        left_out=left_out,
+        left_out=unseen.left_out,
+        saturated=int(np.count_nonzero(saturated)),
+        spikes=sum(layer.spikes for layer in activity) / count,
+        layer_spikes=[layer.spikes / count for layer in activity[:-1]],
+        synaptic_operations=sum(layer.synaptic_operations for layer in activity) / count,
+        predictions=Predictions(unseen.names, labels, predicted, scores, saturated),
     )
     cycles = [response.cycles for response in responses if response.cycles is not None]
     if not isinstance(core, Driver) or not cycles:
@@ -89,13 +126,40 @@ def evaluate(
     return result._replace(
         cycles_per_sample=float(np.mean(cycles)),
         clock_hz=core.clock_hz,
-        link_s_per_sample=elapsed_s / len(labels),
+        link_s_per_sample=elapsed_s / count,
         wire_share=wire_s / elapsed_s,
-        counters={name: count / len(labels) for name, count in counters.items()},
+        counters={name: total / count for name, total in counters.items()},
     )
 
 
-def _voted(votes: NDArray[np.int64], responses: list[Response]) -> NDArray[np.int64]:
+def activity_of(network: Network, inputs: np.ndarray) -> list[Activity]:
+    """Each layer's totals over these samples, from the model."""
+    model = GoldenModel(quantise(network.design), network.state)
+    for samples in _batches(inputs, batch_size(model, inputs), quiet=True):
+        model.present_all(samples)
+    return model.activity()
+
+
+def output_names(network: Network) -> list[str]:
+    """Of the read-out's neurons, which may be more than the data had classes."""
+    names = list(network.history.class_names)
+    return names + [f"unused {n}" for n in range(len(names), network.design.network.classes)]
+
+
+def _batches(inputs: np.ndarray, size: int, quiet: bool) -> Iterator[list[Sample]]:
+    """A sample's number is its place."""
+    for start in range(0, len(inputs), size):
+        batch = enumerate(stimuli(inputs[start : start + size]), start)
+        yield [Sample(stimulus, number, quiet=quiet) for number, stimulus in batch]
+
+
+def _has_votes(network: Network) -> bool:
+    """A kernel's spikes say too little about the class."""
+    hidden = hidden_layers(network.design)
+    return bool(hidden) and not hidden[-1].conv and network.history.source_digest != IMPORTED
+
+
+def _voted(votes: NDArray[np.int64], responses: list[Response]) -> list[int]:
     """Each spike votes for its neuron's training class. With no vote, there is no answer."""
     totals = votes.sum(axis=1)
     # Too small to outweigh a vote: on a tie, the neurons that kept to one class decide.
@@ -105,4 +169,4 @@ def _voted(votes: NDArray[np.int64], responses: list[Response]) -> NDArray[np.in
         np.bincount(neuron_classes[fired], strengths[fired])
         for fired in (response.spikes[:, 1] for response in responses)
     )
-    return np.array([tally.argmax() if tally.any() else NO_ANSWER for tally in tallies])
+    return [int(tally.argmax()) if tally.any() else UNANSWERED for tally in tallies]

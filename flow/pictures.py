@@ -11,9 +11,12 @@ from numpy.typing import NDArray
 from trispike.model.network.file import Network
 from trispike.model.network.synapse import weights_of
 from trispike.model.plan.quantise import quantise
+from trispike.model.plan.structure import Connection
 from trispike.support.outputs import Kind, writing
 
 MAX_NUMBERED_CLASSES = 16
+PANELS_A_ROW = 3
+WEIGHTS = Kind("a picture of the weights")
 RECEPTIVE_FIELDS = Kind("a picture of receptive fields")
 CONFUSION = Kind("a picture of the confusion")
 
@@ -24,29 +27,61 @@ def save_figure(figure: Figure, path: Path, kind: Kind) -> None:
 
 
 def draw_receptive_fields(network: Network, path: Path) -> None:
-    """One tile a neuron, sorted by the class that it votes for; with no neurons, one a class."""
-    structure, votes = quantise(network.design).structure, network.votes
-    weights = weights_of(structure.synapse, network.state.weights)
-    if not structure.neurons:
-        weights = weights_of(structure.readout, network.state.readout)
-        votes = np.eye(structure.classes, dtype=np.int64)
-    if conv := network.design.conv:
-        weights = weights.reshape(conv.kernel**2, conv.channels, -1).sum(axis=1)
-    inputs, neurons = weights.shape
-    side, columns = math.isqrt(inputs - 1) + 1, math.isqrt(neurons - 1) + 1
-    sheet = np.full((math.ceil(neurons / columns), columns, side + 1, side + 1), np.nan)
-    votes = votes.reshape(-1, neurons, structure.classes).sum(axis=0)
-    for place, neuron in enumerate(np.argsort(votes.argmax(axis=1), kind="stable")):
-        tile = np.full(side * side, np.nan)
-        tile[:inputs] = weights[:, neuron]
-        sheet[divmod(place, columns)][:side, :side] = tile.reshape(side, side)
+    """A tile for each neuron of the first layer, sorted by the class that it votes for, if any."""
+    structure = quantise(network.design).structure
+    first = structure.first
+    tiles = _tiles(first.connection, weights_of(first.synapse, network.state.layers[0].weights))
+    if len(structure.hidden) == 1:
+        votes = network.votes.reshape(-1, first.kernels, structure.classes).sum(axis=0)
+        tiles = tiles[np.argsort(votes.argmax(axis=1), kind="stable")]
+    count, height, width = tiles.shape
+    columns = min(count, math.ceil(math.sqrt(count * (height + 1) / (width + 1))))
+    sheet = np.full((math.ceil(count / columns), columns, height + 1, width + 1), np.nan)
+    for place, tile in enumerate(tiles):
+        sheet[divmod(place, columns)][:height, :width] = tile
     figure = Figure(figsize=(7.5, 7), layout="constrained")
     axes = figure.subplots()
-    image = axes.imshow(sheet.swapaxes(1, 2).reshape(-1, columns * (side + 1)), cmap="magma")
-    axes.set_title(f"Receptive fields of {neurons} neurons")
+    image = axes.imshow(sheet.swapaxes(1, 2).reshape(-1, columns * (width + 1)), cmap="magma")
+    axes.set_title(f"Receptive fields of {count} neurons")
     axes.set_axis_off()
     figure.colorbar(image, label="weight, levels", shrink=0.7)
     save_figure(figure, path, RECEPTIVE_FIELDS)
+
+
+def _tiles(connection: Connection, weights: np.ndarray) -> NDArray[np.float64]:
+    """[neuron, row, column]. A kernel's channels and taps are summed; dense taps are rows."""
+    from_inputs = weights[: connection.taps * connection.patch].T.astype(float)
+    taps = from_inputs.reshape(len(from_inputs), connection.taps, connection.patch)
+    if not connection.is_dense:
+        sides = connection.down.kernel, connection.across.kernel
+        return taps.sum(axis=1).reshape(len(taps), *sides, -1).sum(axis=3)
+    if connection.taps > 1:
+        return taps
+    side = math.isqrt(connection.patch - 1) + 1
+    squares = np.pad(taps[:, 0], [(0, 0), (0, side**2 - connection.patch)], constant_values=np.nan)
+    return squares.reshape(-1, side, side)
+
+
+def draw_weights(network: Network, path: Path) -> None:
+    """Every layer's matrix."""
+    shapes = quantise(network.design).structure.layers
+    columns = min(len(shapes), PANELS_A_ROW)
+    rows = math.ceil(len(shapes) / columns)
+    figure = Figure(figsize=(4 * columns, 4 * rows), layout="constrained")
+    for shape, learnt in zip(shapes, network.state.layers, strict=True):
+        axes = figure.add_subplot(rows, columns, shape.number + 1)
+        weights = weights_of(shape.synapse, learnt.weights)
+        reach = max(1, int(abs(weights).max()))
+        colours, lowest = ("RdBu_r", -reach) if shape.synapse.signed else ("magma", 0)
+        image = axes.imshow(weights, cmap=colours, vmin=lowest, vmax=reach, aspect="auto")
+        if shape.neuron.fires:
+            target = "neuron" if shape.connection.is_dense else "kernel"
+            axes.set(title=f"Layer {shape.number}", xlabel=target, ylabel="synapse")
+        else:
+            axes.set(title="Read-out", xlabel="class", ylabel="synapse")
+        axes.locator_params(integer=True)
+        figure.colorbar(image, label="weight, levels")
+    save_figure(figure, path, WEIGHTS)
 
 
 def draw_confusion(
@@ -59,7 +94,7 @@ def draw_confusion(
     axes.set_xticks(range(len(names)), names, parse_math=False)
     axes.set_yticks(range(len(names)), names, parse_math=False)
     scored = confusion.sum() + unanswered
-    title = f"{np.trace(counts) / scored:.1%} of {scored} held-out images"
+    title = f"{np.trace(counts) / scored:.1%} of {scored} held-out samples"
     if unanswered:
         title += f"; {unanswered} unanswered"
     axes.set(xlabel="the read-out's class", ylabel="true class", title=title)

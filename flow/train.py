@@ -1,4 +1,4 @@
-"""Trains the STDP layer, then the read-out on the frozen layer."""
+"""Trains the layers that have a rule, one after another, and then the read-out."""
 
 import logging
 import time
@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trispike.datasets.inputs import stimuli
 from trispike.datasets.sources import Loaded, Source, loaded
 from trispike.datasets.splits import Dataset, further_training_set, training_set
 from trispike.flow.backends import batch_size, open_core
@@ -18,6 +19,7 @@ from trispike.flow.health import collapse, dead_neurons
 from trispike.host.driver import Driver
 from trispike.host.link import Transport
 from trispike.model.design.keys import Design
+from trispike.model.design.layers import hidden_layers, input_conv
 from trispike.model.network.file import NETWORK_FILE, Network
 from trispike.model.network.random import Purpose, random_word, shuffled
 from trispike.model.network.samples import Learn, Response, Sample
@@ -77,6 +79,7 @@ def train(
         raise InputError("keep_layer is for going on from a network, without a start")
     else:
         network, lessons = _new(design, start, source, classes, limit)
+    _check_learns(network)
     checkpoint = checkpoint_path(Path(output)) if output else None
     if checkpoint and is_checkpoint(checkpoint):
         network, lessons = resumed(checkpoint, network, lessons, source, limit)
@@ -87,7 +90,7 @@ def train(
         stop_requests(bool(output)) as stop,
     ):
         saved_at = time.monotonic()
-        for samples in _batches(network, lessons, batch_size(core)):
+        for samples in _batches(network, lessons, batch_size(core, lessons.pixels)):
             responses = core.present_all(samples)
             network = _tallied(network, samples, responses)
             is_stdp = samples[0].learn == Learn.STDP
@@ -113,7 +116,9 @@ def train(
         checkpoint.unlink()
     clock_hz = core.clock_hz if isinstance(core, Driver) else None
     mean_cycles = float(np.mean(cycles)) if cycles else None
-    return Training(network, dead_neurons(network), collapse(network), mean_cycles, clock_hz)
+    return Training(
+        network, dead_neurons(network), collapse(network, lessons.pixels), mean_cycles, clock_hz
+    )
 
 
 def _new(
@@ -148,8 +153,9 @@ def _going_on(
     samples_before = max(len(before.fingerprints), before.samples)
     is_few = history.samples < LEAST_SHARE_FOR_STDP * samples_before
     if keep_layer is None:
-        keep_layer = lacks_classes or is_few
-        if keep_layer and design.network.neurons and design.training.epochs:
+        keep_layer = (lacks_classes or is_few) and design.readout.error != "none"
+        has_rule = any(layer.rule.kind != "none" for layer in hidden_layers(design))
+        if keep_layer and has_rule and design.training.epochs:
             reason = "lacks some classes" if lacks_classes else "is small beside the earlier data"
             log.info(
                 "The new data %s, so only the read-out learns; --epochs moves the STDP layer too.",
@@ -165,6 +171,20 @@ def _going_on(
         }
     )
     return replace(known, votes=known.votes.copy(), history=history), lessons
+
+
+def _check_learns(network: Network) -> None:
+    has_stdp = any(each.samples for each in network.passes if each.layer is not None)
+    if not has_stdp and network.design.readout.error == "none":
+        way_out = "give a layer a rule and --epochs, or set readout.error"
+        if network.history.start_digest:
+            way_out = (
+                "write its design with `trispike init`, give that a rule or a readout.error, and "
+                "train it with --start"
+            )
+        raise InputError(
+            f'nothing would learn: no layer has STDP on, and readout.error is "none"; {way_out}'
+        )
 
 
 def _as_it_learns(network: Network) -> Design:
@@ -205,7 +225,7 @@ def _batches(network: Network, data: Dataset, size: int) -> Iterator[list[Sample
         for start in range(max(0, network.history.presented - first), length, size):
             chosen = order[start : start + size]
             numbers = (first + start + np.arange(len(chosen))) % (1 << SAMPLE_BITS)
-            images = _shifted(data.pixels[chosen], numbers, network.design)
+            images = stimuli(_shifted(data.pixels[chosen], numbers, network.design))
             fields = zip(images, numbers.tolist(), data.labels[chosen].tolist(), strict=True)
             yield [
                 Sample(image, number, learn, label, quiet, layer) for image, number, label in fields
@@ -214,9 +234,11 @@ def _batches(network: Network, data: Dataset, size: int) -> Iterator[list[Sample
 
 
 def _shifted(images: np.ndarray, numbers: np.ndarray, design: Design) -> np.ndarray:
-    conv, most = design.conv, design.training.shift_pixels
+    conv, most = input_conv(design), design.training.shift_pixels
     if conv is None or not most:
         return images
+    if images.ndim == 1:
+        raise InputError("training.shift_pixels moves images, but this data is spikes; set it to 0")
     grids = images.reshape(len(images), -1, conv.width, conv.channels)
     padded = np.pad(grids, [(0, 0), (most, most), (most, most), (0, 0)])
     for grid, larger, number in zip(grids, padded, numbers.tolist(), strict=True):

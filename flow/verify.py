@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from trispike.datasets.inputs import stimuli
+from trispike.datasets.rasters import Raster, takes_spikes
 from trispike.datasets.splits import Dataset, training_set
 from trispike.flow.generate import system_verilog
 from trispike.model.design.keys import Design
@@ -16,11 +18,12 @@ from trispike.sim.compare import Comparison, compare
 from trispike.sim.simulators import check_can_simulate
 from trispike.support.cache import cache_folder
 from trispike.support.errors import InputError
-from trispike.support.outputs import free_path
+from trispike.support.outputs import check_output, free_path
 
 MAX_VERILOG_BYTES = 256 << 20
 MAX_SAMPLES = 100_000
 FROZEN_EVERY = 4
+SPIKING_SHARES = 0.02, 0.5  # of the inputs in a step
 
 
 def verify(
@@ -32,16 +35,19 @@ def verify(
     verilog: str | Path | None = None,
     state: State | None = None,
     folder: str | Path | None = None,
+    keep_waveform: bool = False,
 ) -> Comparison:
     """Learning is on, but for every fourth sample: inference takes another path through the RTL.
 
-    On a difference a waveform goes into `folder`, or else into the user's cache.
+    On a difference a waveform goes into `folder`, or else into the user's cache. With
+    `keep_waveform`, a run without one leaves that of its first sample there.
     """
     check_can_simulate()
     if not 1 <= samples <= MAX_SAMPLES:
         raise InputError(f"verify takes from 1 to {MAX_SAMPLES} samples, not {samples}")
     if (
         data is None
+        and not takes_spikes(design)
         and design.network.inputs == 784
         and design.network.classes >= len(classes or range(10))
     ):
@@ -53,19 +59,32 @@ def verify(
         Sample(
             image, number, Learn.BOTH if (number + 1) % FROZEN_EVERY else Learn.READOUT, int(label)
         )
-        for number, (image, label) in enumerate(zip(pixels, labels, strict=True))
+        for number, (image, label) in enumerate(zip(stimuli(pixels), labels, strict=True))
     ]
     text = _read(Path(verilog)) if verilog else system_verilog(design)
     plan = quantise(design)
-    waveform = free_path(Path(folder or cache_folder("verify"), "mismatch.vcd"), WAVEFORM)
-    return compare(text, plan, state or initial_state(design, plan.structure), presented, waveform)
+    name = "verify.vcd" if keep_waveform else "mismatch.vcd"
+    waveform = free_path(Path(folder or cache_folder("verify"), name), WAVEFORM)
+    if keep_waveform:
+        check_output(waveform, WAVEFORM)
+    state = state or initial_state(design, plan.structure)
+    return compare(text, plan, state, presented, waveform, keep_waveform)
 
 
 def _noise(design: Design, count: int) -> Dataset:
     network, random = design.network, np.random.default_rng(design.training.seed)
+    if takes_spikes(design):
+        rasters = (_random_raster(design, random) for _ in range(count))
+        return Dataset(np.fromiter(rasters, object), random.integers(0, network.classes, count))
     pixels = random.integers(0, 256, (count, network.inputs), np.uint8)
     pixels[random.random(pixels.shape) < 0.3] = 0
     return Dataset(pixels, random.integers(0, network.classes, count))
+
+
+def _random_raster(design: Design, random: np.random.Generator) -> Raster:
+    """Some are sparse and some busy, so that neurons fire whatever their thresholds."""
+    share = np.exp(random.uniform(*np.log(SPIKING_SHARES)))
+    return Raster.of(random.random((design.encoder.steps, design.network.inputs)) < share)
 
 
 def _read(path: Path) -> str:

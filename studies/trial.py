@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trispike.datasets.sources import Loaded, read_parts
+from trispike.datasets.sources import Loaded, read_parts, reading_design
 from trispike.datasets.splits import scoring_set, training_set, with_validation
 from trispike.flow.backends import MODEL_BATCH
 from trispike.flow.evaluate import evaluate
 from trispike.flow.train import train
-from trispike.model.design.keys import Design, EncoderSection, NetworkSection
+from trispike.model.design.keys import Design
 from trispike.model.network.encoder import encode
 from trispike.model.network.file import Network
 from trispike.model.network.perceptrons import TwoLayers, WidrowHoff
@@ -47,12 +47,7 @@ class Data(NamedTuple):
 
     def loaded(self, design: Design) -> Loaded:
         # Only what reading depends on, so that a process reads a source once for all its runs.
-        sizes = NetworkSection(
-            inputs=design.network.inputs, neurons=1, step_s=design.network.step_s
-        )
-        kept = {name: getattr(design, name) for name in ("conv", "audio", "sensor")}
-        reader = Design(network=sizes, encoder=EncoderSection(bias=design.encoder.bias), **kept)
-        whole = _read(self.source, self.stamp, reader)
+        whole = _read(self.source, self.stamp, reading_design(design))
         return with_validation(whole, design) if self.validation else whole
 
 

@@ -1,12 +1,11 @@
 """Rows of results as a CSV file."""
 
 import csv
-import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from trispike.support.outputs import Kind, write_text
+from trispike.support.outputs import Kind, writing
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -14,11 +13,18 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 def write_rows(path: Path, kind: Kind, rows: Sequence[Mapping[str, Any]]) -> None:
     """A column for every key of any row."""
     columns = list(dict.fromkeys(key for row in rows for key in row))
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_cell, columns))
-    writer.writerows([_cell(row.get(key)) for key in columns] for row in rows)
-    write_text(path, kind, text.getvalue())
+    write_table(path, kind, columns, ([row.get(key) for key in columns] for row in rows))
+
+
+def write_table(path: Path, kind: Kind, columns: Sequence[str], rows: Iterable[Any]) -> None:
+    """Each row is written as it comes, so there may be any number."""
+    with (
+        writing(path, kind) as temporary,
+        temporary.open("w", encoding="utf-8", newline="") as file,
+    ):
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(_cell, columns))
+        writer.writerows(map(_cell, row) for row in rows)
 
 
 def _cell(value: Any) -> Any:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trispike.flow.evaluate import NO_ANSWER
 from trispike.lab.array.records import Row
+from trispike.model.network.samples import UNANSWERED
 
 
 class Answers(NamedTuple):
@@ -19,14 +19,14 @@ class Answers(NamedTuple):
 
 def scored(found: Iterable[int | None], ideal: Iterable[int | None], labels: np.ndarray) -> Answers:
     predicted, best = (
-        np.array([NO_ANSWER if place is None else place for place in places])
+        np.array([UNANSWERED if place is None else place for place in places])
         for places in (found, ideal)
     )
     return Answers(
         predicted,
         accuracy=float(np.mean(predicted == labels)),
         ideal_accuracy=float(np.mean(best == labels)),
-        unanswered=int(np.sum(predicted == NO_ANSWER)),
+        unanswered=int(np.sum(predicted == UNANSWERED)),
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from trispike.model.design.keys import Design, LayerEntry
+from trispike.model.design.keys import ConvSection, Design, LayerEntry
 from trispike.support.errors import InputError
 from trispike.support.schema import validate
 
@@ -20,6 +20,13 @@ def hidden_layers(design: Design) -> list[Design]:
     if design.layers is None:
         return [design] if design.network.neurons else []
     return [_resolved(design, entry, number) for number, entry in enumerate(design.layers)]
+
+
+def input_conv(design: Design) -> ConvSection | None:
+    """The table that lays the network's inputs out as an image, if there is one."""
+    if design.layers and design.layers[0].conv is not None:
+        return _resolved(design, design.layers[0], 0).conv
+    return design.conv
 
 
 @contextmanager

@@ -39,7 +39,7 @@ def test_deleting_a_file_of_each_class_brings_no_trained_one_in(tmp_path):
     held_out = scoring_set(folder, DESIGN, network.history).pixels
     for class_folder in folder.iterdir():
         min(class_folder.iterdir()).unlink()
-    scored, left_out = unseen_samples(folder, DESIGN, network.history)
+    scored, left_out, _ = unseen_samples(folder, DESIGN, network.history)
     assert sorted(map(bytes, scored.pixels)) == sorted(map(bytes, held_out))
     assert left_out == network.history.samples - 10
 
@@ -131,7 +131,7 @@ def test_sounds_are_known_in_another_format_and_under_other_features(tmp_path):
         soundfile.write(tmp_path / "flac" / name, resample_poly(sound, 2, 1) / 2, 16000)
     history = training_set(tmp_path / "wav", load_design("acoustic"))[1]
     other = load_design("acoustic", {"audio.features": "pattern"})
-    scored, left_out = unseen_samples(tmp_path / "flac", other, history)
+    scored, left_out, _ = unseen_samples(tmp_path / "flac", other, history)
     assert (len(scored.labels), left_out) == (4, 20)
 
 

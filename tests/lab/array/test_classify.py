@@ -6,12 +6,12 @@ import pytest
 from array_rigs import DIGITS, digits, preset
 
 from trispike.datasets.splits import Dataset, scoring_set, training_set
-from trispike.flow.evaluate import NO_ANSWER
 from trispike.flow.train import train
 from trispike.host.array import ArrayFault
 from trispike.lab.array.camera import sense
 from trispike.lab.array.synapses import infer
 from trispike.model.design.file import changed, load_design
+from trispike.model.network.samples import UNANSWERED
 from trispike.model.network.state import initial_state
 from trispike.model.plan.quantise import quantise
 from trispike.studies.array_trials import paper_form
@@ -40,7 +40,7 @@ def test_noise_is_no_evidence_even_for_a_network_that_fires_at_anything():
     blank = np.arange(12) % 3 == 1
     pixels = np.where(blank[:, None], 0, data.pixels).astype(np.uint8)
     answers = sense(dim, Dataset(pixels, data.labels)).answers
-    assert (answers.predicted == NO_ANSWER).tolist() == blank.tolist()
+    assert (answers.predicted == UNANSWERED).tolist() == blank.tolist()
 
 
 def test_the_synapses_give_no_class_without_a_spike_or_a_learnt_read_out(tmp_path):
@@ -48,7 +48,7 @@ def test_the_synapses_give_no_class_without_a_spike_or_a_learnt_read_out(tmp_pat
     pixels, labels = scoring_set("excerpt", network.design, network.history, limit=6)
     pixels = pixels * np.array([[1], [0], [1], [1], [0], [1]], np.uint8)
     answers = infer(network, Dataset(pixels, labels), tmp_path / "answers.csv").answers
-    assert (answers.unanswered, answers.predicted[[1, 4]].tolist()) == (2, [NO_ANSWER] * 2)
+    assert (answers.unanswered, answers.predicted[[1, 4]].tolist()) == (2, [UNANSWERED] * 2)
     assert (tmp_path / "answers.csv").read_text().splitlines()[2] == f"1,{DIGITS[labels[1]]},"
     unlearnt = initial_state(network.design, quantise(network.design).structure).readout
     network = replace(network, state=network.state._replace(readout=unlearnt))

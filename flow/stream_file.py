@@ -1,0 +1,86 @@
+"""One long recording through a stream, and its answers into a spreadsheet."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from trispike.datasets.event_camera import EVENT_SUFFIXES, read_recording, tonic_events
+from trispike.datasets.rasters import checked_raster
+from trispike.flow.backends import open_core
+from trispike.flow.evaluate import output_names
+from trispike.flow.stream import Stream
+from trispike.model.design.keys import Design
+from trispike.model.network.file import Network
+from trispike.model.network.runtime import STEP
+from trispike.model.network.samples import UNANSWERED, Answers, Events
+from trispike.support.csv_file import write_table
+from trispike.support.errors import InputError
+from trispike.support.outputs import Kind
+from trispike.support.progress import Progress, no_progress
+
+ANSWERS = Kind("a table of a stream's answers")
+CHUNK_STEPS = 2048
+
+
+class Streamed(NamedTuple):
+    steps: int
+    """With the silent ones that fill the last interval."""
+    answers: int
+    saturated: bool
+
+
+def stream_file(
+    network: Network,
+    path: Path,
+    output: Path,
+    every: int = 1,
+    on: str = "model",
+    progress: Progress = no_progress,
+) -> Streamed:
+    design, names = network.design, output_names(network)
+    recording = _read(path, design)
+    length = recording.length if isinstance(recording, Events) else len(recording)
+    with open_core(design, network.state, on) as core:
+        stream = Stream(core, design, every)
+
+        def rows() -> Iterator[list[object]]:
+            for answers in _answers(stream, recording, length):
+                for step, best, scores in zip(*(part.tolist() for part in answers), strict=True):
+                    predicted = None if best == UNANSWERED else names[best]
+                    yield [step, (step + 1) * design.network.step_s, predicted, *scores]
+                progress("Streaming", min(stream.step, length), length)
+
+        columns = ["step", "time_s", "predicted", *(f"score {name}" for name in names)]
+        write_table(output, ANSWERS, columns, rows())
+    return Streamed(stream.step, stream.step // every, stream.saturated)
+
+
+def _read(path: Path, design: Design) -> Events | np.ndarray:
+    """A raster stays in its file, and is checked before the run begins."""
+    if path.suffix.lower() not in EVENT_SUFFIXES:
+        raise InputError(f"{path} must be an .npy with a raster or events, or N-MNIST's .bin")
+    try:
+        array = read_recording(path)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if array.dtype.names:
+        return tonic_events(array, design, path)
+    if array.ndim < 2 or len(array) <= CHUNK_STEPS or array[0].size != design.data_inputs:
+        checked_raster(array, design, path)
+    for start in range(0, len(array), CHUNK_STEPS):
+        checked_raster(array[start : start + CHUNK_STEPS], design, f"{path}[{start}:]")
+    return array
+
+
+def _answers(stream: Stream, recording: Events | np.ndarray, length: int) -> Iterator[Answers]:
+    for start in range(0, length, CHUNK_STEPS):
+        end = min(start + CHUNK_STEPS, length)
+        if isinstance(recording, Events):
+            first, after = (bisect_left(recording.inputs[:, STEP], step) for step in (start, end))
+            yield stream.feed_events(recording.inputs[first:after], until=end)
+        else:
+            yield stream.feed(recording[start:end])
+    yield stream.feed_events((), until=length + -length % stream.every)
