@@ -1,13 +1,16 @@
 """`nir import` and `nir export`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from trispike.cli.options import FileOption, NetworkArgument, SetOption, split_list
 from trispike.cli.output import JsonOption, report
 from trispike.support.outputs import check_output
+
+if TYPE_CHECKING:
+    from trispike.model.design.keys import Design
 
 app = typer.Typer(help="Exchange networks with other frameworks.", no_args_is_help=True)
 
@@ -16,6 +19,14 @@ app = typer.Typer(help="Exchange networks with other frameworks.", no_args_is_he
 def import_graph(
     graph: Annotated[Path, typer.Argument(help="A .nir file.")],
     output: FileOption,
+    framework: Annotated[
+        str | None,
+        typer.Option(
+            "--from",
+            metavar="snntorch|norse|sinabs|rockpool",
+            help="The framework that wrote it, for its step and reset.",
+        ),
+    ] = None,
     sum_output: Annotated[
         bool, typer.Option("--sum-output", help="Leave out a last LIF, IF or LI node.")
     ] = False,
@@ -23,7 +34,7 @@ def import_graph(
     assignments: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Make a network from a feed-forward graph, and report what rounding its weights costs."""
+    """Make a network from a graph, and report what rounding its weights costs."""
     from trispike.flow.nir.importing import import_nir
     from trispike.model.design.file import parse_overrides
     from trispike.model.network.file import NETWORK_FILE
@@ -32,32 +43,65 @@ def import_graph(
     network, errors, notes = import_nir(
         graph,
         parse_overrides(assignments or ()),
+        framework=framework,
         sum_output=sum_output,
         classes=split_list(classes),
     )
     network.save(output)
-    sizes = network.design.network
-    lines = [
-        f"Wrote {output}: {sizes.inputs} inputs, {sizes.neurons} neurons, "
-        f"steps of {sizes.step_s:g} s, {network.design.encoder.steps} an image",
-        *(
-            f"Quantisation error of the {layer} weights: {error['rms']:.2%} of their root mean "
-            f"square, at most {error['largest']:.2%} of the largest"
-            for layer, error in errors.items()
-        ),
-    ]
-    result = {"network": output, "quantisation_error": errors, "notes": notes}
+    design = network.design
+    summary = f"Wrote {output}: {design.network.inputs} inputs, steps of {design.network.step_s:g} s"
+    if design.encoder.kind != "spikes":
+        summary += f", {design.encoder.steps} an image"
+    layers = _layers(design)
+    lines = [summary, *(_layer_line(layer, errors[layer["name"]]) for layer in layers)]
+    result = {
+        "network": output,
+        "step_s": design.network.step_s,
+        "layers": layers,
+        "quantisation_error": errors,
+        "notes": notes,
+    }
     report(as_json, result, lines + notes)
+
+
+def _layers(design: "Design") -> list[dict[str, Any]]:
+    from trispike.model.design.layers import hidden_layers
+    from trispike.model.plan.quantise import quantise
+
+    resets = [layer.neuron.reset for layer in hidden_layers(design)]
+    layers = []
+    for shape, reset in zip(quantise(design).structure.layers, [*resets, None], strict=True):
+        kind = "dense" if shape.connection.is_dense else "convolutional"
+        layers.append(
+            {
+                "name": f"layers.{shape.number}" if reset else "readout",
+                "connection": "recurrent" if shape.connection.recurrent else kind,
+                "neurons": shape.neurons,
+                "reset": reset,
+                "weight_bits": shape.synapse.weight_bits,
+            }
+        )
+    return layers
+
+
+def _layer_line(layer: dict[str, Any], error: dict[str, float]) -> str:
+    what = f"{layer['neurons']} classes"
+    if layer["reset"]:
+        what = f"{layer['connection']}, {layer['neurons']} neurons, reset {layer['reset']}"
+    return (
+        f"{layer['name']}: {what}; {layer['weight_bits']}-bit weights, off by {error['rms']:.2%} "
+        f"RMS and at most {error['largest']:.2%} of the largest"
+    )
 
 
 @app.command("export")
 def export_graph(network: NetworkArgument, output: FileOption, as_json: JsonOption = False) -> None:
     """Write a network as a graph, or say what of it NIR cannot express."""
-    from trispike.flow.nir.exporting import LEFT_OUT, export_nir
+    from trispike.flow.nir.exporting import GRAPH_STEP_S, export_nir, export_notes
     from trispike.model.network.file import load_network
 
     loaded = load_network(network)
     export_nir(loaded, output)
-    step_s = loaded.design.network.step_s
-    lines = [f"Wrote {output}, for steps of {step_s:g} s", LEFT_OUT]
-    report(as_json, {"graph": output, "step_s": step_s}, lines)
+    notes = export_notes(loaded.design)
+    lines = [f"Wrote {output}, to be run in steps of {GRAPH_STEP_S:g} s", *notes]
+    report(as_json, {"graph": output, "step_s": GRAPH_STEP_S, "notes": notes}, lines)

@@ -1,60 +1,101 @@
-"""A network as a NIR graph, if NIR can express it. Weights are in weight ranges."""
+"""A network as a NIR graph, in a form that snnTorch's importer also reads rightly.
 
+That importer assumes a step of 0.1 ms, one threshold a layer and average pooling, and makes IF
+nodes leak. Weights are in weight ranges.
+"""
+
+import math
 from pathlib import Path
 from typing import Any
 
 import nir
 import numpy as np
 
+from trispike.flow.nir.conventions import GRAPH_STEP_KEY, SNNTORCH_STEP_S
+from trispike.flow.nir.graph_file import Floats, Shape
+from trispike.flow.nir.layers import channels_last
+from trispike.flow.nir.settings import BITS, ENCODER, READOUT_BITS, RESET, SPIKES, STEP
+from trispike.model.design.keys import Design
+from trispike.model.design.layers import hidden_layers, naming_layer
 from trispike.model.network.file import Network
+from trispike.model.network.state import LayerState
 from trispike.model.network.synapse import weights_of
 from trispike.model.plan.quantise import quantise
-from trispike.model.plan.registers import Plan
-from trispike.model.plan.structure import ADAPTATION_BITS, DECAY_BITS, SynapseShape
+from trispike.model.plan.registers import LayerPlan
+from trispike.model.plan.structure import ADAPTATION_BITS, DECAY_BITS, Grid, LayerShape
 from trispike.support.errors import InputError
 from trispike.support.outputs import Kind, writing
 
-LEFT_OUT = (
-    "The graph takes input spikes and gives each class's score for a step; the largest sum wins. "
-    "NIR has no place for the encoder or the learning rule."
-)
+GRAPH_STEP_S = SNNTORCH_STEP_S
+LEAST_LOST_SHARE = 2**-30  # for no leak: float32 rounds what is kept to 1
 
 
 def export_nir(network: Network, path: str | Path) -> None:
     design, plan = network.design, quantise(network.design)
-    structure = plan.structure
     network.check_finished()
-    _check_expressible(network)
-    nodes: list[Any] = [nir.Input(np.array([design.data_inputs]))]
-    if structure.neurons:
-        nodes += [_linear(structure.synapse, network.state.weights, design.encoder.bias)]
-        nodes += [_neurons(network, plan)]
-    is_biased = design.encoder.bias and not structure.neurons
-    graph = nir.NIRGraph.from_list(
-        *nodes, _linear(structure.readout, network.state.readout, is_biased)
-    )
-    encoder = design.encoder.model_dump(exclude={"bias"})
-    graph.metadata = {"network.step_s": design.network.step_s} | {
-        f"encoder.{key}": value for key, value in encoder.items()
-    }
+    for shape, layer in zip(plan.structure.hidden, hidden_layers(design), strict=True):
+        with naming_layer(design, shape.number):
+            _check_expressible(layer, shape, plan.structure.layers[shape.number - 1])
+    first = plan.structure.first.connection
+    graph = _Graph((design.data_inputs,) if first.is_dense else _channels_first(first.grid))
+    for each, state in zip(plan.layers, network.state.layers, strict=True):
+        _add_layer(graph, each, state, has_bias_input=design.encoder.bias and not each.shape.number)
+    graph.add("output", nir.Output(np.array(graph.shape)))
+    content = nir.NIRGraph(graph.nodes, graph.edges, metadata=_metadata(design))
     with writing(Path(path), Kind("a NIR graph")) as temporary:
-        nir.write(temporary, graph)
+        nir.write(temporary, content)
 
 
-def _check_expressible(network: Network) -> None:
-    design, neuron = network.design, network.design.neuron
-    if design.conv:
+def export_notes(design: Design) -> list[str]:
+    """What a program that runs the graph must be told."""
+    notes = [
+        "The graph takes input spikes and gives each class's score for a step; the largest sum "
+        "wins. NIR has no place for the encoder or the learning rule."
+    ]
+    for number, layer in enumerate(hidden_layers(design)):
+        if layer.neuron.reset != "zero":
+            notes.append(
+                f"Node 'neurons{number}' has {RESET} = {layer.neuron.reset} and {SPIKES} = "
+                f"{layer.neuron.spikes_per_step}. That is only in the metadata: any other program "
+                "resets to zero unless you set it there."
+            )
+    return notes
+
+
+class _Graph:
+    """Grows at its end."""
+
+    def __init__(self, shape: Shape) -> None:
+        self.nodes: dict[str, Any] = {"input": nir.Input(np.array(shape))}
+        self.edges: list[tuple[str, str]] = []
+        self.ends, self.shape = ["input"], shape
+        self.spikes_per_unit = 1  # of what the ends give: more behind average pooling
+
+    def add(self, name: str, node: Any) -> None:
+        self.nodes[name] = node
+        self.edges += [(end, name) for end in self.ends]
+        self.ends = [name]
+
+
+def _check_expressible(layer: Design, shape: LayerShape, before: LayerShape) -> None:
+    neuron = layer.neuron
+    if shape.is_patches:
         raise InputError("NIR cannot express a convolutional layer's one winner at each position")
-    winner = "winner-take-all (one spike a step, which resets every membrane)"
-    found = {
-        winner: (
-            "neuron.inhibition=none",
-            neuron.inhibition == "winner" and design.network.neurons > 1,
-        ),
-        "a refractory period": ("neuron.refractory_s=0", neuron.refractory_s > 0),
-    }
-    lacks = {what: key for what, (key, applies) in found.items() if applies}
-    if lacks and design.network.neurons:
+    if shape.number and before.connection.is_dense and not shape.connection.is_dense:
+        raise InputError("NIR has no node that shapes a dense layer's spikes for a convolution")
+    if layer.encoder.bias and not shape.number and not shape.connection.is_dense:
+        raise InputError("NIR cannot express encoder.bias among a convolution's inputs")
+    lacks = {}
+    if neuron.inhibition == "winner" and shape.kernels > 1:
+        winner = "winner-take-all (one spike a step, which resets every membrane)"
+        lacks[winner] = "neuron.inhibition=none"
+    if neuron.refractory_s:
+        lacks["a refractory period"] = "neuron.refractory_s=0"
+    if neuron.fatigue_rise:
+        lacks["a threshold that rises with each spike"] = "neuron.fatigue_rise=0"
+        if np.any(neuron.fatigue_tau_s):
+            lacks["its fading"] = "neuron.fatigue_tau_s=0"
+    if lacks:
         raise InputError(
             f"NIR cannot express {' or '.join(lacks)}. For a network that it can, with these "
             "weights and a new read-out: trispike train DESIGN --start NET --epochs 0 "
@@ -63,24 +104,131 @@ def _check_expressible(network: Network) -> None:
         )
 
 
-def _linear(shape: SynapseShape, states: np.ndarray, has_bias: bool) -> Any:
-    weights = (weights_of(shape, states) / 2**shape.weight_bits).astype(np.float32)
-    return nir.Affine(weights[:-1].T, weights[-1]) if has_bias else nir.Linear(weights.T)
+def _add_layer(graph: _Graph, plan: LayerPlan, state: LayerState, has_bias_input: bool) -> None:
+    shape, connection = plan.shape, plan.shape.connection
+    number, range_units = shape.number, 2 ** (shape.synapse.weight_bits + shape.neuron.fraction_bits)
+    weights = weights_of(shape.synapse, state.weights) / 2**shape.synapse.weight_bits
+    bias, thresholds = _each(shape, plan.tables.biases, 0) / range_units, None
+    if shape.neuron.fires:
+        thresholds = _threshold_units(plan, state) / range_units
+        factors = thresholds.max() / thresholds.max(axis=0)  # which give all kernels one threshold
+        weights, bias, thresholds = weights * factors, bias * factors, thresholds * factors
+    own_first = connection.taps * connection.patch
+    taps = weights[:own_first].reshape(connection.taps, connection.patch, shape.kernels)
+    if has_bias_input:
+        taps, bias = taps[:, :-1], bias + taps[:, -1].sum(axis=0)
+    _add_connection(graph, shape, taps * graph.spikes_per_unit, bias)
+
+    if neurons := _neurons(plan, graph.shape, thresholds):
+        graph.add(f"neurons{number}", neurons)
+    if connection.recurrent:
+        graph.nodes[f"recurrent{number}"] = nir.Linear(_single(weights[own_first:].T))
+        loop = (f"neurons{number}", f"recurrent{number}")
+        graph.edges += [loop, (loop[1], loop[0])]
+    graph.spikes_per_unit = shape.pool_area
+    if shape.pool_area > 1:
+        sides = np.array([connection.down.pool, connection.across.pool])
+        graph.add(f"pool{number}", nir.AvgPool2d(sides, sides, np.zeros(2, int)))
+        graph.shape = _channels_first(shape.output)
 
 
-def _neurons(network: Network, plan: Plan) -> Any:
-    structure, registers, tables = plan
-    neuron, ones = structure.neuron, np.ones(structure.neurons, np.float32)
-    adaptation = (
-        network.state.adaptation.astype(np.int64) >> ADAPTATION_BITS - neuron.threshold_bits
+def _add_connection(graph: _Graph, shape: LayerShape, taps: Floats, bias: Floats) -> None:
+    """`taps` is [tap, input, kernel], and `bias` [position, kernel]."""
+    connection, number = shape.connection, shape.number
+    if (bias != bias[0]).any():
+        raise InputError(
+            f"NIR cannot express a bias that differs between the positions of layer {number}; "
+            "give neuron.bias one value for each kernel"
+        )
+    if connection.is_dense and len(graph.shape) > 1:
+        taps = taps[:, np.argsort(channels_last(graph.shape))]
+        # Counted from the end, it holds with and without an axis for the batch.
+        graph.add(f"flatten{number}", nir.Flatten(np.array(graph.shape), -3, -1))
+        graph.shape = (math.prod(graph.shape),)
+    start, ends = graph.ends, []
+    for tap, weights in enumerate(taps):
+        name, graph.ends = f"{number}_{tap}" if len(taps) > 1 else number, start
+        if steps := connection.delay_steps + tap * connection.tap_steps:
+            graph.add(f"delay{name}", nir.Delay(np.full(graph.shape, steps * GRAPH_STEP_S)))
+        own_bias = np.zeros_like(bias[0]) if tap else bias[0]
+        graph.add(f"weights{name}", _synapses(shape, _single(weights.T), _single(own_bias)))
+        ends += graph.ends
+    positions = () if connection.is_dense else (connection.down.positions, connection.across.positions)
+    graph.ends, graph.shape = ends, (shape.kernels, *positions)
+
+
+def _synapses(shape: LayerShape, weights: np.ndarray, bias: np.ndarray) -> Any:
+    grid, down, across = shape.connection[:3]
+    if shape.connection.is_dense:
+        return nir.Affine(weights, bias) if bias.any() else nir.Linear(weights)
+    kernels = weights.reshape(shape.kernels, down.kernel, across.kernel, grid.channels)
+    return nir.Conv2d(
+        input_shape=(grid.height, grid.width),
+        weight=kernels.transpose(0, 3, 1, 2),
+        stride=(down.stride, across.stride),
+        padding=(down.padding, across.padding),
+        dilation=1,
+        groups=1,
+        bias=bias,
     )
+
+
+def _threshold_units(plan: LayerPlan, state: LayerState) -> Floats:
+    units = _each(plan.shape, plan.tables.thresholds, 0) + plan.registers.inference_threshold
+    if plan.registers.adapt_in_inference:
+        units += state.adaptation >> ADAPTATION_BITS - plan.shape.neuron.threshold_bits
     # Half a unit higher fires alike, and does not lean on how a simulator treats a tie.
-    units = registers.inference_threshold + adaptation * registers.adapt_in_inference + 0.5
-    thresholds = (units / 2 ** (structure.synapse.weight_bits + neuron.fraction_bits)).astype(
-        ones.dtype
-    )
-    lost_share = 1 - float(tables.leak[1]) / 2**DECAY_BITS if neuron.leaky else 0
-    if not lost_share:
-        return nir.IF(r=ones, v_threshold=thresholds)
-    tau_s = network.design.network.step_s / lost_share
-    return nir.LIF(tau=ones * tau_s, r=ones / lost_share, v_leak=0 * ones, v_threshold=thresholds)
+    return units + 0.5
+
+
+def _neurons(plan: LayerPlan, shape: Shape, thresholds: Floats | None) -> Any:
+    """None for a read-out that only sums."""
+    neuron, tables, whole = plan.shape.neuron, plan.tables, 2**DECAY_BITS
+    if not (neuron.fires or neuron.has_leak or neuron.has_current):
+        return None
+
+    def shaped(values: Floats) -> np.ndarray:
+        return _single(values.T.reshape(shape))
+
+    def steps(kept: np.ndarray, without: int) -> np.ndarray:
+        """The time constant at which Euler's rule keeps as much. As r, it gives a gain of 1."""
+        lost_shares = 1 - _each(plan.shape, kept, without) / whole
+        return shaped(1 / np.maximum(lost_shares, LEAST_LOST_SHARE))
+
+    kept = tables.leak[1:2] if neuron.leak_steps else tables.potential_decays
+    r = steps(kept, without=whole if neuron.fires else 0)
+    fields = {"r": r, "v_leak": np.zeros_like(r)}
+    if thresholds is not None:
+        fields["v_threshold"] = shaped(thresholds)
+    if not neuron.has_current:
+        return (nir.LIF if neuron.fires else nir.LI)(tau=r * GRAPH_STEP_S, **fields)
+    w_in = steps(tables.current_decays, without=0)
+    kind = nir.CubaLIF if neuron.fires else nir.CubaLI
+    return kind(tau_mem=r * GRAPH_STEP_S, tau_syn=w_in * GRAPH_STEP_S, w_in=w_in, **fields)
+
+
+def _metadata(design: Design) -> dict[str, Any]:
+    def value(tables: Design, key: str) -> Any:
+        table, field = key.split(".")
+        return getattr(getattr(tables, table), field)
+
+    keys = [STEP, *ENCODER, READOUT_BITS]
+    keys += ["sensor.width", "sensor.polarities"] if design.sensor else []
+    metadata = {GRAPH_STEP_KEY: GRAPH_STEP_S} | {key: value(design, key) for key in keys}
+    for number, layer in enumerate(hidden_layers(design)):
+        metadata |= {f"layers.{number}.{key}": value(layer, key) for key in (RESET, SPIKES, BITS)}
+    return metadata
+
+
+def _each(shape: LayerShape, table: np.ndarray, without: int) -> Floats:
+    """[position, kernel], from a table that may be empty or shared by the positions."""
+    values = table if len(table) else without
+    return np.resize(values, (shape.connection.positions, shape.kernels)).astype(float)
+
+
+def _channels_first(grid: Grid) -> Shape:
+    return grid.channels, grid.height, grid.width
+
+
+def _single(values: Floats) -> np.ndarray:
+    return np.ascontiguousarray(values, np.float32)

@@ -1,42 +1,49 @@
-"""A feed-forward NIR graph as a network, with its weights in the core's integers."""
+"""A NIR graph as a network, with its weights in the core's integers."""
 
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from trispike.flow.nir.conventions import SNNTORCH_STEP_S, check_known
-from trispike.flow.nir.graph_file import read_chain
-from trispike.flow.nir.layers import Dense, Floats, Layers, layers_of
+from trispike.flow.nir.conventions import (
+    FIRING,
+    NORSE,
+    SNNTORCH,
+    Conventions,
+    conventions_of,
+    known_framework,
+)
+from trispike.flow.nir.designing import Designed, hidden_layer, readout_layer
+from trispike.flow.nir.graph_file import Graph, Node, Shape, read_graph
+from trispike.flow.nir.layers import MAX_CLASSES, RELAY, Layer, layers_of
+from trispike.flow.nir.settings import REFRACTORY, RESET, STEP, Settings
+from trispike.flow.nir.tracing import Traced, check_kinds, last_neurons, trace
 from trispike.model.design.file import with_keys
 from trispike.model.design.keys import Design
 from trispike.model.network.file import IMPORTED, History, Network
-from trispike.model.network.state import State
+from trispike.model.network.state import LayerState, State
 from trispike.model.plan.quantise import quantise
-from trispike.model.plan.structure import ADAPTATION_BITS, THRESHOLD_RANGE_BITS
 from trispike.support.errors import InputError
 
-# What a graph does not say. The step is snnTorch's, and grey levels are rates as in its encoder.
-OPEN_KEYS: dict[str, Any] = {
-    "network.step_s": SNNTORCH_STEP_S,
-    "synapse.weight_bits": 8,
-    "readout.weight_bits": 8,
-    "encoder.kind": "poisson",
-    "encoder.steps": 25,
-    "encoder.spikes_per_sample": 1e9,
-    "encoder.max_spikes_per_step": 1.0,
+FIXED_KEYS = {
+    "neuron.inhibition": "none",
+    "rule.kind": "none",
+    "normalisation.enabled": False,
+    "training.epochs": 0,
 }
-TABLE_TAUS = 12  # by then a membrane has decayed to under the table's last bit
-ALWAYS_FIRES = 2  # thresholds
-MAX_TABLE_STEPS, MAX_CLASSES = 65536, 256
 
 
 class Imported(NamedTuple):
     network: Network
     errors: dict[str, dict[str, float]]
-    """By layer: the error's root mean square over the weights', and its largest over theirs."""
+    """The error's root mean square over the weights', and its largest over theirs.
+
+    Of `layers.N` and the `readout`; `spiking` has the worst of the layers.
+    """
     notes: list[str]
 
 
@@ -44,125 +51,183 @@ def import_nir(
     path: str | Path,
     overrides: Mapping[str, Any] | None = None,
     *,
+    framework: str | None = None,
     sum_output: bool = False,
     classes: Sequence[str] = (),
 ) -> Imported:
-    chain, metadata = read_chain(Path(path))
-    for key in overrides or {}:
-        if key not in (*OPEN_KEYS, "neuron.reset") and not key.startswith(("hardware.", "sensor.")):
-            raise InputError(f"{key} cannot be set; only {', '.join(OPEN_KEYS)}, sensor, hardware")
-    exported = {key: np.asarray(metadata[key]).tolist() for key in OPEN_KEYS if key in metadata}
-    given = exported | dict(overrides or {})
-    keys = OPEN_KEYS | {key: value for key, value in given.items() if key != "neuron.reset"}
-    # The sensor is checked against the inputs, which are not yet known.
-    sensor = {key: keys.pop(key) for key in list(keys) if key.startswith("sensor.")}
-    chosen = with_keys(Design(), keys)
+    framework, graph = known_framework(framework), read_graph(Path(path))
     try:
-        layers = layers_of(chain, chosen.network.step_s, sum_output)
-        check_known(chain, given, is_own_export=bool(exported))
-        return _imported(layers, chosen, sensor, classes)
+        # Numbers that leave the range of floats are refused once they are a layer's.
+        with np.errstate(over="ignore", invalid="ignore"):
+            settings = Settings.of(overrides or {}, graph.metadata)
+            return _imported(graph, settings, framework, sum_output, classes)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
 def _imported(
-    layers: Layers, chosen: Design, sensor: dict[str, Any], classes: Sequence[str]
+    graph: Graph,
+    settings: Settings,
+    framework: str | None,
+    sum_output: bool,
+    classes: Sequence[str],
 ) -> Imported:
-    spiking, readout, has_bias = _with_bias_lines(layers)
-    names = tuple(classes or map(str, range(readout.shape[1])))
-    if len(set(names)) != readout.shape[1] or len(names) != readout.shape[1]:
-        raise InputError(f"--classes needs {readout.shape[1]} names, one for each output")
-    encoder = chosen.encoder
-    is_full_rate = encoder.spikes_per_sample >= encoder.steps * len(spiking)
-    if has_bias and not (is_full_rate and encoder.max_spikes_per_step == 1):
-        raise InputError("its biases need an input at every step, so no rate may be scaled down")
-    bits, is_signed = chosen.synapse.weight_bits, bool((spiking < 0).any())
-    if is_signed and bits < 2:
-        raise InputError("its weights have signs, which takes a synapse.weight_bits of at least 2")
-    # Each neuron's weights fill the range; its threshold of 1 scales with them, as its adaptation.
-    most_levels = (1 << THRESHOLD_RANGE_BITS + bits) - 2
-    scale = np.minimum(_scale(spiking, bits - is_signed, axis=0), most_levels)
-    vote_scale = _scale(readout, chosen.readout.weight_bits - 1, axis=None)
-    weights, votes = np.rint(spiking * scale), np.rint(readout * vote_scale)
-    sizes = (*spiking.shape, len(names))
-    design = with_keys(_design(chosen, layers.kept_share, sizes, is_signed, has_bias), sensor)
-    state = State(
-        (weights + (is_signed << bits - 1)).astype(np.uint16),
-        (scale * 2 ** (ADAPTATION_BITS - THRESHOLD_RANGE_BITS - bits) + 0.5).astype(np.uint32),
-        (votes + (1 << chosen.readout.weight_bits - 1)).astype(np.uint16),
-    )
-    history = History(
-        class_names=names, is_subset=bool(classes), source_digest=IMPORTED, samples=1, presented=1
-    )
-    network = Network(design, state, np.zeros(votes.shape, np.int64), history)
-    own = np.s_[:, : len(layers.spiking.bias) if layers.spiking else 0]  # less the bias neuron
-    errors = {"spiking": _error(spiking[own], (weights / scale)[own])} if layers.spiking else {}
-    errors |= {"readout": _error(readout, votes / vote_scale)} if layers.readout else {}
-    notes = {
-        "The neurons reset to zero, as the graph says. snnTorch's exporter writes that also for "
-        'a network that subtracts: train with reset_mechanism="zero".': layers.kept_share < 1,
-        f"Input {len(spiking) - 1} carries the biases. It must spike at every step, as it does "
-        "for --data.": has_bias,
-        f"The {layers.dropped} is left out: the largest sum wins.": layers.dropped,
-        "The graph has no read-out: use its spikes. Of 2 to 256 neurons, the busiest is the "
-        "class.": not layers.readout,
-    }
-    return Imported(network, errors, [note for note, applies in notes.items() if applies])
+    check_kinds(graph)
+    step_s = settings.given.get(STEP)
+    conventions, notes = conventions_of(graph, framework, step_s, settings.has_reset)
+    left_out = last_neurons(graph) if sum_output else None
+    traced = trace(graph, conventions, left_out)
+    layers = layers_of(traced)
+    has_neurons = any(node.kind in FIRING for node in graph.nodes.values())
+    settings.check_layers(len(layers) - 1, has_neurons or len(layers) > 1)
+
+    designed = []
+    for number, layer in enumerate(layers):
+        with _naming(layer):
+            if not (np.isfinite(layer.weights).all() and np.isfinite(layer.bias).all()):
+                raise InputError("its weights multiply to something other than finite numbers")
+            if number < len(layers) - 1:
+                designed.append(hidden_layer(layer, number, settings, conventions))
+            else:
+                designed.append(readout_layer(layer, number, settings, conventions.step_s))
+    design = _design(traced, layers, designed, settings, conventions.step_s)
+    state = State.of([LayerState(each.weights.states) for each in designed])
+    votes = np.zeros(state.readout.shape, np.int64)
+    network = Network(design, state, votes, _history(design.network.classes, classes))
+
+    errors = {f"layers.{n}": each.weights.error for n, each in enumerate(designed[:-1])}
+    if errors:
+        worst = {key: max(each[key] for each in errors.values()) for key in ("rms", "largest")}
+        errors["spiking"] = worst
+    errors["readout"] = designed[-1].weights.error
+    notes += _reset_notes(layers[:-1], designed, settings, conventions, framework is not None)
+    notes += _start_notes(traced, conventions)
+    notes += _shape_notes(traced, layers, left_out)
+    return Imported(network, errors, notes)
 
 
-def _with_bias_lines(layers: Layers) -> tuple[Floats, Floats, bool]:
-    """Both layers' weights. A bias is one more input, and for the read-out one more neuron."""
-    spiking, readout = layers.spiking, layers.readout
-    if readout is None:
-        assert spiking
-        count = len(spiking.bias)
-        votes = np.eye(count) if 2 <= count <= MAX_CLASSES else np.zeros((count, 2))
-        readout = Dense(votes, np.zeros(votes.shape[1]))
-    votes = np.vstack((readout.weights, readout.bias)) if readout.bias.any() else readout.weights
-    if spiking is None:
-        return np.empty((len(votes), 0)), votes, bool(readout.bias.any())
-    has_bias = bool(spiking.bias.any() or readout.bias.any())
-    weights = np.vstack((spiking.weights, spiking.bias)) if has_bias else spiking.weights
-    if readout.bias.any():
-        always = np.zeros((len(weights), 1))
-        always[-1] = ALWAYS_FIRES
-        weights = np.hstack((weights, always))
-    return weights, votes, has_bias
-
-
-def _scale(weights: Floats, bits: int, axis: int | None) -> Floats:
-    return ((1 << bits) - 1) / np.maximum(abs(weights).max(axis), 1e-30)
-
-
-def _error(exact: Floats, rounded: Floats) -> dict[str, float]:
-    error = rounded - exact
-    return {
-        "rms": float(np.linalg.norm(error) / (np.linalg.norm(exact) or 1)),
-        "largest": float(abs(error).max() / (abs(exact).max() or 1)),
-    }
+@contextmanager
+def _naming(layer: Layer) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{layer.name}: {error}") from None
 
 
 def _design(
-    chosen: Design, kept_share: float, sizes: tuple[int, ...], is_signed: bool, has_bias: bool
+    traced: Traced, layers: list[Layer], designed: list[Designed], settings: Settings, step_s: float
 ) -> Design:
-    step_s = chosen.network.step_s
-    tau_steps = -1 / math.log(max(kept_share, 1e-9)) if kept_share < 1 else 0
-    keys = {
-        **dict(zip(("network.inputs", "network.neurons", "network.classes"), sizes, strict=True)),
-        "network.table_steps": min(max(8, math.ceil(TABLE_TAUS * tau_steps)), MAX_TABLE_STEPS),
-        "encoder.bias": has_bias,
-        **dict.fromkeys(("neuron.threshold", "neuron.inference_threshold"), 0),
-        "neuron.adapt_in_inference": True,
-        "neuron.leak_tau_s": tau_steps * step_s,
-        "neuron.inhibition": "none",
-        "synapse.signed": is_signed,
-        # A graph has no rule, so STDP changes nothing.
-        **{f"rule.{name}": 0 for name in ("a2_plus", "a3_plus", "a2_minus", "a3_minus")},
-        **{f"rule.tau_{name}_s": step_s for name in ("plus", "minus", "x", "y")},
-        **dict.fromkeys(("neuron.adaptation_rise", "neuron.adaptation_tau_samples"), 0),
-        "normalisation.enabled": False,
-        "training.epochs": 0,
-    }
-    design = with_keys(chosen, keys, "as a design")
-    quantise(design)
+    """One hidden layer is written into the plain tables, and several as [[layers]]."""
+    *hidden, readout = designed
+    keys: dict[str, Any] = FIXED_KEYS | readout.keys | _input_keys(traced.input_shape)
+    keys[STEP] = step_s
+    keys["network.neurons"] = layers[0].weights.shape[1] if hidden else 0
+    keys["network.table_steps"] = max(each.table_steps for each in designed)
+    for number, each in enumerate(hidden):
+        if len(hidden) == 1:
+            keys |= each.keys
+            continue
+        keys[f"layers.{number}.neurons"] = layers[number].weights.shape[1]
+        keys |= {f"layers.{number}.{key}": value for key, value in each.keys.items()}
+        if not number:  # the data's shape
+            keys |= {key: value for key, value in each.keys.items() if key.startswith("conv.")}
+    keys |= settings.passed_on(has_entries=len(hidden) > 1)
+    try:
+        design = with_keys(Design(), keys, "as a design")
+        quantise(design)
+    except InputError as error:
+        raise InputError(f"{_concerned(str(error), traced, layers)}{error}") from None
     return design
+
+
+def _concerned(message: str, traced: Traced, layers: list[Layer]) -> str:
+    """The nodes that a message about the design is about."""
+    if entry := re.search(r"layers\.(\d+)", message):
+        return f"{layers[int(entry[1])].name}: "
+    if "sensor." in message:
+        return ""
+    if "network.inputs" in message:
+        return f"{traced.input}: "
+    is_readout = "read-out" in message or "readout." in message
+    return f"{layers[-1 if is_readout else 0].name}: "
+
+
+def _input_keys(shape: Shape) -> dict[str, Any]:
+    keys = {"network.inputs": math.prod(shape)}
+    if len(shape) == 3 and shape[0] <= 2:
+        keys |= {"sensor.width": shape[2], "sensor.polarities": shape[0]}
+    return keys
+
+
+def _history(count: int, classes: Sequence[str]) -> History:
+    names = tuple(classes or map(str, range(count)))
+    if len(set(names)) != count or len(names) != count:
+        raise InputError(f"--classes needs {count} names, one for each output")
+    return History(
+        class_names=names, is_subset=bool(classes), source_digest=IMPORTED, samples=1, presented=1
+    )
+
+
+def _reset_notes(
+    hidden: list[Layer],
+    designed: list[Designed],
+    settings: Settings,
+    conventions: Conventions,
+    is_named: bool,
+) -> list[str]:
+    if conventions.framework != SNNTORCH or not hidden:
+        return []
+    notes = []
+    if not settings.has_reset and is_named:
+        notes.append(
+            "The neurons subtract their threshold, as snnTorch's do by default. For "
+            f'reset_mechanism="zero", add --set {RESET}=zero.'
+        )
+    elif not settings.has_reset:
+        notes.append(
+            "The neurons reset to zero, as the graph says. snnTorch's exporter writes that also "
+            "for its default, which subtracts: for such a network add --from snntorch."
+        )
+    for layer, (keys, *_) in zip(hidden, designed, strict=False):
+        if layer.current_kept.any() and keys[RESET] == "zero" and not keys[REFRACTORY]:
+            note = (
+                "Unless they have reset_delay=False, snnTorch's Synaptic neurons stay at zero for "
+                f"the step after a spike: for that add --set {REFRACTORY}={conventions.step_s:g}."
+            )
+            return [*notes, note]
+    return notes
+
+
+def _start_notes(traced: Traced, conventions: Conventions) -> list[str]:
+    """A graph does not record its state at the start."""
+    notes = []
+    for node, shape, _ in traced.groups:
+        leaks, resets = (node.each(key, shape, default=0) for key in ("v_leak", "v_reset"))
+        is_late = node.kind == "CubaLIF" or conventions.framework == NORSE
+        if resets.any() or (leaks.any() and is_late):
+            notes.append(
+                f"The {node} starts each sample as after a reset and with no current. A simulator "
+                "that starts it otherwise differs until that has faded."
+            )
+    return notes
+
+
+def _shape_notes(traced: Traced, layers: list[Layer], left_out: Node | None) -> list[str]:
+    notes = []
+    if len(shape := traced.input_shape) == 3 and shape[0] > 1:
+        notes.append(
+            f"Channels come last, as in pictures and events: an input's number is "
+            f"(row x {shape[2]} + column) x {shape[0]} + channel."
+        )
+    for number, layer in enumerate(layers):
+        if any(node.kind == RELAY for node in layer.nodes):
+            notes.append(f"Layer {number} has neurons that only pass spikes on to a later layer.")
+    if left_out:
+        notes.append(f"The {left_out} is left out: the largest sum wins.")
+    if (outputs := math.prod(traced.output.shape)) > MAX_CLASSES:
+        notes.append(f"The graph's {outputs} outputs are too many for classes: use its spikes.")
+    elif outputs == 1:
+        notes.append("The graph has one output, which is the score of class 0; class 1's stays 0.")
+    elif all(not way.chain for way in traced.output.potential.ways):
+        notes.append("The read-out counts the last neurons' spikes: the busiest is the class.")
+    return notes

@@ -1,0 +1,79 @@
+"""A layer's weights as integers, no wider than they need to be."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trispike.flow.nir.graph_file import Floats
+from trispike.flow.nir.layers import Layer
+
+MOST_BITS = 16
+# The error's root mean square over the weights'. In a small layer errors do not average out,
+# and width costs little.
+TOLERANCE, SMALL_TOLERANCE, SMALL_SYNAPSES = 5e-3, 1e-4, 256
+EXACT = 1e-6  # what is left of float32's rounding
+# In weight ranges. A potential stops at -1,024, which must be several thresholds down.
+HIGHEST_VALUE = 255
+
+
+class Rounded(NamedTuple):
+    levels: NDArray[np.int64]
+    """[source, kernel]"""
+    bits: int
+    is_signed: bool
+    scale: Floats
+    """Of each kernel: the levels in one unit of the graph."""
+    error: dict[str, float]
+
+    @property
+    def states(self) -> NDArray[np.uint16]:
+        zero = 1 << self.bits - 1 if self.is_signed else 0
+        return (self.levels + zero).astype(np.uint16)
+
+
+def rounded(layer: Layer, widths: range, is_readout: bool) -> Rounded:
+    """At the first of `widths` that is within the tolerance, or else at the last."""
+    is_signed = is_readout or bool(layer.weights.min() < 0)
+    is_small = layer.weights.size * len(layer.bias) <= SMALL_SYNAPSES
+    tolerance = SMALL_TOLERANCE if is_small else TOLERANCE
+    for bits in range(max(widths.start, 1 + is_signed), widths.stop):
+        result = _at_width(layer, bits, is_signed, is_readout)
+        if result.error["rms"] <= tolerance:
+            break
+    return result
+
+
+def _at_width(layer: Layer, bits: int, is_signed: bool, is_readout: bool) -> Rounded:
+    top = (1 << bits - is_signed) - 1
+    bottom = top + 1 if is_signed else 1
+    highest, lowest = layer.weights.max(axis=0), layer.weights.min(axis=0)
+    others = np.maximum(abs(layer.thresholds), abs(layer.bias)).max(axis=0)
+    # Of each kernel: the smallest level with which everything fits.
+    level = np.max([highest / top, -lowest / bottom, others / (HIGHEST_VALUE << bits)], axis=0)
+    common = np.full_like(level, level.max() or 1)
+
+    # One level for all keeps a common threshold common, and ties as they are.
+    for exact in (2 ** np.ceil(np.log2(common) - EXACT), common):
+        if not _is_off_grid(layer.weights[:64] / exact) and not _is_off_grid(layer.weights / exact):
+            return _with_level(layer, exact, bits, is_signed)
+    # Scores are compared with one another, but each neuron only with its own threshold.
+    own = common if is_readout else np.where(level > 0, level, common)
+    return _with_level(layer, own, bits, is_signed)
+
+
+def _is_off_grid(levels: Floats) -> bool:
+    return bool((abs(levels - np.rint(levels)) > EXACT * abs(levels)).any())
+
+
+def _with_level(layer: Layer, level: Floats, bits: int, is_signed: bool) -> Rounded:
+    levels = np.rint(layer.weights / level)
+    # In thresholds, so that a neuron's share of the error does not depend on its units.
+    thresholds = layer.thresholds.mean(axis=0)
+    units = thresholds if thresholds.min() > 0 else 1
+    exact, error = layer.weights / units, (levels * level - layer.weights) / units
+    shares = {
+        "rms": float(np.linalg.norm(error) / (np.linalg.norm(exact) or 1)),
+        "largest": float(abs(error).max() / (abs(exact).max() or 1)),
+    }
+    return Rounded(levels.astype(np.int64), bits, is_signed, 1 / level, shares)

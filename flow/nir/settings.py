@@ -1,0 +1,123 @@
+"""The keys that `nir import` leaves to the user. Each takes effect or is refused."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from trispike.flow.nir.conventions import SNNTORCH, Conventions, Firing
+from trispike.flow.nir.rounding import MOST_BITS
+from trispike.model.design.file import with_keys
+from trispike.model.design.keys import Design
+from trispike.support.errors import InputError
+
+# Grey levels are rates, as in snnTorch's encoder.
+ENCODER: dict[str, Any] = {
+    "encoder.kind": "poisson",
+    "encoder.steps": 25,
+    "encoder.spikes_per_sample": 1e9,
+    "encoder.max_spikes_per_step": 1.0,
+}
+STEP, READOUT_BITS = "network.step_s", "readout.weight_bits"
+RESET, SPIKES, REFRACTORY = "neuron.reset", "neuron.spikes_per_step", "neuron.refractory_s"
+BITS = "synapse.weight_bits"
+LAYER_KEYS = (RESET, SPIKES, REFRACTORY, BITS)
+AT_ONCE = "subtract-now"  # for snnTorch's graphs, where "subtract" means its own, late kind
+ENTRY = re.compile(r"layers\.(0|[1-9][0-9]{0,2})\.(.+)")
+
+
+class Settings(NamedTuple):
+    given: dict[str, Any]
+    recorded: dict[str, Any]
+    """In the metadata of a graph that Trispike exported."""
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any], metadata: Mapping[str, Any]) -> "Settings":
+        for key in given:
+            if not _is_open(key):
+                raise InputError(
+                    f"{key} cannot be set; only {', '.join((STEP, *ENCODER, READOUT_BITS))}, "
+                    f"sensor, hardware, and for all layers or after layers.N.: "
+                    f"{', '.join(LAYER_KEYS)}"
+                )
+        recorded = {
+            key: np.asarray(value).tolist()
+            for key, value in metadata.items()
+            if STEP in metadata and _is_open(key)
+        }
+        return cls(_checked(given, "--set"), _checked(recorded, "the graph's metadata"))
+
+    @property
+    def has_reset(self) -> bool:
+        return RESET in self.given
+
+    def check_layers(self, count: int, has_neurons: bool) -> None:
+        for key in self.given:
+            entry = ENTRY.fullmatch(key)
+            if entry and int(entry[1]) >= count:
+                raise InputError(f"cannot set {key}: layers count from 0, and it has {count}")
+            if key in LAYER_KEYS and not has_neurons:
+                raise InputError(f"cannot set {key}: it has no firing neurons, only a read-out")
+        kind = (ENCODER | self.recorded | self.given)["encoder.kind"]
+        unused = sorted(self.given.keys() & ENCODER.keys() - {"encoder.kind"})
+        if kind == "spikes" and unused:
+            raise InputError(f"cannot set {unused[0]}: with spikes as data there is no encoder")
+
+    def of_layer(self, number: int, key: str, default: Any = None) -> Any:
+        for keys in (self.given, self.recorded):
+            for name in (f"layers.{number}.{key}", key):
+                if name in keys:
+                    return keys[name]
+        return default
+
+    def firing(self, number: int, conventions: Conventions) -> Firing:
+        usual = conventions.firing
+        reset = self.of_layer(number, RESET, usual.reset)
+        if reset == AT_ONCE:
+            reset = "subtract"
+        elif reset == "subtract" and conventions.framework == SNNTORCH:
+            reset = "subtract-late"
+        spikes = self.of_layer(number, SPIKES, usual.spikes_per_step)
+        if reset != "subtract" and not self._is_given(number, SPIKES):
+            spikes = 1
+        return Firing(reset, spikes, usual.at_threshold)
+
+    def widths(self, number: int, key: str) -> range:
+        """To choose from. An export's own is only the least: learnt thresholds can ask for more."""
+        bits = self.of_layer(number, key, 1)
+        return range(bits, (bits if self._is_given(number, key) else MOST_BITS) + 1)
+
+    def passed_on(self, has_entries: bool) -> dict[str, Any]:
+        """The keys that go into the design as they are."""
+        keys = {}
+        for key, value in (ENCODER | self.recorded | self.given).items():
+            if _bare(key) not in (*LAYER_KEYS, STEP, READOUT_BITS):
+                keys[key if has_entries else _bare(key)] = value
+        return keys
+
+    def _is_given(self, number: int, key: str) -> bool:
+        return key in self.given or f"layers.{number}.{key}" in self.given
+
+
+def _bare(key: str) -> str:
+    entry = ENTRY.fullmatch(key)
+    return entry[2] if entry else key
+
+
+def _is_open(key: str) -> bool:
+    if ENTRY.fullmatch(key):
+        return _bare(key) in (*LAYER_KEYS, "hardware.lanes", "hardware.units")
+    is_named = key in (STEP, READOUT_BITS, *ENCODER, *LAYER_KEYS)
+    return is_named or key.startswith(("sensor.", "hardware."))
+
+
+def _checked(keys: Mapping[str, Any], origin: str) -> dict[str, Any]:
+    """Each as its table takes it. The sensor's must wait for the count of inputs."""
+    checked = dict(keys)
+    for key, value in keys.items():
+        table, _, field = _bare(key).partition(".")
+        if table != "sensor" and not (_bare(key) == RESET and value == AT_ONCE):
+            design = with_keys(Design(), {_bare(key): value}, origin)
+            checked[key] = getattr(getattr(design, table), field)
+    return checked
