@@ -49,7 +49,9 @@ def import_graph(
     )
     network.save(output)
     design = network.design
-    summary = f"Wrote {output}: {design.network.inputs} inputs, steps of {design.network.step_s:g} s"
+    summary = (
+        f"Wrote {output}: {design.network.inputs} inputs, steps of {design.network.step_s:g} s"
+    )
     if design.encoder.kind != "spikes":
         summary += f", {design.encoder.steps} an image"
     layers = _layers(design)

@@ -120,7 +120,9 @@ def conventions_of(
     if framework:
         return _of_framework(framework, leaky, step_s), []
     if _is_from_sinabs(nodes):
-        note = "The graph is taken as Sinabs', the one framework that writes IF and SumPool2d nodes."
+        note = (
+            "The graph is taken as Sinabs', the one framework that writes IF and SumPool2d nodes."
+        )
         return _of_framework(SINABS, leaky, step_s), [note]
 
     unknown = [node for node in leaky if not _is_from_snntorch(node)]
@@ -165,7 +167,7 @@ def _of_export(metadata: Mapping[str, Any], step_s: float | None) -> Conventions
 
 
 def _of_framework(framework: str, leaky: list[Node], step_s: float | None) -> Conventions:
-    """Where a framework fixes the graph's step, `step_s` only says how long that is for the data."""
+    """Where a framework fixes the graph's step, `step_s` only gives its length in the data."""
     usual_s = graph_step = USUAL_STEP_S
     if framework == SNNTORCH:
         usual_s = graph_step = SNNTORCH_STEP_S

@@ -106,7 +106,10 @@ def _check_expressible(layer: Design, shape: LayerShape, before: LayerShape) -> 
 
 def _add_layer(graph: _Graph, plan: LayerPlan, state: LayerState, has_bias_input: bool) -> None:
     shape, connection = plan.shape, plan.shape.connection
-    number, range_units = shape.number, 2 ** (shape.synapse.weight_bits + shape.neuron.fraction_bits)
+    number, range_units = (
+        shape.number,
+        2 ** (shape.synapse.weight_bits + shape.neuron.fraction_bits),
+    )
     weights = weights_of(shape.synapse, state.weights) / 2**shape.synapse.weight_bits
     bias, thresholds = _each(shape, plan.tables.biases, 0) / range_units, None
     if shape.neuron.fires:
@@ -153,7 +156,9 @@ def _add_connection(graph: _Graph, shape: LayerShape, taps: Floats, bias: Floats
         own_bias = np.zeros_like(bias[0]) if tap else bias[0]
         graph.add(f"weights{name}", _synapses(shape, _single(weights.T), _single(own_bias)))
         ends += graph.ends
-    positions = () if connection.is_dense else (connection.down.positions, connection.across.positions)
+    positions = (
+        () if connection.is_dense else (connection.down.positions, connection.across.positions)
+    )
     graph.ends, graph.shape = ends, (shape.kernels, *positions)
 
 

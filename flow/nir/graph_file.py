@@ -32,7 +32,9 @@ class Node(NamedTuple):
     def __str__(self) -> str:
         return f"node {self.name!r} ({self.kind})"
 
-    def values(self, key: str, default: float | None = None, may_be_endless: bool = False) -> Floats:
+    def values(
+        self, key: str, default: float | None = None, may_be_endless: bool = False
+    ) -> Floats:
         if (given := self.fields.get(key, default)) is None:
             raise InputError(f"{self} has no {key}")
         array = np.asarray(given)
@@ -96,7 +98,9 @@ def _check_size(file: Any) -> None:
         group, depth = waiting.pop()
         entries += len(group)
         if entries > MAX_ENTRIES or depth > MAX_DEPTH:
-            raise ValueError(f"it is over the limit of {MAX_ENTRIES:,} entries or {MAX_DEPTH} levels")
+            raise ValueError(
+                f"it is over the limit of {MAX_ENTRIES:,} entries or {MAX_DEPTH} levels"
+            )
         for name in group:
             if not isinstance(group.get(name, getlink=True), h5py.HardLink):
                 raise ValueError(f"{name} is a link")

@@ -285,4 +285,6 @@ def _readout(group: Group, before: list[Group]) -> Layer:
     if size == 1:
         weights, values = (np.pad(each, [(0, 0), (0, 1)]) for each in (weights, values))
     bias, current, potential, thresholds, resets = values[:, None]
-    return Layer([node], weights, bias, current, potential, thresholds, resets, range(1), False, None)
+    return Layer(
+        [node], weights, bias, current, potential, thresholds, resets, range(1), False, None
+    )

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from trispike.flow.nir.graph_file import Floats
 from trispike.flow.nir.layers import Layer
 
-MOST_BITS = 16
+MOST_BITS, SPARE_BITS = 16, 2
 # The error's root mean square over the weights'. In a small layer errors do not average out,
 # and width costs little.
 TOLERANCE, SMALL_TOLERANCE, SMALL_SYNAPSES = 5e-3, 1e-4, 256
@@ -41,6 +41,11 @@ def rounded(layer: Layer, widths: range, is_readout: bool) -> Rounded:
         result = _at_width(layer, bits, is_signed, is_readout)
         if result.error["rms"] <= tolerance:
             break
+    # Weights that were trained as integers are worth keeping as they are.
+    for wider in range(bits + 1, min(bits + 1 + SPARE_BITS, widths.stop)):
+        if result.error["rms"] > EXACT:
+            other = _at_width(layer, wider, is_signed, is_readout)
+            result = other if other.error["rms"] <= EXACT else result
     return result
 
 

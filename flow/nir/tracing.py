@@ -177,6 +177,9 @@ def _in_order(graph: Graph, firing: set[str]) -> list[Node]:
         return [graph.nodes[name] for name in graphlib.TopologicalSorter(needs).static_order()]
     except graphlib.CycleError as error:
         loop = [graph.nodes[name] for name in error.args[1]]
+    for node in loop:
+        if node.kind in FIRING:
+            raise InputError(f"{node} is recurrent, so it must fire; leave out --sum-output")
     lack = "firing neurons" if any(node.kind == "Delay" for node in loop) else "a delay"
     raise InputError(
         f"{' -> '.join(map(str, loop))} is a loop without {lack}; a loop works if it passes one "
