@@ -44,9 +44,13 @@ def design_from(
     device: str | None,
     shorthands: dict[str, Any] | None = None,
 ) -> "Design":
+    from trispike.model.design.effect import check_effect
     from trispike.model.design.file import load_design
 
-    return load_design(source, overrides_from(assignments, device, shorthands))
+    overrides = overrides_from(assignments, device, shorthands)
+    design = load_design(source, overrides)
+    check_effect(design, overrides)
+    return design
 
 
 def overrides_from(

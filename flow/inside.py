@@ -69,7 +69,7 @@ def look_inside(network: Network, sample: Sample) -> Inside:
     followed: list[dict[int, NDArray[np.int64]]] = [{} for _ in plan.layers]
 
     def follow(update: Update) -> None:
-        if update.step is not None:
+        if update.step is not None and not plan.layers[update.layer].shape.is_patches:
             followed[update.layer][update.step] = update.potentials[chosen[update.layer]]
 
     model.present(sample, follow)
@@ -149,9 +149,14 @@ def draw_membranes(network: Network, inside: Inside, title: str, path: Path) -> 
         panels[-2].set_title("Read-out: membranes", loc="left")
         _curves(panels[-2], readout.steps, readout.potentials, names)
     panels[-1].set_title("Read-out: the scores so far", loc="left")
-    _curves(panels[-1], readout.steps, readout.potentials.cumsum(axis=0), names)
     if structure.first.is_patches:
         _over_positions(panels[-1], structure.first.connection.positions)
+    # A score is zero before the first update, and holds after the last.
+    first_step, last_step = panels[-1].get_xlim()
+    gains = np.pad(readout.potentials, [(1, 1), (0, 0)])
+    _curves(panels[-1], np.r_[first_step, readout.steps, last_step], gains.cumsum(axis=0), names)
+    for line in panels[-1].get_lines():
+        line.set_drawstyle("steps-post")
     save_figure(figure, path, MEMBRANES)
 
 
@@ -180,7 +185,7 @@ def _dots(axes: Axes, spikes: NDArray[np.int64], lines: int, label: str) -> None
 
 
 def _curves(axes: Axes, steps: np.ndarray, values: np.ndarray, names: list[str]) -> None:
-    lines = axes.plot(steps, values, drawstyle="steps-post", linewidth=1)
+    lines = axes.plot(steps, values, linewidth=1)
     axes.set_ylabel("weight ranges")
     columns = 1 + len(names) // 6
     legend = axes.legend(

@@ -85,8 +85,7 @@ def validate(schema: type[SectionT], content: dict[str, Any], source: str) -> Se
         first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
     key = ".".join(str(part) for part in first["loc"])
     if first["type"] == "extra_forbidden":
-        plain_key = ".".join(part for part in first["loc"] if isinstance(part, str))
-        cause = f"unknown key {key}; {suggest(plain_key, _siblings(schema, plain_key))}"
+        cause = f"unknown key {key}; {_suggestion(schema, first['loc'])}"
     elif first["type"] == "missing":
         cause = f"{key} is missing"
     elif first["type"] == "value_error":
@@ -96,12 +95,25 @@ def validate(schema: type[SectionT], content: dict[str, Any], source: str) -> Se
     raise InputError(f"{source}: {cause}")
 
 
+def _suggestion(schema: type[Section], place: tuple[str | int, ...]) -> str:
+    """Within an entry of a list, it names a key of that same entry."""
+    plain_key = ".".join(part for part in place if isinstance(part, str))
+    siblings = _siblings(schema, plain_key)
+    if len(place) > 2 and isinstance(place[-2], int):
+        table, entry = plain_key.rpartition(".")[0], ".".join(map(str, place[:-1]))
+        inner, known = [key.removeprefix(f"{table}.") for key in siblings], _keys(schema)
+        own = [f"{entry}.{key}" for key in inner if f"{table}.{key.partition('.')[0]}" in known]
+        return suggest(f"{entry}.{place[-1]}", own or siblings)
+    return suggest(plain_key, siblings)
+
+
 def _siblings(schema: type[Section], key: str) -> list[str]:
     """The keys that the user may have meant: the same name elsewhere, or its neighbours."""
     table, _, name = key.rpartition(".")
     keys = _keys(schema)
     misplaced = [known for known in keys if known.rpartition(".")[2] == name.lower()]
-    return misplaced or [known for known in keys if known.rpartition(".")[0] == table]
+    beside = [known for known in keys if known.rpartition(".")[0] == table]
+    return misplaced or beside or [table]
 
 
 def _keys(annotation: Any, prefix: str = "") -> list[str]:

@@ -1,5 +1,6 @@
 """Reading a design from a preset or a file, and writing one with its comments."""
 
+import copy
 import os
 import re
 import tomllib
@@ -8,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
+from tomlkit.items import AoT
 
+from trispike.model.design.effect import check_effect, entry_keys, idle_entry_keys
 from trispike.model.design.keys import FORMAT_VERSION, Design
 from trispike.model.devices.device import DEVICE_PRESETS, load_device
 from trispike.model.devices.pulses import pulse_response
@@ -48,6 +51,9 @@ def load_design(source: str | Path, overrides: Mapping[str, Any] | None = None) 
         design = _with_device(design, Path() if "device.name" in overrides else path.parent)
     try:
         quantise(design)
+        if "layers" not in overrides:
+            check_effect(design, entry_keys(design), overridden=overrides)
+        check_effect(design, [key for key in overrides if key.startswith("layers.")])
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     return design
@@ -58,7 +64,7 @@ def _set_key(content: dict[str, Any], key: str, value: Any) -> None:
     table, _, field = key.partition(".")
     if table == "layers" and field:
         number, _, inner = field.partition(".")
-        entries = content["layers"] = list(content.get("layers") or ())
+        entries = content["layers"] = _entries(content)
         if not (number.isdecimal() and inner and int(number) <= len(entries)):
             raise InputError(
                 f"cannot set {key}: an entry's key is reached as layers.N.KEY, with N from 0 to "
@@ -72,6 +78,16 @@ def _set_key(content: dict[str, Any], key: str, value: Any) -> None:
         content[table] = value
     elif isinstance(keys := content.setdefault(table, {}), dict):
         keys[field] = value
+
+
+def _entries(content: dict[str, Any]) -> list[Any]:
+    """A copy. The one layer of a design without [[layers]] is its entry 0."""
+    if given := content.get("layers"):
+        return copy.deepcopy(list(given)) if isinstance(given, list | tuple) else [given]
+    network, conv = content.get("network"), content.get("conv")
+    if isinstance(network, dict) and network.get("neurons") == 0:
+        return []
+    return [{"conv": {"kind": conv.get("kind", "patches")}} if isinstance(conv, dict) else {}]
 
 
 def is_network_file(source: str | Path) -> bool:
@@ -157,8 +173,29 @@ def commented_toml(design: Design, folder: Path) -> str:
                 table.add(key, value)
         document.add(name, table)
     if design.layers:
-        document.add("layers", [entry.model_dump(exclude_none=True) for entry in design.layers])
+        document.add("layers", _entry_tables(design))
     return tomlkit.dumps(document)
+
+
+def _entry_tables(design: Design) -> AoT:
+    """Keys that have no effect become comments, since a file with them would be refused."""
+    entries, idle = tomlkit.aot(), idle_entry_keys(design)
+    for number, entry in enumerate(design.layers or ()):
+        tables = tomlkit.table(is_super_table=False)
+        tables.comment(f"Layer {number}. Keys that it leaves out are as in the tables above.")
+        for name, changes in entry.model_dump(exclude_none=True).items():
+            if not isinstance(changes, dict):
+                tables.add(name, changes)
+                continue
+            table = tomlkit.table()
+            for key, value in changes.items():
+                if f"layers.{number}.{name}.{key}" in idle:
+                    table.add(tomlkit.comment(f"{key} = {tomlkit.item(value).as_string()}"))
+                elif value is not None:
+                    table.add(key, value)
+            tables.add(name, table)
+        entries.append(tables)
+    return entries
 
 
 def changed(design: Design, tables: Mapping[str, Any], origin: str = "--set") -> Design:

@@ -5,7 +5,7 @@ Weights, amplitudes and thresholds are in weight ranges: 1.0 is the span of one 
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from trispike.model.array.section import ArraySection
 from trispike.model.devices.device import Device
@@ -317,7 +317,7 @@ class Design(Section):
     array: ArraySection | None = None
     training: TrainingSection = TrainingSection()
     hardware: HardwareSection = HardwareSection()
-    layers: tuple[LayerEntry, ...] | None = Field(default=None, min_length=1, max_length=MAX_LAYERS)
+    layers: tuple[LayerEntry, ...] | None = None
 
     @property
     def data_inputs(self) -> int:
@@ -329,9 +329,33 @@ class Design(Section):
         check_format(given, "design", FORMAT_VERSION)
         return given
 
+    @field_validator("layers", mode="before")
+    @classmethod
+    def _a_list_of_layers(cls, given: Any) -> Any:
+        if given is not None and not (given and isinstance(given, list | tuple)):
+            raise ValueError("layers must be a list of tables: begin each with [[layers]]")
+        if given and len(given) > MAX_LAYERS:
+            raise ValueError(
+                f"there are {len(given)} layers before the read-out, over the limit of "
+                f"{MAX_LAYERS}; leave out layers.{MAX_LAYERS} and any after it"
+            )
+        shared = cls.model_fields.keys() - LayerEntry.model_fields.keys()
+        for number, entry in enumerate(given or ()):
+            for table in shared & entry.keys() if isinstance(entry, dict) else ():
+                raise ValueError(
+                    f"layers.{number} cannot have its own [{table}], which holds for the whole "
+                    "network; give it outside [[layers]]"
+                )
+        return given
+
     @model_validator(mode="after")
     def _tables_agree(self) -> Self:
         network = self.network
+        is_used = any(entry.conv is not None for entry in self.layers or ())
+        if self.conv and self.layers and not (is_used or self.training.shift_pixels):
+            raise ValueError(
+                "no layer takes the [conv] table; a convolutional one needs at least conv = {}"
+            )
         if self.array and self.layers:
             raise ValueError("an [array] design has one layer, and so no [[layers]]")
         if not (network.neurons or self.layers) and (self.conv or self.array):

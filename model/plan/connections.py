@@ -32,7 +32,8 @@ def connection_of(
     )
     if connection.longest_delay > MAX_DELAY_STEPS:
         raise InputError(
-            f"a delay of {connection.longest_delay} steps is over the limit of {MAX_DELAY_STEPS}"
+            f"a delay of {connection.longest_delay} steps is over the limit of {MAX_DELAY_STEPS}; "
+            f"{MAX_DELAY_STEPS * layer.network.step_s:g} s is the longest at this network.step_s"
         )
     return connection
 
@@ -75,6 +76,16 @@ def _spiking(
 ) -> Connection:
     assert layer.conv
     conv = layer.conv
+    if (
+        before is not None
+        and before.connection.is_dense
+        and dense.patch % (conv.width * conv.channels)
+    ):
+        raise InputError(
+            f"the dense layer before it has {dense.patch} neurons, which are no image of "
+            f"conv.width = {conv.width} and conv.channels = {conv.channels}; give two whose "
+            f"product divides {dense.patch}, or put the convolution first"
+        )
     if before is None or before.connection.is_dense:
         grid = _image(layer, dense.patch)
     else:

@@ -152,9 +152,16 @@ def _check_limits(layers: list[LayerShape] | tuple[LayerShape, ...]) -> None:
             MAX_DELAYED_SPIKES,
         ),
     }
-    for what, (total, limit) in totals.items():
+    ways_out = (
+        "use fewer neurons or taps, or pool the layer before",
+        "use fewer kernels, or a longer conv.stride",
+        "shorten the delays, or use a longer network.step_s",
+    )
+    for (what, (total, limit)), way_out in zip(totals.items(), ways_out, strict=True):
         if total > limit:
-            raise InputError(f"the network has {total:,} {what}, over the limit of {limit:,}")
+            raise InputError(
+                f"the network has {total:,} {what}, over the limit of {limit:,}; {way_out}"
+            )
 
 
 def _shared(design: Design) -> Shared:

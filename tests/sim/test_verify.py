@@ -20,6 +20,17 @@ def test_generated_verilog_passes(verilog):
     assert checked["spikes"] > 12 and checked["changes"] > 200
 
 
+def test_every_layer_of_a_network_of_spikes_is_compared(tmp_path):
+    keys = {"encoder.kind": "spikes", "network.inputs": 10, "network.neurons": 4}
+    keys |= {"neuron.threshold": 2, "neuron.inference_threshold": 2, "layers.1.neurons": 3}
+    keys |= {"layers.1.neuron.threshold": 0.6, "hardware.lanes": 2}
+    options = "--samples", 4, "--waveform", "-o", tmp_path
+    checked = result("verify", "tiny", *overrides(keys), *options)
+    assert checked["mismatches"] == 0 < min(checked["layer_spikes"])
+    assert len(checked["layer_spikes"]) == 2
+    assert Path(checked["waveform"]).read_text().count("\n#") > 100
+
+
 def test_verilog_of_another_structure_is_refused(verilog):
     message = error("verify", *DESIGN, "--set", "network.neurons=8", "--verilog", verilog)
     assert "network.neurons is 7 there and 8 here" in message

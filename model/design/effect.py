@@ -1,0 +1,97 @@
+"""Finds keys that would change nothing, because another key has switched off what they set."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from trispike.model.design.keys import Design, LayerEntry
+from trispike.model.design.layers import OWN_KEYS, hidden_layers
+from trispike.support.errors import InputError
+
+NEED_A_RULE = {
+    "neuron.inference_threshold",
+    "neuron.adapt_in_inference",
+    "neuron.adaptation_rise",
+    "neuron.adaptation_tau_samples",
+    "conv.learn_every",
+    *(f"device.{key}" for key in OWN_KEYS["device"]),
+}
+NEED_IMAGES = {"encoder.spikes_per_sample", "encoder.max_spikes_per_step", "training.shift_pixels"}
+NEED_AN_ERROR = {"readout.rate", "readout.margin"}
+
+
+class Cause(NamedTuple):
+    switch: str
+    """The key that takes the effect away."""
+    state: str
+
+    def __str__(self) -> str:
+        return f"{self.switch} {self.state}"
+
+
+def check_effect(design: Design, keys: Iterable[str], overridden: Collection[str] = ()) -> None:
+    """Keys may be idle if the switch is among the `overridden`, as it is only thrown for a run."""
+    layers = hidden_layers(design)
+    for key in keys:
+        cause = _cause(design, layers, key)
+        if cause and not any(each.endswith(cause.switch) for each in overridden):
+            raise InputError(f"{key} has no effect, as {cause}; leave it out")
+        if design.layers and all(_has_its_own(entry, key) for entry in design.layers):
+            own = "neurons" if key == "network.neurons" else key
+            raise InputError(
+                f"{key} has no effect, as every layer has its own; set layers.N.{own}, "
+                f"with N from 0 to {len(layers) - 1}"
+            )
+
+
+def entry_keys(design: Design) -> list[str]:
+    """Those in the tables of [[layers]], as `layers.1.neuron.threshold`."""
+    return [
+        f"layers.{number}.{table}.{key}"
+        for number, entry in enumerate(design.layers or ())
+        for table, changes in entry
+        if isinstance(changes, dict)
+        for key in changes
+    ]
+
+
+def idle_entry_keys(design: Design) -> set[str]:
+    layers = hidden_layers(design)
+    return {key for key in entry_keys(design) if _cause(design, layers, key)}
+
+
+def _cause(design: Design, layers: list[Design], key: str) -> Cause | None:
+    if key in NEED_IMAGES and design.encoder.kind == "spikes":
+        return Cause("encoder.kind", 'is "spikes"')
+    if key in NEED_AN_ERROR and design.readout.error == "none":
+        return Cause("readout.error", 'is "none"')
+    if key.startswith("layers."):
+        _, number, inner = key.split(".", 2)
+        if inner.startswith("device.") and not design.device.name:
+            return Cause("device.name", "is not set")
+        return _cause_in_layer(layers[int(number)], inner)
+    causes = [_cause_in_layer(layer, key) for layer in layers]
+    return causes[0] if causes and all(causes) else None
+
+
+def _cause_in_layer(layer: Design, key: str) -> Cause | None:
+    is_of_rule = key.startswith(("rule.", "normalisation.")) and key != "rule.kind"
+    if layer.rule.kind == "none" and (is_of_rule or key in NEED_A_RULE):
+        return Cause("rule.kind", 'is "none"')
+    if key == "neuron.inference_threshold" and isinstance(layer.neuron.threshold, tuple):
+        return Cause("neuron.threshold", "is a list")
+    if key == "connection.tap_s" and layer.connection.taps == 1:
+        return Cause("connection.taps", "is 1")
+    if key == "conv.learn_every" and layer.conv and layer.conv.kind != "patches":
+        return Cause("conv.kind", 'is not "patches"')
+    return None
+
+
+def _has_its_own(entry: LayerEntry, key: str) -> bool:
+    if key == "network.neurons":
+        return entry.neurons is not None
+    table, _, name = key.partition(".")
+    changes = dict(entry).get(table)
+    if table == "conv" and (changes is None or name == "kind"):
+        return True
+    own = set(changes) if isinstance(changes, dict) else set()
+    return name in own or (key == "neuron.inference_threshold" and "threshold" in own)
