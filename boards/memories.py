@@ -8,9 +8,10 @@ from typing import NamedTuple
 from trispike.boards.board import Board, Family
 from trispike.hdl.lib.tally import Ram
 
-# LUTs that a memory would take for each block that it needs. From the first it gets blocks while
-# the board has some to spare. From the second it would be too slow without them.
-WORTH_A_BLOCK, NEEDS_A_BLOCK = 45, 400
+# A memory that would take this many LUTs for each of its blocks gets them, so long as no more than
+# this share of the board's is then in use. The last blocks lie far from the logic, and the largest
+# memories would be too slow without any.
+SHARES_BY_WORTH = {45: 0.5, 120: 1, 400: math.inf}
 
 
 class Placement(NamedTuple):
@@ -26,8 +27,8 @@ def place(rams: Iterable[Ram], board: Board) -> Placement:
     for ram in sorted(counts, key=lambda each: -_luts_per_block(each, family)):
         copies, worth = counts[ram] * ram.read_ports, _luts_per_block(ram, family)
         with_these = block_rams + copies * _blocks(ram, family)
-        has_room = with_these <= board.available.block_rams
-        if worth >= NEEDS_A_BLOCK or (worth >= WORTH_A_BLOCK and has_room):
+        share = max((most for least, most in SHARES_BY_WORTH.items() if worth >= least), default=0)
+        if with_these <= share * board.available.block_rams:
             in_blocks.append(ram)
             block_rams = with_these
         else:

@@ -8,7 +8,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.lib.ports import Unit, drive, pass_on, taken
+from trispike.hdl.lib.ports import Unit, drive, pass_on
 
 # These need no initial contents, and nothing uses an item that it reads in the cycle that writes
 # it. Two Yosys commands say so, which spares the logic that would decide such a collision.
@@ -16,6 +16,7 @@ PLAIN_PREFIX = "ram_"
 NO_COLLISIONS = f"setparam -set COLLISION_X_MASK 1'b1 r:MEMID=*{PLAIN_PREFIX}* t:$memrd_v2 %i"
 NO_INITIAL_CONTENTS = f"delete r:MEMID=*{PLAIN_PREFIX}* t:$meminit_v2 %i"
 DEEPEST_WHOLE_MEMORY = 16384
+SHALLOW_QUEUE = 4  # a deeper one may become a block RAM, whose late output needs a register
 
 
 def memory(m: Module, name: str, shape: Any, depth: int) -> tuple[Any, Any]:
@@ -47,8 +48,8 @@ class Queue(Unit):
     """First in, first out, for a writer that knows that there is room for `depth` items.
 
     push:   an item, whenever it is valid
-    items:  the oldest, from the second cycle after its push
-    level:  how many wait behind that
+    items:  the oldest, from the third cycle after its push at the latest
+    level:  how many wait in its memory
     """
 
     def __init__(self, shape: Any, depth: int) -> None:
@@ -66,18 +67,25 @@ class Queue(Unit):
         m = Module()
         store, fetch = memory(m, "items", self.shape, 1 << self.address_bits)
         pushed, fetched, items = Signal.like(self.level), Signal.like(self.level), self.items
-        has_more, is_free = pushed != fetched, ~items.valid | taken(items)
+        has_more, is_read = pushed != fetched, Signal()
+        is_free = ~items.valid | items.ready
+        if 1 << self.address_bits <= SHALLOW_QUEUE:
+            m.d.comb += drive(items, valid=is_read, payload=fetch.data)
+        else:
+            with m.If(is_free):
+                m.d.sync += items.valid.eq(is_read)
+                m.d.sync += items.payload.eq(fetch.data)
+            is_free |= ~is_read
         m.d.comb += [
             *drive(store, en=self.push.valid, addr=pushed, data=self.push.payload),
             *drive(fetch, en=is_free, addr=fetched),
-            items.payload.eq(fetch.data),
             self.level.eq(pushed - fetched),
-            self.is_empty.eq(~has_more & ~items.valid),
+            self.is_empty.eq(~has_more & ~is_read & ~items.valid),
         ]
         with m.If(self.push.valid):
             m.d.sync += pushed.eq(pushed + 1)
         with m.If(is_free):
-            m.d.sync += items.valid.eq(has_more)
+            m.d.sync += is_read.eq(has_more)
             with m.If(has_more):
                 m.d.sync += fetched.eq(fetched + 1)
         return m

@@ -271,7 +271,7 @@ class NeuronUnits(Unit):
         m.d.comb += [self.volley.payload.first.eq(first), self.volley.payload.counts[0].eq(1)]
         if self.layer.neuron.can_be_forced:  # then no other fires, so these need not wait
             with m.If(self.is_forced):
-                self._report(Staged(self.forced))
+                self._report(pipe.delayed(Staged(self.forced), 1))
 
     def _report(self, counts: Staged) -> None:
         pipe, visit, stage = self._pipe, self._visit, counts.stage

@@ -9,15 +9,17 @@ import pytest
 from command import error, result
 
 from trispike.boards.build import program
-from trispike.boards.capacity import check_fits, estimate
+from trispike.boards.capacity import estimate
 from trispike.boards.catalogue import BOARDS, board_of, target_of
+from trispike.boards.refusal import checked_target
+from trispike.flow.generate import system_verilog
 from trispike.model.design.file import PRESETS, load_design
-from trispike.support.errors import RunError
+from trispike.support.errors import InputError, RunError
 
 
 def check(preset, keys):
     design = load_design(preset, keys)
-    check_fits(target_of(design), board_of(design))
+    checked_target(design, board_of(design))
     return board_of(design).pll_setting(target_of(design).clock_hz)[0]
 
 
@@ -72,10 +74,35 @@ def test_lanes_are_chosen_for_the_board():
     def lanes(**keys):
         return target_of(
             load_design("mnist-650", {k.replace("__", "."): v for k, v in keys.items()})
-        ).lanes
+        ).lanes[0]
 
-    assert (lanes(), lanes(network__neurons=140), lanes(hardware__lanes=7)) == (130, 70, 7)
-    assert lanes(neuron__leak_tau_s=0.02) < 130  # each lane then takes multipliers
+    assert (lanes(), lanes(network__neurons=100), lanes(hardware__lanes=7)) == (
+        (132, 4),
+        (100, 4),
+        (7, 1),
+    )
+    assert lanes(hardware__units=13) == (130, 13)
+
+
+def test_a_layer_that_is_too_large_is_named_with_a_size_that_fits(tmp_path):
+    def keys(neurons):
+        fixed = {"rule": {"kind": "none"}, "synapse": {"weight_bits": 8}}
+        return {"layers": [{"neurons": count, **fixed} for count in (200, neurons)]}
+
+    design = load_design("mnist-650", keys(4000))
+    with pytest.raises(InputError, match=r"most of it for layers\.1") as refusal:
+        checked_target(design, board_of(design))
+    check("mnist-650", keys(int(re.search(r"layers.1.neurons = (\d+)", str(refusal.value))[1])))
+
+
+def test_a_layer_without_a_rule_has_no_learner():
+    def cost(kind):
+        design = load_design("tiny", {"rule.kind": kind})
+        return estimate(target_of(design), board_of(design)), system_verilog(design)
+
+    (learning, with_rule), (fixed, without) = cost("triplet"), cost("none")
+    assert "layer0_learner" in with_rule and "learner(" not in without
+    assert fixed.multipliers < learning.multipliers - 8 and fixed.luts < learning.luts - 1000
 
 
 def test_programming_calls_openfpgaloader(tmp_path, monkeypatch):
@@ -125,10 +152,12 @@ def test_demo_runs_from_an_installed_wheel_in_any_folder(tmp_path, pytestconfig)
     )
     assert shown["accuracy"] > 0.75 and shown["mismatches"] == 0
     assert shown["fmax_mhz"] >= shown["clock_mhz"]
-    assert (
-        0.7
-        < shown["resources"]["block_rams"] / estimate(target_of(load_design("tiny"))).block_rams
-        < 1.3
+    used, expected = (
+        shown["resources"],
+        estimate(target_of(load_design("tiny")), BOARDS["ulx3s-85f"]),
     )
+    assert (used["block_rams"], used["multipliers"]) == expected[:2]
+    assert expected.luts == pytest.approx(used["luts"], rel=0.2)
+    assert used["luts"] < 6500 and used["flip_flops"] < 6600
     for key in ("bitstream", "verilog", "receptive_fields", "confusion"):
         assert (tmp_path / shown[key]).stat().st_size > 10_000

@@ -19,6 +19,10 @@ from trispike.sim.simulators import search_path
 
 DESIGN = ["tiny", *overrides(SMALL)]
 CONVOLUTIONAL = {"network.inputs": 36, "network.neurons": 5, "conv.width": 6, "conv.kernel": 3}
+TWO_LAYERS = """[
+  {neurons = 6, neuron = {inhibition = "none", bias = 0.1}, connection = {recurrent = true}},
+  {neurons = 4, connection = {taps = 2}},
+]"""
 FIRMWARE = r"""
 #include <stdio.h>
 #include "trispike_network.h"
@@ -87,6 +91,7 @@ def test_the_bench_fails_on_a_faulty_core(folder):
         ["acoustic"],
         ["tiny", *overrides(CONVOLUTIONAL)],
         [*DESIGN, "--set", "hardware.board=icebreaker"],
+        [*DESIGN, "--set", "encoder.kind=spikes", "--set", f"layers={TWO_LAYERS}"],
     ],
 )
 def test_the_bench_passes_on_other_cores(design, tmp_path):
@@ -106,11 +111,14 @@ def test_firmware_loads_the_trained_network(folder):
     network = load_network(folder / "net.npz")
     plan = quantise(network.design)
     assert loaded[:3].tolist() == [0x10000205, 0x200005C8, 0x207]
-    assert [loaded[row["address"] // 4] for row in tables["registers"]] == list(plan.registers)
+    first, readout = (layer.registers._asdict() for layer in plan.layers)
+    numbers = plan.shared._asdict() | first | {f"readout_{k}": v for k, v in readout.items()}
+    for row in tables["registers"]:
+        assert loaded[row["address"] // 4] == numbers[row["name"]]
     for memory in tables["memories"]:
         rows, columns = np.indices((memory["rows"], memory["columns"]))
         held = loaded[(memory["address"] + rows * memory["row_stride"] + 4 * columns) // 4]
-        wanted = (plan.tables._asdict() | network.state._asdict())[memory["name"]]
+        wanted = (plan.layers[0].tables._asdict() | network.state._asdict())[memory["name"]]
         assert held.ravel().tolist() == wanted.ravel().tolist()
     aperture[tables["identity"][2]["address"] // 4] += 1
     assert subprocess.run(folder / "main", input=aperture.data).returncode == 3
@@ -121,7 +129,7 @@ def test_names_are_plain_and_nothing_names_a_machine(folder):
     heads = re.findall(r"^module (\S+)\(([^)]*)\);", text, re.M)
     assert len(heads) == text.count("endmodule") > 10
     for module, ports in heads:
-        assert re.fullmatch(r"trispike_axi(_[a-z]+)*", module)
+        assert re.fullmatch(r"trispike_axi(_[a-z]+\d*)*", module)
         assert re.fullmatch(r"[a-z]\w*(\s*, [a-z]\w*)*\s*", ports) and not re.search(
             r"\bport_*\b", ports
         )
@@ -141,11 +149,11 @@ def test_xilinx_synthesis_puts_the_weights_in_block_ram(tmp_path):
     made = result("generate", "tiny", "--interface", "axi", "-o", tmp_path)
     script = (
         "read_verilog core.v; synth_xilinx -top trispike_axi -run :map_ffram; "
-        "tee -o cells select -list trispike_axi_core_layer_lanes/t:RAMB* */t:$mem*"
+        "tee -o cells select -list trispike_axi_core_layer0_lanes/t:RAMB* */t:$mem*"
     )
     cells = yosys_output(script, {"core.v": Path(made["verilog"]).read_text()}, "cells")
-    assert set(re.findall(r"loaded_weights(\d)\.\d", cells)) == set("0123")
-    assert not re.search(r"loaded_weights\d$", cells, re.M)
+    assert set(re.findall(r"ram_weights(\d)\.\d", cells)) == set("0123")
+    assert not re.search(r"ram_weights\d$", cells, re.M)
 
 
 @pytest.mark.parametrize(

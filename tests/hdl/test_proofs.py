@@ -4,27 +4,30 @@ import inspect
 import zlib
 
 import pytest
-from amaranth import Cat, ClockSignal, Const, DomainRenamer, Mux, Signal
+from amaranth import Cat, ClockSignal, Const, DomainRenamer, Mux, Signal, signed
 from amaranth.hdl import Fragment
 from draws import small_design
 from proofs import Proof
 
 from trispike.boards.catalogue import target_of
 from trispike.hdl.lib.pipeline import Pipeline, Staged
-from trispike.hdl.lib.ports import settings
 from trispike.hdl.link import frames
 from trispike.hdl.link.axi import system as axi
 from trispike.hdl.link.request_queue import RequestQueue
-from trispike.hdl.network import dense_layer, lanes, rule, sweeper
+from trispike.hdl.network import neurons, rule
 from trispike.hdl.network.core import Core
+from trispike.hdl.network.emitter import Emitter
 from trispike.hdl.network.encoder import RateEncoder
 from trispike.hdl.network.intake import Intake
-from trispike.hdl.network.queue import StepQueue
+from trispike.hdl.network.lanes import drive_shape
+from trispike.hdl.network.pacer import Pacer
+from trispike.hdl.network.ports import settings
 from trispike.hdl.network.reporter import Reporter
 from trispike.hdl.network.unpacker import Unpacker
+from trispike.hdl.target import Lanes
 from trispike.model.plan.protocol import BUFFER_ITEMS, FRAME_END
 from trispike.model.plan.quantise import quantise
-from trispike.model.plan.structure import STEP_BITS, RuleShape
+from trispike.model.plan.structure import CLOCK_BITS, RuleShape
 
 LEAK_BITS = 2
 NEVER = Const(0)
@@ -64,11 +67,12 @@ def stream_proof(component, name, excuse=lambda component: NEVER):
         (Unpacker, "tokens"),
         (lambda: Intake(structure_of()), "events"),
         (lambda: RateEncoder(structure_of()), "events"),
-        (lambda: StepQueue(structure_of()), "forced"),
-        (lambda: Reporter(structure_of()), "results"),
+        (lambda: Pacer(is_clocked=True), "spikes"),
+        (lambda: Emitter(structure_of().first, Lanes(2, 2)), "spikes"),
+        (lambda: Reporter(most_count=3), "results"),
         (frames.FrameSender, "bytes"),
     ],
-    ids=["unpacker", "intake", "encoder", "queue", "reporter", "sender"],
+    ids=["unpacker", "intake", "encoder", "pacer", "emitter", "reporter", "sender"],
 )
 def test_a_stream_keeps_its_offer(make, name):
     assert stream_proof(make(), name).holds()
@@ -163,7 +167,7 @@ class Unclocked(Pipeline):
 def trace_proof(monkeypatch, apply_rule):
     """For any history and any decay of at most one, a spike gives the exact sum or the top."""
     proof, pipe, shape = Proof(), Unclocked(), RuleShape.of(table_steps=16, fraction_bits=4)
-    structure, one, factors = structure_of()._replace(rule=shape), 1 << shape.fraction_bits, []
+    layer, one, factors = structure_of().first._replace(rule=shape), 1 << shape.fraction_bits, []
 
     def any_decay(*_):
         factors.append(proof.any_memory(4, shape.fraction_bits + 1))
@@ -171,18 +175,17 @@ def trace_proof(monkeypatch, apply_rule):
         return factors[-1]
 
     monkeypatch.setitem(apply_rule.__globals__, "loaded_table", any_decay)
-    registers = settings(structure, *rule.RULE_REGISTERS).create()
+    registers = settings(layer, rule.RULE_REGISTERS).create()
     on_post, nearest = (proof.any_value(1) for _ in range(2))
     proof.m.d.comb += registers.nearest.eq(nearest)
-    histories = [Staged(proof.any_value(rule.history_bits(structure))) for _ in range(2)]
-    _, new = apply_rule(
-        proof.m, pipe, structure, registers, None, Const(0, STEP_BITS), on_post, *histories
-    )
+    histories = [Staged(proof.any_value(rule.history_layout(shape).size)) for _ in range(2)]
+    moment = rule.Moment(registers, None, Const(0, CLOCK_BITS), on_post)
+    _, new = apply_rule(proof.m, pipe, layer, moment, *histories)
     top = (1 << shape.trace_bits) - 1
     for side, history in enumerate(histories):
         for which in range(2):
             old, written = (
-                staged.value[STEP_BITS:].word_select(which, shape.trace_bits)
+                staged.value[CLOCK_BITS:].word_select(which, shape.trace_bits)
                 for staged in (history, new)
             )
             decayed = old * factors[2 * side + which].data + one // 2 >> shape.fraction_bits
@@ -197,74 +200,54 @@ def test_a_trace_saturates_and_never_wraps(monkeypatch):
 
 
 def test_a_trace_without_its_limit_fails(monkeypatch):
-    wrapping = weakened(rule.apply_rule, "at_most(t, (1 << trace_bits) - 1)", "t[:trace_bits]")
+    wrapping = weakened(rule.apply_rule, "saturated(t, unsigned(trace_bits))", "t[:trace_bits]")
     assert not trace_proof(monkeypatch, wrapping).holds()
 
 
-def membrane_proof(monkeypatch, structure, lane_count, lanes_kind=lanes.NeuronLanes):
-    """The sequencer, sweeper and lanes, for any steps, weights, thresholds and deafness."""
-    proof, names = Proof(), lanes_kind.elaborate.__globals__
-    fitted, memory = names["_fitted"], names["memory"]
+def membrane_proof(monkeypatch, keys, integrate=neurons.integrate, lost_bits=0):
+    """One update from any state that the last can leave."""
+    proof, pipe, layer = Proof(), Unclocked(), structure_of(**keys).first
+    potential_bits = layer.neuron.potential_bits - lost_bits
+    layer = layer._replace(neuron=layer.neuron._replace(potential_bits=potential_bits))
+    neuron, shape = layer.neuron, neurons.potential_shape(layer)
+    monkeypatch.setitem(integrate.__globals__, "DECAY_BITS", LEAK_BITS)
+    leak, bias = proof.any_value(LEAK_BITS + 1), proof.any_value(neuron.threshold_bits)
+    before, drive = proof.any_value(shape), proof.any_value(drive_shape(layer))
+    proof.assume(leak <= 1 << LEAK_BITS)
+    own = {"potential_decays": Staged(leak), "biases": Staged(bias)} if neuron.is_clocked else {}
+    common = neurons.Common(None, None, leak, None)
+    state, is_saturated = integrate(
+        pipe, layer, common, {"potential": Staged(before)}, own, Staged(drive)
+    )
+    proof.m.submodules.pipe = pipe
 
-    def proved_to_fit(value, shape):
-        proof.claim(value == fitted(value, shape))
-        return fitted(value, shape)
-
-    def only_membranes(m, name, shape, depth):
-        store, fetch = memory(m, name, shape, depth)
-        if name.startswith("potentials"):
-            return store, fetch
-        return store, proof.any_memory(fetch.addr.shape(), shape)
-
-    def any_leak(*_):
-        table = proof.any_memory(8, LEAK_BITS + 1)
-        proof.assume(table.data <= 1 << LEAK_BITS)
-        return table
-
-    monkeypatch.setitem(names, "_fitted", proved_to_fit)
-    monkeypatch.setattr(lanes_kind, "_deaf", lambda *given: Staged(proof.any_value(1), given[-1]))
-    monkeypatch.setitem(names, "memory", only_membranes)
-    for module_names in (names, vars(lanes), vars(sweeper)):
-        monkeypatch.setitem(module_names, "DECAY_BITS", LEAK_BITS)
-    monkeypatch.setattr(sweeper, "loaded_table", any_leak)
-    monkeypatch.setattr(dense_layer, "NeuronLanes", lanes_kind)
-    for name in ("StepQueue", "Learner", "Adaptation", "FiredList"):
-        monkeypatch.setattr(dense_layer, name, proof.any_block(getattr(dense_layer, name)))
-    layer = dense_layer.DenseLayer(structure, lane_count)
-    proof.m.submodules.layer = Fragment.get(layer, None)
-    proof.any_inputs(layer)
-    proof.assume(dense_layer.StepQueue.made.spikes.size <= structure.inputs)
-    proof.assume(~dense_layer.Learner.made.peek.valid & ~layer.access.valid)
-    proof.assume(layer.learning == proof.past(layer.learning), when=layer.busy)
+    is_leaky = neuron.has_leak or neuron.leak_steps
+    exact = (before * leak >> LEAK_BITS if is_leaky else before) + (drive << neuron.fraction_bits)
+    exact += bias.as_signed() if neuron.has_bias else Const(0, signed(1))
+    floor, top = -(1 << neuron.threshold_bits), (1 << potential_bits) - 1
+    exact = Mux(exact < floor, floor, exact)
+    if neuron.is_clocked:
+        proof.claim(is_saturated.value == (exact > top))
+        exact = Mux(exact > top, top, exact)
+    else:  # a neuron above the highest threshold and adaptation has fired, and been reset
+        proof.assume(before <= 2 * ((1 << neuron.threshold_bits) - 1))
+    proof.claim(state["potential"].value == exact)
     return proof
 
 
-def narrow(structure):
-    """One-bit thresholds, so that a membrane comes to its limit within a few steps."""
-    return structure._replace(neuron=structure.neuron._replace(threshold_bits=1, fraction_bits=0))
+PLAIN = {"synapse__signed": True, "synapse__weight_bits": 2}
+CLOCKED = PLAIN | {"neuron__bias": 0.1, "neuron__leak_tau_s": 0.03}
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("lane_count", "keys"),
-    [
-        (1, {}),
-        (2, {"neuron__inhibition": "none", "synapse__signed": True, "synapse__weight_bits": 2}),
-        (2, {"neuron__leak_tau_s": 0.03, "neuron__refractory_s": 0.02}),
-    ],
-)
-def test_no_membrane_overflows(lane_count, keys, monkeypatch):
-    assert membrane_proof(monkeypatch, narrow(structure_of(**keys)), lane_count).holds()
+@pytest.mark.parametrize("keys", [{}, PLAIN, {"neuron__leak_tau_s": 0.03}, CLOCKED])
+def test_a_membrane_is_exact_or_stops_and_says_so(keys, monkeypatch):
+    assert membrane_proof(monkeypatch, keys).holds()
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("sound", "broken"),
-    [
-        ("potential_limit.bit_length() + signed", "potential_limit.bit_length() - 2"),
-        ("valid=self._height(best) > threshold", "valid=self._height(best) == threshold"),
-    ],
-)
-def test_a_membrane_that_is_too_narrow_or_does_not_fire_fails(sound, broken, monkeypatch):
-    kind = weakened(lanes.NeuronLanes, sound, broken)
-    assert not membrane_proof(monkeypatch, narrow(structure_of()), 2, kind).holds()
+def test_a_membrane_that_is_too_narrow_fails(monkeypatch):
+    assert not membrane_proof(monkeypatch, PLAIN, lost_bits=1).holds()
+
+
+def test_a_membrane_that_wraps_fails(monkeypatch):
+    wrapping = weakened(neurons.integrate, "saturated(v, shape), value", "fitted(v, shape), value")
+    assert not membrane_proof(monkeypatch, CLOCKED, wrapping).holds()

@@ -7,6 +7,7 @@ import runpy
 from pathlib import Path
 
 import cocotb
+import numpy as np
 from amaranth.lib.wiring import In
 from cocotb.clock import Clock
 from cocotb.triggers import FallingEdge, ReadOnly, with_timeout
@@ -14,6 +15,7 @@ from cocotb_tools.check_results import get_results
 from cocotb_tools.runner import get_runner
 
 from trispike.hdl.lib.verilog import KEYWORDS, to_verilog
+from trispike.model.plan.memory_map import layer_blocks
 from trispike.sim.cocotb_run import simulator_environment
 
 PERIOD_NS = 10
@@ -119,24 +121,22 @@ class Block:
         cocotb.start_soon(run())
         return items
 
-    async def load(self, structure, contents):
-        """Writes tables and state through the `access` port."""
-        for window, block in blocks(structure).items():
-            for place, value in enumerate(
-                contents[name].ravel() if (name := window.name.lower()) in contents else ()
-            ):
+    async def load(self, layer, contents):
+        """Writes a layer's tables and state through its `access` port."""
+        for name, block in layer_blocks(layer).items():
+            for place, value in enumerate(np.ravel(contents.get(name, ()))):
                 row, column = divmod(place, block.columns)
-                self.set("access_", write=1, window=window, row=row, column=column, data=value)
-                await self.pulse("access_valid")
+                self.set("access_", write=1, row=row, column=column, data=value)
+                await self.pulse(f"access_{name}")
         await self.tick(40)
 
-    async def read_back(self, structure, window, answers):
-        block = blocks(structure)[window]
+    async def read_back(self, layer, name, answers):
+        block = layer_blocks(layer)[name]
         answers.clear()
         for place in range(block.rows * block.columns):
             row, column = divmod(place, block.columns)
-            self.set("access_", write=0, window=window, row=row, column=column)
-            await self.pulse("access_valid")
+            self.set("access_", write=0, row=row, column=column)
+            await self.pulse(f"access_{name}")
         await self.tick(40)
         return list(answers)
 

@@ -29,6 +29,10 @@ SMALL = {
 }
 
 
+def structure_of(design):
+    return quantise(design).structure
+
+
 def small_design(**keys):
     """A key is written with two underscores for its dot."""
     return load_design("tiny", SMALL | {key.replace("__", "."): v for key, v in keys.items()})

@@ -30,13 +30,16 @@ class Proof:
     def __init__(self):
         self.m, self.inputs = Module(), []
         self.assume(~ResetSignal())
-        self.claim(~self.past(ResetSignal()))  # ABC's prover wants at least one register
+        # ABC's prover wants a claim about registers that it cannot simplify away.
+        ring = Signal(2, init=1)
+        self.m.d.sync += ring.eq(ring.rotate_left(1))
+        self.claim(ring.xor())
 
     def holds(self):
         """Whether every claim does, in every state that can be reached."""
         files = FILES | {"top.il": rtlil.convert(self.m, ports=self.inputs)}
         verdict = yosys_output(SCRIPT, files, "status").split()[0]
-        assert verdict in ("snl_UNSAT", "snl_SAT"), "the prover ran out of time"
+        assert verdict in ("snl_UNSAT", "snl_SAT"), f"the prover gave up: {verdict}"
         return verdict == "snl_UNSAT"
 
     def claim(self, fact, when=1):

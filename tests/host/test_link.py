@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 import numpy as np
 import pytest
 from command import overrides, result
-from draws import SMALL, assert_runs_as_the_model, small_design
+from draws import SMALL, assert_runs_as_the_model, small_design, structure_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -22,7 +22,7 @@ from trispike.host import serial_port
 from trispike.host.driver import Driver
 from trispike.host.frames import Frame, pack, unpack
 from trispike.host.tokens import responses_of
-from trispike.model.network.samples import Sample
+from trispike.model.network.samples import Events, Sample
 from trispike.model.plan.protocol import Code, Token
 from trispike.model.plan.quantise import quantise
 from trispike.sim.faulty_link import FaultyLink
@@ -31,7 +31,7 @@ from trispike.sim.virtual_board import virtual_board
 from trispike.support.errors import InputError, RunError
 
 DESIGN = small_design()
-STATE = random_state(DESIGN, 0)
+STATE = random_state(structure_of(DESIGN), 0)
 
 
 @pytest.fixture
@@ -43,19 +43,23 @@ def board():
 def test_frames_that_are_corrupt_lost_or_repeated_teach_nothing_twice(board):
     link = FaultyLink(board, 0.04)
     driver = Driver(link, quantise(DESIGN), STATE)
-    assert_runs_as_the_model(driver, DESIGN, STATE, random_samples(DESIGN, 1000, 1))
+    assert_runs_as_the_model(driver, DESIGN, STATE, random_samples(structure_of(DESIGN), 1000, 1))
     assert driver.link.retries > 5 and len(link.counts) == 4
 
 
 def test_a_network_that_does_not_fit_is_refused_by_key(board):
     other = small_design(synapse__weight_bits=5)
     with pytest.raises(InputError, match=r"synapse\.weight_bits is 4 there and 5 here"):
-        Driver(board, quantise(other), random_state(other, 0))
+        Driver(board, quantise(other), random_state(structure_of(other), 0))
 
 
 def test_requests_in_flight_keep_the_wire_busy(board):
     driver = Driver(board, quantise(DESIGN), STATE)
-    samples = [s for s in random_samples(DESIGN, 3000, 1) if isinstance(s.stimulus, np.ndarray)]
+    samples = [
+        s
+        for s in random_samples(structure_of(DESIGN), 3000, 1)
+        if isinstance(s.stimulus, np.ndarray)
+    ]
     sent_s = board.elapsed_s
     driver.present_all([type(s)(s.stimulus, quiet=True) for s in samples])
     assert driver.tokens_sent * 40 / DESIGN.hardware.baud > 0.85 * (board.elapsed_s - sent_s)
@@ -101,7 +105,7 @@ def test_a_serial_port_gives_the_models_results(board):
         return b"".join(iter(board.read, b""))
 
     with pseudo_terminal(answer) as port, open_core(DESIGN, STATE, port) as core:
-        assert_runs_as_the_model(core, DESIGN, STATE, random_samples(DESIGN, 40, 1))
+        assert_runs_as_the_model(core, DESIGN, STATE, random_samples(structure_of(DESIGN), 40, 1))
 
 
 def test_a_host_killed_within_a_frame_connects_again_and_ends_alike(board, tmp_path):
@@ -163,8 +167,9 @@ def test_frames_survive_escaping_and_noise_is_no_frame(items, noise):
 @given(st.lists(st.builds(Token.of, st.sampled_from(Token), st.integers(0, 300)), max_size=12))
 def test_any_results_are_responses_or_one_error(tokens):
     with suppress(RunError):
-        responses = responses_of(np.array(tokens, np.uint32))
         classes = [token & 255 for token in tokens if token >> 28 == Token.CLASS]
+        samples = [Sample(Events.of())] * len(classes)
+        responses = responses_of(np.array(tokens, np.uint32), samples, classes=1)
         assert [response.predicted for response in responses] == classes
 
 
@@ -185,5 +190,10 @@ def test_after_any_bytes_and_tokens_the_board_serves_a_new_host(noises, tokens):
             board.write(noise)
         driver = Driver(board, quantise(DESIGN), STATE)
         assert (
-            len(assert_runs_as_the_model(driver, DESIGN, STATE, random_samples(DESIGN, 3, 1))) == 3
+            len(
+                assert_runs_as_the_model(
+                    driver, DESIGN, STATE, random_samples(structure_of(DESIGN), 3, 1)
+                )
+            )
+            == 3
         )

@@ -45,7 +45,7 @@ def test_planted_arithmetic_fault_is_located(verilog, tmp_path):
     assert checked["mismatches"] > 0 and first["sample"] == 0 and first["step"] is not None
     assert first["signal"].startswith("weights")
     waveform = (tmp_path / "mismatch.vcd").read_text()
-    assert "potential0" in waveform and waveform.count("\n#") > 1000
+    assert "sum0" in waveform and waveform.count("\n#") > 1000
 
 
 def test_a_file_that_is_not_verilog_is_named(tmp_path):

@@ -15,7 +15,7 @@ from cocotbext.axi import (
     AxiStreamSink,
     AxiStreamSource,
 )
-from draws import small_design
+from draws import small_design, structure_of
 
 from trispike.boards.catalogue import target_of
 from trispike.flow.handover.register_map import register_map
@@ -23,9 +23,10 @@ from trispike.hdl.link.axi.system import AxiSystem
 from trispike.host.tokens import responses_of, tokens_of
 from trispike.model.network.golden import GoldenModel
 from trispike.model.network.samples import Events, Learn, Sample
-from trispike.model.network.state import State, loaded_items
+from trispike.model.network.state import loaded_items
 from trispike.model.plan.protocol import Token
 from trispike.model.plan.quantise import quantise
+from trispike.sim.benches.rig import expect_responses
 from trispike.sim.stimuli import random_state
 
 SIZES = {"network__inputs": 5, "network__neurons": 3, "encoder__steps": 4}
@@ -54,9 +55,12 @@ class Peer:
         channels = writes.aw_channel, writes.w_channel, writes.b_channel
         for channel in (*channels, reads.ar_channel, reads.r_channel, self.source, self.sink):
             channel.set_pause_generator(block.random.random() < 0.5 for _ in itertools.count())
-        self.model = GoldenModel(quantise(design), random_state(design, 0))
-        self.map = register_map(target_of(design), self.model.plan.registers, on_axi=True)
+        self.model = GoldenModel(quantise(design), random_state(structure_of(design), 0))
+        self.map = register_map(target_of(design), self.model.plan, on_axi=True)
         self.memories = {row["name"]: row for row in self.map["memories"]}
+
+    def tokens(self, sample):
+        return tokens_of(sample, self.model.plan.structure).tolist()
 
     def address(self, name, row, column):
         memory = self.memories[name]
@@ -77,19 +81,20 @@ class Peer:
 
     async def load(self):
         await self.load_registers()
-        for window, items in list(loaded_items(self.model.plan, self.model.state).items())[1:]:
+        for name, items in list(loaded_items(self.model.plan, self.model.state).items())[1:]:
             for (row, column), item in np.ndenumerate(items):
-                address = self.address(window.name.lower(), row, column)
+                address = self.address(name, row, column)
                 assert await self.write(address, item) == AxiResp.OKAY
 
     async def expect(self, sample):
         """A packet ends with TLAST, and so must be one whole response."""
-        (response,) = responses_of(np.array((await self.sink.recv()).tdata, np.uint32))
-        wanted = self.model.present(sample)
-        assert (response.predicted, response.spikes.tolist()) == (wanted[0], wanted[1].tolist())
+        tokens = np.array((await self.sink.recv()).tdata, np.uint32)
+        found = responses_of(tokens, [sample], self.model.plan.structure.classes)
+        expect_responses(found, [self.model.present(sample)])
 
     async def expect_state(self):
-        for name, wanted in zip(State._fields, self.model.state, strict=True):
+        for name in ("weights", "adaptation", "readout"):
+            wanted = getattr(self.model.state, name)
             for (row, column), item in np.ndenumerate(np.atleast_2d(wanted)):
                 assert await self.read(self.address(name, row, column)) == item
 
@@ -100,12 +105,12 @@ async def learning_bench(block, design):
         assert await peer.read(fact["address"]) == fact["value"]
     await peer.load()
     for sample in SAMPLES:
-        await peer.source.send(tokens_of(sample).tolist())
+        await peer.source.send(peer.tokens(sample))
     for sample in SAMPLES:
         await peer.expect(sample)
     while await peer.read(STATUS):
         pass
-    assert (peer.model.state.weights != random_state(design, 0).weights).any()
+    assert (peer.model.state.weights != random_state(structure_of(design), 0).weights).any()
     await peer.expect_state()
 
 
@@ -137,7 +142,7 @@ async def sharing_bench(block, design):
         assert (await peer.read(weight), await rival) == (value, design.training.seed)
 
     # Within a sample the state is refused, and HOLD lets that sample end but no other begin.
-    first, second = (tokens_of(sample).tolist() for sample in SAMPLES[:2])
+    first, second = (peer.tokens(sample) for sample in SAMPLES[:2])
     await peer.source.send(first[:-1])
     await peer.source.wait()
     assert (await peer.read(STATUS), await peer.read(weight)) == (1, "SLVERR")
@@ -152,7 +157,7 @@ async def sharing_bench(block, design):
     await peer.expect(SAMPLES[1])
 
     # A reset abandons a sample, and keeps the memories.
-    await peer.source.send(tokens_of(Sample(SAMPLES[3].stimulus)).tolist()[:-1])
+    await peer.source.send(peer.tokens(Sample(SAMPLES[3].stimulus))[:-1])
     await peer.source.wait()
     await block.reset()
     await peer.load_registers()

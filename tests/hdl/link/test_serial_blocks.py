@@ -6,7 +6,7 @@ from blocks import PERIOD_NS, run_bench
 from cocotb.task import bridge, resume
 from cocotb.triggers import Timer
 from cocotbext.uart import UartSink, UartSource
-from draws import assert_runs_as_the_model, small_design
+from draws import assert_runs_as_the_model, small_design, structure_of
 
 from trispike.boards.catalogue import target_of
 from trispike.hdl.link.frames import FrameReceiver, FrameSender
@@ -134,7 +134,7 @@ class Pins:
 
 
 async def pins_bench(block, design):
-    pins, state = Pins(block, int(CLOCK_HZ / 8)), random_state(design, 0)
+    pins, state = Pins(block, int(CLOCK_HZ / 8)), random_state(structure_of(design), 0)
     samples = [Sample(np.array([200, 0, 90], np.uint8), n, Learn.BOTH, n % 2) for n in range(3)]
     await pins.source.write(b"\xc0half a frame")
     driver = await bridge(Driver)(pins, quantise(design), state)

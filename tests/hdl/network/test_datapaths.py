@@ -8,27 +8,26 @@ from blocks import run_bench
 from draws import small_design
 
 from trispike.hdl.lib.pipeline import Pipeline, Staged, flag
-from trispike.hdl.lib.ports import ACCESS, Unit, loaded_table, settings
+from trispike.hdl.lib.ports import Unit
 from trispike.hdl.network import random as hdl_random
 from trispike.hdl.network import rule as hdl_rule
 from trispike.hdl.network import synapse as hdl_synapse
+from trispike.hdl.network.ports import access_port, loaded_table, settings
 from trispike.model.network import rule, synapse
 from trispike.model.network.random import random_word
-from trispike.model.plan.memory_map import Window
 from trispike.model.plan.quantise import quantise
-from trispike.model.plan.registers import Registers
-from trispike.model.plan.structure import STEP_BITS
+from trispike.model.plan.structure import CLOCK_BITS
 
 
 class Datapath(Unit):
     """Gives ports to a function that builds a pipeline."""
 
-    def __init__(self, structure, build, **inputs):
-        self.structure, self.build = structure, build
+    def __init__(self, layer, build, **inputs):
+        self.build = build
         super().__init__(
             {
-                "registers": In(settings(structure, *Registers._fields)),
-                "access": In(ACCESS),
+                "registers": In(settings(layer)),
+                "access": In(access_port(layer)),
                 "go": In(1),
                 **{name: In(shape) for name, shape in inputs.items()},
                 "out_valid": Out(1),
@@ -48,10 +47,14 @@ class Datapath(Unit):
         return m
 
 
+def first_layer(**keys):
+    return quantise(small_design(**keys)).layers[0]
+
+
 async def datapath_bench(block, plan, batches):
     """Each batch has the inputs that hold still, and (inputs, results) for each item."""
     block.set_registers(plan.registers)
-    await block.load(plan.structure, plan.tables._asdict())
+    await block.load(plan.shape, plan.tables._asdict())
     outputs = block.collect("out", "first", "second")
     for held, items in batches:
         block.set(**held)
@@ -66,53 +69,43 @@ async def datapath_bench(block, plan, batches):
 
 
 def test_random_words_and_wide_products(tmp_path):
-    plan, draw = (
-        quantise(small_design(training__seed=0xDEADBEEF)),
-        np.random.default_rng(0).integers,
-    )
+    plan, draw = first_layer(), np.random.default_rng(0).integers
 
     def build(m, pipe, ports):
-        counters = [Staged(port) for port in (ports.step, ports.source, ports.target)]
-        word = hdl_random.random_word(pipe, ports.registers.seed, 2, ports.number, *counters)
+        m.submodules.dice = dice = hdl_random.Dice(2)
+        m.d.comb += [dice.seed.eq(0xDEADBEEF), dice.number.eq(ports.number)]
+        counters = [ports.step, Staged(ports.source), Staged(ports.target)]
+        word = hdl_random.random_word(pipe, dice.draws[1], flag(ports.go), 2, *counters)
         return word, pipe.multiply("product", Staged(ports.left), Staged(ports.right))
 
-    items, number = [], 0xABCDEF1
+    items, number, step = [], 0xABCDEF1, 0xFEDCBA
     for _ in range(200):
-        step, source, target, right = (int(draw(1 << bits)) for bits in (24, 15, 13, 35))
+        source, target, right = (int(draw(1 << bits)) for bits in (15, 13, 35))
         left = int(draw(-(1 << 39), 1 << 39))
-        inputs = {"step": step, "source": source, "target": target, "left": left, "right": right}
+        inputs = {"source": source, "target": target, "left": left, "right": right}
         items.append(
             (inputs, (random_word(0xDEADBEEF, 2, number, step, source, target), left * right))
         )
     ports = {"number": 28, "step": 24, "source": 15, "target": 13, "left": signed(40), "right": 35}
-    block = Datapath(plan.structure, build, **ports)
-    run_bench(tmp_path, block, datapath_bench, plan, [({"number": number}, items)])
+    block = Datapath(plan.shape, build, **ports)
+    run_bench(tmp_path, block, datapath_bench, plan, [({"number": number, "step": step}, items)])
 
 
 @pytest.mark.parametrize(
     "keys", [{}, {"device__name": "li-inse", "device__interval_steps": 16, "network__step_s": 0.04}]
 )
 def test_rule(tmp_path, keys):
-    plan, random = quantise(small_design(**keys)), np.random.default_rng(0)
-    (structure, registers, tables), step = plan, 1_000_000
-    shape, bits = structure.rule, hdl_rule.history_bits(structure)
+    plan, random = first_layer(**keys), np.random.default_rng(0)
+    (layer, registers, tables), step = plan, 1_000_000
+    shape, bits = layer.rule, hdl_rule.history_layout(layer.rule).size
 
     def build(m, pipe, p):
-        return hdl_rule.apply_rule(
-            m,
-            pipe,
-            structure,
-            p.registers,
-            p.access,
-            p.step,
-            p.on_post,
-            Staged(p.pre),
-            Staged(p.post),
-        )
+        moment = hdl_rule.Moment(p.registers, p.access, p.step, p.on_post)
+        return hdl_rule.apply_rule(m, pipe, layer, moment, Staged(p.pre), Staged(p.post))
 
     def packed(history):
         last, fast, slow = history.item()
-        return last | fast << STEP_BITS | slow << STEP_BITS + shape.trace_bits
+        return (last | fast << CLOCK_BITS | slow << CLOCK_BITS + shape.trace_bits) % (1 << bits)
 
     batches = []
     for on_post, ask, own in ((0, rule.on_pre, "pre"), (1, rule.on_post, "post")):
@@ -130,22 +123,19 @@ def test_rule(tmp_path, keys):
             items.append((inputs, (request, packed(histories[on_post]))))
         assert len({request for _, (request, _) in items}) > 5
         batches.append(({"step": step, "on_post": on_post}, items))
-    block = Datapath(structure, build, step=24, on_post=1, pre=bits, post=bits)
+    block = Datapath(layer, build, step=CLOCK_BITS, on_post=1, pre=bits, post=bits)
     run_bench(tmp_path, block, datapath_bench, plan, batches)
 
 
 @pytest.mark.parametrize("device", ["", "seo-wse2", "seo-hybrid"])
 def test_synapse(tmp_path, device):
-    plan, random = (
-        quantise(small_design(device__name=device, device__readout=False)),
-        np.random.default_rng(0),
-    )
+    plan, random = first_layer(device__name=device, device__readout=False), np.random.default_rng(0)
     plan = plan._replace(registers=plan.registers._replace(cycle_spread=200))
-    structure, registers, tables = plan
-    shape = structure.synapse
+    layer, registers, tables = plan
+    shape = layer.synapse
 
     def build(m, pipe, p):
-        deltas = loaded_table(m, structure, Window.SYNAPSE_DELTAS, p.access) if device else None
+        deltas = loaded_table(m, layer, "deltas", p.access) if device else None
         operands = (Staged(port) for port in (p.state, p.request, p.word))
         return [hdl_synapse.updated(pipe, shape, p.registers, deltas, *operands)]
 
@@ -153,7 +143,7 @@ def test_synapse(tmp_path, device):
     for _ in range(600):
         state, word = int(random.integers(1 << shape.state_bits)), int(random.integers(1 << 32))
         request = int(random.integers(-(1 << 22), 1 << 22) >> random.integers(23))
-        new = synapse.updated(shape, registers, tables.synapse_deltas, state, request, word)
+        new = synapse.updated(shape, registers, tables.deltas, state, request, word)
         items.append(({"state": state, "request": request, "word": word}, (new, 0)))
-    block = Datapath(structure, build, state=shape.state_bits, request=signed(23), word=32)
+    block = Datapath(layer, build, state=shape.state_bits, request=signed(23), word=32)
     run_bench(tmp_path, block, datapath_bench, plan, [({}, items)])

@@ -1,21 +1,24 @@
 """The blocks between the host's tokens and the layer, under stalls and resets."""
 
-import cocotb
 import numpy as np
+import pytest
 from blocks import run_bench
 from draws import small_design
 
-from trispike.hdl.network.encoder import RateEncoder
 from trispike.hdl.network.intake import Intake
-from trispike.hdl.network.queue import StepQueue
+from trispike.hdl.network.pacer import Pacer
+from trispike.hdl.network.ports import Item
 from trispike.hdl.network.unpacker import Unpacker
 from trispike.host.tokens import tokens_of
-from trispike.model.network.encoder import encode
 from trispike.model.network.samples import Sample
 from trispike.model.plan.protocol import IMAGE_FLAG, Fault, Token
 from trispike.model.plan.quantise import quantise
 
-SETUP = quantise(small_design())
+STRUCTURE = quantise(small_design()).structure
+
+
+def item(kind, value=0):
+    return value << 3 | kind.value
 
 
 async def unpacker_bench(block):
@@ -23,7 +26,7 @@ async def unpacker_bench(block):
     for density in (0.01, 0.05, 1):
         random = np.random.default_rng(0)
         image = (random.integers(1, 256, 400) * (random.random(400) < density)).astype(np.uint8)
-        await block.send("packed", tokens_of(Sample(image)))
+        await block.send("packed", tokens_of(Sample(image), STRUCTURE))
         await block.tick(30)
         assert tokens[2:-1] == [
             Token.PIXEL.of(i << 8 | int(image[i])) for i in np.flatnonzero(image)
@@ -38,6 +41,7 @@ def test_unpacker_restores_each_lit_pixel(tmp_path):
 async def intake_bench(block):
     events, pixels = block.collect("events"), block.collect("pixels", "index", "level")
     good = [Token.STEP.of(5), Token.INPUT.of(3), Token.FORCE.of(2)]
+    passed = [item(Item.STEP, 5), item(Item.SPIKE, 3), item(Item.FORCE, 2)]
     for bad, fault in (
         (Token.INPUT.of(3), Fault.OUT_OF_ORDER),
         (Token.FORCE.of(1), Fault.OUT_OF_ORDER),
@@ -51,7 +55,8 @@ async def intake_bench(block):
     ):
         await block.send("tokens", [Token.BEGIN.of(), *good, bad, Token.END.of()])
         await block.tick(20)
-        assert (events, block.faults, block.tokens_ready) == ([*good, Token.END.of()], fault, 0)
+        assert events == [item(Item.START), *passed, item(Item.END)]
+        assert (block.faults, block.tokens_ready) == (fault, 0)
         events.clear()
         await block.pulse("finish")
     await block.send("tokens", [Token.BEGIN.of(), Token.STEP.of(9)])
@@ -62,66 +67,32 @@ async def intake_bench(block):
     )
     await block.tick(2)
     assert (pixels, block.faults) == ([(22, 9)], 0)
-    assert (block.sample_number, block.sample_label, block.sample_stdp) == (77, 2, 1)
+    assert (block.sample_number, block.sample_label, block.sample_learners) == (77, 2, 1)
 
 
 def test_intake_drops_and_reports_bad_tokens(tmp_path):
-    run_bench(tmp_path, Intake(SETUP.structure), intake_bench)
+    run_bench(tmp_path, Intake(STRUCTURE), intake_bench)
 
 
-async def encoder_bench(block):
-    events, random = block.collect("events", stall=0.8), np.random.default_rng(0)
-    for number, (poisson, density) in enumerate(
-        [(1, 1), (1, 1), (0, 1), (1, 0), (0, 0.1), (1, 0.5)]
-    ):
-        registers = SETUP.registers._replace(poisson=poisson)
-        image = (random.integers(1, 256, 23) * (random.random(23) < density)).astype(np.uint8)
-        block.set_registers(registers)
-        for index in np.flatnonzero(image):
-            await block.pulse("pixels_valid", pixels_index=index, pixels_level=image[index])
-        await block.pulse("encode", number=number)
-        if number == 0:
-            await block.tick(90)
-            await block.reset()
-        else:
-            while Token.END.of() not in events:
-                await block.tick()
-            spikes, step = [], None
-            for kind, value in (divmod(token, 1 << 28) for token in events[:-1]):
-                step = value if kind == Token.STEP else step
-                spikes += [[step, value]] * (kind == Token.INPUT)
-            assert spikes == encode(image, registers, number).inputs.tolist()
-        events.clear()
-
-
-def test_encoder_loses_no_spike_when_stalled(tmp_path):
-    run_bench(tmp_path, RateEncoder(SETUP.structure), encoder_bench)
-
-
-async def queue_bench(block):
-    forced = block.collect("forced")
-    steps = {
-        n: sorted(block.random.sample(range(23), size))
-        for n, size in enumerate([23, 0, 1, 23, 5, 0, 23, 23, 2])
-    }
-    tokens = [
-        t for n, inputs in steps.items() for t in (Token.STEP.of(n), *map(Token.INPUT.of, inputs))
+async def pacer_bench(block, wanted):
+    spikes = block.collect("spikes")
+    given = [(Item.START, 0), (Item.STEP, 1), (Item.SPIKE, 7), (Item.STEP, 3), (Item.END, 0)]
+    await block.send("events", [item(*each) for each in given])
+    await block.tick(30)
+    kinds = [Item(each & 7).name for each in spikes]
+    shown = [
+        f"{kind}{each >> 3}" if kind == "STEP" else kind
+        for kind, each in zip(kinds, spikes, strict=True)
     ]
-    tokens += [Token.STEP.of(99), Token.FORCE.of(4), Token.FORCE.of(6), Token.END.of()]
-    await block.send("events", tokens[:30])
-    await block.reset()
-    cocotb.start_soon(block.send("events", tokens, idle=0))
-    await block.tick(200)  # long enough for it to fill
-    seen = {}
-    while not block.drained:
-        if block.head_valid:
-            seen[block.head_step] = [s for (s,) in await block.read_list("spikes", "source")]
-            await block.pulse("release")
-        await block.tick()
-    assert seen == {n: inputs for n, inputs in steps.items() if inputs} | {99: []}
-    await block.tick(20)
-    assert forced == [4, 6]
+    assert " ".join(shown) == wanted
 
 
-def test_queue_holds_back_when_full_and_skips_empty_steps(tmp_path):
-    run_bench(tmp_path, StepQueue(SETUP.structure), queue_bench)
+@pytest.mark.parametrize(
+    ("is_clocked", "wanted"),
+    [
+        (False, "START STEP1 SPIKE CLOSE STEP3 CLOSE END"),
+        (True, "START STEP0 CLOSE STEP1 SPIKE CLOSE STEP2 CLOSE STEP3 CLOSE END"),
+    ],
+)
+def test_pacer_closes_each_step_and_gives_a_clocked_network_all(tmp_path, is_clocked, wanted):
+    run_bench(tmp_path, Pacer(is_clocked), pacer_bench, wanted)

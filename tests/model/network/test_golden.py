@@ -1,8 +1,8 @@
-"""The golden model against values worked out by hand."""
+"""The golden model against values worked out on paper."""
 
 import numpy as np
 import pytest
-from draws import small_design
+from draws import small_design, structure_of
 
 from trispike.model.network.encoder import encode
 from trispike.model.network.golden import GoldenModel
@@ -53,7 +53,7 @@ def test_random_bits_are_even_and_unrelated_between_counters():
 def test_faint_and_bold_images_spike_equally_and_in_proportion(kind):
     registers = quantise(
         small_design(encoder__kind=kind, encoder__steps=4000, encoder__spikes_per_sample=3000)
-    ).registers
+    ).shared
     for image in ([10, 0, 20], [100, 0, 200]):
         sources = encode(
             np.array(image, np.uint8), registers._replace(max_scale=1 << 20), 0
@@ -114,14 +114,11 @@ def test_normalisation_holds_the_weights(enabled, rms):
 
 
 def test_rounding_is_unbiased_and_saturates():
-    structure, registers, tables = quantise(small_design())
+    layer, registers, tables = quantise(small_design()).layers[0]
 
     def mean(state, request):
         return np.mean(
-            [
-                updated(structure.synapse, registers, tables.leak, state, request, r)
-                for r in range(4096)
-            ]
+            [updated(layer.synapse, registers, tables.leak, state, request, r) for r in range(4096)]
         )
 
     assert [mean(7, 41), mean(7, -1024), mean(15, 9000), mean(0, -1)] == [
@@ -134,9 +131,11 @@ def test_rounding_is_unbiased_and_saturates():
 
 def test_nothing_changes_with_learning_off():
     design = small_design()
-    state = random_state(design, 0)
+    state = random_state(structure_of(design), 0)
     model = GoldenModel(quantise(design), state)
-    responses = model.present_all([Sample(s.stimulus) for s in random_samples(design, 30, 0)])
+    responses = model.present_all(
+        [Sample(s.stimulus) for s in random_samples(structure_of(design), 30, 0)]
+    )
     assert any(len(response.spikes) for response in responses)
     assert all(np.array_equal(*pair) for pair in zip(model.state, state, strict=True))
 
@@ -157,7 +156,10 @@ def test_convolution_agrees_with_scipy():
     design = small_design(
         **keys, conv__stride=2, conv__pool=1, encoder__steps=4, neuron__inference_threshold=8
     )
-    state, raster = random_state(design, 0), np.random.default_rng(0).random((4, 126)) < 0.2
+    state, raster = (
+        random_state(structure_of(design), 0),
+        np.random.default_rng(0).random((4, 126)) < 0.2,
+    )
     counts, kernels = raster.sum(axis=0).reshape(7, 9, 2), state.weights.T.reshape(7, 3, 3, 2)
     drives = np.array(
         [correlate(counts, kernel.astype(int), "valid")[::2, ::2].ravel() for kernel in kernels]

@@ -15,16 +15,15 @@ from trispike.support.errors import InputError
 
 def pulsed(device, start, directions, cells=200):
     """The mean level, 0 to 1, after each pulse."""
-    structure, registers, tables = quantise(
-        small_design(device__name=device, synapse__weight_bits=8)
-    )
-    shape, random = structure.synapse, np.random.default_rng(0)
+    design = small_design(device__name=device, synapse__weight_bits=8)
+    layer, registers, tables = quantise(design).layers[0]
+    shape, random = layer.synapse, np.random.default_rng(0)
     pulse = (1 << shape.amplitude_bits) // registers.bursts_per_range
     states, means = states_of(shape, np.full(cells, start)).tolist(), []
     for direction in directions:
         words = random.integers(1 << 32, size=cells).tolist()
         states = [
-            updated(shape, registers, tables.synapse_deltas, state, direction * pulse, word)
+            updated(shape, registers, tables.deltas, state, direction * pulse, word)
             for state, word in zip(states, words, strict=True)
         ]
         means.append(np.mean([weight_of(shape, state) for state in states]) / 255)
