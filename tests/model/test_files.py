@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import released_networks
 from command import error, result
 
 from trispike.flow.evaluate import evaluate
@@ -74,6 +75,14 @@ def test_format_1_files_open_whole():
     assert network.design.device.content.pulses.channels == 2
     assert network.history.class_names == ("0", "1")
     assert evaluate(network, "excerpt").accuracy > 0.9
+
+
+@pytest.mark.parametrize("name", released_networks.DESIGNS)
+def test_a_released_network_answers_and_learns_as_it_did(name):
+    network = load_network(FORMATS / "released" / f"{name}.npz")
+    expected = json.loads((FORMATS / "released" / "behaviour.json").read_text())[name]
+    assert released_networks.behaviour(network) == expected
+    assert released_networks.trained(name).state_digest == network.state_digest
 
 
 def test_any_damage_to_a_network_file_is_noticed_or_harmless(tmp_path):
