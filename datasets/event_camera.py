@@ -38,7 +38,7 @@ def tonic_events(array: np.ndarray, design: Design, origin: object = "the record
     Its further events in that step are merged or, for a network of spikes, put off.
     """
     events, crowded = _binned(array, design, origin)
-    _say_crowded(crowded, len(array), design)
+    _say_crowded(crowded, len(array), design, origin)
     return events
 
 
@@ -89,21 +89,21 @@ def _put_off(keys: np.ndarray, inputs: int) -> np.ndarray:
     return np.sort(free_steps * inputs + addresses)
 
 
-def _say_crowded(crowded: int, total: int, design: Design) -> None:
+def _say_crowded(crowded: int, total: int, design: Design, origin: object) -> None:
     if crowded:
         fate = "were put off to its next free step" if takes_spikes(design) else "were merged"
         log.info(
-            "%s of %s events (%.2g%%) met another of their address within a step, and %s; "
+            "In %s, %s of %s events (%.2g%%) met another of their address within a step, and %s; "
             "a shorter network.step_s parts them.",
-            *(f"{crowded:,}", f"{total:,}", 100 * crowded / total, fate),
+            *(origin, f"{crowded:,}", f"{total:,}", 100 * crowded / total, fate),
         )
 
 
 def read_events(files: Labelled, design: Design) -> Images:
     folder = next(iter(files)).parents[1]
     _check_count(sum(_count(path) for path in files), MAX_EVENTS, folder)
-    images = _images(((read_recording(path), name, path) for path, name in files.items()), design)
-    return images._replace(names=file_names(files)).in_turns()
+    labelled = ((read_recording(path), name, path) for path, name in files.items())
+    return _images(labelled, design, folder)._replace(names=file_names(files)).in_turns()
 
 
 def take_recordings(source: Recordings, design: Design) -> Parts:
@@ -113,7 +113,10 @@ def take_recordings(source: Recordings, design: Design) -> Parts:
         raise InputError(
             f"a dictionary of data takes the keys {TRAIN} and {TEST}, and beside them {VALIDATION}"
         )
-    return {part: _images(_numbered(pairs), design).in_turns() for part, pairs in sets.items()}
+    return {
+        part: _images(_numbered(pairs), design, "the data").in_turns()
+        for part, pairs in sets.items()
+    }
 
 
 def _numbered(pairs: Iterable[Any]) -> Iterator[tuple[np.ndarray, Any, str]]:
@@ -127,7 +130,9 @@ def _numbered(pairs: Iterable[Any]) -> Iterator[tuple[np.ndarray, Any, str]]:
         yield array, pair[1], f"recording {number}"
 
 
-def _images(labelled: Iterable[tuple[np.ndarray, Any, object]], design: Design) -> Images:
+def _images(
+    labelled: Iterable[tuple[np.ndarray, Any, object]], design: Design, source: object
+) -> Images:
     """From each one's array, label and origin. A network of spikes also takes rasters."""
     recordings: list[Events | Raster] = []
     fingerprints, labels = [], []
@@ -145,7 +150,7 @@ def _images(labelled: Iterable[tuple[np.ndarray, Any, object]], design: Design) 
             crowded, total = crowded + met, total + len(array)
     if not recordings:
         raise InputError("the data holds no recording")
-    _say_crowded(crowded, total, design)
+    _say_crowded(crowded, total, design, source)
     names = label_names(np.array(labels), "the data")
     return Images(np.fromiter(recordings, object), names, np.array(fingerprints))
 
