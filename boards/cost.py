@@ -20,12 +20,15 @@ class Cost(NamedTuple):
     luts: int
     inference_cycles: int
     learning_cycles: int
+    steps: int
 
     def __str__(self) -> str:
+        learns = self.learning_cycles != self.inference_cycles
         return (
             f"Estimate for the {self.board}, with {self.lanes} lanes at {self.clock_mhz:g} MHz: "
             f"{self.block_rams} block RAMs, {self.multipliers} multipliers, {self.luts} LUTs; "
-            f"{self.inference_cycles} cycles a sample, or {self.learning_cycles} with STDP on"
+            f"{self.inference_cycles} cycles a sample of {self.steps} steps"
+            + (f", or {self.learning_cycles} with STDP on" if learns else "")
         )
 
 
@@ -34,4 +37,12 @@ def cost_of(design: Design, board: Board) -> Cost:
     needed = estimate(target, board, design.array)
     inference, learning = (int(float(f"{n:.2g}")) for n in expected_cycles(design, target))
     lanes = sum(each.accumulators for each in target.lanes[:-1] or target.lanes)
-    return Cost(board.name, lanes, target.clock_hz / 1e6, *needed[:3], inference, learning)
+    return Cost(
+        board.name,
+        lanes,
+        target.clock_hz / 1e6,
+        *needed[:3],
+        inference,
+        learning,
+        design.encoder.steps,
+    )

@@ -46,8 +46,12 @@ def arrivals_per_update(design: Design, structure: Structure) -> list[float]:
 
 def update_cycles(layer: LayerShape, lanes: Lanes, arrivals: float) -> float:
     """The units take a row while the next is added up, and each works a cycle after the last."""
-    rows = layer.connection.positions * lanes.rows(layer)
-    return rows * max(arrivals, lanes.per_unit) + lanes.per_unit + lanes.units + STEP_CYCLES
+    connection = layer.connection
+    rows = connection.positions * lanes.rows(layer)
+    look_ups = 1 if layer.is_patches else connection.taps * connection.down.kernel
+    return (
+        rows * max(arrivals, look_ups, lanes.per_unit) + lanes.per_unit + lanes.units + STEP_CYCLES
+    )
 
 
 def _input(design: Design, structure: Structure) -> tuple[float, float]:

@@ -13,24 +13,44 @@ MOST_CHOSEN_LANES = 136  # of all the layers together; more do not place in reas
 MOST_ARRAY_LANES = 4  # a device array sets the pace, so that more would gain nothing
 MOST_READOUT_LANES = 16
 MOST_UNITS = 32
-UNIT_WORTH = 0.03  # a further unit must save this share of the layer's time
+SPARE_SPEED = 0.3  # of the slowest layer's time, since the layers' activity is only guessed
+UNIT_WORTH, LANE_WORTH = 0.03, 0.002  # one more must save this share of the layer's time
 
 
 def lane_choices(design: Design, structure: Structure) -> Iterator[tuple[Lanes, ...]]:
     """From the fastest to the smallest. What the design sets is in all of them."""
-    settings = [layer.hardware for layer in hidden_layers(design)]
     most = MOST_ARRAY_LANES if design.array else MOST_CHOSEN_LANES
-    arrivals, earlier = arrivals_per_update(design, structure), None
+    earlier = None
     while most:
-        hidden = []
-        for layer, given in zip(structure.hidden, settings, strict=True):
-            share, work = _share(structure, layer, most), arrivals[layer.number]
-            with naming_layer(design, layer.number):
-                hidden.append(_lanes(layer, given, share, work))
-        choice = (*hidden, _readout_lanes(structure, most))
+        choice = (*_hidden_lanes(design, structure, most), _readout_lanes(structure, most))
         if choice != earlier:
             yield choice
         earlier, most = choice, most * 3 // 4
+
+
+def _hidden_lanes(design: Design, structure: Structure, most: int) -> list[Lanes]:
+    """The layers work at the same time, so none need be much faster than the slowest."""
+    arrivals, options = arrivals_per_update(design, structure), []
+    for layer, own in zip(structure.hidden, hidden_layers(design), strict=True):
+        with naming_layer(design, layer.number):
+            candidates = _candidates(layer, own.hardware, _share(structure, layer, most))
+        steps = layer.connection.patch_steps or 1
+        options.append(
+            {
+                each: update_cycles(layer, each, arrivals[layer.number]) / steps
+                for each in candidates
+            }
+        )
+    fast_enough = SPARE_SPEED * max((min(cycles.values()) for cycles in options), default=0)
+
+    def best(cycles: dict[Lanes, float]) -> Lanes:
+        def price(lanes: Lanes) -> float:
+            size = 1 + UNIT_WORTH * lanes.units + LANE_WORTH * lanes.accumulators
+            return size * max(cycles[lanes], fast_enough)
+
+        return min(cycles, key=price)
+
+    return [best(cycles) for cycles in options]
 
 
 def _share(structure: Structure, layer: LayerShape, most: int) -> int:
@@ -44,22 +64,24 @@ def _share(structure: Structure, layer: LayerShape, most: int) -> int:
     return layer.kernels
 
 
-def _lanes(layer: LayerShape, given: HardwareSection, most: int, arrivals: float) -> Lanes:
+def _candidates(layer: LayerShape, given: HardwareSection, most: int) -> list[Lanes]:
     if given.lanes and given.units and given.lanes % given.units:
         raise InputError(
             f"hardware.units = {given.units} does not divide hardware.lanes = {given.lanes}"
         )
-    # The fewest lanes that need no more rows.
-    rows = -(-layer.kernels // most)
-    count = min(given.lanes, layer.kernels) if given.lanes else -(-layer.kernels // rows)
-    unit_counts = [min(given.units, count)] if given.units else range(1, MOST_UNITS + 1)
-    choices = [Lanes(-(-count // units) * units, units) for units in unit_counts]
-    if given.lanes and not given.units:
-        choices = [choice for choice in choices if choice.accumulators == count]
-    return min(
-        choices,
-        key=lambda each: update_cycles(layer, each, arrivals) * (1 + UNIT_WORTH * each.units),
-    )
+    # The fewest lanes that need no more rows than `most` do, or a half of them, and so on.
+    row_counts = (-(-layer.kernels // (most >> halvings)) for halvings in range(most.bit_length()))
+    counts = [-(-layer.kernels // rows) for rows in row_counts]
+    if given.lanes:
+        counts = [min(given.lanes, layer.kernels)]
+    return [
+        Lanes(-(-count // units) * units, units)
+        for count in counts
+        for units in (
+            [min(given.units, layer.kernels)] if given.units else range(1, MOST_UNITS + 1)
+        )
+        if given.units or not (given.lanes and count % units)
+    ]
 
 
 def _readout_lanes(structure: Structure, most: int) -> Lanes:

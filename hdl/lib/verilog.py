@@ -50,9 +50,8 @@ def rtlil_to_verilog(netlist: str) -> str:
     # value is no event; a non-blocking assignment is one in every mode, after all blocks wait.
     verilog = verilog.replace("reg at_start = 0;", "reg at_start;\n  initial at_start <= 1'b0;")
     # Yosys leaves it out where it gives part of a register a constant, and that would never run.
-    verilog = re.sub(
-        r"always @\*\n +(\S.*;)", r"always @* begin if (at_start) begin end \1 end", verilog
-    )
+    woken = r"always @* begin if (at_start) begin end \1 end"
+    verilog = re.sub(r"always @\*\n +(\S.*;)", woken, verilog)
     return BANNER + verilog.partition("\n")[2]
 
 
