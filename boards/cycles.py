@@ -8,7 +8,7 @@ from trispike.model.design.layers import hidden_layers
 from trispike.model.plan.structure import LayerShape, Structure
 
 LIT_SHARE = 0.2  # of the pixels, as in MNIST
-BUSY_SHARE = 0.05  # of the neurons without a winner, and of raw inputs: those that spike in a step
+BUSY_SHARE = 0.02  # of the neurons without a winner, and of raw inputs: those that spike in a step
 WINS = 4  # of a winner-take-all layer in a sample, at each position
 STEP_CYCLES, PASS_CYCLES = 20, 40  # to fill and empty a layer's pipeline, and its learner's
 SEQUENTIAL_SLOWDOWN = 30

@@ -13,8 +13,9 @@ MOST_CHOSEN_LANES = 136  # of all the layers together; more do not place in reas
 MOST_ARRAY_LANES = 4  # a device array sets the pace, so that more would gain nothing
 MOST_READOUT_LANES = 16
 MOST_UNITS = 32
-SPARE_SPEED = 0.3  # of the slowest layer's time, since the layers' activity is only guessed
-UNIT_WORTH, LANE_WORTH = 0.03, 0.002  # one more must save this share of the layer's time
+FAST_ENOUGH = 0.8  # of the slowest layer's time
+BUSIEST = 20  # a layer gives up lanes only if it would keep pace with this many times the spikes
+UNIT_WORTH, LANE_WORTH = 0.035, 0.002  # one more must save this share of the layer's time
 
 
 def lane_choices(design: Design, structure: Structure) -> Iterator[tuple[Lanes, ...]]:
@@ -30,27 +31,31 @@ def lane_choices(design: Design, structure: Structure) -> Iterator[tuple[Lanes, 
 
 def _hidden_lanes(design: Design, structure: Structure, most: int) -> list[Lanes]:
     """The layers work at the same time, so none need be much faster than the slowest."""
-    arrivals, options = arrivals_per_update(design, structure), []
+    arrivals, options = arrivals_per_update(design, structure), {}
     for layer, own in zip(structure.hidden, hidden_layers(design), strict=True):
         with naming_layer(design, layer.number):
-            candidates = _candidates(layer, own.hardware, _share(structure, layer, most))
-        steps = layer.connection.patch_steps or 1
-        options.append(
-            {
-                each: update_cycles(layer, each, arrivals[layer.number]) / steps
-                for each in candidates
-            }
-        )
-    fast_enough = SPARE_SPEED * max((min(cycles.values()) for cycles in options), default=0)
+            options[layer] = _candidates(layer, own.hardware, _share(structure, layer, most))
 
-    def best(cycles: dict[Lanes, float]) -> Lanes:
+    def cycles(layer: LayerShape, lanes: Lanes, busier: float = 1) -> float:
+        return update_cycles(layer, lanes, busier * arrivals[layer.number])
+
+    fastest = [min(cycles(layer, each) for each in lanes) for layer, lanes in options.items()]
+    pace = max(fastest, default=0)
+
+    def best(layer: LayerShape) -> Lanes:
         def price(lanes: Lanes) -> float:
             size = 1 + UNIT_WORTH * lanes.units + LANE_WORTH * lanes.accumulators
-            return size * max(cycles[lanes], fast_enough)
+            return size * max(cycles(layer, lanes), FAST_ENOUGH * pace)
 
-        return min(cycles, key=price)
+        usual_rows = options[layer][0].rows(layer)
+        safe = [
+            each
+            for each in options[layer]
+            if each.rows(layer) <= usual_rows or cycles(layer, each, BUSIEST) <= pace
+        ]
+        return min(safe, key=price)
 
-    return [best(cycles) for cycles in options]
+    return [best(layer) for layer in structure.hidden]
 
 
 def _share(structure: Structure, layer: LayerShape, most: int) -> int:

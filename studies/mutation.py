@@ -36,6 +36,19 @@ SMALL: dict[str, dict[str, Any]] = {
     "readout": {"rate": 0.02},
     "hardware": {"lanes": 2},
 }
+SPIKING_KERNELS = {
+    "neurons": 3,
+    "conv": {"width": 5, "channels": 2, "kernel": 2, "padding": [1, 0], "pool": 2},
+    "neuron": {"threshold": 0.2, "bias": 0.02, "reset": "subtract", "spikes_per_step": 3},
+    "hardware": {"lanes": 2, "units": 2},
+}
+RECURRENT = {
+    "neurons": 5,
+    "connection": {"recurrent": True, "taps": 2, "tap_s": 0.02},
+    "neuron": {"threshold": [0.4, 0.7, 1, 1.3, 2], "leak_tau_s": 0.05, "current_tau_s": 0.02}
+    | {"fatigue_rise": 0.3, "fatigue_tau_s": 0.05, "reset": "subtract-late"},
+    "hardware": {"lanes": 3, "units": 1},
+}
 VARIANTS: dict[str, dict[str, Any]] = {
     "leaky": {"neuron.leak_tau_s": 0.05, "neuron.refractory_s": 0.02, "neuron.inhibition": "none"}
     | {"synapse.signed": True, "synapse.weight_bits": 6}
@@ -48,6 +61,9 @@ VARIANTS: dict[str, dict[str, Any]] = {
     | {"neuron.threshold": 0.7, "neuron.inference_threshold": 0.7},
     "sequential": {"hardware.board": "icebreaker", "network.inputs": 6, "network.neurons": 3}
     | {"neuron.threshold": 1.5, "neuron.inference_threshold": 1.5},
+    "layers": {"network.inputs": 40, "encoder.kind": "spikes", "readout.error": "none"}
+    | {"readout.leak_tau_s": 0.04, "readout.bias": -0.02, "synapse.signed": True}
+    | {"rule.kind": "none", "neuron.inhibition": "none", "layers": [SPIKING_KERNELS, RECURRENT]},
 }
 
 

@@ -75,7 +75,8 @@ class GoldenModel:
         self._rooms = [
             np.empty((len(layer.drive) + SPARE_ROWS, COUNT + 1), np.int64) for layer in self._layers
         ]
-        self._has_heard = False
+        self._has_heard = self._teaches = False
+        self._mode: tuple[object, ...] = ()
 
     def present(self, sample: Sample, watch: Watch | None = None) -> Response:
         """`watch` is shown every update of every layer."""
@@ -85,12 +86,9 @@ class GoldenModel:
         if not isinstance(events, Events):
             events = encode(events, self.plan.shared, sample.number)
         start = BEGINS | DECAYS if sample.continues else BEGINS | DECAYS | RESETS
-        stdp_is_on = sample.learn & Learn.STDP.value
-        for shape, status in zip(structure.layers, self._statuses, strict=True):
-            may_learn = shape.learns and shape.neuron.fires and sample.layer in (None, shape.number)
-            status["is_learning"] = may_learn and bool(stdp_is_on)
-            status["sample"], status["is_watched"] = sample.number, watch is not None
-            status["is_saturated"] = 0
+        for status in self._statuses:
+            status["sample"] = sample.number
+        self._set_mode(sample, is_watched=watch is not None)
 
         spikes, forced, steps = events.inputs, events.forced, events.length
         for shape in structure.hidden:
@@ -115,6 +113,24 @@ class GoldenModel:
     def activity(self) -> list[Activity]:
         """Of each layer, over all the samples so far."""
         return [Activity(int(each["spikes"]), int(each["operations"])) for each in self._statuses]
+
+    def _set_mode(self, sample: Sample, is_watched: bool) -> None:
+        """Only when it changes, which saves a tenth of a small network's time."""
+        mode = (sample.learn, sample.layer, is_watched)
+        if mode == self._mode:
+            return
+        self._mode, self._teaches = mode, Learn.READOUT in sample.learn
+        for shape, status in zip(self.plan.structure.layers, self._statuses, strict=True):
+            may_learn = shape.learns and shape.neuron.fires and sample.layer in (None, shape.number)
+            status["is_learning"] = may_learn and Learn.STDP in sample.learn
+            status["is_watched"] = is_watched
+
+    def _take_saturation(self) -> bool:
+        is_saturated = False
+        for status in self._statuses:
+            if status["is_saturated"]:
+                is_saturated, status["is_saturated"] = True, 0
+        return is_saturated
 
     def _run(
         self,
@@ -148,13 +164,15 @@ class GoldenModel:
         layer, status = self._layers[0], self._statuses[0]
         connection = self.plan.structure.first.connection
         raster = patches.spike_raster(connection, events)
-        if status["is_learning"]:
+        is_learning = status["is_learning"]
+        if is_learning:
             self._run(0, BEGINS | DECAYS, NO_EVENTS, NO_EVENTS, 0, watch)
             number, mask = int(status["sample"]), layer.registers.patch_mask
             for patch in patches.learning_patches(connection, raster, number, mask):
                 self._run(0, BEGINS | RESETS, patch, NO_EVENTS, patch[-1, STEP] + 1, watch)
         status["is_learning"] = 0
         spikes = patches.winners(layer, connection, raster)
+        status["is_learning"] = is_learning
         if watch:  # as the step after those of the last patch
             step = connection.positions * connection.patch_steps
             neurons = spikes[:, STEP] * layer.shape.kernels + spikes[:, 1] % layer.shape.kernels
@@ -174,7 +192,7 @@ class GoldenModel:
                 readout.score(layer, 0, inputs, step + 1, asks, scores)
                 watch(Update(layer.shape.number, step, potentials=layer.neurons[PEAK]))
         readout.score(layer, 0 if watch else start, inputs, steps, asks, scores)
-        if sample.learn & Learn.READOUT.value and layer.shape.learns:
+        if self._teaches and layer.shape.learns:
             unasked = inputs[inputs[:, STEP] > asks[-1]] if len(asks) else inputs
             readout.teach(layer, unasked, scores[-1], sample.label)
             if watch:
@@ -205,7 +223,7 @@ class GoldenModel:
             spikes[:, :COUNT],
             scores=scores[-1],
             answers=answers,
-            saturated=any(status["is_saturated"] for status in self._statuses),
+            saturated=self._take_saturation(),
         )
 
 

@@ -58,14 +58,14 @@ def windows(rig: Rig) -> None:
         request(Code.WRITE, address, ONES)
         if not address % (1 << WINDOW_SHIFT):
             expect("a read outside the memories", request(Code.READ, address, asked=2).length, 0)
-    for memory in memories:  # past the last row, and past the last column
-        rows, columns = memory.block[:2]
-        for address in (memory.address_of(rows, 0), memory.address_of(0, columns)):
-            is_padding = address - memory.address < 1 << memory.block.offset_bits
-            is_item = address == memory.address_of(1, 0) and rows > 1
-            if is_padding and not is_item and not rig.target.compact:
-                request(Code.WRITE, address, ONES)
-                expect("a read past the end", request(Code.READ, address, asked=2).length, 0)
+    for memory in memories if not rig.target.compact else ():
+        block = memory.block
+        past_rows, past_columns = block.rows << block.column_bits, block.columns
+        for offset, bits in ((past_rows, block.offset_bits), (past_columns, block.column_bits)):
+            if offset < 1 << bits:  # it is padding, and no other item
+                request(Code.WRITE, memory.address + offset, ONES)
+                reply = request(Code.READ, memory.address + offset, asked=2)
+                expect("a read past the end", reply.length, 0)
     run_both(core, model, rig.samples(4))
 
 
