@@ -7,7 +7,7 @@ import numpy as np
 
 from trispike.flow.nir.conventions import Conventions, Firing
 from trispike.flow.nir.graph_file import Floats
-from trispike.flow.nir.layers import RELAY, Layer
+from trispike.flow.nir.layers import Layer
 from trispike.flow.nir.rounding import Rounded, rounded
 from trispike.flow.nir.settings import BITS, READOUT_BITS, REFRACTORY, RESET, SPIKES, Settings
 from trispike.model.plan.structure import (
@@ -36,6 +36,11 @@ def hidden_layer(
     step_s, firing = conventions.step_s, _firing(layer, number, settings, conventions)
     if firing.reset == "zero":
         layer = _from_reset_potential(layer)
+    if firing.reset == "subtract-late" and layer.relays:
+        # A relay must also fire while its last spike's threshold comes off.
+        doubled = layer.weights.copy()
+        doubled[:, -layer.relays :] *= 2
+        layer = layer._replace(weights=doubled)
     if layer.thresholds.min() < 0 or (layer.thresholds.min() == 0 and firing != Firing()):
         raise InputError("a threshold is not above the potential that it resets to; raise it")
     weights = rounded(layer, settings.widths(number, BITS), is_readout=False)
@@ -87,7 +92,7 @@ def _firing(layer: Layer, number: int, settings: Settings, conventions: Conventi
         raise InputError(
             f"a Threshold node has nothing to subtract from; add --set layers.{number}.{RESET}=zero"
         )
-    if RELAY in kinds:
+    if layer.relays:
         heard = settings.firing(number - 1, conventions).spikes_per_step if number else 1
         if heard > firing.spikes_per_step or settings.of_layer(number, REFRACTORY):
             raise InputError(

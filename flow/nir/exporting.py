@@ -20,6 +20,7 @@ from trispike.model.design.layers import hidden_layers, naming_layer
 from trispike.model.network.file import Network
 from trispike.model.network.state import LayerState
 from trispike.model.network.synapse import weights_of
+from trispike.model.plan.connections import both
 from trispike.model.plan.quantise import quantise
 from trispike.model.plan.registers import LayerPlan
 from trispike.model.plan.structure import ADAPTATION_BITS, DECAY_BITS, Grid, LayerShape
@@ -41,7 +42,7 @@ def export_nir(network: Network, path: str | Path) -> None:
     for each, state in zip(plan.layers, network.state.layers, strict=True):
         _add_layer(graph, each, state, has_bias_input=design.encoder.bias and not each.shape.number)
     graph.add("output", nir.Output(np.array(graph.shape)))
-    content = nir.NIRGraph(graph.nodes, graph.edges, metadata=_metadata(design))
+    content = nir.NIRGraph(graph.nodes, graph.edges, metadata=_metadata(design), type_check=False)
     with writing(Path(path), Kind("a NIR graph")) as temporary:
         nir.write(temporary, content)
 
@@ -58,6 +59,11 @@ def export_notes(design: Design) -> list[str]:
                 f"Node 'neurons{number}' has {RESET} = {layer.neuron.reset} and {SPIKES} = "
                 f"{layer.neuron.spikes_per_step}. That is only in the metadata: any other program "
                 "resets to zero unless you set it there."
+            )
+        if layer.conv and len(set(both(layer.conv.kernel))) > 1:
+            notes.append(
+                f"Layer {number} has a kernel that is not square, whose output nir 1.0 miscounts: "
+                "read the graph with type_check=False."
             )
     return notes
 

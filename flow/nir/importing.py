@@ -19,7 +19,7 @@ from trispike.flow.nir.conventions import (
 )
 from trispike.flow.nir.designing import Designed, hidden_layer, readout_layer
 from trispike.flow.nir.graph_file import Graph, Node, Shape, read_graph
-from trispike.flow.nir.layers import MAX_CLASSES, RELAY, Layer, layers_of
+from trispike.flow.nir.layers import MAX_CLASSES, Layer, layers_of
 from trispike.flow.nir.settings import REFRACTORY, RESET, STEP, Settings
 from trispike.flow.nir.tracing import Traced, check_kinds, last_neurons, trace
 from trispike.model.design.file import with_keys
@@ -220,8 +220,8 @@ def _shape_notes(traced: Traced, layers: list[Layer], left_out: Node | None) -> 
             f"(row x {shape[2]} + column) x {shape[0]} + channel."
         )
     for number, layer in enumerate(layers):
-        if any(node.kind == RELAY for node in layer.nodes):
-            notes.append(f"Layer {number} has neurons that only pass spikes on to a later layer.")
+        if layer.relays:
+            notes.append(f"The last {layer.relays} neurons of layers.{number} only pass spikes on.")
     if left_out:
         notes.append(f"The {left_out} is left out: the largest sum wins.")
     if (outputs := math.prod(traced.output.shape)) > MAX_CLASSES:

@@ -46,6 +46,8 @@ class Layer(NamedTuple):
     """Of the taps, in steps."""
     is_recurrent: bool
     conv: Kernel | None
+    relays: int = 0
+    """So many of its neurons, the last ones."""
     pool: Pair = (1, 1)
 
     @property
@@ -168,9 +170,9 @@ def _hidden(row: list[Group], before: list[Group]) -> Layer:
     values = np.hstack([_neurons(group)[:, channels_last(group.shape)] for group in row])
     bias, current, potential, thresholds, resets = values.reshape(len(values), -1, weights.shape[1])
     nodes, conv = [group.node for group in row], kernels[0] if kernels else None
-    return Layer(
-        nodes, weights, bias, current, potential, thresholds, resets, delays, is_recurrent, conv
-    )
+    relays = sum(math.prod(group.shape) for group in row if group.node.kind == RELAY)
+    neurons = (bias, current, potential, thresholds, resets)
+    return Layer(nodes, weights, *neurons, delays, is_recurrent, conv, relays)
 
 
 def _own_ways(group: Group) -> list[Way]:
