@@ -43,7 +43,8 @@ def hidden_layer(
         layer = layer._replace(weights=doubled)
     if layer.thresholds.min() < 0 or (layer.thresholds.min() == 0 and firing != Firing()):
         raise InputError("a threshold is not above the potential that it resets to; raise it")
-    weights = rounded(layer, settings.widths(number, BITS), is_readout=False)
+    known = settings.recorded_levels(number, layer.weights.shape[1])
+    weights = rounded(layer, settings.widths(number, BITS), is_readout=False, known=known)
     keys = _connection_keys(layer, step_s) | {
         BITS: weights.bits,
         "synapse.signed": weights.is_signed,

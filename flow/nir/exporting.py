@@ -14,7 +14,7 @@ import numpy as np
 from trispike.flow.nir.conventions import GRAPH_STEP_KEY, SNNTORCH_STEP_S
 from trispike.flow.nir.graph_file import Floats, Shape
 from trispike.flow.nir.layers import channels_last
-from trispike.flow.nir.settings import BITS, ENCODER, READOUT_BITS, RESET, SPIKES, STEP
+from trispike.flow.nir.settings import BITS, ENCODER, LEVELS, READOUT_BITS, RESET, SPIKES, STEP
 from trispike.model.design.keys import Design
 from trispike.model.design.layers import hidden_layers, naming_layer
 from trispike.model.network.file import Network
@@ -28,6 +28,7 @@ from trispike.support.errors import InputError
 from trispike.support.outputs import Kind, writing
 
 GRAPH_STEP_S = SNNTORCH_STEP_S
+PARTS = ("flatten", "delay", "weights", "neurons", "pool")  # of a layer, in order
 LEAST_LOST_SHARE = 2**-30  # for no leak: float32 rounds what is kept to 1
 
 
@@ -42,7 +43,8 @@ def export_nir(network: Network, path: str | Path) -> None:
     for each, state in zip(plan.layers, network.state.layers, strict=True):
         _add_layer(graph, each, state, has_bias_input=design.encoder.bias and not each.shape.number)
     graph.add("output", nir.Output(np.array(graph.shape)))
-    content = nir.NIRGraph(graph.nodes, graph.edges, metadata=_metadata(design), type_check=False)
+    metadata = graph.metadata | _metadata(design)
+    content = nir.NIRGraph(graph.nodes, graph.edges, metadata=metadata, type_check=False)
     with writing(Path(path), Kind("a NIR graph")) as temporary:
         nir.write(temporary, content)
 
@@ -56,7 +58,7 @@ def export_notes(design: Design) -> list[str]:
     for number, layer in enumerate(hidden_layers(design)):
         if layer.neuron.reset != "zero":
             notes.append(
-                f"Node 'neurons{number}' has {RESET} = {layer.neuron.reset} and {SPIKES} = "
+                f"Layer {number} has {RESET} = {layer.neuron.reset} and {SPIKES} = "
                 f"{layer.neuron.spikes_per_step}. That is only in the metadata: any other program "
                 "resets to zero unless you set it there."
             )
@@ -74,6 +76,7 @@ class _Graph:
     def __init__(self, shape: Shape) -> None:
         self.nodes: dict[str, Any] = {"input": nir.Input(np.array(shape))}
         self.edges: list[tuple[str, str]] = []
+        self.metadata: dict[str, Any] = {}
         self.ends, self.shape = ["input"], shape
         self.spikes_per_unit = 1  # of what the ends give: more behind average pooling
 
@@ -81,6 +84,11 @@ class _Graph:
         self.nodes[name] = node
         self.edges += [(end, name) for end in self.ends]
         self.ends = [name]
+
+
+def _name(number: int, part: str) -> str:
+    """A file lists nodes by name, and nirtorch fails on a subgraph that comes before its input."""
+    return f"layer{number:02}_{PARTS.index(part)}_{part}"
 
 
 def _check_expressible(layer: Design, shape: LayerShape, before: LayerShape) -> None:
@@ -122,22 +130,22 @@ def _add_layer(graph: _Graph, plan: LayerPlan, state: LayerState, has_bias_input
         thresholds = _threshold_units(plan, state) / range_units
         factors = thresholds.max() / thresholds.max(axis=0)  # which give all kernels one threshold
         weights, bias, thresholds = weights * factors, bias * factors, thresholds * factors
+        graph.metadata[f"layers.{number}.{LEVELS}"] = factors / 2**shape.synapse.weight_bits
     own_first = connection.taps * connection.patch
     taps = weights[:own_first].reshape(connection.taps, connection.patch, shape.kernels)
     if has_bias_input:
         taps, bias = taps[:, :-1], bias + taps[:, -1].sum(axis=0)
     _add_connection(graph, shape, taps * graph.spikes_per_unit, bias)
 
-    if neurons := _neurons(plan, graph.shape, thresholds):
-        graph.add(f"neurons{number}", neurons)
+    neurons = _neurons(plan, graph.shape, thresholds)
     if connection.recurrent:
-        graph.nodes[f"recurrent{number}"] = nir.Linear(_single(weights[own_first:].T))
-        loop = (f"neurons{number}", f"recurrent{number}")
-        graph.edges += [loop, (loop[1], loop[0])]
+        neurons = _recurrent(neurons, weights[own_first:])
+    if neurons:
+        graph.add(_name(number, "neurons"), neurons)
     graph.spikes_per_unit = shape.pool_area
     if shape.pool_area > 1:
         sides = np.array([connection.down.pool, connection.across.pool])
-        graph.add(f"pool{number}", nir.AvgPool2d(sides, sides, np.zeros(2, int)))
+        graph.add(_name(number, "pool"), nir.AvgPool2d(sides, sides, np.zeros(2, int)))
         graph.shape = _channels_first(shape.output)
 
 
@@ -152,15 +160,21 @@ def _add_connection(graph: _Graph, shape: LayerShape, taps: Floats, bias: Floats
     if connection.is_dense and len(graph.shape) > 1:
         taps = taps[:, np.argsort(channels_last(graph.shape))]
         # Counted from the end, it holds with and without an axis for the batch.
-        graph.add(f"flatten{number}", nir.Flatten(np.array(graph.shape), -3, -1))
+        graph.add(_name(number, "flatten"), nir.Flatten(np.array(graph.shape), -3, -1))
         graph.shape = (math.prod(graph.shape),)
     start, ends = graph.ends, []
     for tap, weights in enumerate(taps):
-        name, graph.ends = f"{number}_{tap}" if len(taps) > 1 else number, start
+        suffix, graph.ends = f"_{tap}" if len(taps) > 1 else "", start
         if steps := connection.delay_steps + tap * connection.tap_steps:
-            graph.add(f"delay{name}", nir.Delay(np.full(graph.shape, steps * GRAPH_STEP_S)))
+            graph.add(
+                _name(number, "delay") + suffix,
+                nir.Delay(np.full(graph.shape, steps * GRAPH_STEP_S)),
+            )
         own_bias = np.zeros_like(bias[0]) if tap else bias[0]
-        graph.add(f"weights{name}", _synapses(shape, _single(weights.T), _single(own_bias)))
+        graph.add(
+            _name(number, "weights") + suffix,
+            _synapses(shape, _single(weights.T), _single(own_bias)),
+        )
         ends += graph.ends
     positions = (
         () if connection.is_dense else (connection.down.positions, connection.across.positions)
@@ -182,6 +196,15 @@ def _synapses(shape: LayerShape, weights: np.ndarray, bias: np.ndarray) -> Any:
         groups=1,
         bias=bias,
     )
+
+
+def _recurrent(neurons: Any, weights: Floats) -> Any:
+    """As a subgraph: snnTorch's importer rewires a loop that it finds outside one."""
+    loop = _Graph((len(weights),))
+    loop.add("neurons", neurons)
+    loop.add("output", nir.Output(np.array(loop.shape)))
+    nodes = loop.nodes | {"weights": nir.Linear(_single(weights.T))}
+    return nir.NIRGraph(nodes, [*loop.edges, ("neurons", "weights"), ("weights", "neurons")])
 
 
 def _threshold_units(plan: LayerPlan, state: LayerState) -> Floats:

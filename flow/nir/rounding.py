@@ -32,24 +32,29 @@ class Rounded(NamedTuple):
         return (self.levels + zero).astype(np.uint16)
 
 
-def rounded(layer: Layer, widths: range, is_readout: bool) -> Rounded:
-    """At the first of `widths` that is within the tolerance, or else at the last."""
+def rounded(layer: Layer, widths: range, is_readout: bool, known: Floats | int = 0) -> Rounded:
+    """At the first of `widths` that is within the tolerance, or else at the last.
+
+    `known` is what one level of each kernel weighed before the graph was exported.
+    """
     is_signed = is_readout or bool(layer.weights.min() < 0)
     is_small = layer.weights.size * len(layer.bias) <= SMALL_SYNAPSES
     tolerance = SMALL_TOLERANCE if is_small else TOLERANCE
     for bits in range(max(widths.start, 1 + is_signed), widths.stop):
-        result = _at_width(layer, bits, is_signed, is_readout)
+        result = _at_width(layer, bits, is_signed, is_readout, known)
         if result.error["rms"] <= tolerance:
             break
     # Weights that were trained as integers are worth keeping as they are.
     for wider in range(bits + 1, min(bits + 1 + SPARE_BITS, widths.stop)):
         if result.error["rms"] > EXACT:
-            other = _at_width(layer, wider, is_signed, is_readout)
+            other = _at_width(layer, wider, is_signed, is_readout, known)
             result = other if other.error["rms"] <= EXACT else result
     return result
 
 
-def _at_width(layer: Layer, bits: int, is_signed: bool, is_readout: bool) -> Rounded:
+def _at_width(
+    layer: Layer, bits: int, is_signed: bool, is_readout: bool, known: Floats | int
+) -> Rounded:
     top = (1 << bits - is_signed) - 1
     bottom = top + 1 if is_signed else 1
     highest, lowest = layer.weights.max(axis=0), layer.weights.min(axis=0)
@@ -59,7 +64,10 @@ def _at_width(layer: Layer, bits: int, is_signed: bool, is_readout: bool) -> Rou
     common = np.full_like(level, level.max() or 1)
 
     # One level for all keeps a common threshold common, and ties as they are.
-    for exact in (2 ** np.ceil(np.log2(common) - EXACT), common):
+    grids = [2 ** np.ceil(np.log2(common) - EXACT), common]
+    if np.min(known) > 0 and (known >= level * (1 - EXACT)).all():
+        grids.insert(0, np.asarray(known, float))
+    for exact in grids:
         if not _is_off_grid(layer.weights[:64] / exact) and not _is_off_grid(layer.weights / exact):
             return _with_level(layer, exact, bits, is_signed)
     # Scores are compared with one another, but each neuron only with its own threshold.

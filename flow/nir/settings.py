@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trispike.flow.nir.conventions import SNNTORCH, Conventions, Firing
+from trispike.flow.nir.graph_file import Floats, Node
 from trispike.flow.nir.rounding import MOST_BITS
 from trispike.model.design.file import with_keys
 from trispike.model.design.keys import Design
@@ -22,6 +23,7 @@ ENCODER: dict[str, Any] = {
 STEP, READOUT_BITS = "network.step_s", "readout.weight_bits"
 RESET, SPIKES, REFRACTORY = "neuron.reset", "neuron.spikes_per_step", "neuron.refractory_s"
 BITS = "synapse.weight_bits"
+LEVELS = "weight_of_a_level"  # of each kernel, in the metadata of an export
 LAYER_KEYS = (RESET, SPIKES, REFRACTORY, BITS)
 AT_ONCE = "subtract-now"  # for snnTorch's graphs, where "subtract" means its own, late kind
 ENTRY = re.compile(r"layers\.(0|[1-9][0-9]{0,2})\.(.+)")
@@ -31,6 +33,7 @@ class Settings(NamedTuple):
     given: dict[str, Any]
     recorded: dict[str, Any]
     """In the metadata of a graph that Trispike exported."""
+    metadata: Node
 
     @classmethod
     def of(cls, given: Mapping[str, Any], metadata: Mapping[str, Any]) -> "Settings":
@@ -46,7 +49,8 @@ class Settings(NamedTuple):
             for key, value in metadata.items()
             if STEP in metadata and _is_open(key)
         }
-        return cls(_checked(given, "--set"), _checked(recorded, "the graph's metadata"))
+        node = Node("metadata", "of the graph", dict(metadata))
+        return cls(_checked(given, "--set"), _checked(recorded, "the graph's metadata"), node)
 
     @property
     def has_reset(self) -> bool:
@@ -84,9 +88,14 @@ class Settings(NamedTuple):
         return Firing(reset, spikes, usual.at_threshold)
 
     def widths(self, number: int, key: str) -> range:
-        """To choose from. An export's own is only the least: learnt thresholds can ask for more."""
+        """To choose from. An export's own is only the least, as it may have been edited."""
         bits = self.of_layer(number, key, 1)
         return range(bits, (bits if self._is_given(number, key) else MOST_BITS) + 1)
+
+    def recorded_levels(self, number: int, kernels: int) -> Floats:
+        """Zeros if there are none."""
+        levels = self.metadata.values(f"layers.{number}.{LEVELS}", default=0).ravel()
+        return levels if len(levels) == kernels else np.zeros(kernels)
 
     def passed_on(self, has_entries: bool) -> dict[str, Any]:
         """The keys that go into the design as they are."""

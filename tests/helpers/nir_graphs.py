@@ -77,6 +77,7 @@ def written(folder, content):
 
 def simulate(content, inputs, reset="zero", step_s=STEP_S):
     """From [step, sample, ...] to each step's output, by Euler's rule. Loops are a step late."""
+    content = _opened(content)
     feeders = {name: [a for a, b in content.edges if b == name] for name in content.nodes}
     states = {name: {"i": 0, "v": 0, "fired": 0, "past": []} for name in content.nodes}
     (last,) = (name for name, node in content.nodes.items() if isinstance(node, nir.Output))
@@ -93,6 +94,16 @@ def simulate(content, inputs, reset="zero", step_s=STEP_S):
         return known[name]
 
     return np.array([value(last, {"data": data * 1.0}) for data in inputs])
+
+
+def _opened(content):
+    """With the recurrent subgraphs of an export in line."""
+    nodes, edges = dict(content.nodes), list(content.edges)
+    for name, node in content.nodes.items():
+        if isinstance(node, nir.NIRGraph):
+            nodes |= {name: node.nodes["neurons"], f"{name}.weights": node.nodes["weights"]}
+            edges += [(name, f"{name}.weights"), (f"{name}.weights", name)]
+    return nir.NIRGraph(nodes, edges, type_check=False)
 
 
 def _stepped(node, state, x, reset, step_s):

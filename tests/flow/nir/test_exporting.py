@@ -43,7 +43,8 @@ def test_an_exported_graph_comes_back_with_its_step_and_resets(name, firing, tmp
     again = import_nir(tmp_path / "net.nir").network
     assert conventions(again.design) == conventions(network.design)
     inputs = spikes_for(network.design.network.inputs, steps=12)
-    assert share_alike(scores(again, inputs), scores(network, inputs)) >= 0.75
+    assert again.state_digest == network.state_digest
+    assert (scores(again, inputs) == scores(network, inputs)).all()
     with pytest.raises(InputError, match="leave out --from"):
         import_nir(tmp_path / "net.nir", framework="norse")
 
@@ -81,7 +82,7 @@ def test_an_input_that_carries_the_bias_becomes_one(tmp_path):
 def test_a_reset_that_other_programs_will_miss_is_named(tmp_path):
     network_with({"neuron.reset": "subtract"}).save(tmp_path / "net.npz")
     notes = result("nir", "export", tmp_path / "net.npz", "-o", tmp_path / "net.nir")["notes"]
-    assert "'neurons0' has neuron.reset = subtract" in notes[-1]
+    assert "Layer 0 has neuron.reset = subtract" in notes[-1]
 
 
 @pytest.mark.parametrize(

@@ -292,8 +292,8 @@ REFUSED = [
         "'input' (Input): as a design: network.inputs",
     ),
     (
-        graph((1, 100, 100), conv(1, 200, 1, 1), lif(1)),
-        "'n1' (LIF): the network has 2,000,000 neur",
+        graph((1, 100, 100), conv(1, 110, 1, 1), lif(1)),
+        "'n1' (LIF): the network has 1,100,000 neur",
     ),
     (graph((10**5, 10**5), lif(1)), "'input' (Input) comes to"),
 ]

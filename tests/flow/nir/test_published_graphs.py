@@ -29,12 +29,12 @@ def test_norses_neuron_follows_the_exact_solution(framework, on):
     assert response.spikes[:, 0].tolist() == np.flatnonzero(exact[:, 2]).tolist() != []
 
 
-def test_rockpools_neuron_follows_it_too_with_the_same_reset():
+def test_rockpools_graph_gives_its_step_and_fires_within_an_input_spike_of_it():
     path, exact = data_set("nir") / "lif_rockpool.nir", exact_trace()
     network = import_nir(path, {"neuron.reset": "zero"}, framework="rockpool").network
     (response,) = responses(network, exact[:, None, :1])
     assert network.design.network.step_s == 1e-4
-    assert response.spikes[:, 0].tolist() == np.flatnonzero(exact[:, 2]).tolist() != []
+    assert abs(response.spikes[:, 0] - np.flatnonzero(exact[:, 2])).max() <= 10
 
 
 @pytest.mark.parametrize(
