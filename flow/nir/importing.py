@@ -117,27 +117,37 @@ def _naming(layer: Layer) -> Iterator[None]:
 def _design(
     traced: Traced, layers: list[Layer], designed: list[Designed], settings: Settings, step_s: float
 ) -> Design:
-    """One hidden layer is written into the plain tables, and several as [[layers]]."""
+    """One hidden layer is written into the plain tables where it can be, and else as [[layers]]."""
     *hidden, readout = designed
-    keys: dict[str, Any] = FIXED_KEYS | readout.keys | _input_keys(traced.input_shape)
+    shape = traced.input_shape
+    keys: dict[str, Any] = FIXED_KEYS | readout.keys | {"network.inputs": math.prod(shape)}
     keys[STEP] = step_s
     keys["network.neurons"] = layers[0].weights.shape[1] if hidden else 0
     keys["network.table_steps"] = max(each.table_steps for each in designed)
+    layout = _layout_keys(shape, is_dense=bool(hidden) and not layers[0].conv)
+    has_entries = len(hidden) > 1 or "conv.kind" in layout
     for number, each in enumerate(hidden):
-        if len(hidden) == 1:
+        if not has_entries:
             keys |= each.keys
             continue
         keys[f"layers.{number}.neurons"] = layers[number].weights.shape[1]
         keys |= {f"layers.{number}.{key}": value for key, value in each.keys.items()}
-        if not number:  # the data's shape
-            keys |= {key: value for key, value in each.keys.items() if key.startswith("conv.")}
-    keys |= settings.passed_on(has_entries=len(hidden) > 1)
+    keys |= layout | settings.passed_on(has_entries)
     try:
         design = with_keys(Design(), keys, "as a design")
         quantise(design)
     except InputError as error:
         raise InputError(f"{_concerned(str(error), traced, layers)}{error}") from None
     return design
+
+
+def _layout_keys(shape: Shape, is_dense: bool) -> dict[str, Any]:
+    """By which data is laid out as the weights expect it. A convolution has its own."""
+    if len(shape) == 3 and shape[0] <= 2:
+        return {"sensor.width": shape[2], "sensor.polarities": shape[0]}
+    if len(shape) == 3 and is_dense:
+        return {"conv.kind": "spiking", "conv.width": shape[2], "conv.channels": shape[0]}
+    return {}
 
 
 def _concerned(message: str, traced: Traced, layers: list[Layer]) -> str:
@@ -150,13 +160,6 @@ def _concerned(message: str, traced: Traced, layers: list[Layer]) -> str:
         return f"{traced.input}: "
     is_readout = "read-out" in message or "readout." in message
     return f"{layers[-1 if is_readout else 0].name}: "
-
-
-def _input_keys(shape: Shape) -> dict[str, Any]:
-    keys = {"network.inputs": math.prod(shape)}
-    if len(shape) == 3 and shape[0] <= 2:
-        keys |= {"sensor.width": shape[2], "sensor.polarities": shape[0]}
-    return keys
 
 
 def _history(count: int, classes: Sequence[str]) -> History:

@@ -65,8 +65,11 @@ def layers_of(traced: Traced) -> list[Layer]:
             layers[-1] = layers[-1]._replace(pool=pool.stride)
             before = [before[0]._replace(shape=pool.output_shape)]
             row = [_without_pool(group, before[0], pool) for group in row]
-        is_readout = len(layers) == len(rows) - 1
-        layers.append(_readout(row[0], before) if is_readout else _hidden(row, before))
+        if len(layers) == len(rows) - 1:
+            layers.append(_readout(row[0], before))
+        else:
+            row = [_unflattened(group) for group in row]
+            layers.append(_hidden(row, before))
         before = row
     return layers
 
@@ -155,6 +158,12 @@ def _without_pool(group: Group, source: Group, pool: Kernel) -> Group:
         for way in group.potential.ways
     ]
     return _with_ways(group, ways)
+
+
+def _unflattened(group: Group) -> Group:
+    """A Flatten between a convolution and its neurons leaves it a convolution."""
+    kernel = chain_as_kernel(group.potential.ways[0].chain) if len(group.shape) == 1 else None
+    return group._replace(shape=kernel.output_shape) if kernel else group
 
 
 def _hidden(row: list[Group], before: list[Group]) -> Layer:

@@ -61,10 +61,12 @@ class Settings(NamedTuple):
             entry = ENTRY.fullmatch(key)
             if entry and int(entry[1]) >= count:
                 raise InputError(f"cannot set {key}: layers count from 0, and it has {count}")
+            if count and all(f"layers.{number}.{key}" in self.given for number in range(count)):
+                raise InputError(f"cannot set {key}: every layer has been given its own")
             if key in LAYER_KEYS and not has_neurons:
                 raise InputError(f"cannot set {key}: it has no firing neurons, only a read-out")
         kind = (ENCODER | self.recorded | self.given)["encoder.kind"]
-        unused = sorted(self.given.keys() & ENCODER.keys() - {"encoder.kind"})
+        unused = sorted(self.given.keys() & ENCODER.keys() - {"encoder.kind", "encoder.steps"})
         if kind == "spikes" and unused:
             raise InputError(f"cannot set {unused[0]}: with spikes as data there is no encoder")
 

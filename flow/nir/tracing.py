@@ -131,7 +131,7 @@ def _shapes(graph: Graph) -> tuple[dict[str, Shape], dict[str, Map]]:
         elif node.kind == "Flatten":
             shape = (math.prod(shape),)
         elif node.kind in FIRING and len(shape) == 1:
-            own = np.shape(node.fields.get("v_threshold"))
+            own = np.shape(node.fields.get("v_threshold", 0))
             shape = own if len(own) in (2, 3) and math.prod(own) == shape[0] else shape
         shapes[node.name] = shape
         if step:
@@ -156,7 +156,7 @@ def _input_shape(graph: Graph) -> Shape:
     first = next(weighted, None)
     if first and first.kind in MATRICES:
         size = first.values("weight").shape[-1:]
-        tails = (shape[start:] for start in range(len(shape)))
+        tails = (shape[start:] for start in reversed(range(len(shape))))
         shape = next((tail for tail in tails if (math.prod(tail),) == size), shape)
     elif first and first.kind == "Conv1d" and len(shape) > 1:
         shape = (shape[-2], 1, shape[-1])

@@ -142,6 +142,7 @@ GRAPHS = {
             flatten(),
         ),
     ),
+    "flat neurons": ("c", image(conv(2, 3, 6, 6), flatten(), lif(18), outputs=18)),
     "channels first": ("d", graph((3, 2, 4), flatten(), linear(24, 5), lif(5))),
 }
 
@@ -196,6 +197,22 @@ def test_axes_of_the_batch_and_of_time_are_no_inputs(shape, first, tmp_path):
     assert batched.state_digest == plain.state_digest and batched.design.sensor.width == 8
 
 
+@pytest.mark.parametrize("channels", [2, 3])
+@pytest.mark.parametrize("is_dense", [False, True])
+def test_rasters_in_pytorchs_order_are_scored_as_there(channels, is_dense, tmp_path):
+    first = [conv(channels, 5, 4, 6), flatten()]
+    first = [flatten(), linear(channels * 24, 5)] if is_dense else first
+    content, inputs = graph((channels, 4, 6), *first, half(5)), spikes_for((channels, 4, 6), 9, 40)
+    labels = simulate(content, inputs).sum(axis=0).argmax(axis=1)
+    np.savez(data := tmp_path / "data.npz", x_test=inputs.swapaxes(0, 1), y_test=labels)
+    path, net = written(tmp_path, content), tmp_path / "net.npz"
+    result("nir", "import", path, "--set", "encoder.kind=spikes", "-o", net)
+    assert len(set(labels)) > 2 and result("eval", net, "--data", data)["accuracy"] > 0.9
+    result("nir", "export", net, "-o", tmp_path / "again.nir")
+    result("nir", "import", tmp_path / "again.nir", "-o", net)
+    assert result("eval", net, "--data", data)["accuracy"] > 0.9
+
+
 @pytest.mark.parametrize("count", [1, 300])
 def test_spikes_are_given_where_classes_cannot_be(count, tmp_path):
     content, inputs = (
@@ -247,8 +264,9 @@ def test_settings_reach_their_layers(tmp_path):
         ({"neuron.reset": "soft"}, "'zero', 'subtract'"),
         ({"neuron.spikes_per_step": 3}, 'needs neuron.reset = "subtract"'),
         ({"layers.1.synapse.weight_bits": 4}, "it has 1"),
+        ({"neuron.reset": "zero", "layers.0.neuron.reset": "subtract"}, "been given its own"),
         ({"synapse.weight_bits": 1}, "at least 2"),
-        ({"encoder.kind": "spikes", "encoder.steps": 5}, "there is no encoder"),
+        ({"encoder.kind": "spikes", "encoder.spikes_per_sample": 5}, "there is no encoder"),
         ({"network.step_s": 0}, "network.step_s = 0"),
         ({"sensor.width": 3}, "multiple of sensor.width"),
     ],
