@@ -16,7 +16,7 @@ from trispike.flow.nir.graph_file import Floats, Shape
 from trispike.flow.nir.layers import channels_last
 from trispike.flow.nir.settings import BITS, ENCODER, LEVELS, READOUT_BITS, RESET, SPIKES, STEP
 from trispike.model.design.keys import Design
-from trispike.model.design.layers import hidden_layers, input_conv, naming_layer
+from trispike.model.design.layers import hidden_layers, naming_layer
 from trispike.model.network.file import Network
 from trispike.model.network.state import LayerState
 from trispike.model.network.synapse import weights_of
@@ -38,7 +38,8 @@ def export_nir(network: Network, path: str | Path) -> None:
     for shape, layer in zip(plan.structure.hidden, hidden_layers(design), strict=True):
         with naming_layer(design, shape.number):
             _check_expressible(layer, shape, plan.structure.layers[shape.number - 1])
-    graph = _Graph(_input_shape(design))
+    first = plan.structure.first.connection
+    graph = _Graph((design.data_inputs,) if first.is_dense else _channels_first(first.grid))
     for each, state in zip(plan.layers, network.state.layers, strict=True):
         _add_layer(graph, each, state, has_bias_input=design.encoder.bias and not each.shape.number)
     graph.add("output", nir.Output(np.array(graph.shape)))
@@ -83,13 +84,6 @@ class _Graph:
         self.nodes[name] = node
         self.edges += [(end, name) for end in self.ends]
         self.ends = [name]
-
-
-def _input_shape(design: Design) -> Shape:
-    if (conv := input_conv(design)) is None:
-        return (design.data_inputs,)
-    height, rest = divmod(design.data_inputs, conv.channels * conv.width)
-    return (design.data_inputs,) if rest else (conv.channels, height, conv.width)
 
 
 def _name(number: int, part: str) -> str:

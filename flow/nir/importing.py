@@ -18,8 +18,8 @@ from trispike.flow.nir.conventions import (
     known_framework,
 )
 from trispike.flow.nir.designing import Designed, hidden_layer, readout_layer
-from trispike.flow.nir.graph_file import Graph, Node, Shape, read_graph
-from trispike.flow.nir.layers import MAX_CLASSES, Layer, layers_of
+from trispike.flow.nir.graph_file import Graph, Node, read_graph
+from trispike.flow.nir.layers import MAX_CLASSES, SENSOR_CHANNELS, Layer, layers_of
 from trispike.flow.nir.settings import REFRACTORY, RESET, STEP, Settings
 from trispike.flow.nir.tracing import Traced, check_kinds, last_neurons, trace
 from trispike.model.design.file import with_keys
@@ -117,37 +117,29 @@ def _naming(layer: Layer) -> Iterator[None]:
 def _design(
     traced: Traced, layers: list[Layer], designed: list[Designed], settings: Settings, step_s: float
 ) -> Design:
-    """One hidden layer is written into the plain tables where it can be, and else as [[layers]]."""
+    """One hidden layer is written into the plain tables, and several as [[layers]]."""
     *hidden, readout = designed
     shape = traced.input_shape
     keys: dict[str, Any] = FIXED_KEYS | readout.keys | {"network.inputs": math.prod(shape)}
     keys[STEP] = step_s
     keys["network.neurons"] = layers[0].weights.shape[1] if hidden else 0
     keys["network.table_steps"] = max(each.table_steps for each in designed)
-    layout = _layout_keys(shape, is_dense=bool(hidden) and not layers[0].conv)
-    has_entries = len(hidden) > 1 or "conv.kind" in layout
+    if len(shape) == 3 and shape[0] <= SENSOR_CHANNELS:
+        keys |= {"sensor.width": shape[2], "sensor.polarities": shape[0]}
+    has_entries = len(hidden) > 1
     for number, each in enumerate(hidden):
         if not has_entries:
             keys |= each.keys
             continue
         keys[f"layers.{number}.neurons"] = layers[number].weights.shape[1]
         keys |= {f"layers.{number}.{key}": value for key, value in each.keys.items()}
-    keys |= layout | settings.passed_on(has_entries)
+    keys |= settings.passed_on(has_entries)
     try:
         design = with_keys(Design(), keys, "as a design")
         quantise(design)
     except InputError as error:
         raise InputError(f"{_concerned(str(error), traced, layers)}{error}") from None
     return design
-
-
-def _layout_keys(shape: Shape, is_dense: bool) -> dict[str, Any]:
-    """By which data is laid out as the weights expect it. A convolution has its own."""
-    if len(shape) == 3 and shape[0] <= 2:
-        return {"sensor.width": shape[2], "sensor.polarities": shape[0]}
-    if len(shape) == 3 and is_dense:
-        return {"conv.kind": "spiking", "conv.width": shape[2], "conv.channels": shape[0]}
-    return {}
 
 
 def _concerned(message: str, traced: Traced, layers: list[Layer]) -> str:
@@ -222,6 +214,8 @@ def _shape_notes(traced: Traced, layers: list[Layer], left_out: Node | None) -> 
             f"Channels come last, as in pictures and events: an input's number is "
             f"(row x {shape[2]} + column) x {shape[0]} + channel."
         )
+        if shape[0] > SENSOR_CHANNELS and not layers[0].conv:
+            notes.append("The network does not record that shape: give it rasters in that order.")
     for number, layer in enumerate(layers):
         if layer.relays:
             notes.append(f"The last {layer.relays} neurons of layers.{number} only pass spikes on.")

@@ -143,7 +143,7 @@ GRAPHS = {
         ),
     ),
     "flat neurons": ("c", image(conv(2, 3, 6, 6), flatten(), lif(18), outputs=18)),
-    "channels first": ("d", graph((3, 2, 4), flatten(), linear(24, 5), lif(5))),
+    "channels first": ("c", graph((3, 2, 4), flatten(), linear(24, 5), lif(5))),
 }
 
 
@@ -153,7 +153,9 @@ def test_a_graph_follows_its_equations(name, reset, tmp_path):
     layers, content = GRAPHS[name]
     keys = WIDE | {"neuron.reset": "subtract-now" if reset == "subtract" else reset}
     if name == "Threshold" and reset == "subtract-late":
-        keys["layers.0.neuron.reset"] = "zero"
+        with pytest.raises(InputError, match="nothing to subtract from"):
+            import_nir(written(tmp_path, content), keys)
+        return
     network = import_nir(written(tmp_path, content), keys if layers else {}).network
     assert "".join("dc"[bool(each.conv)] for each in hidden_layers(network.design)) == layers
     inputs = spikes_for(content.nodes["input"].input_type["input"], steps=16)
