@@ -20,6 +20,7 @@ def test_generated_verilog_passes(verilog):
     assert checked["spikes"] > 12 and checked["changes"] > 200
 
 
+@pytest.mark.slow
 def test_every_layer_of_a_network_of_spikes_is_compared(tmp_path):
     keys = {"encoder.kind": "spikes", "network.inputs": 10, "network.neurons": 4}
     keys |= {"neuron.threshold": 2, "neuron.inference_threshold": 2, "layers.1.neurons": 3}
