@@ -53,7 +53,7 @@ def test_rtl_and_model_train_and_score_alike(tmp_path):
         for on in ("model", "rtl")
     )
     assert rtl["cycles_per_sample"] > 100
-    for key in ("state_digest", "accuracy", "vote_accuracy", "confusion"):
+    for key in ("state_digest", "accuracy", "vote_accuracy", "confusion", "synaptic_operations"):
         assert model[key] == rtl[key]
 
 
