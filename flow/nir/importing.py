@@ -20,6 +20,7 @@ from trispike.flow.nir.conventions import (
 from trispike.flow.nir.designing import Designed, hidden_layer, readout_layer
 from trispike.flow.nir.graph_file import Graph, Node, read_graph
 from trispike.flow.nir.layers import MAX_CLASSES, SENSOR_CHANNELS, Layer, layers_of
+from trispike.flow.nir.sequential import WIDTHS, is_sequential, with_idle_rule, without_biases
 from trispike.flow.nir.settings import REFRACTORY, RESET, STEP, Settings
 from trispike.flow.nir.tracing import Traced, check_kinds, last_neurons, trace
 from trispike.model.design.file import with_keys
@@ -80,6 +81,10 @@ def _imported(
     layers = layers_of(traced)
     has_neurons = any(node.kind in FIRING for node in graph.nodes.values())
     settings.check_layers(len(layers) - 1, has_neurons or len(layers) > 1)
+    has_bias_input = False
+    if is_sequential(settings):
+        settings = settings._replace(given=WIDTHS | settings.given)
+        layers, has_bias_input = without_biases(layers)
 
     designed = []
     for number, layer in enumerate(layers):
@@ -90,10 +95,17 @@ def _imported(
                 designed.append(hidden_layer(layer, number, settings, conventions))
             else:
                 designed.append(readout_layer(layer, number, settings, conventions.step_s))
-    design = _design(traced, layers, designed, settings, conventions.step_s)
+    design = _design(traced, layers, designed, settings, conventions.step_s, has_bias_input)
     state = State.of([LayerState(each.weights.states) for each in designed])
     votes = np.zeros(state.readout.shape, np.int64)
     network = Network(design, state, votes, _history(design.network.classes, classes))
+    if is_sequential(settings):
+        network = with_idle_rule(network)
+    if has_bias_input:
+        notes.append(
+            f"Input {design.data_inputs} carries the biases. It must spike at every step, as it "
+            "does for --data."
+        )
 
     errors = {f"layers.{n}": each.weights.error for n, each in enumerate(designed[:-1])}
     if errors:
@@ -115,12 +127,19 @@ def _naming(layer: Layer) -> Iterator[None]:
 
 
 def _design(
-    traced: Traced, layers: list[Layer], designed: list[Designed], settings: Settings, step_s: float
+    traced: Traced,
+    layers: list[Layer],
+    designed: list[Designed],
+    settings: Settings,
+    step_s: float,
+    has_bias_input: bool,
 ) -> Design:
     """One hidden layer is written into the plain tables, and several as [[layers]]."""
     *hidden, readout = designed
     shape = traced.input_shape
-    keys: dict[str, Any] = FIXED_KEYS | readout.keys | {"network.inputs": math.prod(shape)}
+    keys: dict[str, Any] = FIXED_KEYS | readout.keys
+    keys["network.inputs"] = math.prod(shape) + has_bias_input
+    keys["encoder.bias"] = has_bias_input
     keys[STEP] = step_s
     keys["network.neurons"] = layers[0].weights.shape[1] if hidden else 0
     keys["network.table_steps"] = max(each.table_steps for each in designed)

@@ -26,6 +26,7 @@ from nir_graphs import (
 from trispike.flow.nir.importing import import_nir
 from trispike.model.design.layers import hidden_layers
 from trispike.model.network.file import load_network
+from trispike.model.plan.quantise import quantise
 from trispike.support.errors import InputError
 
 WIDE = {"synapse.weight_bits": 14, "readout.weight_bits": 16, "network.step_s": 1e-4}
@@ -244,6 +245,24 @@ def test_widths_are_the_narrowest_that_keep_the_error_small(tmp_path):
     assert errors["layers.0"]["rms"] <= 0.005 < narrower["layers.0"]["rms"]
     assert f"layers.0: dense, 40 neurons, reset zero; {bits[0]}-bit" in run(*command).out
     assert load_network(tmp_path / "net.npz").design.network.classes == 10
+
+
+@pytest.mark.parametrize("name", ["read-out alone", "IF", "v_leak", "no weights"])
+def test_the_sequential_engine_gets_a_plain_layer_in_its_own_terms(name, tmp_path):
+    path, inputs = written(tmp_path, GRAPHS[name][1]), spikes_for(8)
+    keys = {"neuron.reset": "zero"} if GRAPHS[name][0] else {}
+    network = import_nir(path, keys | {"hardware.board": "icebreaker"}).network
+    assert quantise(network.design).structure.is_basic
+    more = [(0, 0), (0, 0), (0, int(network.design.encoder.bias))]
+    found = scores(network, np.pad(inputs, more, constant_values=True))
+    wanted = simulate(GRAPHS[name][1], inputs).sum(axis=0)
+    assert np.corrcoef(found.ravel(), wanted.ravel())[0, 1] > 0.995
+
+
+@pytest.mark.parametrize("name", ["three layers", "CubaLIF", "recurrent", "strides"])
+def test_the_sequential_engine_refuses_more(name, tmp_path):
+    with pytest.raises(InputError, match="sequential engine"):
+        import_nir(written(tmp_path, GRAPHS[name][1]), {"hardware.board": "icebreaker"})
 
 
 def test_settings_reach_their_layers(tmp_path):
