@@ -28,8 +28,8 @@ class System(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.link = link = Link(self.target.buffer_items, self.target.slots)
-        core = self.core
+        core, target = self.core, self.target
+        m.submodules.link = link = Link(target.buffer_items, target.slots, target.is_spread)
         m.submodules.core = ResetInserter(link.reset_core)(core)
         wiring.connect(m, wiring.flipped(self.rx), link.rx)
         wiring.connect(m, link.tx, wiring.flipped(self.tx))

@@ -14,6 +14,8 @@ from trispike.model.plan.protocol import BUFFER_ITEMS, MAX_SLOTS
 from trispike.model.plan.registers import WORD_BITS
 from trispike.model.plan.structure import LayerShape, Structure
 
+MOST_GATHERED_LANES = 8
+
 
 class Lanes(NamedTuple):
     """How much of a layer works at once. No result depends on it.
@@ -49,6 +51,11 @@ class Target(NamedTuple):
     """Of the link's requests and replies."""
     slots: int = MAX_SLOTS
     """Requests that may be in flight."""
+
+    @property
+    def is_spread(self) -> bool:
+        """Its lanes' memories cover so much of a chip that streams between blocks need relays."""
+        return sum(each.accumulators for each in self.lanes) > MOST_GATHERED_LANES
 
     @property
     def identity(self) -> dict[str, int]:

@@ -75,7 +75,7 @@ def compare(
 
     With `keeps_waveform`, a run without a difference leaves that of its first sample.
     """
-    comparison = under_cocotb(verilog, _compare, plan, state, samples)
+    comparison = under_cocotb(verilog, compare_through, plan, state, samples)
     if comparison.mismatches or keeps_waveform:
         last = first = comparison.mismatches[0].sample if comparison.mismatches else 0
         while first and samples[first].continues:  # a stream can be replayed only from its reset
@@ -97,7 +97,10 @@ def _record(transport: Any, plan: Plan, state: State, samples: Sequence[Sample])
         driver.present_all(samples[-1:])
 
 
-def _compare(transport: Any, plan: Plan, state: State, samples: Sequence[Sample]) -> Comparison:
+def compare_through(
+    transport: Any, plan: Plan, state: State, samples: Sequence[Sample]
+) -> Comparison:
+    """The transport also gives the probe's `sightings`."""
     driver, model = Driver(transport, plan, state), GoldenModel(plan, state)
     result = Comparison(layer_spikes=[0] * len(plan.structure.hidden))
     for index, sample in enumerate(samples):

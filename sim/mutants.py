@@ -11,11 +11,12 @@ from trispike.hdl.lib.yowasp import yosys_output
 from trispike.hdl.system import TOP, System
 from trispike.hdl.target import Target
 
-# As synthesis would, without the probe and all else that reaches no port.
 PREPARE = (
     f"read_rtlil design.il; {NO_INITIAL_CONTENTS}; setattr -mod -unset keep_hierarchy; "
-    f"delete -port {TOP}/probe_*; prep -flatten -top {TOP}; opt -full; wreduce; opt_clean; "
+    f"prep -flatten -top {TOP}; opt -full; wreduce; opt_clean; "
 )
+# What synthesis would keep. The probe's own logic stays sound, so that the benches can watch it.
+ON_A_BOARD = "o:* o:probe_* %d %ci*"
 SWITCH_BITS = 16
 # A clock fault is no fault of logic, and the other ports are not in use.
 SPARED_PORTS = ("CLK", "RD_CLK", "WR_CLK", "RD_ARST", "RD_SRST")
@@ -43,7 +44,8 @@ def with_faults(target: Target, count: int, seed: int) -> tuple[str, list[Mutati
     netlist = to_rtlil(System(target), TOP, with_lines=True)
     netlist = netlist.replace(f"{Path(hdl.__path__[0]).parent}/", "")
     files = {"design.il": re.sub(r'"[^"]*/(amaranth/)', r'"\1', netlist)}
-    listing = yosys_output(f"{PREPARE}mutate -list {2 * count} -seed {seed} -o list", files, "list")
+    choosing = f"mutate -list {2 * count} -seed {seed} -o list {ON_A_BOARD}"
+    listing = yosys_output(PREPARE + choosing, files, "list")
     found = {line: _mutation(line) for line in listing.splitlines()}
     lines = [line for line, mutation in found.items() if mutation.port not in SPARED_PORTS][:count]
     planting = "".join(

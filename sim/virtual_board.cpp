@@ -1,6 +1,8 @@
 // Clocks the generated system. Each message on standard input is fed to it as bytes, and what it
 // has sent by the time it is idle goes back as one message. A message starts with its length,
 // and a reply before that with the cycles that it took. An empty message is a reset.
+// Two lengths are commands: WATCH gives what the probe has shown since the last WATCH, sixteen bytes
+// a sighting, and LOOK_AWAY stops collecting those.
 //
 // With HAS_FAULTS the arguments are the fault to switch on and the most cycles to run in all, and
 // the replies meet back-pressure.
@@ -13,13 +15,36 @@
 #include "Vtrispike.h"
 #include "verilated.h"
 
+constexpr uint32_t WATCH = 0xFFFFFFFF, LOOK_AWAY = 0xFFFFFFFE;
+constexpr int SIGHTING_BITS = 111, SIGHTING_BYTES = 16;
+
+static void reply(uint32_t cycles, std::vector<uint8_t>& bytes) {
+  uint32_t length = bytes.size();
+  std::fwrite(&cycles, sizeof cycles, 1, stdout);
+  std::fwrite(&length, sizeof length, 1, stdout);
+  std::fwrite(bytes.data(), 1, length, stdout);
+  std::fflush(stdout);
+  bytes.clear();
+}
+
+static void collect(const Vtrispike& top, std::vector<uint8_t>& sightings) {
+  for (int channel = 0; uint64_t(top.probe_valid) >> channel; channel++) {
+    if (!(top.probe_valid >> channel & 1)) continue;
+    size_t first = sightings.size();
+    sightings.resize(first + SIGHTING_BYTES);
+    for (int bit = 0, at = channel * SIGHTING_BITS; bit < SIGHTING_BITS; bit++, at++)
+      sightings[first + bit / 8] |= (top.probe_payload[at / 32] >> at % 32 & 1) << bit % 8;
+  }
+}
+
 int main(int, char** arguments) {
   VerilatedContext context;
   // Memories without initial contents start at random, so that nothing can lean on zeros.
   context.randReset(2);
   context.randSeed(1);
   Vtrispike top{&context};
-  std::vector<uint8_t> in, out;
+  std::vector<uint8_t> in, out, sightings;
+  bool is_watching = false;
 #ifdef HAS_FAULTS
   top.fault = std::atoi(arguments[1]);
   long long cycles_left = std::atoll(arguments[2]);
@@ -33,6 +58,7 @@ int main(int, char** arguments) {
     top.clk = 0;
     top.eval();
     if (top.tx_valid && top.tx_ready) out.push_back(top.tx_payload);
+    if (is_watching) collect(top, sightings);
     top.clk = 1;
     top.eval();
   };
@@ -44,9 +70,13 @@ int main(int, char** arguments) {
   top.rst = 0;
   uint32_t length;
   while (std::fread(&length, sizeof length, 1, stdin) == 1) {
+    if (length == WATCH || length == LOOK_AWAY) {
+      is_watching = length == WATCH;
+      reply(0, sightings);
+      continue;
+    }
     in.resize(length);
     if (std::fread(in.data(), 1, length, stdin) != length) break;
-    out.clear();
     if (!length) {
       top.rst = 1;
       tick();
@@ -61,11 +91,7 @@ int main(int, char** arguments) {
     uint32_t cycles = 0;
     do tick(), cycles++;
     while (!top.idle);
-    length = out.size();
-    std::fwrite(&cycles, sizeof cycles, 1, stdout);
-    std::fwrite(&length, sizeof length, 1, stdout);
-    std::fwrite(out.data(), 1, length, stdout);
-    std::fflush(stdout);
+    reply(cycles, out);
   }
   top.final();
 }

@@ -18,6 +18,7 @@ LENGTH = struct.Struct("=I")
 REPLY_HEAD = struct.Struct("=II")
 USB_LATENCY_S = 16e-3  # the longest that an FTDI chip holds a reply back
 RESET = b""  # written to the board, it pulses `rst`
+WATCH, LOOK_AWAY, SIGHTING_BYTES = 0xFFFFFFFF, 0xFFFFFFFE, 16  # as in the harness
 HARNESS = Path(__file__).with_suffix(".cpp")
 
 
@@ -35,18 +36,13 @@ class VirtualBoard:
         self.elapsed_s = self._wire_free_s = self._board_free_s = 0.0
 
     def write(self, data: bytes) -> None:
-        try:
-            self._requests.write(LENGTH.pack(len(data)) + data)
-            self._requests.flush()
-            cycles, length = REPLY_HEAD.unpack(self._replies.read(REPLY_HEAD.size))
-        except (OSError, struct.error):
-            raise RunError("the virtual board's process ended") from None
+        cycles, reply = self._exchange(len(data), data)
         self.cycles += cycles + len(data)
         self._wire_free_s = max(self._wire_free_s, self.elapsed_s) + len(data) * self._byte_s
-        serving_s = cycles * self._cycle_s + length * self._byte_s
+        serving_s = cycles * self._cycle_s + len(reply) * self._byte_s
         self._board_free_s = max(self._board_free_s, self._wire_free_s) + serving_s
-        if length:
-            self._unread.append((self._board_free_s + USB_LATENCY_S, self._replies.read(length)))
+        if reply:
+            self._unread.append((self._board_free_s + USB_LATENCY_S, reply))
 
     def read(self) -> bytes:
         if not self._unread:
@@ -54,6 +50,22 @@ class VirtualBoard:
         arrival_s, data = self._unread.popleft()
         self.elapsed_s = max(self.elapsed_s, arrival_s)
         return data
+
+    def sightings(self, goes_on: bool = True) -> list[int]:
+        """What the probe has shown since the last call that went on watching."""
+        _, shown = self._exchange(WATCH if goes_on else LOOK_AWAY)
+        places = range(0, len(shown), SIGHTING_BYTES)
+        return [int.from_bytes(shown[at : at + SIGHTING_BYTES], "little") for at in places]
+
+    def _exchange(self, length: int, data: bytes = b"") -> tuple[int, bytes]:
+        """Returns the cycles that it took, and the reply."""
+        try:
+            self._requests.write(LENGTH.pack(length) + data)
+            self._requests.flush()
+            cycles, length = REPLY_HEAD.unpack(self._replies.read(REPLY_HEAD.size))
+        except (OSError, struct.error):
+            raise RunError("the virtual board's process ended") from None
+        return cycles, self._replies.read(length)
 
 
 @contextmanager

@@ -42,12 +42,17 @@ SPIKING_KERNELS = {
     "neuron": {"threshold": 0.2, "bias": 0.02, "reset": "subtract", "spikes_per_step": 3},
     "hardware": {"lanes": 2, "units": 2},
 }
+LEARNING_KERNELS = {
+    "neurons": 5,
+    "conv": {"width": 5, "kernel": [2, 3], "stride": [1, 2], "padding": 1, "pool": [2, 1]},
+    "hardware": {"lanes": 4, "units": 2},
+}
 RECURRENT = {
     "neurons": 5,
     "connection": {"recurrent": True, "taps": 2, "tap_s": 0.02},
     "neuron": {"threshold": [0.4, 0.7, 1, 1.3, 2], "leak_tau_s": 0.05, "current_tau_s": 0.02}
     | {"fatigue_rise": 0.3, "fatigue_tau_s": 0.05, "reset": "subtract-late"},
-    "hardware": {"lanes": 3, "units": 1},
+    "hardware": {"lanes": 4, "units": 1},
 }
 VARIANTS: dict[str, dict[str, Any]] = {
     "leaky": {"neuron.leak_tau_s": 0.05, "neuron.refractory_s": 0.02, "neuron.inhibition": "none"}
@@ -61,7 +66,9 @@ VARIANTS: dict[str, dict[str, Any]] = {
     | {"neuron.threshold": 0.7, "neuron.inference_threshold": 0.7},
     "sequential": {"hardware.board": "icebreaker", "network.inputs": 6, "network.neurons": 3}
     | {"neuron.threshold": 1.5, "neuron.inference_threshold": 1.5},
-    "layers": {"network.inputs": 40, "encoder.kind": "spikes", "readout.error": "none"}
+    "stacked": {"network.inputs": 20, "layers": [LEARNING_KERNELS, {"neurons": 3}]}
+    | {"neuron.threshold": 1, "neuron.inference_threshold": 0.8, "hardware.lanes": 3},
+    "clocked": {"network.inputs": 40, "encoder.kind": "spikes", "readout.error": "none"}
     | {"readout.leak_tau_s": 0.04, "readout.bias": -0.02, "synapse.signed": True}
     | {"rule.kind": "none", "neuron.inhibition": "none", "layers": [SPIKING_KERNELS, RECURRENT]},
 }
@@ -123,6 +130,9 @@ class _Recorder:
     @property
     def cycles(self) -> int:
         return self._board.cycles
+
+    def sightings(self, goes_on: bool = True) -> list[int]:
+        return self._board.sightings(goes_on)
 
     def write(self, data: bytes) -> None:
         self.exchanges.append((data, _answer(self._board, data)))

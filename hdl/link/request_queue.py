@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Signal
+from amaranth import Cat, Module, ResetInserter, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.memory import Queue, memory
 from trispike.hdl.lib.ports import BYTES, WORDS, Unit, drive, taken
+from trispike.hdl.lib.relay import Relay
 from trispike.hdl.link.frames import COUNT_BITS, HEADER, FrameReceiver
 from trispike.model.plan.registers import WORD_BITS
 from trispike.model.plan.structure import index_bits
@@ -16,8 +17,8 @@ from trispike.model.plan.structure import index_bits
 class RequestQueue(Unit):
     """`slots` and `buffer_items` are powers of two. A frame that finds no slot is dropped."""
 
-    def __init__(self, buffer_items: int, slots: int) -> None:
-        self.buffer_items, self.slots = buffer_items, slots
+    def __init__(self, buffer_items: int, slots: int, is_spread: bool = False) -> None:
+        self.buffer_items, self.slots, self.is_spread = buffer_items, slots, is_spread
         super().__init__(
             {
                 "bytes": In(BYTES),
@@ -62,11 +63,17 @@ class RequestQueue(Unit):
             store, en=item.valid, addr=Cat(item.position[:bits], newest), data=item.data
         )
 
+        if self.is_spread:
+            relay, items = Relay(WORDS), WORDS.create(path=("fetched",))
+            m.submodules.relay = ResetInserter(~self.feed)(relay)
+            wiring.connect(m, items, relay.inlet)
+            wiring.connect(m, relay.outlet, wiring.flipped(self.items))
+
         # The items pass through the RAM's register and one more, which move together.
         advance = ~items.valid | items.ready
         more = fetched != requests.payload.count[:COUNT_BITS]
         m.d.comb += drive(fetch, addr=Cat(fetched[:bits], oldest), en=advance)
-        m.d.comb += self.exhausted.eq(~more & ~ram_valid & ~items.valid)
+        m.d.comb += self.exhausted.eq(~more & ~ram_valid & ~items.valid & ~self.items.valid)
         with m.If(~self.feed):
             m.d.sync += [fetched.eq(0), items.valid.eq(0), ram_valid.eq(0)]
         with m.Elif(advance):

@@ -37,8 +37,8 @@ KEPT_HEADER = data.StructLayout(
 class Link(Unit):
     """The host may have `slots` requests unanswered."""
 
-    def __init__(self, buffer_items: int, slots: int = 1) -> None:
-        self.buffer_items, self.slots = buffer_items, slots
+    def __init__(self, buffer_items: int, slots: int = 1, is_spread: bool = False) -> None:
+        self.buffer_items, self.slots, self.is_spread = buffer_items, slots, is_spread
         self.max_items = buffer_items - CRC_BYTES  # the receiver stores the CRC as items
         super().__init__(
             {
@@ -52,7 +52,7 @@ class Link(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.queue = queue = RequestQueue(self.buffer_items, self.slots)
+        m.submodules.queue = queue = RequestQueue(self.buffer_items, self.slots, self.is_spread)
         m.submodules.sender = sender = FrameSender()
         wiring.connect(m, wiring.flipped(self.rx), queue.bytes)
         wiring.connect(m, sender.bytes, wiring.flipped(self.tx))

@@ -10,11 +10,12 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.ports import HOST, Unit, drive, pass_on, taken
+from trispike.hdl.lib.relay import relayed
 from trispike.hdl.network.encoder import RateEncoder
 from trispike.hdl.network.intake import Intake
 from trispike.hdl.network.layer import PROBE_CHANNELS, HiddenLayer, Layer
 from trispike.hdl.network.pacer import Pacer
-from trispike.hdl.network.ports import Item, connect_registers, probe_port
+from trispike.hdl.network.ports import Item, connect_registers, probe_port, spike_stream
 from trispike.hdl.network.random import Dice
 from trispike.hdl.network.readout import Readout
 from trispike.hdl.network.register_bank import RegisterBank
@@ -43,16 +44,18 @@ class Core(Unit):
         m.submodules.reporter = reporter = Reporter(structure.readout.connection.most_count)
         wiring.connect(m, host.bus, bank.bus)
         wiring.connect(m, reporter.results, host.results)
-        is_arriving, encoder = self._feed(m, bank, intake, pacer)
+        self._between: list[Any] = [pacer.spikes]  # the streams in which an item may wait
+        events = spike_stream().create(path=("events",))
+        is_arriving, encoder = self._feed(m, bank, intake, events)
+        wiring.connect(m, self._relayed(m, "to_pacer", events), pacer.events)
         layers = self._layers(m, bank, intake, pacer, reporter)
         self._dice(m, bank, intake, encoder, layers)
 
         is_saturated, sample = Signal(), intake.sample
         saturates = Cat(layer.saturates for layer in layers).any()
         m.d.sync += is_saturated.eq((is_saturated | saturates) & ~reporter.finish)
-        is_busy = Cat(
-            intake.closed, is_arriving, pacer.spikes.valid, *(each.busy for each in layers)
-        )
+        waiting = (each.valid for each in self._between)
+        is_busy = Cat(intake.closed, is_arriving, *waiting, *(each.busy for each in layers))
         m.d.comb += [
             *drive(
                 host, in_sample=intake.open | is_arriving, owes_class=intake.closed | is_arriving
@@ -82,16 +85,20 @@ class Core(Unit):
         )
         return m
 
+    def _relayed(self, m: Module, name: str, source: Any) -> Any:
+        self._between.append(relayed(m, name, source, self.target.is_spread))
+        return self._between[-1]
+
     def _feed(
-        self, m: Module, bank: RegisterBank, intake: Intake, pacer: Pacer
+        self, m: Module, bank: RegisterBank, intake: Intake, events: Any
     ) -> tuple[Any, RateEncoder | None]:
-        """From the host's tokens to the pacer. Also gives whether a token awaits the intake."""
+        """From the host's tokens to `events`. Also gives whether a token awaits the intake."""
         tokens = wiring.flipped(self.host).tokens
         m.submodules.unpacker = unpacker = Unpacker(self.target.structure.has_encoder)
         wiring.connect(m, tokens, unpacker.packed)
         wiring.connect(m, unpacker.tokens, intake.tokens)
         if not self.target.structure.has_encoder:
-            wiring.connect(m, intake.events, pacer.events)
+            wiring.connect(m, intake.events, wiring.flipped(events))
             return unpacker.tokens.valid, None
         m.submodules.encoder = encoder = RateEncoder(self.target.structure)
         connect_registers(m, bank.shared, encoder)
@@ -99,9 +106,9 @@ class Core(Unit):
         m.d.comb += encoder.encode.eq(intake.encode)
         # An image's START has long passed when the encoder begins.
         with m.If(intake.events.valid):
-            wiring.connect(m, intake.events, pacer.events)
+            wiring.connect(m, intake.events, wiring.flipped(events))
         with m.Else():
-            wiring.connect(m, encoder.events, pacer.events)
+            wiring.connect(m, encoder.events, wiring.flipped(events))
         return unpacker.tokens.valid, encoder
 
     def _dice(
@@ -133,13 +140,17 @@ class Core(Unit):
         layers: list[Layer] = []
         spikes = pacer.spikes
         for shape in structure.hidden:
-            layer = HiddenLayer(shape, lanes[shape.number], structure.classes)
+            layer = HiddenLayer(
+                shape, lanes[shape.number], structure.classes, self.target.is_spread
+            )
             m.submodules[f"layer{shape.number}"] = layer
-            wiring.connect(m, spikes, layer.spikes)
+            wiring.connect(m, self._relayed(m, f"to_layer{shape.number}", spikes), layer.spikes)
             layers.append(layer)
             spikes = layer.outputs
-        m.submodules.readout = readout = Readout(structure.readout, lanes[-1])
-        wiring.connect(m, spikes, reporter.spikes)
+        m.submodules.readout = readout = Readout(
+            structure.readout, lanes[-1], self.target.is_spread
+        )
+        wiring.connect(m, self._relayed(m, "to_readout", spikes), reporter.spikes)
         wiring.connect(m, reporter.passed, readout.spikes)
         wiring.connect(m, readout.verdicts, reporter.verdicts)
         layers.append(readout)

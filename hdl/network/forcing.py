@@ -8,9 +8,12 @@ from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.memory import Queue
 from trispike.hdl.lib.ports import Unit, drive, stream_of
+from trispike.hdl.lib.relay import relayed
 from trispike.hdl.network.sweeper import visit_port
 from trispike.hdl.target import Lanes
 from trispike.model.plan.structure import LayerShape, index_bits
+
+MOST_NEAR_GROUPS = 64  # with more, the queue is a block RAM that may lie far away
 
 
 class Forcing(Unit):
@@ -40,9 +43,10 @@ class Forcing(Unit):
             m.d.comb += drive(queue.push.payload, first=kernels.payload, mask=1)
         else:
             self._gather(m, queue)
-        is_due = visit.valid & queue.items.valid & (queue.items.payload.first == visit.kernel)
+        due = relayed(m, "relay", queue.items, self.lanes.groups(self.layer) > MOST_NEAR_GROUPS)
+        is_due = visit.valid & due.valid & (due.payload.first == visit.kernel)
         with m.If(is_due):
-            m.d.comb += [self.mask.eq(queue.items.payload.mask), queue.items.ready.eq(1)]
+            m.d.comb += [self.mask.eq(due.payload.mask), due.ready.eq(1)]
         return m
 
     def _gather(self, m: Module, queue: Queue) -> None:

@@ -14,6 +14,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.ports import ANSWER, Unit, bundle, drive, pass_on
+from trispike.hdl.lib.relay import relayed
 from trispike.hdl.network.connections import Connection
 from trispike.hdl.network.emitter import Emitter
 from trispike.hdl.network.forcing import Forcing
@@ -53,9 +54,9 @@ class Layer(Unit):
     """
 
     def __init__(
-        self, layer: LayerShape, lanes: Lanes, classes: int, **ports: wiring.Member
+        self, layer: LayerShape, lanes: Lanes, classes: int, is_spread: bool, **ports: wiring.Member
     ) -> None:
-        self.layer, self.lanes = layer, lanes
+        self.layer, self.lanes, self.is_spread = layer, lanes, is_spread
         shared = {
             "spikes": In(spike_stream(layer.connection.most_count)),
             "registers": In(settings(layer)),
@@ -85,7 +86,7 @@ class Layer(Unit):
         for ends in (
             (wiring.flipped(self.access), accumulators.access, neurons.access),
             (connection.tasks, sequencer.tasks),
-            (connection.operations, sweeper.operations),
+            (relayed(m, "to_sweeper", connection.operations, self.is_spread), sweeper.operations),
             (sweeper.work, accumulators.work),
             (sweeper.visit, neurons.visit),
         ):
@@ -132,8 +133,9 @@ def fields_of(change: Any) -> dict[str, Any]:
 class HiddenLayer(Layer):
     """outputs:  its spikes after any pooling, between the markers of its input"""
 
-    def __init__(self, layer: LayerShape, lanes: Lanes, classes: int) -> None:
-        super().__init__(layer, lanes, classes, outputs=Out(spike_stream(layer.most_output_count)))
+    def __init__(self, layer: LayerShape, lanes: Lanes, classes: int, is_spread: bool) -> None:
+        outputs = Out(spike_stream(layer.most_output_count))
+        super().__init__(layer, lanes, classes, is_spread, outputs=outputs)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -163,12 +165,12 @@ class HiddenLayer(Layer):
 
         is_busy = connection.busy | sequencer.busy | emitter.spikes.valid
         if layer.is_patches or layer.pool_area > 1:
-            m.submodules.pooling = pooling = (PatchPooling if layer.is_patches else SumPooling)(
-                layer
-            )
-            wiring.connect(m, emitter.spikes, pooling.spikes)
+            kind = PatchPooling if layer.is_patches else SumPooling
+            m.submodules.pooling = pooling = kind(layer)
+            unpooled = relayed(m, "to_pooling", emitter.spikes, self.is_spread)
+            wiring.connect(m, unpooled, pooling.spikes)
             wiring.connect(m, pooling.pooled, wiring.flipped(self.outputs))
-            is_busy |= pooling.busy
+            is_busy |= unpooled.valid | pooling.busy
         else:
             wiring.connect(m, emitter.spikes, wiring.flipped(self.outputs))
         m.d.sync += self.busy.eq(is_busy)

@@ -20,8 +20,8 @@ from trispike.model.plan.structure import TALLY_BITS, LayerShape
 class Readout(Layer):
     """verdicts:  the scores and the class, at each ASK and at END"""
 
-    def __init__(self, layer: LayerShape, lanes: Lanes) -> None:
-        super().__init__(layer, lanes, layer.kernels, verdicts=Out(VERDICTS))
+    def __init__(self, layer: LayerShape, lanes: Lanes, is_spread: bool) -> None:
+        super().__init__(layer, lanes, layer.kernels, is_spread, verdicts=Out(VERDICTS))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -85,7 +85,7 @@ def _are_readings(rows: list[Row]) -> bool:
 
 
 def _label(cells: list[str]) -> str:
-    first = next(filter(None, cells))
+    first = next(filter(None, cells), "")
     return first if is_text(first) else ""
 
 

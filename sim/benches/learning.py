@@ -16,6 +16,7 @@ LONG_STEPS, FLOOD_STEPS, MANY_SPIKES = 300, 100, 2100
 
 def own_numbers(rig: Rig) -> None:
     run_both(*rig.loaded(), rig.samples(SAMPLES))
+    rig.run_watched(rig.plan, rig.state(), rig.samples(SAMPLES_A_ROUND, rig.seed + 1))
 
 
 def any_numbers(rig: Rig) -> None:
@@ -23,7 +24,7 @@ def any_numbers(rig: Rig) -> None:
     for seed in range(rig.seed * ROUNDS, (rig.seed + 1) * ROUNDS):
         samples = rig.samples(SAMPLES_A_ROUND, seed)
         samples[0] = replace(samples[0], learn=Learn.BOTH)
-        run_both(*rig.loaded(*random_numbers(rig.plan, seed)), samples)
+        rig.run_watched(*random_numbers(rig.plan, seed), samples)
 
 
 def evidence(rig: Rig) -> None:
@@ -93,6 +94,4 @@ def extremes(rig: Rig) -> None:
                 weights = np.full_like(learnt.weights, top)
                 weights[0] = learnt.weights[0]  # so that the neurons differ
                 layers.append(LayerState(weights, np.zeros_like(learnt.adaptation)))
-            run_both(
-                *rig.loaded(plan, State.of(layers)), [flood, replace(flood, learn=Learn.READOUT)]
-            )
+            rig.run_watched(plan, State.of(layers), [flood, replace(flood, learn=Learn.READOUT)])

@@ -13,18 +13,21 @@ from trispike.model.network.golden import Backend, GoldenModel
 from trispike.model.network.samples import Response, Sample
 from trispike.model.network.state import State
 from trispike.model.plan.registers import Plan
+from trispike.sim.compare import compare_through
 from trispike.sim.stimuli import random_samples, random_state
 from trispike.support.errors import RunError
 
 
-class Clocked(Transport, Protocol):
+class Simulated(Transport, Protocol):
     @property
     def cycles(self) -> int:
         """Simulated so far."""
 
+    def sightings(self, goes_on: bool = True) -> list[int]: ...
+
 
 class Rig(NamedTuple):
-    board: Clocked
+    board: Simulated
     plan: Plan
     target: Target
     seed: int
@@ -42,6 +45,14 @@ class Rig(NamedTuple):
     def samples(self, count: int, seed: int | None = None) -> list[Sample]:
         seed = self.seed if seed is None else seed
         return random_samples(self.plan.structure, count, seed, streams=not self.target.compact)
+
+    def run_watched(self, plan: Plan, state: State, samples: Sequence[Sample]) -> None:
+        """As `verify` does: every step of every layer, and not only what the host is told."""
+        self.board.sightings()
+        mismatches = compare_through(self.board, plan, state, samples).mismatches
+        self.board.sightings(goes_on=False)
+        if mismatches:
+            raise RunError(str(mismatches[0]))
 
     def expect_results(self, results: Tokens, sample: Sample, model: GoldenModel) -> None:
         found = responses_of(results, [sample], self.plan.structure.classes)

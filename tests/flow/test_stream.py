@@ -172,3 +172,23 @@ def test_the_rtl_streams_as_the_model_does():
     network, raster = network_of("clocked"), raster_of(600)
     found = streamed(network, 7, lambda stream: [*map(stream.feed, cut(raster, 0))], on="rtl")
     assert found == as_one_sample(network, raster, 7)
+
+
+@pytest.mark.slow
+def test_a_million_steps_on_the_rtl_equal_the_model_in_constant_memory():
+    network, peaks = network_of("clocked"), []
+    design, state = network.design, network.state
+    with (
+        trispike.open_core(design, state) as model,
+        trispike.open_core(design, state, "rtl") as rtl,
+    ):
+        streams = [trispike.Stream(core, design, every=25) for core in (model, rtl)]
+        for seed in range(100):
+            wanted, found = (stream.feed(raster_of(10_000, seed)) for stream in streams)
+            assert np.array_equal(found.scores, wanted.scores) and wanted.scores.any()
+            assert np.array_equal(found.predicted, wanted.predicted)
+            if not seed:
+                tracemalloc.start()
+            peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert streams[1].step == 1_000_000 and peaks[-1] < 1.1 * peaks[5]

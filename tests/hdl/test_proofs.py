@@ -11,6 +11,8 @@ from proofs import Proof
 
 from trispike.boards.catalogue import target_of
 from trispike.hdl.lib.pipeline import Pipeline, Staged
+from trispike.hdl.lib.ports import BYTES
+from trispike.hdl.lib.relay import Relay
 from trispike.hdl.link import frames
 from trispike.hdl.link.axi import system as axi
 from trispike.hdl.link.request_queue import RequestQueue
@@ -71,8 +73,9 @@ def stream_proof(component, name, excuse=lambda component: NEVER):
         (lambda: Emitter(structure_of().first, Lanes(2, 2)), "spikes"),
         (lambda: Reporter(most_count=3), "results"),
         (frames.FrameSender, "bytes"),
+        (lambda: Relay(BYTES), "outlet"),
     ],
-    ids=["unpacker", "intake", "encoder", "pacer", "emitter", "reporter", "sender"],
+    ids=["unpacker", "intake", "encoder", "pacer", "emitter", "reporter", "sender", "relay"],
 )
 def test_a_stream_keeps_its_offer(make, name):
     assert stream_proof(make(), name).holds()
