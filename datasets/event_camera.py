@@ -168,6 +168,11 @@ def _fingerprint(array: np.ndarray) -> Fingerprints:
 def _sensor(design: Design, has_y: bool, polarity: np.ndarray, origin: object) -> tuple[int, int]:
     """Its width and its count of polarities."""
     inputs, side = design.data_inputs, math.isqrt(design.data_inputs // 2)
+    if design.sensor and design.sensor.polarities > 2:
+        raise InputError(
+            f"{origin} holds events, which have two polarities, but the network takes "
+            f"{design.sensor.polarities} values a pixel; give it rasters"
+        )
     if design.sensor:
         return design.sensor.width, design.sensor.polarities
     if (conv := input_conv(design)) and conv.channels <= 2:

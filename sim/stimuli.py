@@ -141,6 +141,9 @@ def at_extremes(layer: LayerPlan, fires: bool, is_positive: bool) -> LayerPlan:
         name: 0 if fires else (1 << widths[name]) - 1 for name in THRESHOLDS if name in widths
     }
     tables = {}
+    for name in ("pre_fast", "pre_slow", "post_fast", "post_slow", "leak"):
+        if len(usual := getattr(layer.tables, name)):
+            tables[name] = np.append(np.full(len(usual) - 1, usual[0]), 0)
     for name, block in neuron_blocks(layer.shape).items():
         half = 1 << block.bits - 1
         levels = {

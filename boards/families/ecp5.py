@@ -87,7 +87,7 @@ ECP5 = Family(
     # Functions of five inputs or more take fewer LUTs as trees than as multiplexed wide ones.
     synthesis={"script_after_read": NO_COLLISIONS, "synth_opts": "-nowidelut"},
     router="nextpnr_ecp5",
-    router_arguments=f"--lpf {TOP}.lpf --textcfg routed",
+    router_arguments=f"--placer-heap-timingweight 30 --lpf {TOP}.lpf --textcfg routed",
     packer="ecppack",
     packer_arguments="--compress --input routed --bit bitstream",
     suffix=".bit",

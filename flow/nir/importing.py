@@ -19,7 +19,7 @@ from trispike.flow.nir.conventions import (
 )
 from trispike.flow.nir.designing import Designed, hidden_layer, readout_layer
 from trispike.flow.nir.graph_file import Graph, Node, read_graph
-from trispike.flow.nir.layers import MAX_CLASSES, SENSOR_CHANNELS, Layer, layers_of
+from trispike.flow.nir.layers import MAX_CLASSES, Layer, layers_of
 from trispike.flow.nir.sequential import WIDTHS, is_sequential, with_idle_rule, without_biases
 from trispike.flow.nir.settings import REFRACTORY, RESET, STEP, Settings
 from trispike.flow.nir.tracing import Traced, check_kinds, last_neurons, trace
@@ -143,7 +143,7 @@ def _design(
     keys[STEP] = step_s
     keys["network.neurons"] = layers[0].weights.shape[1] if hidden else 0
     keys["network.table_steps"] = max(each.table_steps for each in designed)
-    if len(shape) == 3 and shape[0] <= SENSOR_CHANNELS:
+    if len(shape) == 3:
         keys |= {"sensor.width": shape[2], "sensor.polarities": shape[0]}
     has_entries = len(hidden) > 1
     for number, each in enumerate(hidden):
@@ -233,8 +233,6 @@ def _shape_notes(traced: Traced, layers: list[Layer], left_out: Node | None) -> 
             f"Channels come last, as in pictures and events: an input's number is "
             f"(row x {shape[2]} + column) x {shape[0]} + channel."
         )
-        if shape[0] > SENSOR_CHANNELS and not layers[0].conv:
-            notes.append("The network does not record that shape: give it rasters in that order.")
     for number, layer in enumerate(layers):
         if layer.relays:
             notes.append(f"The last {layer.relays} neurons of layers.{number} only pass spikes on.")

@@ -27,8 +27,7 @@ from trispike.support.errors import InputError
 
 RELAY = "relay"
 RELAY_WEIGHT = 1 + 1 / 32  # in thresholds: up to 15 spikes in a step give as many
-MAX_CLASSES, MAX_TAPS, MAX_POOL_AREA, MAX_SIDE = 256, 256, 256, 1024
-SENSOR_CHANNELS = 2  # the most that a design's [sensor] can describe
+MAX_CLASSES, MAX_TAPS, MAX_POOL_AREA = 256, 256, 256
 
 
 class Layer(NamedTuple):
@@ -72,8 +71,6 @@ def layers_of(traced: Traced) -> list[Layer]:
             row = [_unflattened(group) for group in row]
             layers.append(_hidden(row, before))
         before = row
-    if len(layers) > 1 and not layers[1].conv:
-        layers[0] = _with_layout(layers[0], traced)
     return layers
 
 
@@ -161,16 +158,6 @@ def _without_pool(group: Group, source: Group, pool: Kernel) -> Group:
         for way in group.potential.ways
     ]
     return _with_ways(group, ways)
-
-
-def _with_layout(first: Layer, traced: Traced) -> Layer:
-    """A dense layer as a kernel over its whole input, by which data is then laid out for it."""
-    shape = traced.input_shape
-    is_beyond_sensor = len(shape) == 3 and shape[0] > SENSOR_CHANNELS
-    if not is_beyond_sensor or first.conv or first.is_recurrent or max(shape[1:]) > MAX_SIDE:
-        return first
-    no_weights = np.empty((0, *shape))
-    return first._replace(conv=Kernel(traced.input, no_weights, (1, 1), (0, 0), shape))
 
 
 def _unflattened(group: Group) -> Group:

@@ -40,7 +40,7 @@ def check_supported(structure: Structure) -> None:
     if not structure.is_basic:
         raise InputError(
             "the sequential engine runs one dense layer of plain neurons that learns from images; "
-            "use the ulx3s-85f"
+            "use the ulx3s-85f, or import a NIR graph with --set hardware.board=icebreaker"
         )
     for layer in structure.hidden:
         rule, synapse = layer.rule, layer.synapse

@@ -79,7 +79,7 @@ class FrameReceiver(Unit):
 
 
 class FrameSender(Unit):
-    """Sends `header` and as many items as it counts. `item` follows `position` by a cycle."""
+    """Sends `header` and the items that it counts. `item` may follow `position` by two cycles."""
 
     def __init__(self) -> None:
         super().__init__(
@@ -124,7 +124,9 @@ class FrameSender(Unit):
                     m.d.sync += drive(out, valid=1, payload=Mux(escaping, stand_in, byte))
                     m.d.sync += [escaping.eq(0), pending.eq(pending[8:]), left.eq(left - 1)]
                     with m.If(left == 1):
-                        m.next = "REFILL"
+                        m.next = "FETCH"
+            with m.State("FETCH"):
+                m.next = "REFILL"
             with m.State("REFILL"):
                 m.next = "BYTES"
                 with m.If(closing):

@@ -161,8 +161,8 @@ class Link(Unit):
             *drive(store, en=arrives, addr=Cat(reply.count[:bits], slot)),
             store.data.eq(Mux(core.answer.valid, core.answer.data, core.results.payload)),
             fetch.addr.eq(Cat(sender.position[:bits], slot)),
-            sender.item.eq(fetch.data),
         ]
+        m.d["sync" if self.is_spread else "comb"] += sender.item.eq(fetch.data)
         if self.slots == 1:
             m.d.comb += sender.header.eq(reply)
         else:

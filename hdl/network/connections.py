@@ -42,7 +42,7 @@ class Connection(Unit):
     operations:  those of each UPDATE. They may begin before the layer has taken its task
     continues:   this sample has no reset
     own:         the layer's own spikes, for a recurrent one
-    forced:      each FORCE, passed on while `layer_is_idle`
+    forced:      each FORCE, passed on while `layer_is_idle`, until its step `closes`
     """
 
     def __init__(self, layer: LayerShape, rows: int) -> None:
@@ -54,6 +54,7 @@ class Connection(Unit):
         if layer.neuron.can_be_forced:
             ports["forced"] = Out(stream_of(index_bits(layer.kernels)))
             ports["layer_is_idle"] = In(1)
+            ports["closes"] = Out(1)
         super().__init__(ports)
 
     def elaborate(self, platform: Any) -> Module:
@@ -65,6 +66,8 @@ class Connection(Unit):
         if is_indexed(connection):
             wiring.connect(m, runs.first, store.first)
             wiring.connect(m, runs.last, store.last)
+        if self.layer.neuron.can_be_forced:
+            m.d.comb += self.closes.eq(store.turn)
         self._collect(m, store, runs)
         self._expand(m, store.reading, runs.runs)
         return m

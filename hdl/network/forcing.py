@@ -18,7 +18,7 @@ MOST_NEAR_GROUPS = 64  # with more, the queue is a block RAM that may lie far aw
 
 class Forcing(Unit):
     """kernels:  those of one step, ascending, while no update runs
-    closes:   the last of them has come
+    closes:   the last of them has come; at least five cycles before the first visit
     mask:     for the `visit` of the same cycle
     """
 
@@ -39,8 +39,9 @@ class Forcing(Unit):
         layout = data.StructLayout({"first": len(visit.kernel), "mask": units})
         m.submodules.queue = queue = Queue(layout, self.lanes.groups(self.layer))
         if units == 1:
-            m.d.comb += [kernels.ready.eq(1), queue.push.valid.eq(kernels.valid)]
-            m.d.comb += drive(queue.push.payload, first=kernels.payload, mask=1)
+            m.d.comb += kernels.ready.eq(1)
+            m.d.sync += queue.push.valid.eq(kernels.valid)
+            m.d.sync += drive(queue.push.payload, first=kernels.payload, mask=1)
         else:
             self._gather(m, queue)
         due = relayed(m, "relay", queue.items, self.lanes.groups(self.layer) > MOST_NEAR_GROUPS)
@@ -54,11 +55,12 @@ class Forcing(Unit):
         kernels, units = self.kernels, self.lanes.units
         filling: Any = Signal.like(queue.push.payload)
         unit = (kernels.payload - filling.first)[: len(kernels.payload)]
-        m.d.comb += [kernels.ready.eq(unit < units), queue.push.payload.eq(filling)]
+        m.d.comb += kernels.ready.eq(unit < units)
+        m.d.sync += [queue.push.valid.eq(0), queue.push.payload.eq(filling)]
         with m.If(kernels.valid & kernels.ready):
             m.d.sync += filling.mask.eq(filling.mask | Cat(unit == each for each in range(units)))
         with m.Elif(kernels.valid | self.closes):
-            m.d.comb += queue.push.valid.eq(filling.mask.any())
+            m.d.sync += queue.push.valid.eq(filling.mask.any())
             m.d.sync += drive(filling, first=filling.first + units, mask=0)
         with m.If(self.closes):
             m.d.sync += filling.first.eq(0)

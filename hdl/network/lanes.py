@@ -20,7 +20,7 @@ from trispike.hdl.network.synapse import weight_of, zero_state
 from trispike.hdl.target import Lanes
 from trispike.model.plan.structure import LayerShape, index_bits
 
-DRIVE_LATENCY = 4  # from a commit to its first drive at unit 0
+DRIVE_LATENCY = 5  # from a commit to its first drive at unit 0
 
 
 def drive_shape(layer: LayerShape) -> Shape:
@@ -60,7 +60,7 @@ def synapse_port(layer: LayerShape, lanes: Lanes) -> wiring.Signature:
 def peek_latency(layer: LayerShape, lanes: Lanes) -> int:
     dividing = division_stages(lanes.units, layer.kernels)
     dividing += division_stages(lanes.per_unit, lanes.groups(layer))
-    return dividing + 4 + lanes.units
+    return dividing + 5 + lanes.units
 
 
 def _located(
@@ -150,7 +150,7 @@ class Accumulators(Unit):
                 lambda slot, wanted, earlier, states=states, unit=unit: Mux(
                     wanted == unit, Array(states)[slot], earlier
                 ),
-                reads.delayed(self._read.slot, 3 + unit),
+                reads.delayed(self._read.slot, 4 + unit),
                 self._read.unit,
                 found,
             )
@@ -163,14 +163,14 @@ class Accumulators(Unit):
         return m
 
     def _unit(self, m: Module, reads: Pipeline, writes: Pipeline, unit: int) -> list[Signal]:
-        """The lanes of one unit. Returns the states that they have read, at stage 3 + `unit`."""
+        """The lanes of one unit. Returns the states that they have read, at stage 4 + `unit`."""
         layer, lanes, read, write = self.layer, self.lanes, self._read, self._write
         shape, depth = drive_shape(layer), lanes.rows(layer) * layer.connection.sources
         is_ours = Signal(name="is_ours")
         m.d.sync += is_ours.eq(writes.at(write.valid, unit) & (writes.at(write.unit, unit) == unit))
         # High in a reset too, which so empties the sums.
         empties = Signal(init=1, name="empties")
-        m.d.sync += empties.eq(reads.at(self._commit, 2 + unit))
+        m.d.sync += empties.eq(reads.at(self._commit, 3 + unit))
 
         states: list[Signal] = []
         shifted_in = None
@@ -184,15 +184,17 @@ class Accumulators(Unit):
                 fetch.addr.eq(reads.at(read.address, 1 + unit)),
             ]
             state = Signal(layer.synapse.state_bits, name=f"state{lane}", reset_less=True)
+            # The first of two registers can then lie beside the RAM, however far away that is.
+            fetched = reads.at(Staged(fetch.data, 2 + unit), 3 + unit)
             m.d.sync += state.eq(
-                Mux(reads.at(read.valid, 2 + unit), fetch.data, zero_state(layer.synapse))
+                Mux(reads.at(read.valid, 3 + unit), fetched, zero_state(layer.synapse))
             )
             total = Signal(shape, name=f"sum{lane}", reset_less=True)
             finished = Signal(shape, name=f"finished{lane}", reset_less=True)
             raised = fitted(total + weight_of(layer.synapse, state), shape)
             with m.If(empties):
                 m.d.sync += total.eq(0)
-            with m.Elif(reads.at(self._add, 3 + unit)):
+            with m.Elif(reads.at(self._add, 4 + unit)):
                 m.d.sync += total.eq(raised)
             m.d.sync += finished.eq(
                 raised if shifted_in is None else Mux(empties, raised, shifted_in)

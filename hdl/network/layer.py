@@ -189,7 +189,7 @@ class HiddenLayer(Layer):
         wiring.connect(m, self._sweeper.visit, forcing.visit)
         m.d.comb += [
             connection.layer_is_idle.eq(~sequencer.busy),
-            forcing.closes.eq(connection.tasks.valid),
+            forcing.closes.eq(connection.closes),
             self._neurons.forced.eq(forcing.mask),
         ]
 

@@ -179,7 +179,7 @@ class NeuronUnits(Unit):
     def _update(self, unit: int) -> tuple[Staged, Staged, Staged]:
         """One unit's potential, its height or else its spikes, and whether it saturates."""
         pipe, layer, visit, neuron = self._pipe, self.layer, self._visit, self.layer.neuron
-        layout, stage = neurons.state_layout(layer), unit + 1
+        layout, stage = neurons.state_layout(layer), unit + DRIVE_LATENCY - 3
         address, group = (pipe.delayed(visit[name], stage) for name in ("address", "group"))
         own = {}
         for name, fetch in self._tables[unit].items():

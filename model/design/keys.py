@@ -93,8 +93,8 @@ class SensorSection(Section):
 
     width: int = Field(default=34, ge=1, le=32768)
     """Pixels or channels along x. The height follows from network.inputs."""
-    polarities: Literal[1, 2] = 2
-    """With 1, events of both polarities share an address."""
+    polarities: int = Field(default=2, ge=1, le=8192)
+    """Values a pixel. With 1, events of both polarities share an address. Rasters may have more."""
 
 
 class EncoderSection(Section):

@@ -14,6 +14,7 @@ from trispike.model.plan.protocol import Code
 from trispike.sim.benches.rig import Rig, expect, expect_state, run_both
 
 SLACK_CYCLES = 8  # a sample's, between the counters and its CYCLES token
+PAIRS_OF_FLIPS = 16
 ONES = np.full(3, 0xFFFFFFFF, np.uint32)
 
 
@@ -24,14 +25,20 @@ def registers(rig: Rig) -> None:
     expect("the identity", request(Code.READ, asked=len(facts)).items, facts)
     banks = [memory for memory in rig.target.memories.values() if memory.registers]
     masks = [np.array([(1 << each.bits) - 1 for each in bank.registers]) for bank in banks]
-    values = [random.integers(1 << 32, size=len(mask)) & mask for mask in masks]
-    for written in (values, [value ^ mask for value, mask in zip(values, masks, strict=True)]):
-        for bank, items in zip(banks, written, strict=True):
+    values = [random.integers(1 << 32, size=len(mask), dtype=np.uint32) for mask in masks]
+    for written in (values, [~value for value in values]):
+        held = [items & mask for items, mask in zip(written, masks, strict=True)]
+        # The sequential engine keeps whole words.
+        for bank, items in zip(banks, held if rig.target.compact else written, strict=True):
             core.write(bank.name, items.astype(np.uint32))
         for _ in range(2):  # no read may change them
-            for bank, items in zip(banks, written, strict=True):
+            for bank, items in zip(banks, held, strict=True):
                 expect(bank.name, request(Code.READ, bank.address, asked=len(items)).items, items)
             expect_state(core, model)
+    request(Code.HELLO)
+    for bank in banks if not rig.target.compact else ():
+        cleared = request(Code.READ, bank.address, asked=len(bank.registers)).items
+        expect(f"{bank.name} after HELLO", cleared.any(), False)
 
 
 def windows(rig: Rig) -> None:
@@ -51,7 +58,11 @@ def windows(rig: Rig) -> None:
             0 <= address - each.address < 1 << each.block.offset_bits for each in memories
         )
 
-    near = [each.address ^ 1 << bit for each in memories for bit in range(32)]
+    flips = [1 << bit for bit in range(32)]
+    flips += [
+        first | second for first, second in random.choice(flips, (PAIRS_OF_FLIPS, 2)).tolist()
+    ]
+    near = [each.address ^ flip for each in memories for flip in flips]
     for address in filter(is_outside, {*near, *(number << WINDOW_SHIFT for number in range(16))}):
         if rig.target.compact and address % (1 << WINDOW_SHIFT):
             continue  # the sequential engine looks only at the window
@@ -66,7 +77,10 @@ def windows(rig: Rig) -> None:
                 request(Code.WRITE, memory.address + offset, ONES)
                 reply = request(Code.READ, memory.address + offset, asked=2)
                 expect("a read past the end", reply.length, 0)
-    run_both(core, model, rig.samples(4))
+    for bank in (each for each in memories if each.registers):
+        found = request(Code.READ, bank.address, asked=len(bank.registers)).items
+        expect(bank.name, found, held[bank.name].ravel())
+    run_both(core, model, [replace(each, learn=Learn.BOTH) for each in rig.samples(6)])
 
 
 def counters(rig: Rig) -> None:

@@ -7,11 +7,12 @@ import numpy as np
 from trispike.model.network.samples import Events, Learn, Sample
 from trispike.model.network.state import LayerState, State
 from trispike.model.network.synapse import states_of
+from trispike.model.plan.registers import register_bits
 from trispike.sim.benches.rig import Rig, expect, run_both
-from trispike.sim.stimuli import at_extremes, random_numbers
+from trispike.sim.stimuli import THRESHOLDS, at_extremes, random_numbers, random_state
 
-SAMPLES, ROUNDS, SAMPLES_A_ROUND = 40, 24, 6
-LONG_STEPS, FLOOD_STEPS, MANY_SPIKES = 300, 100, 2100
+SAMPLES, ROUNDS, SAMPLES_A_ROUND = 40, 32, 6
+SHORT_STEPS, LONG_STEPS, FLOOD_STEPS, MANY_SPIKES = 6, 300, 100, 2100
 
 
 def own_numbers(rig: Rig) -> None:
@@ -94,4 +95,19 @@ def extremes(rig: Rig) -> None:
                 weights = np.full_like(learnt.weights, top)
                 weights[0] = learnt.weights[0]  # so that the neurons differ
                 layers.append(LayerState(weights, np.zeros_like(learnt.adaptation)))
-            rig.run_watched(plan, State.of(layers), [flood, replace(flood, learn=Learn.READOUT)])
+            rig.run_watched(plan, State.of(layers), [flood, replace(flood, learn=Learn.BOTH)])
+
+
+def threshold_bits(rig: Rig) -> None:
+    """Each bit of each layer's thresholds in turn, while the layers before it fire freely."""
+    structure, random = rig.target.structure, np.random.default_rng(rig.seed)
+    steps = structure.first.connection.patch_steps or SHORT_STEPS
+    events = Events.from_raster(random.random((steps, structure.inputs)) < 0.7)
+    samples, plan = [Sample(events), Sample(events, learn=Learn.STDP)], rig.plan
+    state = random_state(structure, rig.seed, adaptation_bits=12)
+    for layer in structure.hidden:
+        names = [name for name in THRESHOLDS if name in register_bits(layer)]
+        for bit in range(layer.neuron.threshold_bits):
+            walking = plan.with_registers(layer.number, **dict.fromkeys(names, 1 << bit))
+            rig.run_watched(walking, state, samples)
+        plan = plan.with_registers(layer.number, **dict.fromkeys(names, 0))

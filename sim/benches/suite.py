@@ -21,6 +21,7 @@ BENCHES: tuple[Callable[[Rig], None], ...] = (
     close_calls.spikes_by_a_hair,
     close_calls.rounding_by_a_hair,
     learning.any_numbers,
+    learning.threshold_bits,
     learning.long_samples,
     learning.extremes,
     link.long_stream,

@@ -1,13 +1,13 @@
-"""The sequential engine's own times against the simulator's clock.
+"""The system's own times against the simulator's clock."""
 
-The parallel core's are compared with its counters.
-"""
+from dataclasses import replace
 
 import numpy as np
 
 from trispike.host.tokens import count_classes
-from trispike.model.network.samples import Learn, Sample
+from trispike.model.network.samples import NO_STEPS, Events, Learn, Sample
 from trispike.model.plan.protocol import REPLY_WITHIN_CYCLES, Code
+from trispike.model.plan.structure import LAST_STEP
 from trispike.sim.benches.rig import Rig, expect
 
 LINK_CYCLES, CYCLES_A_TOKEN = 200, 8  # at most, beside the core's
@@ -15,10 +15,10 @@ ENDLESS_STEPS = 60_000
 
 
 def cycles_token(rig: Rig) -> None:
-    if not rig.target.compact:
-        return
     core, _ = rig.loaded()
     for sample in rig.samples(8):
+        if not rig.target.compact:  # its spikes and answers leave while it works
+            sample = replace(sample, quiet=True, asks=NO_STEPS)
         before, tokens = rig.board.cycles, rig.tokens(sample)
         (response,) = core.present_all([sample])
         elapsed, words = (
@@ -31,11 +31,16 @@ def cycles_token(rig: Rig) -> None:
 
 def reply_in_time(rig: Rig) -> None:
     """A long sample must not make the host give up."""
-    if not rig.target.compact:
+    structure = rig.target.structure
+    if structure.first.is_patches or not (structure.is_clocked or structure.has_encoder):
         return
-    core, _ = rig.loaded(rig.plan.with_shared(steps=ENDLESS_STEPS))
-    image = np.full(rig.target.structure.inputs, 255, np.uint8)
-    tokens, before = rig.tokens(Sample(image, 0, Learn.BOTH, quiet=True)), rig.board.cycles
+    endless, plan = Sample(Events.of(steps=LAST_STEP), quiet=True), rig.plan
+    if not structure.is_clocked:
+        image = np.full(structure.inputs, 255, np.uint8)
+        endless = Sample(image, 0, Learn.BOTH, quiet=True)
+        plan = plan.with_shared(steps=ENDLESS_STEPS)
+    (core, _), tokens = rig.loaded(plan), rig.tokens(endless)
+    before = rig.board.cycles
     expect("classes so soon", count_classes(core.link.request(Code.STREAM, items=tokens).items), 0)
     late = rig.board.cycles - before - REPLY_WITHIN_CYCLES
     expect("the reply's delay", late, np.clip(late, 0, LINK_CYCLES + CYCLES_A_TOKEN * len(tokens)))

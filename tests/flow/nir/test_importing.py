@@ -144,7 +144,7 @@ GRAPHS = {
         ),
     ),
     "flat neurons": ("c", image(conv(2, 3, 6, 6), flatten(), lif(18), outputs=18)),
-    "channels first": ("c", graph((3, 2, 4), flatten(), linear(24, 5), lif(5))),
+    "channels first": ("d", graph((3, 2, 4), flatten(), linear(24, 5), lif(5))),
 }
 
 
