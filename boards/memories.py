@@ -12,6 +12,8 @@ from trispike.hdl.lib.tally import Ram
 # this share of the board's is then in use. The last blocks lie far from the logic, and the largest
 # memories would be too slow without any.
 SHARES_BY_WORTH = {45: 0.5, 120: 1, 400: math.inf}
+# Yosys 0.71 can take a wire named like `drives[0]` for a bit of another, and then crashes.
+HIDE_INDEXED_NAMES = "rename -hide w:*]"
 
 
 class Placement(NamedTuple):
@@ -43,7 +45,7 @@ def synthesis_overrides(family: Family, placement: Placement) -> dict[str, str]:
     styles |= {
         ram: family.small_ram_style if ram.is_written else "logic" for ram in placement.in_luts
     }
-    commands = [family.synthesis["script_after_read"], "proc", "memory_collect"]
+    commands = [family.synthesis["script_after_read"], HIDE_INDEXED_NAMES, "proc", "memory_collect"]
     for ram, style in styles.items():
         shape = {"SIZE": ram.depth, "WIDTH": ram.bits, "WR_PORTS": int(ram.is_written)}
         selection = " ".join(f"r:{name}={value} %i" for name, value in shape.items())

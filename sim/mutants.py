@@ -13,7 +13,7 @@ from trispike.hdl.target import Target
 
 PREPARE = (
     f"read_rtlil design.il; {NO_INITIAL_CONTENTS}; setattr -mod -unset keep_hierarchy; "
-    f"prep -flatten -top {TOP}; opt -full; wreduce; opt -full -sat; wreduce; opt_clean; "
+    f"prep -flatten -top {TOP}; opt -full; wreduce; opt_clean; "
 )
 # What synthesis would keep. The probe's own logic stays sound, so that the benches can watch it.
 ON_A_BOARD = "o:* o:probe_* %d %ci*"
