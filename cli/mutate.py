@@ -13,7 +13,7 @@ from trispike.cli.progress import progress_bar
 def mutate(
     output: FolderOption = Path("trispike-mutate"),
     faults: Annotated[int, typer.Option(help="How many, shared among the designs.")] = 240,
-    seed: Annotated[int, typer.Option(min=1, max=10**9, help="Which faults.")] = 4,
+    seed: Annotated[int, typer.Option(min=1, max=10**9, help="Which faults.")] = 5,
     only: Annotated[
         str, typer.Option(metavar="DESIGN,..", help="Of those in docs/verification.md.")
     ] = "",

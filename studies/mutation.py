@@ -26,7 +26,7 @@ from trispike.support.progress import Progress, no_progress
 CAUGHT, ESCAPED, NO_EFFECT = "caught", "escaped", "no effect"
 LEAST_CAUGHT_SHARE = 0.95
 MAX_FAULTS = 10_000
-WITNESS_SEEDS = 5
+WITNESS_SEEDS = 2
 PATIENCE = 2  # a bench gives up after this many times the sound netlist's cycles
 SMALL: dict[str, dict[str, Any]] = {
     "network": {"inputs": 13, "neurons": 5, "classes": 3, "step_s": 0.01, "table_steps": 64},

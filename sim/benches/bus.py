@@ -5,16 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from trispike.host.driver import Driver
+from trispike.host.frames import END
 from trispike.model.network.encoder import encode
 from trispike.model.network.golden import GoldenModel
 from trispike.model.network.samples import Events, Learn, Sample
 from trispike.model.network.state import loaded_items
 from trispike.model.plan.memory_map import LEARNT, WINDOW_SHIFT, Window
-from trispike.model.plan.protocol import Code
+from trispike.model.plan.protocol import OFFSET_BITS, Code
 from trispike.sim.benches.rig import Rig, expect, expect_state, run_both
 
 SLACK_CYCLES = 8  # a sample's, between the counters and its CYCLES token
 PAIRS_OF_FLIPS = 16
+LONG_EVENTS, STALL_CYCLES, FRAMES_CYCLES = 34_000, 140_000, 300
 ONES = np.full(3, 0xFFFFFFFF, np.uint32)
 
 
@@ -90,6 +92,26 @@ def counters(rig: Rig) -> None:
     expect("the counters after HELLO", sum(core.read_counters().values()), 0)
     for sample in rig.samples(24):
         _count_one(rig, core, model, replace(sample, continues=False))
+
+
+def long_counts(rig: Rig) -> None:
+    """Carries reach the counters' higher bits."""
+    structure = rig.target.structure
+    if not rig.target.counters:
+        return
+    core, model = rig.loaded()
+    steps = structure.first.connection.patch_steps or LONG_EVENTS // structure.inputs
+    flood = Events.from_raster(np.ones((steps, structure.inputs), bool))
+    _count_one(rig, core, model, Sample(flood, learn=Learn.BOTH, quiet=True))
+
+    # Bytes between frames are only time.
+    before, tokens = core.read_counters()["host_stalls"], rig.tokens(Sample(Events.of()))
+    core.link.request(Code.STREAM, core.tokens_sent % (1 << OFFSET_BITS), tokens[:-1])
+    core.tokens_sent += len(tokens) - 1
+    rig.board.write(END * STALL_CYCLES)
+    core.stream(tokens[-1:], owed=1)
+    beyond = core.read_counters()["host_stalls"] - before - STALL_CYCLES
+    expect("host_stalls", beyond, np.clip(beyond, -structure.inputs, FRAMES_CYCLES))
 
 
 def _count_one(rig: Rig, core: Driver, model: GoldenModel, sample: Sample) -> None:

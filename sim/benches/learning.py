@@ -12,6 +12,7 @@ from trispike.sim.benches.rig import Rig, expect, run_both
 from trispike.sim.stimuli import THRESHOLDS, at_extremes, random_numbers, random_state
 
 SAMPLES, ROUNDS, SAMPLES_A_ROUND = 40, 32, 6
+LESSON_TURNS, LESSON_STEPS, IMAGE_STEPS = 4, 200, 2100
 SHORT_STEPS, LONG_STEPS, FLOOD_STEPS, MANY_SPIKES = 6, 300, 100, 2100
 
 
@@ -111,3 +112,40 @@ def threshold_bits(rig: Rig) -> None:
             walking = plan.with_registers(layer.number, **dict.fromkeys(names, 1 << bit))
             rig.run_watched(walking, state, samples)
         plan = plan.with_registers(layer.number, **dict.fromkeys(names, 0))
+
+
+def long_lessons(rig: Rig) -> None:
+    """A request's lowest bits decide once in thousands of updates, so this makes many thousands.
+
+    The amplitudes are small enough to keep the weights off the ends of their range.
+    """
+    structure, random = rig.target.structure, np.random.default_rng(rig.seed)
+    learners = [layer for layer in structure.hidden if layer.learns]
+    steps = structure.first.connection.patch_steps or LESSON_STEPS
+    lessons = LESSON_STEPS // steps // (8 if structure.first.is_patches else 1)
+    for turn in range(LESSON_TURNS if learners and not rig.target.compact else 0):
+        plan = rig.plan
+        for layer in learners:
+            usual = rig.plan.layers[layer.number].registers._asdict()
+            varied = {
+                name: min(int(usual[name] * random.uniform(0.3, 1)) ^ turn & 1, (1 << bits) - 1)
+                for name, bits in register_bits(layer).items()
+                if bits > 1 and name != "patch_mask"
+            }
+            eager = {"learning_threshold": 0, "adaptation_rise": 0}
+            plan = plan.with_registers(layer.number, **varied | eager)
+        rasters = random.random((lessons, steps, structure.inputs)) < 0.4
+        samples = [
+            Sample(Events.from_raster(each), n, Learn.BOTH) for n, each in enumerate(rasters)
+        ]
+        rig.run_watched(plan, random_state(structure, turn, adaptation_bits=1), samples)
+
+
+def long_images(rig: Rig) -> None:
+    """The regular code's phase moves a spike by a step only now and then."""
+    structure, random = rig.target.structure, np.random.default_rng(rig.seed)
+    if structure.has_encoder and not (structure.first.is_patches or rig.target.compact):
+        image = random.integers(1, 256, structure.inputs, np.uint8)
+        asked = int(random.integers(300, 700))
+        plan = rig.plan.with_shared(poisson=0, steps=IMAGE_STEPS, spikes_per_step=asked)
+        rig.run_watched(plan, rig.state(), [Sample(image)])

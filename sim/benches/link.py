@@ -81,7 +81,8 @@ def turns_and_refusals(rig: Rig) -> None:
             for count in (most + 1, *(1 << n for n in range(10, 16)))
         ),
         *((Code.READ, 4 | 8 << bit, 1, NO_ITEMS) for bit in range(5)),
-        (Code.WRITE, 4, 3, one),
+        # The CRC is stored as one more item.
+        *((Code.WRITE, 4, size + 2, many[:size]) for size in (*range(1, 18), 62, 127, 200)),
         (Code.STREAM, 2, 1, one),
     ):
         number = (number + 1) % 256

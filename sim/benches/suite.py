@@ -24,7 +24,10 @@ BENCHES: tuple[Callable[[Rig], None], ...] = (
     learning.threshold_bits,
     learning.long_samples,
     learning.extremes,
+    learning.long_lessons,
+    learning.long_images,
     link.long_stream,
+    bus.long_counts,
     timing.cycles_token,
     timing.reply_in_time,
 )
