@@ -190,7 +190,7 @@ def _announce_cost(design: "Design", board: "Board") -> dict[str, Any]:
     from trispike.boards.cost import cost_of
 
     cost = cost_of(design, board)
-    messages.print(str(cost) + "; the array's controller comes on top" * bool(design.array))
+    messages.print(f"{cost}; the array's controller is counted in" if design.array else str(cost))
     return {"estimate": cost._asdict()}
 
 
