@@ -39,6 +39,10 @@ class Family(NamedTuple):
     """nextpnr's name for each resource."""
     ram_shapes: tuple[tuple[int, int], ...]
     """The depths and widths that a block RAM can have."""
+    ram_byte_bits: int
+    """That one of its write enables covers."""
+    block_price: int
+    """To synthesis, in multiplexers of two bits."""
     ram_luts: Callable[[Ram], float]
     """What a memory takes if it is not in block RAM."""
     small_ram_style: str

@@ -43,21 +43,28 @@ def synthesis_overrides(family: Family, placement: Placement) -> dict[str, str]:
     """For Amaranth's Yosys script. A memory is known there by its shape."""
     styles = dict.fromkeys(placement.in_blocks, "block")
     styles |= {
-        ram: family.small_ram_style if ram.is_written else "logic" for ram in placement.in_luts
+        ram: family.small_ram_style if ram.written_parts else "logic" for ram in placement.in_luts
     }
     commands = [family.synthesis["script_after_read"], HIDE_INDEXED_NAMES, "proc", "memory_collect"]
     for ram, style in styles.items():
-        shape = {"SIZE": ram.depth, "WIDTH": ram.bits, "WR_PORTS": int(ram.is_written)}
+        shape = {"SIZE": ram.depth, "WIDTH": ram.bits, "WR_PORTS": min(1, ram.written_parts)}
         selection = " ".join(f"r:{name}={value} %i" for name, value in shape.items())
         commands.append(f'setattr -set ram_style "{style}" t:$mem_v2 {selection}')
     return family.synthesis | {"script_after_read": "; ".join(commands)}
 
 
 def _blocks(ram: Ram, family: Family) -> int:
-    return min(
-        math.ceil(ram.depth / depth) * math.ceil(ram.bits / bits)
-        for depth, bits in family.ram_shapes
-    )
+    """In the shape that synthesis takes. It lays a deep memory's slices side by side."""
+    options = []
+    for depth, bits in family.ram_shapes:
+        slices = math.ceil(ram.depth / depth)
+        # What is written apart cannot share one of the block's write enables.
+        unit = min(bits, family.ram_byte_bits) if ram.written_parts else 1
+        parts = max(1, ram.written_parts)
+        padded = parts * math.ceil(ram.bits / parts / unit) * unit
+        blocks = math.ceil(slices * padded / bits)
+        options.append((blocks * family.block_price + (slices - 1) * ram.bits, blocks))
+    return min(options)[1]
 
 
 def _luts_per_block(ram: Ram, family: Family) -> float:

@@ -70,7 +70,7 @@ def add_pll(m: Module, crystal: Any, setting: tuple[int, int], locked: Signal) -
 
 def ram_luts(ram: Ram) -> float:
     """Six LUTs make a cell of 16 x 4 bits, and a multiplexer joins the cells of a deeper memory."""
-    if not ram.is_written:
+    if not ram.written_parts:
         return ram.depth * ram.bits / 16
     rows, columns = math.ceil(ram.depth / 16), math.ceil(ram.bits / 4)
     joining = (rows - 1) * ram.bits + (rows if rows > 1 else 0)
@@ -98,8 +98,10 @@ ECP5 = Family(
         "multipliers": "MULT18X18D",
     },
     ram_shapes=((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 36)),
+    ram_byte_bits=9,
+    block_price=256,
     ram_luts=ram_luts,
     small_ram_style="distributed",
     multiplier_bits=18,
-    luts_per_bit={"carry": 1.2, "gate": 0.5, "test": 0.3, "choice": 0.8, "register": 0},
+    luts_per_bit={"carry": 1.1, "gate": 0.45, "test": 0.3, "choice": 0.72, "register": 0},
 )

@@ -50,7 +50,7 @@ def add_pll(m: Module, crystal: Any, setting: tuple[int, int] | None, locked: Si
 
 def ram_luts(ram: Ram) -> float:
     """Its LUTs hold no data, so a small memory is flip-flops."""
-    return ram.depth * ram.bits / (1 if ram.is_written else 16)
+    return ram.depth * ram.bits / (1 if ram.written_parts else 16)
 
 
 SYNTHESIS_OPTIONS = "-dsp -spram -device u"
@@ -85,6 +85,8 @@ ICE40 = Family(
         "sprams": "ICESTORM_SPRAM",
     },
     ram_shapes=((2048, 2), (1024, 4), (512, 8), (256, 16)),
+    ram_byte_bits=16,
+    block_price=128,
     ram_luts=ram_luts,
     small_ram_style="logic",
     multiplier_bits=16,

@@ -16,7 +16,8 @@ class Ram(NamedTuple):
     depth: int
     bits: int
     read_ports: int
-    is_written: bool
+    written_parts: int
+    """Of an item, each with its own write enable; 0 for a ROM."""
     style: str
     """What it asks to be built from, if anything."""
 
@@ -45,11 +46,9 @@ class _Reader:
     def read(self, fragment: Any) -> None:
         if isinstance(fragment, MemoryInstance) and len(fragment._read_ports[0]._data):
             data, ports = fragment._data, fragment._read_ports
-            is_written = bool(fragment._write_ports)
+            parts = max((len(port._en) for port in fragment._write_ports), default=0)
             style = fragment._attrs.get("ram_style", "")
-            self.tally.rams.append(
-                Ram(data.depth, len(ports[0]._data), len(ports), is_written, style)
-            )
+            self.tally.rams.append(Ram(data.depth, len(ports[0]._data), len(ports), parts, style))
         for domain, statements in fragment.statements.items():
             self._statements(statements, is_clocked=domain != "comb")
         for inner, name, _ in fragment.subfragments:
