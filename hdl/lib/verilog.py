@@ -71,8 +71,9 @@ def _with_plain_names(netlist: str) -> str:
     modules = re.split(r"^(?=module \\)", netlist, flags=re.M)
     # Part of a wire is a nameless port of each module that it passes. Its readers have names.
     readers: dict[str, dict[str, None]] = {}
-    for reader, port in re.findall(r"^connect \\(\w+) .*\\(port\$\S+) ", netlist, re.M):
-        readers.setdefault(port, {})[reader] = None
+    for reader, sources in re.findall(r"^connect \\(\w+) (.*port\$.*)", netlist, re.M):
+        for port in re.findall(r"\\(port\$\S+)", sources):
+            readers.setdefault(port, {})[reader] = None
     renames = {m.split(maxsplit=2)[1]: _port_renames(m, readers) for m in modules[1:]}
 
     def renamed(module: str) -> Iterator[str]:

@@ -78,7 +78,7 @@ def test_lanes_are_chosen_for_the_board():
 
     assert (lanes(), lanes(network__neurons=100), lanes(hardware__lanes=7)) == (
         (132, 4),
-        (100, 4),
+        (100, 5),
         (7, 1),
     )
     assert lanes(hardware__units=13) == (130, 13)

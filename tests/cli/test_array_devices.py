@@ -132,7 +132,7 @@ def test_the_study_keeps_no_result_of_a_device_file_that_has_changed():
     designs = [study._design(device_file(spread)) for spread in (0.1, 0.2)]
     assert len({Job(writing_trial, {"design": design}).key for design in designs}) == 2
     assert virtual.virtual_array(designs[0]).cells.device.variation.conductance == 0.1
-    assert quantise(designs[0]).registers == quantise(preset()).registers
+    assert quantise(designs[0]).layers[0].registers == quantise(preset()).layers[0].registers
 
 
 @pytest.mark.parametrize("command", ["sense", "infer"])

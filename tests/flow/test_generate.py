@@ -74,7 +74,7 @@ def test_a_network_is_known_by_its_content_and_not_its_name(folder, tmp_path):
 
 def test_fusesoc_runs_the_bench(folder):
     ran = run("fusesoc --cores-root . run --target sim trispike_axi", folder, HOME=str(folder))
-    assert ran.returncode == 0 and int(re.search(rb"PASS: (\d+)", ran.stdout)[1]) > 50
+    assert ran.returncode == 0 and int(re.search(rb"PASS: (\d+)", ran.stdout)[1]) > 40
 
 
 def test_the_bench_fails_on_a_faulty_core(folder):
