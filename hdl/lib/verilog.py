@@ -71,7 +71,7 @@ def _with_plain_names(netlist: str) -> str:
     modules = re.split(r"^(?=module \\)", netlist, flags=re.M)
     # Part of a wire is a nameless port of each module that it passes. Its readers have names.
     readers: dict[str, dict[str, None]] = {}
-    for reader, sources in re.findall(r"^connect \\(\w+) (.*port\$.*)", netlist, re.M):
+    for reader, sources in re.findall(r"^connect \\(\w+)\S* (.*port\$.*)", netlist, re.M):
         for port in re.findall(r"\\(port\$\S+)", sources):
             readers.setdefault(port, {})[reader] = None
     renames = {m.split(maxsplit=2)[1]: _port_renames(m, readers) for m in modules[1:]}
@@ -93,12 +93,21 @@ def _with_plain_names(netlist: str) -> str:
     return modules[0] + "".join("\n".join(renamed(module)) for module in modules[1:])
 
 
+def _sharing_a_source(module: str, output: str) -> list[str]:
+    """The named wires of a module that hold what one of its nameless outputs gives."""
+    source = re.search(rf"^connect \\{re.escape(output)} (\$\d+ )", module, re.M)
+    if not source:
+        return []
+    return re.findall(rf"^connect \\(\w+) .*{re.escape(source[1])}", module, re.M)[:1]
+
+
 def _port_renames(module: str, readers: dict[str, dict[str, None]]) -> dict[str, str]:
     taken = set(re.findall(r"\\(\S+)", module)) | KEYWORDS
     renames = {}
     for port in re.findall(r"^  wire .*\b(?:input|output) \d+ .*\\(\S+)$", module, re.M):
         if "$" in port or port in KEYWORDS:
-            name = "_and_".join(list(readers.get(port, ()))[:2]) or re.sub(NUMBERED, "", port)
+            known_as = list(readers.get(port, ())) or _sharing_a_source(module, port)
+            name = "_and_".join(known_as[:2]) or re.sub(NUMBERED, "", port)
             while name in taken:
                 name += "_"
             taken.add(name)
