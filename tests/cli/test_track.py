@@ -84,11 +84,12 @@ def test_frames_without_vehicles_are_fine(tmp_path):
 def test_a_broken_run_keeps_the_earlier_result(tmp_path):
     for number in range(14):
         Image.new("RGB", (64, 16)).save(tmp_path / f"{number}.png")
+    command = "track", "run", tmp_path, "--fps", 5, "-o", (out := tmp_path / "out")
+    result(*command)
+    earlier = {path.name: path.read_bytes() for path in out.iterdir()}
     (tmp_path / "14.png").write_bytes(b"half a picture")
-    (out := tmp_path / "out").mkdir()
-    (out / "tracks.txt").write_text("earlier")
-    assert "14.png" in error("track", "run", tmp_path, "--fps", 5, "-o", out)
-    assert [path.read_text() for path in out.iterdir()] == ["earlier"]
+    assert "14.png" in error(*command) and "tracks.txt" in earlier
+    assert {path.name: path.read_bytes() for path in out.iterdir()} == earlier
 
 
 @needs_extra
