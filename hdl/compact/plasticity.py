@@ -38,7 +38,8 @@ class Plasticity:
         self._scratch = code.variables(7)
         self._keys = code.variables(2)
         self.draw = code.routine(self._draw)
-        self._decay = code.routine(self._decay_body)
+        if self.neurons:
+            self._decay = code.routine(self._decay_body)
 
     def set_keys(self) -> None:
         """After `sample` or the registers have changed."""

@@ -91,7 +91,10 @@ def test_the_bench_fails_on_a_faulty_core(folder):
         ["acoustic"],
         ["tiny", *overrides(CONVOLUTIONAL)],
         [*DESIGN, "--set", "hardware.board=icebreaker"],
-        [*DESIGN, "--set", "encoder.kind=spikes", "--set", f"layers={TWO_LAYERS}"],
+        [
+            "tiny",
+            *overrides({"network.inputs": 23, "encoder.kind": "spikes", "layers": TWO_LAYERS}),
+        ],
     ],
 )
 def test_the_bench_passes_on_other_cores(design, tmp_path):
