@@ -95,6 +95,12 @@ def test_a_layer_that_is_too_large_is_named_with_a_size_that_fits(tmp_path):
     check("mnist-650", keys(int(re.search(r"layers.1.neurons = (\d+)", str(refusal.value))[1])))
 
 
+def test_a_small_board_takes_what_fits_it():
+    design = load_design("acoustic")
+    board = board_of(design, "amaranth_boards.ulx3s:ULX3S_25F_Platform")
+    assert estimate(checked_target(design, board), board).block_rams <= 56
+
+
 def test_a_layer_without_a_rule_has_no_learner():
     def cost(kind):
         design = load_design("tiny", {"rule.kind": kind})
