@@ -49,7 +49,7 @@ class Family(NamedTuple):
     """Yosys's name for such a memory."""
     multiplier_bits: int
     luts_per_bit: dict[str, float]
-    """For each kind of logic in a tally. Fitted to builds of the presets and of other designs."""
+    """For each kind of logic in a tally. Rough, and checked against builds of the presets."""
 
 
 class Board(NamedTuple):

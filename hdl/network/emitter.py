@@ -38,8 +38,8 @@ class Emitter(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         layer, lanes, spikes, fired = self.layer, self.lanes, self.spikes, self.fired
-        has_one_winner = layer.neuron.winner_takes_all and not layer.neuron.can_be_forced
-        in_a_step = layer.connection.positions * (1 if has_one_winner else lanes.groups(layer))
+        at_a_position = 1 if layer.neuron.has_one_winner else lanes.groups(layer)
+        in_a_step = layer.connection.positions * at_a_position
         on_their_way = MOST_STAGES + lanes.units + lanes.per_unit
         depth = min(in_a_step, 1 << (on_their_way + lanes.per_unit).bit_length())
         m.submodules.queue = queue = Queue(volley_layout(layer, lanes), depth)

@@ -142,9 +142,8 @@ class Learner(Unit):
     def _queue_spikes(self, m: Module) -> Queue:
         """The kernels that have fired at the position that learns."""
         layer = self.layer
-        has_one_winner = layer.neuron.winner_takes_all and not layer.neuron.can_be_forced
         m.submodules.newly = newly = Queue(
-            index_bits(layer.kernels), 1 if has_one_winner else layer.kernels
+            index_bits(layer.kernels), 1 if layer.neuron.has_one_winner else layer.kernels
         )
         kernel, is_there = self.fired.neuron, 1
         if layer.live_positions > 1:

@@ -26,7 +26,7 @@ MOST_STAGES = 32  # of the pipeline, besides one for each unit
 def volley_layout(layer: LayerShape, lanes: Lanes) -> data.StructLayout:
     """The spikes of neighbouring neurons, from `first` on."""
     neuron = layer.neuron
-    together = 1 if neuron.winner_takes_all and not neuron.can_be_forced else lanes.units
+    together = 1 if neuron.has_one_winner else lanes.units
     counts = data.ArrayLayout(neuron.most_spikes.bit_length(), together)
     return data.StructLayout({"first": range(layer.neurons), "counts": counts})
 

@@ -118,6 +118,11 @@ class NeuronShape(NamedTuple):
     potential_bits: int
     """Without its sign."""
 
+    @property
+    def has_one_winner(self) -> bool:
+        """At most one neuron of a position fires in a step. The host may force several."""
+        return self.winner_takes_all and not self.can_be_forced
+
 
 class Grid(NamedTuple):
     """Spikes laid out as an image. Place (row, column, channel) has the index that C gives it."""
@@ -240,7 +245,7 @@ class LayerShape(NamedTuple):
     def most_active_outputs(self) -> int:
         if self.is_patches:
             return 1
-        if self.neuron.winner_takes_all and not self.neuron.can_be_forced:
+        if self.neuron.has_one_winner:
             return min(self.connection.positions, self.output.size)
         return self.output.size
 
