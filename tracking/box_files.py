@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.lab.measurements.numbers import decimal_mark, is_number, to_numbers
-from trispike.lab.measurements.rows import read_sheets
 from trispike.support.errors import InputError
+from trispike.support.tables.numbers import decimal_mark, is_number, to_numbers
+from trispike.support.tables.rows import read_sheets
 from trispike.tracking.boxes import NO_ID, Floats, Vehicles, areas, around, clipped, sides
 
 # Each column's name, and what else a header may call it.

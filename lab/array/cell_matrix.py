@@ -25,9 +25,9 @@ from trispike.lab.array.sheet import (
     uncommented,
     with_units,
 )
-from trispike.lab.measurements.headers import Unit
-from trispike.lab.measurements.numbers import Row
 from trispike.support.errors import InputError
+from trispike.support.tables.headers import Unit
+from trispike.support.tables.numbers import Row
 
 HOW_TO_LABEL = "label the lines like 'row 0' and 'col 0', from 0 or from 1, or remove the labels"
 LITTLE_WORDS = ("the", "of", "for", "in", "on", "at", "from", "by", "with", "and", "to")

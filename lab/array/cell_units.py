@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from trispike.lab.array.sheet import BRACKETS
-from trispike.lab.measurements.headers import Heading, Unit, read_unit
 from trispike.support.errors import InputError
+from trispike.support.tables.headers import Heading, Unit, read_unit
 
 LARGEST_PLAIN_S = 1e-3  # a table without a unit that stays below this is in siemens
 SYMBOLS = ("S", "A", "ohm", "%")

@@ -14,10 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from trispike.lab.measurements.headers import Heading, Unit, read_heading, read_unit
-from trispike.lab.measurements.numbers import Row, decimal_mark, is_number, to_numbers
-from trispike.lab.measurements.rows import read_sheets
 from trispike.support.errors import InputError
+from trispike.support.tables.headers import Heading, Unit, read_heading, read_unit
+from trispike.support.tables.numbers import Row, decimal_mark, is_number, to_numbers
+from trispike.support.tables.rows import read_sheets
 
 Entry = tuple[int, str]
 """A line number and one cell of that line."""

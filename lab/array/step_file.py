@@ -19,10 +19,10 @@ from trispike.lab.array.sheet import (
     uncommented,
     with_units,
 )
-from trispike.lab.measurements.headers import Heading, Unit, read_heading
-from trispike.lab.measurements.numbers import Row
 from trispike.model.array.steps import Step
 from trispike.support.errors import InputError
+from trispike.support.tables.headers import Heading, Unit, read_heading
+from trispike.support.tables.numbers import Row
 
 SYMBOLS = {"duration": "s", "gate": "V", "light": None, "read": None, "channel": None}
 COLUMNS = "a column such as 'duration (ms)', and any of 'gate (V)', 'light', 'read' and 'channel'"

@@ -21,10 +21,10 @@ from trispike.lab.array.sheet import (
     uncommented,
     with_units,
 )
-from trispike.lab.measurements.headers import Heading, read_heading
-from trispike.lab.measurements.numbers import Row
 from trispike.model.array.section import ArraySection
 from trispike.support.errors import InputError
+from trispike.support.tables.headers import Heading, read_heading
+from trispike.support.tables.numbers import Row
 
 MAX_LINES = 1000
 # What `scan` and `program` write beside a conductance.

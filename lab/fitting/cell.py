@@ -10,7 +10,7 @@ import numpy as np
 from trispike.lab.curves.result import Fit
 from trispike.lab.measurements.columns import listing
 from trispike.lab.measurements.series import Series
-from trispike.lab.measurements.table import Column
+from trispike.support.tables.table import Column
 
 MAX_RANGES_SHOWN = 12
 

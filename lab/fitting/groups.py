@@ -14,8 +14,8 @@ from trispike.lab.fitting.cell import Cell
 from trispike.lab.measurements.columns import by_cell
 from trispike.lab.measurements.options import ReadOptions, is_named, picked_ranges
 from trispike.lab.measurements.series import LeftOut, Series
-from trispike.lab.measurements.table import Table, read_tables
 from trispike.support.errors import InputError
+from trispike.support.tables.table import Table, read_tables
 
 Given = TypeVar("Given")
 Made = TypeVar("Made")

@@ -1,1 +1,1 @@
-"""Reading measurement files as labs save them."""
+"""The series of readings in a lab's measurement files."""

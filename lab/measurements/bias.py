@@ -6,8 +6,8 @@ import numpy as np
 
 from trispike.lab.curves.result import point_noise
 from trispike.lab.measurements.columns import in_volts, is_swept
-from trispike.lab.measurements.table import Column
 from trispike.support.errors import InputError
+from trispike.support.tables.table import Column
 
 JITTER = 0.002
 """Of the largest voltage. Anything smaller is 0 V."""

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from trispike.lab.measurements.derived import find_derived, is_function_of
-from trispike.lab.measurements.headers import UNIT_OF_ROLE, Unit, read_heading, read_unit
 from trispike.lab.measurements.options import ReadOptions
-from trispike.lab.measurements.table import Column, Table
 from trispike.support.errors import InputError
+from trispike.support.tables.headers import UNIT_OF_ROLE, Unit, read_heading, read_unit
+from trispike.support.tables.table import Column, Table
 
 READING_KINDS: Sequence[Sequence[str | None]] = (
     ("conductance", "reading"),

@@ -23,8 +23,8 @@ from trispike.lab.measurements.series import (
     with_derived,
     without_padding,
 )
-from trispike.lab.measurements.table import Table
 from trispike.support.errors import InputError
+from trispike.support.tables.table import Table
 
 
 def decay_series(table: Table, options: ReadOptions) -> list[Series]:

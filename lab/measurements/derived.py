@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from trispike.lab.curves.result import point_noise, rms
-from trispike.lab.measurements.table import Column
+from trispike.support.tables.table import Column
 
 MAX_COMPARED = 24
 """Among more columns than this, one that was derived has little weight."""

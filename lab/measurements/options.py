@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from trispike.lab.measurements.headers import read_unit
 from trispike.support.errors import InputError
+from trispike.support.tables.headers import read_unit
 
 LINE_RANGE = re.compile(r"(\d{0,9})\s*(?:-|:|\.\.)\s*(\d{0,9})|(\d{1,9})")
 

@@ -8,7 +8,7 @@ from trispike.lab.curves.idle import MIN_READINGS
 from trispike.lab.curves.ramps import restarts
 from trispike.lab.measurements.columns import named, with_role
 from trispike.lab.measurements.options import ReadOptions
-from trispike.lab.measurements.table import Column, Table
+from trispike.support.tables.table import Column, Table
 
 
 def pulse_counters(table: Table, options: ReadOptions) -> list[Column]:

@@ -40,8 +40,8 @@ from trispike.lab.measurements.series import (
     with_derived,
     without_padding,
 )
-from trispike.lab.measurements.table import Column, Table
 from trispike.support.errors import InputError
+from trispike.support.tables.table import Column, Table
 
 AMPLITUDE = re.compile("pulse|write|prog|amplitude")
 IDLE_LABEL = re.compile(r"\|(idle|rest|wait|hold|baseline|retention|relax\w*)\b", re.I)

@@ -9,8 +9,8 @@ import numpy as np
 from trispike.lab.curves.glitches import PADDING, find_padding
 from trispike.lab.measurements.columns import listing
 from trispike.lab.measurements.options import ReadOptions
-from trispike.lab.measurements.table import Column, Table
 from trispike.support.errors import InputError
+from trispike.support.tables.table import Column, Table
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from trispike.lab.measurements.columns import (
 from trispike.lab.measurements.options import ReadOptions
 from trispike.lab.measurements.remarks import stated_dt_sign
 from trispike.lab.measurements.series import Series, make_series, one_per_cell, with_derived
-from trispike.lab.measurements.table import Column, Table
 from trispike.support.errors import InputError
+from trispike.support.tables.table import Column, Table
 
 CHANGE_KINDS = (("dw",), ("reading", None), (None,))
 LARGEST_FRACTION = 5.0

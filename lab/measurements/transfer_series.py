@@ -17,8 +17,8 @@ from trispike.lab.measurements.columns import (
 )
 from trispike.lab.measurements.options import ReadOptions
 from trispike.lab.measurements.series import Series, make_series, one_per_cell, with_derived
-from trispike.lab.measurements.table import Table
 from trispike.support.errors import InputError
+from trispike.support.tables.table import Table
 
 
 def transfer_series(table: Table, options: ReadOptions) -> list[Series]:

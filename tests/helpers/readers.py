@@ -17,13 +17,13 @@ from trispike.datasets.sources import read_parts
 from trispike.flow.nir.importing import import_nir
 from trispike.lab.array.step_file import read_steps
 from trispike.lab.array.tables import read_cells
-from trispike.lab.measurements.table import read_tables
 from trispike.model.array.section import ArraySection
 from trispike.model.design.file import commented_toml, load_design
 from trispike.model.devices.device import PRESET_FOLDER, load_device
 from trispike.model.network.file import History, Network, load_network
 from trispike.model.network.state import initial_state
 from trispike.model.plan.quantise import quantise
+from trispike.support.tables.table import read_tables
 
 TINY, ACOUSTIC = load_design("tiny"), load_design("acoustic")
 CAMERA = load_design("tiny", {"network.inputs": 2312})

@@ -16,8 +16,8 @@ from lab import (
     table_text,
     window,
 )
-from trispike.lab.measurements import rows
 from trispike.support.errors import InputError
+from trispike.support.tables import rows
 
 T_S = np.arange(150.0)
 G_MS = noisy(

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from lab import drain_current_a, fit_cells, fit_one, public_file, table_text
-from trispike.lab.measurements.table import read_tables
 from trispike.support.errors import InputError
+from trispike.support.tables.table import read_tables
 
 GATE_V = np.linspace(-40, 40, 81)
 

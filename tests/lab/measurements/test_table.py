@@ -8,9 +8,9 @@ import openpyxl
 import pytest
 
 from lab import EXAMPLES, fit_cells, fit_one
-from trispike.lab.measurements import rows
-from trispike.lab.measurements.table import read_tables
 from trispike.support.errors import InputError
+from trispike.support.tables import rows
+from trispike.support.tables.table import read_tables
 
 KINDS = {
     "pulses": "pulses",

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from trispike.lab.measurements.numbers import is_number
 from trispike.support.errors import InputError
+from trispike.support.tables.numbers import is_number
 
 Factors = dict[tuple[int, int], float]
 """From the number in a cell to the percent shown, by row and column from 0."""

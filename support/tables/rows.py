@@ -11,11 +11,11 @@ from xml.etree.ElementTree import ParseError
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from trispike.lab.measurements.blocks import MIN_DATA_ROWS
-from trispike.lab.measurements.easyexpert import easyexpert_blocks, is_easyexpert
-from trispike.lab.measurements.numbers import Row, is_number
-from trispike.lab.measurements.percent_cells import Factors, percent_cells
 from trispike.support.errors import InputError, suggest
+from trispike.support.tables.blocks import MIN_DATA_ROWS
+from trispike.support.tables.easyexpert import easyexpert_blocks, is_easyexpert
+from trispike.support.tables.numbers import Row, is_number
+from trispike.support.tables.percent_cells import Factors, percent_cells
 from trispike.support.text import read_text
 
 MAX_FILE_BYTES = 64 << 20

@@ -1,8 +1,8 @@
 """Keysight EasyEXPERT exports, in which every line starts with a tag."""
 
-from trispike.lab.measurements.headers import UNIT_OF_ROLE, read_heading
-from trispike.lab.measurements.numbers import Row
 from trispike.support.errors import InputError
+from trispike.support.tables.headers import UNIT_OF_ROLE, read_heading
+from trispike.support.tables.numbers import Row
 
 
 def is_easyexpert(rows: list[Row]) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import pairwise
 
-from trispike.lab.measurements.numbers import Row, is_number, is_text
+from trispike.support.tables.numbers import Row, is_number, is_text
 
 MIN_DATA_ROWS = 3
 MIN_TABLE_ROWS = 5

@@ -1,6 +1,6 @@
 import pytest
 
-from trispike.lab.measurements.headers import read_heading
+from trispike.support.tables.headers import read_heading
 
 
 @pytest.mark.parametrize(

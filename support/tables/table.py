@@ -8,16 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from trispike.lab.measurements.blocks import (
+from trispike.support.errors import InputError
+from trispike.support.tables.blocks import (
     MIN_DATA_ROWS,
     footer_start,
     is_comment,
     stacked_tables,
 )
-from trispike.lab.measurements.headers import Heading, is_unit, read_heading
-from trispike.lab.measurements.numbers import Row, decimal_mark, is_number, is_text, to_numbers
-from trispike.lab.measurements.rows import Sheet, read_sheets, require_size
-from trispike.support.errors import InputError
+from trispike.support.tables.headers import Heading, is_unit, read_heading
+from trispike.support.tables.numbers import Row, decimal_mark, is_number, is_text, to_numbers
+from trispike.support.tables.rows import Sheet, read_sheets, require_size
 
 MAX_PREAMBLE_ROWS = 2000
 

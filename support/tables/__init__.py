@@ -1,0 +1,1 @@
+"""Tables of numbers, as instruments, loggers and spreadsheets save them."""
