@@ -1,4 +1,4 @@
-"""Event recordings as address events: arrays in Tonic's layout, and N-MNIST's files."""
+"""Event recordings as address events: arrays in Tonic's layout, and cameras' files."""
 
 import logging
 import math
@@ -8,18 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from trispike.datasets.camera_files import CAMERA_SUFFIXES, read_camera_file
 from trispike.datasets.fingerprints import Fingerprints, exact_fingerprint
 from trispike.datasets.folders import Labelled, file_names
-from trispike.datasets.images import TEST, TRAIN, VALIDATION, Images, Parts, label_names
+from trispike.datasets.images import Images, label_names
 from trispike.datasets.rasters import Raster, checked_raster, takes_spikes
-from trispike.model.design.keys import Design
+from trispike.model.design.keys import Design, SensorSection
 from trispike.model.design.layers import input_conv
 from trispike.model.network.samples import Events
 from trispike.model.plan.structure import LAST_STEP
 from trispike.support.errors import InputError
 from trispike.support.npz_file import UNREADABLE_ARRAY
 
-EVENT_SUFFIXES = {".bin", ".npy"}
+EVENT_SUFFIXES = {".bin", ".npy", *CAMERA_SUFFIXES}
 NMNIST_ADDRESSES = 34 * 34 * 2
 NMNIST_EVENT_BYTES = 5  # x, y, then one bit of polarity and 23 of microseconds
 MAX_EVENTS = 400_000_000
@@ -54,11 +55,20 @@ def _binned(array: np.ndarray, design: Design, origin: object) -> tuple[Events, 
     height = design.data_inputs // (width * polarities)
     if not len(array):
         return Events.of(), 0
-    if min(x.min(), y.min()) < 0 or x.max() >= width or y.max() >= height:
-        raise InputError(
-            f"{origin} has an event outside {width}x{height} pixels; "
-            "set network.inputs and sensor.width for your sensor"
-        )
+    sensor = design.sensor or SensorSection()
+    top, left = np.broadcast_to(sensor.crop or 0, 2)
+    x, y = (x - left) // sensor.binning, (y - top) // sensor.binning
+    is_inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+    if not is_inside.all():
+        if sensor.crop is None:
+            raise InputError(
+                f"{origin} has an event outside {width * sensor.binning}x{height * sensor.binning} "
+                "pixels; set network.inputs and sensor.width for your sensor, and for a large one "
+                "sensor.binning or sensor.crop"
+            )
+        x, y, time_us, polarity = (field[is_inside] for field in (x, y, time_us, polarity))
+        if not len(x):
+            return Events.of(), 0
     step_ns = round(design.network.step_s * 1e9)
     if time_us.min() < 0 or int(time_us.max()) * 1000 > min(LAST_STEP * step_ns, 1 << 62):
         raise InputError(
@@ -69,7 +79,7 @@ def _binned(array: np.ndarray, design: Design, origin: object) -> tuple[Events, 
     keys = np.sort(time_us * 1000 // step_ns * design.data_inputs + addresses)
     is_first = np.diff(keys, prepend=-1) > 0  # np.unique hashes, which is slow past the caches
     crowded = len(keys) - int(np.count_nonzero(is_first))
-    if crowded and takes_spikes(design):
+    if crowded and _puts_off(design):
         keys = _put_off(keys, design.data_inputs)
         if keys[-1] // design.data_inputs > LAST_STEP:
             raise InputError(f"{origin} needs over {LAST_STEP} steps to give each event its own")
@@ -77,6 +87,11 @@ def _binned(array: np.ndarray, design: Design, origin: object) -> tuple[Events, 
         keys = keys[is_first]
     rows = np.column_stack(np.divmod(keys, design.data_inputs))
     return Events.of()._replace(inputs=rows), crowded
+
+
+def _puts_off(design: Design) -> bool:
+    """The events of many pixels would queue up without end."""
+    return takes_spikes(design) and (design.sensor is None or design.sensor.binning == 1)
 
 
 def _put_off(keys: np.ndarray, inputs: int) -> np.ndarray:
@@ -91,7 +106,7 @@ def _put_off(keys: np.ndarray, inputs: int) -> np.ndarray:
 
 def _say_crowded(crowded: int, total: int, design: Design, origin: object) -> None:
     if crowded:
-        fate = "were put off to its next free step" if takes_spikes(design) else "were merged"
+        fate = "were put off to its next free step" if _puts_off(design) else "were merged"
         log.info(
             "In %s, %s of %s events (%.2g%%) met another of their address within a step, and %s; "
             "a shorter network.step_s parts them.",
@@ -101,39 +116,30 @@ def _say_crowded(crowded: int, total: int, design: Design, origin: object) -> No
 
 def read_events(files: Labelled, design: Design) -> Images:
     folder = next(iter(files)).parents[1]
-    _check_count(sum(_count(path) for path in files), MAX_EVENTS, folder)
+    # A camera's file is counted only as it is decoded.
+    plain = [path for path in files if path.suffix.lower() not in CAMERA_SUFFIXES]
+    _check_count(sum(map(_count, plain)), MAX_EVENTS, folder)
     labelled = ((read_recording(path), name, path) for path, name in files.items())
-    return _images(labelled, design, folder)._replace(names=file_names(files)).in_turns()
+    return event_images(labelled, design, folder)._replace(names=file_names(files)).in_turns()
 
 
-def take_recordings(source: Recordings, design: Design) -> Parts:
-    """One set alone is a test part."""
-    sets = source if isinstance(source, Mapping) else {TEST: source}
-    if not sets or not set(sets) <= {TRAIN, VALIDATION, TEST} or set(sets) == {VALIDATION}:
-        raise InputError(
-            f"a dictionary of data takes the keys {TRAIN} and {TEST}, and beside them {VALIDATION}"
-        )
-    return {
-        part: _images(_numbered(pairs), design, "the data").in_turns()
-        for part, pairs in sets.items()
-    }
-
-
-def _numbered(pairs: Iterable[Any]) -> Iterator[tuple[np.ndarray, Any, str]]:
+def numbered_pairs(pairs: Iterable[Any]) -> Iterator[tuple[np.ndarray, Any, str]]:
     count = 0
     for number, pair in enumerate(pairs):
         if not isinstance(pair, tuple | list) or len(pair) != 2:
-            raise InputError(f"data in memory is pairs of a label after its events, {LAYOUT}")
+            raise InputError(f"data in memory is pairs of a label after its signal or events, {LAYOUT}")
         array = np.asarray(pair[0])
         count += array.size if array.dtype.names else 0
         _check_count(count, MAX_EVENTS, "the data")
         yield array, pair[1], f"recording {number}"
 
 
-def _images(
+def event_images(
     labelled: Iterable[tuple[np.ndarray, Any, object]], design: Design, source: object
 ) -> Images:
     """From each one's array, label and origin. A network of spikes also takes rasters."""
+    if design.encoder.takes_readings:
+        raise InputError(f'{source} holds events, which need encoder.kind = "spikes"')
     recordings: list[Events | Raster] = []
     fingerprints, labels = [], []
     crowded = total = 0
@@ -148,8 +154,7 @@ def _images(
             recordings.append(events)
             fingerprints.append(_fingerprint(array))
             crowded, total = crowded + met, total + len(array)
-    if not recordings:
-        raise InputError("the data holds no recording")
+            _check_count(total - crowded, MAX_EVENTS, source)
     _say_crowded(crowded, total, design, source)
     names = label_names(np.array(labels), "the data")
     return Images(np.fromiter(recordings, object), names, np.array(fingerprints))
@@ -212,6 +217,8 @@ def _count(path: Path) -> int:
 
 
 def read_recording(path: Path) -> np.ndarray:
+    if path.suffix.lower() in CAMERA_SUFFIXES:
+        return read_camera_file(path, MAX_RECORDING_EVENTS)
     if path.suffix.lower() == ".npy":
         try:
             return np.lib.format.open_memmap(path, "r")

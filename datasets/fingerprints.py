@@ -6,6 +6,8 @@ fingerprints, so a copy is found even if saving it again has rounded or compress
 
 import hashlib
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -31,6 +33,8 @@ CLOSE_PAIRS, PAIRS_MEASURED = 0.01, 1000
 MANY_COPIES, WORST_TO_USUAL_ERROR = 0.1, 2.5
 LEAST_SIZE_FOR_COPIES = 16  # among fewer values, neighbours come that near by chance
 
+LEVELS_A_DEVIATION, LEVELS_AN_OCTAVE = 32, 8  # of a signal
+
 
 class Allowance(NamedTuple):
     """How far a copy may be from its original. It must keep within both."""
@@ -55,6 +59,33 @@ def image_fingerprints(levels: NDArray[np.uint8]) -> Fingerprints:
     for start in range(0, len(levels), rows):
         sums[start : start + rows] = levels[start : start + rows].astype(np.float32) @ weights
     return sums
+
+
+def signal_fingerprints(signals: Sequence[np.ndarray]) -> Fingerprints:
+    """Of arrays [row, channel], as images that no design and no other sample has a part in."""
+    places_by_shape = defaultdict(list)
+    for place, values in enumerate(signals):
+        places_by_shape[values.shape].append(place)
+    sums = np.empty((len(signals), FINGERPRINT_WORDS), np.int32)
+    for shape, places in places_by_shape.items():
+        at_once = max(1, VALUES_AT_ONCE // math.prod(shape))
+        for start in range(0, len(places), at_once):
+            chosen = places[start : start + at_once]
+            stacked = np.array([signals[place] for place in chosen], np.float64)
+            sums[chosen] = image_fingerprints(_signal_levels(stacked))
+    return sums
+
+
+def _signal_levels(signals: NDArray[np.float64]) -> NDArray[np.uint8]:
+    """Each channel's size and spread, and then its course about its own mean."""
+    with np.errstate(all="ignore"):
+        mean, spread = signals.mean(axis=1, keepdims=True), signals.std(axis=1, keepdims=True)
+        spread[np.ptp(signals, axis=1, keepdims=True) == 0] = 0
+        course = np.where(spread > 0, (signals - mean) / spread, 0) * LEVELS_A_DEVIATION
+        octaves = np.log2(np.concatenate((abs(mean) + spread, spread), axis=1))
+        sizes = np.rint(np.where(np.isfinite(octaves), octaves, 0) * LEVELS_AN_OCTAVE) + 128
+    levels = np.concatenate((sizes % 256, np.rint(np.nan_to_num(course) + 128).clip(0, 255)), axis=1)
+    return levels.reshape(len(signals), -1).astype(np.uint8)
 
 
 def exact_fingerprint(content: np.ndarray) -> Fingerprints:

@@ -1,14 +1,18 @@
 """A folder of files for each class, with or without train/, val/ and test/ above them."""
 
+import logging
 from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 
-from trispike.datasets.images import PART_NAMES, TRAIN, VALIDATION
+from trispike.datasets.images import NO_LABEL, PART_NAMES, TRAIN, VALIDATION
 from trispike.support.errors import InputError
 
 Labelled = dict[Path, str]  # each file's class
+HIDDEN = (".", "__MACOSX", "~$")  # the last marks a workbook that is open
+
+log = logging.getLogger(__name__)
 
 
 def labelled_files(
@@ -17,6 +21,35 @@ def labelled_files(
     """By part; empty if there are none. With `by_name`, loose files are CLASS_ANYTHING."""
     folders = _part_folders(folder)
     parts = {part: _labelled(path, suffixes, by_name) for part, path in folders.items()}
+    return _filled_parts(parts, folders)
+
+
+def files_by_part(
+    folder: Path, suffixes: Collection[str], notes: Collection[str]
+) -> dict[str, Labelled]:
+    """For files that may hold their own labels. Loose ones have `NO_LABEL`.
+
+    Beside folders of them, a loose file describes the data, as does any named as in `notes`.
+    """
+
+    def files(parent: Path) -> list[Path]:
+        return [path for path in _files(parent, suffixes) if path.stem.lower() not in notes]
+
+    def found(top: Path) -> Labelled:
+        inner = {path: sub.name for sub in _visible(top) if sub.is_dir() for path in files(sub)}
+        if inner and files(top):
+            log.info("Left out %s, which lies outside the folders of the classes.", files(top)[0])
+        return inner or dict.fromkeys(files(top), NO_LABEL)
+
+    folders = _part_folders(folder)
+    parts = _filled_parts({part: found(path) for part, path in folders.items()}, folders)
+    loose = parts.get(TRAIN, {})
+    named = {PART_NAMES.get(path.stem.lower(), ""): {path: NO_LABEL} for path in loose}
+    is_a_file_a_part = len(parts) == 1 and len(named) == len(loose) > 1 and "" not in named
+    return named if is_a_file_a_part else parts
+
+
+def _filled_parts(parts: dict[str, Labelled], folders: dict[str, Path]) -> dict[str, Labelled]:
     if not parts.get(VALIDATION):
         parts.pop(VALIDATION, None)  # a data set may come with one that has no labels
     empty = [folders[part] for part, files in parts.items() if not files]
@@ -44,11 +77,9 @@ def _part_folders(folder: Path) -> dict[str, Path]:
 
 
 def _labelled(folder: Path, suffixes: Collection[str], by_name: bool) -> Labelled:
-    def files(parent: Path) -> list[Path]:
-        return [path for path in _visible(parent) if path.suffix.lower() in suffixes]
-
-    found = {path: sub.name for sub in _visible(folder) if sub.is_dir() for path in files(sub)}
-    loose = files(folder) if by_name else []
+    folders = [path for path in _visible(folder) if path.is_dir()]
+    found = {path: sub.name for sub in folders for path in _files(sub, suffixes)}
+    loose = _files(folder, suffixes) if by_name else []
     if found and loose:
         raise InputError(f"{loose[0]} lies outside the folders of the classes; move it into one")
     for path in loose:
@@ -61,5 +92,9 @@ def _labelled(folder: Path, suffixes: Collection[str], by_name: bool) -> Labelle
     return found
 
 
+def _files(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    return [path for path in _visible(folder) if path.suffix.lower() in suffixes]
+
+
 def _visible(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+    return sorted(path for path in folder.iterdir() if not path.name.startswith(HIDDEN))

@@ -21,9 +21,22 @@ PART_NAMES = {
 }
 
 
+# Where a window lies. Rows are counted on through all the recordings of a part.
+SPAN = np.dtype([(field, np.int64) for field in ("recording", "run", "start", "end")])
+NO_LABEL = ""
+
+
+class Layout(NamedTuple):
+    """What the files of a signal say about its channels."""
+
+    channels: tuple[str, ...] = ()
+    """Their headings, if they have any."""
+    period_s: float | None = None
+
+
 class Images(NamedTuple):
     pixels: np.ndarray
-    """One flat image a row, with the source's own values. Or an `Events` or `Raster` for each."""
+    """One flat image a row, with the source's own values. Or `Events`, a `Raster` or `Signal`."""
     labels: NDArray[np.str_]
     fingerprints: NDArray[np.int32] | None = None
     """Of sounds and events, whose `pixels` depend on the design and need no scale."""
@@ -32,6 +45,11 @@ class Images(NamedTuple):
     has_16_bit_files: bool = False
     names: np.ndarray | None = None
     """By which the user finds each sample: its file, or its place in its array."""
+    spans: np.ndarray | None = None
+    """A `SPAN` for each sample of a signal."""
+    step_labels: np.ndarray | None = None
+    """For each sample, an array with each step's class. `labels` then has the commonest."""
+    layout: Layout | None = None
 
     @classmethod
     def of(cls, pixels: np.ndarray, labels: np.ndarray, origin: Path | str) -> "Images":
@@ -52,13 +70,25 @@ class Images(NamedTuple):
         return self.fingerprints is None
 
     def take(self, which: np.ndarray | slice) -> "Images":
-        fingerprints = None if self.fingerprints is None else self.fingerprints[which]
+        def part(array: np.ndarray | None) -> np.ndarray | None:
+            return None if array is None else array[which]
+
         return self._replace(
             pixels=self.pixels[which],
             labels=self.labels[which],
-            fingerprints=fingerprints,
+            fingerprints=part(self.fingerprints),
             names=self.found_as()[which],
+            spans=part(self.spans),
+            step_labels=part(self.step_labels),
         )
+
+    def classes(self) -> list[str]:
+        """Numbers come in their order."""
+        labels = self.labels if self.step_labels is None else np.concatenate(list(self.step_labels))
+        names = set(np.unique(labels).tolist())
+        if self.step_labels is not None:
+            names.discard(NO_LABEL)
+        return sorted(names, key=lambda name: (len(name), name))
 
     def found_as(self) -> np.ndarray:
         return np.arange(len(self.labels)) if self.names is None else self.names
@@ -72,8 +102,8 @@ class Images(NamedTuple):
         if pixels.ndim > 1:
             digest.update(pixels.data)
         else:
-            for spikes in pixels:
-                digest.update((spikes.inputs if isinstance(spikes, Events) else spikes.bits).data)
+            for each in pixels:
+                digest.update(each.inputs.data if isinstance(each, Events) else each.content())
         digest.update("\0".join(self.labels.tolist()).encode())
         return digest.hexdigest()
 

@@ -1,30 +1,67 @@
 """Fits samples to a design's inputs."""
 
-import numpy as np
+from dataclasses import dataclass
 
-from trispike.datasets.images import Images
-from trispike.datasets.rasters import Raster, images_refused, takes_spikes
+import numpy as np
+from numpy.typing import NDArray
+
+from trispike.datasets.images import NO_LABEL, Images, Layout
+from trispike.datasets.rasters import FOR_IMAGES, Raster, images_refused, takes_spikes
+from trispike.datasets.signals.recording import described
+from trispike.datasets.signals.scaling import as_readings, holds_signals
 from trispike.model.array.images import shrunk
 from trispike.model.design.keys import Design
-from trispike.model.network.samples import Events, Stimulus
+from trispike.model.network.samples import UNLABELLED, Events, Readings, Stimulus
+from trispike.model.network.scale import SignalScale
 from trispike.support.errors import InputError
 
 
-def as_inputs(grey: Images, design: Design, source: object) -> np.ndarray:
+@dataclass(frozen=True, slots=True)
+class Stepwise:
+    """An input with a label for each step."""
+
+    stimulus: Raster | Readings
+    labels: NDArray[np.int16]
+    """Places in the network's class names, or `UNLABELLED`."""
+
+
+def as_inputs(
+    grey: Images, design: Design, source: object, signal_scale: SignalScale | None = None
+) -> np.ndarray:
     check_size(grey, design, source)
     pixels = grey.pixels
+    if signal_scale:
+        return np.fromiter(map(Readings, as_readings(grey, signal_scale, source)), object)
     if design.array:
         pixels = shrunk(pixels, design.array, design.network.inputs)
     return _with_bias(pixels, design) if design.encoder.bias else pixels
 
 
+def with_step_labels(inputs: np.ndarray, names: np.ndarray, places: dict[str, int]) -> np.ndarray:
+    """`names` has an array of classes for each input."""
+
+    def stepwise(stimulus: Raster | Readings, labels: NDArray[np.str_]) -> Stepwise:
+        distinct, which = np.unique(labels, return_inverse=True)
+        found = [UNLABELLED if name == NO_LABEL else places[name] for name in distinct.tolist()]
+        return Stepwise(stimulus, np.array(found, np.int16)[which])
+
+    return np.fromiter(map(stepwise, inputs, names), object)
+
+
 def stimuli(inputs: np.ndarray) -> list[Stimulus]:
     """Rasters grow as they are unpacked, so this is for a batch at a time."""
-    return [each.events() if isinstance(each, Raster) else each for each in inputs]
+    bare = (each.stimulus if isinstance(each, Stepwise) else each for each in inputs)
+    return [each.events() if isinstance(each, Raster) else each for each in bare]
+
+
+def step_labels(one_input: object) -> NDArray[np.int64] | None:
+    return one_input.labels.astype(np.int64) if isinstance(one_input, Stepwise) else None
 
 
 def check_size(images: Images, design: Design, source: object) -> None:
     first = images.pixels[:1]
+    if design.encoder.takes_readings:
+        return _check_channels(images, design, source)
     if first.ndim == 1:
         return
     if takes_spikes(design):
@@ -38,6 +75,20 @@ def check_size(images: Images, design: Design, source: object) -> None:
         raise InputError(
             f"the images of {source} have {first.shape[1]} values each, "
             f"but network.inputs is {design.network.inputs}{bias}{hint}"
+        )
+
+
+def _check_channels(images: Images, design: Design, source: object) -> None:
+    if not holds_signals(images):
+        raise InputError(
+            f'{source} holds no signals, which encoder.kind = "{design.encoder.kind}" takes; '
+            + FOR_IMAGES
+        )
+    count = images.pixels[0].values.shape[1]
+    if count != design.channels:
+        raise InputError(
+            f"{source} has {described(images.layout or Layout(), count)}, but the design takes "
+            f"{design.channels}; `trispike init signal --data` writes one for this data"
         )
 
 

@@ -1,25 +1,35 @@
-"""An .npz of images or rasters, and labels, under the names that are usual for them."""
+"""An .npz of samples and labels, under the names that are usual for them."""
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
-from trispike.datasets.images import MAX_BYTES, PART_NAMES, TEST, TRAIN, VALIDATION, Images, Parts
-from trispike.datasets.rasters import labelled_rasters, takes_spikes
-from trispike.model.design.keys import Design
+import numpy as np
+
+from trispike.datasets.images import MAX_BYTES, PART_NAMES, TEST, TRAIN, VALIDATION
 from trispike.support.errors import InputError
 from trispike.support.npz_file import read_arrays
 
 ROLES = {
-    **dict.fromkeys(("x", "images", "data"), "images"),
+    **dict.fromkeys(("x", "images", "data", "signals", "windows"), "images"),
     **dict.fromkeys(("y", "labels", "target", "targets"), "labels"),
+    **dict.fromkeys(("group", "groups", "recording", "recordings"), "groups"),
 }
 
 
-def read_npz(path: Path, design: Design) -> Parts:
+class Arrays(NamedTuple):
+    samples: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray | None
+    """Of a signal's windows: which recording each is cut from."""
+    origin: str
+
+
+def read_npz(path: Path) -> dict[str, Arrays]:
+    """By part."""
     arrays = read_arrays(path, MAX_BYTES)
-    names = list(arrays)
     keys: dict[tuple[str, str], str] = {}
-    for key in names:
+    for key in arrays:
         words = set(re.split(r"[-_ ]", key.lower()))
         role = ROLES.get("".join(words - PART_NAMES.keys()), "")
         named = {PART_NAMES[word] for word in words & PART_NAMES.keys()}
@@ -30,11 +40,9 @@ def read_npz(path: Path, design: Design) -> Parts:
     parts = {}
     for part in (TRAIN, VALIDATION, TEST):
         images, labels = keys.get((part, "images")), keys.get((part, "labels"))
-        if images and labels and takes_spikes(design):
-            origin = f"{path}, {images}"
-            parts[part] = labelled_rasters(arrays.pop(images), arrays[labels], design, origin)
-        elif images and labels:
-            parts[part] = Images.of(arrays[images], arrays[labels], f"{path}, {images}")
+        if images and labels:
+            groups = arrays.get(keys.get((part, "groups"), ""))
+            parts[part] = Arrays(arrays[images], arrays[labels], groups, f"{path}, {images}")
         elif images or labels:
             raise InputError(
                 f"{path} has {images or labels} but no {part} {'labels' if images else 'images'}"
@@ -42,6 +50,6 @@ def read_npz(path: Path, design: Design) -> Parts:
     if not parts.keys() - {VALIDATION}:
         raise InputError(
             f"{path} needs x_train, y_train, x_test and y_test, or images and labels; "
-            f"it has {', '.join(names) or 'nothing'}"
+            f"it has {', '.join(arrays) or 'nothing'}"
         )
     return parts

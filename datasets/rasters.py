@@ -32,6 +32,9 @@ class Raster:
     def spikes(self) -> NDArray[np.bool_]:
         return np.unpackbits(self.bits, axis=1, count=self.inputs).view(bool)
 
+    def content(self) -> bytes:
+        return self.bits.tobytes()
+
     def events(self) -> Events:
         rows = np.column_stack(np.divmod(np.flatnonzero(self.spikes()), self.inputs))
         return Events(rows, NO_EVENTS, len(self.bits))

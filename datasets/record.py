@@ -15,6 +15,8 @@ from trispike.datasets.fingerprints import (
 from trispike.datasets.images import Images
 from trispike.datasets.recordings import FINGERPRINTED_SIZE
 from trispike.datasets.scaling import own_scale, scale_from_zero
+from trispike.datasets.selection import with_overlapping
+from trispike.datasets.signals.scaling import holds_signals
 from trispike.datasets.sources import Loaded
 from trispike.model.network.file import History
 from trispike.model.network.scale import Scale
@@ -31,7 +33,10 @@ def with_lessons(history: History, grey: Images, source: Loaded) -> History:
 def have_trained(
     images: Images, scale: Scale, history: History, source: Loaded
 ) -> NDArray[np.bool_]:
-    """Which of these samples of `source` are in the record, as they are or as copies."""
+    """Which of these samples of `source` are in the record, as they are or as copies.
+
+    A window that overlaps one of those counts too.
+    """
     if history.unrecorded and not history.is_format_1:
         completed = _with_unrecorded(history, source)
         if completed is None:
@@ -44,10 +49,18 @@ def have_trained(
     scales = [scale, own_scale(images) or scale]
     if history.unrecorded:
         scales.append(scale_from_zero(images))
-    size = images.pixels.shape[1] if images.needs_scale else FINGERPRINTED_SIZE
+    size = _fingerprinted_size(images)
     for each in {(each.black, each.white): each for each in scales}.values():
         is_seen |= are_recorded(_fingerprints(images.scaled(each)), history, size, images.is_lossy)
-    return is_seen
+    return with_overlapping(images, is_seen)
+
+
+def _fingerprinted_size(images: Images) -> int:
+    if images.needs_scale:
+        return int(images.pixels.shape[1])
+    if images.spans is not None and holds_signals(images):
+        return int(np.median([each.values.size for each in images.pixels]))
+    return FINGERPRINTED_SIZE
 
 
 def _with_unrecorded(history: History, source: Loaded) -> History | None:

@@ -3,6 +3,7 @@
 import re
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,8 @@ from numpy.typing import NDArray
 from trispike.datasets.fingerprints import image_fingerprints
 from trispike.datasets.folders import Labelled, file_names, labelled_files
 from trispike.datasets.images import TEST, TRAIN, Images, Parts
-from trispike.model.design.keys import AudioSection
+from trispike.datasets.signals.windows import Signal
+from trispike.model.design.keys import AudioSection, Design
 from trispike.support.errors import InputError
 
 AUDIO_SUFFIXES = {".wav", ".flac", ".ogg", ".mp3", ".aif", ".aiff"}
@@ -27,19 +29,28 @@ FINGERPRINTED_SIZE = 400
 FSDD_NAME, FSDD_TEST_TAKES, FSDD_TAKES = re.compile(r"\d_[a-z]+_(\d+)"), 5, 50
 
 
-def read_recordings(folder: Path, audio: AudioSection, inputs: int) -> Parts:
+def read_recordings(folder: Path, design: Design) -> Parts:
+    audio, inputs = design.audio, design.network.inputs
+    assert audio
+    is_signal = audio.features == "bands"
     files = _with_fsdd_split(labelled_files(folder, AUDIO_SUFFIXES, by_name=True))
     paths = [path for part in files.values() for path in part]
     if not paths:
         raise InputError(f"{folder} holds no recordings ({', '.join(sorted(AUDIO_SUFFIXES))})")
     if len(paths) > MAX_RECORDINGS:
         raise InputError(f"{folder} holds more than the limit of {MAX_RECORDINGS:,} recordings")
-    images, usual_images, faults = {}, {}, []
+    samples: dict[Path, Any] = {}
+    usual_images, faults = {}, []
     for path in paths:
         try:
-            images[path] = usual_images[path] = _image(path, audio, inputs)
-            if (audio, inputs) != (FINGERPRINTED_AUDIO, FINGERPRINTED_SIZE):
-                usual_images[path] = _image(path, FINGERPRINTED_AUDIO, FINGERPRINTED_SIZE)
+            sound = _read(path, 2 * audio.top_hz)
+            samples[path] = _signal(sound, design) if is_signal else _image(sound, audio, inputs)
+            if (audio, inputs) == (FINGERPRINTED_AUDIO, FINGERPRINTED_SIZE):
+                usual_images[path] = samples[path]
+                continue
+            if audio.top_hz != FINGERPRINTED_AUDIO.top_hz:
+                sound = _read(path, 2 * FINGERPRINTED_AUDIO.top_hz)
+            usual_images[path] = _image(sound, FINGERPRINTED_AUDIO, FINGERPRINTED_SIZE)
         except InputError as fault:
             faults.append(f"{path} {fault}")
     if faults:
@@ -47,7 +58,7 @@ def read_recordings(folder: Path, audio: AudioSection, inputs: int) -> Parts:
         raise InputError("; ".join(faults[:MOST_NAMED] + more))
     return {
         part: Images(
-            np.array([images[path] for path in found]),
+            np.array([samples[path] for path in found]),
             np.array(list(found.values())),
             image_fingerprints(np.array([usual_images[path] for path in found])),
             is_lossy=True,  # another sample rate, for one, changes the image a little
@@ -57,10 +68,17 @@ def read_recordings(folder: Path, audio: AudioSection, inputs: int) -> Parts:
     }
 
 
-def _image(path: Path, audio: AudioSection, inputs: int) -> NDArray[np.uint8]:
+def _image(sound: NDArray[np.float64], audio: AudioSection, inputs: int) -> NDArray[np.uint8]:
     from trispike.datasets.sound_images import sound_image  # SciPy's filters load slowly
 
-    return sound_image(_read(path, 2 * audio.top_hz), audio, inputs)
+    return sound_image(sound, audio, inputs)
+
+
+def _signal(sound: NDArray[np.float64], design: Design) -> Signal:
+    from trispike.datasets.sound_images import band_levels_db
+
+    assert design.audio
+    return Signal(band_levels_db(sound, design.audio, design.network.step_s))
 
 
 def _with_fsdd_split(parts: dict[str, Labelled]) -> dict[str, Labelled]:

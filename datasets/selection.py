@@ -13,12 +13,62 @@ CHANCE_DEVIATIONS = 4  # a shuffled file hardly ever falls this far short of a c
 
 
 def every_fifth(images: Images) -> NDArray[np.bool_]:
-    """Of each class."""
-    return images.ranks() % HOLD_OUT_EVERY == HOLD_OUT_EVERY - 1
+    return every_nth(images, HOLD_OUT_EVERY)
+
+
+def every_nth(images: Images, every: int) -> NDArray[np.bool_]:
+    """Of each class. Of signals, whole recordings wherever there are two or more."""
+    if images.spans is None:
+        return images.ranks() % every == every - 1
+    recordings, runs, labels = images.spans["recording"], images.spans["run"], images.labels
+    has_several_classes = len(np.unique(runs)) > len(np.unique(recordings))
+    if has_several_classes or images.step_labels is not None:
+        is_held = _every_nth_group(recordings, every)
+        if is_held.any() and images.take(~is_held).classes() == images.classes():
+            return is_held
+    if images.step_labels is not None:
+        return _last_stretch(images.spans, every)
+    is_held = np.zeros(len(labels), bool)
+    for name in np.unique(labels):
+        (places,) = np.nonzero(labels == name)
+        of_runs = _every_nth_group(runs[places], every)
+        is_held[places] = of_runs if of_runs.any() else _last_stretch(images.spans[places], every)
+    return is_held
+
+
+def _every_nth_group(groups: NDArray[np.int64], every: int) -> NDArray[np.bool_]:
+    """Of fewer, the last; of one, none."""
+    distinct = np.unique(groups)
+    if len(distinct) < 2:
+        return np.zeros(len(groups), bool)
+    return np.isin(groups, distinct[min(every, len(distinct)) - 1 :: every])
+
+
+def _last_stretch(spans: np.ndarray, every: int) -> NDArray[np.bool_]:
+    """None, if no window would be left that does not overlap it."""
+    first_held = np.sort(spans["start"])[-max(1, len(spans) // every)]
+    return (spans["start"] >= first_held) & (spans["end"].min() <= first_held)
+
+
+def with_overlapping(images: Images, is_marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The marked samples, and the windows that share a reading with one of them."""
+    if images.spans is None or not is_marked.any():
+        return is_marked
+    starts, ends = (np.sort(images.spans[field][is_marked]) for field in ("start", "end"))
+    begun = np.searchsorted(starts, images.spans["end"], side="left")
+    over = np.searchsorted(ends, images.spans["start"], side="right")
+    return begun > over
+
+
+def without(images: Images, is_held: NDArray[np.bool_]) -> Images:
+    """What may train beside these held-out samples."""
+    return images.take(~with_overlapping(images, is_held))
 
 
 def balanced(images: Images, classes: Sequence[str], origin: object) -> Images:
     """As many of each of these classes as the rarest has, taking turns."""
+    if images.step_labels is not None:
+        raise InputError(f"--classes picks whole samples, but {origin} has a label for each step")
     present = np.unique(images.labels).tolist()
     for name in classes:
         if name not in present:

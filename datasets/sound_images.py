@@ -1,6 +1,6 @@
-"""Turns a sound, sampled at twice `audio.top_hz`, into grey levels.
+"""Turns a sound, sampled at twice `audio.top_hz`, into grey levels or the levels of its bands.
 
-Neither its loudness nor the silence around it changes the image.
+Neither its loudness nor the silence around it changes the result.
 """
 
 from functools import cache
@@ -16,7 +16,7 @@ from trispike.model.design.keys import AudioSection
 WINDOW_S = 0.025
 HOPS_A_WINDOW = 4
 SOUNDING_DB = 30  # a sound lasts from the first to the last window within this of its loudest
-LOWEST_BAND_HZ = 100
+LOWEST_BAND_HZ, LOWEST_MEL_HZ = 100, 50
 Values = NDArray[np.float64]
 
 
@@ -33,6 +33,30 @@ def sound_image(sound: Values, audio: AudioSection, inputs: int) -> NDArray[np.u
         parts = [_binned(curve, points) for curve, points in curves if points]
         image = np.concatenate([part / part.max() for part in parts])
     return np.rint(255 * image).astype(np.uint8).ravel()
+
+
+def band_levels_db(sound: Values, audio: AudioSection, step_s: float) -> Values:
+    """[step, band], from 0 for the loudest down to -`range_db`.
+
+    The first step is silent, so that the onset is a change as well.
+    """
+    rate_hz = 2 * audio.top_hz
+    window = round(WINDOW_S * rate_hz)
+    padded = np.pad(_trimmed(sound, window), window // 2 + 1)
+    starts = np.arange(0, len(padded) - window, step_s * rate_hz).astype(int)
+    pieces = np.lib.stride_tricks.sliding_window_view(padded, window)[starts]
+    powers = abs(fft.rfft(pieces * np.hanning(window), 2 * window)) ** 2
+    powers = np.pad(powers @ _mel_filters(audio, window + 1), [(1, 0), (0, 0)])
+    return (_in_decibels(powers, audio) - 1) * audio.range_db
+
+
+@cache
+def _mel_filters(audio: AudioSection, frequencies: int) -> Values:
+    """[frequency, band]: triangles, evenly spaced on the mel scale, which is log(f + 700 Hz)."""
+    corners_hz = np.geomspace(LOWEST_MEL_HZ + 700, audio.top_hz + 700, audio.bands + 2) - 700
+    hz = np.linspace(0, audio.top_hz, frequencies)
+    triangles = [np.interp(hz, corners_hz[n : n + 3], (0, 1, 0)) for n in range(audio.bands)]
+    return np.array(triangles).T
 
 
 def _trimmed(sound: Values, window: int) -> Values:

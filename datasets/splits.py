@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.datasets import format_1
+from trispike.datasets.examples import with_examples
 from trispike.datasets.images import TEST, TRAIN, VALIDATION, Images
-from trispike.datasets.inputs import as_inputs, check_size
+from trispike.datasets.inputs import as_inputs, check_size, with_step_labels
 from trispike.datasets.record import have_trained, with_lessons
 from trispike.datasets.scaling import checked_scale, is_alike, scale_from_zero, training_scale
-from trispike.datasets.selection import balanced, check_limit, every_fifth, limited
+from trispike.datasets.selection import balanced, check_limit, every_fifth, every_nth, limited, without
+from trispike.datasets.signals.scaling import signal_scale
 from trispike.datasets.sources import Loaded, Source, loaded
 from trispike.model.design.keys import Design
 from trispike.model.network.file import History
@@ -47,7 +49,7 @@ def with_validation(source: Source, design: Design) -> Loaded:
     if TRAIN in source.parts and VALIDATION in source.parts:
         return Loaded(str(source), {TRAIN: images, TEST: source.parts[VALIDATION]})
     held_out = every_fifth(images)
-    return Loaded(str(source), {TRAIN: images.take(~held_out), TEST: images.take(held_out)})
+    return Loaded(str(source), {TRAIN: without(images, held_out), TEST: images.take(held_out)})
 
 
 def training_set(
@@ -61,7 +63,8 @@ def training_set(
     source = loaded(source, design)
     images = _offered(source)
     check_size(images, design, source)
-    names = list(classes) or sorted(np.unique(images.labels).tolist(), key=lambda n: (len(n), n))
+    images = without(images, _set_aside(images, source, design))
+    names = list(classes) or images.classes()
     if classes:
         images = balanced(images, classes, source)
     if len(names) < 2:
@@ -74,6 +77,7 @@ def training_set(
     scale = training_scale(images, source)
     if start and start.scale and is_alike(scale, start.scale):
         scale = start.scale
+    of_signals = (start and start.signal_scale) or signal_scale(images, design, source)
     images = limited(images, limit).scaled(scale)
     history = History(
         class_names=tuple(names),
@@ -81,6 +85,7 @@ def training_set(
         source_digest=_digest(source),
         samples=len(images.labels),
         scale=scale,
+        signal_scale=of_signals,
         record=start.record if start else b"",
         unrecorded=start.unrecorded if start else None,
     )
@@ -94,26 +99,48 @@ def further_training_set(
     classes: Sequence[str] = (),
     limit: int | None = None,
 ) -> tuple[Dataset, History]:
-    """For a network that goes on learning. It keeps its classes, its scale and its record."""
+    """For a network that goes on learning. It keeps its classes, its scale and its record.
+
+    New classes take its spare outputs.
+    """
     source = loaded(source, design)
-    images = _known_classes(_offered(source), known, classes, source)
+    images = _picked(_offered(source), known, classes, source)
     check_size(images, design, source)
     scale = known.scale or scale_from_zero(images)
     images = limited(images, limit).scaled(checked_scale(images, scale, source))
     history = History(
-        **known.model_dump(include={"class_names", "is_subset", "unrecorded"}),
+        **known.model_dump(include={"is_subset", "unrecorded", "signal_scale"}),
+        class_names=with_new_classes(known, images.classes(), design, source),
         source_digest=_digest(source),
         samples=len(images.labels),
         scale=scale,
         record=known.record,
+        examples=known.examples,
     )
     return _lessons(images, source, design, history)
+
+
+def with_new_classes(
+    known: History, classes: Sequence[str], design: Design, source: object
+) -> tuple[str, ...]:
+    new = [name for name in classes if name not in known.class_names]
+    names, outputs = (*known.class_names, *new), design.network.classes
+    if len(names) > outputs:
+        raise InputError(
+            f"{source} has classes that the network never learnt ({', '.join(new[:MOST_NAMED])}), "
+            f"and it has {outputs - len(known.class_names) or 'no'} spare output for them beside "
+            f"{', '.join(known.class_names)}. Add outputs with --set network.classes={len(names)}, "
+            "after which a board needs a new bitstream, or pick classes with --classes"
+        )
+    return names
 
 
 def more_lessons(
     source: Source, design: Design, history: History, limit: int | None = None
 ) -> tuple[Dataset, History]:
     """For learning outside `train`: the samples, and the same history with them in its record."""
+    source = loaded(source, design)
+    _known_classes(_offered(source), history, (), source)
     lessons, further = further_training_set(source, design, history, limit=limit)
     return lessons, history.model_copy(update={"record": further.record})
 
@@ -181,6 +208,30 @@ def unseen_samples(
     )
 
 
+def validation_set(
+    source: Loaded, design: Design, history: History, limit: int | None, most: int
+) -> Dataset | None:
+    """For a learning curve: of the val part, or of what a training left of the train part."""
+    images = source.parts.get(VALIDATION)
+    if images is None:
+        if not (limit or design.training.validation_share):
+            return None
+        images = _offered(source)
+    scale = checked_scale(images, history.scale or scale_from_zero(images), source)
+    is_known = np.isin(images.labels, history.class_names)
+    images = images.take(is_known & ~have_trained(images, scale, history, source))
+    if not len(images.labels) or set(images.classes()) - set(history.class_names):
+        return None
+    return _dataset(limited(images, most).scaled(scale), history, design, source)
+
+
+def _set_aside(images: Images, source: Loaded, design: Design) -> NDArray[np.bool_]:
+    share = design.training.validation_share
+    if not share or VALIDATION in source.parts:
+        return np.zeros(len(images.labels), bool)
+    return every_nth(images, round(1 / share))
+
+
 def _is_split(source: Loaded) -> bool:
     return TRAIN in source.parts and len(source.parts) > 1
 
@@ -190,8 +241,8 @@ def _offered(source: Loaded) -> Images:
     whole = source.training_part
     if _is_split(source):
         return whole
-    _say_once(str(source))
-    return whole.take(~every_fifth(whole))
+    _say_once(str(source), is_signal=whole.spans is not None)
+    return without(whole, every_fifth(whole))
 
 
 def _held_out(source: Loaded, history: History, validation: bool) -> Images:
@@ -205,7 +256,7 @@ def _held_out(source: Loaded, history: History, validation: bool) -> Images:
     if _digest(source) != history.source_digest:
         return whole
     if validation:
-        return whole.take(~every_fifth(whole))
+        return without(whole, every_fifth(whole))
     # The same fifth whatever --limit and --classes left unused, so that runs can be compared.
     if not every_fifth(whole).any():
         raise InputError(f"{source} has no test part, and too few images to hold any out")
@@ -218,39 +269,48 @@ def _digest(source: Loaded) -> str:
 
 
 @lru_cache(maxsize=1)
-def _say_once(source: str) -> None:
-    log.info("%s has one part, so every fifth sample of each class is held out to test.", source)
+def _say_once(source: str, is_signal: bool) -> None:
+    held_out = "about a fifth, by recording," if is_signal else "every fifth sample of each class"
+    log.info("%s has one part, so %s is held out to test.", source, held_out)
+
+
+def _picked(images: Images, history: History, classes: Sequence[str], source: Loaded) -> Images:
+    """Classes that were picked for training are picked again."""
+    if history.is_subset and not classes:
+        present = set(images.labels.tolist())
+        classes = [name for name in history.class_names if name in present]
+    return balanced(images, classes, source) if classes else images
 
 
 def _known_classes(
     images: Images, history: History, classes: Sequence[str], source: Loaded
 ) -> Images:
-    """Classes that were picked for training are picked again."""
-    if history.is_subset and not classes:
-        present = set(images.labels.tolist())
-        classes = [name for name in history.class_names if name in present]
-    if classes:
-        images = balanced(images, classes, source)
+    images = _picked(images, history, classes, source)
     _check_known(images, history, source)
     return images
 
 
 def _check_known(images: Images, history: History, source: Loaded) -> None:
-    if unknown := sorted(set(images.labels.tolist()) - set(history.class_names)):
+    if unknown := sorted(set(images.classes()) - set(history.class_names)):
         raise InputError(
             f"{source} has classes that the network never learnt "
             f"({', '.join(unknown[:MOST_NAMED])}); it knows {', '.join(history.class_names)}. "
-            "Pick from those with --classes, or train a new network on all the classes"
+            "Pick from those with --classes, or teach it the others with `trispike train NET`"
         )
 
 
 def _lessons(
     grey: Images, source: Loaded, design: Design, history: History
 ) -> tuple[Dataset, History]:
-    return _dataset(grey, history, design, source), with_lessons(history, grey, source)
+    lessons = _dataset(grey, history, design, source)
+    examples = with_examples(history.examples, *lessons, design.training.kept_per_class)
+    return lessons, with_lessons(history, grey, source).model_copy(update={"examples": examples})
 
 
 def _dataset(grey: Images, history: History, design: Design, source: Loaded) -> Dataset:
     places = {name: place for place, name in enumerate(history.class_names)}
     labels = np.array([places[name] for name in grey.labels.tolist()], np.int64)
-    return Dataset(as_inputs(grey, design, source), labels)
+    inputs = as_inputs(grey, design, source, history.signal_scale)
+    if grey.step_labels is not None:
+        inputs = with_step_labels(inputs, grey.step_labels, places)
+    return Dataset(inputs, labels)

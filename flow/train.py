@@ -1,6 +1,5 @@
 """Trains the layers that have a rule, one after another, and then the read-out."""
 
-import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -12,9 +11,10 @@ import numpy as np
 
 from trispike.datasets.inputs import stimuli
 from trispike.datasets.sources import Loaded, Source, loaded
-from trispike.datasets.splits import Dataset, further_training_set, training_set
+from trispike.datasets.splits import Dataset, training_set
 from trispike.flow.backends import batch_size, open_core
 from trispike.flow.checkpoints import checkpoint_path, is_checkpoint, resumed
+from trispike.flow.going_on import going_on
 from trispike.flow.health import collapse, dead_neurons
 from trispike.host.driver import Driver
 from trispike.host.link import Transport
@@ -30,14 +30,6 @@ from trispike.support.errors import InputError, RunError
 from trispike.support.interrupts import CHECKPOINT_EVERY_S, stop_requests, uninterrupted
 from trispike.support.outputs import check_output
 from trispike.support.progress import Progress, no_progress
-
-# With fewer new samples, the read-out cannot catch up with a layer that STDP has moved.
-LEAST_SHARE_FOR_STDP = 0.5
-# Data that lacks classes pulls the read-out towards its own. However large it is, it gets the pull
-# of this many samples. Chosen on training images of MNIST, with four kinds of network.
-ONE_SIDED_PRESENTATIONS = 50
-
-log = logging.getLogger(__name__)
 
 
 class Training(NamedTuple):
@@ -74,7 +66,7 @@ def train(
     known, design = (design, design.design) if isinstance(design, Network) else (None, design)
     source = loaded(data, design)
     if known and not start:
-        network, lessons = _going_on(known, source, classes, limit, keep_layer)
+        network, lessons = going_on(known, source, classes, limit, keep_layer)
     elif keep_layer is not None:
         raise InputError("keep_layer is for going on from a network, without a start")
     else:
@@ -136,41 +128,6 @@ def _new(
         state = _with_layer_of(start, design, state)
         history = history.model_copy(update={"start_digest": start.state_digest})
     return Network(design, state, np.zeros(state.readout.shape, np.int64), history), lessons
-
-
-def _going_on(
-    known: Network,
-    source: Loaded,
-    classes: Sequence[str],
-    limit: int | None,
-    keep_layer: bool | None,
-) -> tuple[Network, Dataset]:
-    """Old samples are not at hand, so new ones that cannot stand in for them change less."""
-    known.check_finished()
-    design, before = known.design, known.history
-    lessons, history = further_training_set(source, design, before, classes, limit)
-    lacks_classes = len(np.unique(lessons.labels)) < len(before.class_names)
-    samples_before = max(len(before.fingerprints), before.samples)
-    is_few = history.samples < LEAST_SHARE_FOR_STDP * samples_before
-    if keep_layer is None:
-        keep_layer = (lacks_classes or is_few) and design.readout.error != "none"
-        has_rule = any(layer.rule.kind != "none" for layer in hidden_layers(design))
-        if keep_layer and has_rule and design.training.epochs:
-            reason = "lacks some classes" if lacks_classes else "is small beside the earlier data"
-            log.info(
-                "The new data %s, so only the read-out learns; --epochs moves the STDP layer too.",
-                reason,
-            )
-    presentations = history.samples * design.training.readout_epochs
-    rate_share = min(1, ONE_SIDED_PRESENTATIONS / presentations) if lacks_classes else 1
-    history = history.model_copy(
-        update={
-            "start_digest": known.state_digest,
-            "keeps_layer": keep_layer,
-            "rate_share": rate_share,
-        }
-    )
-    return replace(known, votes=known.votes.copy(), history=history), lessons
 
 
 def _check_learns(network: Network) -> None:
@@ -250,7 +207,7 @@ def _shifted(images: np.ndarray, numbers: np.ndarray, design: Design) -> np.ndar
 
 def _tallied(network: Network, samples: list[Sample], responses: list[Response]) -> Network:
     counts = network.history.model_dump(include={"presented", "watched", "correct", "silent"})
-    watch_from = network.presentations - (network.history.samples + 1) // 2
+    watch_from = network.presentations - (network.history.pass_length + 1) // 2
     for sample, response in zip(samples, responses, strict=True):
         if not sample.quiet:
             np.add.at(network.votes[:, sample.label], response.spikes[:, 1], 1)

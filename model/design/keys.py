@@ -76,12 +76,14 @@ class ConvSection(Section):
 
 
 class AudioSection(Section):
-    """Makes the data a folder of recordings, and says how each becomes an image."""
+    """Makes the data a folder of recordings, and says how each becomes an image or a signal."""
 
-    features: Literal["spectrogram", "cochleagram", "pattern", "time", "frequency"] = "spectrogram"
-    """The pattern is that of Seo et al.: half amplitude over time, half magnitude by frequency."""
+    features: Literal["spectrogram", "cochleagram", "pattern", "time", "frequency", "bands"] = (
+        "spectrogram"
+    )
+    """An image, of which the pattern is Seo et al.'s; or "bands", a signal with a channel each."""
     bands: int = Field(default=20, ge=1, le=128)
-    """Frequency bands of a spectrogram or cochleagram. Its frames follow from network.inputs."""
+    """Frequency bands. The frames of a spectrogram or cochleagram follow from network.inputs."""
     top_hz: float = Field(default=4000, ge=500, le=96_000)
     """The highest frequency. Every recording is resampled to twice this."""
     range_db: float = Field(default=45, ge=10, le=120)
@@ -95,6 +97,37 @@ class SensorSection(Section):
     """Pixels or channels along x. The height follows from network.inputs."""
     polarities: int = Field(default=2, ge=1, le=8192)
     """Values a pixel. With 1, events of both polarities share an address. Rasters may have more."""
+    binning: int = Field(default=1, ge=1, le=4096)
+    """Side of the square of the camera's pixels that becomes one. The width counts such squares."""
+    crop: Annotated[int | tuple[int, ...], one_or_many(int, length=2, ge=0, le=65535)] | None = None
+    """The camera's first [row, column] that counts. With it, events outside are dropped."""
+
+
+class SignalSection(Section):
+    """How the recordings of a sensor become samples. The host does this."""
+
+    columns: tuple[str, ...] | None = None
+    """Headings, or numbers from 1 in quotes. Left out, all but times, labels and names."""
+    label_column: str | None = None
+    """Likewise. Left out, a column that is headed "label", "class", "activity" or so."""
+    gaps: Literal["refuse", "fill"] = "refuse"
+    """Missing readings stop the command, or are filled in along a straight line."""
+    readings_per_step: int = Field(default=1, ge=1, le=65536)
+    """So many successive readings are averaged into one step."""
+    window_steps: int = Field(default=0, ge=0, le=65536)
+    """Recordings are cut into samples of this length. With 0 they stay whole."""
+    hop_steps: int | None = Field(default=None, ge=1, le=1 << 24)
+    """From one window's start to the next. Left out, a window's length."""
+    labels: Literal["window", "step"] | None = None
+    """Where labels change in a recording: cut there, or teach each step. Left out, cut windows."""
+    baseline: Literal["keep", "remove"] = "keep"
+    """With "remove", each channel has its mean over the sample taken off."""
+
+    @model_validator(mode="after")
+    def _hops_need_windows(self) -> Self:
+        if self.hop_steps and not self.window_steps:
+            raise ValueError("signal.hop_steps has no effect without signal.window_steps")
+        return self
 
 
 class EncoderSection(Section):
@@ -228,6 +261,8 @@ class ReadoutSection(Section):
     """Time constant of a synaptic current before that membrane; 0 for none."""
     bias: Biases = 0
     """Added to the weights' sum in every step."""
+    unknown_below: float = Field(default=0, ge=0)
+    """The host answers "unknown" if the best score leads the next by less. With 0 it never does."""
 
 
 class DeviceSection(Section):
@@ -262,6 +297,10 @@ class TrainingSection(Section):
     """Images in each STDP pass; 0 for all of them."""
     shift_pixels: int = Field(default=0, ge=0, le=16)
     """For a convolutional layer: the host moves each training image by up to this, at random."""
+    validation_share: float = Field(default=0, ge=0, le=0.5)
+    """Of a training part with no val part beside it, this is set aside for the learning curve."""
+    kept_per_class: int = Field(default=50, ge=0, le=1000)
+    """Training samples that the network file keeps, to rehearse when it goes on learning."""
 
 
 class HardwareSection(Section):
@@ -307,6 +346,7 @@ class Design(Section):
     conv: ConvSection | None = None
     audio: AudioSection | None = None
     sensor: SensorSection | None = None
+    signal: SignalSection | None = None
     encoder: EncoderSection = EncoderSection()
     neuron: NeuronSection = NeuronSection()
     rule: RuleSection = RuleSection()
@@ -368,7 +408,8 @@ class Design(Section):
             raise ValueError(
                 "network.inputs must be a multiple of sensor.width x sensor.polarities"
             )
-        if self.audio and (network.inputs % self.audio.bands or network.inputs < 2):
+        makes_images = self.audio and self.audio.features != "bands"
+        if self.audio and makes_images and (network.inputs % self.audio.bands or network.inputs < 2):
             raise ValueError(
                 f"network.inputs = {network.inputs} must be a multiple of "
                 f"audio.bands = {self.audio.bands}, and at least 2"

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from trispike.model.design.keys import Design
 from trispike.model.design.layers import hidden_layers
-from trispike.model.network.scale import Scale
+from trispike.model.network.scale import Scale, SignalScale
 from trispike.model.network.state import LayerState, State
 from trispike.model.plan.memory_map import LEARNT, layer_blocks, name_in_map
 from trispike.model.plan.quantise import quantise
@@ -49,14 +49,20 @@ class History(Section):
     """Of the network that it started from."""
     scale: Scale | None = None
     """An imported network has none, nor has one from a file in format 1."""
+    signal_scale: SignalScale | None = None
+    """Of a network that takes readings."""
     record: bytes = Field(default=b"", exclude=True, repr=False)
     """A fingerprint of each sample that has trained it, or a network that it started from."""
     unrecorded: Unrecorded | None = None
+    examples: bytes = Field(default=b"", exclude=True, repr=False)
+    """Some samples of each class, packed, which it rehearses when it goes on learning."""
     keeps_layer: bool = False
     """This training leaves out STDP's passes."""
     rate_share: float = Field(default=1, gt=0, le=1)
     """Of `readout.rate`, in this training."""
     samples: int = Field(ge=1)
+    rehearsed: int = Field(default=0, ge=0)
+    """What each pass has beyond the samples: kept examples, and repeats."""
     presented: int = Field(default=0, ge=0)
     # Counted over the last half of the last pass, to notice a collapse.
     watched: int = 0
@@ -66,6 +72,10 @@ class History(Section):
     @property
     def fingerprints(self) -> NDArray[np.int32]:
         return np.frombuffer(self.record, FINGERPRINT_TYPE).reshape(-1, FINGERPRINT_WORDS)
+
+    @property
+    def pass_length(self) -> int:
+        return self.samples + self.rehearsed
 
     @property
     def is_format_1(self) -> bool:
@@ -98,13 +108,17 @@ class Network:
         return self.history.scale
 
     @property
+    def signal_scale(self) -> SignalScale | None:
+        return self.history.signal_scale
+
+    @property
     def state_digest(self) -> str:
         return hashlib.sha256(b"".join(a.tobytes() for a in self._arrays().values())).hexdigest()
 
     @property
     def passes(self) -> list["Pass"]:
         """Those of STDP for each layer that has a rule, and then the read-out's."""
-        training, samples = self.design.training, self.history.samples
+        training, samples = self.design.training, self.history.pass_length
         stdp_samples = min(training.stdp_samples or samples, samples)
         layers = enumerate(hidden_layers(self.design))
         learners = [number for number, layer in layers if layer.rule.kind != "none"]
@@ -145,7 +159,10 @@ class Network:
             history=self.history,
             state_digest=self.state_digest,
         )
-        arrays = self._arrays() | {"fingerprints": self.history.fingerprints}
+        arrays = self._arrays() | {
+            "fingerprints": self.history.fingerprints,
+            "examples": np.frombuffer(self.history.examples, np.uint8),
+        }
         write_arrays(Path(path), NETWORK_FILE, header, arrays)
 
     def _arrays(self) -> dict[str, NDArray[np.integer]]:
@@ -168,6 +185,8 @@ def load_network(path: str | Path) -> Network:
         history = _from_format_1(header.history)
     else:
         history = _with_record(header.history, arrays.get("fingerprints"), path)
+    if "examples" in arrays:
+        history = history.model_copy(update={"examples": arrays["examples"].tobytes()})
     network = Network(header.design, state, votes, history)
     if network.state_digest != header.state_digest:
         raise InputError(f"{path} is damaged: its state does not match its digest")

@@ -1,4 +1,4 @@
-"""How the values of a user's data become the grey levels that the core takes."""
+"""How the values of a user's data become the grey levels or readings that the core takes."""
 
 import math
 from typing import Self
@@ -11,6 +11,7 @@ from trispike.support.errors import InputError
 from trispike.support.schema import Section
 
 WHITE_LEVEL = 255
+LARGEST_READING = np.iinfo(np.int16).max
 VALUES_AT_ONCE = 1 << 18  # so that a large data set is never held as floats
 
 
@@ -57,3 +58,40 @@ class Scale(Section):
 
 
 GREY_LEVELS = Scale(black=0, white=WHITE_LEVEL)
+
+
+class SignalScale(Section):
+    """Each tuple has an entry for each channel."""
+
+    zero: tuple[float, ...]
+    """The value that becomes the reading 0."""
+    unit: tuple[float, ...]
+    """What one count of a reading is worth."""
+    channels: tuple[str, ...] = ()
+    """Their headings, if the training data had any."""
+    period_s: float | None = None
+    """From one row of the training data to the next, if it had a time column."""
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        is_named = len(self.channels) in (0, len(self.zero))
+        if not is_named or len(self.unit) != len(self.zero) or min(self.unit, default=0) <= 0:
+            raise ValueError("a scale needs a zero and a positive unit for each channel")
+        return self
+
+    def counts(self, values: ArrayLike) -> NDArray[np.float64]:
+        """Neither rounded nor held within a range."""
+        values = np.asarray(values)
+        if values.ndim != 2 or values.shape[1] != len(self.zero) or values.dtype.kind not in "biuf":
+            raise InputError(
+                f"a signal must be numbers as [step, channel], with {len(self.zero)} channels; "
+                f"this has the shape {values.shape}"
+            )
+        if not np.isfinite(values).all():
+            raise InputError("a signal must be finite; fill in any NaN or infinity")
+        with np.errstate(over="ignore"):
+            return (values - np.array(self.zero)) / np.array(self.unit)
+
+    def readings(self, values: ArrayLike) -> NDArray[np.int16]:
+        """From values [step, channel] in the training data's units."""
+        return np.rint(self.counts(values).clip(-LARGEST_READING, LARGEST_READING)).astype(np.int16)

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import lru_cache
 
 PREFIXES = {"f": 1e-15, "p": 1e-12, "n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0, "k": 1e3}
 # No synapse has milliohms, so there m is mega even in a heading put into lower case.
@@ -101,6 +102,7 @@ class Heading:
     """Whether it says that its numbers are smoothed, fitted, averaged or the like."""
 
 
+@lru_cache(maxsize=4096)  # the files of a data set all have the same
 def read_heading(text: str) -> Heading:
     plain = unicodedata.normalize("NFKC", text[:MAX_HEADING_LENGTH]).strip()
     cell = None

@@ -1,0 +1,1 @@
+"""Sensors' signals: from files and arrays to recordings, windows and the chip's readings."""

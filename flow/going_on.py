@@ -1,0 +1,112 @@
+"""How a trained network learns more, and keeps what it knew."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from trispike.datasets.examples import Example, unpacked
+from trispike.datasets.sources import Loaded
+from trispike.datasets.splits import Dataset, further_training_set
+from trispike.model.design.file import with_keys
+from trispike.model.design.layers import hidden_layers
+from trispike.model.network.file import Network
+from trispike.model.network.state import initial_state
+from trispike.model.plan.quantise import quantise
+from trispike.support.errors import InputError
+
+# With fewer new samples, the read-out cannot catch up with a layer that STDP has moved.
+LEAST_SHARE_FOR_STDP = 0.5
+# These count presentations at the full rate, and were chosen on training images of MNIST.
+# A new class needs about this many. With more, the old ones shrink to their kept examples.
+NEW_CLASS_PRESENTATIONS = 250
+# Data that lacks classes pulls the read-out towards its own. However large it is, it gets the pull
+# of this many samples: for each class, or in all if there are no examples to pull back.
+ONE_SIDED_PRESENTATIONS = 50
+
+log = logging.getLogger(__name__)
+
+
+def going_on(
+    known: Network,
+    source: Loaded,
+    classes: Sequence[str],
+    limit: int | None,
+    keep_layer: bool | None,
+) -> tuple[Network, Dataset]:
+    """New samples that cannot stand in for the old are mixed with the kept ones, and change less."""
+    known.check_finished()
+    design, before = known.design, known.history
+    lessons, history = further_training_set(source, design, before, classes, limit)
+    has_new_class = len(history.class_names) > len(before.class_names)
+    lacks_classes = len(np.unique(lessons.labels)) < len(history.class_names)
+    samples_before = max(len(before.fingerprints), before.samples)
+    is_few = history.samples < LEAST_SHARE_FOR_STDP * samples_before
+    if keep_layer is None:
+        keep_layer = (lacks_classes or is_few) and design.readout.error != "none"
+        has_rule = any(layer.rule.kind != "none" for layer in hidden_layers(design))
+        if keep_layer and has_rule and design.training.epochs:
+            reason = "lacks some classes" if lacks_classes else "is small beside the earlier data"
+            log.info(
+                "The new data %s, so only the read-out learns; --epochs moves the STDP layer too.",
+                reason,
+            )
+
+    examples = unpacked(before.examples) if lacks_classes or is_few else []
+    if has_new_class and lacks_classes and not examples:
+        log.warning(
+            "The network keeps no examples of its classes, so a new one will cost them more. "
+            "Put some samples of each among the new data."
+        )
+    passes = design.training.readout_epochs
+    pull = NEW_CLASS_PRESENTATIONS if has_new_class else ONE_SIDED_PRESENTATIONS
+    presentations = history.samples * passes
+    if examples and _are_alike(examples[0], lessons):
+        usual_count = math.ceil(history.samples / len(np.unique(lessons.labels)))
+        kept_count = np.bincount([example.label for example in examples]).max()
+        per_class = max(usual_count, kept_count, math.ceil(pull / passes))
+        lessons, presentations = _mixed(lessons, examples, per_class), per_class * passes
+    history = history.model_copy(
+        update={
+            "start_digest": known.state_digest,
+            "keeps_layer": keep_layer,
+            "rate_share": min(1, pull / int(presentations)) if lacks_classes else 1,
+            "rehearsed": len(lessons.labels) - history.samples,
+        }
+    )
+    return replace(known, votes=known.votes.copy(), history=history), lessons
+
+
+def with_outputs(network: Network, count: int) -> Network:
+    """With further outputs, which have learnt nothing."""
+    had = network.design.network.classes
+    design = with_keys(network.design, {"network.classes": count})
+    if design.network.classes < had:
+        raise InputError(f"a trained network keeps its {had} outputs; network.classes can only rise")
+    readout = initial_state(design, quantise(design).structure).readout
+    readout[:, :had] = network.state.readout
+    votes = np.pad(network.votes, [(0, 0), (0, design.network.classes - had)])
+    return replace(network, design=design, state=network.state._replace(readout=readout), votes=votes)
+
+
+def _are_alike(example: Example, lessons: Dataset) -> bool:
+    """A network that learnt from images may go on with events, and the other way round."""
+    return isinstance(example.input, np.ndarray) == (lessons.pixels.ndim > 1)
+
+
+def _mixed(lessons: Dataset, examples: Sequence[Example], per_class: int) -> Dataset:
+    """Every new sample and every example, with repeats where a class has under `per_class`."""
+    kept = [example.input for example in examples]
+    kept_inputs = np.array(kept) if lessons.pixels.ndim > 1 else np.fromiter(kept, object)
+    inputs = np.concatenate((lessons.pixels, kept_inputs))
+    labels = np.concatenate((lessons.labels, [example.label for example in examples]))
+    is_new = np.arange(len(labels)) < len(lessons.labels)
+    chosen = []
+    for label in np.unique(labels):
+        new, old = (np.flatnonzero((labels == label) & which) for which in (is_new, ~is_new))
+        repeated, once = (new, old) if len(new) else (old, new)
+        chosen += [np.resize(repeated, max(len(repeated), per_class)), once]
+    places = np.concatenate(chosen)
+    return Dataset(inputs[places], labels[places])
