@@ -1,12 +1,13 @@
 """Fits samples to a design's inputs."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trispike.datasets.images import Images
 from trispike.datasets.rasters import Raster, images_refused, takes_spikes
 from trispike.model.array.images import shrunk
 from trispike.model.design.keys import Design
-from trispike.model.network.samples import Events, Stimulus
+from trispike.model.network.samples import Events
 from trispike.support.errors import InputError
 
 
@@ -18,8 +19,10 @@ def as_inputs(grey: Images, design: Design, source: object) -> np.ndarray:
     return _with_bias(pixels, design) if design.encoder.bias else pixels
 
 
-def stimuli(inputs: np.ndarray) -> list[Stimulus]:
+def stimuli(inputs: np.ndarray) -> NDArray[np.uint8] | list[Events]:
     """Rasters grow as they are unpacked, so this is for a batch at a time."""
+    if inputs.ndim > 1:
+        return inputs
     return [each.events() if isinstance(each, Raster) else each for each in inputs]
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +14,11 @@ from trispike.datasets.splits import Unseen, unseen_samples
 from trispike.flow.backends import batch_size, open_core
 from trispike.host.driver import Driver
 from trispike.model.design.layers import hidden_layers
+from trispike.model.network.batches import Batch, Lists, Responses
 from trispike.model.network.file import IMPORTED, Network
 from trispike.model.network.golden import Activity, GoldenModel
-from trispike.model.network.samples import NO_EVENTS, UNANSWERED, Response, Sample
+from trispike.model.network.runtime import INDEX
+from trispike.model.network.samples import UNANSWERED
 from trispike.model.plan.protocol import BITS_PER_BYTE
 from trispike.model.plan.quantise import quantise
 from trispike.model.plan.registers import WORD_BITS
@@ -84,32 +87,34 @@ def score(
 ) -> Evaluation:
     design, (inputs, labels), count = network.design, unseen.samples, len(unseen.names)
     has_votes = _has_votes(network)
-    responses: list[Response] = []
-    voted: list[int] = []
+    voters = _voters(network.votes) if has_votes else None
+    parts: list[Responses] = []
+    voted_right = scored = 0
     with open_core(design, network.state, on) as core:
         transport = core.link.transport if isinstance(core, Driver) else None
         # The virtual board keeps the time that a real one would take.
         started_s = getattr(transport, "elapsed_s", time.perf_counter())
         for samples in _batches(inputs, batch_size(core, inputs), quiet=not has_votes):
             batch = core.present_all(samples)
-            if has_votes:
-                voted += _voted(network.votes, batch)
-            responses += [response._replace(spikes=NO_EVENTS) for response in batch]
-            progress("Scoring", len(responses), count)
+            if voters:
+                voted = _voted(voters, batch.spikes, design.network.classes)
+                voted_right += int(np.count_nonzero(voted == labels[samples.numbers]))
+            parts.append(replace(batch, spikes=Lists.empty(len(batch))))
+            scored += len(batch)
+            progress("Scoring", scored, count)
         elapsed_s = getattr(transport, "elapsed_s", time.perf_counter()) - started_s
         counters = core.read_counters() if isinstance(core, Driver) else {}
     activity = core.activity() if isinstance(core, GoldenModel) else activity_of(network, inputs)
 
-    predicted = np.array([UNANSWERED if r.predicted is None else r.predicted for r in responses])
-    scores = np.array([response.scores for response in responses])
-    saturated = np.array([response.saturated for response in responses])
+    responses = Responses.joined(parts)
+    predicted, scores, saturated = responses.predicted, responses.scores, responses.saturated
     answered = predicted != UNANSWERED
     confusion = np.zeros((len(network.history.class_names), design.network.classes), np.int64)
     np.add.at(confusion, (labels[answered], predicted[answered]), 1)
     result = Evaluation(
         count,
         accuracy=float(np.mean(predicted == labels)),
-        vote_accuracy=float(np.mean(voted == labels)) if has_votes else None,
+        vote_accuracy=voted_right / count if has_votes else None,
         confusion=confusion,
         unanswered=int(np.count_nonzero(~answered)),
         left_out=unseen.left_out,
@@ -119,8 +124,8 @@ def score(
         synaptic_operations=sum(layer.synaptic_operations for layer in activity) / count,
         predictions=Predictions(unseen.names, labels, predicted, scores, saturated),
     )
-    cycles = [response.cycles for response in responses if response.cycles is not None]
-    if not isinstance(core, Driver) or not cycles:
+    cycles = responses.counted_cycles
+    if not isinstance(core, Driver) or not len(cycles):
         return result
     wire_s = core.tokens_sent * WORD_BITS // 8 * BITS_PER_BYTE / design.hardware.baud
     return result._replace(
@@ -146,11 +151,11 @@ def output_names(network: Network) -> list[str]:
     return names + [f"unused {n}" for n in range(len(names), network.design.network.classes)]
 
 
-def _batches(inputs: np.ndarray, size: int, quiet: bool) -> Iterator[list[Sample]]:
+def _batches(inputs: np.ndarray, size: int, quiet: bool) -> Iterator[Batch]:
     """A sample's number is its place."""
     for start in range(0, len(inputs), size):
-        batch = enumerate(stimuli(inputs[start : start + size]), start)
-        yield [Sample(stimulus, number, quiet=quiet) for number, stimulus in batch]
+        chosen = inputs[start : start + size]
+        yield Batch(stimuli(chosen), start + np.arange(len(chosen)), quiet=quiet)
 
 
 def _has_votes(network: Network) -> bool:
@@ -159,14 +164,19 @@ def _has_votes(network: Network) -> bool:
     return bool(hidden) and not hidden[-1].conv and network.history.source_digest != IMPORTED
 
 
-def _voted(votes: NDArray[np.int64], responses: list[Response]) -> list[int]:
-    """Each spike votes for its neuron's training class. With no vote, there is no answer."""
+def _voters(votes: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Each neuron's training class, and the strength of its vote."""
     totals = votes.sum(axis=1)
     # Too small to outweigh a vote: on a tie, the neurons that kept to one class decide.
     purity = votes.max(axis=1) / np.maximum(totals, 1) * 1e-8
-    neuron_classes, strengths = votes.argmax(axis=1), (totals > 0) + purity
-    tallies = (
-        np.bincount(neuron_classes[fired], strengths[fired])
-        for fired in (response.spikes[:, 1] for response in responses)
-    )
-    return [int(tally.argmax()) if tally.any() else UNANSWERED for tally in tallies]
+    return votes.argmax(axis=1), (totals > 0) + purity
+
+
+def _voted(
+    voters: tuple[NDArray[np.int64], NDArray[np.float64]], spikes: Lists, classes: int
+) -> NDArray[np.int64]:
+    """Each spike votes for its neuron's class. With no vote, there is no answer."""
+    (neuron_classes, strengths), fired, sizes = voters, spikes.rows[:, INDEX], spikes.sizes
+    places = np.repeat(np.arange(len(sizes)) * classes, sizes) + neuron_classes[fired]
+    tallies = np.bincount(places, strengths[fired], len(sizes) * classes).reshape(-1, classes)
+    return np.where(tallies.any(axis=1), tallies.argmax(axis=1), UNANSWERED)

@@ -18,11 +18,14 @@ from trispike.flow.checkpoints import checkpoint_path, is_checkpoint, resumed
 from trispike.flow.health import collapse, dead_neurons
 from trispike.host.driver import Driver
 from trispike.host.link import Transport
-from trispike.model.design.keys import Design
+from trispike.model.design.keys import ConvSection, Design, TrainingSection
 from trispike.model.design.layers import hidden_layers, input_conv
+from trispike.model.network.batches import Batch, Responses
 from trispike.model.network.file import NETWORK_FILE, Network
-from trispike.model.network.random import Purpose, random_word, shuffled
-from trispike.model.network.samples import Learn, Response, Sample
+from trispike.model.network.random import shuffled
+from trispike.model.network.runtime import INDEX
+from trispike.model.network.samples import Learn
+from trispike.model.network.shifts import shifted
 from trispike.model.network.state import LayerState, State, initial_state
 from trispike.model.plan.quantise import quantise
 from trispike.model.plan.structure import SAMPLE_BITS, LayerShape
@@ -84,7 +87,8 @@ def train(
     if checkpoint and is_checkpoint(checkpoint):
         network, lessons = resumed(checkpoint, network, lessons, source, limit)
 
-    cycles = []
+    cycles = counted = 0
+    presentations = network.presentations
     with (
         open_core(_as_it_learns(network), network.state, on) as core,
         stop_requests(bool(output)) as stop,
@@ -92,15 +96,17 @@ def train(
         saved_at = time.monotonic()
         for samples in _batches(network, lessons, batch_size(core, lessons.pixels)):
             responses = core.present_all(samples)
-            network = _tallied(network, samples, responses)
-            is_stdp = samples[0].learn == Learn.STDP
-            cycles += [r.cycles for r in responses if is_stdp and r.cycles is not None]
+            network = _tallied(network, presentations, samples, responses)
+            is_stdp = samples.learn == Learn.STDP
+            if is_stdp:
+                cycles += int(responses.counted_cycles.sum())
+                counted += len(responses.counted_cycles)
             with suppress(OSError):  # after SIGHUP the terminal may be gone
                 activity = "STDP" if is_stdp else "Read-out"
-                progress(activity, network.history.presented, network.presentations)
+                progress(activity, network.history.presented, presentations)
             if observe:
                 observe(replace(network, state=core.read_state()))
-            if checkpoint is None or network.is_finished:
+            if checkpoint is None or network.history.presented >= presentations:
                 continue
             stopping = stop.is_set()
             if stopping or time.monotonic() - saved_at > CHECKPOINT_EVERY_S:
@@ -115,7 +121,7 @@ def train(
     if checkpoint and is_checkpoint(checkpoint):
         checkpoint.unlink()
     clock_hz = core.clock_hz if isinstance(core, Driver) else None
-    mean_cycles = float(np.mean(cycles)) if cycles else None
+    mean_cycles = cycles / counted if counted else None
     return Training(
         network, dead_neurons(network), collapse(network, lessons.pixels), mean_cycles, clock_hz
     )
@@ -170,7 +176,7 @@ def _going_on(
             "rate_share": rate_share,
         }
     )
-    return replace(known, votes=known.votes.copy(), history=history), lessons
+    return replace(known, history=history), lessons
 
 
 def _check_learns(network: Network) -> None:
@@ -216,8 +222,9 @@ def _described(layer: LayerShape) -> str:
     return f"{layer.connection.sources}x{layer.kernels} of {layer.synapse}"
 
 
-def _batches(network: Network, data: Dataset, size: int) -> Iterator[list[Sample]]:
+def _batches(network: Network, data: Dataset, size: int) -> Iterator[Batch]:
     training, passes, first = network.design.training, network.passes, 0
+    conv = input_conv(network.design)
     for epoch, (layer, length) in enumerate(passes):
         learn = Learn.READOUT if layer is None else Learn.STDP
         quiet = epoch < len(passes) - 1  # only the last pass counts votes
@@ -225,38 +232,34 @@ def _batches(network: Network, data: Dataset, size: int) -> Iterator[list[Sample
         for start in range(max(0, network.history.presented - first), length, size):
             chosen = order[start : start + size]
             numbers = (first + start + np.arange(len(chosen))) % (1 << SAMPLE_BITS)
-            images = stimuli(_shifted(data.pixels[chosen], numbers, network.design))
-            fields = zip(images, numbers.tolist(), data.labels[chosen].tolist(), strict=True)
-            yield [
-                Sample(image, number, learn, label, quiet, layer) for image, number, label in fields
-            ]
+            images = stimuli(_shifted(data.pixels[chosen], numbers, conv, training))
+            yield Batch(images, numbers, learn, data.labels[chosen], quiet, layer)
         first += length
 
 
-def _shifted(images: np.ndarray, numbers: np.ndarray, design: Design) -> np.ndarray:
-    conv, most = input_conv(design), design.training.shift_pixels
-    if conv is None or not most:
+def _shifted(
+    images: np.ndarray, numbers: np.ndarray, conv: ConvSection | None, training: TrainingSection
+) -> np.ndarray:
+    if conv is None or not training.shift_pixels:
         return images
     if images.ndim == 1:
         raise InputError("training.shift_pixels moves images, but this data is spikes; set it to 0")
     grids = images.reshape(len(images), -1, conv.width, conv.channels)
-    padded = np.pad(grids, [(0, 0), (most, most), (most, most), (0, 0)])
-    for grid, larger, number in zip(grids, padded, numbers.tolist(), strict=True):
-        word = random_word(design.training.seed, Purpose.SHIFT.value, number, 0, 0, 0)
-        top, left = divmod(word % (2 * most + 1) ** 2, 2 * most + 1)
-        grid[:] = larger[top : top + len(grid), left : left + conv.width]
-    return grids.reshape(images.shape)
+    return shifted(grids, numbers, training.shift_pixels, training.seed).reshape(images.shape)
 
 
-def _tallied(network: Network, samples: list[Sample], responses: list[Response]) -> Network:
-    counts = network.history.model_dump(include={"presented", "watched", "correct", "silent"})
-    watch_from = network.presentations - (network.history.samples + 1) // 2
-    for sample, response in zip(samples, responses, strict=True):
-        if not sample.quiet:
-            np.add.at(network.votes[:, sample.label], response.spikes[:, 1], 1)
-        if counts["presented"] >= watch_from:
-            counts["watched"] += 1
-            counts["correct"] += response.predicted == sample.label
-            counts["silent"] += not len(response.spikes)
-        counts["presented"] += 1
-    return replace(network, history=network.history.model_copy(update=counts))
+def _tallied(network: Network, presentations: int, samples: Batch, responses: Responses) -> Network:
+    history, votes, spikes = network.history, network.votes, responses.spikes
+    if not samples.quiet:
+        places = spikes.rows[:, INDEX] * votes.shape[1] + np.repeat(samples.labels, spikes.sizes)
+        votes = votes + np.bincount(places, minlength=votes.size).reshape(votes.shape)
+    watch_from = presentations - (history.samples + 1) // 2
+    watched = slice(max(0, watch_from - history.presented), None)
+    is_correct = responses.predicted[watched] == samples.labels[watched]
+    counts = {
+        "presented": history.presented + len(samples),
+        "watched": history.watched + len(is_correct),
+        "correct": history.correct + int(np.count_nonzero(is_correct)),
+        "silent": history.silent + int(np.count_nonzero(spikes.sizes[watched] == 0)),
+    }
+    return replace(network, votes=votes, history=history.model_copy(update=counts))

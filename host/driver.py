@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from trispike.host.frames import NO_ITEMS, Frame
 from trispike.host.link import Link, Transport
-from trispike.host.tokens import Tokens, count_classes, responses_of, tokens_of
-from trispike.model.network.samples import Events, Response, Sample
+from trispike.host.tokens import Tokens, count_classes, responses_of, tokens_of_all
+from trispike.model.network.batches import Responses, checked_batches
+from trispike.model.network.samples import Sample
 from trispike.model.network.state import LayerState, State, loaded_items
 from trispike.model.plan.memory_map import (
     BUILD_FACTS,
@@ -61,17 +62,14 @@ class Driver:
                 layers[memory.layer]["adaptation"] = self._read(memory)[0]
         return State.of([LayerState(**learnt) for learnt in layers])
 
-    def present_all(self, samples: Sequence[Sample]) -> list[Response]:
+    def present_all(self, samples: Sequence[Sample]) -> Responses:
         structure = self.plan.structure
-        for sample in samples:
-            sample.check(structure)
-            if self.is_sequential and (sample.continues or len(sample.asks)):
-                raise InputError("the sequential engine cannot run as a stream; use the ulx3s-85f")
-        tokens = np.concatenate([NO_ITEMS, *(tokens_of(sample, structure) for sample in samples)])
-        stimuli = (sample.stimulus for sample in samples)
-        steps = max((each.length for each in stimuli if isinstance(each, Events)), default=0)
-        results = self.stream(tokens, len(samples), steps)
-        return responses_of(results, list(samples), structure.classes)
+        batches = checked_batches(samples, structure)
+        if self.is_sequential and any(batch.continues or len(batch.asks) for batch in batches):
+            raise InputError("the sequential engine cannot run as a stream; use the ulx3s-85f")
+        steps = max((batch.longest_events for batch in batches), default=0)
+        results = self.stream(tokens_of_all(batches, structure), len(samples), steps)
+        return responses_of(results, samples, structure.classes)
 
     def read_counters(self) -> dict[str, int]:
         if self.is_sequential:

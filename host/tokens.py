@@ -1,9 +1,21 @@
-"""Samples to tokens, and tokens to responses."""
+"""Samples to tokens, and tokens to responses, in compiled loops."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.network.samples import UNANSWERED, Answers, Events, Response, Sample
+from trispike.model.network.batches import (
+    UNCOUNTED,
+    Batch,
+    Lists,
+    Responses,
+    checked_batches,
+    starts_of,
+)
+from trispike.model.network.jit import compiled, of_fixed_types
+from trispike.model.network.samples import UNANSWERED, Answers, Response, Sample
 from trispike.model.plan.protocol import (
     CONTINUE_FLAG,
     FAULT_SHIFT,
@@ -23,48 +35,149 @@ from trispike.model.plan.structure import PIXEL_BITS, Structure
 from trispike.support.errors import RunError
 
 Tokens = NDArray[np.uint32]
+FRAMING_TOKENS = 3  # NUMBER, BEGIN and END
+VALUE_MASK = (1 << VALUE_BITS) - 1
 
 
 def tokens_of(sample: Sample, structure: Structure, scores: bool = True) -> Tokens:
-    flags = sample.learn.value | SCORES_FLAG * scores | sample.label << LABEL_SHIFT
-    flags |= QUIET_FLAG * sample.quiet | CONTINUE_FLAG * sample.continues
-    if sample.layer is not None and len(structure.hidden) > 1:
-        flags |= sample.layer + 1 << LAYER_SHIFT
-    if isinstance(sample.stimulus, Events):
-        body = _event_tokens(sample.stimulus, sample.asks)
-    else:
-        flags |= IMAGE_FLAG
-        body = _pixel_tokens(sample.stimulus)
-    head = [Token.NUMBER.of(sample.number), Token.BEGIN.of(flags)]
-    return np.concatenate((head, body, [Token.END.of()])).astype(np.uint32)
+    return tokens_of_all(checked_batches([sample], structure), structure, scores)
 
 
-def _event_tokens(events: Events, asks: NDArray[np.int64]) -> NDArray[np.int64]:
-    """A step is named if something happens in it, or if it is the last."""
-    inputs, forced = events.inputs, events.forced
-    last = np.arange(max(events.length - 1, 0), events.length)
-    steps = np.unique(np.concatenate((inputs[:, 0], forced[:, 0], asks, last)))
-    parts = {
-        Token.STEP: (steps, steps),
-        Token.INPUT: (inputs[:, 0], inputs[:, 1]),
-        Token.FORCE: (forced[:, 0], forced[:, 1]),
-        Token.ASK: (asks, np.zeros_like(asks)),
-    }
-    tokens = np.concatenate([kind.of() | values for kind, (_, values) in parts.items()])
-    their_steps = np.concatenate([when for when, _ in parts.values()])
-    return tokens[np.argsort(their_steps, kind="stable")]
+def tokens_of_all(batches: Sequence[Batch], structure: Structure, scores: bool = True) -> Tokens:
+    """The batches must have been checked."""
+    tokens, count = np.empty(sum(map(_most_tokens, batches)), np.uint32), 0
+    for batch in batches:
+        begins = _flags(batch, structure, scores) | batch.labels << LABEL_SHIFT
+        if isinstance(batch.stimuli, np.ndarray):
+            lit = np.empty(structure.inputs + 1, np.uint32)
+            count += _pack_images(batch.stimuli, batch.numbers, begins, lit, tokens[count:])
+            continue
+        asks = _as_rows(batch.asks)
+        for events, number, begin in zip(batch.stimuli, batch.numbers, begins, strict=True):
+            inputs, forced = _as_rows(events.inputs), _as_rows(events.forced)
+            last_step, room = events.length - 1, tokens[count:]
+            count += _pack_events(inputs, forced, asks, last_step, number, begin, room)
+    return tokens[:count]
 
 
-def _pixel_tokens(pixels: NDArray[np.uint8]) -> NDArray[np.int64]:
+def _flags(batch: Batch, structure: Structure, scores: bool) -> int:
+    flags = int(batch.learn)
+    for flag, is_set in (
+        (IMAGE_FLAG, isinstance(batch.stimuli, np.ndarray)),
+        (QUIET_FLAG, batch.quiet),
+        (SCORES_FLAG, scores),
+        (CONTINUE_FLAG, batch.continues),
+    ):
+        if is_set:
+            flags |= flag
+    if batch.layer is not None and len(structure.hidden) > 1:
+        flags |= batch.layer + 1 << LAYER_SHIFT
+    return flags
+
+
+def _most_tokens(batch: Batch) -> int:
+    framing = FRAMING_TOKENS * len(batch)
+    if isinstance(batch.stimuli, np.ndarray):
+        return framing + int(np.count_nonzero(batch.stimuli))
+    # Each may be alone in its step, and the last step may be silent.
+    happenings = sum(len(each.inputs) + len(each.forced) for each in batch.stimuli)
+    return framing + 2 * happenings + (2 * len(batch.asks) + 1) * len(batch)
+
+
+def _as_rows(rows: np.ndarray) -> NDArray[np.int64]:
+    """The compiled loops do not check what they are given."""
+    return np.ascontiguousarray(rows, np.int64)
+
+
+@compiled
+def _token(kind: Token, value: int) -> int:
+    return kind.value << VALUE_BITS | value
+
+
+@of_fixed_types
+@compiled
+def _pack_images(
+    images: NDArray[np.uint8],
+    numbers: NDArray[np.int64],
+    begins: NDArray[np.int64],
+    lit: NDArray[np.uint32],
+    out: Tokens,
+) -> int:
+    count = 0
+    for sample in range(len(images)):
+        out[count] = _token(Token.NUMBER, numbers[sample])
+        out[count + 1] = _token(Token.BEGIN, begins[sample])
+        count += 2 + _pack_pixels(images[sample], lit, out[count + 2 :])
+        out[count] = _token(Token.END, 0)
+        count += 1
+    return count
+
+
+@compiled
+def _pack_pixels(pixels: NDArray[np.uint8], lit: NDArray[np.uint32], out: Tokens) -> int:
     """Only lit pixels are sent, two to a token wherever the gaps before them are short enough."""
-    lit = np.flatnonzero(pixels)
-    tokens = Token.PIXEL.of() | lit << PIXEL_BITS | pixels[lit]
-    gaps = np.diff(lit, prepend=-1) - 1
-    firsts = np.arange(0, len(lit) - 1, 2)
-    firsts = firsts[(gaps[firsts] | gaps[firsts + 1]) >> GAP_BITS == 0]
-    halves = gaps << PIXEL_BITS | pixels[lit]
-    tokens[firsts] = Token.PAIR.of() | halves[firsts + 1] << GAP_BITS + PIXEL_BITS | halves[firsts]
-    return np.delete(tokens, firsts + 1)
+    lit_count = 0
+    for index in range(len(pixels)):  # without a branch, which the processor could not foresee
+        lit[np.uint64(lit_count)] = index
+        lit_count += pixels[index] != 0
+    count, previous = 0, -1
+    for k in range(0, lit_count - 1, 2):
+        first, second = int(np.int64(lit[k])), int(np.int64(lit[k + 1]))
+        first_gap, second_gap = first - previous - 1, second - first - 1
+        first_level, second_level = int(np.int64(pixels[first])), int(np.int64(pixels[second]))
+        if (first_gap | second_gap) >> GAP_BITS:
+            out[count] = _token(Token.PIXEL, first << PIXEL_BITS | first_level)
+            out[count + 1] = _token(Token.PIXEL, second << PIXEL_BITS | second_level)
+            count += 2
+        else:
+            low = first_gap << PIXEL_BITS | first_level
+            high = second_gap << PIXEL_BITS | second_level
+            out[count] = _token(Token.PAIR, high << GAP_BITS + PIXEL_BITS | low)
+            count += 1
+        previous = second
+    if lit_count % 2:
+        last = int(np.int64(lit[lit_count - 1]))
+        out[count] = _token(Token.PIXEL, last << PIXEL_BITS | int(np.int64(pixels[last])))
+        count += 1
+    return count
+
+
+@of_fixed_types
+@compiled
+def _pack_events(
+    inputs: NDArray[np.int64],
+    forced: NDArray[np.int64],
+    asks: NDArray[np.int64],
+    last_step: int,
+    number: int,
+    begin: int,
+    out: Tokens,
+) -> int:
+    """A step is named if something happens in it, or if it is the last."""
+    out[0], out[1] = _token(Token.NUMBER, number), _token(Token.BEGIN, begin)
+    count, step = 2, -1
+    next_input = next_forced = next_ask = 0
+    while step < last_step:
+        step = last_step
+        if next_input < len(inputs):
+            step = min(step, inputs[next_input, 0])
+        if next_forced < len(forced):
+            step = min(step, forced[next_forced, 0])
+        if next_ask < len(asks):
+            step = min(step, asks[next_ask])
+        out[count] = _token(Token.STEP, step)
+        count += 1
+        while next_input < len(inputs) and inputs[next_input, 0] == step:
+            out[count] = _token(Token.INPUT, inputs[next_input, 1])
+            count, next_input = count + 1, next_input + 1
+        while next_forced < len(forced) and forced[next_forced, 0] == step:
+            out[count] = _token(Token.FORCE, forced[next_forced, 1])
+            count, next_forced = count + 1, next_forced + 1
+        if next_ask < len(asks) and asks[next_ask] == step:
+            out[count] = _token(Token.ASK, 0)
+            count, next_ask = count + 1, next_ask + 1
+    out[count] = _token(Token.END, 0)
+    return count + 1
 
 
 def class_token(response: Response) -> int:
@@ -73,58 +186,110 @@ def class_token(response: Response) -> int:
 
 
 def count_classes(tokens: Tokens) -> int:
-    return int(np.count_nonzero(tokens >> VALUE_BITS == Token.CLASS))
+    return int(np.count_nonzero(tokens >> VALUE_BITS == Token.CLASS.value))
 
 
-def responses_of(tokens: Tokens, samples: list[Sample], classes: int) -> list[Response]:
-    ends = np.flatnonzero(tokens >> VALUE_BITS == Token.CLASS) + 1
+class _Results(NamedTuple):
+    """The values of result tokens. A sample has a verdict for each ask, and then its own."""
+
+    verdict_starts: NDArray[np.int64]
+    verdicts: NDArray[np.int64]
+    scores: NDArray[np.int64]
+    """Of each verdict, one for each class."""
+    spike_starts: NDArray[np.int64]
+    spikes: NDArray[np.int64]
+    cycles: NDArray[np.int64]
+
+
+def responses_of(tokens: Tokens, samples: Sequence[Sample], classes: int) -> Responses:
+    asks = _asks_by_place(samples)
+    tokens = np.ascontiguousarray(tokens, np.uint32)
+    kinds = tokens >> VALUE_BITS
+    ends = tokens[kinds == Token.CLASS.value].astype(np.int64) & VALUE_MASK
     if len(ends) != len(samples):
         raise RunError(f"the core gave {len(ends)} classes for {len(samples)} samples")
-    parts = np.split(tokens, ends)
-    return [_response(part, sample, classes) for part, sample in zip(parts, samples, strict=False)]
+    faults = (ends & ~NO_CLASS) >> FAULT_SHIFT
+    if len(harmful := faults[faults & ~Fault.SATURATED.value != 0]):
+        raise RunError(f"the core reports a fault: {Fault(int(harmful[0])).name}")
 
-
-def _response(tokens: Tokens, sample: Sample, classes: int) -> Response:
-    """Each spike is a STEP and a SPIKE. Between those come the scores and class of each answer."""
-    kinds, values = tokens >> VALUE_BITS, tokens.astype(np.int64) & (1 << VALUE_BITS) - 1
-    faults = Fault((int(values[-1]) & ~NO_CLASS) >> FAULT_SHIFT)
-    if faults & ~Fault.SATURATED:
-        raise RunError(f"the core reports a fault: {faults.name}")
-    at_spike, at_top, at_answer = (
-        np.flatnonzero(kinds == kind) for kind in (Token.SPIKE, Token.SCORE_TOP, Token.ANSWER)
+    verdict_counts = np.ones(len(samples), np.int64)
+    for place, steps in asks.items():
+        verdict_counts[place] += len(steps)
+    starts = starts_of(verdict_counts)
+    results = _Results(
+        starts,
+        verdicts=np.empty(starts[-1], np.int64),
+        scores=np.empty(starts[-1] * classes, np.int64),
+        spike_starts=np.zeros(len(samples) + 1, np.int64),
+        spikes=np.empty((np.count_nonzero(kinds == Token.SPIKE.value), 2), np.int64),
+        cycles=np.empty(len(samples), np.int64),
     )
-    is_score = kinds == Token.SCORE
-    score_count = (len(sample.asks) + 1) * classes
-    is_in_order = (
-        len(tokens) == 2 * len(at_spike) + len(at_top) + len(at_answer) + score_count + 2
-        and kinds[-2] == Token.CYCLES
-        and (kinds[at_spike - 1] == Token.STEP).all()
-        and np.count_nonzero(is_score) == score_count
-        and len(at_answer) == len(sample.asks)
-    )
-    if not is_in_order:
+    if not _unpack(tokens, classes, results):
         raise RunError("the core's results are out of order")
 
-    scores = _signed(values[is_score])
-    if len(at_top):  # each belongs to the next score
-        topped = np.cumsum(is_score)[at_top]
-        scores[topped] = _signed(values[at_top]) << VALUE_BITS | values[is_score][topped]
-    scores = scores.reshape(-1, classes)
-    answers = None
-    if len(sample.asks):
-        given = values[at_answer]
-        answers = Answers(sample.asks, np.where(given == NO_CLASS, UNANSWERED, given), scores[:-1])
-    answer, cycles = int(values[-1]) & NO_CLASS, int(values[-2])
-    return Response(
-        None if answer == NO_CLASS else answer,
-        np.column_stack((values[at_spike - 1], values[at_spike])),
-        cycles if cycles < MAX_CYCLES else None,
-        scores[-1],
-        answers,
-        saturated=bool(faults),
-    )
+    given, scores = results.verdicts & NO_CLASS, results.scores.reshape(-1, classes)
+    predicted, own = np.where(given == NO_CLASS, UNANSWERED, given), starts[1:] - 1
+    answers = {}
+    for place, steps in asks.items():
+        asked = slice(starts[place], own[place])
+        answers[place] = Answers(steps, predicted[asked], scores[asked])
+    cycles = np.where(results.cycles < MAX_CYCLES, results.cycles, UNCOUNTED)
+    spikes = Lists(results.spikes, results.spike_starts)
+    return Responses(predicted[own], spikes, cycles, scores[own], answers, faults != 0)
 
 
-def _signed(values: NDArray[np.int64]) -> NDArray[np.int64]:
+def _asks_by_place(samples: Sequence[Sample]) -> dict[int, NDArray[np.int64]]:
+    if isinstance(samples, Batch) and not len(samples.asks):
+        return {}
+    return {place: sample.asks for place, sample in enumerate(samples) if len(sample.asks)}
+
+
+@of_fixed_types
+@compiled
+def _unpack(tokens: Tokens, classes: int, out: _Results) -> bool:
+    """Each spike is a STEP and a SPIKE. Between those come the scores and class of each answer.
+
+    Returns whether the tokens were in that order.
+    """
+    sample = verdict = score = spike = at = 0
+    top, has_top = 0, False
+    while sample < len(out.cycles):
+        # No sample ends with fewer than two tokens, and no CLASS is passed without being counted.
+        if at + 1 >= len(tokens):
+            return False
+        kind, value = _parts(tokens[at])
+        next_kind, next_value = _parts(tokens[at + 1])
+        is_own_verdict = verdict + 1 == out.verdict_starts[sample + 1]
+        at += 1
+        if kind == Token.STEP.value and next_kind == Token.SPIKE.value:
+            out.spikes[spike, 0], out.spikes[spike, 1] = value, next_value
+            spike, at = spike + 1, at + 1
+        elif kind == Token.SCORE_TOP.value:  # it belongs to the next score
+            top, has_top = _signed(value), True
+        elif kind == Token.SCORE.value and score < out.verdict_starts[sample + 1] * classes:
+            out.scores[score] = top << VALUE_BITS | value if has_top else _signed(value)
+            score, has_top = score + 1, False
+        elif kind == Token.ANSWER.value and not is_own_verdict:
+            out.verdicts[verdict] = value
+            verdict += 1
+        elif kind == Token.CYCLES.value and next_kind == Token.CLASS.value:
+            if not is_own_verdict or score != (verdict + 1) * classes or has_top:
+                return False
+            out.verdicts[verdict], out.cycles[sample] = next_value, value
+            out.spike_starts[sample + 1] = spike
+            sample, verdict, at = sample + 1, verdict + 1, at + 1
+        else:
+            return False
+    return at == len(tokens)
+
+
+@compiled
+def _parts(token: np.uint32) -> tuple[int, int]:
+    word = int(np.int64(token))
+    return word >> VALUE_BITS, word & VALUE_MASK
+
+
+@compiled
+def _signed(value: int) -> int:
     sign = 1 << VALUE_BITS - 1
-    return (values ^ sign) - sign
+    return (value ^ sign) - sign

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
@@ -19,6 +20,24 @@ Ended = Iterator[tuple[str, str | None, str | None]]
 Workers = Callable[[Callable[[Any], str], Mapping[str, Any]], Ended]
 ATTEMPTS = 3
 CONNECT_WITHIN_S = 15
+THREADS_VARIABLE, MOST_THREADS = "TRISPIKE_THREADS", 1024
+
+
+def core_count() -> int:
+    """Those on which this process may run."""
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def thread_count() -> int:
+    """How many threads one job may use."""
+    given = os.environ.get(THREADS_VARIABLE, "").strip()
+    if not given:
+        return core_count()
+    if not given.isdecimal() or not 1 <= int(given) <= MOST_THREADS:
+        raise InputError(f"{THREADS_VARIABLE} must be from 1 to {MOST_THREADS}, not {given}")
+    return int(given)
 
 
 @contextmanager
@@ -27,7 +46,7 @@ def local_workers(count: int | None = None) -> Iterator[Workers]:
     def new_pool() -> ProcessPoolExecutor:
         return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _follow_parent)
 
-    idle = [new_pool() for _ in range(count or os.cpu_count() or 1)]
+    idle = [new_pool() for _ in range(count or core_count())]
     running: dict[Future[Any], tuple[str, ProcessPoolExecutor]] = {}
 
     def run(function: Callable[[Any], str], jobs: Mapping[str, Any]) -> Ended:
@@ -68,6 +87,7 @@ def _follow_parent() -> None:
             parent.join()
             os._exit(1)
 
+    os.environ.setdefault(THREADS_VARIABLE, "1")  # the workers have a core each
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 

@@ -19,25 +19,31 @@ def encode(pixels: NDArray[np.uint8], registers: Shared, sample: int) -> Events:
     The rates are scaled so that faint and bold images give the same number of spikes.
     """
     pixels = np.ascontiguousarray(pixels, np.uint8)
-    lit = np.ascontiguousarray(pixels.nonzero()[0])
-    chances, draws = np.empty(len(lit), np.int64), np.empty(len(lit), np.int64)
-    spikes = np.empty((registers.steps * len(lit), 2), np.int64)
-    count = _draw(pixels, lit, registers, sample, chances, draws, spikes)
+    spikes = np.empty((registers.steps * np.count_nonzero(pixels), 2), np.int64)
+    count = draw(pixels, registers, sample, scratch_for(pixels), spikes)
     return Events(spikes[:count], NO_EVENTS, registers.steps)
+
+
+def scratch_for(pixels: NDArray[np.uint8]) -> NDArray[np.int64]:
+    return np.empty((3, len(pixels)), np.int64)
 
 
 @of_fixed_types
 @compiled
-def _draw(
+def draw(
     pixels: NDArray[np.uint8],
-    lit: NDArray[np.int64],
     registers: Shared,
     sample: int,
-    chances: NDArray[np.int64],
-    draws: NDArray[np.int64],
+    scratch: NDArray[np.int64],
     spikes: NDArray[np.int64],
 ) -> int:
-    brightness = count = 0
+    """`spikes` has room for every lit pixel in every step. Returns how many it has listed."""
+    lit, chances, draws = scratch[0], scratch[1], scratch[2]
+    brightness = lit_count = count = 0
+    for pixel in range(len(pixels)):  # without a branch, which the processor could not foresee
+        lit[np.uint64(lit_count)] = pixel
+        lit_count += pixels[pixel] != 0
+    lit = lit[:lit_count]
     for pixel in lit:
         brightness += int(np.int64(pixels[pixel]))
     scale = (registers.spikes_per_step << SCALE_SHIFT) // max(1, brightness)

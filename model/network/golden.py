@@ -9,7 +9,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.network import patches, readout
+from trispike.model.network import frozen, patches, readout
+from trispike.model.network.batches import Batch, Responses, checked_batches
 from trispike.model.network.encoder import encode
 from trispike.model.network.layer import BEGINS, DECAYS, RESETS, Spikes, run_steps
 from trispike.model.network.pooling import pooled
@@ -55,7 +56,7 @@ class Activity(NamedTuple):
 class Backend(Protocol):
     """The model, or the driver of a virtual or a real board. All give the same results."""
 
-    def present_all(self, samples: Sequence[Sample]) -> list[Response]: ...
+    def present_all(self, samples: Sequence[Sample]) -> Responses: ...
 
     def write_state(self, state: State) -> None: ...
 
@@ -75,6 +76,7 @@ class GoldenModel:
         self._rooms = [
             np.empty((len(layer.drive) + SPARE_ROWS, COUNT + 1), np.int64) for layer in self._layers
         ]
+        self._lesson_room = readout.Room.of(self._layers[-1])
         self._has_heard = self._teaches = False
         self._mode: tuple[object, ...] = ()
 
@@ -100,8 +102,16 @@ class GoldenModel:
         scores = self._scores(sample, start, spikes, steps, watch)
         return self._response(sample, events, spikes, scores)
 
-    def present_all(self, samples: Sequence[Sample]) -> list[Response]:
-        return [self.present(sample) for sample in samples]
+    def present_all(self, samples: Sequence[Sample]) -> Responses:
+        parts: list[Responses] = []
+        if not isinstance(samples, Batch) and len(samples) < frozen.LEAST_SAMPLES:
+            return self._one_by_one(samples)
+        for batch in checked_batches(samples, self.plan.structure):
+            if frozen.can_run(batch):
+                parts += frozen.run(self.plan, self._layers, batch[:-1])
+                batch = batch[-1:]  # the next sample may go on from where this one ends
+            parts.append(self._one_by_one(batch))
+        return Responses.joined(parts) if parts else self._one_by_one([])
 
     def write_state(self, state: State) -> None:
         for held, given in zip(self.state.layers, state.layers, strict=True):
@@ -113,6 +123,10 @@ class GoldenModel:
     def activity(self) -> list[Activity]:
         """Of each layer, over all the samples so far."""
         return [Activity(int(each["spikes"]), int(each["operations"])) for each in self._statuses]
+
+    def _one_by_one(self, samples: Sequence[Sample]) -> Responses:
+        responses = [self.present(sample) for sample in samples]
+        return Responses.of(responses, self.plan.structure.classes)
 
     def _set_mode(self, sample: Sample, is_watched: bool) -> None:
         """Only when it changes, which saves a tenth of a small network's time."""
@@ -163,15 +177,15 @@ class GoldenModel:
     def _patches(self, events: Events, watch: Watch | None) -> Spikes:
         layer, status = self._layers[0], self._statuses[0]
         connection = self.plan.structure.first.connection
-        raster = patches.spike_raster(connection, events)
         is_learning = status["is_learning"]
         if is_learning:
             self._run(0, BEGINS | DECAYS, NO_EVENTS, NO_EVENTS, 0, watch)
+            raster = patches.spike_raster(connection, events)
             number, mask = int(status["sample"]), layer.registers.patch_mask
             for patch in patches.learning_patches(connection, raster, number, mask):
                 self._run(0, BEGINS | RESETS, patch, NO_EVENTS, patch[-1, STEP] + 1, watch)
         status["is_learning"] = 0
-        spikes = patches.winners(layer, connection, raster)
+        spikes = patches.winners(layer, connection, events)
         status["is_learning"] = is_learning
         if watch:  # as the step after those of the last patch
             step = connection.positions * connection.patch_steps
@@ -194,7 +208,7 @@ class GoldenModel:
         readout.score(layer, 0 if watch else start, inputs, steps, asks, scores)
         if self._teaches and layer.shape.learns:
             unasked = inputs[inputs[:, STEP] > asks[-1]] if len(asks) else inputs
-            readout.teach(layer, unasked, scores[-1], sample.label)
+            readout.teach(layer, unasked, scores[-1], int(sample.label), self._lesson_room)
             if watch:
                 watch(Update(layer.shape.number, None))
         return scores

@@ -1,4 +1,4 @@
-"""Compiles the golden model's loops. Set NUMBA_DISABLE_JIT=1 to step through them as Python."""
+"""Compiles the loops of the model and the host. NUMBA_DISABLE_JIT=1 runs them as Python."""
 
 import hashlib
 from collections.abc import Callable
@@ -12,27 +12,40 @@ from trispike.model.plan import structure
 from trispike.support.cache import cache_folder, writing_to_cache
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
-RECORDS = ("structure.py", "registers.py")
+MODEL, PLAN = Path(__file__).parent, Path(structure.__file__).parent
+MODEL_CONSTANTS = (PLAN / "structure.py", PLAN / "registers.py", MODEL / "runtime.py")
+HOST_CONSTANTS = (PLAN / "structure.py", PLAN / "protocol.py")
+OPTIONS = {
+    "cache": True,
+    "_nrt": False,
+    "forceinline": True,
+    "nogil": True,
+    "no_cfunc_wrapper": True,
+}
 
 
 @cache
-def _cache_folder() -> Path:
+def _cache_folder(folder: Path) -> Path:
+    """For the functions of a folder, which call no compiled function of another."""
     # Numba notices a change in a function's own file, but not in the files that it calls into.
-    sources = sorted(Path(__file__).parent.glob("*.py"))
+    sources = sorted(folder.glob("*.py"))
     compiled_sources = [text for path in sources if b"@compiled" in (text := path.read_bytes())]
-    records = [Path(structure.__file__).with_name(name) for name in RECORDS]
-    constants = [path.read_bytes() for path in (*records, Path(__file__).with_name("runtime.py"))]
-    digest = hashlib.sha256(b"".join([*constants, *compiled_sources])).hexdigest()
-    return cache_folder("model", digest[:16])
+    constants = MODEL_CONSTANTS if folder == MODEL else HOST_CONSTANTS
+    digest = hashlib.sha256(b"".join([*map(Path.read_bytes, constants), *compiled_sources]))
+    return cache_folder("model", digest.hexdigest()[:16])
 
 
 def compiled(function: FunctionT) -> FunctionT:
-    """For functions that allocate nothing, so that arrays need no reference counts."""
+    """For functions that allocate nothing, so that arrays need no reference counts.
+
+    Other threads run while they do.
+    """
     config: Any = numba.config
     njit: Any = numba.njit
-    others_folder, config.CACHE_DIR = config.CACHE_DIR, str(_cache_folder())
+    folder = _cache_folder(Path(function.__code__.co_filename).parent)
+    others_folder, config.CACHE_DIR = config.CACHE_DIR, str(folder)
     try:
-        dispatcher = njit(cache=True, _nrt=False, forceinline=True)(function)
+        dispatcher = njit(**OPTIONS)(function)
     finally:
         config.CACHE_DIR = others_folder
     if not config.DISABLE_JIT:
@@ -61,4 +74,10 @@ def of_fixed_types(function: FunctionT) -> FunctionT:
         entry = entry or dispatcher.compile(tuple(map(dispatcher.typeof_pyval, arguments)))
         return entry(*arguments)
 
+    vars(call)["inner"] = dispatcher
     return cast(FunctionT, call)
+
+
+def inner(function: FunctionT) -> FunctionT:
+    """A function `of_fixed_types`, as other compiled functions must call it."""
+    return cast(FunctionT, getattr(function, "inner", function))

@@ -50,30 +50,41 @@ def learning_patches(
             yield np.ascontiguousarray(spikes)
 
 
-def winners(layer: Layer, connection: Connection, raster: NDArray[np.bool_]) -> NDArray[np.int64]:
+def winners(layer: Layer, connection: Connection, events: Events) -> NDArray[np.int64]:
     """A list of spikes in which the positions stand for steps. PEAK sums up the potentials."""
     found = np.empty((connection.positions, COUNT + 1), np.int64)
-    return found[: _scan(layer, connection, raster.sum(axis=0), found)]
+    inputs = np.ascontiguousarray(events.inputs, np.int64)
+    return found[: scan(layer, connection, inputs, np.empty(connection.grid.size, np.int64), found)]
 
 
 @compiled
-def _scan(
-    layer: Layer, connection: Connection, counts: NDArray[np.int64], found: NDArray[np.int64]
+def scan(
+    layer: Layer,
+    connection: Connection,
+    inputs: NDArray[np.int64],
+    counts: NDArray[np.int64],
+    found: NDArray[np.int64],
 ) -> int:
+    """`counts` is room for each input's spikes. Returns how many winners it has listed."""
+    counts[:] = 0
+    for spike in range(len(inputs)):
+        counts[inputs[spike, INDEX]] += 1
+    row_size = connection.grid.width * connection.grid.channels
     down, across, kernels = connection.down, connection.across, layer.shape.kernels
     span, listed = across.kernel * connection.grid.channels, 0
     potential, peaks, margins = layer.neurons[POTENTIAL], layer.neurons[PEAK], layer.neurons[SPIKES]
     peaks[:] = 0
-    for position in range(len(found)):
+    for position in range(down.positions * across.positions):
         row, column = divmod(position, across.positions)
         top, left = row * down.stride, column * across.stride * connection.grid.channels
         layer.drive[:] = 0
         is_lit = False
-        for source in range(connection.patch):
-            spikes = counts[top + source // span, left + source % span]
-            if spikes:
-                arrive(layer, 0, source, spikes)
-                is_lit = True
+        for line in range(down.kernel):
+            first = (top + line) * row_size + left
+            for place, spikes in enumerate(counts[first : first + span]):
+                if spikes:
+                    arrive(layer, 0, line * span + place, spikes)
+                    is_lit = True
         if not is_lit:
             continue
         floor = -(1 << layer.shape.neuron.threshold_bits)

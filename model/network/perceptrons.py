@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from trispike.model.design.keys import Design
-from trispike.model.network.readout import best_class, directions_of, learn
+from trispike.model.network.readout import best_class, direct, learn
 from trispike.model.network.synapse import states_of, weights_of
 from trispike.model.plan.quantise import quantise
 
@@ -58,7 +58,8 @@ class TwoLayers:
         drives = counts @ self.weight_by_state[self.hidden] / (HIDDEN_SATURATION * self.levels)
         spikes = np.rint(HIDDEN_SPIKES * expit(SATURATED * drives)).astype(np.int64)
         scores = spikes @ self.weight_by_state[self.output]
-        if label is not None and (directions := directions_of(registers, scores, label)).any():
+        directions = np.empty(len(scores), np.int64)
+        if label is not None and direct(registers, scores, label, directions):
             back = np.sign(self.weight_by_state[self.output] @ directions) * (abs(drives) < 1)
             learn(shape, registers, deltas, self.output, spikes, (self.seed, number), directions)
             # With one seed, equal places in the two layers would draw the same random numbers.

@@ -14,7 +14,7 @@ def pooled(shape: LayerShape, spikes: NDArray[np.int64]) -> NDArray[np.int64]:
         return spikes
     counts, out = np.zeros(shape.output.size, np.int64), np.empty_like(spikes)
     connection = shape.connection
-    return out[: _pool(connection.down, connection.across, shape.kernels, spikes, counts, out)]
+    return out[: pool(connection.down, connection.across, shape.kernels, spikes, counts, out)]
 
 
 @compiled
@@ -34,7 +34,7 @@ def output_of(down: Axis, across: Axis, kernels: int, neuron: int) -> int:
 
 @of_fixed_types
 @compiled
-def _pool(
+def pool(
     down: Axis,
     across: Axis,
     kernels: int,

@@ -3,6 +3,8 @@
 It learns from a sample's label, and from how often each of its inputs spiked.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -55,35 +57,60 @@ def best_class(scores: np.ndarray) -> int | None:
     return best if scores[best] or scores.any() else None
 
 
-def teach(layer: Layer, inputs: NDArray[np.int64], scores: NDArray[np.int64], label: int) -> None:
+class Room(NamedTuple):
+    """For one lesson."""
+
+    directions: NDArray[np.int64]
+    tallies: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, layer: Layer) -> "Room":
+        return cls(np.empty(layer.shape.kernels, np.int64), np.empty(len(layer.weights), np.int64))
+
+
+@of_fixed_types
+@compiled
+def teach(
+    layer: Layer, inputs: NDArray[np.int64], scores: NDArray[np.int64], label: int, room: Room
+) -> None:
     """`inputs` are the spikes that made the scores."""
-    directions = directions_of(layer.registers, scores, label)
-    if directions.any():
-        tallies, status = np.zeros(len(layer.weights), np.int64), layer.status[0]
-        _tally(inputs, tallies)
-        learn(
-            layer.shape.synapse,
-            layer.registers,
-            layer.tables.deltas,
-            layer.weights,
-            tallies,
-            (int(status["seed"]), int(status["sample"])),
-            directions,
-        )
+    if not direct(layer.registers, scores, label, room.directions):
+        return
+    status = layer.status[0]
+    room.tallies[:] = 0
+    _tally(inputs, room.tallies)
+    learn(
+        layer.shape.synapse,
+        layer.registers,
+        layer.tables.deltas,
+        layer.weights,
+        room.tallies,
+        (status["seed"], status["sample"]),
+        room.directions,
+    )
 
 
-def directions_of(registers: Registers, scores: NDArray[np.int64], label: int) -> NDArray[np.int64]:
-    """For each class: +1 to potentiate, -1 to depress or 0."""
+@compiled
+def direct(
+    registers: Registers, scores: NDArray[np.int64], label: int, directions: NDArray[np.int64]
+) -> bool:
+    """For each class: +1 to potentiate, -1 to depress or 0. Returns whether any is not 0."""
+    directions[:] = 0
+    is_wrong = False
     if registers.sigmoid_sign:
         # The sign of (target - sigmoid(score)), for a sigmoid that saturates at the margin.
-        targets = np.where(np.arange(len(scores)) == label, 1, -1)
-        return targets * (targets * scores < registers.margin)
-    directions, rivals = np.zeros_like(scores), scores.copy()
-    rivals[label] = np.iinfo(np.int64).min
-    rival = rivals.argmax()
+        for k in range(len(scores)):
+            target = 1 if k == label else -1
+            if target * scores[k] < registers.margin:
+                directions[k], is_wrong = target, True
+        return is_wrong
+    rival = -1
+    for k in range(len(scores)):
+        if k != label and (rival < 0 or scores[k] > scores[rival]):
+            rival = k
     if scores[label] - scores[rival] < registers.margin:
-        directions[label], directions[rival] = 1, -1
-    return directions
+        directions[label], directions[rival], is_wrong = 1, -1, True
+    return is_wrong
 
 
 @compiled

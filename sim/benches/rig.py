@@ -82,7 +82,7 @@ def expect_state(core: Backend, model: GoldenModel) -> None:
             expect(f"the {name} of layer {number}", held, wanted)
 
 
-def run_both(core: Backend, model: GoldenModel, samples: Sequence[Sample]) -> list[Response]:
+def run_both(core: Backend, model: GoldenModel, samples: Sequence[Sample]) -> Sequence[Response]:
     """Returns the core's responses, which are also the model's."""
     responses = core.present_all(samples)
     expect_responses(responses, model.present_all(samples))
