@@ -1,6 +1,7 @@
 """Fits samples to a design's inputs."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ from trispike.datasets.signals.recording import described
 from trispike.datasets.signals.scaling import as_readings, holds_signals
 from trispike.model.array.images import shrunk
 from trispike.model.design.keys import Design
-from trispike.model.network.samples import UNLABELLED, Events, Readings, Stimulus
+from trispike.model.network.samples import UNLABELLED, Events, Readings
 from trispike.model.network.scale import SignalScale
 from trispike.support.errors import InputError
 
@@ -48,8 +49,10 @@ def with_step_labels(inputs: np.ndarray, names: np.ndarray, places: dict[str, in
     return np.fromiter(map(stepwise, inputs, names), object)
 
 
-def stimuli(inputs: np.ndarray) -> list[Stimulus]:
+def stimuli(inputs: np.ndarray) -> NDArray[np.uint8] | list[Any]:
     """Rasters grow as they are unpacked, so this is for a batch at a time."""
+    if inputs.ndim > 1:
+        return inputs
     bare = (each.stimulus if isinstance(each, Stepwise) else each for each in inputs)
     return [each.events() if isinstance(each, Raster) else each for each in bare]
 

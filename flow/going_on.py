@@ -76,7 +76,7 @@ def going_on(
             "rehearsed": len(lessons.labels) - history.samples,
         }
     )
-    return replace(known, votes=known.votes.copy(), history=history), lessons
+    return replace(known, history=history), lessons
 
 
 def with_outputs(network: Network, count: int) -> Network:
