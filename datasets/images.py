@@ -50,6 +50,8 @@ class Images(NamedTuple):
     step_labels: np.ndarray | None = None
     """For each sample, an array with each step's class. `labels` then has the commonest."""
     layout: Layout | None = None
+    picture_shape: tuple[int, ...] = ()
+    """Of an image before it was made flat."""
 
     @classmethod
     def of(cls, pixels: np.ndarray, labels: np.ndarray, origin: Path | str) -> "Images":
@@ -63,7 +65,8 @@ class Images(NamedTuple):
             raise InputError(f"{origin}: {len(pixels)} images but {len(labels)} labels")
         if not (np.isfinite(pixels.min()) and np.isfinite(pixels.max())):
             raise InputError(f"{origin}: pixels must be finite; replace any NaN or infinity")
-        return cls(np.ascontiguousarray(pixels.reshape(len(pixels), -1)), labels)
+        flat = np.ascontiguousarray(pixels.reshape(len(pixels), -1))
+        return cls(flat, labels, picture_shape=pixels.shape[1:])
 
     @property
     def needs_scale(self) -> bool:

@@ -32,6 +32,11 @@ class Raster:
     def spikes(self) -> NDArray[np.bool_]:
         return np.unpackbits(self.bits, axis=1, count=self.inputs).view(bool)
 
+    @property
+    def length(self) -> int:
+        """In steps."""
+        return len(self.bits)
+
     def content(self) -> bytes:
         return self.bits.tobytes()
 

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 def with_lessons(history: History, grey: Images, source: Loaded) -> History:
     """The same history, in which these samples of `source` too have trained the network."""
     history = _with_unrecorded(history, source) or history
-    return with_record_of(history, _fingerprints(grey))
+    return with_record_of(history, fingerprints_of(grey))
 
 
 def have_trained(
@@ -51,7 +51,7 @@ def have_trained(
         scales.append(scale_from_zero(images))
     size = _fingerprinted_size(images)
     for each in {(each.black, each.white): each for each in scales}.values():
-        is_seen |= are_recorded(_fingerprints(images.scaled(each)), history, size, images.is_lossy)
+        is_seen |= are_recorded(fingerprints_of(images.scaled(each)), history, size, images.is_lossy)
     return with_overlapping(images, is_seen)
 
 
@@ -69,8 +69,8 @@ def _with_unrecorded(history: History, source: Loaded) -> History | None:
     images = format_1.offered(source, lessons) if lessons else None
     if lessons is None or images is None:
         return None
-    return with_record_of(history, _fingerprints(images.take(slice(lessons.samples))))
+    return with_record_of(history, fingerprints_of(images.take(slice(lessons.samples))))
 
 
-def _fingerprints(grey: Images) -> Fingerprints:
+def fingerprints_of(grey: Images) -> Fingerprints:
     return image_fingerprints(grey.pixels) if grey.fingerprints is None else grey.fingerprints

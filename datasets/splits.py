@@ -19,6 +19,7 @@ from trispike.datasets.signals.scaling import signal_scale
 from trispike.datasets.sources import Loaded, Source, loaded
 from trispike.model.design.keys import Design
 from trispike.model.network.file import History
+from trispike.model.network.samples import UNKNOWN
 from trispike.model.network.scale import GREY_LEVELS
 from trispike.support.errors import InputError
 
@@ -31,7 +32,7 @@ class Dataset(NamedTuple):
     pixels: np.ndarray
     """Grey levels, or objects that hold spikes. `stimuli` makes either ready for a core."""
     labels: NDArray[np.int64]
-    """Places in the network's class names."""
+    """Places in the network's class names; `UNKNOWN` for a class that it never learnt."""
 
 
 class Unseen(NamedTuple):
@@ -45,7 +46,7 @@ class Unseen(NamedTuple):
 def with_validation(source: Source, design: Design) -> Loaded:
     """A source whose test part is for choosing settings on: its val part, or a fifth of train."""
     source = loaded(source, design)
-    images = _offered(source)
+    images = offered(source)
     if TRAIN in source.parts and VALIDATION in source.parts:
         return Loaded(str(source), {TRAIN: images, TEST: source.parts[VALIDATION]})
     held_out = every_fifth(images)
@@ -61,7 +62,7 @@ def training_set(
 ) -> tuple[Dataset, History]:
     """For a new network, which also inherits the record of the one that it may `start` from."""
     source = loaded(source, design)
-    images = _offered(source)
+    images = offered(source)
     check_size(images, design, source)
     images = without(images, _set_aside(images, source, design))
     names = list(classes) or images.classes()
@@ -104,7 +105,7 @@ def further_training_set(
     New classes take its spare outputs.
     """
     source = loaded(source, design)
-    images = _picked(_offered(source), known, classes, source)
+    images = _picked(offered(source), known, classes, source)
     check_size(images, design, source)
     scale = known.scale or scale_from_zero(images)
     images = limited(images, limit).scaled(checked_scale(images, scale, source))
@@ -140,7 +141,7 @@ def more_lessons(
 ) -> tuple[Dataset, History]:
     """For learning outside `train`: the samples, and the same history with them in its record."""
     source = loaded(source, design)
-    _known_classes(_offered(source), history, (), source)
+    _known_classes(offered(source), history, (), source)
     lessons, further = further_training_set(source, design, history, limit=limit)
     return lessons, history.model_copy(update={"record": further.record})
 
@@ -201,10 +202,12 @@ def unseen_samples(
             images = balanced(images, classes or history.class_names, source)
         _check_known(images, history, source)
         images = images.take(slice(limit))
+    elif design.readout.unknown_below:  # the right answer for any other class is "unknown"
+        images = limited(balanced(images, classes, source) if classes else images, limit)
     else:
         images = limited(_known_classes(images, history, classes, source), limit)
     return Unseen(
-        _dataset(images.scaled(scale), history, design, source), left_out, images.found_as()
+        as_dataset(images.scaled(scale), history, design, source), left_out, images.found_as()
     )
 
 
@@ -216,13 +219,13 @@ def validation_set(
     if images is None:
         if not (limit or design.training.validation_share):
             return None
-        images = _offered(source)
+        images = offered(source)
     scale = checked_scale(images, history.scale or scale_from_zero(images), source)
     is_known = np.isin(images.labels, history.class_names)
     images = images.take(is_known & ~have_trained(images, scale, history, source))
     if not len(images.labels) or set(images.classes()) - set(history.class_names):
         return None
-    return _dataset(limited(images, most).scaled(scale), history, design, source)
+    return as_dataset(limited(images, most).scaled(scale), history, design, source)
 
 
 def _set_aside(images: Images, source: Loaded, design: Design) -> NDArray[np.bool_]:
@@ -236,7 +239,7 @@ def _is_split(source: Loaded) -> bool:
     return TRAIN in source.parts and len(source.parts) > 1
 
 
-def _offered(source: Loaded) -> Images:
+def offered(source: Loaded) -> Images:
     """All that may train."""
     whole = source.training_part
     if _is_split(source):
@@ -302,13 +305,14 @@ def _check_known(images: Images, history: History, source: Loaded) -> None:
 def _lessons(
     grey: Images, source: Loaded, design: Design, history: History
 ) -> tuple[Dataset, History]:
-    lessons = _dataset(grey, history, design, source)
+    lessons = as_dataset(grey, history, design, source)
     examples = with_examples(history.examples, *lessons, design.training.kept_per_class)
     return lessons, with_lessons(history, grey, source).model_copy(update={"examples": examples})
 
 
-def _dataset(grey: Images, history: History, design: Design, source: Loaded) -> Dataset:
-    places = {name: place for place, name in enumerate(history.class_names)}
+def as_dataset(grey: Images, history: History, design: Design, source: object) -> Dataset:
+    places = dict.fromkeys(grey.classes(), UNKNOWN)
+    places |= {name: place for place, name in enumerate(history.class_names)}
     labels = np.array([places[name] for name in grey.labels.tolist()], np.int64)
     inputs = as_inputs(grey, design, source, history.signal_scale)
     if grey.step_labels is not None:

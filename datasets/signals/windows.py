@@ -29,6 +29,11 @@ class Signal:
     values: np.ndarray
     """[step, channel]"""
 
+    @property
+    def length(self) -> int:
+        """In steps."""
+        return len(self.values)
+
     def content(self) -> bytes:
         return self.values.tobytes()
 

@@ -1,0 +1,110 @@
+"""Short trainings on most of the training part, scored on the rest of it."""
+
+import logging
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from trispike.datasets.images import TEST
+from trispike.datasets.sources import Loaded
+from trispike.flow.evaluate import evaluate
+from trispike.flow.train import train
+from trispike.model.design.file import load_design, with_keys
+from trispike.model.design.keys import Design
+from trispike.support.errors import InputError
+from trispike.support.progress import Progress
+
+Keys = dict[str, Any]
+Options = TypeVar("Options", bound=Hashable)
+
+MOST_SCORED = 600  # samples
+LEAST_GAIN = 0.01  # any less is as likely chance
+GOOD_ENOUGH = 0.99
+
+
+class Choice(NamedTuple):
+    design: Design
+    reasons: list[str]
+    """What was chosen and why, for the user to read."""
+    keys: Keys
+    """Those that were chosen."""
+    trial_accuracy: float | None
+    """Of a short trial with them. None if there was no trial."""
+
+
+class Template(NamedTuple):
+    preset: str | Path
+    design: Design
+    """The preset as it is."""
+    overrides: Keys
+
+    def filled(self, keys: Mapping[str, Any]) -> Design:
+        """The user's own keys have the last word."""
+        return load_design(self.preset, {**keys, **self.overrides})
+
+    def given(self, key: str, otherwise: Any) -> Any:
+        return self.overrides.get(key, otherwise)
+
+    def own(self, keys: Mapping[str, Any]) -> Keys:
+        return {key: value for key, value in keys.items() if key not in self.overrides}
+
+
+def significant(value: float, digits: int = 3) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Every trial would repeat the notices about the data."""
+    log = logging.getLogger("trispike")
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
+
+
+def trial(design: Design, split: Loaded, limit: int | None, schedule: Keys) -> float | None:
+    """The test part of `split` is for validation. None if that leaves nothing to learn or score."""
+    if not len(split.parts[TEST].labels):
+        return None
+    keys = {"training.kept_per_class": 0, "training.validation_share": 0} | schedule
+    try:
+        network = train(with_keys(design, keys), split, limit=limit).network
+        return evaluate(network, split, limit=MOST_SCORED).accuracy
+    except InputError:
+        return None
+
+
+def best_options(
+    start: Options,
+    questions: Sequence[Callable[[Options], Iterable[Options]]],
+    accuracy_of: Callable[[Options], float | None],
+    progress: Progress,
+) -> tuple[Options, dict[Options, float | None]]:
+    """Each question in turn offers changes to the best so far. Also returns all that were tried."""
+    progress("Trying designs", 0, len(questions))
+    best, tried = start, {start: accuracy_of(start)}
+    for done, question in enumerate(questions, 1):
+        for options in question(best):
+            if (tried[best] or 0) >= GOOD_ENOUGH:
+                return best, tried
+            if options not in tried:
+                tried[options] = accuracy_of(options)
+            if (tried[options] or 0) > (tried[best] or 0) + LEAST_GAIN:
+                best = options
+        progress("Trying designs", done, len(questions))
+    return best, tried
+
+
+def trials_line(tried: Mapping[Any, float | None], best: Any) -> str:
+    accuracies = [each for each in tried.values() if each is not None]
+    if tried[best] is None:
+        return "Trials: none, as the training part is too small to set any of it aside"
+    others = f"; the worst of {len(accuracies)} had {min(accuracies):.1%}"
+    return (
+        f"Trials: a short training with these values scored {tried[best]:.1%} on samples set "
+        f"aside from the training part{others if len(accuracies) > 1 else ''}"
+    )
