@@ -7,8 +7,10 @@ if TYPE_CHECKING:
     from trispike.boards.build import build as build
     from trispike.datasets.event_camera import tonic_events as tonic_events
     from trispike.flow.backends import open_core as open_core
+    from trispike.flow.choosing.choose import choose_design as choose_design
     from trispike.flow.evaluate import evaluate as evaluate
     from trispike.flow.generate import generate as generate
+    from trispike.flow.learner import Learner as Learner
     from trispike.flow.nir.exporting import export_nir as export_nir
     from trispike.flow.nir.importing import import_nir as import_nir
     from trispike.flow.stream import Stream as Stream
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
 # Imported on first use, so that the model and the driver need neither Amaranth nor cocotb.
 _HOMES = {
     "build": "boards.build",
+    "choose_design": "flow.choosing.choose",
+    "Learner": "flow.learner",
     "load_design": "model.design.file",
     "load_network": "model.network.file",
     "open_core": "flow.backends",

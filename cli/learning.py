@@ -1,4 +1,4 @@
-"""`init`, `train`, `eval`, `stream` and `synapse`. They import late, so that --help is quick."""
+"""`train`, `eval`, `stream` and `synapse`. They import late, so that --help is quick."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -20,34 +20,20 @@ from trispike.cli.options import (
     overrides_from,
     split_list,
 )
-from trispike.cli.output import JsonOption, report
+from trispike.cli.output import JsonOption, messages, report
 from trispike.cli.progress import progress_bar
 from trispike.support.errors import InputError
-from trispike.support.outputs import Kind, check_output, write_text
+from trispike.support.outputs import Kind, check_output
 
 if TYPE_CHECKING:
+    from trispike.flow.curve import Point
     from trispike.flow.evaluate import Evaluation
     from trispike.model.network.file import Network
 
 SATURATED = "a potential, a current or a score stopped at the end of its range"
+BAR_WIDTH = 30
+SURE_SHARE = 0.95
 STDP_SCHEDULE = {"training.epochs", "training.stdp_samples"}
-
-
-def init(
-    preset: Annotated[
-        str, typer.Argument(help="tiny, mnist-650, mnist-conv, mnist-ice, array-6x6 or acoustic.")
-    ],
-    output: FileOption,
-    assignments: SetOption = None,
-    device: DeviceOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Write a commented design to edit."""
-    from trispike.model.design.file import commented_toml
-
-    text = commented_toml(design_from(preset, assignments, device), output.parent)
-    write_text(output, Kind("a new design", is_replaceable=False), text)
-    report(as_json, {"design": output}, [f"Wrote {output}"])
 
 
 def train(
@@ -61,12 +47,17 @@ def train(
     start: Annotated[
         Path | None, typer.Option(metavar="NET", help="Begin with this network's hidden layers.")
     ] = None,
+    curve: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also draw the learning curve, as a PNG.")
+    ] = None,
     on: OnOption = "model",
     assignments: SetOption = None,
     device: DeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Train a network, or go on training one. If interrupted, the same command resumes."""
+    from trispike.flow.curve import CURVE, Point, draw_curve
+    from trispike.flow.going_on import with_outputs
     from trispike.flow.health import last_neurons
     from trispike.flow.train import train
     from trispike.lab.device_report import device_report
@@ -74,17 +65,27 @@ def train(
     from trispike.model.network.file import NETWORK_FILE, load_network
 
     check_output(output, NETWORK_FILE, design, data, device, start)
+    if curve:
+        _check_curve_path(curve, CURVE, output)
     shorthands = {"training.epochs": epochs, "training.seed": seed}
     known, keep_layer = None, None
     if is_network_file(design):
         keys = overrides_from(assignments, device, shorthands)
         known = load_network(design)
+        if "network.classes" in keys:
+            known = with_outputs(known, keys.pop("network.classes"))
         chosen = with_hardware(known.design, keys, ("hardware", "training"))
         if not start:
             known = known.rescheduled(chosen)
             keep_layer = False if keys.keys() & STDP_SCHEDULE else None
     else:
         chosen = design_from(design, assignments, device, shorthands)
+    points: list[Point] = []
+
+    def show(point: Point) -> None:
+        points.append(point)
+        messages.print(_curve_line(point))
+
     with progress_bar() as progress:
         network, dead, collapse, cycles, clock_hz = train(
             known if known and not start else chosen,
@@ -96,6 +97,7 @@ def train(
             start=load_network(start) if start else None,
             keep_layer=keep_layer,
             progress=progress,
+            curve=show,
         )
     scale = network.scale
     result: dict[str, Any] = {
@@ -106,8 +108,16 @@ def train(
         "dead_neurons": dead,
         "collapsed": collapse is not None,
         "collapse": collapse,
+        "classes": network.history.class_names,
+        "curve": [point._asdict() for point in points],
     }
     lines = [f"Trained on {network.history.samples} samples, and wrote {output}"]
+    if known and not start:
+        if new := network.history.class_names[len(known.history.class_names) :]:
+            lines.append(f"New classes: {', '.join(new)}")
+    if curve:
+        draw_curve(points, curve)
+        lines.append(f"Drew the learning curve into {curve}")
     if scale and (scale.black, scale.white) != (0, 255):
         lines.append(f"Scale: {scale}")
     if neurons := last_neurons(network):
@@ -123,6 +133,21 @@ def train(
     if collapse:
         lines.append(f"Learning has collapsed: {collapse}.")
     report(as_json, result, lines)
+
+
+def _check_curve_path(path: Path, kind: Kind, network: Path) -> None:
+    if path.suffix.lower() != ".png" or path.resolve() == network.resolve():
+        raise InputError(f"--curve takes the name of a .png file of its own, not {path}")
+    check_output(path, kind)
+
+
+def _curve_line(point: "Point") -> str:
+    """One below another, their bars are the learning curve."""
+    figures, drawn = f"training {point.training_accuracy:6.1%}", point.training_accuracy
+    if point.validation_accuracy is not None:
+        drawn = point.validation_accuracy
+        figures += f", validation {drawn:6.1%}"
+    return f"Pass {point.passes:5.1f}: {figures} {'#' * round(drawn * BAR_WIDTH)}"
 
 
 def evaluate(
@@ -148,7 +173,7 @@ def evaluate(
 ) -> None:
     """Score a network on samples that have not trained it."""
     from trispike.datasets.splits import unseen_samples
-    from trispike.flow.evaluate import score
+    from trispike.flow.evaluate import lead_of_right_answers, score
 
     if sample is not None and not output:
         raise InputError("--sample chooses the sample that -o DIR draws; give -o too")
@@ -171,6 +196,10 @@ def evaluate(
         "vote_accuracy": evaluation.vote_accuracy,
     }
     lines = _score_lines(evaluation, loaded.design.hardware.baud)
+    if lead := lead_of_right_answers(evaluation.predictions, SURE_SHARE):
+        result["usual_lead"] = lead
+        if validation:
+            lines.append(f"{SURE_SHARE:.0%} of the right answers lead by {lead} or more")
     if output:
         results.write_results(loaded, unseen, evaluation, sample or 0, paths)
         result["files"] = paths
@@ -190,7 +219,12 @@ def _finished_network(path: Path, assignments: list[str] | None) -> "Network":
 
 def _score_lines(score: "Evaluation", baud: int) -> list[str]:
     by_vote = "" if score.vote_accuracy is None else f", {score.vote_accuracy:.2%} by vote"
-    lines = [f"On {score.samples} held-out samples: {score.accuracy:.2%} by the read-out{by_vote}"]
+    scored = f"{score.samples} held-out samples"
+    if score.labelled_steps:
+        scored = f"the {score.labelled_steps:,} labelled steps of {scored}"
+    lines = [f"On {scored}: {score.accuracy:.2%} by the read-out{by_vote}"]
+    if score.unknown is not None:
+        lines.append(f'{score.unknown} got "unknown", which is right only for a class never learnt')
     if score.unanswered:
         lines.append(f"{score.unanswered} gave no evidence and got no class; they count as wrong")
     if score.saturated:
@@ -212,7 +246,9 @@ def stream(
     network: NetworkArgument,
     recording: Annotated[
         Path,
-        typer.Argument(metavar="FILE", help="An .npy raster [step, channel], or events."),
+        typer.Argument(
+            metavar="FILE", help="A signal's table, an .npy [step, channel], or events."
+        ),
     ],
     output: FileOption,
     every: Annotated[int, typer.Option(min=1, help="Steps from one answer to the next.")] = 1,

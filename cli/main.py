@@ -6,7 +6,19 @@ from collections.abc import Callable
 
 import typer
 
-from trispike.cli import array, bench, devices, fit, hardware, learning, mutate, nir, studies, track
+from trispike.cli import (
+    array,
+    bench,
+    devices,
+    fit,
+    hardware,
+    init,
+    learning,
+    mutate,
+    nir,
+    studies,
+    track,
+)
 from trispike.cli.output import messages
 from trispike.cli.progress import Notices
 from trispike.support.errors import InputError, RunError
@@ -21,7 +33,7 @@ app = typer.Typer(
 )
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": hardware.demo,
-    "init": learning.init,
+    "init": init.init,
     "train": learning.train,
     "eval": learning.evaluate,
     "stream": learning.stream,

@@ -23,7 +23,10 @@ DeviceOption = Annotated[
     str | None,
     typer.Option("--device", help="A device preset or a fitted file; sets device.name."),
 ]
-DATA_HELP = "An IDX folder, an .npz, a folder of images, sounds or events, mnist or excerpt."
+DATA_HELP = (
+    "A folder of images, signals, sounds or events; an IDX folder, an .npz, a table with a label "
+    "column, mnist or excerpt."
+)
 DataOption = Annotated[str, typer.Option("--data", help=DATA_HELP)]
 ClassesOption = Annotated[
     str, typer.Option("--classes", metavar="A,B,..", help="A balanced subset of these classes.")

@@ -127,7 +127,9 @@ def numbered_pairs(pairs: Iterable[Any]) -> Iterator[tuple[np.ndarray, Any, str]
     count = 0
     for number, pair in enumerate(pairs):
         if not isinstance(pair, tuple | list) or len(pair) != 2:
-            raise InputError(f"data in memory is pairs of a label after its signal or events, {LAYOUT}")
+            raise InputError(
+                f"data in memory is pairs of a label after its signal or events, {LAYOUT}"
+            )
         array = np.asarray(pair[0])
         count += array.size if array.dtype.names else 0
         _check_count(count, MAX_EVENTS, "the data")

@@ -84,7 +84,9 @@ def _signal_levels(signals: NDArray[np.float64]) -> NDArray[np.uint8]:
         course = np.where(spread > 0, (signals - mean) / spread, 0) * LEVELS_A_DEVIATION
         octaves = np.log2(np.concatenate((abs(mean) + spread, spread), axis=1))
         sizes = np.rint(np.where(np.isfinite(octaves), octaves, 0) * LEVELS_AN_OCTAVE) + 128
-    levels = np.concatenate((sizes % 256, np.rint(np.nan_to_num(course) + 128).clip(0, 255)), axis=1)
+    levels = np.concatenate(
+        (sizes % 256, np.rint(np.nan_to_num(course) + 128).clip(0, 255)), axis=1
+    )
     return levels.reshape(len(signals), -1).astype(np.uint8)
 
 

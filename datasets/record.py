@@ -51,7 +51,9 @@ def have_trained(
         scales.append(scale_from_zero(images))
     size = _fingerprinted_size(images)
     for each in {(each.black, each.white): each for each in scales}.values():
-        is_seen |= are_recorded(fingerprints_of(images.scaled(each)), history, size, images.is_lossy)
+        is_seen |= are_recorded(
+            fingerprints_of(images.scaled(each)), history, size, images.is_lossy
+        )
     return with_overlapping(images, is_seen)
 
 

@@ -16,11 +16,6 @@ from trispike.datasets.event_camera import (
     read_events,
 )
 from trispike.datasets.folders import Labelled, labelled_files
-from trispike.datasets.signals.arrays import array_recording, array_recordings, has_step_labels
-from trispike.datasets.signals.folders import read_signal_files, signal_files
-from trispike.datasets.signals.recording import Recorded, agreed
-from trispike.datasets.signals.tables import TABLE_SUFFIXES
-from trispike.datasets.signals.windows import samples_of
 from trispike.datasets.idx import find_idx_files, read_idx_files
 from trispike.datasets.images import TEST, TRAIN, VALIDATION, Images, Parts
 from trispike.datasets.mnist import EXCERPT, downloaded_mnist
@@ -28,6 +23,11 @@ from trispike.datasets.npz import Arrays, read_npz
 from trispike.datasets.pictures import IMAGE_SUFFIXES, read_images
 from trispike.datasets.rasters import labelled_rasters, takes_spikes
 from trispike.datasets.recordings import AUDIO_SUFFIXES, read_recordings
+from trispike.datasets.signals.arrays import array_recording, array_recordings, has_step_labels
+from trispike.datasets.signals.folders import read_signal_files, signal_files
+from trispike.datasets.signals.recording import Recorded, agreed
+from trispike.datasets.signals.tables import TABLE_SUFFIXES
+from trispike.datasets.signals.windows import samples_of
 from trispike.model.design.keys import Design, EncoderSection, NetworkSection
 from trispike.model.design.layers import input_conv
 from trispike.support.errors import InputError

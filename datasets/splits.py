@@ -14,7 +14,14 @@ from trispike.datasets.images import TEST, TRAIN, VALIDATION, Images
 from trispike.datasets.inputs import as_inputs, check_size, with_step_labels
 from trispike.datasets.record import have_trained, with_lessons
 from trispike.datasets.scaling import checked_scale, is_alike, scale_from_zero, training_scale
-from trispike.datasets.selection import balanced, check_limit, every_fifth, every_nth, limited, without
+from trispike.datasets.selection import (
+    balanced,
+    check_limit,
+    every_fifth,
+    every_nth,
+    limited,
+    without,
+)
 from trispike.datasets.signals.scaling import signal_scale
 from trispike.datasets.sources import Loaded, Source, loaded
 from trispike.model.design.keys import Design

@@ -12,13 +12,16 @@ from trispike.datasets.inputs import stimuli
 from trispike.datasets.sources import Source
 from trispike.datasets.splits import Unseen, unseen_samples
 from trispike.flow.backends import batch_size, open_core
+from trispike.flow.stepwise import asking, is_stepwise, labelled_steps
+from trispike.flow.unknown import UNKNOWN_NAME, leads, with_unknown
 from trispike.host.driver import Driver
+from trispike.model.design.keys import Design
 from trispike.model.design.layers import hidden_layers
 from trispike.model.network.batches import Batch, Lists, Responses
 from trispike.model.network.file import IMPORTED, Network
 from trispike.model.network.golden import Activity, GoldenModel
 from trispike.model.network.runtime import INDEX
-from trispike.model.network.samples import UNANSWERED
+from trispike.model.network.samples import UNANSWERED, UNKNOWN
 from trispike.model.plan.protocol import BITS_PER_BYTE
 from trispike.model.plan.quantise import quantise
 from trispike.model.plan.registers import WORD_BITS
@@ -26,13 +29,13 @@ from trispike.support.progress import Progress, no_progress
 
 
 class Predictions(NamedTuple):
-    """A row for each sample, in the order in which they were scored."""
+    """A row for each sample, or each labelled step, in the order in which they were scored."""
 
     names: np.ndarray
     """Its file, or its place in its array."""
     labels: NDArray[np.int64]
     predicted: NDArray[np.int64]
-    """Places among the network's classes, as the labels are; or `UNANSWERED`."""
+    """Places among the network's classes, as the labels are; or `UNANSWERED`, or `UNKNOWN`."""
     scores: NDArray[np.int64]
     """[sample, class]"""
     saturated: NDArray[np.bool_]
@@ -57,6 +60,10 @@ class Evaluation(NamedTuple):
     synaptic_operations: float
     """Per sample: one for each spike and each synapse that it passes."""
     predictions: Predictions
+    unknown: int | None = None
+    """With `readout.unknown_below`: the answers "unknown", which are right for a foreign class."""
+    labelled_steps: int | None = None
+    """Where steps have labels, these are what the accuracy and the other counts are of."""
     cycles_per_sample: float | None = None
     clock_hz: int | None = None
     link_s_per_sample: float | None = None
@@ -86,7 +93,7 @@ def score(
     network: Network, unseen: Unseen, on: str = "model", progress: Progress = no_progress
 ) -> Evaluation:
     design, (inputs, labels), count = network.design, unseen.samples, len(unseen.names)
-    has_votes = _has_votes(network)
+    has_votes = _has_votes(network) and not is_stepwise(inputs)
     voters = _voters(network.votes) if has_votes else None
     parts: list[Responses] = []
     voted_right = scored = 0
@@ -107,22 +114,25 @@ def score(
     activity = core.activity() if isinstance(core, GoldenModel) else activity_of(network, inputs)
 
     responses = Responses.joined(parts)
-    predicted, scores, saturated = responses.predicted, responses.scores, responses.saturated
-    answered = predicted != UNANSWERED
+    predictions = _predictions(unseen, responses, design)
+    _, labels, predicted, _, _ = predictions
+    is_known = (predicted >= 0) & (labels >= 0)
     confusion = np.zeros((len(network.history.class_names), design.network.classes), np.int64)
-    np.add.at(confusion, (labels[answered], predicted[answered]), 1)
+    np.add.at(confusion, (labels[is_known], predicted[is_known]), 1)
     result = Evaluation(
         count,
         accuracy=float(np.mean(predicted == labels)),
         vote_accuracy=voted_right / count if has_votes else None,
         confusion=confusion,
-        unanswered=int(np.count_nonzero(~answered)),
+        unanswered=int(np.count_nonzero(predicted == UNANSWERED)),
         left_out=unseen.left_out,
-        saturated=int(np.count_nonzero(saturated)),
+        saturated=int(np.count_nonzero(responses.saturated)),
         spikes=sum(layer.spikes for layer in activity) / count,
         layer_spikes=[layer.spikes / count for layer in activity[:-1]],
         synaptic_operations=sum(layer.synaptic_operations for layer in activity) / count,
-        predictions=Predictions(unseen.names, labels, predicted, scores, saturated),
+        predictions=predictions,
+        unknown=int(np.sum(predicted == UNKNOWN)) if design.readout.unknown_below else None,
+        labelled_steps=len(labels) if is_stepwise(inputs) else None,
     )
     cycles = responses.counted_cycles
     if not isinstance(core, Driver) or not len(cycles):
@@ -135,6 +145,24 @@ def score(
         wire_share=wire_s / elapsed_s,
         counters={name: total / count for name, total in counters.items()},
     )
+
+
+def _predictions(unseen: Unseen, responses: Responses, design: Design) -> Predictions:
+    (inputs, labels), names = unseen.samples, unseen.names
+    predicted, scores, saturated = responses.predicted, responses.scores, responses.saturated
+    if is_stepwise(inputs):
+        samples, steps, labels, predicted, scores = labelled_steps(inputs, responses)
+        names = np.char.add(np.char.add(names.astype(str)[samples], " step "), steps.astype(str))
+        saturated = saturated[samples]
+    return Predictions(names, labels, with_unknown(predicted, scores, design), scores, saturated)
+
+
+def lead_of_right_answers(predictions: Predictions, share: float) -> int | None:
+    """The `readout.unknown_below` that would leave this share of them as they are."""
+    is_right = (predictions.scores.argmax(axis=1) == predictions.labels) & predictions.scores.any(1)
+    if not is_right.any():
+        return None
+    return int(np.quantile(leads(predictions.scores[is_right]), 1 - share, method="lower"))
 
 
 def activity_of(network: Network, inputs: np.ndarray) -> list[Activity]:
@@ -151,11 +179,17 @@ def output_names(network: Network) -> list[str]:
     return names + [f"unused {n}" for n in range(len(names), network.design.network.classes)]
 
 
+def answer_names(network: Network) -> dict[int, str | None]:
+    """For every value that a prediction or a label may have."""
+    return dict(enumerate(output_names(network))) | {UNANSWERED: None, UNKNOWN: UNKNOWN_NAME}
+
+
 def _batches(inputs: np.ndarray, size: int, quiet: bool) -> Iterator[Batch]:
     """A sample's number is its place."""
     for start in range(0, len(inputs), size):
         chosen = inputs[start : start + size]
-        yield Batch(stimuli(chosen), start + np.arange(len(chosen)), quiet=quiet)
+        batch = Batch(stimuli(chosen), start + np.arange(len(chosen)), quiet=quiet)
+        yield from asking(batch, chosen)
 
 
 def _has_votes(network: Network) -> bool:

@@ -79,16 +79,24 @@ def going_on(
     return replace(known, history=history), lessons
 
 
+def field_slowing(design: Design) -> int:
+    return design.training.halvings
+
+
 def with_outputs(network: Network, count: int) -> Network:
     """With further outputs, which have learnt nothing."""
     had = network.design.network.classes
     design = with_keys(network.design, {"network.classes": count})
     if design.network.classes < had:
-        raise InputError(f"a trained network keeps its {had} outputs; network.classes can only rise")
+        raise InputError(
+            f"a trained network keeps its {had} outputs; network.classes can only rise"
+        )
     readout = initial_state(design, quantise(design).structure).readout
     readout[:, :had] = network.state.readout
     votes = np.pad(network.votes, [(0, 0), (0, design.network.classes - had)])
-    return replace(network, design=design, state=network.state._replace(readout=readout), votes=votes)
+    return replace(
+        network, design=design, state=network.state._replace(readout=readout), votes=votes
+    )
 
 
 def _are_alike(example: Example, lessons: Dataset) -> bool:

@@ -18,7 +18,7 @@ from trispike.datasets.scaling import scale_from_zero
 from trispike.datasets.sources import read_parts
 from trispike.datasets.splits import Dataset, as_dataset, with_new_classes
 from trispike.flow.backends import open_core
-from trispike.flow.evaluate import answer_name
+from trispike.flow.evaluate import answer_names
 from trispike.flow.going_on import field_slowing
 from trispike.flow.stepwise import asking, right_and_asked
 from trispike.flow.unknown import with_unknown
@@ -74,7 +74,7 @@ class Learner:
             return None
         scores = responses.scores.sum(axis=0, keepdims=True)
         (place,) = with_unknown(scores.argmax(axis=1), scores // len(inputs), self._design)
-        return answer_name(replace(self._start, history=self._history), int(place))
+        return answer_names(replace(self._start, history=self._history))[int(place)]
 
     def learn(self, sample: ArrayLike, label: Any) -> None:
         """`label` is a class's name or number, or one for each step. A new class takes an output.

@@ -5,9 +5,9 @@ from pathlib import Path
 from trispike.datasets.inputs import stimuli
 from trispike.datasets.splits import Unseen
 from trispike.flow import inside, pictures
-from trispike.flow.evaluate import Evaluation, Predictions, output_names
+from trispike.flow.evaluate import Evaluation, Predictions, answer_names, output_names
 from trispike.model.network.file import Network
-from trispike.model.network.samples import UNANSWERED, Sample
+from trispike.model.network.samples import Sample
 from trispike.support.csv_file import write_rows
 from trispike.support.errors import InputError
 from trispike.support.outputs import Kind, check_output, free_path
@@ -57,20 +57,22 @@ def write_results(
     seen, row = inside.look_inside(network, Sample(stimulus, drawn)), rows[drawn]
     answer = "no answer" if row["predicted"] is None else f"taken for {row['predicted']}"
     title = f"Sample {drawn}, of class {row['label']}: {answer}"
+    if score.labelled_steps:
+        title = f"Sample {drawn}"
     inside.draw_raster(network, seen, title, paths["raster"])
     inside.draw_membranes(network, seen, title, paths["membranes"])
 
 
 def _rows(network: Network, predictions: Predictions) -> list[dict[str, object]]:
-    names = output_names(network)
-    score_columns = [f"score {name}" for name in names]
+    names = answer_names(network)
+    score_columns = [f"score {name}" for name in output_names(network)]
     samples = zip(*(column.tolist() for column in predictions), strict=True)
     return [
         {
             "sample": number,
             "source": source,
             "label": names[label],
-            "predicted": None if predicted == UNANSWERED else names[predicted],
+            "predicted": names[predicted],
             "correct": int(predicted == label),
             "saturated": int(saturated),
             **dict(zip(score_columns, scores, strict=True)),

@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from trispike.datasets.inputs import events_with_bias
 from trispike.datasets.rasters import checked_raster
+from trispike.flow.unknown import with_unknown
 from trispike.model.design.keys import Design
 from trispike.model.network.golden import Backend
 from trispike.model.network.runtime import INDEX, STEP
-from trispike.model.network.samples import NO_EVENTS, NO_STEPS, Answers, Events, Sample
+from trispike.model.network.samples import NO_EVENTS, NO_STEPS, Answers, Events, Readings, Sample
 from trispike.model.plan.quantise import quantise
 from trispike.model.plan.structure import LAST_STEP
 from trispike.support.errors import InputError, RunError
@@ -39,11 +40,17 @@ class Stream:
         self._presented = 0
         self._waiting = [NO_EVENTS]  # rows of (step, input) that the core has not had
         self._latest = NO_EVENTS  # those of `step` itself, to which more may come
+        self._readings = [np.empty((0, design.channels), np.int16)]  # that the core has not had
         self._is_broken = False
 
     def feed(self, raster: ArrayLike) -> Answers:
-        """The next steps, as 0 and 1 in an array [step, input]. Returns the answers now due."""
+        """The next steps, as 0 and 1 in an array [step, input]. Returns the answers now due.
+
+        For a network that takes a signal they are its readings, as whole numbers [step, channel].
+        """
         array = np.asarray(raster)
+        if self._design.encoder.takes_readings:
+            return self._feed_readings(array)
         if array.ndim > 1 and not len(array):
             return self._advance(NO_EVENTS, self.step)
         rows = np.argwhere(checked_raster(array, self._design, "the chunk"))
@@ -56,6 +63,8 @@ class Stream:
         `until` says that every event before that step has now been given. Left out, it is the
         step of the last event, as more of that step may follow.
         """
+        if self._design.encoder.takes_readings:
+            raise InputError("this network's encoder takes readings; give them to `feed`")
         rows = np.asarray(events)
         if not rows.size:
             rows = NO_EVENTS
@@ -71,6 +80,15 @@ class Stream:
             raise InputError(f"until must be a whole step, and at least {last}; it is {until}")
         return self._advance(self._with_latest(rows), last if until is None else int(until))
 
+    def _feed_readings(self, array: np.ndarray) -> Answers:
+        values, channels = Readings.of(array).values, self._design.channels
+        if values.shape[1] != channels:
+            raise InputError(f"the chunk has {values.shape[1]} channels, not {channels}")
+        until = self.step + len(values)
+        self._check_can_advance(until)
+        self._readings.append(values)
+        return self._advance(NO_EVENTS, until)
+
     def _with_latest(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
         """In ascending order."""
         rows = np.concatenate((self._latest, rows))
@@ -81,15 +99,18 @@ class Stream:
             raise InputError(f"input {index} spikes twice in step {step}; use a shorter step")
         return rows
 
-    def _advance(self, rows: NDArray[np.int64], until: int) -> Answers:
+    def _check_can_advance(self, until: int) -> None:
         if self._is_broken:
             raise RunError("this stream broke off within a chunk; begin a new one")
-        end, classes = until - until % self.every, self._design.network.classes
-        if (end - self._presented) // self.every * classes > MOST_SCORES:
+        if (until - self._presented) // self.every * self._design.network.classes > MOST_SCORES:
             raise InputError(
                 f"the answers up to step {until} hold over {MOST_SCORES:,} scores; "
                 "feed shorter chunks, or answer less often"
             )
+
+    def _advance(self, rows: NDArray[np.int64], until: int) -> Answers:
+        self._check_can_advance(until)
+        end, classes = until - until % self.every, self._design.network.classes
         complete, self._latest = np.split(rows, [np.searchsorted(rows[:, STEP], until)])
         if len(complete):
             self._waiting.append(complete)
@@ -102,19 +123,27 @@ class Stream:
         return Answers(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
     def _present(self, end: int) -> Iterator[Answers]:
-        rows = np.concatenate(self._waiting)
+        rows, readings = np.concatenate(self._waiting), np.concatenate(self._readings)
         steps = np.ascontiguousarray(rows[:, STEP])
         piece_steps = max(1, PIECE_STEPS // self.every) * self.every
         for start in range(self._presented, end, piece_steps):
             length = min(piece_steps, end - start)
             first, after = np.searchsorted(steps, (start, start + length))
-            events = Events(rows[first:after] - (start, 0), NO_EVENTS, length)
-            if self._design.encoder.bias:
-                events = events_with_bias(events, self._design)
+            stimulus: Events | Readings
+            if self._design.encoder.takes_readings:
+                stimulus, readings = Readings(readings[:length]), readings[length:]
+            else:
+                stimulus = self._events(rows[first:after] - (start, 0), length)
             asks = np.arange(self.every - 1, length, self.every)
-            sample = Sample(events, quiet=True, continues=start > 0, asks=asks)
+            sample = Sample(stimulus, quiet=True, continues=start > 0, asks=asks)
             (response,) = self._core.present_all([sample])
             assert response.answers
             self.saturated |= response.saturated
-            yield response.answers._replace(steps=asks + start)
+            _, predicted, scores = response.answers
+            yield Answers(asks + start, with_unknown(predicted, scores, self._design), scores)
         self._presented, self._waiting = end, [rows[np.searchsorted(steps, end) :].copy()]
+        self._readings = [readings.copy()]
+
+    def _events(self, rows: NDArray[np.int64], steps: int) -> Events:
+        events = Events(rows, NO_EVENTS, steps)
+        return events_with_bias(events, self._design) if self._design.encoder.bias else events

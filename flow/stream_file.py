@@ -9,13 +9,20 @@ import numpy as np
 
 from trispike.datasets.event_camera import EVENT_SUFFIXES, read_recording, tonic_events
 from trispike.datasets.rasters import checked_raster
+from trispike.datasets.signals.arrays import array_recording
+from trispike.datasets.signals.folders import SIGNAL_SUFFIXES
+from trispike.datasets.signals.recording import signal_section
+from trispike.datasets.signals.scaling import check_units, checked_order
+from trispike.datasets.signals.tables import read_signal_tables
+from trispike.datasets.signals.windows import prepared
 from trispike.flow.backends import open_core
-from trispike.flow.evaluate import output_names
+from trispike.flow.evaluate import answer_names, output_names
 from trispike.flow.stream import Stream
 from trispike.model.design.keys import Design
 from trispike.model.network.file import Network
 from trispike.model.network.runtime import STEP
-from trispike.model.network.samples import UNANSWERED, Answers, Events
+from trispike.model.network.samples import Answers, Events
+from trispike.model.network.scale import SignalScale
 from trispike.support.csv_file import write_table
 from trispike.support.errors import InputError
 from trispike.support.outputs import Kind
@@ -41,16 +48,16 @@ def stream_file(
     progress: Progress = no_progress,
 ) -> Streamed:
     design, names = network.design, output_names(network)
-    recording = _read(path, design)
+    answer_name, scale = answer_names(network), network.signal_scale
+    recording = _readings(path, design, scale) if scale else _read(path, design)
     length = recording.length if isinstance(recording, Events) else len(recording)
     with open_core(design, network.state, on) as core:
         stream = Stream(core, design, every)
 
         def rows() -> Iterator[list[object]]:
-            for answers in _answers(stream, recording, length):
+            for answers in _answers(stream, recording, length, fills=scale is None):
                 for step, best, scores in zip(*(part.tolist() for part in answers), strict=True):
-                    predicted = None if best == UNANSWERED else names[best]
-                    yield [step, (step + 1) * design.network.step_s, predicted, *scores]
+                    yield [step, (step + 1) * design.network.step_s, answer_name[best], *scores]
                 progress("Streaming", min(stream.step, length), length)
 
         columns = ["step", "time_s", "predicted", *(f"score {name}" for name in names)]
@@ -58,10 +65,31 @@ def stream_file(
     return Streamed(stream.step, stream.step // every, stream.saturated)
 
 
+def _readings(path: Path, design: Design, scale: SignalScale) -> np.ndarray:
+    signal = signal_section(design)
+    if design.audio or signal.baseline == "remove":
+        cause = "sound's loudness" if design.audio else "the mean, by signal.baseline,"
+        raise InputError(
+            f"this network has {cause} taken off each whole sample, which a stream does not "
+            "have; score samples with `trispike eval`"
+        )
+    if path.suffix.lower() not in SIGNAL_SUFFIXES or not path.is_file():
+        raise InputError(f"{path} must be a table or an .npy with a column for each channel")
+    if path.suffix.lower() == ".npy":
+        recording = array_recording(read_recording(path), path.name, design, str(path), path.name)
+    else:
+        unlabelled = signal.model_copy(update={"label_column": None})
+        recording = read_signal_tables({path: path.name}, unlabelled)[path]
+    order = checked_order(recording.layout, recording.values.shape[1], scale, path)
+    values = prepared(recording.values[:, order], signal)
+    check_units(values, scale, path)
+    return scale.readings(values)
+
+
 def _read(path: Path, design: Design) -> Events | np.ndarray:
     """A raster stays in its file, and is checked before the run begins."""
     if path.suffix.lower() not in EVENT_SUFFIXES:
-        raise InputError(f"{path} must be an .npy with a raster or events, or N-MNIST's .bin")
+        raise InputError(f"{path} must be an .npy with a raster or events, or a camera's file")
     try:
         array = read_recording(path)
     except OSError as error:
@@ -75,7 +103,9 @@ def _read(path: Path, design: Design) -> Events | np.ndarray:
     return array
 
 
-def _answers(stream: Stream, recording: Events | np.ndarray, length: int) -> Iterator[Answers]:
+def _answers(
+    stream: Stream, recording: Events | np.ndarray, length: int, fills: bool
+) -> Iterator[Answers]:
     for start in range(0, length, CHUNK_STEPS):
         end = min(start + CHUNK_STEPS, length)
         if isinstance(recording, Events):
@@ -83,4 +113,5 @@ def _answers(stream: Stream, recording: Events | np.ndarray, length: int) -> Ite
             yield stream.feed_events(recording.inputs[first:after], until=end)
         else:
             yield stream.feed(recording[start:end])
-    yield stream.feed_events((), until=length + -length % stream.every)
+    if fills:  # a signal has no silence with which to fill the last interval
+        yield stream.feed_events((), until=length + -length % stream.every)

@@ -11,15 +11,16 @@ import numpy as np
 
 from trispike.datasets.inputs import stimuli
 from trispike.datasets.sources import Loaded, Source, loaded
-from trispike.datasets.splits import Dataset, training_set
+from trispike.datasets.splits import Dataset, training_set, validation_set
 from trispike.flow.backends import batch_size, open_core
 from trispike.flow.checkpoints import checkpoint_path, is_checkpoint, resumed
+from trispike.flow.curve import MOST_VALIDATED, Curve, Point
 from trispike.flow.going_on import going_on
 from trispike.flow.health import collapse, dead_neurons
 from trispike.host.driver import Driver
 from trispike.host.link import Transport
 from trispike.model.design.keys import ConvSection, Design, TrainingSection
-from trispike.model.design.layers import hidden_layers, input_conv
+from trispike.model.design.layers import input_conv
 from trispike.model.network.batches import Batch, Responses
 from trispike.model.network.file import NETWORK_FILE, Network
 from trispike.model.network.random import shuffled
@@ -57,12 +58,14 @@ def train(
     keep_layer: bool | None = None,
     progress: Progress = no_progress,
     observe: Callable[[Network], None] | None = None,
+    curve: Callable[[Point], None] | None = None,
 ) -> Training:
     """Given a network in place of a design, goes on from all that it has learnt.
 
     `keep_layer` then says whether its STDP layer stays as it is; by default the data decides.
     With `output`, keeps a checkpoint beside it, and goes on from one that is there.
-    The STDP layer begins as that of `start`. `observe` is shown the network after every batch.
+    The STDP layer begins as that of `start`. `observe` is shown the network after every batch,
+    and `curve` each point of the learning curve.
     """
     if output:
         check_output(Path(output), NETWORK_FILE, data if isinstance(data, str | Path) else None)
@@ -79,6 +82,10 @@ def train(
     if checkpoint and is_checkpoint(checkpoint):
         network, lessons = resumed(checkpoint, network, lessons, source, limit)
 
+    points = None
+    if curve:
+        validation = validation_set(source, design, network.history, limit, MOST_VALIDATED)
+        points = Curve(network, validation, curve)
     cycles = counted = 0
     presentations = network.presentations
     with (
@@ -96,6 +103,8 @@ def train(
             with suppress(OSError):  # after SIGHUP the terminal may be gone
                 activity = "STDP" if is_stdp else "Read-out"
                 progress(activity, network.history.presented, presentations)
+                if points:
+                    points.note(network, samples, responses, core)
             if observe:
                 observe(replace(network, state=core.read_state()))
             if checkpoint is None or network.history.presented >= presentations:

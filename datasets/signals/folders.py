@@ -44,7 +44,9 @@ def read_signal_files(parts: Mapping[str, Labelled], design: Design) -> Recorded
 
 def _with_classes(recordings: dict[Path, Recording], files: Labelled) -> dict[Path, Recording]:
     """A label column that never changes within a file gives that file its class."""
-    by_row = {path: each.label for path, each in recordings.items() if not isinstance(each.label, str)}
+    by_row = {
+        path: each.label for path, each in recordings.items() if not isinstance(each.label, str)
+    }
     if all((labels == labels[0]).all() and labels[0] != NO_LABEL for labels in by_row.values()):
         # If it only repeats what the folders say, their names are the better ones.
         pairs = {(files[path], str(labels[0])) for path, labels in by_row.items()}

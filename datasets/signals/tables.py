@@ -181,7 +181,9 @@ def _labels(column: Column) -> NDArray[np.str_]:
     """An empty cell or -1 is no label."""
     distinct, places = np.unique(column.values, return_inverse=True)
     names = [f"{value:.15g}" if column.numeric else value for value in distinct.tolist()]
-    is_missing = [name == "-1" or (MISSING.fullmatch(name) and name.lower() != "none") for name in names]
+    is_missing = [
+        name == "-1" or (MISSING.fullmatch(name) and name.lower() != "none") for name in names
+    ]
     return np.where(np.array(is_missing, bool), NO_LABEL, names)[places]
 
 

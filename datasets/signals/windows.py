@@ -66,7 +66,9 @@ def runs_of(recording: Recording) -> list[tuple[int, int]]:
 def samples_of(recordings: Sequence[Recording], design: Design, origin: object) -> Images:
     signal = signal_section(design)
     if takes_spikes(design) and (signal.readings_per_step > 1 or signal.baseline == "remove"):
-        raise InputError("signal.readings_per_step and signal.baseline are for readings, not spikes")
+        raise InputError(
+            "signal.readings_per_step and signal.baseline are for readings, not spikes"
+        )
     by_step = is_by_step(recordings, signal)
     windows = _windows(recordings, signal, by_step, origin)
     sources = [recordings[window.recording] for window in windows]
@@ -148,7 +150,9 @@ def _windows(
     return windows
 
 
-def _cuts(first: int, after: int, length: int, hop: int, by_step: bool) -> Iterator[tuple[int, int]]:
+def _cuts(
+    first: int, after: int, length: int, hop: int, by_step: bool
+) -> Iterator[tuple[int, int]]:
     """What is left after the last window is dropped, unless each step of it is a lesson."""
     if not length or after - first <= length:
         yield first, after
@@ -187,7 +191,9 @@ def _spans(
 ) -> np.ndarray:
     """Windows that came cut already are put back into their recordings."""
     places = [each.place or (number, 0) for number, each in enumerate(recordings)]
-    reach = max(abs(row) + len(each.values) for (_, row), each in zip(places, recordings, strict=True))
+    reach = max(
+        abs(row) + len(each.values) for (_, row), each in zip(places, recordings, strict=True)
+    )
     runs: dict[tuple[int, object], int] = {}
     spans = []
     for window, label in zip(windows, labels, strict=True):

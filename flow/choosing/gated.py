@@ -7,11 +7,9 @@ import numpy as np
 
 from trispike.datasets.inputs import stimuli
 from trispike.flow.choosing.trials import Keys, Template, significant
-from trispike.flow.evaluate import activity_of
-from trispike.flow.stepwise import is_stepwise
 from trispike.model.design.keys import Design
-from trispike.model.network.golden import GoldenModel
 from trispike.model.network.batches import Batch
+from trispike.model.network.golden import GoldenModel
 from trispike.model.network.state import initial_state
 from trispike.model.plan.quantise import quantise
 
@@ -51,7 +49,12 @@ def timing_keys(template: Template, timing: Timing) -> Keys:
 
 
 def learning_keys(
-    template: Template, design: Design, inputs: np.ndarray, lengths: list[int], by_step: bool, haste: float
+    template: Template,
+    design: Design,
+    inputs: np.ndarray,
+    lengths: list[int],
+    by_step: bool,
+    haste: float,
 ) -> Keys:
     """`design` has its sizes and encoder already. `haste` multiplies the rates."""
     preset = template.design

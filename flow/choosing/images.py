@@ -59,7 +59,9 @@ def choose_for_images(template: Template, data: Source, progress: Progress) -> C
     probe = lessons.take(slice(None, None, math.ceil(len(lessons.labels) / PROBED_IMAGES)))
     grey = as_inputs(probe.scaled(training_scale(lessons, source)), design, source)
     spikes, drive = _spikes_and_drive(design, grey)
-    is_like_digits = abs(drive - 1) < ALIKE_WITHIN and design.network.inputs == preset.network.inputs
+    is_like_digits = (
+        abs(drive - 1) < ALIKE_WITHIN and design.network.inputs == preset.network.inputs
+    )
 
     @cache
     def keys_of(options: Options) -> Keys:
@@ -133,7 +135,12 @@ def _convolution(template: Template, lessons: Images, source: object) -> Keys:
     # As many cells across as the preset has, whatever the image's size.
     cells = math.ceil((conv.width - int(np.max(conv.kernel)) + 1) / int(np.max(conv.pool)))
     pool = max(1, round((side - kernel + 1) / cells))
-    keys = {"conv.width": width, "conv.channels": channels, "conv.kernel": kernel, "conv.pool": pool}
+    keys = {
+        "conv.width": width,
+        "conv.channels": channels,
+        "conv.kernel": kernel,
+        "conv.pool": pool,
+    }
     return keys | ({"training.shift_pixels": 0} if side < conv.width / 2 else {})
 
 
@@ -145,7 +152,10 @@ def _schedule(design: Design, samples: int, is_trial: bool = False) -> Keys:
         for wanted in (STDP_PRESENTATIONS, READOUT_PRESENTATIONS)
     )
     if not is_trial:
-        epochs, readout_epochs = max(epochs, training.epochs), max(readout_epochs, training.readout_epochs)
+        epochs, readout_epochs = (
+            max(epochs, training.epochs),
+            max(readout_epochs, training.readout_epochs),
+        )
     keys = {"training.readout_epochs": readout_epochs}
     return keys | ({"training.epochs": epochs} if training.epochs else {})
 

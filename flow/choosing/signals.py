@@ -230,13 +230,17 @@ class _Search:
                 keys["encoder.edges"] = level_edges(readings, design.encoder.inputs_per_channel)
             design = template.filled(keys)
         inputs = as_inputs(lessons, design, self.name, scale)
-        keys |= gated.learning_keys(template, design, inputs, lengths, options.by_step, options.haste)
+        keys |= gated.learning_keys(
+            template, design, inputs, lengths, options.by_step, options.haste
+        )
         return Fitted(keys, source, lengths)
 
     def _sizes(self, options: Options, lessons: Images, lengths: list[int]) -> Keys:
         template, channels, classes = self.template, self.sensor.channels, len(lessons.classes())
         if not 2 <= classes <= MOST_CLASSES:
-            raise InputError(f"{self.name} has {classes} classes; learning needs 2 to {MOST_CLASSES}")
+            raise InputError(
+                f"{self.name} has {classes} classes; learning needs 2 to {MOST_CLASSES}"
+            )
         if max(lengths) > MOST_KEPT_STEPS and not options.by_step:
             raise InputError(
                 f"{self.name} has a sample of {max(lengths):,} steps, over the limit of "

@@ -25,6 +25,11 @@ from trispike.support.schema import Section, read_toml, validate
 
 PRESET_FOLDER = Path(__file__).parent / "presets"
 PRESETS = ("tiny", "mnist-650", "mnist-conv", "mnist-ice", "array-6x6", "acoustic")
+# How the host reads files and answers, which a trained network leaves open.
+HOST_KEYS = (
+    "readout.unknown_below",
+    *(f"signal.{key}" for key in ("columns", "label_column", "gaps", "hop_steps")),
+)
 ARRAY_FILE_KEYS = ("device", "cells")
 
 
@@ -216,10 +221,12 @@ def with_keys(design: Design, overrides: Mapping[str, Any], origin: str = "--set
 def with_hardware(
     design: Design, overrides: Mapping[str, Any], tables: Sequence[str] = ("hardware",)
 ) -> Design:
-    """A trained network's design on other hardware. Nothing else about it may change."""
+    """A trained network's design on other hardware. Nothing that it has learnt by may change."""
     for key in overrides:
-        if re.sub(r"^layers\.\d+\.", "", key).partition(".")[0] not in tables:
+        table = re.sub(r"^layers\.\d+\.", "", key).partition(".")[0]
+        if table not in tables and key not in HOST_KEYS:
             raise InputError(
-                f"a trained network keeps its {key}; only {' or '.join(tables)} keys can be set"
+                f"a trained network keeps its {key}; only {' or '.join(tables)} keys can be set, "
+                f"and {', '.join(HOST_KEYS)}"
             )
     return with_keys(design, overrides)

@@ -261,8 +261,8 @@ class ReadoutSection(Section):
     """Time constant of a synaptic current before that membrane; 0 for none."""
     bias: Biases = 0
     """Added to the weights' sum in every step."""
-    unknown_below: float = Field(default=0, ge=0)
-    """The host answers "unknown" if the best score leads the next by less. With 0 it never does."""
+    unknown_below: int = Field(default=0, ge=0)
+    """The host answers "unknown" if the best score, as the core gives it, leads by less."""
 
 
 class DeviceSection(Section):
@@ -409,7 +409,11 @@ class Design(Section):
                 "network.inputs must be a multiple of sensor.width x sensor.polarities"
             )
         makes_images = self.audio and self.audio.features != "bands"
-        if self.audio and makes_images and (network.inputs % self.audio.bands or network.inputs < 2):
+        if (
+            self.audio
+            and makes_images
+            and (network.inputs % self.audio.bands or network.inputs < 2)
+        ):
             raise ValueError(
                 f"network.inputs = {network.inputs} must be a multiple of "
                 f"audio.bands = {self.audio.bands}, and at least 2"

@@ -11,6 +11,7 @@ from trispike.model.plan.structure import LAST_STEP, SAMPLE_BITS, Structure
 from trispike.support.errors import InputError
 
 NO_EVENTS = np.empty((0, 2), np.int64)
+UNKNOWN = -2  # among the host's answers: no class leads by enough
 NO_STEPS = np.empty(0, np.int64)
 UNANSWERED = -1  # among an array of classes
 
