@@ -2,9 +2,11 @@
 
 import logging
 import time
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +21,7 @@ from trispike.flow.health import collapse, dead_neurons
 from trispike.host.driver import Driver
 from trispike.host.link import Transport
 from trispike.model.design.keys import ConvSection, Design, TrainingSection
-from trispike.model.design.layers import hidden_layers, input_conv
+from trispike.model.design.layers import design_is_gated, hidden_layers, input_conv
 from trispike.model.network.batches import Batch, Responses
 from trispike.model.network.file import NETWORK_FILE, Network
 from trispike.model.network.random import shuffled
@@ -97,7 +99,7 @@ def train(
         for samples in _batches(network, lessons, batch_size(core, lessons.pixels)):
             responses = core.present_all(samples)
             network = _tallied(network, presentations, samples, responses)
-            is_stdp = samples.learn == Learn.STDP
+            is_stdp = Learn.STDP in samples.learn
             if is_stdp:
                 cycles += int(responses.counted_cycles.sum())
                 counted += len(responses.counted_cycles)
@@ -224,16 +226,23 @@ def _described(layer: LayerShape) -> str:
 
 def _batches(network: Network, data: Dataset, size: int) -> Iterator[Batch]:
     training, passes, first = network.design.training, network.passes, 0
-    conv = input_conv(network.design)
+    conv, is_gated = input_conv(network.design), design_is_gated(network.design)
+    # The presentations from which the rates are halved once more.
+    stages = training.halvings + 1
+    halvings = [network.presentations * stage // stages for stage in range(1, stages)]
     for epoch, (layer, length) in enumerate(passes):
         learn = Learn.READOUT if layer is None else Learn.STDP
+        if is_gated and layer is not None:
+            learn, layer = Learn.BOTH, None
         quiet = epoch < len(passes) - 1  # only the last pass counts votes
         order = shuffled(len(data.labels), training.seed, epoch)[:length]
-        for start in range(max(0, network.history.presented - first), length, size):
-            chosen = order[start : start + size]
+        begun = max(0, network.history.presented - first)
+        starts = {*range(begun, length, size), *(each - first for each in halvings), length}
+        for start, end in pairwise(sorted(each for each in starts if begun <= each <= length)):
+            chosen, slowing = order[start:end], bisect_right(halvings, first + start)
             numbers = (first + start + np.arange(len(chosen))) % (1 << SAMPLE_BITS)
             images = stimuli(_shifted(data.pixels[chosen], numbers, conv, training))
-            yield Batch(images, numbers, learn, data.labels[chosen], quiet, layer)
+            yield Batch(images, numbers, learn, data.labels[chosen], quiet, layer, slowing=slowing)
         first += length
 
 

@@ -15,23 +15,32 @@ from trispike.model.network.batches import (
     starts_of,
 )
 from trispike.model.network.jit import compiled, of_fixed_types
-from trispike.model.network.samples import UNANSWERED, Answers, Response, Sample
+from trispike.model.network.samples import (
+    NO_EVENTS,
+    UNANSWERED,
+    Answers,
+    Readings,
+    Response,
+    Sample,
+)
 from trispike.model.plan.protocol import (
     CONTINUE_FLAG,
     FAULT_SHIFT,
     GAP_BITS,
     IMAGE_FLAG,
     LABEL_SHIFT,
+    LABELLED_FLAG,
     LAYER_SHIFT,
     MAX_CYCLES,
     NO_CLASS,
     QUIET_FLAG,
     SCORES_FLAG,
+    SLOWING_SHIFT,
     VALUE_BITS,
     Fault,
     Token,
 )
-from trispike.model.plan.structure import PIXEL_BITS, Structure
+from trispike.model.plan.structure import PIXEL_BITS, READING_BITS, Structure
 from trispike.support.errors import RunError
 
 Tokens = NDArray[np.uint32]
@@ -53,20 +62,34 @@ def tokens_of_all(batches: Sequence[Batch], structure: Structure, scores: bool =
             count += _pack_images(batch.stimuli, batch.numbers, begins, lit, tokens[count:])
             continue
         asks = _as_rows(batch.asks)
-        for events, number, begin in zip(batch.stimuli, batch.numbers, begins, strict=True):
-            inputs, forced = _as_rows(events.inputs), _as_rows(events.forced)
-            last_step, room = events.length - 1, tokens[count:]
-            count += _pack_events(inputs, forced, asks, last_step, number, begin, room)
+        for place in range(len(batch)):
+            stimulus = batch.stimuli[place]
+            if isinstance(stimulus, Readings):
+                kind, inputs, forced = Token.READING, _reading_rows(stimulus), NO_EVENTS
+            else:
+                kind = Token.INPUT
+                inputs, forced = _as_rows(stimulus.inputs), _as_rows(stimulus.forced)
+            framing = stimulus.length - 1, batch.numbers[place], begins[place]
+            labels, room = _as_rows(batch.ask_labels[place]), tokens[count:]
+            count += _pack_events(kind.value, inputs, forced, asks, labels, *framing, room)
     return tokens[:count]
 
 
+def _reading_rows(readings: Readings) -> NDArray[np.int64]:
+    """Rows of (step, the value of a token)."""
+    steps, channels = np.indices(readings.values.shape)
+    values = channels << READING_BITS | readings.values.astype(np.uint16)
+    return _as_rows(np.column_stack((steps.ravel(), values.ravel())))
+
+
 def _flags(batch: Batch, structure: Structure, scores: bool) -> int:
-    flags = int(batch.learn)
+    flags = int(batch.learn) | batch.slowing << SLOWING_SHIFT
     for flag, is_set in (
         (IMAGE_FLAG, isinstance(batch.stimuli, np.ndarray)),
         (QUIET_FLAG, batch.quiet),
         (SCORES_FLAG, scores),
         (CONTINUE_FLAG, batch.continues),
+        (LABELLED_FLAG, batch.ask_labels.size > 0),
     ):
         if is_set:
             flags |= flag
@@ -80,7 +103,10 @@ def _most_tokens(batch: Batch) -> int:
     if isinstance(batch.stimuli, np.ndarray):
         return framing + int(np.count_nonzero(batch.stimuli))
     # Each may be alone in its step, and the last step may be silent.
-    happenings = sum(len(each.inputs) + len(each.forced) for each in batch.stimuli)
+    happenings = sum(
+        each.values.size if isinstance(each, Readings) else len(each.inputs) + len(each.forced)
+        for each in batch.stimuli
+    )
     return framing + 2 * happenings + (2 * len(batch.asks) + 1) * len(batch)
 
 
@@ -145,9 +171,11 @@ def _pack_pixels(pixels: NDArray[np.uint8], lit: NDArray[np.uint32], out: Tokens
 @of_fixed_types
 @compiled
 def _pack_events(
+    input_kind: int,
     inputs: NDArray[np.int64],
     forced: NDArray[np.int64],
     asks: NDArray[np.int64],
+    ask_labels: NDArray[np.int64],
     last_step: int,
     number: int,
     begin: int,
@@ -168,13 +196,13 @@ def _pack_events(
         out[count] = _token(Token.STEP, step)
         count += 1
         while next_input < len(inputs) and inputs[next_input, 0] == step:
-            out[count] = _token(Token.INPUT, inputs[next_input, 1])
+            out[count] = input_kind << VALUE_BITS | inputs[next_input, 1]
             count, next_input = count + 1, next_input + 1
         while next_forced < len(forced) and forced[next_forced, 0] == step:
             out[count] = _token(Token.FORCE, forced[next_forced, 1])
             count, next_forced = count + 1, next_forced + 1
         if next_ask < len(asks) and asks[next_ask] == step:
-            out[count] = _token(Token.ASK, 0)
+            out[count] = _token(Token.ASK, ask_labels[next_ask] + 1 if len(ask_labels) else 0)
             count, next_ask = count + 1, next_ask + 1
     out[count] = _token(Token.END, 0)
     return count + 1

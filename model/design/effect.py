@@ -17,6 +17,13 @@ NEED_A_RULE = {
 }
 NEED_IMAGES = {"encoder.spikes_per_sample", "encoder.max_spikes_per_step", "training.shift_pixels"}
 NEED_AN_ERROR = {"readout.rate", "readout.margin"}
+NEED_AN_ENCODER = {"encoder.edges": "levels", "encoder.delta": "delta"}
+NEED_THE_GATE = {"rule.near", "rule.feedback"}
+# The gated rule has no depression of its own, and keeps no neuron in check.
+NEED_NO_GATE = {
+    *(f"rule.{key}" for key in ("a2_minus", "a3_minus", "tau_minus_s", "tau_x_s")),
+    *(key for key in NEED_A_RULE if key.startswith("neuron.")),
+}
 
 
 class Cause(NamedTuple):
@@ -60,8 +67,12 @@ def idle_entry_keys(design: Design) -> set[str]:
 
 
 def _cause(design: Design, layers: list[Design], key: str) -> Cause | None:
-    if key in NEED_IMAGES and design.encoder.kind == "spikes":
-        return Cause("encoder.kind", 'is "spikes"')
+    kind = design.encoder.kind
+    lacks_images = key in NEED_IMAGES and not design.encoder.takes_images
+    if lacks_images or NEED_AN_ENCODER.get(key, kind) != kind:
+        return Cause("encoder.kind", f'is "{kind}"')
+    if key == "readout.tolerance" and design.readout.error != "softmax":
+        return Cause("readout.error", 'is not "softmax"')
     if key in NEED_AN_ERROR and design.readout.error == "none":
         return Cause("readout.error", 'is "none"')
     if key.startswith("layers."):
@@ -77,6 +88,10 @@ def _cause_in_layer(layer: Design, key: str) -> Cause | None:
     is_of_rule = key.startswith(("rule.", "normalisation.")) and key != "rule.kind"
     if layer.rule.kind == "none" and (is_of_rule or key in NEED_A_RULE):
         return Cause("rule.kind", 'is "none"')
+    if key in NEED_THE_GATE and not layer.rule.is_gated:
+        return Cause("rule.gate", 'is "none"')
+    if layer.rule.is_gated and (key in NEED_NO_GATE or key.startswith("normalisation.")):
+        return Cause("rule.gate", 'is "error"')
     if key == "neuron.inference_threshold" and isinstance(layer.neuron.threshold, tuple):
         return Cause("neuron.threshold", "is a list")
     if key == "connection.tap_s" and layer.connection.taps == 1:

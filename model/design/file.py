@@ -24,7 +24,7 @@ from trispike.support.npz_file import has_arrays
 from trispike.support.schema import Section, read_toml, validate
 
 PRESET_FOLDER = Path(__file__).parent / "presets"
-PRESETS = ("tiny", "mnist-650", "mnist-conv", "mnist-ice", "array-6x6", "acoustic")
+PRESETS = ("tiny", "mnist-650", "mnist-conv", "mnist-ice", "array-6x6", "acoustic", "signal")
 ARRAY_FILE_KEYS = ("device", "cells")
 
 

@@ -22,6 +22,12 @@ Times = Annotated[float | tuple[float, ...], one_or_many(float, ge=0)]
 # One value for both directions, or a list of two: down, then across.
 Sides = Annotated[int | tuple[int, ...], one_or_many(int, length=2, ge=1, le=1024)]
 Margins = Annotated[int | tuple[int, ...], one_or_many(int, length=2, ge=0, le=1024)]
+# In the counts of a signed 16-bit reading. One for all channels, or a list with one for each.
+Rises = Annotated[int | tuple[int, ...], one_or_many(int, ge=1, le=32767)]
+Edges = Annotated[tuple[Annotated[int, Field(ge=-32768, le=32767)], ...], Field(min_length=1)]
+# The 4, 15, 32, 50, 68, 85 and 96% points of a normal distribution with a deviation of 1024.
+USUAL_EDGES = (-1793, -1061, -479, 0, 479, 1061, 1793)
+MAX_LEVELS = 64
 
 
 class NetworkSection(Section):
@@ -100,16 +106,51 @@ class SensorSection(Section):
 class EncoderSection(Section):
     """How a sample becomes spikes."""
 
-    kind: Literal["poisson", "regular", "spikes"] = "poisson"
-    """An image's random spikes, or evenly spaced ones; or the data is spikes already."""
+    kind: Literal["poisson", "regular", "spikes", "levels", "delta"] = "poisson"
+    """An image's random or even spikes; spikes as they are; or a signal's levels or changes."""
     steps: int = Field(default=48, ge=1, le=4096)
-    """Steps that an image lasts."""
+    """Steps that an image lasts. Also the longest sample that the error-gated rule runs again."""
     spikes_per_sample: float = Field(default=1000, gt=0, le=1e9)
     """Rates are scaled so that every image gives about this many spikes."""
     max_spikes_per_step: float = Field(default=1.0, ge=1e-4, le=1)
     """The rate of a white pixel is never scaled above this."""
     bias: bool = False
     """The last input is not in the data: the host adds it, at the highest rate."""
+    edges: tuple[Edges, ...] = Field(default=(USUAL_EDGES,), min_length=1)
+    """For "levels": the readings between a channel's inputs. One list, or one for each channel."""
+    delta: Rises = 512
+    """For "delta": the rise or fall of a reading that makes a spike. One, or one a channel."""
+
+    @property
+    def takes_images(self) -> bool:
+        return self.kind in ("poisson", "regular")
+
+    @property
+    def takes_readings(self) -> bool:
+        return self.kind in ("levels", "delta")
+
+    @property
+    def inputs_per_channel(self) -> int:
+        return {"levels": len(self.edges[0]) + 1, "delta": 2}.get(self.kind, 1)
+
+    @field_validator("edges", mode="before")
+    @classmethod
+    def _one_list_serves_all(cls, given: Any) -> Any:
+        is_flat = isinstance(given, list | tuple) and not any(
+            isinstance(each, list | tuple) for each in given
+        )
+        return [given] if is_flat else given
+
+    @field_validator("edges")
+    @classmethod
+    def _edges_ascend(cls, edges: tuple[Edges, ...]) -> tuple[Edges, ...]:
+        if len(edges[0]) >= MAX_LEVELS or any(len(each) != len(edges[0]) for each in edges):
+            raise ValueError(
+                f"encoder.edges needs lists of one length, and of at most {MAX_LEVELS - 1} edges"
+            )
+        if any(list(each) != sorted(each) for each in edges):
+            raise ValueError("encoder.edges must ascend")
+        return edges
 
 
 class NeuronSection(Section):
@@ -150,6 +191,12 @@ class RuleSection(Section):
 
     kind: Literal["pair", "triplet", "none"] = "triplet"
     """The pair rule ignores a3_plus and a3_minus. With "none" the weights stay as they are."""
+    gate: Literal["none", "error"] = "none"
+    """With "error" it learns from labels: the read-out's error gates and signs potentiation."""
+    near: float = Field(default=0.55, ge=0, le=1)
+    """Gated, a neuron also learns when its potential is above this share of its threshold."""
+    feedback: float = Field(default=2, ge=0.004, lt=256)
+    """Gated, a neuron's chance to learn in such a step is this times the error that reaches it."""
     interaction: Literal["all-to-all", "nearest"] = "all-to-all"
     """A spike adds one to its traces, or sets them to one."""
     a2_plus: float = Field(default=0.008, ge=0, lt=1)
@@ -172,6 +219,10 @@ class RuleSection(Section):
     """G of the generalised rules, in our reading: every amplitude is scaled by 1 + G."""
     trace_bits: int = Field(default=10, ge=4, le=14)
     """Fraction bits of the traces and the rule's tables."""
+
+    @property
+    def is_gated(self) -> bool:
+        return self.gate == "error" and self.kind != "none"
 
     @property
     def gain(self) -> float:
@@ -214,14 +265,18 @@ class NormalisationSection(Section):
 class ReadoutSection(Section):
     """The last layer: a neuron for each class, which does not fire but sums up a score."""
 
-    error: Literal["margin", "sigmoid-sign", "none"] = "margin"
-    """Train the label against its best rival, every class against its own target, or not at all."""
+    error: Literal["margin", "sigmoid-sign", "softmax", "none"] = "margin"
+    """Train the label against its best rival; each class to its target, or by its odds; or none."""
     weight_bits: int = Field(default=8, ge=2, le=16)
     """Bits a signed weight."""
     rate: float = Field(default=0.003, gt=0, lt=1)
     """Change of a weight per spike, on an error."""
     margin: float = Field(default=0.32, gt=0, le=255)
     """The lead, or the size of score, from which a sample counts as learnt."""
+    tolerance: float = Field(default=0.05, ge=0, lt=1)
+    """With "softmax", nothing learns from an answer that gives the other classes only this much."""
+    initial_spread: float = Field(default=0, ge=0, le=0.5)
+    """Initial weights are uniform from minus this to plus this."""
     leak_tau_s: Times = 0
     """With this, the score sums a leaky membrane over the steps. With 0 it sums the weights."""
     current_tau_s: Times = 0
@@ -258,6 +313,8 @@ class TrainingSection(Section):
     """Passes with STDP on, for each layer that has a rule."""
     readout_epochs: int = Field(default=1, ge=1, le=1000)
     """Passes for the read-out."""
+    halvings: int = Field(default=0, ge=0, le=7)
+    """With "softmax" or the error-gated rule: how often the rates halve, at even intervals."""
     stdp_samples: int = Field(default=0, ge=0)
     """Images in each STDP pass; 0 for all of them."""
     shift_pixels: int = Field(default=0, ge=0, le=16)
@@ -322,6 +379,11 @@ class Design(Section):
     @property
     def data_inputs(self) -> int:
         return self.network.inputs - self.encoder.bias
+
+    @property
+    def channels(self) -> int:
+        """Of a signal. Any other data has one for each input."""
+        return self.data_inputs // self.encoder.inputs_per_channel
 
     @model_validator(mode="before")
     @classmethod

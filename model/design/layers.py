@@ -22,6 +22,11 @@ def hidden_layers(design: Design) -> list[Design]:
     return [_resolved(design, entry, number) for number, entry in enumerate(design.layers)]
 
 
+def design_is_gated(design: Design) -> bool:
+    """Whether hidden layers learn from the labels."""
+    return any(layer.rule.is_gated for layer in hidden_layers(design))
+
+
 def input_conv(design: Design) -> ConvSection | None:
     """The table that lays the network's inputs out as an image, if there is one."""
     if design.layers and design.layers[0].conv is not None:

@@ -15,6 +15,7 @@ from trispike.model.network.samples import (
     Answers,
     Events,
     Learn,
+    Readings,
     Response,
     Sample,
     Stimulus,
@@ -65,8 +66,8 @@ def starts_of(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
 class Batch(Sequence[Sample]):
     """Samples that differ only in their stimulus, number and label. The rest is as in `Sample`."""
 
-    stimuli: NDArray[np.uint8] | Sequence[Events]
-    """Images as [sample, pixel], or else events."""
+    stimuli: NDArray[np.uint8] | Sequence[Events] | Sequence[Readings]
+    """Images as [sample, pixel], or else events, or readings."""
     numbers: NDArray[np.int64]
     learn: Learn = Learn.NOTHING
     labels: NDArray[np.int64] = field(default_factory=lambda: NO_STEPS)
@@ -75,16 +76,27 @@ class Batch(Sequence[Sample]):
     layer: int | None = None
     continues: bool = False
     asks: NDArray[np.int64] = field(default_factory=lambda: NO_STEPS)
+    ask_labels: NDArray[np.int64] = field(default_factory=lambda: NO_STEPS)
+    """[sample, ask]. Left out, there are none."""
+    slowing: int = 0
 
     def __post_init__(self) -> None:
         # The compiled loops do not check what they are given.
         count = len(self.stimuli)
         if isinstance(self.stimuli, np.ndarray) and self.stimuli.ndim == 2:
             object.__setattr__(self, "stimuli", np.require(self.stimuli, requirements=["C", "W"]))
-        elif all(isinstance(each, Events) for each in self.stimuli):
+        elif set(map(type, self.stimuli)) in (set(), {Events}, {Readings}):
             object.__setattr__(self, "stimuli", list(self.stimuli))
         else:
-            raise InputError("a batch holds images as one array [sample, pixel], or else `Events`")
+            raise InputError(
+                "a batch holds an array [sample, pixel], or `Events`, or `Readings`"
+            )
+        ask_labels = np.asarray(self.ask_labels)
+        if not ask_labels.size:
+            ask_labels = np.empty((count, 0), np.int64)
+        elif ask_labels.shape != (count, len(self.asks)):
+            raise InputError("a batch's labels for steps are an array [sample, ask]")
+        object.__setattr__(self, "ask_labels", ask_labels)
         labels = np.zeros(count, np.int64) if self.labels is NO_STEPS else self.labels
         for name, given in (("numbers", self.numbers), ("labels", labels)):
             values = np.asarray(given)
@@ -103,12 +115,19 @@ class Batch(Sequence[Sample]):
 
     def __getitem__(self, place: int | slice) -> "Sample | Batch":
         if isinstance(place, slice):
-            numbers, labels = self.numbers[place], self.labels[place]
-            return replace(self, stimuli=self.stimuli[place], numbers=numbers, labels=labels)
-        return self._sample(self.stimuli[place], int(self.numbers[place]), int(self.labels[place]))
+            return replace(
+                self,
+                stimuli=self.stimuli[place],
+                numbers=self.numbers[place],
+                labels=self.labels[place],
+                ask_labels=self.ask_labels[place],
+            )
+        number, label = int(self.numbers[place]), int(self.labels[place])
+        return self._sample(self.stimuli[place], number, label, self.ask_labels[place])
 
     def __iter__(self) -> Iterator[Sample]:
-        return map(self._sample, self.stimuli, self.numbers.tolist(), self.labels.tolist())
+        numbers, labels = self.numbers.tolist(), self.labels.tolist()
+        return map(self._sample, self.stimuli, numbers, labels, self.ask_labels)
 
     @property
     def longest_events(self) -> int:
@@ -125,9 +144,20 @@ class Batch(Sequence[Sample]):
         for place in places:
             self[place].check(structure)
 
-    def _sample(self, stimulus: Stimulus, number: int, label: int) -> Sample:
+    def _sample(
+        self, stimulus: Stimulus, number: int, label: int, ask_labels: NDArray[np.int64]
+    ) -> Sample:
         return Sample(
-            stimulus, number, self.learn, label, self.quiet, self.layer, self.continues, self.asks
+            stimulus,
+            number,
+            self.learn,
+            label,
+            self.quiet,
+            self.layer,
+            self.continues,
+            self.asks,
+            ask_labels,
+            self.slowing,
         )
 
 
@@ -150,15 +180,16 @@ def checked_batches(samples: Sequence[Sample], structure: Structure) -> list[Bat
 
 
 def _kind(sample: Sample) -> tuple[object, ...]:
-    is_events, asks = isinstance(sample.stimulus, Events), np.asarray(sample.asks).tolist()
-    return is_events, sample.learn, sample.quiet, sample.layer, sample.continues, asks
+    answers = np.asarray(sample.asks).tolist(), len(sample.ask_labels)
+    lesson = sample.learn, sample.layer, sample.slowing
+    return type(sample.stimulus), sample.quiet, sample.continues, answers, lesson
 
 
 def _batch_of(alike: list[Sample]) -> Batch:
     first = alike[0]
     stimuli: Any = [sample.stimulus for sample in alike]
     return Batch(
-        stimuli if isinstance(first.stimulus, Events) else np.array(stimuli),
+        np.array(stimuli) if isinstance(first.stimulus, np.ndarray) else stimuli,
         np.array([sample.number for sample in alike]),
         first.learn,
         np.array([sample.label for sample in alike]),
@@ -166,6 +197,8 @@ def _batch_of(alike: list[Sample]) -> Batch:
         first.layer,
         first.continues,
         first.asks,
+        np.array([sample.ask_labels for sample in alike]),
+        first.slowing,
     )
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from trispike.model.design.keys import Design
-from trispike.model.design.layers import hidden_layers
+from trispike.model.design.layers import design_is_gated, hidden_layers
 from trispike.model.network.scale import Scale
 from trispike.model.network.state import LayerState, State
 from trispike.model.plan.memory_map import LEARNT, layer_blocks, name_in_map
@@ -74,7 +74,7 @@ class History(Section):
 
 class Pass(NamedTuple):
     layer: int | None
-    """The hidden layer that learns in it, or None for the read-out."""
+    """The hidden layer that learns in it, or the first gated one; None for the read-out alone."""
     samples: int
 
 
@@ -108,6 +108,8 @@ class Network:
         stdp_samples = min(training.stdp_samples or samples, samples)
         layers = enumerate(hidden_layers(self.design))
         learners = [number for number, layer in layers if layer.rule.kind != "none"]
+        if design_is_gated(self.design):  # those layers learn together
+            learners = learners[:1]
         if not learners or self.history.keeps_layer:
             stdp_samples = 0
         # A pass's place chooses its order, so those that are left out keep theirs.

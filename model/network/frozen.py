@@ -7,7 +7,7 @@ the threads, and takes the chunks in order.
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from trispike.model.network.batches import UNCOUNTED, Batch, Lists, Responses, s
 from trispike.model.network.jit import compiled, inner, of_fixed_types
 from trispike.model.network.layer import BEGINS, DECAYS, RESETS, Spikes, run_steps
 from trispike.model.network.runtime import COUNT, Layer
-from trispike.model.network.samples import NO_EVENTS, NO_STEPS, UNANSWERED, Learn
+from trispike.model.network.samples import NO_EVENTS, NO_STEPS, UNANSWERED, Events, Learn
 from trispike.model.network.state import LayerState
 from trispike.model.plan.registers import LayerPlan, Plan, Shared
 from trispike.model.plan.structure import Connection, LayerShape
@@ -51,7 +51,8 @@ class Chunk(NamedTuple):
 def can_run(batch: Batch) -> bool:
     if len(batch) < LEAST_SAMPLES or Learn.STDP in batch.learn:
         return False
-    is_forced = isinstance(batch.stimuli, list) and any(len(each.forced) for each in batch.stimuli)
+    stimuli = batch.stimuli if isinstance(batch.stimuli, list) else ()
+    is_forced = any(isinstance(each, Events) and len(each.forced) for each in stimuli)
     return not (is_forced or batch.continues or len(batch.asks))
 
 
@@ -100,8 +101,9 @@ def _through_hidden(plan: Plan, layers: list[Layer], samples: Batch) -> Chunk:
         spikes = _encoded(samples.stimuli, samples.numbers, plan.shared)
         steps = np.full(len(samples), plan.shared.steps, np.int64)
     else:
-        spikes = Lists.of([events.inputs for events in samples.stimuli])
-        steps = np.array([events.length for events in samples.stimuli], np.int64)
+        stimuli = cast(list[Events], samples.stimuli)
+        spikes = Lists.of([events.inputs for events in stimuli])
+        steps = np.array([events.length for events in stimuli], np.int64)
     has_heard, saturated = spikes.sizes > 0, np.zeros(len(samples), bool)
     for shape, layer in zip(plan.structure.hidden, layers, strict=False):
         if shape.is_patches:

@@ -1,9 +1,11 @@
 """The golden model: what the RTL must equal, bit for bit.
 
-No layer feeds an earlier one, so each can run through a whole sample before the next begins.
+No layer's spikes reach an earlier one, so each can run through a whole sample before the next
+begins. Only errors come back, which is the tutor's part.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -21,10 +23,13 @@ from trispike.model.network.samples import (
     Answers,
     Events,
     Learn,
+    Readings,
     Response,
     Sample,
 )
+from trispike.model.network.signals import SignalEncoder
 from trispike.model.network.state import State
+from trispike.model.network.tutor import Run, Tutor
 from trispike.model.plan.registers import Plan
 
 NO_SPIKES = np.empty((0, COUNT + 1), np.int64)
@@ -77,6 +82,8 @@ class GoldenModel:
             np.empty((len(layer.drive) + SPARE_ROWS, COUNT + 1), np.int64) for layer in self._layers
         ]
         self._lesson_room = readout.Room.of(self._layers[-1])
+        self._signals = SignalEncoder(plan.layers[0])
+        self._tutor = Tutor(self._layers) if plan.structure.learns_by_error else None
         self._has_heard = self._teaches = False
         self._mode: tuple[object, ...] = ()
 
@@ -84,8 +91,12 @@ class GoldenModel:
         """`watch` is shown every update of every layer."""
         structure = self.plan.structure
         sample.check(structure)
+        if not sample.continues:
+            self._signals.reset()
         events = sample.stimulus
-        if not isinstance(events, Events):
+        if isinstance(events, Readings):
+            events = self._signals.encode(events)
+        elif not isinstance(events, Events):
             events = encode(events, self.plan.shared, sample.number)
         start = BEGINS | DECAYS if sample.continues else BEGINS | DECAYS | RESETS
         for status in self._statuses:
@@ -93,13 +104,23 @@ class GoldenModel:
         self._set_mode(sample, is_watched=watch is not None)
 
         spikes, forced, steps = events.inputs, events.forced, events.length
-        for shape in structure.hidden:
+        to_gated = None
+        for shape in structure.layers:
+            if shape.rule.by_error and to_gated is None:
+                to_gated = _as_rows(spikes)
+                if sample.learn and len(sample.ask_labels):
+                    spikes, scores = self._learn_each_step(sample, start, to_gated, steps, watch)
+                    return self._response(sample, events, spikes, scores)
+            if not shape.neuron.fires:
+                break
             if shape.is_patches:
                 spikes, steps = self._patches(events, watch), shape.connection.positions
             else:
                 spikes = pooled(shape, self._run(shape.number, start, spikes, forced, steps, watch))
             forced = NO_EVENTS
         scores = self._scores(sample, start, spikes, steps, watch)
+        if sample.learn and to_gated is not None:
+            self._learn_from_label(sample, to_gated, spikes, scores[-1], steps, watch)
         return self._response(sample, events, spikes, scores)
 
     def present_all(self, samples: Sequence[Sample]) -> Responses:
@@ -107,8 +128,8 @@ class GoldenModel:
         if not isinstance(samples, Batch) and len(samples) < frozen.LEAST_SAMPLES:
             return self._one_by_one(samples)
         for batch in checked_batches(samples, self.plan.structure):
-            if frozen.can_run(batch):
-                parts += frozen.run(self.plan, self._layers, batch[:-1])
+            if frozen.can_run(batch) and not (self._tutor and batch.learn):
+                parts += frozen.run(self.plan, self._layers, self._encoded(batch[:-1]))
                 batch = batch[-1:]  # the next sample may go on from where this one ends
             parts.append(self._one_by_one(batch))
         return Responses.joined(parts) if parts else self._one_by_one([])
@@ -128,14 +149,27 @@ class GoldenModel:
         responses = [self.present(sample) for sample in samples]
         return Responses.of(responses, self.plan.structure.classes)
 
+    def _encoded(self, batch: Batch) -> Batch:
+        """With events in place of any readings. Each sample begins with a reset."""
+        if not isinstance(batch.stimuli[0], Readings):
+            return batch
+        events = []
+        for readings in batch.stimuli:
+            assert isinstance(readings, Readings)
+            self._signals.reset()
+            events.append(self._signals.encode(readings))
+        return replace(batch, stimuli=events)
+
     def _set_mode(self, sample: Sample, is_watched: bool) -> None:
         """Only when it changes, which saves a tenth of a small network's time."""
         mode = (sample.learn, sample.layer, is_watched)
         if mode == self._mode:
             return
-        self._mode, self._teaches = mode, Learn.READOUT in sample.learn
+        self._mode, self._teaches = mode, Learn.READOUT in sample.learn and not self._tutor
+        if self._tutor:
+            self._tutor.choose_learners(sample)
         for shape, status in zip(self.plan.structure.layers, self._statuses, strict=True):
-            may_learn = shape.learns and shape.neuron.fires and sample.layer in (None, shape.number)
+            may_learn = shape.neuron.has_adaptation and sample.layer in (None, shape.number)
             status["is_learning"] = may_learn and Learn.STDP in sample.learn
             status["is_watched"] = is_watched
 
@@ -212,6 +246,51 @@ class GoldenModel:
             if watch:
                 watch(Update(layer.shape.number, None))
         return scores
+
+    def _learn_from_label(
+        self,
+        sample: Sample,
+        inputs: Spikes,
+        features: Spikes,
+        scores: NDArray[np.int64],
+        steps: int,
+        watch: Watch | None,
+    ) -> None:
+        """After the sample's answer. `inputs` are the first gated layer's."""
+        assert self._tutor
+        if len(sample.asks):
+            features = features[features[:, STEP] > sample.asks[-1]]
+        is_due = self._tutor.mark(sample, _as_rows(features), scores)
+        if watch:
+            watch(Update(self.plan.structure.readout.number, None))
+        if is_due:
+            self._tutored(Run(inputs, int(sample.slowing)), BEGINS | RESETS, steps, watch)
+
+    def _learn_each_step(
+        self, sample: Sample, start: int, inputs: Spikes, steps: int, watch: Watch | None
+    ) -> tuple[Spikes, NDArray[np.int64]]:
+        """Returns what the read-out got, and its scores."""
+        structure, asks = self.plan.structure, _as_rows(sample.asks)
+        scores = np.zeros((len(asks) + 1, structure.classes), np.int64)
+        run = Run(inputs, int(sample.slowing), asks, _as_rows(sample.ask_labels), scores)
+        spikes = self._tutored(run, start, steps, watch)
+        if watch:
+            watch(Update(structure.readout.number, None))
+        return spikes if structure.gated else inputs, scores
+
+    def _tutored(self, run: Run, start: int, steps: int, watch: Watch | None) -> Spikes:
+        assert self._tutor
+        if not watch:
+            return self._tutor.run(run, start, steps)
+        *gated, last = self._tutor.layers
+        parts = [NO_SPIKES]
+        for step, spikes in enumerate(self._tutor.run_by_steps(run, start, steps)):
+            for layer, own in zip(gated, spikes, strict=True):
+                watch(Update(layer.shape.number, step, own, layer.neurons[PEAK]))
+            if len(run.scores):
+                watch(Update(last.shape.number, step, potentials=last.neurons[PEAK]))
+            parts += spikes[-1:]
+        return np.concatenate(parts)
 
     def _response(
         self, sample: Sample, events: Events, spikes: Spikes, scores: NDArray[np.int64]

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from trispike.model.plan.structure import LAST_STEP, SAMPLE_BITS, Structure
+from trispike.model.plan.structure import LAST_STEP, SAMPLE_BITS, SLOWING_BITS, Structure
 from trispike.support.errors import InputError
 
 NO_EVENTS = np.empty((0, 2), np.int64)
 NO_STEPS = np.empty(0, np.int64)
 UNANSWERED = -1  # among an array of classes
+UNLABELLED = -1  # among an array of labels
 
 
 class Learn(IntFlag):
@@ -76,7 +77,31 @@ def _sorted_rows(pairs: ArrayLike, line: str) -> NDArray[np.int64]:
     return np.ascontiguousarray(unique)
 
 
-Stimulus = NDArray[np.uint8] | Events
+class Readings(NamedTuple):
+    """A signal, which the core encodes. Build it with `Readings.of`, which checks it."""
+
+    values: NDArray[np.int16]
+    """[step, channel]"""
+
+    @classmethod
+    def of(cls, values: ArrayLike) -> "Readings":
+        given, limits = np.asarray(values), np.iinfo(np.int16)
+        if given.ndim != 2 or given.dtype.kind not in "iu" or len(given) > LAST_STEP + 1:
+            raise InputError(
+                f"readings are whole numbers in an array [step, channel] of at most "
+                f"{LAST_STEP + 1} steps"
+            )
+        if given.size and not limits.min <= given.min() <= given.max() <= limits.max:
+            raise InputError(f"readings must be from {limits.min} to {limits.max}")
+        return cls(np.ascontiguousarray(given, np.int16))
+
+    @property
+    def length(self) -> int:
+        """In steps."""
+        return len(self.values)
+
+
+Stimulus = NDArray[np.uint8] | Events | Readings
 
 
 @dataclass(frozen=True)
@@ -93,11 +118,19 @@ class Sample:
     continues: bool = False
     """No reset comes first: the network goes on from where the last sample left it."""
     asks: NDArray[np.int64] = field(default_factory=lambda: NO_STEPS)
-    """Of events: the steps after which the network answers, ascending."""
+    """Of events or readings: the steps after which the network answers, ascending."""
+    ask_labels: NDArray[np.int64] = field(default_factory=lambda: NO_STEPS)
+    """In place of `label`: the class to learn at each of `asks`, or `UNLABELLED`."""
+    slowing: int = 0
+    """How often the rates are halved for this sample, in a network that learns by errors."""
 
     def check(self, structure: Structure) -> None:
         if isinstance(self.stimulus, Events):
             self._check_events(structure, self.stimulus)
+        elif isinstance(self.stimulus, Readings):
+            self._check_readings(structure, self.stimulus)
+        elif structure.signal.channels:
+            raise InputError("this network's encoder takes `Readings`, not an image")
         elif not structure.has_encoder:
             raise InputError('with encoder.kind = "spikes" a sample is `Events`, not an image')
         elif self.stimulus.shape != (structure.inputs,) or self.stimulus.dtype != np.uint8:
@@ -115,6 +148,43 @@ class Sample:
             raise InputError(f"there is no layer {self.layer} of {len(structure.hidden)} to learn")
         if (self.continues or len(self.asks)) and structure.first.is_patches:
             raise InputError("a layer of patches sums a whole sample, so it cannot run as a stream")
+        if structure.learns_by_error:
+            self._check_lesson(structure)
+        elif self.slowing or len(self.ask_labels):
+            raise InputError('labels for steps, and slowing, need readout.error = "softmax"')
+
+    def _check_lesson(self, structure: Structure) -> None:
+        if not 0 <= self.slowing < 1 << SLOWING_BITS:
+            raise InputError(f"slowing is from 0 to {(1 << SLOWING_BITS) - 1}, not {self.slowing}")
+        if len(self.ask_labels):
+            labels = np.asarray(self.ask_labels)
+            if labels.shape != (len(self.asks),) or labels.dtype.kind not in "iu":
+                raise InputError(f"{len(self.asks)} answers need as many whole labels")
+            if not UNLABELLED <= labels.min() <= labels.max() < structure.classes:
+                raise InputError(f"a step's label is outside the {structure.classes} classes")
+        elif structure.kept_steps and Learn.STDP in self.learn:
+            if self.continues:
+                raise InputError(
+                    "the gated rule runs a sample again from its reset, so one that continues "
+                    "needs labels for its steps"
+                )
+            steps = 0 if isinstance(self.stimulus, np.ndarray) else self.stimulus.length
+            if steps > structure.kept_steps:
+                raise InputError(
+                    f"a sample has {steps} steps, but the gated rule keeps {structure.kept_steps} "
+                    "for its second pass; raise encoder.steps, cut the sample, or label its steps"
+                )
+
+    def _check_readings(self, structure: Structure, readings: Readings) -> None:
+        channels, values = structure.signal.channels, readings.values
+        if not channels:
+            raise InputError('`Readings` need encoder.kind = "levels" or "delta"')
+        if values.dtype != np.int16 or values.shape[1:] != (channels,):
+            raise InputError(
+                f"readings must be int16 as [step, {channels} channels], not {values.dtype} of "
+                f"shape {values.shape}"
+            )
+        self._check_asks(readings.length)
 
     def _check_events(self, structure: Structure, events: Events) -> None:
         if len(events.inputs) and (highest := events.inputs[:, 1].max()) >= structure.inputs:
@@ -128,8 +198,11 @@ class Sample:
             raise InputError("only the neurons of a dense first layer with a rule can be forced")
         if len(events.forced) and (highest := events.forced[:, 1].max()) >= structure.forceable:
             raise InputError(f"an event names neuron {highest}; there are {structure.forceable}")
-        if len(self.asks) and np.diff(self.asks, prepend=-1, append=events.length).min() < 1:
-            raise InputError(f"the steps to answer at must ascend, from 0 to {events.length - 1}")
+        self._check_asks(events.length)
+
+    def _check_asks(self, steps: int) -> None:
+        if len(self.asks) and np.diff(self.asks, prepend=-1, append=steps).min() < 1:
+            raise InputError(f"the steps to answer at must ascend, from 0 to {steps - 1}")
 
 
 class Answers(NamedTuple):

@@ -57,27 +57,33 @@ class State(NamedTuple):
 
 def initial_state(design: Design, structure: Structure) -> State:
     layers = [
-        LayerState(_initial_weights(layer, shape), initial_adaptation(shape))
+        LayerState(
+            _uniform(design, shape, layer.synapse.initial_low, layer.synapse.initial_high),
+            initial_adaptation(shape),
+        )
         for layer, shape in zip(hidden_layers(design), structure.hidden, strict=True)
     ]
-    synapse = structure.readout.synapse
-    zero = np.full((structure.features, structure.classes), 1 << synapse.weight_bits - 1)
-    return State.of([*layers, LayerState(states_of(synapse, zero))])
+    return State.of([*layers, LayerState(_initial_readout(design, structure.readout))])
 
 
 def initial_adaptation(shape: LayerShape) -> NDArray[np.uint32]:
     return np.zeros(shape.kernels if shape.neuron.has_adaptation else 0, np.uint32)
 
 
-def _initial_weights(layer: Design, shape: LayerShape) -> NDArray[np.uint16]:
+def _initial_readout(design: Design, shape: LayerShape) -> NDArray[np.uint16]:
+    if spread := design.readout.initial_spread:
+        return _uniform(design, shape, 0.5 - spread, 0.5 + spread)
+    zero = np.full((shape.connection.sources, shape.kernels), 1 << shape.synapse.weight_bits - 1)
+    return states_of(shape.synapse, zero)
+
+
+def _uniform(design: Design, shape: LayerShape, *ends: float) -> NDArray[np.uint16]:
+    """Between these two shares of the range."""
     sources, kernels = np.arange(shape.connection.sources), np.arange(shape.kernels)
     purpose = shape.number << LAYER_SHIFT | Purpose.INITIAL_WEIGHT
-    words = random_words(layer.training.seed, purpose, 0, sources, kernels)
+    words = random_words(design.training.seed, purpose, 0, sources, kernels)
     top = (1 << shape.synapse.weight_bits) - 1
-    low, high = (
-        round(share * top * 2**INITIAL_FRACTION_BITS)
-        for share in (layer.synapse.initial_low, layer.synapse.initial_high)
-    )
+    low, high = (round(share * top * 2**INITIAL_FRACTION_BITS) for share in ends)
     uniform, dither = words >> 16, words & (1 << INITIAL_FRACTION_BITS) - 1
     fine_levels = low + (uniform * (high - low) >> 16)
     return states_of(shape.synapse, (fine_levels + dither) >> INITIAL_FRACTION_BITS)

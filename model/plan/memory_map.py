@@ -17,6 +17,7 @@ from trispike.model.plan.registers import (
 from trispike.model.plan.structure import (
     ADAPTATION_BITS,
     DECAY_BITS,
+    READING_BITS,
     LayerShape,
     Structure,
     index_bits,
@@ -116,6 +117,8 @@ def layer_blocks(layer: LayerShape) -> dict[str, Block]:
         blocks["intervals"] = Block(1, 2 << 2 * rule.interval_bits, rule.fraction_bits + 2, meaning)
     elif rule.table_steps:
         traces = {"pre_fast": "r1", "pre_slow": "r2", "post_fast": "o1", "post_slow": "o2"}
+        if layer.is_gated:
+            del traces["pre_slow"], traces["post_fast"]
         for field, trace in traces.items():
             meaning = f"Decay of {trace} by elapsed steps"
             blocks[field] = Block(1, rule.table_steps, rule.fraction_bits + 1, meaning)
@@ -125,6 +128,12 @@ def layer_blocks(layer: LayerShape) -> dict[str, Block]:
     if synapse.channels:
         meaning = "Device step [up, bursts, level]; 0 for no burst"
         blocks["deltas"] = Block(1, synapse.delta_count, synapse.delta_bits, meaning)
+    channels, levels = layer.signal
+    if levels:
+        meaning = "Lowest reading of each level after the first [channel, edge], two's complement"
+        blocks["edges"] = Block(channels, levels - 1, READING_BITS, meaning)
+    elif channels:
+        blocks["edges"] = Block(channels, 1, READING_BITS - 1, "Change that spikes [channel]")
     return blocks | neuron_blocks(layer)
 
 
@@ -147,7 +156,7 @@ def neuron_blocks(layer: LayerShape) -> dict[str, Block]:
 
 
 def name_in_map(layer: LayerShape, field: str) -> str:
-    if not layer.neuron.fires:
+    if not layer.neuron.fires and field != "edges":
         return "readout" if field == "weights" else f"readout_{field}"
     return f"layer{layer.number}_{field}" if layer.number else field
 

@@ -41,6 +41,11 @@ class Place(NamedTuple):
     is_first: bool
     spike_share: float
     """What an input's spike is worth: under 1 behind average pooling."""
+    by_error: bool = False
+
+    @property
+    def is_unsupervised(self) -> bool:
+        return self.learns and not self.by_error
 
 
 def hidden_neurons(layer: Design, place: Place) -> Neurons:
@@ -63,6 +68,7 @@ def hidden_neurons(layer: Design, place: Place) -> Neurons:
         or isinstance(keys.leak_tau_s, tuple)
         or connection.recurrent
         or connection.longest_delay
+        or place.by_error
     )
     if connection.patch_steps and (is_clocked or isinstance(keys.threshold, tuple)):
         raise InputError(
@@ -70,14 +76,14 @@ def hidden_neurons(layer: Design, place: Place) -> Neurons:
             'and no lists of values; set conv.kind = "spiking"'
         )
     neurons = _neurons(layer, "neuron", keys, place, is_clocked, fires=True)
-    can_be_forced = place.is_first and place.learns and not layer.conv
+    can_be_forced = place.is_first and place.is_unsupervised and not layer.conv
     shape = neurons.shape._replace(reset=int(reset), can_be_forced=can_be_forced)
     return neurons._replace(shape=shape)
 
 
 def readout_neurons(design: Design, place: Place) -> Neurons:
     given = design.readout.model_dump(include={"leak_tau_s", "current_tau_s", "bias"})
-    is_clocked = any(np.any(values) for values in given.values())
+    is_clocked = place.by_error or any(np.any(values) for values in given.values())
     keys = NeuronSection(threshold=0, inference_threshold=0, inhibition="none", **given)
     return _neurons(design, "readout", keys, place, is_clocked, fires=False)
 
@@ -115,7 +121,7 @@ def _neurons(
     if has_thresholds:
         tables["thresholds"] = each(potentials("threshold", keys.threshold))
     elif fires:
-        inference = keys.inference_threshold if place.learns else keys.threshold
+        inference = keys.inference_threshold if place.is_unsupervised else keys.threshold
         registers["learning_threshold"] = int(potentials("threshold", keys.threshold))
         registers["inference_threshold"] = int(potentials("inference_threshold", inference))
     if np.any(keys.bias):
@@ -134,7 +140,10 @@ def _neurons(
     if keys.refractory_s:
         registers["deaf_steps"] = _refractory_steps(keys.refractory_s, step_s) + 1
         refractory_bits = max(LEAST_REFRACTORY_BITS, registers["deaf_steps"].bit_length())
-    has_adaptation = fires and place.learns
+    if fires and place.by_error:
+        reach = (1 - design.rule.near) * float(np.mean(keys.threshold))
+        registers["reach"] = int(potentials("threshold", reach))
+    has_adaptation = fires and place.is_unsupervised
     if has_adaptation:
         registers |= _adaptation_registers(keys, place)
 

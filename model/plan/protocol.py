@@ -11,6 +11,8 @@ IMAGE_FLAG = 4  # in BEGIN, above the two `Learn` flags
 QUIET_FLAG = 8  # in BEGIN: report no spikes
 SCORES_FLAG = 16  # in BEGIN: report the scores before each class
 CONTINUE_FLAG = 32  # in BEGIN: no reset, so that this sample goes on where the last one ended
+SLOWING_SHIFT = 16  # in BEGIN, above the label: how often the rates are halved
+LABELLED_FLAG = 1 << 19  # in BEGIN: the labels come with the ASKs, each plus 1; or 0 for none
 LAYER_SHIFT = 24  # in BEGIN, above the label: the one layer that may learn, plus 1; or 0 for all
 GAP_BITS = 6  # in each half of a PAIR, above the grey level: the dark pixels before this one
 MAX_CYCLES = (1 << VALUE_BITS) - 1  # the count stops here
@@ -20,6 +22,7 @@ class Token(IntEnum):
     NUMBER = 0
     BEGIN = 1
     PIXEL = 2
+    READING = 2  # no network takes both
     STEP = 3
     INPUT = 4
     FORCE = 5

@@ -6,6 +6,7 @@ from trispike.model.design.keys import MAX_SYNAPSES, Design
 from trispike.model.design.layers import hidden_layers, naming_layer
 from trispike.model.plan.connections import connection_of, dense_after
 from trispike.model.plan.device_synapses import DeviceSynapses, device_synapses
+from trispike.model.plan.gating import check_gate, readout_is_by_error
 from trispike.model.plan.neurons import Neurons, Place, hidden_neurons, readout_neurons
 from trispike.model.plan.registers import (
     LayerPlan,
@@ -16,6 +17,7 @@ from trispike.model.plan.registers import (
     register_bits,
 )
 from trispike.model.plan.rules import NO_RULE, Rule, readout_rule, squares_bits, stdp_rule
+from trispike.model.plan.signals import with_signal_encoder
 from trispike.model.plan.structure import (
     CHANCE_BITS,
     PIXEL_BITS,
@@ -45,6 +47,7 @@ def quantise(design: Design) -> Plan:
                 raise InputError(
                     'only the read-out can follow patches; give those conv.kind = "spiking"'
                 )
+            check_gate(layer, [each.shape for each in layers])
             layers.append(_hidden(layer, number, before, spike_share, list(given)))
             _check_limits([each.shape for each in layers])
         before = layers[-1].shape
@@ -53,7 +56,10 @@ def quantise(design: Design) -> Plan:
     if not layers and design.connection != type(design.connection)():
         raise InputError("a read-out alone has no delays or recurrence; add a layer for those")
     layers.append(_readout(design, len(layers), before, spike_share))
-    structure = Structure(tuple(each.shape for each in layers), design.encoder.kind != "spikes")
+    layers[0] = with_signal_encoder(design, layers[0])
+    kept_steps = design.encoder.steps if before and before.is_gated else 0
+    shapes = tuple(each.shape for each in layers)
+    structure = Structure(shapes, design.encoder.takes_images, kept_steps)
     _check_limits(structure.layers)
     if design.training.shift_pixels and not design.conv and structure.first.connection.is_dense:
         raise InputError(
@@ -74,7 +80,13 @@ def _hidden(
     keys = layer.synapse
     synapse = SynapseShape(keys.weight_bits, keys.signed, curves.channels if curves else 0)
     place = Place(
-        connection, layer.network.neurons, keys.weight_bits, learns, not number, spike_share
+        connection,
+        layer.network.neurons,
+        keys.weight_bits,
+        learns,
+        not number,
+        spike_share,
+        layer.rule.is_gated,
     )
     neurons = hidden_neurons(layer, place)
     rule = stdp_rule(layer, synapse, connection.sources) if learns else NO_RULE
@@ -88,11 +100,13 @@ def _readout(
     curves = device_synapses(design, "readout") if learns else None
     synapse = SynapseShape(keys.weight_bits, True, curves.channels if curves else 0)
     connection, classes = dense_after(design, before), design.network.classes
-    place = Place(connection, classes, keys.weight_bits, learns, not number, spike_share)
+    by_error = readout_is_by_error(design, before)
+    place = Place(connection, classes, keys.weight_bits, learns, not number, spike_share, by_error)
     neurons = readout_neurons(design, place)
     if before and before.is_patches and neurons.shape.is_clocked:
         raise InputError("behind patches the read-out has no time for a leak, a current or a bias")
-    rule = readout_rule(design, synapse, neurons.shape.fraction_bits) if learns else NO_RULE
+    fraction_bits = neurons.shape.fraction_bits
+    rule = readout_rule(design, synapse, fraction_bits, by_error) if learns else NO_RULE
     return _assembled(number, place, neurons, synapse, rule, curves)
 
 

@@ -12,6 +12,7 @@ from trispike.model.plan.structure import (
     ADAPTATION_BITS,
     CHANCE_BITS,
     DECAY_BITS,
+    ERROR_BITS,
     SPREAD_BITS,
     LayerShape,
     Structure,
@@ -71,6 +72,22 @@ def _traces(layer: LayerShape) -> bool:
     return _stdp(layer) and not layer.rule.interval_bits
 
 
+def _gated(layer: LayerShape) -> bool:
+    return layer.is_gated
+
+
+def _ungated(layer: LayerShape) -> bool:
+    return _stdp(layer) and not layer.is_gated
+
+
+def _ungated_traces(layer: LayerShape) -> bool:
+    return _traces(layer) and not layer.is_gated
+
+
+def _graded(layer: LayerShape) -> bool:
+    return _taught(layer) and layer.rule.by_error
+
+
 def _patches(layer: LayerShape) -> bool:
     return layer.learns and layer.is_patches
 
@@ -90,27 +107,35 @@ def _hybrid(layer: LayerShape) -> bool:
 class Registers(NamedTuple):
     """The registers of one layer. One that its structure lacks is 0."""
 
-    learning_threshold: Annotated[int, Spec(_threshold, "Threshold while STDP is on", _stdp)] = 0
+    learning_threshold: Annotated[int, Spec(_threshold, "Threshold while STDP is on", _ungated)] = 0
     inference_threshold: Annotated[int, Spec(_threshold, "Threshold while it is off", _fires)] = 0
-    adapt_in_inference: Annotated[int, Spec(1, "Add the adaptation while it is off too", _stdp)] = 0
-    adaptation_rise: Annotated[
-        int, Spec(ADAPTATION_BITS, "Rise per spike, in 2^-22 ranges", _stdp)
+    adapt_in_inference: Annotated[
+        int, Spec(1, "Add the adaptation while it is off too", _ungated)
     ] = 0
-    adaptation_decay: Annotated[int, Spec(DECAY_BITS, "Share lost per sample, in 2^-16", _stdp)] = 0
+    adaptation_rise: Annotated[
+        int, Spec(ADAPTATION_BITS, "Rise per spike, in 2^-22 ranges", _ungated)
+    ] = 0
+    adaptation_decay: Annotated[
+        int, Spec(DECAY_BITS, "Share lost per sample, in 2^-16", _ungated)
+    ] = 0
     fatigue_rise: Annotated[int, Spec(_threshold, "Fatigue added by a spike", _tires)] = 0
     deaf_steps: Annotated[int, Spec(_refractory, "From a spike to the next step that is heard")] = 0
     nearest: Annotated[int, Spec(1, "1 sets traces to one at a spike, 0 adds one", _traces)] = 0
     a2_plus: Annotated[int, Spec(_amplitude, "Pair potentiation, in 2^-12 levels", _stdp)] = 0
     a3_plus: Annotated[int, Spec(_amplitude, "Triplet potentiation, likewise", _traces)] = 0
-    a2_minus: Annotated[int, Spec(_amplitude, "Pair depression, likewise", _stdp)] = 0
-    a3_minus: Annotated[int, Spec(_amplitude, "Triplet depression, likewise", _traces)] = 0
+    a2_minus: Annotated[int, Spec(_amplitude, "Pair depression, likewise", _ungated)] = 0
+    a3_minus: Annotated[int, Spec(_amplitude, "Triplet depression, likewise", _ungated_traces)] = 0
     squares_target: Annotated[
-        int, Spec(DECAY_BITS, "Top 16 bits of the sum of squares to hold", _stdp)
+        int, Spec(DECAY_BITS, "Top 16 bits of the sum of squares to hold", _ungated)
     ] = 0
-    shrink_slope: Annotated[int, Spec(16, "Shrink per unit above that target, in 1/16", _stdp)] = 0
-    shrink_cap: Annotated[int, Spec(DECAY_BITS, "Largest shrink, in 2^-16; 0 for none", _stdp)] = 0
+    shrink_slope: Annotated[
+        int, Spec(16, "Shrink per unit above that target, in 1/16", _ungated)
+    ] = 0
+    shrink_cap: Annotated[
+        int, Spec(DECAY_BITS, "Largest shrink, in 2^-16; 0 for none", _ungated)
+    ] = 0
     patch_mask: Annotated[int, Spec(16, "One position in this plus one learns", _patches)] = 0
-    sigmoid_sign: Annotated[int, Spec(1, "The error: 1 sigmoid-sign, 0 margin", _taught)] = 0
+    sigmoid_sign: Annotated[int, Spec(1, "The error: 1 sigmoid-sign, 0 the other", _taught)] = 0
     margin: Annotated[int, Spec(_margin, "Score that is enough", _taught)] = 0
     rate: Annotated[int, Spec(_amplitude, "Request per spike, in 2^-12 levels", _taught)] = 0
     bursts_per_range: Annotated[int, Spec(8, "Bursts for a request of the range", _device)] = 0
@@ -118,6 +143,9 @@ class Registers(NamedTuple):
         int, Spec(SPREAD_BITS, "Half-width of the cycle-to-cycle spread, in 1/256", _device)
     ] = 0
     refresh: Annotated[int, Spec(1, "Refresh a synapse when a channel runs out", _hybrid)] = 0
+    reach: Annotated[int, Spec(_threshold, "Learn this far below the threshold", _gated)] = 0
+    feedback: Annotated[int, Spec(16, "Factor of the error that comes back, in 1/256", _gated)] = 0
+    tolerance: Annotated[int, Spec(ERROR_BITS, "Error that is ignored, in 1/256", _graded)] = 0
 
 
 class Tables(NamedTuple):
@@ -130,6 +158,7 @@ class Tables(NamedTuple):
     leak: NDArray[np.int64] = NO_TABLE
     intervals: NDArray[np.int64] = NO_TABLE
     deltas: NDArray[np.int64] = NO_TABLE
+    edges: NDArray[np.int64] = NO_TABLE
     # These have an item for each kernel, or for each neuron.
     thresholds: NDArray[np.int64] = NO_TABLE
     biases: NDArray[np.int64] = NO_TABLE

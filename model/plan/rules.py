@@ -10,6 +10,8 @@ from trispike.model.plan.decays import decay_table
 from trispike.model.plan.device_rule import device_rule
 from trispike.model.plan.structure import (
     DECAY_BITS,
+    ERROR_BITS,
+    FEEDBACK_FRACTION_BITS,
     SLOPE_FRACTION_BITS,
     RuleShape,
     SynapseShape,
@@ -24,6 +26,7 @@ TRACES = {
     "post_fast": "tau_minus_s",
     "post_slow": "tau_y_s",
 }
+DEPRESSING_TRACES = ("pre_slow", "post_fast")
 
 
 class Rule(NamedTuple):
@@ -45,7 +48,11 @@ def stdp_rule(layer: Design, synapse: SynapseShape, sources: int) -> Rule:
     interval_steps = layer.device.interval_steps if looks_up else 0
     shape = RuleShape.of(layer.network.table_steps, keys.trace_bits, interval_steps)
 
-    registers = _normalisation(layer, synapse, sources)
+    shape = shape._replace(by_error=keys.is_gated)
+    if keys.is_gated:
+        registers = {"feedback": round(keys.feedback * 2**FEEDBACK_FRACTION_BITS)}
+    else:
+        registers = _normalisation(layer, synapse, sources)
     registers["nearest"] = int(keys.interaction == "nearest" or windows is not None)
     if layer.conv:
         registers["patch_mask"] = layer.conv.learn_every - 1
@@ -57,11 +64,20 @@ def stdp_rule(layer: Design, synapse: SynapseShape, sources: int) -> Rule:
             key = "device.amplitude" if windows else f"rule.{name}"
             raise InputError(f"{key} x (1 + rule.tuning_factor) must be below 1")
         registers[name] = round(value * 2**synapse.amplitude_bits)
+    if keys.is_gated and not (registers["a2_plus"] or registers.get("a3_plus")):
+        raise InputError(
+            "the gated rule's amplitudes round to zero, so nothing would learn; raise rule.a2_plus "
+            "or synapse.weight_bits"
+        )
+    unused = DEPRESSING_TRACES if keys.is_gated else ()
     if windows:
-        return Rule(shape, registers, windows.tables)
+        used = {name: table for name, table in windows.tables.items() if name not in unused}
+        return Rule(shape, registers, used)
 
     tables = {}
     for name, key in TRACES.items():
+        if name in unused:
+            continue
         if keys.kind == "pair" and name.endswith("slow"):
             tables[name] = np.zeros(shape.table_steps, np.int64)
         else:
@@ -69,15 +85,16 @@ def stdp_rule(layer: Design, synapse: SynapseShape, sources: int) -> Rule:
     return Rule(shape, registers, tables)
 
 
-def readout_rule(design: Design, synapse: SynapseShape, fraction_bits: int) -> Rule:
+def readout_rule(design: Design, synapse: SynapseShape, fraction_bits: int, by_error: bool) -> Rule:
     keys = design.readout
     registers = {
         "sigmoid_sign": int(keys.error == "sigmoid-sign"),
         # At least one level: with none, equal scores would never start to learn.
         "margin": max(1, round(keys.margin * 2**keys.weight_bits)) << fraction_bits,
         "rate": max(1, round(keys.rate * 2**synapse.amplitude_bits)),
+        "tolerance": round(keys.tolerance * 2**ERROR_BITS),
     }
-    return Rule(RuleShape(), registers, {})
+    return Rule(RuleShape(by_error=by_error), registers, {})
 
 
 def _normalisation(layer: Design, synapse: SynapseShape, sources: int) -> dict[str, int]:

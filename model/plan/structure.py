@@ -28,6 +28,12 @@ BURST_BITS = 4  # one update gives a device at most 2**4 - 1 bursts of pulses
 DELTA_FRACTION_BITS = 8  # of a level, in a device's update table
 SPREAD_BITS = 8  # fraction bits of the cycle-to-cycle spread
 
+READING_BITS = 16  # of a signal, with the sign
+ERROR_BITS = 8  # fraction bits of an error, which is from -1 to 1
+FEEDBACK_FRACTION_BITS = 8
+SLOWING_BITS = 3  # of how often a sample's rates are halved
+MAX_GATED_LAYERS = 4
+
 
 def index_bits(count: int) -> int:
     """The width of an index below `count`; at least one bit."""
@@ -68,6 +74,8 @@ class RuleShape(NamedTuple):
     """Width of each interval in the table rule; 0 for the trace rule."""
     longest_gap: int = 0
     """No history tells a longer silence from this one."""
+    by_error: bool = False
+    """It learns by the size of an error: a gated layer, or a read-out that works those out."""
 
     @classmethod
     def of(cls, table_steps: int, fraction_bits: int, interval_steps: int = 0) -> "RuleShape":
@@ -199,6 +207,15 @@ class Connection(NamedTuple):
         return from_inputs + self.recurrent * own_count
 
 
+class SignalShape(NamedTuple):
+    """The encoder of signed readings."""
+
+    channels: int = 0
+    """0 for none."""
+    levels: int = 0
+    """A channel's inputs; 0 for the delta encoder, which has two."""
+
+
 class LayerShape(NamedTuple):
     number: int
     connection: Connection
@@ -215,6 +232,12 @@ class LayerShape(NamedTuple):
     """Of the read-out's scores, with their sign."""
     longest_gap: int
     """Nothing in the layer tells a longer silence from this one. It is all ones, or 0."""
+    signal: SignalShape = SignalShape()
+    """Before the first layer."""
+
+    @property
+    def is_gated(self) -> bool:
+        return self.rule.by_error and self.neuron.fires
 
     @property
     def is_patches(self) -> bool:
@@ -262,6 +285,22 @@ class Structure(NamedTuple):
     layers: tuple[LayerShape, ...]
     """The last is the read-out."""
     has_encoder: bool
+    """Of images."""
+    kept_steps: int = 0
+    """The longest sample that the gated rule can run a second time."""
+
+    @property
+    def signal(self) -> SignalShape:
+        return self.first.signal
+
+    @property
+    def gated(self) -> tuple[LayerShape, ...]:
+        """They are the last of the hidden layers."""
+        return tuple(layer for layer in self.hidden if layer.is_gated)
+
+    @property
+    def learns_by_error(self) -> bool:
+        return self.readout.rule.by_error
 
     @property
     def inputs(self) -> int:

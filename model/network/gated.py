@@ -1,0 +1,60 @@
+"""The error-gated rule in a hidden layer: STDP's potentiation, with the sign of a neuron's error.
+
+The error's size is the chance that this happens. So the update is that of the rule without labels,
+from the same traces and through the same synapses, and a small error costs few cycles.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trispike.model.network import learner, rule
+from trispike.model.network.jit import compiled
+from trispike.model.network.random import LAYER_SHIFT, Purpose, random_word
+from trispike.model.network.runtime import SPIKES, Layer
+from trispike.model.plan.structure import ERROR_BITS
+
+
+@compiled
+def bar_of(count: int) -> int:
+    """What an error must exceed: the count's low bits, reversed. Any run of counts is even."""
+    bar = 0
+    for bit in range(ERROR_BITS):
+        bar = bar << 1 | count >> bit & 1
+    return bar
+
+
+@compiled
+def learn(
+    layer: Layer, step: int, margins: NDArray[np.int64], errors: NDArray[np.int64], slowing: int
+) -> None:
+    """After a step, in which the neurons had these `margins` to their thresholds."""
+    shape, registers, tables = layer.shape.rule, layer.registers, layer.tables
+    status = layer.status[0]
+    clock = status["clock"]
+    for source in layer.sources[: status["source_count"]]:
+        # Only depression needs r2 and o1, so either table serves for them.
+        pre = layer.pre[source]
+        rule.record_spike(shape, registers, tables.pre_fast, tables.pre_fast, clock, pre)
+    for kernel in range(layer.shape.kernels):
+        is_near = margins[kernel] > -registers.reach
+        if is_near and abs(errors[kernel]) > bar_of(status["sample"] + step + kernel):
+            _potentiate(layer, step, kernel, errors[kernel] < 0, slowing)
+        if layer.neurons[SPIKES, kernel]:
+            post = layer.post[kernel]
+            rule.record_spike(shape, registers, tables.post_slow, tables.post_slow, clock, post)
+
+
+@compiled
+def _potentiate(layer: Layer, step: int, kernel: int, is_reversed: bool, slowing: int) -> None:
+    shape, status, post = layer.shape, layer.status[0], layer.post[kernel]
+    seed, sample, clock = status["seed"], status["sample"], status["clock"]
+    purpose = shape.number << LAYER_SHIFT | Purpose.POTENTIATE.value
+    for source in range(len(layer.weights)):
+        layer.randoms[source] = random_word(seed, purpose, sample, step, source, kernel)
+    for source in range(len(layer.weights)):
+        pre = layer.pre[source]
+        request = rule.on_post(shape.rule, layer.registers, layer.tables, clock, pre, post)
+        request >>= slowing
+        if request:
+            request = -request if is_reversed else request
+            learner.apply(layer, source, kernel, request, layer.randoms[source])
