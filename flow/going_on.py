@@ -11,6 +11,7 @@ from trispike.datasets.examples import Example, unpacked
 from trispike.datasets.sources import Loaded
 from trispike.datasets.splits import Dataset, further_training_set
 from trispike.model.design.file import with_keys
+from trispike.model.design.keys import Design
 from trispike.model.design.layers import hidden_layers
 from trispike.model.network.file import Network
 from trispike.model.network.state import initial_state

@@ -1,9 +1,11 @@
 """Trains the layers that have a rule, one after another, and then the read-out."""
 
 import time
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,10 +19,11 @@ from trispike.flow.checkpoints import checkpoint_path, is_checkpoint, resumed
 from trispike.flow.curve import MOST_VALIDATED, Curve, Point
 from trispike.flow.going_on import going_on
 from trispike.flow.health import collapse, dead_neurons
+from trispike.flow.stepwise import asking, right_and_asked
 from trispike.host.driver import Driver
 from trispike.host.link import Transport
 from trispike.model.design.keys import ConvSection, Design, TrainingSection
-from trispike.model.design.layers import input_conv
+from trispike.model.design.layers import design_is_gated, input_conv
 from trispike.model.network.batches import Batch, Responses
 from trispike.model.network.file import NETWORK_FILE, Network
 from trispike.model.network.random import shuffled
@@ -96,7 +99,7 @@ def train(
         for samples in _batches(network, lessons, batch_size(core, lessons.pixels)):
             responses = core.present_all(samples)
             network = _tallied(network, presentations, samples, responses)
-            is_stdp = samples.learn == Learn.STDP
+            is_stdp = Learn.STDP in samples.learn
             if is_stdp:
                 cycles += int(responses.counted_cycles.sum())
                 counted += len(responses.counted_cycles)
@@ -190,16 +193,25 @@ def _described(layer: LayerShape) -> str:
 
 def _batches(network: Network, data: Dataset, size: int) -> Iterator[Batch]:
     training, passes, first = network.design.training, network.passes, 0
-    conv = input_conv(network.design)
+    conv, is_gated = input_conv(network.design), design_is_gated(network.design)
+    # The presentations from which the rates are halved once more.
+    stages = training.halvings + 1
+    halvings = [network.presentations * stage // stages for stage in range(1, stages)]
     for epoch, (layer, length) in enumerate(passes):
         learn = Learn.READOUT if layer is None else Learn.STDP
+        if is_gated and layer is not None:
+            learn, layer = Learn.BOTH, None
         quiet = epoch < len(passes) - 1  # only the last pass counts votes
         order = shuffled(len(data.labels), training.seed, epoch)[:length]
-        for start in range(max(0, network.history.presented - first), length, size):
-            chosen = order[start : start + size]
+        begun = max(0, network.history.presented - first)
+        starts = {*range(begun, length, size), *(each - first for each in halvings), length}
+        for start, end in pairwise(sorted(each for each in starts if begun <= each <= length)):
+            chosen, slowing = order[start:end], bisect_right(halvings, first + start)
             numbers = (first + start + np.arange(len(chosen))) % (1 << SAMPLE_BITS)
-            images = stimuli(_shifted(data.pixels[chosen], numbers, conv, training))
-            yield Batch(images, numbers, learn, data.labels[chosen], quiet, layer)
+            inputs, labels = data.pixels[chosen], data.labels[chosen]
+            images = stimuli(_shifted(inputs, numbers, conv, training))
+            batch = Batch(images, numbers, learn, labels, quiet, layer, slowing=slowing)
+            yield from asking(batch, inputs)
         first += length
 
 
@@ -220,12 +232,13 @@ def _tallied(network: Network, presentations: int, samples: Batch, responses: Re
         places = spikes.rows[:, INDEX] * votes.shape[1] + np.repeat(samples.labels, spikes.sizes)
         votes = votes + np.bincount(places, minlength=votes.size).reshape(votes.shape)
     watch_from = presentations - (history.pass_length + 1) // 2
-    watched = slice(max(0, watch_from - history.presented), None)
-    is_correct = responses.predicted[watched] == samples.labels[watched]
+    first_watched = max(0, watch_from - history.presented)
+    right, asked = right_and_asked(samples, responses, first_watched)
+    is_silent = spikes.sizes[first_watched:] == 0
     counts = {
         "presented": history.presented + len(samples),
-        "watched": history.watched + len(is_correct),
-        "correct": history.correct + int(np.count_nonzero(is_correct)),
-        "silent": history.silent + int(np.count_nonzero(spikes.sizes[watched] == 0)),
+        "watched": history.watched + asked,
+        "correct": history.correct + right,
+        "silent": history.silent + (round(asked * is_silent.mean()) if asked else 0),
     }
     return replace(network, votes=votes, history=history.model_copy(update=counts))

@@ -6,20 +6,30 @@ from typing import NamedTuple
 import numpy as np
 
 from trispike.datasets.inputs import stimuli
-from trispike.flow.choosing.trials import Keys, Template, significant
+from trispike.flow.choosing.trials import Keys, significant
 from trispike.model.design.keys import Design
 from trispike.model.network.batches import Batch
 from trispike.model.network.golden import GoldenModel
 from trispike.model.network.state import initial_state
 from trispike.model.plan.quantise import quantise
 
-# The preset's margin and rates suit samples of this length.
-PRESET_STEPS = 52
-FIRING_SHARE = 0.08  # of the neurons in a step, before any learning
-PROBED_STEPS, BISECTIONS = 3000, 7
-THRESHOLDS = (0.05, 30)
+# All were chosen on validation splits of touch, muscle, heart and speech recordings.
+FIRING_SHARE = 0.07  # of the neurons in a step, before any learning
+PROBED_STEPS, BISECTIONS = 3000, 6
+THRESHOLDS = (0.7, 20)
 MOST_SYNAPSES = 150_000  # which leaves room on a ULX3S
-LEARNT_STEPS, FEWEST_EPOCHS, MOST_EPOCHS = 4_000_000, 8, 60
+FAST_TAU_STEPS, SLOW_TAU_STEPS = 4, 7  # of the leak and the input's trace
+# A score sums over the sample, so its margin and rates follow the sample's steps.
+MARGIN_A_ROOT_STEP, READOUT_RATE_TIMES_STEPS, AMPLITUDE_TIMES_ROOT_STEPS = 1.6, 0.035, 0.006
+SHORTEST_STEPS = 16
+BY_STEP = {
+    "readout.margin": 11,
+    "readout.initial_spread": 0.35,
+    "synapse.initial_low": 0.41,
+    "synapse.initial_high": 0.59,
+}
+BY_STEP_READOUT_RATE, BY_STEP_AMPLITUDE, BY_STEP_READOUT_TAU_STEPS = 6e-4, 3e-4, 14
+PRESENTATIONS, MOST_LEARNT_STEPS, EPOCHS = 25_000, 6_000_000, (5, 60)
 
 
 class Timing(NamedTuple):
@@ -32,46 +42,42 @@ def lengths_of(inputs: np.ndarray) -> list[int]:
     return [each.length for each in inputs]
 
 
-def timing_keys(template: Template, timing: Timing) -> Keys:
-    """The preset's time constants last as many steps as they do there."""
-    preset, step_s = template.design, timing.step_s
-    stretch = step_s / preset.network.step_s
+def timing_keys(timing: Timing, by_step: bool) -> Keys:
+    step_s = timing.step_s
+    tau_steps = FAST_TAU_STEPS if by_step or timing.tap_steps == 1 else SLOW_TAU_STEPS
+    tau_s = significant(tau_steps * step_s)
     keys: Keys = {
         "network.step_s": step_s,
         "connection.taps": timing.taps,
-        "neuron.leak_tau_s": significant(float(np.mean(preset.neuron.leak_tau_s)) * stretch),
+        "neuron.leak_tau_s": tau_s,
+        "rule.tau_plus_s": tau_s,
+        "rule.tau_y_s": 2 * tau_s,
     }
-    for name in ("tau_plus_s", "tau_y_s"):
-        keys[f"rule.{name}"] = significant(getattr(preset.rule, name) * stretch)
     if timing.taps > 1:
         keys["connection.tap_s"] = significant(timing.tap_steps * step_s, 12)
+    if by_step:
+        keys |= BY_STEP | {"readout.leak_tau_s": significant(BY_STEP_READOUT_TAU_STEPS * step_s)}
     return keys
 
 
-def learning_keys(
-    template: Template,
-    design: Design,
-    inputs: np.ndarray,
-    lengths: list[int],
-    by_step: bool,
-    haste: float,
-) -> Keys:
-    """`design` has its sizes and encoder already. `haste` multiplies the rates."""
-    preset = template.design
-    threshold = template.given("neuron.threshold", None) or _threshold(design, inputs, lengths)
-    steps = 1 if by_step else float(np.mean(lengths))
-    longer = steps / PRESET_STEPS
-    keys: Keys = {
-        "neuron.threshold": threshold,
-        "readout.margin": significant(min(255, preset.readout.margin * longer)),
-        "readout.rate": significant(preset.readout.rate * haste / max(longer, 0.25)),
-        "rule.a2_plus": significant(preset.rule.a2_plus * haste / max(longer, 0.25)),
-        "training.epochs": int(np.clip(LEARNT_STEPS // sum(lengths), FEWEST_EPOCHS, MOST_EPOCHS)),
+def rate_keys(lengths: list[int], by_step: bool, haste: float) -> Keys:
+    """`lengths` are the training samples' steps, and `haste` multiplies the rates."""
+    keys: Keys = {}
+    steps = max(float(np.mean(lengths)), SHORTEST_STEPS)
+    rate, amplitude = BY_STEP_READOUT_RATE, BY_STEP_AMPLITUDE
+    if not by_step:
+        rate = READOUT_RATE_TIMES_STEPS / steps
+        amplitude = AMPLITUDE_TIMES_ROOT_STEPS / math.sqrt(steps)
+        keys["readout.margin"] = significant(MARGIN_A_ROOT_STEP * math.sqrt(steps), 2)
+    epochs = min(PRESENTATIONS // len(lengths), MOST_LEARNT_STEPS // sum(lengths))
+    return keys | {
+        "readout.rate": significant(rate * haste, 2),
+        "rule.a2_plus": significant(amplitude * haste, 2),
+        "training.epochs": int(np.clip(epochs, *EPOCHS)),
     }
-    return keys
 
 
-def _threshold(design: Design, inputs: np.ndarray, lengths: list[int]) -> float:
+def threshold(design: Design, inputs: np.ndarray, lengths: list[int]) -> float:
     """That at which the untrained layer fires as often as it should."""
     every = math.ceil(sum(lengths) / PROBED_STEPS)
     probed = stimuli(inputs[:: min(every, math.ceil(len(inputs) / 4))])

@@ -19,7 +19,7 @@ from trispike.datasets.sources import Source, read_source
 from trispike.flow.choosing.trials import Keys, Template, significant
 from trispike.support.errors import InputError
 
-SOUND_BANDS, SOUND_STEP_S = 24, 0.01
+SOUND_BANDS, SOUND_RANGE_DB, SOUND_STEP_S = 24, 50, 0.01
 PROBED_FILES = 20
 MOST_ADDRESSES = 1200  # of an event camera, after binning
 EVENT_STEPS = 100  # that a usual recording of events is to last
@@ -83,7 +83,12 @@ def _logger(template: Template, source: Source) -> Sensor:
 
 def _microphone(template: Template, folder: Path) -> Sensor:
     bands = template.given("audio.bands", SOUND_BANDS)
-    keys = {"audio.features": "bands", "audio.bands": bands, "network.step_s": SOUND_STEP_S}
+    keys = {
+        "audio.features": "bands",
+        "audio.bands": bands,
+        "audio.range_db": SOUND_RANGE_DB,
+        "network.step_s": SOUND_STEP_S,
+    }
     return Sensor(_read(template, folder, keys), bands, False, keys, f"sound in {bands} bands")
 
 

@@ -230,9 +230,9 @@ class _Search:
                 keys["encoder.edges"] = level_edges(readings, design.encoder.inputs_per_channel)
             design = template.filled(keys)
         inputs = as_inputs(lessons, design, self.name, scale)
-        keys |= gated.learning_keys(
-            template, design, inputs, lengths, options.by_step, options.haste
-        )
+        if "neuron.threshold" not in template.overrides:
+            keys["neuron.threshold"] = gated.threshold(design, inputs, lengths)
+        keys |= gated.rate_keys(lengths, options.by_step, options.haste)
         return Fitted(keys, source, lengths)
 
     def _sizes(self, options: Options, lessons: Images, lengths: list[int]) -> Keys:
@@ -257,7 +257,10 @@ class _Search:
             if per_channel < 8:
                 keys["encoder.edges"] = [-1061, 0, 1061]
         inputs = channels * per_channel
-        wanted_taps = min(2 * TAPS if inputs <= 16 else TAPS, max(1, int(np.median(lengths)) // 2))
+        wanted_taps = min(
+            TAPS * (3 if inputs <= 8 else 2 if inputs <= 16 else 1),
+            max(1, int(np.median(lengths)) // 2),
+        )
         taps = int(np.clip(gated.MOST_SYNAPSES // (inputs * max(neurons, 1)), 1, wanted_taps))
         layout = lessons.layout
         period_s = (layout and layout.period_s) or template.design.network.step_s
@@ -269,7 +272,7 @@ class _Search:
             template.given("connection.taps", taps),
             options.tap_steps,
         )
-        keys |= gated.timing_keys(template, timing) | {
+        keys |= gated.timing_keys(timing, options.by_step) | {
             "network.inputs": inputs,
             "network.neurons": neurons,
             "network.classes": min(classes + SPARE_OUTPUTS, MOST_CLASSES),
