@@ -112,9 +112,9 @@ def train(
         "curve": [point._asdict() for point in points],
     }
     lines = [f"Trained on {network.history.samples} samples, and wrote {output}"]
-    if known and not start:
-        if new := network.history.class_names[len(known.history.class_names) :]:
-            lines.append(f"New classes: {', '.join(new)}")
+    names = network.history.class_names
+    if known and not start and (new := names[len(known.history.class_names) :]):
+        lines.append(f"New classes: {', '.join(new)}")
     if curve:
         draw_curve(points, curve)
         lines.append(f"Drew the learning curve into {curve}")

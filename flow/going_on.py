@@ -37,7 +37,7 @@ def going_on(
     limit: int | None,
     keep_layer: bool | None,
 ) -> tuple[Network, Dataset]:
-    """New samples that cannot stand in for the old are mixed with the kept ones, and change less."""
+    """New samples that cannot stand in for the old are mixed with kept ones, and change less."""
     known.check_finished()
     design, before = known.design, known.history
     lessons, history = further_training_set(source, design, before, classes, limit)

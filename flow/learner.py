@@ -27,6 +27,7 @@ from trispike.model.design.layers import design_is_gated
 from trispike.model.network.batches import Batch
 from trispike.model.network.file import History, Network
 from trispike.model.network.samples import UNANSWERED, Learn
+from trispike.model.network.state import State
 from trispike.model.plan.structure import SAMPLE_BITS
 from trispike.support.errors import InputError
 
@@ -50,7 +51,8 @@ class Learner:
         self._lessons: list[Dataset] = []
         self._fingerprints: list[Fingerprints] = []
         self._presented = self._rounds = 0
-        self._stack, self._last = ExitStack(), None
+        self._stack = ExitStack()
+        self._last: State | None = None
         self._core = self._stack.enter_context(open_core(self._design, network.state, on))
 
     def __enter__(self) -> Self:

@@ -55,9 +55,9 @@ def _marks(window: np.ndarray) -> NDArray[np.uint64]:
 
 
 def _odd_numbers(count: int) -> NDArray[np.uint64]:
-    return np.cumprod(np.full(count, 0x9E3779B97F4A7C15, np.uint64))
+    return np.full(count, 0x9E3779B97F4A7C15, np.uint64).cumprod(dtype=np.uint64)
 
 
 def _is_telling(shared: np.ndarray) -> bool:
     """A few coarse readings may be equal by chance."""
-    return np.count_nonzero(np.diff(shared, axis=0)) >= 2 * HEAD_STEPS
+    return int(np.count_nonzero(shared[1:] != shared[:-1])) >= 2 * HEAD_STEPS

@@ -16,7 +16,7 @@ from trispike.model.plan.quantise import quantise
 # All were chosen on validation splits of touch, muscle, heart and speech recordings.
 FIRING_SHARE = 0.07  # of the neurons in a step, before any learning
 PROBED_STEPS, BISECTIONS = 3000, 6
-THRESHOLDS = (0.7, 20)
+THRESHOLDS = (0.7, 20.0)
 MOST_SYNAPSES = 150_000  # which leaves room on a ULX3S
 FAST_TAU_STEPS, SLOW_TAU_STEPS = 4, 7  # of the leak and the input's trace
 # A score sums over the sample, so its margin and rates follow the sample's steps.

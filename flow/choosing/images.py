@@ -126,9 +126,9 @@ def _convolution(template: Template, lessons: Images, source: object) -> Keys:
         raise InputError(f"the images of {source} have their channels first; move those last")
     channels = template.given("conv.channels", shape[2] if len(shape) == 3 else 1)
     width = template.given("conv.width", shape[1] if len(shape) > 1 else None)
-    width = width or math.isqrt(values // channels)
-    if values % (width * channels) or (len(shape) < 2 and width**2 * channels != values):
-        if "conv.width" not in template.overrides:
+    if width is None:
+        width = math.isqrt(values // channels)
+        if width**2 * channels != values:
             raise InputError(f"the images of {source} are flat and not square; set conv.width")
     side = min(width, values // (width * channels))
     kernel = min(int(np.max(conv.kernel)), max(2, side // 3))

@@ -60,7 +60,7 @@ def _read(template: Template, source: Source, keys: Keys) -> Recorded | Parts:
         for key, value in template.overrides.items()
         if key.startswith(READING_TABLES) or key in keys
     }
-    small = {"network.neurons": 1, "connection.taps": 1}
+    small: Keys = {"network.neurons": 1, "connection.taps": 1}
     if step_s := (keys | given).get("network.step_s"):
         small |= dict.fromkeys(("neuron.leak_tau_s", "rule.tau_plus_s", "rule.tau_y_s"), step_s)
     return read_source(source, template._replace(overrides=given).filled(small | keys))

@@ -27,7 +27,13 @@ from trispike.flow.choosing.trials import (
     trial,
     trials_line,
 )
-from trispike.model.design.keys import Design, EncoderSection, NetworkSection, SignalSection
+from trispike.model.design.keys import (
+    USUAL_EDGES,
+    Design,
+    EncoderSection,
+    NetworkSection,
+    SignalSection,
+)
 from trispike.support.errors import InputError
 from trispike.support.progress import Progress
 from trispike.support.schema import validate
@@ -191,13 +197,9 @@ class _Search:
         return keys
 
     def _cut_anew(self, signal: SignalSection) -> Loaded:
-        kind = "spikes" if self.sensor.gives_spikes else "levels"
-        reader = Design(
-            network=NetworkSection(inputs=self.sensor.channels, neurons=0),
-            encoder=EncoderSection(kind="spikes"),
-            signal=signal,
-        )
-        reader = reader.model_copy(update={"encoder": EncoderSection(kind=kind)})
+        encoder = EncoderSection(kind="spikes" if self.sensor.gives_spikes else "levels")
+        network = NetworkSection(inputs=self.sensor.channels * encoder.inputs_per_channel)
+        reader = Design(network=network, encoder=encoder, signal=signal)
         parts = {
             part: samples_of(each, reader, self.name) if isinstance(each, list) else each
             for part, each in self.sensor.data.items()
@@ -222,11 +224,11 @@ class _Search:
         keys |= self._sizes(options, lessons, lengths)
         design = template.filled(keys)
         scale = signal_scale(lessons, design, self.name)
-        if scale and not design.audio:
+        if scale and not (design.audio and options.encoder == "delta"):  # that steps by 4 dB
             readings = as_readings(lessons, scale, self.name)
             if options.encoder == "delta":
                 keys["encoder.delta"] = deltas(readings)
-            else:
+            elif "encoder.edges" not in template.overrides:
                 keys["encoder.edges"] = level_edges(readings, design.encoder.inputs_per_channel)
             design = template.filled(keys)
         inputs = as_inputs(lessons, design, self.name, scale)
@@ -251,11 +253,11 @@ class _Search:
         neurons = template.given("network.neurons", template.design.network.neurons << is_hard)
         per_channel = {"spikes": 1, "delta": 2}.get(options.encoder)
         if per_channel is None:
-            per_channel = 8 if 8 * channels * 2 * neurons <= gated.MOST_SYNAPSES else 4
-            edges = template.given("encoder.edges", None) or list(range(per_channel - 1))
-            per_channel = validate(EncoderSection, {"edges": edges}, "--set").edges[0].__len__() + 1
-            if per_channel < 8:
-                keys["encoder.edges"] = [-1061, 0, 1061]
+            levels = 8 if 8 * channels * 2 * neurons <= gated.MOST_SYNAPSES else 4
+            # Until the readings' own are known, any edges give the count of levels.
+            keys["encoder.edges"] = template.given("encoder.edges", USUAL_EDGES[: levels - 1])
+            encoder = {"kind": "levels", "edges": keys["encoder.edges"]}
+            per_channel = validate(EncoderSection, encoder, "--set").inputs_per_channel
         inputs = channels * per_channel
         wanted_taps = min(
             TAPS * (3 if inputs <= 8 else 2 if inputs <= 16 else 1),
@@ -321,5 +323,6 @@ def _reasons(sensor: Sensor, design: Design, fitted: Fitted) -> list[str]:
         f"Sizes: {network.inputs} inputs, {network.neurons} neurons, {network.classes} outputs, "
         f"of which {network.classes - classes} are spare for later classes",
         f"Learning: threshold {design.neuron.threshold}, rates {design.rule.a2_plus:g} and "
-        f"{design.readout.rate:g}, margin {design.readout.margin:g}, {design.training.epochs} passes",
+        f"{design.readout.rate:g}, margin {design.readout.margin:g}, "
+        f"{design.training.epochs} passes",
     ]

@@ -161,7 +161,7 @@ class Network:
             history=self.history,
             state_digest=self.state_digest,
         )
-        arrays = self._arrays() | {
+        arrays: dict[str, np.ndarray] = self._arrays() | {
             "fingerprints": self.history.fingerprints,
             "examples": np.frombuffer(self.history.examples, np.uint8),
         }

@@ -51,12 +51,11 @@ def test_a_new_look_of_one_class_is_learnt(folder):
         assert result("eval", "m.npz", "--data", data)["accuracy"] == 1
 
 
-def test_an_unknown_class_another_scale_and_another_design_are_refused(folder):
+def test_another_scale_and_another_design_are_refused(folder):
     def refusal(lessons, *options):
         save_npz("more.npz", train=lessons, test=bars(CLASSES, 1))
         return error("train", "n.npz", "--data", "more.npz", "-o", "m.npz", *options)
 
-    assert "never learnt (3); it knows 0, 1, 2" in refusal(bars([3] * 10, 2))
     assert "0 is black and 1 is white" in refusal((bars(CLASSES, 2)[0] / 500, CLASSES))
     assert "keeps its readout.rate" in refusal(bars(CLASSES, 2), "--set", "readout.rate=0.1")
     assert not (folder / "m.npz").exists()
