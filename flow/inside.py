@@ -15,7 +15,8 @@ from trispike.model.network.encoder import encode
 from trispike.model.network.file import Network
 from trispike.model.network.golden import NO_SPIKES, GoldenModel, Update
 from trispike.model.network.runtime import COUNT, INDEX, STEP
-from trispike.model.network.samples import Events, Sample
+from trispike.model.network.samples import Events, Readings, Sample
+from trispike.model.network.signals import SignalEncoder
 from trispike.model.plan.quantise import quantise
 from trispike.model.plan.registers import LayerPlan
 from trispike.support.outputs import Kind
@@ -50,7 +51,9 @@ class Inside(NamedTuple):
 def look_inside(network: Network, sample: Sample) -> Inside:
     """Runs the sample twice: to find the neurons worth showing, and to follow them."""
     plan, inputs = quantise(network.design), sample.stimulus
-    if not isinstance(inputs, Events):
+    if isinstance(inputs, Readings):
+        inputs = SignalEncoder(plan.layers[0]).encode(inputs)
+    elif not isinstance(inputs, Events):
         inputs = encode(inputs, plan.shared, sample.number)
     is_cut_short = plan.structure.is_clocked and inputs.length > MOST_CLOCKED_STEPS
     if is_cut_short:
