@@ -16,14 +16,17 @@ def every_fifth(images: Images) -> NDArray[np.bool_]:
     return every_nth(images, HOLD_OUT_EVERY)
 
 
-def every_nth(images: Images, every: int) -> NDArray[np.bool_]:
-    """Of each class. Of signals, whole recordings wherever there are two or more."""
+def every_nth(images: Images, every: int, fold: int = 0) -> NDArray[np.bool_]:
+    """Of each class. Of signals, whole recordings wherever there are two or more.
+
+    Each further `fold` takes those before the last one's.
+    """
     if images.spans is None:
-        return images.ranks() % every == every - 1
+        return (images.ranks() + fold) % every == every - 1
     recordings, runs, labels = images.spans["recording"], images.spans["run"], images.labels
     has_several_classes = len(np.unique(runs)) > len(np.unique(recordings))
     if has_several_classes or images.step_labels is not None:
-        is_held = _every_nth_group(recordings, every)
+        is_held = _every_nth_group(recordings, every, fold)
         if is_held.any() and images.take(~is_held).classes() == images.classes():
             return is_held
     if images.step_labels is not None:
@@ -31,17 +34,17 @@ def every_nth(images: Images, every: int) -> NDArray[np.bool_]:
     is_held = np.zeros(len(labels), bool)
     for name in np.unique(labels):
         (places,) = np.nonzero(labels == name)
-        of_runs = _every_nth_group(runs[places], every)
+        of_runs = _every_nth_group(runs[places], every, fold)
         is_held[places] = of_runs if of_runs.any() else _last_stretch(images.spans[places], every)
     return is_held
 
 
-def _every_nth_group(groups: NDArray[np.int64], every: int) -> NDArray[np.bool_]:
+def _every_nth_group(groups: NDArray[np.int64], every: int, fold: int) -> NDArray[np.bool_]:
     """Of fewer, the last; of one, none."""
     distinct = np.unique(groups)
     if len(distinct) < 2:
         return np.zeros(len(groups), bool)
-    return np.isin(groups, distinct[min(every, len(distinct)) - 1 :: every])
+    return np.isin(groups, distinct[(-1 - fold) % min(every, len(distinct)) :: every])
 
 
 def _last_stretch(spans: np.ndarray, every: int) -> NDArray[np.bool_]:

@@ -15,6 +15,7 @@ from trispike.datasets.inputs import as_inputs, check_size, with_step_labels
 from trispike.datasets.record import have_trained, with_lessons
 from trispike.datasets.scaling import checked_scale, is_alike, scale_from_zero, training_scale
 from trispike.datasets.selection import (
+    HOLD_OUT_EVERY,
     balanced,
     check_limit,
     every_fifth,
@@ -50,13 +51,13 @@ class Unseen(NamedTuple):
     """Each one's file, or its place in its array."""
 
 
-def with_validation(source: Source, design: Design) -> Loaded:
+def with_validation(source: Source, design: Design, fold: int = 0) -> Loaded:
     """A source whose test part is for choosing settings on: its val part, or a fifth of train."""
     source = loaded(source, design)
     images = offered(source)
     if TRAIN in source.parts and VALIDATION in source.parts:
         return Loaded(str(source), {TRAIN: images, TEST: source.parts[VALIDATION]})
-    held_out = every_fifth(images)
+    held_out = every_nth(images, HOLD_OUT_EVERY, fold)
     return Loaded(str(source), {TRAIN: without(images, held_out), TEST: images.take(held_out)})
 
 

@@ -16,7 +16,7 @@ from trispike.flow.stepwise import asking, is_stepwise, labelled_steps
 from trispike.flow.unknown import UNKNOWN_NAME, leads, with_unknown
 from trispike.host.driver import Driver
 from trispike.model.design.keys import Design
-from trispike.model.design.layers import hidden_layers
+from trispike.model.design.layers import design_is_gated, hidden_layers
 from trispike.model.network.batches import Batch, Lists, Responses
 from trispike.model.network.file import IMPORTED, Network
 from trispike.model.network.golden import Activity, GoldenModel
@@ -193,8 +193,10 @@ def _batches(inputs: np.ndarray, size: int, quiet: bool) -> Iterator[Batch]:
 
 
 def _has_votes(network: Network) -> bool:
-    """A kernel's spikes say too little about the class."""
+    """A kernel's spikes say too little about the class, and a gated layer's neurons serve all."""
     hidden = hidden_layers(network.design)
+    if design_is_gated(network.design):
+        return False
     return bool(hidden) and not hidden[-1].conv and network.history.source_digest != IMPORTED
 
 

@@ -13,7 +13,7 @@ from trispike.datasets.inputs import as_inputs
 from trispike.datasets.mnist import EXCERPT
 from trispike.datasets.scaling import training_scale
 from trispike.datasets.sources import Source, loaded
-from trispike.datasets.splits import offered, with_validation
+from trispike.datasets.splits import offered
 from trispike.flow.choosing.trials import (
     Choice,
     Keys,
@@ -80,7 +80,7 @@ def choose_for_images(template: Template, data: Source, progress: Progress) -> C
         candidate = template.filled(keys_of(options))
         samples = min(len(lessons.labels), TRIAL_SAMPLES)
         schedule = _schedule(candidate, samples, is_trial=True)
-        return trial(candidate, with_validation(source, candidate), TRIAL_SAMPLES, schedule)
+        return trial(candidate, source, TRIAL_SAMPLES, schedule)
 
     def thresholds(best: Options) -> Iterator[Options]:
         for factor in (0.6, 1.5) if design.network.neurons else ():

@@ -23,7 +23,7 @@ SOUND_BANDS, SOUND_RANGE_DB, SOUND_STEP_S = 24, 50, 0.01
 PROBED_FILES = 20
 MOST_ADDRESSES = 1200  # of an event camera, after binning
 EVENT_STEPS = 100  # that a usual recording of events is to last
-READING_TABLES = ("signal.", "sensor.", "audio.")
+READING_KEYS = ("signal.columns", "signal.label_column", "signal.gaps", "sensor.", "audio.")
 
 
 class Sensor(NamedTuple):
@@ -58,7 +58,7 @@ def _read(template: Template, source: Source, keys: Keys) -> Recorded | Parts:
     given = {
         key: value
         for key, value in template.overrides.items()
-        if key.startswith(READING_TABLES) or key in keys
+        if key.startswith(READING_KEYS) or key in keys
     }
     small: Keys = {"network.neurons": 1, "connection.taps": 1}
     if step_s := (keys | given).get("network.step_s"):

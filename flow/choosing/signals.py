@@ -13,7 +13,7 @@ from trispike.datasets.signals.recording import Recording
 from trispike.datasets.signals.scaling import as_readings, signal_scale
 from trispike.datasets.signals.windows import runs_of, samples_of
 from trispike.datasets.sources import Loaded, Source, source_name
-from trispike.datasets.splits import offered, with_validation
+from trispike.datasets.splits import offered
 from trispike.flow.choosing import gated
 from trispike.flow.choosing.encoders import deltas, level_edges
 from trispike.flow.choosing.sensors import Sensor, sensor_of
@@ -44,7 +44,7 @@ WINDOW_STEPS = 64
 PLENTY_A_CLASS = 30  # recordings; with fewer, long ones are cut into windows
 WINDOWS_WANTED, MOST_OVERLAP = 3000, 8  # how often a reading may be in a window
 LEAST_RUN_FOR_WINDOWS = 100  # rows that one label usually lasts
-TAPS = 8
+TAPS, MANY_CHANNELS = 8, 6
 TRIAL_STEPS, TRIAL_EPOCHS = 400_000, (3, 20)
 RECORDINGS_FOR_VALIDATION, VALIDATION_SHARE = 20, 0.1  # of a class
 
@@ -56,6 +56,8 @@ class Options(NamedTuple):
     window_steps: int = 0
     by_step: bool = False
     tap_steps: int = 1
+    is_plain: bool = False
+    """One tap and few levels: for many channels and few samples, more would only learn noise."""
     haste: float = 1
 
 
@@ -70,13 +72,20 @@ def choose_for_signals(template: Template, data: Source, progress: Progress) -> 
     search = _Search(template, sensor_of(template, data), source_name(data))
     start = search.start()
     search.fitted(start)  # aloud, once
-    questions = (search.encoders, search.paces, search.encoders, search.windows, search.rates)
+    questions = [search.encoders, search.paces, search.encoders, search.plainer]
+    questions += [search.windows, search.windows, search.rates]
     with quietly():
-        best, tried = best_options(start, questions, search.accuracy, progress)
+        best, tried = best_options(start, questions, search.accuracy, progress, _handicap)
         fitted = search.fitted(best)
         design = template.filled(fitted.keys)
         reasons = [*_reasons(search.sensor, design, fitted), trials_line(tried, best)]
     return Choice(design, reasons, template.own(fitted.keys), tried[best])
+
+
+def _handicap(options: Options) -> float:
+    """A baseline is the host's work and rules out a stream; a long window delays the answer."""
+    doublings = math.log2(max(options.window_steps / WINDOW_STEPS, 1))
+    return 0.02 * (options.baseline == "remove") + 0.01 * doublings
 
 
 class _Search:
@@ -132,6 +141,20 @@ class _Search:
                 slower = best._replace(readings_per_step=every)
                 yield self._allowed(slower._replace(tap_steps=min(2, self._wide_taps(slower))))
 
+    def plainer(self, best: Options) -> Iterator[Options]:
+        if self.sensor.channels < MANY_CHANNELS:
+            return
+        yield best._replace(is_plain=True, tap_steps=1)
+        steps = best.window_steps or self.usual_rows // best.readings_per_step
+        if (
+            self.recordings
+            and not self.sensor.gives_spikes
+            and not best.window_steps
+            and steps >= 24
+        ):
+            every = 4 * best.readings_per_step
+            yield self._allowed(best._replace(is_plain=True, tap_steps=1, readings_per_step=every))
+
     def windows(self, best: Options) -> Iterator[Options]:
         """Longer ones hold more evidence; and a recording may be one gesture."""
         if not best.window_steps or best.by_step:
@@ -156,12 +179,14 @@ class _Search:
         affordable = int(TRIAL_STEPS / np.mean(lengths))
         epochs = int(np.clip(affordable // len(lengths), *TRIAL_EPOCHS))
         limit = max(affordable // epochs, 10 * design.network.classes)
-        return trial(design, with_validation(source, design), limit, {"training.epochs": epochs})
+        return trial(design, source, limit, {"training.epochs": epochs})
 
     def _allowed(self, options: Options) -> Options:
         """As far as the user's own keys leave it."""
         given = self.template.given
         labels = given("signal.labels", "step" if options.by_step else "window")
+        if given("signal.hop_steps", None) and not options.window_steps:
+            options = options._replace(window_steps=WINDOW_STEPS)
         return options._replace(
             encoder=given("encoder.kind", options.encoder),
             baseline=given("signal.baseline", options.baseline),
@@ -173,7 +198,8 @@ class _Search:
 
     def _wants_windows(self) -> bool:
         overrides = self.template.overrides
-        return bool(overrides.get("signal.window_steps")) and "signal.labels" not in overrides
+        is_asked = overrides.get("signal.window_steps") or overrides.get("signal.hop_steps")
+        return bool(is_asked) and "signal.labels" not in overrides
 
     def _wide_taps(self, options: Options) -> int:
         """With which the delays span a quarter of a sample, or several labels' steps."""
@@ -253,17 +279,14 @@ class _Search:
         neurons = template.given("network.neurons", template.design.network.neurons << is_hard)
         per_channel = {"spikes": 1, "delta": 2}.get(options.encoder)
         if per_channel is None:
-            levels = 8 if 8 * channels * 2 * neurons <= gated.MOST_SYNAPSES else 4
+            is_large = 8 * channels * 2 * neurons > gated.MOST_SYNAPSES
+            levels = 4 if is_large or options.is_plain else 8
             # Until the readings' own are known, any edges give the count of levels.
             keys["encoder.edges"] = template.given("encoder.edges", USUAL_EDGES[: levels - 1])
             encoder = {"kind": "levels", "edges": keys["encoder.edges"]}
             per_channel = validate(EncoderSection, encoder, "--set").inputs_per_channel
         inputs = channels * per_channel
-        wanted_taps = min(
-            TAPS * (3 if inputs <= 8 else 2 if inputs <= 16 else 1),
-            max(1, int(np.median(lengths)) // 2),
-        )
-        taps = int(np.clip(gated.MOST_SYNAPSES // (inputs * max(neurons, 1)), 1, wanted_taps))
+        taps = _taps(options, inputs, neurons, int(np.median(lengths)))
         layout = lessons.layout
         period_s = (layout and layout.period_s) or template.design.network.step_s
         step_s = self.sensor.keys.get("network.step_s") or significant(
@@ -286,6 +309,16 @@ class _Search:
         return keys
 
 
+def _taps(options: Options, inputs: int, neurons: int, steps: int) -> int:
+    """Few inputs can have more, as long as the delays are well within a sample."""
+    if options.is_plain:
+        return 1
+    wanted = 3 * TAPS if inputs <= 8 else 2 * TAPS if inputs <= 16 else TAPS
+    within_sample = steps // (2 * options.tap_steps) + 1
+    fitting = gated.MOST_SYNAPSES // (inputs * max(neurons, 1))
+    return max(1, min(wanted, within_sample, fitting))
+
+
 def _is_plenty(lessons: Images) -> bool:
     """Whether some recordings can be spared for the learning curve."""
     runs = len(lessons.labels) if lessons.spans is None else len(np.unique(lessons.spans["run"]))
@@ -302,7 +335,7 @@ def _reasons(sensor: Sensor, design: Design, fitted: Fitted) -> list[str]:
         hop = signal.hop_steps or signal.window_steps
         samples = f"{count:,} windows of {signal.window_steps} steps, one every {hop} steps"
     else:
-        samples = f"{count:,} whole recordings of {steps} steps"
+        samples = f"{count:,} uncut samples of {steps} steps"
     if signal.readings_per_step > 1:
         samples += f"; a step is the mean of {signal.readings_per_step} readings"
     if signal.baseline == "remove":

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from trispike.datasets.images import TEST
+from trispike.datasets.images import VALIDATION
 from trispike.datasets.sources import Loaded
+from trispike.datasets.splits import with_validation
 from trispike.flow.evaluate import evaluate
 from trispike.flow.train import train
 from trispike.model.design.file import load_design, with_keys
@@ -18,9 +19,9 @@ from trispike.support.progress import Progress
 Keys = dict[str, Any]
 Options = TypeVar("Options", bound=Hashable)
 
-MOST_SCORED = 600  # samples
+ENOUGH_SCORED, MOST_SCORED, MOST_FOLDS = 60, 600, 4
 LEAST_GAIN = 0.01  # any less is as likely chance
-GOOD_ENOUGH = 0.99
+GOOD_ENOUGH = 0.985
 
 
 class Choice(NamedTuple):
@@ -66,16 +67,23 @@ def quietly() -> Iterator[None]:
         log.setLevel(level)
 
 
-def trial(design: Design, split: Loaded, limit: int | None, schedule: Keys) -> float | None:
-    """The test part of `split` is for validation. None if that leaves nothing to learn or score."""
-    if not len(split.parts[TEST].labels):
-        return None
+def trial(design: Design, source: Loaded, limit: int, schedule: Keys) -> float | None:
+    """Where few samples can be set aside, others take their turn. None if none can be."""
     keys = {"training.kept_per_class": 0, "training.validation_share": 0} | schedule
-    try:
-        network = train(with_keys(design, keys), split, limit=limit).network
-        return evaluate(network, split, limit=MOST_SCORED).accuracy
-    except InputError:
-        return None
+    design, right, scored = with_keys(design, keys), 0.0, 0
+    for fold in range(1 if VALIDATION in source.parts else MOST_FOLDS):
+        split = with_validation(source, design, fold)
+        if scored >= ENOUGH_SCORED or not all(len(part.labels) for part in split.parts.values()):
+            break
+        try:
+            score = evaluate(train(design, split, limit=limit).network, split, limit=MOST_SCORED)
+        except InputError:  # a class went wholly to one side, or the samples are all copies
+            continue
+        right += score.accuracy * score.samples
+        scored += score.samples
+        if (score.labelled_steps or 0) > MOST_SCORED:
+            break
+    return right / scored if scored else None
 
 
 def best_options(
@@ -83,8 +91,16 @@ def best_options(
     questions: Sequence[Callable[[Options], Iterable[Options]]],
     accuracy_of: Callable[[Options], float | None],
     progress: Progress,
+    handicap: Callable[[Options], float] = lambda _: 0,
 ) -> tuple[Options, dict[Options, float | None]]:
-    """Each question in turn offers changes to the best so far. Also returns all that were tried."""
+    """Each question in turn offers changes to the best so far. Also returns all that were tried.
+
+    `handicap` is the accuracy that a choice's other drawbacks are worth.
+    """
+
+    def merit(options: Options) -> float:
+        return (tried[options] or 0) - handicap(options)
+
     progress("Trying designs", 0, len(questions))
     best, tried = start, {start: accuracy_of(start)}
     for done, question in enumerate(questions, 1):
@@ -93,7 +109,7 @@ def best_options(
                 return best, tried
             if options not in tried:
                 tried[options] = accuracy_of(options)
-            if (tried[options] or 0) > (tried[best] or 0) + LEAST_GAIN:
+            if merit(options) > merit(best) + LEAST_GAIN:
                 best = options
         progress("Trying designs", done, len(questions))
     return best, tried
