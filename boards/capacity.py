@@ -7,6 +7,7 @@ from trispike.boards.board import Board, Resources
 from trispike.boards.memories import Placement, place
 from trispike.hdl.array.system import ArraySystem
 from trispike.hdl.compact.layout import array_words
+from trispike.hdl.lib.cached import kept_on_disk
 from trispike.hdl.lib.tally import Tally, tally
 from trispike.hdl.system import System
 from trispike.hdl.target import Target
@@ -17,6 +18,7 @@ LUT_DOUBT = 1.25
 
 
 @lru_cache(maxsize=64)
+@kept_on_disk
 def _tally(target: Target, array: ArraySection | None) -> Tally:
     return tally(ArraySystem(target, array) if array else System(target))
 

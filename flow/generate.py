@@ -8,7 +8,7 @@ from trispike.boards.catalogue import target_of
 from trispike.flow.handover import c_headers, self_check
 from trispike.flow.handover.register_map import markdown, register_map
 from trispike.hdl.array.system import ArraySystem
-from trispike.hdl.lib.verilog import to_verilog
+from trispike.hdl.lib.verilog import to_verilog, verilog_of
 from trispike.hdl.link.axi.system import AXI_TOP, AxiSystem
 from trispike.hdl.system import TOP, System
 from trispike.model.design.keys import Design
@@ -31,7 +31,7 @@ class Generated(NamedTuple):
 
 
 def system_verilog(design: Design) -> str:
-    return to_verilog(System(target_of(design)), TOP)
+    return verilog_of(System, TOP, target_of(design))
 
 
 def generate(source: Design | Network, folder: str | Path, interface: str = "bytes") -> Generated:

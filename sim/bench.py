@@ -1,46 +1,41 @@
 """The cocotb side of `cocotb_run`: the system's byte streams as the driver's transport."""
 
 import pickle
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import cocotb
 from cocotb.clock import Clock
 from cocotb.task import bridge, resume
-from cocotb.triggers import ClockCycles, FallingEdge, First, RisingEdge, Timer
+from cocotb.triggers import ClockCycles, First, RisingEdge, Timer
 
 from trispike.model.plan.protocol import REPLY_WITHIN_CYCLES
 from trispike.support.errors import InputError, RunError
 
 PERIOD_NS = 10
-SIGHTINGS = Path("sightings.txt")  # which the wrapper writes
+# The wrapper reads the first, and writes the others in hexadecimal.
+REQUESTS, REPLIES, SIGHTINGS = Path("requests.bin"), Path("replies.txt"), Path("sightings.txt")
 
 
 class BenchTransport:
-    """Drives and samples on falling edges, away from the design's own."""
-
     name = "the simulated core"
 
     def __init__(self, bench: Any) -> None:
-        self._bench, self._unread = bench, bytearray()
-        self._sightings_read = 0
-        self._watch(bench.tx_valid, lambda: self._unread.append(int(bench.tx_payload.value)))
+        self._bench = bench
+        self._bytes_read = {REPLIES: 0, SIGHTINGS: 0}
 
     def write(self, data: bytes) -> None:
-        resume(self._exchange)(data)
+        with REQUESTS.open("ab") as file:
+            file.write(data)
+            written = file.tell()
+        resume(self._serve)(written, len(data))
 
     def read(self) -> bytes:
-        data, self._unread = bytes(self._unread), bytearray()
-        return data
+        return bytes.fromhex(self._unread(REPLIES))
 
     def sightings(self) -> list[int]:
         """What the probe has shown since the last call."""
-        with SIGHTINGS.open("rb") as file:
-            file.seek(self._sightings_read)
-            text = file.read()
-        self._sightings_read += len(text)
-        return [int(line, 16) for line in text.split()]
+        return [int(line, 16) for line in self._unread(SIGHTINGS).split()]
 
     def record_waveform(self) -> None:
         resume(self._record)()
@@ -48,27 +43,20 @@ class BenchTransport:
     async def _record(self) -> None:
         self._bench.record.value = 1
 
-    async def _exchange(self, data: bytes) -> None:
-        bench, edge = self._bench, FallingEdge(self._bench.clk)
-        for byte in data:
-            await edge
-            bench.rx.value = 256 | byte
-        await edge
-        bench.rx.value = 0
-        if not bench.idle.value:
-            await First(RisingEdge(bench.idle), Timer(2 * REPLY_WITHIN_CYCLES * PERIOD_NS, "ns"))
+    async def _serve(self, written: int, new_bytes: int) -> None:
+        bench = self._bench
+        bench.flush.value, bench.bytes_written.value = 0, written % (1 << 32)
+        patience_cycles = new_bytes + 2 * REPLY_WITHIN_CYCLES
+        await First(RisingEdge(bench.is_served), Timer(patience_cycles * PERIOD_NS, "ns"))
+        bench.flush.value = 1
+        await ClockCycles(bench.clk, 2)
 
-    def _watch(self, valid: Any, take: Callable[[], None]) -> None:
-        async def watch() -> None:
-            edge = FallingEdge(self._bench.clk)
-            while True:
-                await RisingEdge(valid)
-                await edge
-                while valid.value:
-                    take()
-                    await edge
-
-        cocotb.start_soon(watch())
+    def _unread(self, path: Path) -> str:
+        with path.open("rb") as file:
+            file.seek(self._bytes_read[path])
+            text = file.read()
+        self._bytes_read[path] += len(text)
+        return text.decode()
 
 
 @cocotb.test()

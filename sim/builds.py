@@ -1,6 +1,5 @@
 """Programs that Verilator compiles, kept in the user's cache by what went into them."""
 
-import hashlib
 import logging
 import os
 import shutil
@@ -9,9 +8,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import amaranth
-
-from trispike import hdl, model
 from trispike.hdl.system import TOP
 from trispike.sim.simulators import VERILATOR_FLAGS, check_can_simulate, search_path
 from trispike.support.cache import cached_folder
@@ -24,15 +20,6 @@ COMMAND = (
 )
 
 log = logging.getLogger(__name__)
-
-
-def generator_digest() -> str:
-    """Of all the code that goes into generating Verilog."""
-    digest = hashlib.sha256(amaranth.__version__.encode())
-    for package in (hdl, model):
-        for source in sorted(Path(package.__path__[0]).rglob("*.py")):
-            digest.update(source.read_bytes())
-    return digest.hexdigest()
 
 
 def compiled_program(

@@ -19,6 +19,7 @@ from trispike.support.errors import InputError, RunError
 from trispike.support.outputs import Kind, writing
 
 WRAPPER = Path(__file__).with_name("bench.v")
+EMPTY_BENCH = "module bench; reg clk /*verilator public_flat_rw*/; endmodule\n"
 WAVEFORM = Kind("a waveform")
 ResultT = TypeVar("ResultT")
 
@@ -26,12 +27,12 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def simulator_environment(simulator: str) -> Iterator[None]:
+def simulator_environment(simulator: str, make_settings: str = "OPT_GLOBAL=-O0") -> Iterator[None]:
     """cocotb's runner reads the process's environment, and acts differently under pytest."""
     wanted = {
         "PATH": search_path(simulator),
         # A serial build would run Verilator's Python with the PYTHONPATH that cocotb sets for ours.
-        "MAKEFLAGS": f"-j{os.cpu_count()} VM_PARALLEL_BUILDS=1 OPT_FAST=-O1 OPT_GLOBAL=-O0",
+        "MAKEFLAGS": f"-j{os.cpu_count()} VM_PARALLEL_BUILDS=1 OPT_FAST=-O1 {make_settings}",
         "COCOTB_REWRITE_ASSERTION_FILES": "",  # which would slow every import
         "PYTEST_CURRENT_TEST": None,
     }
@@ -62,35 +63,19 @@ def under_cocotb(
 
     def build(folder: Path) -> None:
         log.info("Compiling the cocotb bench, once for this Verilog.")
-        sources = {folder / "design.v": verilog, folder / "bench.v": wrapper}
-        for path, text in sources.items():
-            path.write_text(text, encoding="utf-8")
-        try:
-            runner.build(
-                sources=list(sources),
-                hdl_toplevel="bench",
-                build_args=flags,
-                build_dir=folder,
-                timescale=("1ns", "1ns"),
-                log_file=folder / "build.log",
-            )
-        except (subprocess.CalledProcessError, RuntimeError):
-            lines = (folder / "build.log").read_text(errors="replace").splitlines()
-            if cause := next((line for line in lines if line.startswith("%Error")), None):
-                cause = cause.partition(": ")[2].replace(f"{folder / 'design.v'}:", "line ")
-                raise InputError(f"the Verilog does not compile: {cause}") from None
-            raise RunError(f"cannot compile the bench: {' '.join(lines[-10:])}") from None
-        for header in folder.rglob("*.gch"):  # precompiled, and 200 MB
-            header.unlink()
+        # Linked in place of the run-time library that Verilator would compile for each design.
+        library = [Path(shutil.copy(path, folder)).name for path in _runtime_library(flags)]
+        sources = {"design.v": verilog, "bench.v": wrapper}
+        _compile(sources, [*flags, "-LDFLAGS", " ".join(library)], "VM_GLOBAL_FAST=", folder)
 
     with simulator_environment("verilator"):
-        runner = get_runner("verilator")
         # The program is linked against this installation's cocotb.
         folder = cached_folder("builds", [verilog, wrapper, cocotb_tools.__file__, *flags], build)
         with scratch_folder() as work:
+            (work / "requests.bin").touch()
             (work / "job").write_bytes(pickle.dumps((job, arguments)))
             with suppress(subprocess.CalledProcessError, RuntimeError, SystemExit):
-                runner.test(
+                get_runner("verilator").test(
                     test_module="trispike.sim.bench",
                     hdl_toplevel="bench",
                     hdl_toplevel_lang="verilog",
@@ -108,3 +93,37 @@ def under_cocotb(
     if isinstance(outcome, Exception):
         raise outcome
     return outcome
+
+
+def _runtime_library(flags: list[str]) -> list[Path]:
+    """Optimised, which halves the time of a simulation but is too slow to do for each design."""
+
+    def build(folder: Path) -> None:
+        _compile({"bench.v": EMPTY_BENCH}, flags, "OPT_GLOBAL=-O1", folder)
+
+    version = subprocess.run(["verilator", "--version"], capture_output=True, text=True).stdout
+    identity = [version, str(shutil.which("verilator")), *flags]
+    return sorted(cached_folder("runtimes", identity, build).glob("verilated*.o"))
+
+
+def _compile(sources: dict[str, str], flags: list[str], make_settings: str, folder: Path) -> None:
+    for name, text in sources.items():
+        (folder / name).write_text(text, encoding="utf-8")
+    try:
+        with simulator_environment("verilator", make_settings):
+            get_runner("verilator").build(
+                sources=[folder / name for name in sources],
+                hdl_toplevel="bench",
+                build_args=flags,
+                build_dir=folder,
+                timescale=("1ns", "1ns"),
+                log_file=folder / "build.log",
+            )
+    except (subprocess.CalledProcessError, RuntimeError):
+        lines = (folder / "build.log").read_text(errors="replace").splitlines()
+        if cause := next((line for line in lines if line.startswith("%Error")), None):
+            cause = cause.partition(": ")[2].replace(f"{folder / 'design.v'}:", "line ")
+            raise InputError(f"the Verilog does not compile: {cause}") from None
+        raise RunError(f"cannot compile the bench: {' '.join(lines[-10:])}") from None
+    for header in folder.rglob("*.gch"):  # precompiled, and 200 MB
+        header.unlink()

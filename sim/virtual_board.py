@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from trispike.hdl.lib.verilog import to_verilog
+from trispike.hdl.lib.cached import GENERATOR_DIGEST
+from trispike.hdl.lib.verilog import verilog_of
 from trispike.hdl.system import TOP, System
 from trispike.hdl.target import Target
 from trispike.model.plan.protocol import BITS_PER_BYTE
-from trispike.sim.builds import compiled_program, generator_digest, running
+from trispike.sim.builds import compiled_program, running
 from trispike.support.errors import RunError
 
 LENGTH = struct.Struct("=I")
@@ -80,7 +81,7 @@ def board_program(target: Target, netlist: str | None = None, has_faults: bool =
     harness = "#define HAS_FAULTS\n" * has_faults + HARNESS.read_text(encoding="utf-8")
     return compiled_program(
         VirtualBoard.name,
-        [netlist] if netlist else [repr(target), generator_digest()],
-        lambda: netlist or to_verilog(System(target), TOP),
+        [netlist] if netlist else [repr(target), GENERATOR_DIGEST],
+        lambda: netlist or verilog_of(System, TOP, target),
         {"board.cpp": harness},
     )

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from amaranth import Value
 from amaranth.back import rtlil
 from amaranth.hdl import Fragment
 from amaranth.lib import wiring
 
+from trispike.hdl.lib.cached import kept_on_disk
 from trispike.hdl.lib.memory import NO_INITIAL_CONTENTS
 from trispike.hdl.lib.ports import Unit
 from trispike.hdl.lib.yowasp import yosys_output
@@ -57,6 +59,12 @@ def rtlil_to_verilog(netlist: str) -> str:
 
 def to_verilog(component: wiring.Component, top: str) -> str:
     return rtlil_to_verilog(to_rtlil(component, top))
+
+
+@kept_on_disk
+def verilog_of(kind: type[wiring.Component], top: str, *arguments: Any) -> str:
+    """Of `kind(*arguments)`, which must be a component of Trispike's own."""
+    return to_verilog(kind(*arguments), top)
 
 
 def _block_paths(fragment: Fragment, path: str) -> Iterator[str]:
