@@ -5,7 +5,7 @@ from amaranth_boards.ulx3s import ULX3S_85F_Platform
 
 from trispike.boards.board import Board
 from trispike.boards.capacity import fits
-from trispike.boards.lanes import lane_choices
+from trispike.boards.lanes import drawers_for, lane_choices, share_of_blocks
 from trispike.boards.platforms import board_from, users_board
 from trispike.hdl.target import Lanes, Target
 from trispike.model.design.keys import Design
@@ -13,6 +13,8 @@ from trispike.model.plan.quantise import quantise
 from trispike.support.errors import InputError, suggest
 
 FASTEST_ARRAY_CLOCK_HZ = 25e6  # a device array sets the pace, so that more would gain nothing
+# Where the weights take this share of the block RAMs, the link makes do with shorter frames.
+CROWDED_SHARE, CROWDED_BUFFER_ITEMS = 0.7, 512
 BOARDS = {
     board.name: board
     for board in (
@@ -60,4 +62,14 @@ def _targets(design: Design, board: Board) -> list[Target]:
     target = Target(structure, (Lanes(),) * len(structure.layers), clock_hz, hardware.baud)
     if board.family.compact:
         return [target._replace(compact=True, buffer_items=256, slots=1)]
-    return [target._replace(lanes=lanes) for lanes in lane_choices(design, structure)]
+    return [
+        _with_lanes(design, board, target, lanes)
+        for lanes in lane_choices(design, structure, board)
+    ]
+
+
+def _with_lanes(design: Design, board: Board, target: Target, lanes: tuple[Lanes, ...]) -> Target:
+    target = target._replace(lanes=lanes, drawers=drawers_for(design, target.structure, lanes))
+    if share_of_blocks(target.structure, lanes, board) > CROWDED_SHARE:
+        return target._replace(buffer_items=min(target.buffer_items, CROWDED_BUFFER_ITEMS))
+    return target

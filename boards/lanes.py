@@ -2,39 +2,73 @@
 
 from collections.abc import Iterator
 
-from trispike.boards.cycles import arrivals_per_update, update_cycles
-from trispike.hdl.target import Lanes
+from trispike.boards.board import Board
+from trispike.boards.cycles import arrivals_per_update, lit_pixels, update_cycles
+from trispike.boards.memories import packed_for, weight_blocks
+from trispike.hdl.target import MOST_GATHERED_LANES, Lanes
 from trispike.model.design.keys import Design, HardwareSection
 from trispike.model.design.layers import hidden_layers, naming_layer
 from trispike.model.plan.structure import LayerShape, Structure
 from trispike.support.errors import InputError
 
-MOST_CHOSEN_LANES = 136  # of all the layers together; more do not place in reasonable time
+LUTS_A_LANE = 200  # of the chip; with more lanes than that, it does not route in reasonable time
 MOST_ARRAY_LANES = 4  # a device array sets the pace, so that more would gain nothing
+MOST_PATCH_LANES = 96  # each has tables of its own
 MOST_READOUT_LANES = 16
-MOST_UNITS = 32
+MOST_UNITS, MOST_LEARNERS, MOST_DRAWERS = 32, 4, 4
+MOST_LANES_A_UNIT = 36  # they share their control, which could not reach more within a cycle
+LANES_A_LEARNER, SOURCES_A_LEARNER = 32, 128  # with fewer, another learner is not worth its size
+SPARE_SHARE = 0.08  # of the lanes may be added, so that the units divide them
+WEIGHTS_SHARE = 0.85  # of the block RAMs, at most
 FAST_ENOUGH = 0.8  # of the slowest layer's time
 BUSIEST = 20  # a layer gives up lanes only if it would keep pace with this many times the spikes
-UNIT_WORTH, LANE_WORTH = 0.035, 0.002  # one more must save this share of the layer's time
+# One more must save this share of the layer's time.
+UNIT_WORTH, LANE_WORTH, BLOCK_WORTH = 0.02, 0.001, 0.01
 
 
-def lane_choices(design: Design, structure: Structure) -> Iterator[tuple[Lanes, ...]]:
+def lane_choices(design: Design, structure: Structure, board: Board) -> Iterator[tuple[Lanes, ...]]:
     """From the fastest to the smallest. What the design sets is in all of them."""
-    most = MOST_ARRAY_LANES if design.array else MOST_CHOSEN_LANES
-    earlier = None
+    most = MOST_ARRAY_LANES if design.array else board.available.luts // LUTS_A_LANE
+    earlier = set()
     while most:
-        choice = (*_hidden_lanes(design, structure, most), _readout_lanes(structure, most))
-        if choice != earlier:
-            yield choice
-        earlier, most = choice, most * 3 // 4
+        for most_learners in (MOST_LEARNERS, 1):
+            hidden = _hidden_lanes(design, structure, board, most, most_learners)
+            choice = (*hidden, _readout_lanes(structure, board, most))
+            may_fit = share_of_blocks(structure, choice, board) <= WEIGHTS_SHARE or most == 1
+            if may_fit and choice not in earlier:
+                earlier.add(choice)
+                yield choice
+        most = most * 3 // 4
 
 
-def _hidden_lanes(design: Design, structure: Structure, most: int) -> list[Lanes]:
+def share_of_blocks(structure: Structure, lanes: tuple[Lanes, ...], board: Board) -> float:
+    """That the weights take."""
+    layers = zip(structure.layers, lanes, strict=True)
+    return sum(weight_blocks(*each, board) for each in layers) / board.available.block_rams
+
+
+def drawers_for(design: Design, structure: Structure, lanes: tuple[Lanes, ...]) -> int:
+    """Enough to keep ahead of the first layer. A small design has one."""
+    if design.hardware.drawers:
+        if not structure.has_encoder:
+            raise InputError('hardware.drawers is for images, and encoder.kind is "spikes"')
+        return design.hardware.drawers
+    if not structure.has_encoder or sum(each.accumulators for each in lanes) <= MOST_GATHERED_LANES:
+        return 1
+    arrivals = arrivals_per_update(design, structure)[0]
+    step_cycles = update_cycles(structure.first, lanes[0], arrivals)
+    return 2 if lit_pixels(structure) / 2 <= step_cycles else MOST_DRAWERS
+
+
+def _hidden_lanes(
+    design: Design, structure: Structure, board: Board, most: int, most_learners: int
+) -> list[Lanes]:
     """The layers work at the same time, so none need be much faster than the slowest."""
     arrivals, options = arrivals_per_update(design, structure), {}
     for layer, own in zip(structure.hidden, hidden_layers(design), strict=True):
+        share = _share(structure, layer, most)
         with naming_layer(design, layer.number):
-            options[layer] = _candidates(layer, own.hardware, _share(structure, layer, most))
+            options[layer] = list(_candidates(layer, own.hardware, board, share, most_learners))
 
     def cycles(layer: LayerShape, lanes: Lanes, busier: float = 1) -> float:
         return update_cycles(layer, lanes, busier * arrivals[layer.number])
@@ -45,6 +79,7 @@ def _hidden_lanes(design: Design, structure: Structure, most: int) -> list[Lanes
     def best(layer: LayerShape) -> Lanes:
         def price(lanes: Lanes) -> float:
             size = 1 + UNIT_WORTH * lanes.units + LANE_WORTH * lanes.accumulators
+            size += BLOCK_WORTH * weight_blocks(layer, lanes, board)
             return size * max(cycles(layer, lanes), FAST_ENOUGH * pace)
 
         usual_rows = options[layer][0].rows(layer)
@@ -53,13 +88,17 @@ def _hidden_lanes(design: Design, structure: Structure, most: int) -> list[Lanes
             for each in options[layer]
             if each.rows(layer) <= usual_rows or cycles(layer, each, BUSIEST) <= pace
         ]
-        return min(safe, key=price)
+        room = WEIGHTS_SHARE * board.available.block_rams
+        fitting = [each for each in safe if weight_blocks(layer, each, board) <= room]
+        return min(fitting or safe, key=price)
 
     return [best(layer) for layer in structure.hidden]
 
 
 def _share(structure: Structure, layer: LayerShape, most: int) -> int:
     """A layer's part of the lanes. What the small ones do not need goes to the large ones."""
+    if layer.is_patches:
+        most = min(most, MOST_PATCH_LANES)
     sizes = sorted(each.kernels for each in structure.hidden)
     for place, size in enumerate(sizes):
         even_share = most // (len(sizes) - place)
@@ -69,7 +108,9 @@ def _share(structure: Structure, layer: LayerShape, most: int) -> int:
     return layer.kernels
 
 
-def _candidates(layer: LayerShape, given: HardwareSection, most: int) -> list[Lanes]:
+def _candidates(
+    layer: LayerShape, given: HardwareSection, board: Board, most: int, most_learners: int
+) -> Iterator[Lanes]:
     if given.lanes and given.units and given.lanes % given.units:
         raise InputError(
             f"hardware.units = {given.units} does not divide hardware.lanes = {given.lanes}"
@@ -79,20 +120,27 @@ def _candidates(layer: LayerShape, given: HardwareSection, most: int) -> list[La
     counts = [-(-layer.kernels // rows) for rows in row_counts]
     if given.lanes:
         counts = [min(given.lanes, layer.kernels)]
-    return [
-        Lanes(-(-count // units) * units, units)
-        for count in counts
-        for units in (
-            [min(given.units, layer.kernels)] if given.units else range(1, MOST_UNITS + 1)
-        )
-        if given.units or not (given.lanes and count % units)
-    ]
+    for count in counts:
+        learners = given.learners or _learners(layer, count, most_learners)
+        most_units = min(MOST_UNITS, count)
+        chosen = range(1 if given.lanes else -(-count // MOST_LANES_A_UNIT), most_units + 1)
+        for units in [min(given.units, layer.kernels)] if given.units else chosen:
+            spare = -count % units
+            if given.units or spare <= (0 if given.lanes else SPARE_SHARE * count):
+                lanes = Lanes(count + spare, units, learners if layer.learns else 1)
+                yield lanes._replace(packed=packed_for(layer, lanes, board))
 
 
-def _readout_lanes(structure: Structure, most: int) -> Lanes:
+def _learners(layer: LayerShape, lanes: int, most: int) -> int:
+    worth = min(most, lanes // LANES_A_LEARNER, layer.connection.sources // SOURCES_A_LEARNER)
+    return 1 << max(1, worth).bit_length() - 1
+
+
+def _readout_lanes(structure: Structure, board: Board, most: int) -> Lanes:
     """One is enough behind a single winner, which brings one spike a step."""
     layer, before = structure.readout, structure.hidden[-1:]
-    if before and before[0].neuron.winner_takes_all and before[0].live_positions == 1:
+    if before and before[0].neuron.winner_takes_all and before[0].connection.positions == 1:
         return Lanes()
     rows = -(-layer.kernels // min(most, MOST_READOUT_LANES))
-    return Lanes(-(-layer.kernels // rows))
+    lanes = Lanes(-(-layer.kernels // rows))
+    return lanes._replace(packed=packed_for(layer, lanes, board))

@@ -7,11 +7,17 @@ from typing import NamedTuple
 
 from trispike.boards.board import Board, Family
 from trispike.hdl.lib.tally import Ram
+from trispike.hdl.network.patches.partial_sums import table_shapes
+from trispike.hdl.network.weights import addresses
+from trispike.hdl.target import Lanes
+from trispike.model.plan.structure import LayerShape
 
 # A memory that would take this many LUTs for each of its blocks gets them, so long as no more than
 # this share of the board's is then in use. The last blocks lie far from the logic, and the largest
 # memories would be too slow without any.
 SHARES_BY_WORTH = {45: 0.5, 120: 1, 400: math.inf}
+MOST_SHALLOW_DEPTH = 32
+MOST_PACKED_BITS = 18  # of a block RAM whose two ports differ in width
 # Yosys 0.71 can take a wire named like `drives[0]` for a bit of another, and then crashes.
 HIDE_INDEXED_NAMES = "rename -hide w:*]"
 
@@ -53,8 +59,37 @@ def synthesis_overrides(family: Family, placement: Placement) -> dict[str, str]:
     return family.synthesis | {"script_after_read": "; ".join(commands)}
 
 
+def weight_blocks(layer: LayerShape, lanes: Lanes, board: Board) -> int:
+    """The block RAMs that a layer's lanes would take. Shallow memories need none."""
+    depth, family = len(addresses(layer, lanes)), board.family
+    tables = 0
+    if layer.is_patches:
+        sums = table_shapes(layer.as_dense, lanes)
+        tables = sum(_blocks(Ram(*shape, 1, 1, ""), family) for shape in sums)
+    if depth <= MOST_SHALLOW_DEPTH:
+        return tables
+    memories = lanes.units * math.ceil(lanes.per_unit / lanes.clustered) * lanes.learners
+    ram = Ram(depth * lanes.packed, layer.synapse.state_bits, 1, 1, "", lanes.packed)
+    return tables + memories * _blocks(ram, family)
+
+
+def packed_for(layer: LayerShape, lanes: Lanes, board: Board) -> int:
+    """The least packing that takes the fewest block RAMs. A packed memory is only one of them."""
+    depths = [
+        depth
+        for depth, bits in board.family.ram_shapes
+        if layer.synapse.state_bits <= bits <= MOST_PACKED_BITS
+    ]
+    deep_enough = [depth for depth in depths if depth >= len(addresses(layer, lanes))]
+    options = [max(depths) // depth for depth in deep_enough] or [1]
+    return min(options, key=lambda n: weight_blocks(layer, lanes._replace(packed=n), board))
+
+
 def _blocks(ram: Ram, family: Family) -> int:
     """In the shape that synthesis takes. It lays a deep memory's slices side by side."""
+    if ram.packed > 1:  # the port that writes is the narrow one
+        holding = [depth for depth, bits in family.ram_shapes if bits >= ram.bits]
+        return math.ceil(ram.depth / max(holding))
     options = []
     for depth, bits in family.ram_shapes:
         slices = math.ceil(ram.depth / depth)

@@ -26,10 +26,23 @@ class Lanes(NamedTuple):
     accumulators: int = 1
     units: int = 1
     """It divides `accumulators`."""
+    learners: int = 1
+    """Synapses that the rule changes at once. A power of two."""
+    packed: int = 1
+    """Lanes that share a memory. A power of two."""
 
     @property
     def per_unit(self) -> int:
         return self.accumulators // self.units
+
+    @property
+    def clustered(self) -> int:
+        """Lanes whose weights are spread over the same `learners` memories."""
+        return self.learners * self.packed
+
+    def lines(self, layer: LayerShape) -> int:
+        """Of sources that the learners take in one cycle."""
+        return -(-layer.connection.sources // self.learners)
 
     def rows(self, layer: LayerShape) -> int:
         return -(-layer.kernels // self.accumulators)
@@ -51,6 +64,13 @@ class Target(NamedTuple):
     """Of the link's requests and replies."""
     slots: int = MAX_SLOTS
     """Requests that may be in flight."""
+    drawers: int = 1
+    """Pixels that the encoder draws at once. A power of two."""
+
+    @property
+    def preloads(self) -> bool:
+        """The next image is loaded, two pixels a cycle, while this one runs."""
+        return self.drawers > 1
 
     @property
     def is_spread(self) -> bool:

@@ -16,6 +16,7 @@ from trispike.model.network.state import LayerState, State
 from trispike.model.plan.memory_map import name_in_map
 from trispike.model.plan.protocol import Probe
 from trispike.model.plan.registers import Plan
+from trispike.model.plan.structure import Structure
 from trispike.sim.cocotb_run import under_cocotb
 from trispike.support.errors import RunError
 
@@ -207,6 +208,16 @@ def _rtl_trace(before: State, sightings: list[int]) -> Trace:
     return trace
 
 
+def _has_steps(structure: Structure, place: Place) -> bool:
+    """Patches compete outside time, and a read-out adds up their winners in any grouping."""
+    if place.signal != "potentials" or not structure.first.is_patches:
+        return True
+    patches = structure.first.connection
+    if place.layer == 0:
+        return place.step < patches.positions * patches.patch_steps
+    return len(structure.hidden) > 1
+
+
 def _differences(plan: Plan, sample: int, expected: Trace, observed: Trace) -> list[Mismatch]:
     def order(place: Place) -> tuple[Any, ...]:
         rank = (*SIGNALS, *ANSWERS).index(place.signal)
@@ -225,5 +236,6 @@ def _differences(plan: Plan, sample: int, expected: Trace, observed: Trace) -> l
             observed.get(place, lacking),
         )
 
-    places = [place for place in expected | observed if expected.get(place) != observed.get(place)]
+    compared = (place for place in expected | observed if _has_steps(plan.structure, place))
+    places = [place for place in compared if expected.get(place) != observed.get(place)]
     return [mismatch(place) for place in sorted(places, key=order)]

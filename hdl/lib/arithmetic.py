@@ -1,10 +1,13 @@
 """Arithmetic with constants, which must not take a multiplier; and counters."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value, signed
 
 from trispike.hdl.lib.pipeline import Pipeline, Staged
+
+MOST_UNCHAINED_BITS = 8  # beyond these, a carry chain is smaller than gates
 
 
 def times(value: Value, factor: int) -> Value:
@@ -64,6 +67,30 @@ def saturated(value: Value, shape: Shape) -> Value:
     top = (1 << shape.width - shape.signed) - 1
     end = Mux(value[-1], Const(-top - 1, shape), Const(top, shape)) if shape.signed else top
     return fitted(Mux(overflows(value, shape), end, fitted(value, shape)), shape)
+
+
+def rotated(items: list[Value], by: Value) -> list[Value]:
+    """Place n gets item n + `by`, round the end. There are 2 ** len(`by`) items."""
+    for bit in range(len(by)):
+        moved = items[1 << bit :] + items[: 1 << bit]
+        items = [Mux(by[bit], new, old) for new, old in zip(moved, items, strict=True)]
+    return items
+
+
+def place_of_the_one(bits: Value, values: Sequence[int] = ()) -> Value:
+    """The number of the one bit that is set, or that bit's among `values`."""
+    values = values or range(len(bits))
+    return Cat(
+        Cat(bit for bit, value in zip(bits, values, strict=True) if value >> digit & 1).any()
+        for digit in range(max(values).bit_length())
+    )
+
+
+def lowest_bit(bits: Value) -> Value:
+    """All but the lowest bit that is set are cleared."""
+    if len(bits) > MOST_UNCHAINED_BITS:
+        return bits & ~(bits - 1)[: len(bits)]
+    return Cat(bits[n] & ~bits[:n].any() for n in range(len(bits)))
 
 
 class Counter(NamedTuple):

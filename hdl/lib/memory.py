@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 from typing import Any
 
-from amaranth import Module, Mux, Shape, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
@@ -15,6 +15,7 @@ from trispike.hdl.lib.ports import Unit, drive, pass_on
 PLAIN_PREFIX = "ram_"
 NO_COLLISIONS = f"setparam -set COLLISION_X_MASK 1'b1 r:MEMID=*{PLAIN_PREFIX}* t:$memrd_v2 %i"
 NO_INITIAL_CONTENTS = f"delete r:MEMID=*{PLAIN_PREFIX}* t:$meminit_v2 %i"
+READ_TOGETHER = "read_together"  # the attribute of a memory whose read ports make one wide one
 DEEPEST_WHOLE_MEMORY = 16384
 SHALLOW_QUEUE = 4  # a deeper one may become a block RAM, whose late output needs a register
 
@@ -41,6 +42,22 @@ def memory(m: Module, name: str, shape: Any, depth: int) -> tuple[Any, Any]:
         read_bit: Any = items.read_port()
         m.d.comb += [*pass_on(store, write, "en", "addr"), write.data.eq(written[bit])]
         m.d.comb += [*pass_on(fetch, read_bit, "en", "addr"), shown[bit].eq(read_bit.data)]
+    return store, fetch
+
+
+def packed_memory(m: Module, name: str, bits: int, depth: int, packed: int) -> tuple[Any, Any]:
+    """Written an item at a time, and read `packed` neighbours at once, as a block RAM can be.
+
+    The write port's address counts items, and the read port's `depth` words.
+    """
+    if packed == 1:
+        return memory(m, name, bits, depth)
+    items = Memory(shape=bits, depth=depth * packed, init=[], attrs={READ_TOGETHER: packed})
+    m.submodules[PLAIN_PREFIX + name] = items
+    store, ports = items.write_port(), [items.read_port() for _ in range(packed)]
+    fetch = SimpleNamespace(addr=Signal(range(depth)), data=Cat(port.data for port in ports))
+    for place, port in enumerate(ports):
+        m.d.comb += port.addr.eq(Cat(Const(place, range(packed)), fetch.addr))
     return store, fetch
 
 

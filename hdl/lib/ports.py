@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from amaranth import Module, unsigned
+from amaranth import Cat, Module, Mux, unsigned
 from amaranth.lib import data, io, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -69,6 +69,14 @@ def pin(m: Module, name: str, direction: str, port: Any) -> Any:
 def drive(port: Any, **values: Any) -> list[Any]:
     """Assignments to a port's members."""
     return [getattr(port, name).eq(value) for name, value in values.items()]
+
+
+def first_valid(sink: Any, answers: list[Any]) -> list[Any]:
+    """Assignments that pass on whichever of these answers is valid."""
+    value = answers[-1].data
+    for answer in answers[:-1]:
+        value = Mux(answer.valid, answer.data, value)
+    return drive(sink, valid=Cat(answer.valid for answer in answers).any(), data=value)
 
 
 def taken(port: Any) -> Any:

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from amaranth.hdl import Const, Elaboratable, Fragment, MemoryInstance, Signal, Value
 from amaranth.hdl import _ast as ast  # Amaranth has no public way to read a design
 
+from trispike.hdl.lib.memory import READ_TOGETHER
+
 UNCOUNTED = "probe"  # a block of this name drives only the probe, which a board leaves open
 CARRY_CHAINS = ("+", "-", "<", "<=", ">", ">=")
 
@@ -20,6 +22,8 @@ class Ram(NamedTuple):
     """Of an item, each with its own write enable; 0 for a ROM."""
     style: str
     """What it asks to be built from, if anything."""
+    packed: int = 1
+    """Items that a read gives at once."""
 
 
 @dataclass
@@ -48,7 +52,10 @@ class _Reader:
             data, ports = fragment._data, fragment._read_ports
             parts = max((len(port._en) for port in fragment._write_ports), default=0)
             style = fragment._attrs.get("ram_style", "")
-            self.tally.rams.append(Ram(data.depth, len(ports[0]._data), len(ports), parts, style))
+            packed, bits = fragment._attrs.get(READ_TOGETHER, 1), len(ports[0]._data)
+            self.tally.rams.append(
+                Ram(data.depth, bits, len(ports) // packed, parts, style, packed)
+            )
         for domain, statements in fragment.statements.items():
             self._statements(statements, is_clocked=domain != "comb")
         for inner, name, _ in fragment.subfragments:

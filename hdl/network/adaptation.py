@@ -1,27 +1,40 @@
 """Each kernel's threshold adaptation at full precision. The neuron units keep its top bits."""
 
+import math
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, unsigned
+from amaranth import Cat, Const, Module, Mux, Signal, unsigned
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.arithmetic import saturated
 from trispike.hdl.lib.memory import memory
 from trispike.hdl.lib.pipeline import Pipeline, Staged, flag
-from trispike.hdl.lib.ports import ANSWER, Unit, drive
+from trispike.hdl.lib.ports import ANSWER, Unit, drive, flow
 from trispike.hdl.network.ports import CHANGE, access_port, settings
-from trispike.hdl.network.units import adaptation_port
+from trispike.hdl.target import Lanes
 from trispike.model.plan.structure import ADAPTATION_BITS, DECAY_BITS, LayerShape, index_bits
 
 
+def adaptation_banks(lanes: Lanes) -> int:
+    """They decay at the same time. Kernel k is in bank k % this, as are all of its unit's."""
+    return math.gcd(lanes.learners, lanes.units)
+
+
+def adaptation_port(layer: LayerShape) -> wiring.Signature:
+    return flow(kernel=index_bits(layer.kernels), value=layer.neuron.threshold_bits)
+
+
 class Adaptation(Unit):
-    """decay:  of every kernel's
+    """One bank. It ignores the kernels of the others.
+
+    decay:  of every kernel's
     rise:   of that of `kernel`
     copy:   each value that is written, by these or by the host
     """
 
-    def __init__(self, layer: LayerShape) -> None:
-        self.kernels = layer.kernels
+    def __init__(self, layer: LayerShape, bank: int = 0, banks: int = 1) -> None:
+        self.bank, self.count = Const(bank, range(banks)), len(range(bank, layer.kernels, banks))
         super().__init__(
             {
                 "registers": In(settings(layer, ("adaptation_rise", "adaptation_decay"))),
@@ -40,17 +53,20 @@ class Adaptation(Unit):
         m = Module()
         m.submodules.pipe = pipe = Pipeline()
         access, registers = self.access, self.registers
-        store, fetch = memory(m, "adaptation", ADAPTATION_BITS, self.kernels)
+        store, fetch = memory(m, "adaptation", ADAPTATION_BITS, self.count)
         decaying, rising, reading = Signal(), Signal(), Signal()
-        kernel = Signal.like(self.kernel)
-        m.d.sync += [rising.eq(self.rise), reading.eq(access.adaptation & ~access.write)]
+        place, bank_bits = Signal(range(self.count)), len(self.bank)
+        is_accessed = access.adaptation & (access.column[:bank_bits] == self.bank)
+        hosts_place = access.column[bank_bits:]
+        m.d.sync += rising.eq(self.rise & (self.kernel[:bank_bits] == self.bank))
+        m.d.sync += reading.eq(is_accessed & ~access.write)
         with m.If(decaying):
-            m.d.sync += [kernel.eq(kernel + 1), decaying.eq(kernel != self.kernels - 1)]
+            m.d.sync += [place.eq(place + 1), decaying.eq(place != self.count - 1)]
         with m.Else():
-            m.d.sync += decaying.eq(self.decay)
-            m.d.sync += kernel.eq(Mux(self.decay, 0, Mux(self.rise, self.kernel, access.column)))
+            chosen = Mux(self.rise, self.kernel[bank_bits:], hosts_place)
+            m.d.sync += [decaying.eq(self.decay), place.eq(Mux(self.decay, 0, chosen))]
 
-        index, learns, is_rising = Staged(kernel), flag(decaying | rising), Staged(rising)
+        index, learns, is_rising = Staged(place), flag(decaying | rising), Staged(rising)
         old = pipe.look_up("old", fetch, index)
         loss = pipe.multiply(
             "loss", pipe.wire(lambda a: a[DECAY_BITS:], old), registers.adaptation_decay
@@ -70,17 +86,17 @@ class Adaptation(Unit):
         is_learnt = pipe.at(learns, stage)
         m.d.comb += drive(
             store,
-            en=is_learnt | access.adaptation & access.write,
-            addr=Mux(is_learnt, pipe.at(index, stage), access.column),
+            en=is_learnt | is_accessed & access.write,
+            addr=Mux(is_learnt, pipe.at(index, stage), hosts_place),
             data=Mux(is_learnt, new, access.data),
         )
-        top_bits = store.data[-len(self.copy.value) :]
-        m.d.sync += drive(self.copy, valid=store.en, kernel=store.addr, value=top_bits)
+        kernel, top_bits = Cat(self.bank, store.addr), store.data[-len(self.copy.value) :]
+        m.d.sync += drive(self.copy, valid=store.en, kernel=kernel, value=top_bits)
         m.d.comb += [
             *drive(self.answer, valid=pipe.at(flag(reading), old.stage), data=old.value),
             self.busy.eq(pipe.busy(learns, stage)),
         ]
         m.submodules.probe = probe = Pipeline()
         is_changed = is_learnt & (new != probe.at(old, stage))
-        m.d.comb += drive(self.change, valid=is_changed, column=store.addr, value=new)
+        m.d.comb += drive(self.change, valid=is_changed, column=kernel, value=new)
         return m

@@ -1,5 +1,6 @@
 """The winner of `model.network.competition`: the strongest of a position's neurons."""
 
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
@@ -28,7 +29,7 @@ def strongest(
     visit: dict[str, Staged],
     threshold: Value,
 ) -> Winner:
-    """`heights` are the units' of one visit, each a stage after the last. The lowest wins a tie."""
+    """`heights` are one visit's, at once or each a stage after the last. The lowest wins a tie."""
     unit_bits = (len(heights) - 1).bit_length()
 
     def height_of(candidate: Value) -> Any:
@@ -41,9 +42,10 @@ def strongest(
         pipe.wire(lambda height, unit=unit: Cat(Const(unit, unit_bits), height), each)
         for unit, each in enumerate(heights)
     ]
-    of_visit = candidates[0]
-    for candidate in candidates[1:]:
-        of_visit = pipe.step("stronger", stronger, of_visit, candidate)
+    if candidates[0].stage == candidates[-1].stage:
+        of_visit = pipe.tree("stronger", stronger, candidates)
+    else:
+        of_visit = reduce(partial(pipe.step, "stronger", stronger), candidates)
 
     stage = of_visit.stage
     best = Signal(len(of_visit.value), reset_less=True)

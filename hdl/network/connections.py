@@ -37,6 +37,8 @@ def connection_ports(layer: LayerShape) -> dict[str, wiring.Member]:
 class Connection(Unit):
     """Collects a step's spikes while the layer works on the step before it.
 
+    A dense layer that has caught up adds up its first row as the spikes come.
+
     spikes:      the layer's input
     tasks:       one for each step, and for each START, ASK and END
     operations:  those of each UPDATE. They may begin before the layer has taken its task
@@ -69,7 +71,7 @@ class Connection(Unit):
         if self.layer.neuron.can_be_forced:
             m.d.comb += self.closes.eq(store.turn)
         self._collect(m, store, runs)
-        self._expand(m, store.reading, runs.runs)
+        self._expand(m, store, runs.runs)
         return m
 
     def _collect(self, m: Module, store: SpikeStore, runs: Runs) -> None:
@@ -80,7 +82,7 @@ class Connection(Unit):
             self.operations,
         )
         step, is_forced, is_expanding = Signal(STEP_BITS, reset_less=True), Signal(), Signal()
-        m.d.comb += self.busy.eq(tasks.valid | is_expanding)
+        m.d.comb += [self.busy.eq(tasks.valid | is_expanding), store.is_needed.eq(is_expanding)]
         with m.If(tasks.ready):
             m.d.sync += tasks.valid.eq(0)
         with m.If(taken(operations) & operations.payload.ends_row & operations.payload.ends_step):
@@ -125,10 +127,10 @@ class Connection(Unit):
                     hand_over(task)
                     m.d.sync += tasks.payload.value[0].eq(item.value[0])
 
-    def _expand(self, m: Module, reading: Any, runs: Any) -> None:
+    def _expand(self, m: Module, store: SpikeStore, runs: Any) -> None:
         """Three stages that move together: a run's places, the lists' RAM, and the operation."""
         layer, operations, run = self.layer, self.operations, runs.payload
-        connection, operation = layer.connection, operations.payload
+        connection, operation, reading = layer.connection, operations.payload, store.reading
         most_count = max(
             connection.most_count, layer.neuron.most_spikes if connection.recurrent else 1
         )
@@ -152,6 +154,16 @@ class Connection(Unit):
                 with m.If(run.is_own):
                     m.d.sync += [place.eq(0), left.eq(own_size)]
                     m.d.sync += current.offset.eq(connection.taps * connection.patch)
+            if not is_indexed(connection):
+                # Each spike of the list that is being filled is a run of its own.
+                sent = Signal.like(store.size, name="sent")
+                with m.If(~runs.valid):
+                    is_waiting = sent != store.size
+                    m.d.sync += [is_active.eq(is_waiting), sent.eq(sent + is_waiting)]
+                    m.d.sync += [place.eq(sent), left.eq(1)]
+                    m.d.sync += drive(current, slot=store.slot, is_own=0, ends_row=0)
+                with m.Elif(~run.is_own):
+                    m.d.sync += [place.eq(sent), left.eq(run.size - sent), sent.eq(0)]
         with m.Elif(advance):
             m.d.sync += [place.eq(place + 1), left.eq(left - 1)]
         m.d.comb += drive(reading, enable=advance, slot=current.slot, place=place)

@@ -3,18 +3,21 @@
 tokens -> intake -> encoder -> pacer -> layer -> ... -> reporter -> read-out -> reporter -> results
 """
 
+from itertools import zip_longest
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.lib.ports import HOST, Unit, drive, pass_on, taken
+from trispike.hdl.lib.ports import HOST, Unit, drive, first_valid, pass_on, taken
 from trispike.hdl.lib.relay import relayed
 from trispike.hdl.network.encoder import RateEncoder
 from trispike.hdl.network.intake import Intake
-from trispike.hdl.network.layer import PROBE_CHANNELS, HiddenLayer, Layer
+from trispike.hdl.network.layer import HiddenLayer, Layer, probe_channels
+from trispike.hdl.network.lobby import Lobby
 from trispike.hdl.network.pacer import Pacer
+from trispike.hdl.network.patches.layer import PatchLayer
 from trispike.hdl.network.ports import Item, connect_registers, probe_port, spike_stream
 from trispike.hdl.network.random import Dice
 from trispike.hdl.network.readout import Readout
@@ -32,56 +35,51 @@ class Core(Unit):
 
     def __init__(self, target: Target) -> None:
         self.target = target
-        channels = PROBE_CHANNELS * len(target.structure.layers)
+        channels = sum(map(probe_channels, target.structure.layers, target.lanes))
         super().__init__({"host": In(HOST), "probe": Out(probe_port(channels))})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         structure, host = self.target.structure, wiring.flipped(self.host)
         m.submodules.bank = bank = RegisterBank(self.target)
-        m.submodules.intake = intake = Intake(structure)
         m.submodules.pacer = pacer = Pacer(structure.is_clocked)
         m.submodules.reporter = reporter = Reporter(structure.readout.connection.most_count)
         wiring.connect(m, host.bus, bank.bus)
         wiring.connect(m, reporter.results, host.results)
         self._between: list[Any] = [pacer.spikes]  # the streams in which an item may wait
-        events = spike_stream().create(path=("events",))
-        is_arriving, encoder = self._feed(m, bank, intake, events)
+        is_arriving, intake, running = self._take_in(m)
+        events, encoder = self._encode(m, bank, intake, running)
         wiring.connect(m, self._relayed(m, "to_pacer", events), pacer.events)
-        layers = self._layers(m, bank, intake, pacer, reporter)
-        self._dice(m, bank, intake, encoder, layers)
+        layers = self._layers(m, bank, running.sample, pacer, reporter)
+        self._dice(m, bank, running.sample, encoder, layers)
 
-        is_saturated, sample = Signal(), intake.sample
+        is_saturated, sample = Signal(), running.sample
         saturates = Cat(layer.saturates for layer in layers).any()
         m.d.sync += is_saturated.eq((is_saturated | saturates) & ~reporter.finish)
+        is_open, is_closed = intake.open | running.open, intake.closed | running.closed
         waiting = (each.valid for each in self._between)
-        is_busy = Cat(intake.closed, is_arriving, *waiting, *(each.busy for each in layers))
+        is_busy = Cat(is_closed, is_arriving, *waiting, *(each.busy for each in layers))
         m.d.comb += [
-            *drive(
-                host, in_sample=intake.open | is_arriving, owes_class=intake.closed | is_arriving
-            ),
-            *drive(intake, finish=reporter.finish),
+            *drive(host, in_sample=is_open | is_arriving, owes_class=is_closed | is_arriving),
+            *drive(running, finish=reporter.finish),
             *drive(pacer, continues=sample.continues),
             *drive(
                 reporter,
                 is_quiet=sample.is_quiet if structure.hidden else 1,
-                is_starved=~is_busy.any() | ~intake.open & ~is_arriving,
-                faults=intake.faults | Mux(is_saturated, Fault.SATURATED, 0),
+                is_starved=~is_busy.any() | ~is_open & ~is_arriving,
+                faults=running.faults | Mux(is_saturated, Fault.SATURATED, 0),
             ),
             self.probe.valid.eq(Cat(layer.probe.valid for layer in layers)),
             self.probe.payload.eq(Cat(layer.probe.payload for layer in layers)),
         ]
-        m.d.sync += pass_on(bank.answer, host.answer, "valid", "data")
-        for layer in layers:
-            with m.If(layer.answer.valid):
-                m.d.sync += pass_on(layer.answer, host.answer, "valid", "data")
+        m.d.sync += first_valid(host.answer, [*(layer.answer for layer in layers), bank.answer])
         m.d.sync += drive(
             bank.counted,
             input_events=taken(pacer.spikes) & (pacer.spikes.payload.kind == Item.SPIKE),
             weight_reads=layers[0].activity.reads,
             learning=Cat(layer.activity.learns for layer in layers).any(),
             updates=Cat(layer.activity.updates for layer in layers).any(),
-            host_stalls=intake.open & ~reporter.working,
+            host_stalls=is_open & ~reporter.working,
         )
         return m
 
@@ -89,67 +87,78 @@ class Core(Unit):
         self._between.append(relayed(m, name, source, self.target.is_spread))
         return self._between[-1]
 
-    def _feed(
-        self, m: Module, bank: RegisterBank, intake: Intake, events: Any
-    ) -> tuple[Any, RateEncoder | None]:
-        """From the host's tokens to `events`. Also gives whether a token awaits the intake."""
-        tokens = wiring.flipped(self.host).tokens
-        m.submodules.unpacker = unpacker = Unpacker(self.target.structure.has_encoder)
-        wiring.connect(m, tokens, unpacker.packed)
+    def _take_in(self, m: Module) -> tuple[Any, Intake, Intake | Lobby]:
+        """Returns whether a token awaits the intake, and the block that has the running sample."""
+        structure, preloads = self.target.structure, self.target.preloads
+        m.submodules.unpacker = unpacker = Unpacker(structure.has_encoder, keeps_pairs=preloads)
+        m.submodules.intake = intake = Intake(structure, takes_pairs=preloads)
+        wiring.connect(m, wiring.flipped(self.host).tokens, unpacker.packed)
         wiring.connect(m, unpacker.tokens, intake.tokens)
+        wiring.connect(m, unpacker.second, intake.second)
+        if not preloads:
+            return unpacker.tokens.valid, intake, intake
+        m.submodules.lobby = lobby = Lobby(structure)
+        wiring.connect(m, intake.sample, lobby.waiting)
+        wiring.connect(m, intake.events, lobby.arrivals)
+        m.d.comb += drive(lobby, is_whole=intake.closed, its_faults=intake.faults)
+        m.d.comb += intake.finish.eq(lobby.releases)
+        return unpacker.tokens.valid, intake, lobby
+
+    def _encode(
+        self, m: Module, bank: RegisterBank, intake: Intake, running: Intake | Lobby
+    ) -> tuple[Any, RateEncoder | None]:
+        """Returns the events of images and raw ones, as one stream."""
         if not self.target.structure.has_encoder:
-            wiring.connect(m, intake.events, wiring.flipped(events))
-            return unpacker.tokens.valid, None
-        m.submodules.encoder = encoder = RateEncoder(self.target.structure)
+            return running.events, None
+        m.submodules.encoder = encoder = RateEncoder(self.target.structure, self.target.drawers)
         connect_registers(m, bank.shared, encoder)
         wiring.connect(m, intake.pixels, encoder.pixels)
-        m.d.comb += encoder.encode.eq(intake.encode)
+        m.d.comb += encoder.encode.eq(running.encode)
+        events = spike_stream().create(path=("events",))
         # An image's START has long passed when the encoder begins.
-        with m.If(intake.events.valid):
-            wiring.connect(m, intake.events, wiring.flipped(events))
+        with m.If(running.events.valid):
+            wiring.connect(m, running.events, wiring.flipped(events))
         with m.Else():
             wiring.connect(m, encoder.events, wiring.flipped(events))
-        return unpacker.tokens.valid, encoder
+        return events, encoder
 
     def _dice(
         self,
         m: Module,
         bank: RegisterBank,
-        intake: Intake,
+        sample: Any,
         encoder: RateEncoder | None,
         layers: list[Layer],
     ) -> None:
-        """The encoder gives way to the first learner, and the read-out learns after both."""
-        learners = [each for each in layers[:-1] if each.layer.learns]
-        sharing: list[Any] = learners[:1]
+        """The encoder gives way to the first layer that learns, and the read-out learns last."""
+        learning = [each for each in layers[:-1] if each.layer.learns]
+        sharing: list[Any] = learning[:1]
         if encoder:
             sharing.insert(0, encoder)
-            m.d.comb += [encoder.dice_are_claimed.eq(each.claims_dice) for each in learners[:1]]
+            m.d.comb += [encoder.dice_are_claimed.eq(each.claims_dice) for each in learning[:1]]
         if layers[-1].layer.learns:
             sharing.append(layers[-1])
-        for number, users in enumerate(filter(None, [sharing, *([each] for each in learners[1:])])):
-            m.submodules[f"dice{number}"] = dice = Dice(len(users))
-            m.d.comb += drive(dice, seed=bank.shared.seed, number=intake.sample.number)
-            for user, draw in zip(users, dice.draws, strict=True):
-                wiring.connect(m, user.draw, draw)
+        shared = zip_longest(*(user.draws for user in sharing))
+        sets = [[draw for draw in draws if draw] for draws in shared]
+        sets += [[draw] for layer in learning[1:] for draw in layer.draws]
+        for number, draws in enumerate(sets):
+            m.submodules[f"dice{number}"] = dice = Dice(len(draws))
+            m.d.comb += drive(dice, seed=bank.shared.seed, number=sample.number)
+            for ends in zip(draws, dice.draws, strict=True):
+                wiring.connect(m, *ends)
 
     def _layers(
-        self, m: Module, bank: RegisterBank, intake: Intake, pacer: Pacer, reporter: Reporter
+        self, m: Module, bank: RegisterBank, sample: Any, pacer: Pacer, reporter: Reporter
     ) -> list[Layer]:
-        structure, lanes = self.target.structure, self.target.lanes
         layers: list[Layer] = []
         spikes = pacer.spikes
-        for shape in structure.hidden:
-            layer = HiddenLayer(
-                shape, lanes[shape.number], structure.classes, self.target.is_spread
-            )
+        for shape in self.target.structure.hidden:
+            layer = PatchLayer(self.target) if shape.is_patches else HiddenLayer(self.target, shape)
             m.submodules[f"layer{shape.number}"] = layer
             wiring.connect(m, self._relayed(m, f"to_layer{shape.number}", spikes), layer.spikes)
             layers.append(layer)
             spikes = layer.outputs
-        m.submodules.readout = readout = Readout(
-            structure.readout, lanes[-1], self.target.is_spread
-        )
+        m.submodules.readout = readout = Readout(self.target)
         wiring.connect(m, self._relayed(m, "to_readout", spikes), reporter.spikes)
         wiring.connect(m, reporter.passed, readout.spikes)
         wiring.connect(m, readout.verdicts, reporter.verdicts)
@@ -158,10 +167,6 @@ class Core(Unit):
         for number, each in enumerate(layers):
             connect_registers(m, getattr(bank, f"registers{number}"), each)
             wiring.connect(m, getattr(bank, f"access{number}"), each.access)
-            m.d.comb += [
-                *pass_on(
-                    intake.sample, each.sample, "number", "label", "continues", "wants_scores"
-                ),
-                each.is_learning.eq(intake.sample.learners[number]),
-            ]
+            m.d.comb += pass_on(sample, each.sample, *each.sample.signature.members)
+            m.d.comb += each.is_learning.eq(sample.learners[number])
         return layers

@@ -16,7 +16,7 @@ from trispike.model.plan.structure import LayerShape
 class Emitter(Unit):
     """volley:    cannot wait, so a row is begun only while `has_room`
     markers:   the sequencer's, which it sends only while this is not `busy`
-    spikes:    both, in order; but no spike while `is_muted`
+    spikes:    both, in order
     fired:     each spike, as it leaves the queue
     """
 
@@ -29,7 +29,6 @@ class Emitter(Unit):
                 "has_room": Out(1, init=1),
                 "markers": In(spike_stream()),
                 "spikes": Out(spike_stream(most_spikes)),
-                "is_muted": In(1),
                 "fired": Out(flow(neuron=range(layer.neurons), count=range(most_spikes + 1))),
                 "busy": Out(1),
             }
@@ -55,7 +54,7 @@ class Emitter(Unit):
             self.busy.eq(~queue.is_empty | is_holding),
         ]
         with m.If(is_free):
-            m.d.sync += spikes.valid.eq(self.markers.valid | has_spike & ~self.is_muted)
+            m.d.sync += spikes.valid.eq(self.markers.valid | has_spike)
             with m.If(has_spike):
                 m.d.sync += drive(
                     spikes.payload, kind=Item.SPIKE, value=fired.neuron, count=fired.count

@@ -2,45 +2,56 @@
 
 from typing import Any
 
-from amaranth import Module, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.pipeline import is_below
-from trispike.hdl.lib.ports import WORDS, Unit, bundle, drive, flow
+from trispike.hdl.lib.ports import WORDS, Unit, bundle, drive
+from trispike.hdl.network.lit_pixels import pixels_port
 from trispike.hdl.network.ports import Item, spike_stream
+from trispike.hdl.network.unpacker import SECOND_PIXEL
 from trispike.model.network.samples import Learn
 from trispike.model.plan import protocol
 from trispike.model.plan.protocol import LABEL_SHIFT, LAYER_SHIFT, VALUE_BITS, Fault, Token
 from trispike.model.plan.structure import LAST_STEP, PIXEL_BITS, SAMPLE_BITS, Structure, index_bits
 
+FAULT_BITS = Fault.OUT_OF_ORDER.bit_length()
+
+
+def announcement_port(structure: Structure) -> wiring.Signature:
+    """What a sample's NUMBER and BEGIN said. `learners` has a bit for each layer."""
+    return bundle(
+        number=SAMPLE_BITS,
+        label=index_bits(structure.classes),
+        learners=len(structure.layers),
+        **dict.fromkeys(("is_image", "is_quiet", "wants_scores", "continues"), 1),
+    )
+
 
 class Intake(Unit):
     """Lets one sample through at a time. A bad token is dropped and leaves a fault.
 
-    sample:  what its NUMBER and BEGIN said; `learners` has a bit for each layer
+    second:  if it `takes_pairs`, a pixel that comes with a PIXEL token, and is dropped with it
+    sample:  what its NUMBER and BEGIN said
     pixels:  of an image, which is complete at `encode`
     events:  START, and for raw events all that follows it
     open:    from BEGIN until `finish`; `closed` from END until then
     """
 
-    def __init__(self, structure: Structure) -> None:
-        self.structure = structure
-        sample = bundle(
-            number=SAMPLE_BITS,
-            label=index_bits(structure.classes),
-            learners=len(structure.layers),
-            **dict.fromkeys(("is_image", "is_quiet", "wants_scores", "continues"), 1),
-        )
+    def __init__(self, structure: Structure, takes_pairs: bool = False) -> None:
+        self.structure, self.takes_pairs = structure, takes_pairs
         super().__init__(
             {
                 "tokens": In(WORDS),
-                "sample": Out(sample),
-                "pixels": Out(flow(index=index_bits(structure.inputs), level=PIXEL_BITS)),
+                "second": In(SECOND_PIXEL),
+                "sample": Out(announcement_port(structure)),
+                "pixels": Out(pixels_port(structure.inputs, takes_pairs)),
                 "encode": Out(1),
                 "events": Out(spike_stream()),
                 "open": Out(1),
                 "closed": Out(1),
-                "faults": Out(Fault.OUT_OF_ORDER.bit_length()),
+                "faults": Out(FAULT_BITS),
                 "finish": In(1),
             }
         )
@@ -74,7 +85,10 @@ class Intake(Unit):
 
         m.d.comb += tokens.ready.eq(~self.closed & (~events.valid | events.ready))
         m.d.sync += [self.encode.eq(0), self.pixels.valid.eq(0)]
-        m.d.sync += drive(self.pixels, index=value[PIXEL_BITS:], level=value)
+        second = Cat(self.second.level, self.second.index)
+        m.d.sync += [
+            port.eq(pixel) for port, pixel in zip(self.pixels.given, (value, second), strict=False)
+        ]
         with m.If(~events.valid | events.ready):
             m.d.sync += [events.valid.eq(0), events.payload.value.eq(value)]
         with m.If(tokens.valid & tokens.ready):
@@ -88,15 +102,20 @@ class Intake(Unit):
                     m.d.sync += [last_step.eq(-1), last_input.eq(-1)]
                     forward(Item.START)
                 if structure.has_encoder:
-                    index, in_image = value[PIXEL_BITS:], self.open & sample.is_image
+                    first = last = value[PIXEL_BITS:]
+                    is_in_range, bits = is_below(first, structure.inputs), len(last_input) - 1
+                    if self.takes_pairs:
+                        last = Mux(self.second.valid, self.second.index, first)
+                        is_in_range &= ~self.second.valid | is_below(
+                            self.second.index, structure.inputs
+                        )
+                    in_image = self.open & sample.is_image
                     with (
                         m.Case(Token.PIXEL),
-                        ascending(in_image, index, structure.inputs, last_input),
+                        check(in_image, is_in_range, first[:bits] > last_input),
                     ):
-                        m.d.sync += [
-                            self.pixels.valid.eq(1),
-                            last_input.eq(index[: len(last_input) - 1]),
-                        ]
+                        m.d.sync += self.pixels.valid.eq(Cat(1, self.second.valid))
+                        m.d.sync += last_input.eq(last[:bits])
                 with (
                     m.Case(Token.STEP),
                     ascending(self.open & ~sample.is_image, value, steps, last_step),

@@ -1,6 +1,5 @@
 """Sums the read-out's potentials into scores, and ranks them when an answer is due."""
 
-from itertools import pairwise
 from typing import Any
 
 from amaranth import Module, Mux, Signal, signed
@@ -23,7 +22,8 @@ VERDICTS = stream_of({"value": VALUE_BITS, "kind": 4})
 class Judge(Unit):
     """potentials:  of each update, which `is_adding` to the scores
     markers:     the sequencer's. An ASK or an END is taken when its answer has been
-    lesson:      at END, while it `is_learning`: each class whose weights must move
+    lesson:      at END, while it `is_learning`: each class whose weights must move. It waits
+                 while the read-out `is_tallying`
     """
 
     def __init__(self, layer: LayerShape) -> None:
@@ -40,28 +40,29 @@ class Judge(Unit):
                 "verdicts": Out(VERDICTS),
                 "is_learning": In(1),
                 "lesson": Out(lesson_port(layer)),
+                "is_tallying": In(1),
                 "teacher_is_busy": In(1),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        self._target, self._is_empty = (
-            Signal.like(self.label, name="target"),
-            Signal(name="is_empty"),
-        )
+        self._target = Signal.like(self.label, name="target")
+        self._is_empty, self._holds = Signal(name="is_empty"), Signal(name="holds")
         self._score = self._add_up(m)
         self._rank(m)
         return m
 
     def _add_up(self, m: Module) -> Any:
-        """Returns the score of the class `target`, two cycles after that is set."""
+        """Returns the score of the class `target`, two cycles after that, unless it `holds`."""
         m.submodules.pipe = pipe = Pipeline()
         potentials, shape = self.potentials, signed(self.layer.score_bits)
         store, fetch = memory(m, "scores", shape, self.layer.kernels)
         adding, kernel = flag(potentials.valid), Staged(potentials.kernel)
         stored = pipe.read(fetch, Staged(Mux(potentials.valid, potentials.kernel, self._target)))
-        score = pipe.step("score", lambda s: Mux(self._is_empty, 0, s), stored)
+        score = Staged(Signal(shape, name="score", reset_less=True), stored.stage + 1)
+        with m.If(~self._holds):
+            m.d.sync += score.value.eq(Mux(self._is_empty, 0, stored.value))
         raised = pipe.step("raised", lambda s, p: s + p, score, Staged(potentials.value))
         is_written = pipe.at(adding, raised.stage)
         m.d.comb += drive(
@@ -75,87 +76,92 @@ class Judge(Unit):
         return score.value
 
     def _rank(self, m: Module) -> None:
-        """Finds the label's best rival, and then holds the label against it."""
+        """Finds the label's best rival, at two cycles a class, and holds the label against it."""
         layer, markers, verdicts, label = self.layer, self.markers, self.verdicts, self.label
         target, score, kind = self._target, self._score, markers.payload.kind
         rival, has_rival, predicted = Signal.like(label), Signal(), Signal.like(label)
         best = Signal(signed(layer.score_bits), reset_less=True)
         lead = Signal(signed(layer.score_bits + 1), reset_less=True)
         was_updated, any_score, is_last = Signal(), Signal(), target == layer.kernels - 1
+        # While one class is `shown`, the score of the `target` after it is being fetched.
+        shown, owes_top = Signal.like(label), Signal()
         m.d.sync += lead.eq(score - best)
         m.d.comb += drive(self.lesson, target=target, rises=target == label)
         with m.If(self.potentials.valid):
             m.d.sync += was_updated.eq(1)
 
-        def send(token: Any, value: Any) -> Any:
+        def offer(token: Any, value: Any) -> None:
             m.d.comb += [verdicts.valid.eq(1), *drive(verdicts.payload, kind=token, value=value)]
-            return m.If(verdicts.ready)
-
-        def look_at(name: str, then: str) -> None:
-            """States in which `score` and `lead` follow a new `target`."""
-            names = [name, f"{name}_READ", f"{name}_SUBTRACT", then]
-            for waiting, following in pairwise(names):
-                with m.State(waiting):
-                    m.next = following
 
         with m.FSM():
             with m.State("IDLE"), m.If(markers.valid):
-                m.d.sync += [target.eq(0), has_rival.eq(0), any_score.eq(0)]
+                m.d.sync += [shown.eq(0), has_rival.eq(0), any_score.eq(0)]
                 with m.If((kind == Item.ASK) | (kind == Item.END)):
-                    m.next = "CLASS"
+                    m.d.sync += target.eq(1)
+                    m.next = "SUBTRACT"
                 with m.Else():
                     m.d.comb += markers.ready.eq(1)
                 with m.If(kind == Item.START):
                     m.d.sync += [self._is_empty.eq(1), was_updated.eq(0)]
                 with m.Elif(was_updated):
                     m.d.sync += self._is_empty.eq(0)
-            look_at("CLASS", then="COMPARE")
-            with m.State("COMPARE"):
+            with m.State("SUBTRACT"):
+                m.d.comb += self._holds.eq(1)
+                m.d.sync += owes_top.eq(self.wants_scores & overflows(score, signed(VALUE_BITS)))
                 m.d.sync += any_score.eq(any_score | score.any())
-                with m.If((target != label) & (~has_rival | ~lead[-1] & lead.any())):
-                    m.d.sync += [best.eq(score), rival.eq(target), has_rival.eq(1)]
-                m.next = "NEXT"
-                with m.If(self.wants_scores):
-                    m.next = "SCORE"
-                    with m.If(overflows(score, signed(VALUE_BITS))):
-                        m.next = "SCORE_TOP"
-            with m.State("SCORE_TOP"), send(Token.SCORE_TOP, score.shift_right(VALUE_BITS)):
-                m.next = "SCORE"
-            with m.State("SCORE"), send(Token.SCORE, score):
-                m.next = "NEXT"
-            with m.State("NEXT"):
-                m.d.sync += target.eq(Mux(is_last, label, target + 1))
-                m.next = "CLASS"
-                with m.If(is_last):
-                    m.next = "LABEL"
-            look_at("LABEL", then="DECIDE")
+                m.next = "COMPARE"
+            with m.State("COMPARE"):
+                with m.If((shown != label) & (~has_rival | ~lead[-1] & lead.any())):
+                    m.d.sync += [best.eq(score), rival.eq(shown), has_rival.eq(1)]
+                with m.If(owes_top):
+                    offer(Token.SCORE_TOP, score.shift_right(VALUE_BITS))
+                    m.d.sync += owes_top.eq(~verdicts.ready)
+                with m.Elif(self.wants_scores):
+                    offer(Token.SCORE, score)
+                m.d.comb += self._holds.eq(owes_top | self.wants_scores & ~verdicts.ready)
+                with m.If(~self._holds):
+                    m.d.sync += [shown.eq(target), target.eq(Mux(is_last, label, target + 1))]
+                    m.next = "SUBTRACT"
+                    with m.If(shown == layer.kernels - 1):
+                        m.next = "LABEL"
+            with m.State("LABEL"):
+                m.next = "DECIDE"
             with m.State("DECIDE"):
                 label_wins = ~lead[-1] & (lead.any() | (label < rival))
-                m.d.sync += predicted.eq(Mux(label_wins, label, rival))
+                m.d.sync += [predicted.eq(Mux(label_wins, label, rival)), target.eq(0)]
                 m.next = "ANSWER"
                 if layer.learns:
                     is_close = Signal()
-                    m.d.sync += [is_close.eq(lead < self.registers.margin), target.eq(0)]
+                    m.d.sync += is_close.eq(lead < self.registers.margin)
                     # From here on `lead` is the score itself.
                     m.d.sync += best.eq(0)
                     with m.If(self.is_learning & (kind == Item.END)):
                         m.next = "PUPIL"
             if layer.learns:
-                look_at("PUPIL", then="TEACH")
-                self._teach(m, lead, is_close & ((target == label) | (target == rival)), is_last)
+                self._teach(m, lead, is_close, rival)
             with m.State("ANSWER"):
                 answer = Mux(any_score & markers.payload.value[0], predicted, NO_CLASS)
-                with send(Mux(kind == Item.END, Token.CLASS, Token.ANSWER), answer):
+                offer(Mux(kind == Item.END, Token.CLASS, Token.ANSWER), answer)
+                with m.If(verdicts.ready):
                     m.d.comb += markers.ready.eq(1)
-                    m.d.sync += [self._is_empty.eq(1), was_updated.eq(0)]
+                    m.d.sync += [self._is_empty.eq(1), was_updated.eq(0), target.eq(0)]
                     m.next = "IDLE"
 
-    def _teach(self, m: Module, score: Signal, is_in_close_race: Any, is_last: Any) -> None:
+    def _teach(self, m: Module, score: Signal, is_close: Signal, rival: Signal) -> None:
         target, registers = self._target, self.registers
         is_label = target == self.label
+        with m.State("PUPIL"):
+            with m.If(~is_close & ~registers.sigmoid_sign):
+                m.next = "ANSWER"
+            with m.Elif(~self.is_tallying):
+                m.next = "READ_PUPIL"
+        with m.State("READ_PUPIL"):
+            m.next = "SHOW_PUPIL"
+        with m.State("SHOW_PUPIL"):
+            m.next = "TEACH"
         with m.State("TEACH"):
             is_unsaturated = Mux(is_label, score < registers.margin, score + registers.margin > 0)
-            must_move = Mux(registers.sigmoid_sign, is_unsaturated, is_in_close_race)
+            must_move = Mux(registers.sigmoid_sign, is_unsaturated, is_label | (target == rival))
             m.d.sync += self.lesson.valid.eq(must_move)
             m.next = "ORDER"
         with m.State("ORDER"):
@@ -164,5 +170,5 @@ class Judge(Unit):
         with m.State("TAUGHT"), m.If(~self.teacher_is_busy):
             m.d.sync += target.eq(target + 1)
             m.next = "PUPIL"
-            with m.If(is_last):
+            with m.If(target == self.layer.kernels - 1):
                 m.next = "ANSWER"

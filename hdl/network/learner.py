@@ -2,21 +2,20 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal, unsigned
+from amaranth import Cat, Module, Mux, Signal, unsigned
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.lib.arithmetic import saturated, times
+from trispike.hdl.lib.arithmetic import counter, saturated, times
 from trispike.hdl.lib.memory import Queue, memory
-from trispike.hdl.lib.ports import ANSWER, Unit, drive, flow
-from trispike.hdl.network.adaptation import Adaptation
+from trispike.hdl.lib.ports import ANSWER, Unit, drive, first_valid, flow
+from trispike.hdl.network.adaptation import Adaptation, adaptation_banks, adaptation_port
 from trispike.hdl.network.fired import FiredList
-from trispike.hdl.network.lanes import synapse_port
 from trispike.hdl.network.passes import Passes
 from trispike.hdl.network.ports import CHANGE, access_port, connect_registers, settings
 from trispike.hdl.network.random import DRAW
 from trispike.hdl.network.sequencer import lesson_port
-from trispike.hdl.network.units import adaptation_port
+from trispike.hdl.network.weights import synapse_port
 from trispike.hdl.target import Lanes
 from trispike.model.plan.structure import (
     CLOCK_RESTART,
@@ -31,30 +30,30 @@ class Learner(Unit):
     """lesson:    the sequencer's commands. None may come while it is `busy`
     position:  the one that learns
     source:    each that spikes there; `fired`, each of the layer's spikes
-    copy:      each new adaptation, for the neuron units
+    copies:    each new adaptation, for the neuron units
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes) -> None:
-        self.layer, self.lanes = layer, lanes
+        self.layer, self.lanes, banks = layer, lanes, adaptation_banks(lanes)
         super().__init__(
             {
                 "registers": In(settings(layer)),
                 "access": In(access_port(layer)),
                 "answer": Out(ANSWER),
-                "draw": Out(DRAW),
+                "draws": Out(DRAW).array(lanes.learners),
                 "claims_dice": Out(1),
                 "number": In(SAMPLE_BITS),
                 "step": In(STEP_BITS),
                 "elapsed": In(range(layer.longest_gap + 1)),
                 "is_learning": In(1),
                 "lesson": In(lesson_port()),
-                "position": Out(range(layer.live_positions)),
+                "position": Out(range(layer.connection.positions)),
                 "source": In(flow(index=index_bits(layer.connection.sources))),
                 "fired": In(flow(neuron=range(layer.neurons))),
                 "synapses": Out(synapse_port(layer, lanes)),
-                "copy": Out(adaptation_port(layer)),
-                "weight_change": Out(CHANGE),
-                "adaptation_change": Out(CHANGE),
+                "copies": Out(adaptation_port(layer)).array(banks),
+                "weight_changes": Out(CHANGE).array(lanes.learners),
+                "adaptation_changes": Out(CHANGE).array(banks),
                 "busy": Out(1),
             }
         )
@@ -64,18 +63,14 @@ class Learner(Unit):
         layer, lesson = self.layer, self.lesson
         m.submodules.passes = passes = Passes(layer, self.lanes)
         m.submodules.fired = fired = FiredList(layer.kernels)
-        m.submodules.adaptation = adaptation = Adaptation(layer)
-        connect_registers(m, self.registers, passes, adaptation)
-        wiring.connect(m, wiring.flipped(self.access), passes.access, adaptation.access)
+        connect_registers(m, self.registers, passes)
         for ends in (
             (fired.entries, passes.fired),
             (fired.latest, passes.latest),
             (passes.synapses, wiring.flipped(self.synapses)),
-            (passes.draw, wiring.flipped(self.draw)),
-            (passes.change, wiring.flipped(self.weight_change)),
-            (adaptation.change, wiring.flipped(self.adaptation_change)),
-            (adaptation.copy, wiring.flipped(self.copy)),
-            (adaptation.answer, wiring.flipped(self.answer)),
+            (passes.access, wiring.flipped(self.access)),
+            *zip(passes.draws, map(wiring.flipped, self.draws), strict=True),
+            *zip(passes.changes, map(wiring.flipped, self.weight_changes), strict=True),
         ):
             wiring.connect(m, *ends)
         m.d.comb += [
@@ -84,16 +79,13 @@ class Learner(Unit):
             passes.depress.eq(lesson.depress),
         ]
         self._keep_time(m, passes)
-        self._list_sources(m, passes.sources)
+        self._list_sources(m, passes)
         m.d.comb += fired.clear.eq(passes.forget)
-        m.d.comb += adaptation.decay.eq(lesson.begins & lesson.decays & self.is_learning)
 
         newly = self._queue_spikes(m)
-        kernel, is_helping = (
-            Signal.like(newly.items.payload),
-            passes.busy | fired.busy | adaptation.busy,
-        )
-        m.d.comb += [fired.index.eq(kernel), adaptation.kernel.eq(kernel)]
+        kernel = Signal.like(newly.items.payload)
+        is_helping = passes.busy | fired.busy | self._adapt(m, kernel, rises=fired.record)
+        m.d.comb += [fired.index.eq(kernel), passes.firing.eq(kernel)]
         with m.FSM() as fsm:
             with m.State("IDLE"), m.If(lesson.potentiate):
                 m.next = "NEXT"
@@ -105,13 +97,28 @@ class Learner(Unit):
                 with m.Elif(newly.is_empty):
                     m.next = "IDLE"
             with m.State("RECORD"):
-                m.d.comb += [fired.record.eq(1), adaptation.rise.eq(1)]
+                m.d.comb += fired.record.eq(1)
                 m.next = "POTENTIATE"
             with m.State("POTENTIATE"), m.If(~fired.busy):
                 m.d.comb += passes.potentiate.eq(1)
                 m.next = "NEXT"
         m.d.comb += self.busy.eq(is_helping | ~fsm.ongoing("IDLE"))
         return m
+
+    def _adapt(self, m: Module, kernel: Signal, rises: Signal) -> Any:
+        """Returns whether an adaptation is on its way."""
+        count, lesson = len(self.copies), self.lesson
+        banks = [Adaptation(self.layer, number, count) for number in range(count)]
+        decays = lesson.begins & lesson.decays & self.is_learning
+        for number, bank in enumerate(banks):
+            m.submodules[f"adaptation{number}"] = bank
+            connect_registers(m, self.registers, bank)
+            wiring.connect(m, wiring.flipped(self.access), bank.access)
+            wiring.connect(m, bank.copy, wiring.flipped(self.copies[number]))
+            wiring.connect(m, bank.change, wiring.flipped(self.adaptation_changes[number]))
+            m.d.comb += drive(bank, decay=decays, rise=rises, kernel=kernel)
+        m.d.comb += first_valid(self.answer, [bank.answer for bank in banks])
+        return Cat(bank.busy for bank in banks).any()
 
     def _keep_time(self, m: Module, passes: Passes) -> None:
         """The rule's clock. Histories from before its restart are forgotten before use."""
@@ -124,20 +131,29 @@ class Learner(Unit):
             m.d.sync += clock.eq(clock + saturated(self.elapsed, gap_shape))
         with m.If(lesson.begins & self.is_learning & (restarts | is_stale)):
             m.d.comb += passes.forget.eq(1)
-            chosen, positions = self.number[: len(self.position)], self.layer.live_positions
+            chosen, positions = self.number[: len(self.position)], self.layer.connection.positions
             m.d.sync += is_stale.eq(0)
             m.d.sync += self.position.eq(Mux(chosen < positions, chosen, chosen - positions))
 
-    def _list_sources(self, m: Module, sources: Any) -> None:
-        store, fetch = memory(m, "sources", len(self.source.index), self.layer.connection.sources)
-        is_listed = self.source.valid & self.is_learning
-        m.d.comb += drive(store, en=is_listed, addr=sources.size, data=self.source.index)
-        m.d.comb += fetch.addr.eq(sources.position)
-        m.d.sync += sources.source.eq(fetch.data)
-        with m.If(self.lesson.potentiate):
-            m.d.sync += sources.size.eq(0)
-        with m.Elif(is_listed):
-            m.d.sync += sources.size.eq(sources.size + 1)
+    def _list_sources(self, m: Module, passes: Passes) -> None:
+        """Each learner has a list of its own."""
+        lines, index = self.lanes.lines(self.layer), self.source.index
+        turn_bits, grows_longest = (self.lanes.learners - 1).bit_length(), []
+        for number, listed in enumerate(passes.sources):
+            store, fetch = memory(m, f"sources{number}", len(listed.line), lines)
+            is_listed = self.source.valid & self.is_learning & (index[:turn_bits] == number)
+            m.d.comb += drive(store, en=is_listed, addr=listed.size, data=index[turn_bits:])
+            m.d.comb += fetch.addr.eq(listed.position)
+            m.d.sync += listed.line.eq(fetch.data)
+            size = counter(m, listed.size)
+            m.d.comb += [size.clear.eq(self.lesson.potentiate), size.advance.eq(is_listed)]
+            grows_longest.append(is_listed & (listed.size == passes.longest))
+        if not turn_bits:
+            m.d.comb += passes.longest.eq(passes.sources[0].size)
+            return
+        longest = counter(m, passes.longest)
+        m.d.comb += longest.clear.eq(self.lesson.potentiate)
+        m.d.comb += longest.advance.eq(Cat(grows_longest).any())
 
     def _queue_spikes(self, m: Module) -> Queue:
         """The kernels that have fired at the position that learns."""
@@ -146,7 +162,7 @@ class Learner(Unit):
             index_bits(layer.kernels), 1 if layer.neuron.has_one_winner else layer.kernels
         )
         kernel, is_there = self.fired.neuron, 1
-        if layer.live_positions > 1:
+        if layer.connection.positions > 1:
             first_neuron = Signal.like(self.fired.neuron)
             m.d.sync += first_neuron.eq(times(self.position, layer.kernels))
             kernel = self.fired.neuron - first_neuron

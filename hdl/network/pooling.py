@@ -15,7 +15,6 @@ from trispike.model.plan.structure import LayerShape
 class _Cursor(NamedTuple):
     """Walks the positions up to each spike's, so that no index has to be divided."""
 
-    position: Signal
     is_reached: Value
     """The spike at the input is of this position."""
     entry: Value
@@ -27,8 +26,12 @@ class _Cursor(NamedTuple):
     ends_line: Value
 
 
-class _Pooling(Unit):
-    """spikes: the neurons'; pooled: the outputs'."""
+class SumPooling(Unit):
+    """Counts one line of cells at a time, and sends it on when the spikes have left it.
+
+    spikes:  the neurons'
+    pooled:  the outputs'
+    """
 
     def __init__(self, layer: LayerShape) -> None:
         self.layer = layer
@@ -39,68 +42,6 @@ class _Pooling(Unit):
                 "busy": Out(1),
             }
         )
-
-    def _cursor(self, m: Module, advance: Signal, rewind: Signal) -> _Cursor:
-        layer, kernels = self.layer, self.layer.kernels
-        down, across = layer.connection.down, layer.connection.across
-        line_size = across.cells * kernels
-        position, first_neuron = (
-            Signal(range(layer.connection.positions)),
-            Signal(range(layer.neurons)),
-        )
-        next_first = Signal(range(layer.neurons + 1), init=kernels)
-        column, within, rows = (
-            Signal(range(across.positions)),
-            Signal(range(across.pool)),
-            Signal(range(down.pool)),
-        )
-        cell_start, line_start = Signal(range(line_size + 1)), Signal(range(layer.output.size + 1))
-        ends_row = column == across.positions - 1
-        ends_line = ends_row & (rows == down.pool - 1)
-        with m.If(rewind):
-            walked = (
-                position,
-                first_neuron,
-                next_first,
-                column,
-                within,
-                rows,
-                cell_start,
-                line_start,
-            )
-            m.d.sync += [each.eq(each.init) for each in walked]
-        with m.Elif(advance):
-            m.d.sync += [position.eq(position + 1), column.eq(column + 1), within.eq(within + 1)]
-            m.d.sync += [first_neuron.eq(next_first), next_first.eq(next_first + kernels)]
-            with m.If(ends_row):
-                m.d.sync += [column.eq(0), within.eq(0), cell_start.eq(0), rows.eq(rows + 1)]
-            with m.Elif(within == across.pool - 1):
-                m.d.sync += [within.eq(0), cell_start.eq(cell_start + kernels)]
-            with m.If(ends_line):
-                m.d.sync += [rows.eq(0), line_start.eq(line_start + line_size)]
-        neuron = self.spikes.payload.value[: len(first_neuron)]
-        kernel = (neuron - first_neuron)[: (kernels - 1).bit_length()]
-        is_inside = (cell_start != line_size) & (line_start != layer.output.size)
-        return _Cursor(
-            position, neuron < next_first, cell_start + kernel, line_start, is_inside, ends_line
-        )
-
-    def _offer(self, m: Module, kind: Any, value: Any, count: Any = 1) -> None:
-        pooled = self.pooled
-        with m.If(~pooled.valid | pooled.ready):
-            m.d.sync += [
-                pooled.valid.eq(1),
-                *drive(pooled.payload, kind=kind, value=value, count=count),
-            ]
-
-    def _send(self, m: Module, kind: Any, value: Any) -> Any:
-        """A context for when the item has gone."""
-        self._offer(m, kind, value)
-        return m.If(~self.pooled.valid | self.pooled.ready)
-
-
-class SumPooling(_Pooling):
-    """Counts one line of cells at a time, and sends it on when the spikes have left it."""
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -157,33 +98,54 @@ class SumPooling(_Pooling):
         m.d.comb += self.busy.eq(self.pooled.valid | ~fsm.ongoing("TAKE"))
         return m
 
+    def _cursor(self, m: Module, advance: Signal, rewind: Signal) -> _Cursor:
+        layer, kernels = self.layer, self.layer.kernels
+        down, across = layer.connection.down, layer.connection.across
+        line_size = across.cells * kernels
+        first_neuron = Signal(range(layer.neurons))
+        next_first = Signal(range(layer.neurons + 1), init=kernels)
+        column, within, rows = (
+            Signal(range(across.positions)),
+            Signal(range(across.pool)),
+            Signal(range(down.pool)),
+        )
+        cell_start, line_start = Signal(range(line_size + 1)), Signal(range(layer.output.size + 1))
+        ends_row = column == across.positions - 1
+        ends_line = ends_row & (rows == down.pool - 1)
+        with m.If(rewind):
+            walked = (
+                first_neuron,
+                next_first,
+                column,
+                within,
+                rows,
+                cell_start,
+                line_start,
+            )
+            m.d.sync += [each.eq(each.init) for each in walked]
+        with m.Elif(advance):
+            m.d.sync += [column.eq(column + 1), within.eq(within + 1)]
+            m.d.sync += [first_neuron.eq(next_first), next_first.eq(next_first + kernels)]
+            with m.If(ends_row):
+                m.d.sync += [column.eq(0), within.eq(0), cell_start.eq(0), rows.eq(rows + 1)]
+            with m.Elif(within == across.pool - 1):
+                m.d.sync += [within.eq(0), cell_start.eq(cell_start + kernels)]
+            with m.If(ends_line):
+                m.d.sync += [rows.eq(0), line_start.eq(line_start + line_size)]
+        neuron = self.spikes.payload.value[: len(first_neuron)]
+        kernel = (neuron - first_neuron)[: (kernels - 1).bit_length()]
+        is_inside = (cell_start != line_size) & (line_start != layer.output.size)
+        return _Cursor(neuron < next_first, cell_start + kernel, line_start, is_inside, ends_line)
 
-class PatchPooling(_Pooling):
-    """Each position's winner becomes a step of its own, with a spike of its cell's output."""
+    def _offer(self, m: Module, kind: Any, value: Any, count: Any = 1) -> None:
+        pooled = self.pooled
+        with m.If(~pooled.valid | pooled.ready):
+            m.d.sync += [
+                pooled.valid.eq(1),
+                *drive(pooled.payload, kind=kind, value=value, count=count),
+            ]
 
-    def elaborate(self, platform: Any) -> Module:
-        m = Module()
-        spikes, item = self.spikes, self.spikes.payload
-        advance, rewind = Signal(), Signal()
-        cursor = self._cursor(m, advance, rewind)
-        output = Signal(range(self.layer.output.size), reset_less=True)
-        with m.If(self.pooled.ready):
-            m.d.sync += self.pooled.valid.eq(0)
-        with m.FSM() as fsm:
-            with m.State("TAKE"), m.If(spikes.valid), m.Switch(item.kind):
-                with m.Case(Item.STEP, Item.CLOSE):
-                    m.d.comb += spikes.ready.eq(1)
-                with m.Case(Item.SPIKE):
-                    m.d.comb += advance.eq(~cursor.is_reached)
-                    m.d.sync += output.eq(cursor.line_start + cursor.entry)
-                    with m.If(cursor.is_reached), self._send(m, Item.STEP, cursor.position):
-                        m.d.comb += spikes.ready.eq(1)
-                        m.next = "SPIKE"
-                with m.Default(), self._send(m, item.kind, item.value):
-                    m.d.comb += [spikes.ready.eq(1), rewind.eq(1)]
-            with m.State("SPIKE"), self._send(m, Item.SPIKE, output):
-                m.next = "CLOSE"
-            with m.State("CLOSE"), self._send(m, Item.CLOSE, 0):
-                m.next = "TAKE"
-        m.d.comb += self.busy.eq(self.pooled.valid | ~fsm.ongoing("TAKE"))
-        return m
+    def _send(self, m: Module, kind: Any, value: Any) -> Any:
+        """A context for when the item has gone."""
+        self._offer(m, kind, value)
+        return m.If(~self.pooled.valid | self.pooled.ready)

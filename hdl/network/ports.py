@@ -55,8 +55,6 @@ class Task(enum.Enum, shape=3):
     """A step in which nothing can happen."""
     REST = 3
     """A reset within a sample, between two patches."""
-    COMPETE = 4
-    """An update of every position of patches, from rest and without STDP."""
     ASK = 5
     END = 6
 
@@ -73,7 +71,6 @@ def operation_stream(layer: LayerShape) -> stream.Signature:
         "ends_row": 1,  # then the sums go to the neurons
         "ends_position": 1,  # these two count only with `ends_row`
         "ends_step": 1,
-        "skips": 1,  # the row can be left out
     }
     return stream_of(fields)
 
@@ -85,6 +82,7 @@ def sample_port(classes: int) -> wiring.Signature:
         label=index_bits(classes),
         continues=1,
         wants_scores=1,
+        is_quiet=1,
     )
 
 
@@ -111,10 +109,10 @@ def access_port(layer: LayerShape) -> wiring.Signature:
     )
 
 
-def loaded_table(m: Module, layer: LayerShape, name: str, access: Any) -> Any:
-    """The read port of a table that the host writes."""
+def loaded_table(m: Module, layer: LayerShape, name: str, access: Any, copy: int = 0) -> Any:
+    """The read port of a table that the host writes. Each reader has a copy of its own."""
     block = layer_blocks(layer)[name]
-    store, fetch = memory(m, name, block.bits, block.columns)
+    store, fetch = memory(m, f"{name}{copy or ''}", block.bits, block.columns)
     is_written = getattr(access, name) & access.write
     m.d.comb += drive(store, en=is_written, addr=access.column, data=access.data)
     return fetch

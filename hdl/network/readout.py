@@ -2,34 +2,40 @@
 
 from typing import Any
 
-from amaranth import Module, Signal
+from amaranth import Module, Signal, Value
 from amaranth.lib import wiring
+from amaranth.lib.data import StructLayout
 from amaranth.lib.wiring import Out
 
-from trispike.hdl.lib.ports import drive, pass_on
+from trispike.hdl.lib.memory import Queue
+from trispike.hdl.lib.ports import drive, pass_on, taken
+from trispike.hdl.network.connections import Connection
 from trispike.hdl.network.fired import FiredList
 from trispike.hdl.network.judge import VERDICTS, Judge
-from trispike.hdl.network.layer import Layer, fields_of
+from trispike.hdl.network.layer import Channel, Layer
 from trispike.hdl.network.ports import Item, connect_registers, count_of
 from trispike.hdl.network.teacher import Teacher
-from trispike.hdl.target import Lanes
+from trispike.hdl.target import Target
 from trispike.model.plan.protocol import Probe
-from trispike.model.plan.structure import TALLY_BITS, LayerShape
+from trispike.model.plan.structure import TALLY_BITS
+
+SPARE_ENTRIES = 4  # for those that are on their way when the backlog fills
 
 
 class Readout(Layer):
     """verdicts:  the scores and the class, at each ASK and at END"""
 
-    def __init__(self, layer: LayerShape, lanes: Lanes, is_spread: bool) -> None:
-        super().__init__(layer, lanes, layer.kernels, is_spread, verdicts=Out(VERDICTS))
+    def __init__(self, target: Target) -> None:
+        super().__init__(target, target.structure.readout, verdicts=Out(VERDICTS))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        self._integrate(m)
+        connection = self._connect(m)
         sequencer, neurons = self._sequencer, self._neurons
         m.submodules.judge = judge = Judge(self.layer)
         connect_registers(m, self.registers, judge)
         for ends in (
+            (wiring.flipped(self.spikes), connection.spikes),
             (neurons.potentials, judge.potentials),
             (sequencer.markers, judge.markers),
             (judge.verdicts, wiring.flipped(self.verdicts)),
@@ -41,42 +47,54 @@ class Readout(Layer):
             self._sweeper.may_add.eq(1),
             self.saturates.eq(neurons.saturates | judge.saturates),
         ]
-        m.d.sync += self.busy.eq(self._connection.busy | sequencer.busy)
+        m.d.sync += self.busy.eq(connection.busy | sequencer.busy)
         self._answer(m, self._lanes.answer)
-        changes = {}
-        wiring.connect(m, wiring.flipped(self.spikes), self._connection.spikes)
-        if self.layer.learns:
-            changes[Probe.READOUT] = fields_of(self._learn(m, judge))
-        self._show(m, self._potentials(), changes)
+        changes = [self._teach(m, connection, judge)] if self.layer.learns else []
+        self._show(m, self._potentials_shown(), *changes)
         return m
 
-    def _learn(self, m: Module, judge: Judge) -> Any:
-        layer, connection = self.layer, self.layer.connection
+    def _teach(self, m: Module, connection: Connection, judge: Judge) -> Channel:
+        layer, inputs = self.layer, self.layer.connection
         m.submodules.teacher = teacher = Teacher(layer, self.lanes)
-        m.submodules.tallies = tallies = FiredList(
-            connection.patch, TALLY_BITS, connection.most_count
-        )
+        m.submodules.tallies = tallies = FiredList(inputs.patch, TALLY_BITS, inputs.most_count)
         connect_registers(m, self.registers, teacher)
         for ends in (
             (wiring.flipped(self.access), teacher.access),
             (tallies.entries, teacher.tallies),
             (judge.lesson, teacher.lesson),
-            (teacher.draw, wiring.flipped(self.draw)),
+            (teacher.draw, wiring.flipped(self.draws[0])),
             (teacher.synapses, self._lanes.synapses),
         ):
             wiring.connect(m, *ends)
         m.d.comb += drive(judge, is_learning=self.is_learning, teacher_is_busy=teacher.busy)
+        with m.If(self._tally(m, tallies, judge)):
+            m.d.comb += [connection.spikes.valid.eq(0), self.spikes.ready.eq(0)]
+        return {Probe.READOUT: self._shown(teacher.change)}
 
-        # While it learns, the input waits for each spike to be counted.
-        spikes, item, passed = self.spikes, self.spikes.payload, self._connection.spikes
-        with m.If(tallies.busy):
-            m.d.comb += [passed.valid.eq(0), spikes.ready.eq(0)]
-        with m.Else():
-            m.d.sync += drive(tallies, index=item.value, count=count_of(item.count))
-        is_taken = Signal()
+    def _tally(self, m: Module, tallies: FiredList, judge: Judge) -> Value:
+        """Counts each input's spikes since the last answer. Returns whether the next must wait."""
+        item, hidden = self.spikes.payload, self.target.structure.hidden
+        entry: Any = Signal(
+            StructLayout({"clears": 1, "index": len(tallies.index), "count": len(item.count)})
+        )
+        is_valid, must_wait = Signal(), tallies.busy
+        clears = (item.kind == Item.START) | (item.kind == Item.ASK)
         m.d.comb += [
-            is_taken.eq(spikes.valid & spikes.ready),
-            tallies.record.eq(is_taken & (item.kind == Item.SPIKE) & self.is_learning),
-            tallies.clear.eq(is_taken & ((item.kind == Item.START) | (item.kind == Item.ASK))),
+            is_valid.eq(
+                taken(self.spikes) & self.is_learning & (clears | (item.kind == Item.SPIKE))
+            ),
+            *drive(entry, clears=clears, index=item.value, count=item.count),
         ]
-        return teacher.change
+        if hidden and hidden[-1].is_patches:
+            # Winners come faster than they are counted, and most samples need no lesson.
+            depth, must_wait = self.layer.connection.most_active + SPARE_ENTRIES, Signal()
+            m.submodules.backlog = backlog = Queue(entry.shape(), depth)
+            m.d.sync += drive(backlog.push, valid=is_valid, payload=entry)
+            m.d.sync += must_wait.eq(backlog.level >= depth - SPARE_ENTRIES + 1)
+            m.d.sync += judge.is_tallying.eq(~backlog.is_empty | tallies.busy)
+            m.d.comb += backlog.items.ready.eq(~tallies.busy)
+            entry, is_valid = backlog.items.payload, taken(backlog.items)
+        with m.If(~tallies.busy):
+            m.d.sync += drive(tallies, index=entry.index, count=count_of(entry.count))
+        m.d.comb += drive(tallies, record=is_valid & ~entry.clears, clear=is_valid & entry.clears)
+        return must_wait

@@ -41,26 +41,30 @@ def history_layout(rule: RuleShape) -> data.StructLayout:
     return data.StructLayout({"last": CLOCK_BITS, "fast": rule.trace_bits, "slow": slow_bits})
 
 
+History = dict[str, Staged]
+
+
 def apply_rule(
-    m: Module, pipe: Pipeline, layer: LayerShape, moment: Moment, pre: Staged, post: Staged
-) -> Outcome:
+    m: Module, pipe: Pipeline, layer: LayerShape, moment: Moment, pres: list[Staged], post: Staged
+) -> list[Outcome]:
+    """For the synapses from several sources to one neuron."""
     layout = history_layout(layer.rule)
-    sides = [
+    neuron, *sources = (
         {name: Staged(data.View(layout, side.value)[name], side.stage) for name, _ in layout}
-        for side in (pre, post)
+        for side in (post, *pres)
+    )
+    if not layer.rule.interval_bits:
+        return _trace_rule(m, pipe, layer, moment, sources, neuron)
+    tables = (loaded_table(m, layer, "intervals", moment.access, n) for n in range(len(pres)))
+    return [
+        _table_rule(pipe, layer, moment, table, source, neuron)
+        for table, source in zip(tables, sources, strict=True)
     ]
-    build = _table_rule if layer.rule.interval_bits else _trace_rule
-    return build(m, pipe, layer, moment, *sides)
 
 
 def _trace_rule(
-    m: Module,
-    pipe: Pipeline,
-    layer: LayerShape,
-    moment: Moment,
-    pre: dict[str, Staged],
-    post: dict[str, Staged],
-) -> Outcome:
+    m: Module, pipe: Pipeline, layer: LayerShape, moment: Moment, pres: list[History], post: History
+) -> list[Outcome]:
     registers, access, clock, on_post = moment
     rule = layer.rule
     fraction_bits, trace_bits = rule.fraction_bits, rule.trace_bits
@@ -68,35 +72,17 @@ def _trace_rule(
     def by_side(name: str, if_post: Any, if_pre: Any) -> Staged:
         return pipe.step(name, Mux, on_post, if_post, if_pre)
 
-    def factors(side: str, history: dict[str, Staged]) -> list[Staged]:
+    def factors(side: str, history: History, copy: int = 0) -> list[Staged]:
         """What is left by now of the fast trace and of the slow one."""
         elapsed = pipe.step("elapsed", lambda last: (clock - last)[:CLOCK_BITS], history["last"])
         age = pipe.step("age", lambda steps: at_most(steps, rule.table_steps - 1), elapsed)
-        tables = (loaded_table(m, layer, f"{side}_{speed}", access) for speed in ("fast", "slow"))
-        return [pipe.read(table, age) for table in tables]
+        names = (f"{side}_fast", f"{side}_slow")
+        return [pipe.read(loaded_table(m, layer, name, access, copy), age) for name in names]
 
     def decayed(name: str, value: Staged, factor: Staged) -> Staged:
         product = pipe.multiply("decayed", value, factor)
         half = 1 << fraction_bits - 1
         return pipe.step(name, lambda p: (p + half)[fraction_bits:][:trace_bits], product)
-
-    r1_factor, r2_factor = factors("pre", pre)
-    o1_factor, o2_factor = factors("post", post)
-    # The slow trace of the other side is never needed.
-    own_slow = decayed(
-        "own_slow",
-        by_side("slow", post["slow"], pre["slow"]),
-        by_side("factor", o2_factor, r2_factor),
-    )
-    r1 = decayed("r1", pre["fast"], pipe.delayed(r1_factor, r1_factor.stage + 1))
-    o1 = decayed("o1", post["fast"], pipe.delayed(o1_factor, o1_factor.stage + 1))
-
-    a2 = Mux(on_post, registers.a2_plus, registers.a2_minus)
-    a3 = by_side("a3", registers.a3_plus, registers.a3_minus).value
-    triplet = pipe.multiply("triplet_term", own_slow, a3)
-    gain = pipe.step("gain", lambda term: a2 + term[fraction_bits:], triplet)
-    size = pipe.multiply("request_size", by_side("other_fast", r1, o1), gain)
-    request = pipe.step("request", lambda s: negated_if(~on_post, s[fraction_bits:]), size)
 
     def bumped(trace: Staged) -> Staged:
         raised = pipe.step(
@@ -104,19 +90,35 @@ def _trace_rule(
         )
         return pipe.wire(lambda t: saturated(t, unsigned(trace_bits)), raised)
 
-    own_fast = pipe.wire(lambda o, r: Mux(on_post, o, r), o1, r1)
-    return Outcome(request, pipe.wire(Cat, clock, bumped(own_fast), bumped(own_slow)))
+    o1_factor, o2_factor = factors("post", post)
+    o1 = decayed("o1", post["fast"], pipe.delayed(o1_factor, o1_factor.stage + 1))
+    a2 = Mux(on_post, registers.a2_plus, registers.a2_minus)
+    a3 = by_side("a3", registers.a3_plus, registers.a3_minus).value
+
+    outcomes = []
+    for copy, pre in enumerate(pres):
+        r1_factor, r2_factor = factors("pre", pre, copy)
+        r1 = decayed("r1", pre["fast"], pipe.delayed(r1_factor, r1_factor.stage + 1))
+        # The slow trace of the other side is never needed.
+        own_slow = decayed(
+            "own_slow",
+            by_side("slow", post["slow"], pre["slow"]),
+            by_side("factor", o2_factor, r2_factor),
+        )
+        triplet = pipe.multiply("triplet_term", own_slow, a3)
+        gain = pipe.step("gain", lambda term: a2 + term[fraction_bits:], triplet)
+        size = pipe.multiply("request_size", by_side("other_fast", r1, o1), gain)
+        request = pipe.step("request", lambda s: negated_if(~on_post, s[fraction_bits:]), size)
+
+        own_fast = pipe.wire(lambda o, r: Mux(on_post, o, r), o1, r1)
+        outcomes.append(Outcome(request, pipe.wire(Cat, clock, bumped(own_fast), bumped(own_slow))))
+    return outcomes
 
 
 def _table_rule(
-    m: Module,
-    pipe: Pipeline,
-    layer: LayerShape,
-    moment: Moment,
-    pre: dict[str, Staged],
-    post: dict[str, Staged],
+    pipe: Pipeline, layer: LayerShape, moment: Moment, table: Any, pre: History, post: History
 ) -> Outcome:
-    registers, access, clock, on_post = moment
+    registers, _, clock, on_post = moment
     bits = layer.rule.interval_bits
     far = (1 << bits) - 1
     own, other = (
@@ -140,7 +142,7 @@ def _table_rule(
         first,
         second,
     )
-    update = pipe.look_up("update", loaded_table(m, layer, "intervals", access), index)
+    update = pipe.look_up("update", table, index)
     amplitude = pipe.step("a2", Mux, on_post, registers.a2_plus, registers.a2_minus).value
     product = pipe.multiply("request", pipe.wire(Value.as_signed, update), amplitude)
     request = pipe.wire(lambda p: p.shift_right(layer.rule.fraction_bits), product)

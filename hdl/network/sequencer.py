@@ -29,17 +29,18 @@ class Sequencer(Unit):
     markers:      all that the layer sends but its spikes
     sweep:        begins an update, which lasts while the sweeper is `sweeping`
     is_settling:  the update's spikes are still on their way
-    step, elapsed, is_fresh, is_forced, is_competing:  hold throughout an update
-    stdp_is_on:   for this sample; `is_learning` is that, except while patches compete
+    step, elapsed, is_fresh, is_forced:  hold throughout an update
+    is_learning:  STDP is on for this sample
+    is_between:   updates, so that no weight is about to change
     """
 
-    def __init__(self, layer: LayerShape) -> None:
-        self.layer = layer
+    def __init__(self, layer: LayerShape, has_rests: bool = False) -> None:
+        self.layer, self.has_rests = layer, has_rests
         super().__init__(
             {
                 "tasks": In(TASKS),
                 "continues": In(1),
-                "stdp_is_on": In(1),
+                "is_learning": In(1),
                 "markers": Out(spike_stream()),
                 "sweep": Out(1),
                 "sweeping": In(1),
@@ -50,8 +51,7 @@ class Sequencer(Unit):
                 "elapsed": Out(range(layer.longest_gap + 1)),
                 "is_fresh": Out(1),
                 "is_forced": Out(1),
-                "is_competing": Out(1),
-                "is_learning": Out(1),
+                "is_between": Out(1),
                 "ends_update": Out(1),
                 "busy": Out(1),
             }
@@ -63,8 +63,6 @@ class Sequencer(Unit):
         gap_shape = unsigned(len(self.elapsed))
         kind, has_heard = Signal(Task), Signal()
         gap, idle_steps = Signal(STEP_BITS, reset_less=True), Signal(gap_shape)
-        is_patches = self.layer.is_patches
-        m.d.comb += self.is_learning.eq(self.stdp_is_on & ~self.is_competing)
         m.d.comb += markers.payload.value.eq(self.step)
 
         def send(item: Item) -> Any:
@@ -87,14 +85,11 @@ class Sequencer(Unit):
                         m.next = "START"
                     with m.Case(Task.ASK, Task.END):
                         m.next = "ANSWER"
-                    if is_patches:
+                    if self.has_rests:
                         with m.Case(Task.REST):
                             start(resets=1, decays=0)
                     with m.Default():
                         m.d.sync += [self.step.eq(task.value), self.is_forced.eq(task.is_forced)]
-                        if is_patches:
-                            with m.If(task.kind == Task.COMPETE):
-                                m.d.sync += [self.is_competing.eq(1), self.is_fresh.eq(1)]
                         m.next = "PASS_TIME" if gap_shape.width else "OPEN"
             with m.State("START"), send(Item.START):
                 start(resets=~self.continues, decays=1)
@@ -124,7 +119,7 @@ class Sequencer(Unit):
                 m.next = "SETTLE"
             with m.State("SETTLE"), m.If(~self.is_settling & ~self.learner_is_busy):
                 m.d.comb += [lesson.potentiate.eq(self.is_learning), self.ends_update.eq(1)]
-                m.d.sync += [self.is_fresh.eq(0), self.is_competing.eq(0)]
+                m.d.sync += self.is_fresh.eq(0)
                 m.next = "CLOSE"
             with m.State("CLOSE"), m.If(~self.learner_is_busy), send(Item.CLOSE):
                 m.next = "IDLE"
@@ -132,4 +127,5 @@ class Sequencer(Unit):
             m.d.sync += self.step.eq(-1)
         m.d.sync += lesson.arrives.eq(self.sweep)
         m.d.comb += self.busy.eq(~fsm.ongoing("IDLE"))
+        m.d.comb += self.is_between.eq(fsm.ongoing("IDLE") | fsm.ongoing("PREPARE"))
         return m

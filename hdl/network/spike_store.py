@@ -7,13 +7,27 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.memory import memory
+from trispike.hdl.lib.pipeline import is_below
 from trispike.hdl.lib.ports import Unit, drive
 from trispike.hdl.network.ports import count_bits
 from trispike.model.plan.structure import Connection, index_bits
 
 
+LONGEST_DOUBLED_LIST = 256
+
+
+def is_ring(connection: Connection) -> bool:
+    """Two long lists share a memory that holds one: each starts where the last ended.
+
+    Its place there is then its slot. A step seldom has nearly all the spikes that it could.
+    """
+    return not is_indexed(connection) and connection.most_active > LONGEST_DOUBLED_LIST
+
+
 def slot_count(connection: Connection) -> int:
     """One is being filled, beside the present step's and those that the delays reach."""
+    if is_ring(connection):
+        return 1 << index_bits(connection.most_active)
     return connection.longest_delay + 2
 
 
@@ -43,7 +57,7 @@ class SpikeStore(Unit):
 
     offered, entry:  a spike for the slot that is being filled; it is taken once `has_room`
     closing:         the list is complete; `is_whole` once its index is
-    turn:            begins the next slot
+    turn:            begins the next slot; the last `is_needed` until it has been added up
     slot, size:      of the list that is being filled
     reading:         an entry, a cycle after its slot and place, while `enable` is high
     first, last:     the index, for the two ends of a run of pixels
@@ -61,6 +75,7 @@ class SpikeStore(Unit):
             "closing": In(1),
             "is_whole": Out(1, init=1),
             "turn": In(1),
+            "is_needed": In(1),
             "slot": Out(slots),
             "size": Out(range(connection.most_active + 1)),
             "reading": In(wiring.Signature(reading)),
@@ -73,24 +88,40 @@ class SpikeStore(Unit):
         m = Module()
         reading, slots = self.reading, slot_count(self.connection)
         place_bits = len(reading.place)
-        store, fetch = memory(m, "lists", self.entry.shape(), slots << place_bits)
+        if is_ring(self.connection):
+            depth, written, read = slots, Signal.like(self.slot), reading.slot + reading.place
+            following = written
+            self._keep_room(m, written)
+        else:
+            depth, following = slots << place_bits, Mux(self.slot == slots - 1, 0, self.slot + 1)
+            written, read = Cat(self.size[:place_bits], self.slot), Cat(reading.place, reading.slot)
+        store, fetch = memory(m, "lists", self.entry.shape(), depth)
         is_stored = self.offered & self.has_room
         m.d.comb += [
-            *drive(store, en=is_stored, addr=Cat(self.size[:place_bits], self.slot)),
+            *drive(store, en=is_stored, addr=written),
             store.data.eq(self.entry),
-            *drive(fetch, en=reading.enable, addr=Cat(reading.place, reading.slot)),
+            *drive(fetch, en=reading.enable, addr=read),
             reading.entry.eq(fetch.data),
         ]
         with m.If(self.turn):
             m.d.sync += [
                 self.size.eq(0),
-                self.slot.eq(Mux(self.slot == slots - 1, 0, self.slot + 1)),
+                self.slot.eq(following),
             ]
         with m.Elif(is_stored):
             m.d.sync += self.size.eq(self.size + 1)
         if is_indexed(self.connection):
             self._index(m)
         return m
+
+    def _keep_room(self, m: Module, written: Signal) -> None:
+        """A spike waits while the ring is nearly full of its own list and the last."""
+        held = Signal(len(written) + 1)
+        is_stored = self.offered & self.has_room
+        m.d.sync += written.eq(written + is_stored)
+        m.d.sync += held.eq(Mux(self.turn, self.size, held + is_stored))
+        is_roomy = is_below(held, slot_count(self.connection) - 2)
+        m.d.sync += self.has_room.eq(~self.turn & (is_roomy | ~self.is_needed))
 
     def _index(self, m: Module) -> None:
         """Walks the pixels up to each spike, and notes for each how many came before it."""

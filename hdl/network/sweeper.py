@@ -9,6 +9,7 @@ from amaranth.lib.wiring import In, Out
 from trispike.hdl.lib.ports import Unit, drive, flow, taken
 from trispike.hdl.network.lanes import work_port
 from trispike.hdl.network.ports import operation_stream
+from trispike.hdl.network.weights import row_size
 from trispike.hdl.target import Lanes
 from trispike.model.plan.structure import LayerShape, index_bits
 
@@ -17,8 +18,8 @@ def visit_port(layer: LayerShape, lanes: Lanes) -> wiring.Signature:
     """A group of kernels at one position: one neuron for each unit."""
     return flow(
         group=range(lanes.groups(layer)),
-        position=range(layer.live_positions),
-        address=range(layer.live_positions * lanes.groups(layer)),  # of their state
+        position=range(layer.connection.positions),
+        address=range(layer.connection.positions * lanes.groups(layer)),  # of their state
         kernel=range(layer.kernels),  # the first unit's
         first_neuron=range(layer.neurons - layer.kernels + 1),  # the position's
         ends_position=1,
@@ -45,7 +46,7 @@ class Sweeper(Unit):
                 "has_room": In(1, init=1),
                 "work": Out(work_port(layer, lanes)),
                 "visit": Out(visit_port(layer, lanes)),
-                "learning_position": In(range(layer.live_positions)),
+                "learning_position": In(range(layer.connection.positions)),
                 "source": Out(flow(index=index_bits(layer.connection.sources))),
             }
         )
@@ -70,7 +71,7 @@ class Sweeper(Unit):
                 m.d.sync += [self.sweeping.eq(0), position.eq(0)]
         if self.lanes.rows(layer) > 1:
             with m.If(ends_row & ~operation.ends_position):
-                m.d.sync += row_start.eq(row_start + layer.connection.sources)
+                m.d.sync += row_start.eq(row_start + row_size(layer, self.lanes))
         m.d.sync += drive(
             self.work,
             add=is_taken & operation.adds,
@@ -87,31 +88,27 @@ class Sweeper(Unit):
         return m
 
     def _visit(self, m: Module, ends_row: Any, is_free: Signal) -> None:
-        layer, lanes, visit, operation = self.layer, self.lanes, self.visit, self.operations.payload
-        slot, has_skipped = Signal(range(lanes.per_unit)), Signal()
+        layer, lanes, visit = self.layer, self.lanes, self.visit
+        slot = Signal(range(lanes.per_unit))
         m.d.comb += visit.ends_position.eq(visit.group == lanes.groups(layer) - 1)
         ends_visits = visit.ends_position | (slot == lanes.per_unit - 1)
         m.d.comb += is_free.eq(~visit.valid | ends_visits)
         with m.If(is_free):
-            m.d.sync += [visit.valid.eq(ends_row & ~operation.skips), slot.eq(0)]
+            m.d.sync += [visit.valid.eq(ends_row), slot.eq(0)]
         with m.Else():
             m.d.sync += slot.eq(slot + 1)
-        m.d.sync += has_skipped.eq(ends_row & operation.skips & operation.ends_position)
 
         with m.If(visit.valid & visit.ends_position):
             m.d.sync += drive(visit, group=0, kernel=0)
         with m.Elif(visit.valid):
             m.d.sync += drive(visit, group=visit.group + 1, kernel=visit.kernel + lanes.units)
-        if layer.connection.positions > 1:
-            with m.If(self.begin):
-                m.d.sync += drive(visit, position=0, first_neuron=0)
-            with m.Elif(visit.valid & visit.ends_position | has_skipped):
-                m.d.sync += visit.position.eq(visit.position + 1)
-                m.d.sync += visit.first_neuron.eq(visit.first_neuron + layer.kernels)
-        if layer.live_positions == 1:
+        if layer.connection.positions == 1:
             m.d.comb += visit.address.eq(visit.group)
             return
         with m.If(self.begin):
-            m.d.sync += visit.address.eq(0)
+            m.d.sync += drive(visit, address=0, position=0, first_neuron=0)
         with m.Elif(visit.valid):
             m.d.sync += visit.address.eq(visit.address + 1)
+            with m.If(visit.ends_position):
+                m.d.sync += visit.position.eq(visit.position + 1)
+                m.d.sync += visit.first_neuron.eq(visit.first_neuron + layer.kernels)

@@ -10,10 +10,10 @@ from trispike.hdl.lib.arithmetic import negated_if, saturated
 from trispike.hdl.lib.pipeline import Pipeline, Staged, flag
 from trispike.hdl.lib.ports import Unit, drive, flow
 from trispike.hdl.network.fired import fired_port
-from trispike.hdl.network.lanes import peek_latency, synapse_port
 from trispike.hdl.network.ports import CHANGE, LIST_LATENCY, access_port, loaded_table, settings
 from trispike.hdl.network.random import DRAW, random_word
 from trispike.hdl.network.synapse import SYNAPSE_REGISTERS, updated
+from trispike.hdl.network.weights import peek_latency, synapse_port
 from trispike.hdl.target import Lanes
 from trispike.model.network.random import Purpose
 from trispike.model.plan.structure import TALLY_BITS, LayerShape, index_bits
@@ -61,11 +61,11 @@ class Teacher(Unit):
         m.d.comb += drive(
             synapses.peek,
             valid=pipe.at(job, peek_at),
-            source=pipe.at(source, peek_at),
+            lines=pipe.at(source, peek_at),
             kernel=lesson.target,
         )
         peeked_at = peek_at + peek_latency(layer, self.lanes)
-        state, place = Staged(synapses.state, peeked_at), Staged(synapses.place, peeked_at)
+        state, place = Staged(synapses.states[0], peeked_at), Staged(synapses.place, peeked_at)
 
         # Any request of more than the whole range does what that does.
         size_shape = unsigned(layer.synapse.amplitude_bits)
@@ -77,7 +77,7 @@ class Teacher(Unit):
         new = updated(pipe, layer.synapse, self.registers, deltas, state, request, random)
         poke = synapses.poke
         m.d.comb += drive(
-            poke, valid=pipe.at(job, new.stage), place=pipe.at(place, new.stage), state=new.value
+            poke, valid=pipe.at(job, new.stage), place=pipe.at(place, new.stage), states=new.value
         )
         m.d.comb += self.busy.eq(pipe.busy(job, new.stage))
 

@@ -1,9 +1,9 @@
 """A layer's neuron units: their state and tables, around the equations and the competition."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
-from amaranth.lib import data, wiring
+from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.arithmetic import divided, fitted, times
@@ -11,6 +11,7 @@ from trispike.hdl.lib.memory import memory
 from trispike.hdl.lib.pipeline import Pipeline, Staged, at_most, flag, stage_of
 from trispike.hdl.lib.ports import Unit, drive, flow
 from trispike.hdl.network import neurons
+from trispike.hdl.network.adaptation import adaptation_banks, adaptation_port
 from trispike.hdl.network.competition import outcome_layout, strongest
 from trispike.hdl.network.lanes import DRIVE_LATENCY, drive_shape
 from trispike.hdl.network.ports import access_port, loaded_table, settings
@@ -31,8 +32,10 @@ def volley_layout(layer: LayerShape, lanes: Lanes) -> data.StructLayout:
     return data.StructLayout({"first": range(layer.neurons), "counts": counts})
 
 
-def adaptation_port(layer: LayerShape) -> wiring.Signature:
-    return flow(kernel=index_bits(layer.kernels), value=layer.neuron.threshold_bits)
+class _Table(NamedTuple):
+    is_written: Value
+    bits: int
+    positions: int
 
 
 class NeuronUnits(Unit):
@@ -42,7 +45,7 @@ class NeuronUnits(Unit):
     forced:         the neurons of this visit that must fire; `is_forced` if any in the update must
     is_fresh:       this is the first update since a reset
     elapsed:        steps since the last update
-    adaptation:     a kernel's new one, from the learner
+    adaptations:    a kernel's new one, from each bank of the learner's
     volley:         spikes, in ascending order
     potentials:     unit 0's, for a read-out's scores
     total:          the sum of all the potentials since `begin`, for the probe
@@ -62,7 +65,7 @@ class NeuronUnits(Unit):
                 "is_fresh": In(1),
                 "is_learning": In(1),
                 "elapsed": In(range(layer.longest_gap + 1)),
-                "adaptation": In(adaptation_port(layer)),
+                "adaptations": In(adaptation_port(layer)).array(adaptation_banks(lanes)),
                 "volley": Out(flow(payload=volley_layout(layer, lanes))),
                 "potentials": Out(flow(kernel=range(layer.kernels), value=potential)),
                 "saturates": Out(1),
@@ -85,7 +88,7 @@ class NeuronUnits(Unit):
         self._last_stage = 0
         if neuron.winner_takes_all:
             store_outcome, fetch = memory(
-                m, "outcomes", outcome_layout(layer), layer.live_positions
+                m, "outcomes", outcome_layout(layer), layer.connection.positions
             )
             stored = pipe.read(fetch, self._visit["position"])
             self._outcome = pipe.step("outcome", lambda o: Mux(self.is_fresh, 0, o), stored)
@@ -133,48 +136,48 @@ class NeuronUnits(Unit):
 
     def _own_tables(self) -> list[dict[str, Any]]:
         """For each unit, the read ports of its part of the tables that have an item a neuron."""
-        m, layer, lanes, access = self._m, self.layer, self.lanes, self.access
-        blocks, groups = neuron_blocks(layer), lanes.groups(layer)
-        strobes = {name: flag(getattr(access, name) & access.write) for name in blocks}
-        widths = {name: block.bits for name, block in blocks.items()}
-        depths = {name: block.rows * groups for name, block in blocks.items()}
-        kernel, position, value = (
-            access.column[: index_bits(layer.kernels)],
-            access.row,
-            access.data,
-        )
-        if layer.neuron.has_adaptation:
-            copy = self.adaptation
-            strobes["adaptation"], widths["adaptation"] = flag(copy.valid), len(copy.value)
-            depths["adaptation"] = groups
-            if blocks:
-                kernel, value = (
-                    Mux(copy.valid, copy.kernel, kernel),
-                    Mux(copy.valid, copy.value, value),
-                )
-                position = Mux(copy.valid, 0, position)
-            else:
-                kernel, value = copy.kernel, copy.value
-        if not strobes:
-            return [{}] * lanes.units
+        layer, access, units = self.layer, self.access, range(self.lanes.units)
+        tables: list[dict[str, Any]] = [{} for _ in units]
+        loaded = {
+            name: _Table(getattr(access, name) & access.write, block.bits, block.rows)
+            for name, block in neuron_blocks(layer).items()
+        }
+        if loaded:
+            position = access.row if layer.neuron.differs_by_position else None
+            kernel = access.column[: index_bits(layer.kernels)]
+            self._load(tables, units, loaded, kernel, position, access.data)
+        banks = len(self.adaptations) if layer.neuron.has_adaptation else 0
+        for bank, copy in enumerate(self.adaptations[:banks]):
+            copied = {"adaptation": _Table(copy.valid, len(copy.value), positions=1)}
+            self._load(tables, units[bank::banks], copied, copy.kernel, None, copy.value)
+        return tables
 
-        m.submodules.loading = pipe = Pipeline()
-        address, chosen = divided(pipe, Staged(kernel), lanes.units, layer.kernels)
-        if layer.neuron.differs_by_position:
+    def _load(
+        self,
+        ports: list[dict[str, Any]],
+        units: range,
+        tables: dict[str, _Table],
+        kernel: Value,
+        position: Value | None,
+        value: Value,
+    ) -> None:
+        """Gives these units their parts of `tables`, which one writer fills."""
+        m, groups = self._m, self.lanes.groups(self.layer)
+        m.submodules[f"loading_{next(iter(tables))}{units[0]}"] = pipe = Pipeline()
+        address, chosen = divided(pipe, Staged(kernel), self.lanes.units, self.layer.kernels)
+        if position is not None:
             address = pipe.step(
                 "address", lambda g, p: times(p, groups) + g, address, Staged(position)
             )
-        given, tables = Staged(value), []
-        for unit in range(lanes.units):
-            stage, ports = address.stage + unit, {}
-            for name, strobe in strobes.items():
-                store, ports[name] = memory(m, f"{name}{unit}", widths[name], depths[name])
+        given = Staged(value)
+        for name, (is_written, bits, positions) in tables.items():
+            strobe = flag(is_written)
+            for stage, unit in enumerate(units, address.stage):
+                store, ports[unit][name] = memory(m, f"{name}{unit}", bits, positions * groups)
                 is_ours = pipe.at(strobe, stage) & (pipe.at(chosen, stage) == unit)
                 m.d.comb += drive(
                     store, en=is_ours, addr=pipe.at(address, stage), data=pipe.at(given, stage)
                 )
-            tables.append(ports)
-        return tables
 
     def _update(self, unit: int) -> tuple[Staged, Staged, Staged]:
         """One unit's potential, its height or else its spikes, and whether it saturates."""
@@ -192,7 +195,7 @@ class NeuronUnits(Unit):
                 )
         before = {}
         if layout.size:
-            depth = layer.live_positions * self.lanes.groups(layer)
+            depth = layer.connection.positions * self.lanes.groups(layer)
             store, fetch = memory(self._m, f"neurons{unit}", layout, depth)
             before = self._recalled(unit, layout, pipe.read(fetch, address))
         drive_now = Staged(self.drives[unit], DRIVE_LATENCY + unit)

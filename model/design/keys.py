@@ -273,6 +273,10 @@ class HardwareSection(Section):
     """Neurons of a layer that add up weights at once. Left out, it is chosen for the board."""
     units: int | None = Field(default=None, ge=1, le=32)
     """Neurons of a layer that are then updated at once. It must divide the lanes."""
+    learners: Literal[1, 2, 4, 8] | None = None
+    """Synapses of a layer that its rule changes at once."""
+    drawers: Literal[1, 2, 4, 8] | None = None
+    """Pixels that the encoder draws at once. With several, the next image loads meanwhile."""
     clock_hz: float | None = Field(default=None, ge=1e6, le=400e6)
     """The core's clock. Left out, it is the board's usual one."""
     baud: int = Field(default=1_000_000, ge=1200, le=3_000_000)

@@ -11,7 +11,7 @@ from trispike.support.schema import validate
 # The other keys of these tables hold for the whole network.
 OWN_KEYS = {
     "device": ("rule", "amplitude", "interval_steps", "synapse"),
-    "hardware": ("lanes", "units"),
+    "hardware": ("lanes", "units", "learners"),
 }
 
 

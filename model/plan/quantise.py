@@ -88,6 +88,8 @@ def _readout(
     curves = device_synapses(design, "readout") if learns else None
     synapse = SynapseShape(keys.weight_bits, True, curves.channels if curves else 0)
     connection, classes = dense_after(design, before), design.network.classes
+    if before and before.is_patches:  # it only adds up, so it can take all the winners at once
+        connection = connection._replace(most_active=before.connection.positions)
     place = Place(connection, classes, keys.weight_bits, learns, not number, spike_share)
     neurons = readout_neurons(design, place)
     if before and before.is_patches and neurons.shape.is_clocked:

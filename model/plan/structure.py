@@ -221,6 +221,12 @@ class LayerShape(NamedTuple):
         return self.connection.patch_steps > 0
 
     @property
+    def as_dense(self) -> "LayerShape":
+        """The layer that one patch sees."""
+        patch = self.connection.patch
+        return self._replace(connection=Connection.dense(patch, patch))
+
+    @property
     def live_positions(self) -> int:
         """Those that hold state. Patches take turns at one."""
         return 1 if self.is_patches else self.connection.positions

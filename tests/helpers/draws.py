@@ -82,6 +82,8 @@ def random_design(seed, **fixed):
         "device__rule": pick("table", "table", "trace"),
         "training__seed": int(random.integers(1 << 32)),
         "hardware__lanes": pick(1, 2, 3, 5, 16, 40),
+        "hardware__learners": pick(1, 2, 4, 8),
+        "hardware__drawers": pick(1, 2, 4),
     }
     return small_design(**keys | fixed)
 

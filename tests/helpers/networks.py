@@ -33,6 +33,8 @@ def random_network(seed, layers=None):
         "readout.bias": pick(0, 0, 0, -0.05),
         "training.seed": int(random.integers(1 << 32)),
     }
+    if keys["encoder.kind"] != "spikes":
+        keys["hardware.drawers"] = 1 << seed % 3
     count = layers or 1 + seed % 4
     convolutions, entries = int(random.integers(min(count, 2) + 1)), []
     for number in range(count):
@@ -53,6 +55,8 @@ def random_network(seed, layers=None):
 def _entry(random, pick, conv, device):
     neurons, is_signed = pick(1, 2, 3, 5, 8, 11), pick(False, True)
     lanes, units = pick((1, 1), (2, 1), (2, 2), (3, 1), (3, 3), (4, 2), (6, 3), (6, 2), (16, 4))
+
+    learners = 1 << (neurons + lanes + units) % 3
 
     def values(low, high):
         return pick(float(random.uniform(low, high)), random.uniform(low, high, neurons).tolist())
@@ -88,7 +92,7 @@ def _entry(random, pick, conv, device):
         "neuron": neuron,
         "rule": {"kind": pick("none", "pair", "triplet"), "a2_plus": 0.1, "a2_minus": 0.05},
         "synapse": {"weight_bits": pick(5, 6) if device else pick(2, 4, 9), "signed": is_signed},
-        "hardware": {"lanes": lanes, "units": units},
+        "hardware": {"lanes": lanes, "units": units, "learners": learners},
     }
     if conv is not None:
         entry["conv"] = conv | {

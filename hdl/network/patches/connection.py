@@ -1,115 +1,122 @@
-"""The connection of `model.network.patches`: chosen patches learn, then every position competes."""
+"""The order of `model.network.patches`: chosen patches learn, then every position competes."""
 
 from typing import Any
 
-from amaranth import Array, Cat, Module, Mux, Signal
+from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
-from amaranth.lib.wiring import In
+from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.lib.arithmetic import odometer
-from trispike.hdl.lib.ports import Unit, drive, taken
+from trispike.hdl.lib.arithmetic import odometer, times
+from trispike.hdl.lib.ports import Unit, taken
+from trispike.hdl.lib.relay import relayed
 from trispike.hdl.network.connections import connection_ports
 from trispike.hdl.network.patches.picker import SpikePicker
-from trispike.hdl.network.patches.windows import SlidingWindow
+from trispike.hdl.network.patches.raster import Raster
+from trispike.hdl.network.patches.windows import SlidingWindow, window_port
 from trispike.hdl.network.ports import Item, Task, settings
 from trispike.model.plan.structure import SAMPLE_BITS, LayerShape
 
 
 class PatchConnection(Unit):
-    """It has the ports of `Connection`, but holds a whole sample before any update.
+    """It has the ports of `Connection`, through which it shows a dense layer the patches to learn.
 
-    stdp_is_on:  the positions that `number` and the patch mask choose are then learnt first
+    stdp_is_on:     the positions that `number` and the patch mask choose are then learnt first
+    layer_is_idle:  that layer has finished its tasks
+    starts:         a sample; `has_heard` is the value of its END
+    settles:        the weights are now those with which the positions compete
+    contenders:     the windows of those positions
     """
 
-    def __init__(self, layer: LayerShape, rows: int) -> None:
-        self.layer, self.rows = layer, rows
-        own = {"registers": In(settings(layer, ["patch_mask"])), "number": In(SAMPLE_BITS)}
-        super().__init__(connection_ports(layer) | own | {"stdp_is_on": In(1)})
+    def __init__(self, layer: LayerShape, rows: int, is_spread: bool) -> None:
+        self.layer, self.rows, self.is_spread = layer, rows, is_spread
+        own = {
+            "registers": In(settings(layer, ["patch_mask"])),
+            "number": In(SAMPLE_BITS),
+            "stdp_is_on": In(1),
+            "layer_is_idle": In(1),
+            "starts": Out(1),
+            "has_heard": Out(1),
+            "settles": Out(1),
+            "contenders": Out(window_port(layer)),
+        }
+        super().__init__(connection_ports(layer) | own)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        connection, tasks = self.layer.connection, self.tasks
-        m.submodules.store = store = SlidingWindow(connection)
-        m.submodules.picker = picker = SpikePicker(self.layer, self.rows)
-        wiring.connect(m, wiring.flipped(self.spikes), store.spikes)
-        wiring.connect(m, picker.operations, wiring.flipped(self.operations))
-        windows, patch, steps = store.windows, connection.patch, connection.patch_steps
-        item, has_heard = self.spikes.payload, Signal()
-        with m.If(taken(self.spikes) & (item.kind == Item.END)):
-            m.d.sync += has_heard.eq(item.value[0])
-
-        # Each position has steps of its own, numbered on from those of the position before it.
-        next_step, is_competing = Signal(), Signal()
-        (position,) = odometer(m, taken(windows), position=connection.positions)
-        (step,) = odometer(m, next_step, step=steps)
-        first_step = Signal(range(connection.positions * steps + 1))
-        by_step = [windows.payload.word_select(each, patch) for each in range(steps)]
-        shown = Cat(
-            Mux(is_competing | (step.value == n), bits, 0) for n, bits in enumerate(by_step)
-        )
+        m.submodules.raster = raster = Raster(self.layer.connection)
+        m.submodules.slider = slider = SlidingWindow(self.layer)
+        wiring.connect(m, wiring.flipped(self.spikes), raster.spikes)
+        wiring.connect(m, slider.lines, raster.lines)
+        windows, contenders = relayed(m, "relay", slider.windows, self.is_spread), self.contenders
+        m.d.sync += self.starts.eq(taken(self.spikes) & (self.spikes.payload.kind == Item.START))
         m.d.comb += [
-            picker.windows.payload.eq(shown),
-            picker.ends_step.eq(~is_competing | position.ends),
+            self.has_heard.eq(raster.has_heard),
+            contenders.payload.eq(windows.payload),
+            self.busy.eq(windows.valid),
         ]
-
-        def order(kind: Task, value: Any = 0) -> Any:
-            m.d.comb += [tasks.valid.eq(1), *drive(tasks.payload, kind=kind, value=value)]
-            return m.If(tasks.ready)
-
-        with m.FSM() as fsm:
-            with m.State("IDLE"), m.If(taken(self.spikes) & (item.kind == Item.START)):
-                m.d.sync += [first_step.eq(0), is_competing.eq(0)]
-                m.next = "START"
-            with m.State("START"), order(Task.START):
-                m.next = "FILL"
-            with m.State("FILL"), m.If(store.filled):
-                m.next = "SCAN"
-                if self.layer.learns:
-                    with m.If(self.stdp_is_on):
-                        m.d.comb += drive(store, scan=1, keep=1)
-                        m.next = "CHOOSE"
+        if self.layer.learns:
+            self._prepare_lessons(m, windows.payload)
+        with m.FSM():
+            with m.State("IDLE"), m.If(self.starts):
+                m.next = "START" if self.layer.learns else "SETTLE"
             if self.layer.learns:
-                with m.State("CHOOSE"), m.If(windows.valid):
-                    is_chosen = ((position.value ^ self.number) & self.registers.patch_mask) == 0
-                    with m.If(is_chosen):
-                        m.next = "REST"
-                    with m.Else():
-                        m.d.comb += windows.ready.eq(1)
-                        with m.If(position.ends):
-                            m.next = "SCAN"
-                        m.d.sync += first_step.eq(first_step + steps)
-                with m.State("REST"), order(Task.REST):
-                    m.next = "LOOK"
-                with m.State("LOOK"):
-                    m.next = "NEXT_STEP"
-                    with m.If(Array(bits.any() for bits in by_step)[step.value]):
-                        m.next = "ORDER"
-                with m.State("ORDER"), order(Task.UPDATE, first_step + step.value):
-                    m.next = "PICK"
-                with m.State("PICK"):
-                    m.d.comb += picker.windows.valid.eq(1)
-                    with m.If(picker.windows.ready):
-                        m.next = "NEXT_STEP"
-                with m.State("NEXT_STEP"):
-                    m.d.comb += [next_step.eq(1), windows.ready.eq(step.ends)]
-                    m.next = "LOOK"
-                    with m.If(step.ends):
-                        m.d.sync += first_step.eq(first_step + steps)
-                        m.next = "CHOOSE"
-                        with m.If(position.ends):
-                            m.next = "SCAN"
-            with m.State("SCAN"), order(Task.COMPETE, connection.positions * steps):
-                m.d.comb += store.scan.eq(1)
-                m.d.sync += is_competing.eq(1)
+                self._teach(m, slider, windows)
+            with m.State("SETTLE"):
+                m.d.comb += [self.settles.eq(1), slider.scan.eq(1)]
                 m.next = "COMPETE"
             with m.State("COMPETE"):
-                m.d.comb += [
-                    picker.windows.valid.eq(windows.valid),
-                    windows.ready.eq(picker.windows.ready),
-                ]
-                with m.If(taken(windows) & position.ends):
-                    m.next = "END"
-            with m.State("END"), order(Task.END, has_heard):
-                m.next = "IDLE"
-        m.d.comb += self.busy.eq(~fsm.ongoing("IDLE") & ~fsm.ongoing("FILL") | store.filled)
+                m.d.comb += [contenders.valid.eq(windows.valid), windows.ready.eq(contenders.ready)]
+                with m.If(taken(contenders) & windows.payload.is_end):
+                    m.next = "IDLE"
         return m
+
+    def _prepare_lessons(self, m: Module, window: Any) -> None:
+        m.submodules.picker = self._picker = SpikePicker(self.layer, self.rows)
+        wiring.connect(m, self._picker.operations, wiring.flipped(self.operations))
+        self._next_step, steps = Signal(name="next_step"), self.layer.connection.patch_steps
+        (self._step,) = odometer(m, self._next_step, step=steps)
+        m.d.comb += self._picker.planes.payload.eq(window.planes[self._step.value])
+        # Each position has steps of its own, numbered on from those of the position before it.
+        number = times(window.position, steps) + self._step.value
+        m.d.sync += self.tasks.payload.value.eq(number)
+
+    def _teach(self, m: Module, slider: SlidingWindow, windows: Any) -> None:
+        tasks, window, planes = self.tasks, windows.payload, self._picker.planes
+
+        def order(kind: Task) -> Any:
+            m.d.comb += [tasks.valid.eq(1), tasks.payload.kind.eq(kind)]
+            return m.If(tasks.ready)
+
+        with m.State("START"), order(Task.START):
+            m.d.comb += slider.scan.eq(self.stdp_is_on)
+            m.next = "SETTLE"
+            with m.If(self.stdp_is_on):
+                m.next = "CHOOSE"
+        with m.State("CHOOSE"), m.If(windows.valid):
+            is_chosen = ((window.position ^ self.number) & self.registers.patch_mask) == 0
+            with m.If(window.is_end):
+                m.next = "FINISH"
+            with m.Elif(is_chosen):
+                m.next = "REST"
+            with m.Else():
+                m.d.comb += windows.ready.eq(1)
+        with m.State("REST"), order(Task.REST):
+            m.next = "LOOK"
+        with m.State("LOOK"):
+            m.next = "NEXT_STEP"
+            with m.If(Cat(plane.any() for plane in window.planes).bit_select(self._step.value, 1)):
+                m.next = "ORDER"
+        with m.State("ORDER"), order(Task.UPDATE):
+            m.next = "PICK"
+        with m.State("PICK"):
+            m.d.comb += planes.valid.eq(1)
+            with m.If(planes.ready):
+                m.next = "NEXT_STEP"
+        with m.State("NEXT_STEP"):
+            m.d.comb += [self._next_step.eq(1), windows.ready.eq(self._step.ends)]
+            m.next = "LOOK"
+            with m.If(self._step.ends):
+                m.next = "CHOOSE"
+        with m.State("FINISH"), m.If(self.layer_is_idle):
+            m.d.comb += windows.ready.eq(1)
+            m.next = "SETTLE"

@@ -1,76 +1,56 @@
-"""Picks the spikes out of a window, one a cycle, so that silent inputs cost nothing."""
+"""Picks the spikes out of one step of a window, one a cycle, so that silent inputs cost nothing."""
 
 from typing import Any
 
-from amaranth import Cat, EnableInserter, Module, Signal, Value
+from amaranth import Cat, EnableInserter, Module, Signal
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.lib.arithmetic import odometer
+from trispike.hdl.lib.arithmetic import lowest_bit, odometer, place_of_the_one
 from trispike.hdl.lib.pipeline import Pipeline, Staged, flag
-from trispike.hdl.lib.ports import Unit, drive
-from trispike.hdl.network.patches.windows import window_port
+from trispike.hdl.lib.ports import Unit, drive, stream_of
 from trispike.hdl.network.ports import operation_stream
-from trispike.model.plan.structure import LayerShape, index_bits
+from trispike.model.plan.structure import LayerShape
 
 
 class SpikePicker(Unit):
-    """windows:     each is gone through once for every row of lanes
-    ends_step:   with a window: it is the last of its update
-    operations:  a row's spikes, and then its end; a row without any is skipped
+    """planes:      a bit for each source. Each plane is gone through once for every row of lanes
+    operations:  a row's spikes, and then its end
     """
 
     def __init__(self, layer: LayerShape, rows: int) -> None:
-        self.layer, self.rows = layer, rows
-        super().__init__(
-            {
-                "windows": In(window_port(layer.connection)),
-                "ends_step": In(1),
-                "operations": Out(operation_stream(layer)),
-            }
-        )
+        self.rows = rows
+        planes = In(stream_of(layer.connection.patch))
+        super().__init__({"planes": planes, "operations": Out(operation_stream(layer))})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        windows, operations, sources = self.windows, self.operations, self.layer.connection.patch
+        planes, operations = self.planes, self.operations
         advance, loads, pipe = Signal(), Signal(), Pipeline()
         m.submodules.pipe = EnableInserter(advance)(pipe)
         m.d.comb += advance.eq(~operations.valid | operations.ready)
 
-        left = Signal(len(windows.payload), reset_less=True)
-        is_active, is_first, ends_position, ends_step = Signal(), Signal(), Signal(), Signal()
+        left = Signal(len(planes.payload), reset_less=True)
+        is_active, is_last_row = Signal(), Signal()
         is_free = advance & (~is_active | ~left.any())
         (row,) = odometer(m, loads, row=self.rows)
-        m.d.comb += [loads.eq(is_free & windows.valid), windows.ready.eq(is_free & row.ends)]
+        m.d.comb += [loads.eq(is_free & planes.valid), planes.ready.eq(is_free & row.ends)]
         with m.If(is_free):
-            m.d.sync += [is_active.eq(windows.valid), left.eq(windows.payload), is_first.eq(1)]
-            m.d.sync += [ends_position.eq(row.ends), ends_step.eq(row.ends & self.ends_step)]
+            m.d.sync += [is_active.eq(planes.valid), left.eq(planes.payload)]
+            m.d.sync += is_last_row.eq(row.ends)
         with m.Elif(advance):
-            m.d.sync += [left.eq(left & left - 1), is_first.eq(0)]
+            m.d.sync += left.eq(left & left - 1)
 
-        lowest = pipe.step("lowest", lambda bits: bits & ~(bits - 1), Staged(left))
-        by_source = pipe.step(
-            "by_source", lambda bits: Cat(bits[n::sources].any() for n in range(sources)), lowest
-        )
-        source = pipe.step("source", _place_of_the_one, by_source)
-        ends_row = pipe.step("ends_row", lambda bits: ~bits.any(), by_source).value
-        stage = source.stage
-        m.d.comb += operations.valid.eq(pipe.at(flag(is_active), stage))
+        lowest = pipe.step("lowest", lowest_bit, Staged(left))
+        source = pipe.step("source", lambda bit: Cat(place_of_the_one(bit), 0), lowest)
+        adds, ends_step = pipe.step("adds", lambda bit: bit.any(), lowest), Staged(is_last_row)
+        m.d.comb += operations.valid.eq(pipe.at(flag(is_active), source.stage))
         m.d.comb += drive(
             operations.payload,
             source=source.value,
-            adds=~ends_row,
+            adds=adds.value,
             is_distinct=1,
-            ends_row=ends_row,
-            ends_position=pipe.at(Staged(ends_position), stage),
-            ends_step=pipe.at(Staged(ends_step), stage),
-            skips=ends_row & pipe.at(Staged(is_first), stage),
+            ends_row=~adds.value,
+            ends_position=pipe.at(ends_step, source.stage),
+            ends_step=pipe.at(ends_step, source.stage),
         )
         return m
-
-
-def _place_of_the_one(bits: Value) -> Value:
-    places = range(len(bits))
-    return Cat(
-        Cat(bits[n] for n in places if n >> digit & 1).any()
-        for digit in range(index_bits(len(bits)))
-    )

@@ -1,101 +1,138 @@
-"""Holds a sample's input spikes, and slides a window over them."""
+"""Slides a window over the raster: a position a cycle, and no time for an empty one."""
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, unsigned
-from amaranth.lib import stream
-from amaranth.lib.memory import Memory
+from amaranth import Cat, Module, Signal, Value
+from amaranth.lib import data, stream
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.lib.memory import memory
-from trispike.hdl.lib.ports import Unit, drive
-from trispike.hdl.network.ports import Item, spike_stream
-from trispike.model.plan.structure import Connection
+from trispike.hdl.lib.arithmetic import lowest_bit, odometer, place_of_the_one
+from trispike.hdl.lib.ports import Unit, drive, stream_of
+from trispike.hdl.network.patches.raster import line_length, lines_port
+from trispike.model.plan.structure import LayerShape
+
+Band = list[list[Signal]]  # [step][line of the kernel]: those lines of the raster
 
 
-def window_port(connection: Connection) -> stream.Signature:
-    """A bit for each step and each of a kernel's inputs, the first step's at the low end."""
-    return stream.Signature(unsigned(connection.patch_steps * connection.patch))
+def window_port(layer: LayerShape) -> stream.Signature:
+    connection = layer.connection
+    fields = {
+        "planes": data.ArrayLayout(connection.patch, connection.patch_steps),  # one for each step
+        "position": range(connection.positions),
+        "first_output": range(layer.output.size),  # of the position's pooling cell
+        "is_end": 1,  # in place of all those: there are no more
+    }
+    return stream_of(fields)
 
 
 class SlidingWindow(Unit):
-    """spikes:   a sample's; it is `filled` from their END until a scan
-    scan:     gives a window for each position, row by row
-    keep:     without this, the scan also empties the store
+    """scan:     gives each window that holds a spike, in the order of their positions, and an end
+    lines:    of the raster. A scan follows them as they become whole
     """
 
-    def __init__(self, connection: Connection) -> None:
-        self.connection = connection
+    def __init__(self, layer: LayerShape) -> None:
+        self.layer, connection = layer, layer.connection
+        self.span = connection.across.kernel * connection.grid.channels
+        pitch = connection.across.stride * connection.grid.channels
+        self.offsets = [column * pitch for column in range(connection.across.positions)]
         super().__init__(
             {
-                "spikes": In(spike_stream()),
-                "filled": Out(1),
                 "scan": In(1),
-                "keep": In(1),
-                "windows": Out(window_port(connection)),
+                "lines": Out(lines_port(connection)),
+                "windows": Out(window_port(layer)),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        shape, events, windows = self.connection.grid, self.spikes, self.windows
-        kernel, stride = self.connection.across.kernel, self.connection.across.stride
-        steps, line_length = self.connection.patch_steps, shape.width * shape.channels
-        span = kernel * shape.channels
-        m.submodules.raster = raster = Memory(shape=steps, depth=max(2, shape.size), init=[])
-        store, fetch = raster.write_port(granularity=1), raster.read_port()
+        connection, lines = self.layer.connection, self.lines
+        owed = Signal(range(max(connection.down.kernel, connection.down.stride) + 1))
+        reads, was_read, is_free, takes, ends = (Signal() for _ in range(5))
+        band = self._band()
+        m.d.sync += was_read.eq(reads)
+        with m.If(was_read):
+            for plane, bits in zip(band, lines.bits, strict=True):
+                m.d.sync += Cat(plane).eq(Cat(plane[1:], bits))
 
-        # After a reset the store may hold anything, so a first scan empties it unseen.
-        scanning, hidden, emptying = Signal(init=1), Signal(init=1), Signal(init=1)
-        index, column, row = (Signal(range(n + 1)) for n in (shape.size, line_length, shape.height))
-        first_column, first_row = span - 1, kernel - 1
-        due_column = Signal(range(2 * line_length + stride * shape.channels), init=first_column)
-        due_row = Signal(range(2 * shape.height + stride), init=first_row)
-        read, read_completes = Signal(), Signal()
-        read_index, read_column = Signal.like(index), Signal.like(column)
-        advance = ~windows.valid | windows.ready
-        with m.If(advance):
-            m.d.sync += [read.eq(scanning), read_index.eq(index), read_column.eq(column)]
-            m.d.sync += read_completes.eq(~hidden & (column == due_column) & (row == due_row))
-            m.d.sync += windows.valid.eq(read & read_completes)
-        with m.If(self.scan):
-            m.d.sync += [scanning.eq(1), hidden.eq(0), emptying.eq(~self.keep), self.filled.eq(0)]
-        with m.Elif(advance & scanning):
-            m.d.sync += [index.eq(index + 1), column.eq(column + 1)]
-            with m.If(column == due_column):
-                m.d.sync += due_column.eq(due_column + stride * shape.channels)
-            with m.If(column == line_length - 1):
-                m.d.sync += [column.eq(0), due_column.eq(first_column), row.eq(row + 1)]
-                m.d.sync += due_row.eq(Mux(row == due_row, due_row + stride, due_row))
-            with m.If(index == shape.size - 1):
-                m.d.sync += [scanning.eq(0), index.eq(0), row.eq(0), due_row.eq(first_row)]
-
-        step = Signal(range(steps + 1))
-        kind, value = events.payload.kind, events.payload.value
-        m.d.comb += [events.ready.eq(~scanning & ~read), *drive(fetch, addr=index, en=advance)]
-        m.d.sync += store.en.eq(0)
-        with m.If(read & emptying):
-            m.d.sync += drive(store, en=-1, addr=read_index, data=0)
-        with m.If(events.valid & events.ready), m.Switch(kind):
-            with m.Case(Item.STEP):
-                m.d.sync += step.eq(value)
-            with m.Case(Item.SPIKE):
-                m.d.sync += drive(
-                    store, en=Cat(step == n for n in range(steps)), addr=value, data=-1
-                )
-            with m.Case(Item.END):
-                m.d.sync += self.filled.eq(1)
-
-        # The rows above the newest come from a line buffer.
-        entering = fetch.data
-        if kernel > 1:
-            store_line, fetch_line = memory(m, "lines", (kernel - 1) * steps, line_length)
-            entering = Cat(fetch_line.data, fetch.data)
-            m.d.comb += drive(fetch_line, addr=column, en=advance)
-            m.d.comb += drive(store_line, en=read, addr=read_column, data=entering[steps:])
-        with m.If(advance & read):
-            for line in range(kernel):
-                for when in range(steps):
-                    bits = windows.payload.word_select(when * kernel + line, span)
-                    m.d.sync += bits.eq(Cat(bits[1:], entering[line * steps + when]))
+        # The next line of positions is fetched while the windows of this one are picked.
+        with m.FSM():
+            with m.State("IDLE"), m.If(self.scan):
+                m.d.sync += [lines.line.eq(0), owed.eq(connection.down.kernel)]
+                m.next = "READ"
+            with m.State("READ"), m.If(lines.line != lines.whole):
+                m.d.comb += reads.eq(1)
+                m.d.sync += [lines.line.eq(lines.line + 1), owed.eq(owed - 1)]
+                with m.If(owed == 1):
+                    m.next = "SHIFT"
+            with m.State("SHIFT"):
+                m.next = "OFFER"
+            with m.State("OFFER"), m.If(is_free):
+                m.d.comb += takes.eq(1)
+                m.d.sync += owed.eq(connection.down.stride)
+                m.next = "READ"
+                with m.If(lines.line == connection.grid.height):
+                    m.next = "END"
+            with m.State("END"), m.If(is_free):
+                m.d.comb += ends.eq(1)
+                m.next = "IDLE"
+        m.d.comb += is_free.eq(self._pick(m, band, takes, ends))
         return m
+
+    def _band(self) -> Band:
+        connection = self.layer.connection
+        length, lines = line_length(connection), range(connection.down.kernel)
+        return [
+            [Signal(length, name="band", reset_less=True) for _ in lines]
+            for _ in range(connection.patch_steps)
+        ]
+
+    def _pick(self, m: Module, band: Band, takes: Signal, ends: Signal) -> Value:
+        """Returns whether it could take another band."""
+        layer, windows, shown = self.layer, self.windows, self._band()
+        down, across = layer.connection.down, layer.connection.across
+        lit_columns = Cat(
+            Cat(line[n] for plane in band for line in plane).any() for n in range(len(band[0][0]))
+        )
+        left = Signal(across.positions)
+        first_position, first_output = (
+            Signal.like(field, reset_less=True)
+            for field in (windows.payload.position, windows.payload.first_output)
+        )
+        within_cell, cell_line = odometer(m, takes, within_cell=down.pool, cell_line=down.cells)
+        next_position, next_output = Signal(len(first_position)), Signal(len(first_output))
+
+        advance, lowest = ~windows.valid | windows.ready, lowest_bit(left)
+        cells = [column // across.pool * layer.kernels for column in range(across.positions)]
+        offset, column, cell = (
+            Signal(range(most + 1), name="picked", reset_less=True)
+            for most in (self.offsets[-1], across.positions - 1, cells[-1])
+        )
+        is_picked, is_end = Signal(), Signal()
+        with m.If(advance):
+            m.d.sync += [left.eq(left & ~lowest), is_picked.eq(left.any() | ends), is_end.eq(ends)]
+            m.d.sync += [
+                offset.eq(place_of_the_one(lowest, self.offsets)),
+                column.eq(place_of_the_one(lowest)),
+                cell.eq(place_of_the_one(lowest, cells)),
+                windows.valid.eq(is_picked),
+            ]
+            m.d.sync += drive(
+                windows.payload,
+                planes=Cat(line.bit_select(offset, self.span) for plane in shown for line in plane),
+                position=first_position + column,
+                first_output=first_output + cell,
+                is_end=is_end,
+            )
+        with m.If(takes):
+            m.d.sync += [
+                left.eq(Cat(lit_columns[at : at + self.span].any() for at in self.offsets)),
+                Cat(shown).eq(Cat(band)),
+                first_position.eq(next_position),
+                first_output.eq(next_output),
+                next_position.eq(next_position + across.positions),
+            ]
+            with m.If(cell_line.ends):
+                m.d.sync += [next_position.eq(0), next_output.eq(0)]
+            with m.Elif(within_cell.ends):
+                m.d.sync += next_output.eq(next_output + across.cells * layer.kernels)
+        return advance & ~left.any()

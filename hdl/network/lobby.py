@@ -1,0 +1,61 @@
+"""Lets the next sample wait, and its image load, while this one runs."""
+
+from typing import Any
+
+from amaranth import Module, Signal
+from amaranth.lib.wiring import In, Out
+
+from trispike.hdl.lib.ports import Unit, pass_on
+from trispike.hdl.network.intake import FAULT_BITS, announcement_port
+from trispike.hdl.network.ports import Item, spike_stream
+from trispike.model.plan.structure import Structure
+
+
+class Lobby(Unit):
+    """It stands behind the intake, and shows the core the same ports for the sample that runs.
+
+    waiting, arrivals, is_whole, its_faults:  the intake's `sample`, `events`, `closed` and `faults`
+    releases:  the intake, once its sample runs and is whole
+    """
+
+    def __init__(self, structure: Structure) -> None:
+        super().__init__(
+            {
+                "waiting": In(announcement_port(structure)),
+                "arrivals": In(spike_stream()),
+                "is_whole": In(1),
+                "its_faults": In(FAULT_BITS),
+                "releases": Out(1),
+                "sample": Out(announcement_port(structure)),
+                "encode": Out(1),
+                "events": Out(spike_stream()),
+                "open": Out(1),
+                "closed": Out(1),
+                "faults": Out(FAULT_BITS),
+                "finish": In(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        arrivals, events, is_waiting = self.arrivals, self.events, Signal()
+        is_start, is_free = arrivals.payload.kind == Item.START, ~events.valid | events.ready
+        # START is taken at once, so that the pixels behind it can come.
+        m.d.comb += arrivals.ready.eq(is_start | ~is_waiting & is_free)
+        with m.If(is_free):
+            m.d.sync += events.valid.eq(arrivals.valid & ~is_start & ~is_waiting)
+            m.d.sync += events.payload.eq(arrivals.payload)
+        with m.If(arrivals.valid & is_start):
+            m.d.sync += is_waiting.eq(1)
+        with m.If(is_waiting & ~self.open):
+            m.d.sync += pass_on(self.waiting, self.sample, *self.sample.signature.members)
+            m.d.sync += [is_waiting.eq(0), self.open.eq(1)]
+            m.d.sync += [events.valid.eq(1), events.payload.kind.eq(Item.START)]
+
+        is_in = self.is_whole & ~self.closed & ~is_waiting & ~arrivals.valid & ~events.valid
+        m.d.sync += [self.releases.eq(is_in), self.encode.eq(is_in & self.sample.is_image)]
+        with m.If(is_in):
+            m.d.sync += [self.closed.eq(1), self.faults.eq(self.its_faults)]
+        with m.If(self.finish):
+            m.d.sync += [self.open.eq(0), self.closed.eq(0)]
+        return m

@@ -1,0 +1,125 @@
+"""The sum of a kernel's squared weights, which decides by how much they shrink when it fires."""
+
+import operator
+from typing import Any, NamedTuple
+
+from amaranth import Const, Module, Mux, Signal, Value
+
+from trispike.hdl.lib.memory import memory
+from trispike.hdl.lib.pipeline import Pipeline, Staged
+from trispike.hdl.lib.ports import drive
+from trispike.hdl.network.synapse import weight_of
+from trispike.model.plan.structure import DECAY_BITS, REQUEST_FRACTION_BITS, LayerShape
+
+
+def shrunk(pipe: Pipeline, request: Staged, weight: Staged, share: Value) -> Staged:
+    loss = pipe.multiply("loss", pipe.delayed(weight, max(weight.stage, request.stage - 1)), share)
+    return pipe.step(
+        "net_request",
+        lambda asked, lost: asked - lost.shift_right(DECAY_BITS - REQUEST_FRACTION_BITS),
+        request,
+        loss,
+    )
+
+
+class Round(NamedTuple):
+    """A pass's way through the synapses of one kernel."""
+
+    job: Staged
+    has_synapses: Value
+    ends: Staged
+    kernel: Staged
+    have_sources: list[Staged]
+    """For each learner."""
+
+
+class MeasuredSquares:
+    """For a single learner: a pass of its own adds them up, each time that a neuron fires."""
+
+    def __init__(self, m: Module, pipe: Pipeline, layer: LayerShape, measuring: Value) -> None:
+        self._m, self._pipe, self._measuring = m, pipe, measuring
+        self.value, self.is_known = Signal(layer.squares_bits, name="squares"), Const(0)
+
+    def follow(self, of_kernel: Round, weights: list[Staged], *_: Any) -> int:
+        """Returns the last stage that it uses."""
+        m, pipe, (weight,) = self._m, self._pipe, weights
+        square, was_measuring = pipe.multiply("square", weight, weight), Signal()
+        m.d.sync += was_measuring.eq(self._measuring)
+        with m.If(self._measuring & ~was_measuring):
+            m.d.sync += self.value.eq(0)
+        with m.Elif(self._measuring & pipe.at(of_kernel.job, square.stage)):
+            m.d.sync += self.value.eq(self.value + square.value)
+        return square.stage
+
+
+class KeptSquares:
+    """Each kernel's sum follows its weights. It is measured only after the host has written one.
+
+    value, is_known:  of the kernel that fires, two cycles after it is named
+    """
+
+    def __init__(self, m: Module, pipe: Pipeline, layer: LayerShape, measuring: Value) -> None:
+        self._m, self._pipe, self._layer, self._measuring = m, pipe, layer, measuring
+        self.value = Signal(layer.squares_bits, name="squares", reset_less=True)
+        self.is_known = ~self.value.all()  # a sum of all ones is merely measured again
+
+    def follow(
+        self,
+        of_kernel: Round,
+        weights: list[Staged],
+        news: list[Staged],
+        firing: Value,
+        access: Any,
+    ) -> int:
+        """Returns the last stage that it uses."""
+        m, pipe, measuring = self._m, self._pipe, self._measuring
+        growths = [
+            self._growth(*each) for each in zip(of_kernel.have_sources, weights, news, strict=True)
+        ]
+        growth = pipe.tree("growth", operator.add, growths)
+
+        def is_at(stage: int) -> Value:
+            return pipe.at(of_kernel.job, stage) & of_kernel.has_synapses
+
+        store, fetch = memory(m, "squares", len(self.value), self._layer.kernels)
+        stage, reading = growth.stage, growth.stage - 2
+        m.d.comb += fetch.addr.eq(Mux(is_at(reading), pipe.at(of_kernel.kernel, reading), firing))
+        m.d.sync += self.value.eq(fetch.data)
+
+        total, is_total_known = Signal.like(self.value, name="total"), Signal(reset_less=True)
+        is_under_way = Signal()
+        m.d.sync += is_under_way.eq(is_at(stage) & ~pipe.at(of_kernel.ends, stage))
+        m.d.sync += total.eq(Mux(is_under_way, total, Mux(measuring, 0, self.value)) + growth.value)
+        m.d.sync += is_total_known.eq(self.is_known | measuring)
+
+        is_whole, is_overwritten = is_at(stage + 1) & ~is_under_way, access.weights & access.write
+        m.d.comb += drive(
+            store,
+            en=is_whole | is_overwritten,
+            addr=Mux(is_whole, pipe.at(of_kernel.kernel, stage + 1), access.column),
+            data=Mux(is_whole & is_total_known, total, -1),
+        )
+        return stage + 1
+
+    def _growth(self, has_source: Staged, weight: Staged, new: Staged) -> Staged:
+        """The difference of two squares, as one product. A measurement grows from nothing."""
+        pipe, measuring = self._pipe, self._measuring
+        new_weight = pipe.wire(lambda state: weight_of(self._layer.synapse, state), new)
+        after = pipe.step(
+            "after",
+            lambda has, w, n: Mux(has, Mux(measuring, w, n), 0),
+            has_source,
+            weight,
+            new_weight,
+        )
+        before = pipe.step(
+            "before",
+            lambda has, w: Mux(has & ~measuring, w, 0),
+            has_source,
+            pipe.delayed(weight, new.stage),
+        )
+        return pipe.multiply(
+            "growth",
+            pipe.step("difference", operator.sub, after, before),
+            pipe.step("sum", operator.add, after, before),
+        )

@@ -1,0 +1,166 @@
+"""Finds the strongest kernel of each window. A cycle takes one step of it, for a row of lanes."""
+
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value, signed, unsigned
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from trispike.hdl.lib.arithmetic import divided, lowest_bit, odometer, saturated, times
+from trispike.hdl.lib.memory import Queue, memory
+from trispike.hdl.lib.pipeline import Pipeline, Staged, flag
+from trispike.hdl.lib.ports import Unit, drive, flow, stream_of
+from trispike.hdl.network.adaptation import adaptation_banks, adaptation_port
+from trispike.hdl.network.competition import strongest
+from trispike.hdl.network.lanes import drive_shape
+from trispike.hdl.network.patches.windows import window_port
+from trispike.hdl.network.ports import settings
+from trispike.hdl.target import Lanes
+from trispike.model.plan.structure import LayerShape, index_bits
+
+QUEUED_WINNERS = 64
+
+
+def winner_layout(layer: LayerShape) -> data.StructLayout:
+    fields = {"position": range(layer.connection.positions), "output": range(layer.output.size)}
+    return data.StructLayout(fields | {"is_end": 1})
+
+
+class Contest(Unit):
+    """windows:       taken only while `may_run`
+    plane, row:    to look up; their `totals` come `latency` cycles later
+    adaptations:   each kernel's new one
+    winners:       one for each window whose strongest kernel is above the threshold, and the end
+    won:           each of them as it is found, for the probe
+    """
+
+    def __init__(self, layer: LayerShape, lanes: Lanes, latency: int) -> None:
+        self.layer, self.lanes, self.latency = layer, lanes, latency
+        self.potential_bits = index_bits(layer.drive_limit) + layer.neuron.fraction_bits
+        super().__init__(
+            {
+                "registers": In(settings(layer, ("inference_threshold", "adapt_in_inference"))),
+                "windows": In(window_port(layer)),
+                "may_run": In(1),
+                "plane": Out(layer.connection.patch),
+                "row": Out(range(lanes.rows(layer))),
+                "totals": In(drive_shape(layer.as_dense)).array(lanes.accumulators),
+                "adaptations": In(adaptation_port(layer)).array(adaptation_banks(lanes)),
+                "winners": Out(stream_of(winner_layout(layer))),
+                "won": Out(
+                    flow(position=range(layer.connection.positions), kernel=range(layer.kernels))
+                ),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.pipe = pipe = Pipeline()
+        m.submodules.queue = queue = Queue(winner_layout(self.layer), QUEUED_WINNERS)
+        wiring.connect(m, queue.items, wiring.flipped(self.winners))
+        has_room = Signal()
+        job = self._take_apart(m, has_room)
+        heights = self._heights(m, pipe, job)
+
+        # The heights are one short, so the threshold is too.
+        threshold = Signal(signed(self.layer.neuron.threshold_bits + 1), reset_less=True)
+        m.d.sync += threshold.eq(self.registers.inference_threshold - 1)
+        first_kernel = Signal(range(self.layer.kernels))
+        m.d.comb += first_kernel.eq(times(self.row, self.lanes.accumulators))
+        visit = {"valid": job["ends_row"], "kernel": Staged(first_kernel)}
+        is_above, kernel = strongest(m, pipe, heights, visit, threshold)
+
+        stage = kernel.stage
+        is_won, is_end = pipe.at(job["ends_window"], stage) & is_above.value, job["is_end"]
+        position = pipe.at(job["position"], stage)
+        m.d.comb += drive(self.won, valid=is_won, position=position, kernel=kernel.value)
+        m.d.sync += queue.push.valid.eq(is_won | pipe.at(is_end, stage))
+        m.d.sync += drive(
+            queue.push.payload,
+            position=position,
+            output=pipe.at(job["first_output"], stage) + kernel.value,
+            is_end=pipe.at(is_end, stage),
+        )
+        m.d.sync += has_room.eq(queue.level < QUEUED_WINNERS - stage - 4)
+        return m
+
+    def _take_apart(self, m: Module, has_room: Signal) -> dict[str, Staged]:
+        """Row by row, the planes of a window that hold a spike. Nothing stalls within a window."""
+        windows = self.windows
+        held: Any = Signal.like(windows.payload, reset_less=True)
+        lit, left = Signal(len(held.planes), reset_less=True), Signal(len(held.planes))
+        chosen, ends_row, begins_row, is_end = lowest_bit(left), Signal(), Signal(), Signal()
+        (row,) = odometer(m, ends_row, row=self.lanes.rows(self.layer))
+        is_free = ~left.any() | ends_row & row.ends
+        planes = [
+            Mux(is_chosen, bits, 0) for is_chosen, bits in zip(chosen, held.planes, strict=True)
+        ]
+        m.d.comb += [
+            ends_row.eq(left.any() & (left == chosen)),
+            windows.ready.eq(is_free & has_room & self.may_run),
+            self.plane.eq(Cat(Cat(bits).any() for bits in zip(*planes, strict=True))),
+            self.row.eq(row.value),
+        ]
+        is_taken, arriving = windows.valid & windows.ready, windows.payload
+        m.d.sync += [begins_row.eq(is_free | ends_row), is_end.eq(is_taken & arriving.is_end)]
+        with m.If(is_free):
+            arriving_lit = Cat(bits.any() for bits in arriving.planes)
+            m.d.sync += [held.eq(arriving), lit.eq(arriving_lit)]
+            m.d.sync += left.eq(Mux(is_taken & ~arriving.is_end, arriving_lit, 0))
+        with m.Else():
+            m.d.sync += left.eq(Mux(ends_row, lit, left & ~chosen))
+        return {
+            "begins_row": Staged(begins_row),
+            "ends_row": flag(ends_row),
+            "ends_window": flag(ends_row & row.ends),
+            "is_end": flag(is_end),
+            "row": Staged(row.value),
+            "position": Staged(held.position),
+            "first_output": Staged(held.first_output),
+        }
+
+    def _heights(self, m: Module, pipe: Pipeline, job: dict[str, Staged]) -> list[Staged]:
+        """Each lane's potential less its adaptation, and less one: so no subtraction is needed."""
+        layer, lanes, stage = self.layer, self.lanes, self.latency
+        shape, last_row = (
+            signed(self.potential_bits + 1 + layer.synapse.signed),
+            lanes.rows(layer) - 1,
+        )
+        handicaps = self._handicaps(m, pipe, pipe.delayed(job["row"], stage - 1))
+        heights = []
+        for lane in range(min(lanes.accumulators, layer.kernels)):
+            height = Signal(shape, name=f"height{lane}", reset_less=True)
+            start = ~Cat(handicaps[lane], Const(0, 1)).as_signed()
+            earlier = Mux(pipe.at(job["begins_row"], stage), start, height)
+            m.d.sync += height.eq(
+                earlier + self.totals[lane].shift_left(layer.neuron.fraction_bits)
+            )
+            if last_row * lanes.accumulators + lane >= layer.kernels:
+                with m.If(pipe.at(job["row"], stage) == last_row):
+                    m.d.sync += height.eq(-1)
+            heights.append(Staged(height, stage + 1))
+        return heights
+
+    def _handicaps(self, m: Module, pipe: Pipeline, row: Staged) -> list[Value]:
+        """Each lane's adaptation, a stage after `row`. One beyond any potential is cut short."""
+        layer, lanes, shape = self.layer, self.lanes, unsigned(self.potential_bits)
+        handicaps: list[Value] = [Const(0)] * lanes.accumulators
+        if not layer.neuron.has_adaptation:
+            return handicaps
+        m.submodules.loading = loading = Pipeline()
+        for bank, copy in enumerate(self.adaptations):
+            kernel = loading.delayed(Staged(copy.kernel), 1)
+            its_row, its_lane = divided(loading, kernel, lanes.accumulators, layer.kernels)
+            value = loading.step("handicap", lambda v: saturated(v, shape), Staged(copy.value))
+            is_written = loading.at(flag(copy.valid), its_row.stage)
+            for lane in range(bank, lanes.accumulators, len(self.adaptations)):
+                store, fetch = memory(m, f"adaptation{lane}", shape, lanes.rows(layer))
+                m.d.comb += drive(
+                    store,
+                    en=is_written & (its_lane.value == lane),
+                    addr=its_row.value,
+                    data=loading.at(value, its_row.stage),
+                )
+                stored = pipe.read(fetch, row).value
+                handicaps[lane] = Mux(self.registers.adapt_in_inference, stored, 0)
+        return handicaps
