@@ -57,7 +57,8 @@ RECURRENT = {
 VARIANTS: dict[str, dict[str, Any]] = {
     "leaky": {"neuron.leak_tau_s": 0.05, "neuron.refractory_s": 0.02, "neuron.inhibition": "none"}
     | {"synapse.signed": True, "synapse.weight_bits": 6}
-    | {"neuron.threshold": 0.6, "neuron.inference_threshold": 0.4},
+    | {"neuron.threshold": 0.6, "neuron.inference_threshold": 0.4}
+    | {"hardware.learners": 2, "hardware.drawers": 2, "hardware.units": 2},
     "device": {"device.name": "seo-hybrid", "readout.weight_bits": 5}
     | {"network.inputs": 67, "network.neurons": 3, "network.classes": 2},
     "convolutional": {"network.inputs": 30, "conv.width": 6, "conv.kernel": 2, "conv.pool": 1}

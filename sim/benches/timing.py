@@ -7,6 +7,7 @@ import numpy as np
 from trispike.host.tokens import count_classes
 from trispike.model.network.samples import NO_STEPS, Events, Learn, Sample
 from trispike.model.plan.protocol import REPLY_WITHIN_CYCLES, Code
+from trispike.model.plan.quantise import MOST_SPIKES_ASKED
 from trispike.model.plan.structure import LAST_STEP
 from trispike.sim.benches.rig import Rig, expect
 
@@ -38,7 +39,7 @@ def reply_in_time(rig: Rig) -> None:
     if not structure.is_clocked:
         image = np.full(structure.inputs, 255, np.uint8)
         endless = Sample(image, 0, Learn.BOTH, quiet=True)
-        plan = plan.with_shared(steps=ENDLESS_STEPS)
+        plan = plan.with_shared(steps=ENDLESS_STEPS, spikes_per_step=MOST_SPIKES_ASKED)
     (core, _), tokens = rig.loaded(plan), rig.tokens(endless)
     before = rig.board.cycles
     expect("classes so soon", count_classes(core.link.request(Code.STREAM, items=tokens).items), 0)

@@ -69,13 +69,24 @@ def stream_proof(component, name, excuse=lambda component: NEVER):
         (Unpacker, "tokens"),
         (lambda: Intake(structure_of()), "events"),
         (lambda: RateEncoder(structure_of()), "events"),
+        (lambda: RateEncoder(structure_of(), drawers=2), "events"),
         (lambda: Pacer(is_clocked=True), "spikes"),
         (lambda: Emitter(structure_of().first, Lanes(2, 2)), "spikes"),
         (lambda: Reporter(most_count=3), "results"),
         (frames.FrameSender, "bytes"),
         (lambda: Relay(BYTES), "outlet"),
     ],
-    ids=["unpacker", "intake", "encoder", "pacer", "emitter", "reporter", "sender", "relay"],
+    ids=[
+        "unpacker",
+        "intake",
+        "encoder",
+        "drawers",
+        "pacer",
+        "emitter",
+        "reporter",
+        "sender",
+        "relay",
+    ],
 )
 def test_a_stream_keeps_its_offer(make, name):
     assert stream_proof(make(), name).holds()
@@ -183,7 +194,7 @@ def trace_proof(monkeypatch, apply_rule):
     proof.m.d.comb += registers.nearest.eq(nearest)
     histories = [Staged(proof.any_value(rule.history_layout(shape).size)) for _ in range(2)]
     moment = rule.Moment(registers, None, Const(0, CLOCK_BITS), on_post)
-    _, new = apply_rule(proof.m, pipe, layer, moment, *histories)
+    ((_, new),) = apply_rule(proof.m, pipe, layer, moment, histories[:1], histories[1])
     top = (1 << shape.trace_bits) - 1
     for side, history in enumerate(histories):
         for which in range(2):
@@ -191,7 +202,7 @@ def trace_proof(monkeypatch, apply_rule):
                 staged.value[CLOCK_BITS:].word_select(which, shape.trace_bits)
                 for staged in (history, new)
             )
-            decayed = old * factors[2 * side + which].data + one // 2 >> shape.fraction_bits
+            decayed = old * factors[2 * (1 - side) + which].data + one // 2 >> shape.fraction_bits
             exact = Mux(nearest, 0, decayed) + one
             proof.claim(written == Mux(exact > top, top, exact), when=on_post == side)
     proof.m.submodules.pipe = pipe

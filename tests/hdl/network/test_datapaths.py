@@ -101,7 +101,7 @@ def test_rule(tmp_path, keys):
 
     def build(m, pipe, p):
         moment = hdl_rule.Moment(p.registers, p.access, p.step, p.on_post)
-        return hdl_rule.apply_rule(m, pipe, layer, moment, Staged(p.pre), Staged(p.post))
+        return hdl_rule.apply_rule(m, pipe, layer, moment, [Staged(p.pre)], Staged(p.post))[0]
 
     def packed(history):
         last, fast, slow = history.item()

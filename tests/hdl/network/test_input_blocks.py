@@ -15,6 +15,7 @@ from trispike.model.plan.protocol import IMAGE_FLAG, Fault, Token
 from trispike.model.plan.quantise import quantise
 
 STRUCTURE = quantise(small_design()).structure
+WIDE = quantise(small_design(network__inputs=400)).structure
 
 
 def item(kind, value=0):
@@ -26,7 +27,7 @@ async def unpacker_bench(block):
     for density in (0.01, 0.05, 1):
         random = np.random.default_rng(0)
         image = (random.integers(1, 256, 400) * (random.random(400) < density)).astype(np.uint8)
-        await block.send("packed", tokens_of(Sample(image), STRUCTURE))
+        await block.send("packed", tokens_of(Sample(image), WIDE))
         await block.tick(30)
         assert tokens[2:-1] == [
             Token.PIXEL.of(i << 8 | int(image[i])) for i in np.flatnonzero(image)
@@ -39,7 +40,7 @@ def test_unpacker_restores_each_lit_pixel(tmp_path):
 
 
 async def intake_bench(block):
-    events, pixels = block.collect("events"), block.collect("pixels", "index", "level")
+    events, pixels = block.collect("events"), block.collect("pixels", "given")
     good = [Token.STEP.of(5), Token.INPUT.of(3), Token.FORCE.of(2)]
     passed = [item(Item.STEP, 5), item(Item.SPIKE, 3), item(Item.FORCE, 2)]
     for bad, fault in (
@@ -66,7 +67,7 @@ async def intake_bench(block):
         "tokens", [Token.NUMBER.of(77), begin, Token.PIXEL.of(22 << 8 | 9), Token.END.of()]
     )
     await block.tick(2)
-    assert (pixels, block.faults) == ([(22, 9)], 0)
+    assert (pixels, block.faults) == ([22 << 8 | 9], 0)
     assert (block.sample_number, block.sample_label, block.sample_learners) == (77, 2, 1)
 
 
