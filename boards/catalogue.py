@@ -56,11 +56,6 @@ def _targets(design: Design, board: Board) -> list[Target]:
         quantise(design).structure,
         board.default_clock_hz,
     )
-    if structure.learns_by_error or structure.signal.channels:
-        raise InputError(
-            "the error-gated rule, the softmax error and the encoders of signals run only in the "
-            "model; use --on model"
-        )
     if design.array:
         usual_hz = min(usual_hz, FASTEST_ARRAY_CLOCK_HZ)
     clock_hz = round(hardware.clock_hz or usual_hz)

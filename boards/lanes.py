@@ -120,8 +120,12 @@ def _candidates(
     counts = [-(-layer.kernels // rows) for rows in row_counts]
     if given.lanes:
         counts = [min(given.lanes, layer.kernels)]
+    if layer.is_gated and (given.learners or 1) > 1:
+        raise InputError(
+            'a layer with rule.gate = "error" has one learner; leave out hardware.learners'
+        )
     for count in counts:
-        learners = given.learners or _learners(layer, count, most_learners)
+        learners = given.learners or _learners(layer, count, 1 if layer.is_gated else most_learners)
         most_units = min(MOST_UNITS, count)
         chosen = range(1 if given.lanes else -(-count // MOST_LANES_A_UNIT), most_units + 1)
         for units in [min(given.units, layer.kernels)] if given.units else chosen:

@@ -172,6 +172,7 @@ def longest_silence_cycles(plan: Plan, is_sequential: bool, event_steps: int = 0
     structure, per_step = plan.structure, 0
     # A clocked network runs through every step that its input skips.
     steps = max(plan.shared.steps, QUEUED_STEPS, event_steps if structure.is_clocked else 0)
+    steps += structure.kept_steps  # of a second pass
     for layer in structure.layers:
         connection = layer.connection
         sources = max(connection.sources, connection.most_spikes(layer.neuron.most_spikes))

@@ -156,7 +156,12 @@ def _model_trace(model: GoldenModel, sample: Sample, with_potentials: bool) -> T
             step = AFTER if layer == len(live) - 1 else BEFORE
         elif with_potentials:
             trace[Place(layer, step, "potentials")] = int(update.potentials.sum()) & VALUE_MASK
-        if sample.learn and (changes := _changes(layer, step, before[layer], live[layer])):
+        is_due = layer < len(live) - 1 or step == AFTER  # the read-out may learn at every step
+        if (
+            sample.learn
+            and is_due
+            and (changes := _changes(layer, step, before[layer], live[layer]))
+        ):
             trace.update(changes)
             before[layer] = LayerState(live[layer].weights.copy(), live[layer].adaptation.copy())
         for _, neuron, count in update.spikes.tolist():

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.network.samples import Events, Learn, Sample, Stimulus
+from trispike.model.network.samples import UNLABELLED, Events, Learn, Readings, Sample, Stimulus
 from trispike.model.network.state import LayerState, State
 from trispike.model.plan.memory_map import LEARNT, layer_blocks, neuron_blocks
 from trispike.model.plan.registers import LayerPlan, Plan, register_bits, shared_bits
@@ -13,14 +13,16 @@ from trispike.model.plan.structure import (
     ADAPTATION_BITS,
     BURST_BITS,
     LAST_STEP,
+    READING_BITS,
     SAMPLE_BITS,
+    SLOWING_BITS,
     Structure,
 )
 
 # In steps. A clocked network has to run through each.
 SILENCES, CLOCKED_SILENCES = (1, 1, 1, 2, 9, 70, 400_000), (1, 1, 1, 1, 2, 5)
 MOST_STEPS = 20
-THRESHOLDS = ("learning_threshold", "inference_threshold", "fatigue_rise")
+THRESHOLDS = ("learning_threshold", "inference_threshold", "fatigue_rise", "reach")
 
 
 def random_state(structure: Structure, seed: int, adaptation_bits: int = 20) -> State:
@@ -52,6 +54,8 @@ def random_samples(
         if structure.has_encoder and random.random() < 0.6:
             levels = random.integers(random.choice([1, 1, 200]), 256, structure.inputs)
             stimulus = (levels * (random.random(structure.inputs) < density)).astype(np.uint8)
+        elif structure.signal.channels and random.random() < 0.7:
+            stimulus = _random_readings(structure, random)
         else:
             stimulus = _random_events(structure, density, random)
         layer = int(random.integers(2 * len(structure.hidden) + 1))
@@ -67,8 +71,33 @@ def random_samples(
         if streams and isinstance(stimulus, Events) and stimulus.length and random.random() < 0.5:
             near = np.append(stimulus.inputs[:, 0], random.integers(stimulus.length, size=3))
             sample = replace(sample, asks=np.unique(random.choice(near, 3)))
-        samples.append(sample)
+        elif isinstance(stimulus, Readings) and stimulus.length and random.random() < 0.5:
+            sample = replace(sample, asks=np.unique(random.integers(stimulus.length, size=3)))
+        samples.append(
+            _with_lesson(structure, sample, random) if structure.learns_by_error else sample
+        )
     return samples
+
+
+def _with_lesson(structure: Structure, sample: Sample, random: np.random.Generator) -> Sample:
+    """Some get labels for their steps, as all must that could not have a second pass."""
+    sample = replace(sample, slowing=any_size((1 << SLOWING_BITS) - 1, random) // 2)
+    steps = 0 if isinstance(sample.stimulus, np.ndarray) else sample.stimulus.length
+    if not steps or (steps <= structure.kept_steps and random.random() < 0.6):
+        return replace(sample, continues=False)
+    if not structure.gated and random.random() < 0.5:
+        return sample
+    asks = np.flatnonzero(random.random(steps) < random.choice([0.3, 0.9]))
+    asks = np.union1d(asks, random.integers(steps, size=1))
+    labels = random.integers(UNLABELLED, structure.classes, len(asks))
+    return replace(sample, asks=asks, ask_labels=labels)
+
+
+def _random_readings(structure: Structure, random: np.random.Generator) -> Readings:
+    """Of any size up to the ends of their range, or so small that they often equal an edge."""
+    most = random.choice([2, 2048, 1 << 16])
+    values = random.integers(-most, most, (random.integers(MOST_STEPS), structure.signal.channels))
+    return Readings.of(values.clip(-1 << READING_BITS - 1, (1 << READING_BITS - 1) - 1))
 
 
 def _random_events(structure: Structure, density: float, random: np.random.Generator) -> Events:
@@ -96,6 +125,7 @@ def random_numbers(plan: Plan, seed: int) -> tuple[Plan, State]:
     shared = _random_registers(shared_bits(structure), plan.shared._asdict(), random)
     shared["seed"] = int(random.integers(1 << 32))
     shared["steps"] = structure.first.connection.patch_steps or int(random.integers(1, MOST_STEPS))
+    shared["steps"] = min(shared["steps"], structure.kept_steps or shared["steps"])
     layers = tuple(_random_layer(layer, random) for layer in plan.layers)
     state = random_state(structure, seed, int(random.choice([16, 20, 24, ADAPTATION_BITS])))
     skewed = [
@@ -178,6 +208,9 @@ def _random_table(
     length, half = len(usual), 1 << bits - 1
     if name == "intervals":
         return random.integers(-half, half, length)
+    if name == "edges":  # the delta encoder's have no sign
+        lowest = -half if bits == READING_BITS else 0
+        return random.integers(lowest, lowest + 2 * half, length) >> random.integers(bits)
     if name == "deltas":
         steps = random.integers(0, 1 << bits, length) >> random.integers(0, 4, length)
         steps.reshape(2, 1 << BURST_BITS, -1)[:, 0] = 0  # no burst moves nothing

@@ -88,7 +88,7 @@ def _samples(design: Design, lit: NDArray[np.int64], random: np.random.Generator
             (step, source) for step in range(steps) for source in lit if random.random() < 0.7
         ]
         label = int(random.integers(design.network.classes))
-        is_image = number % 2 == 0 and design.encoder.kind != "spikes"
+        is_image = number % 2 == 0 and design.encoder.takes_images
         samples.append(Sample(image if is_image else Events.of(spikes), number, learn, label))
     return samples
 
@@ -138,6 +138,8 @@ def _touched(
     if memory.layer is None or memory.field != "weights":
         return touched
     layer = structure.layers[memory.layer]
+    if layer.rule.by_error:  # errors go back through all of them
+        return touched
     connection, own = layer.connection, sorted(run.fired[layer.number])
     if layer.number == 0:
         spiked = lit

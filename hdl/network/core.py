@@ -23,6 +23,9 @@ from trispike.hdl.network.random import Dice
 from trispike.hdl.network.readout import Readout
 from trispike.hdl.network.register_bank import RegisterBank
 from trispike.hdl.network.reporter import Reporter
+from trispike.hdl.network.signals import SignalEncoder
+from trispike.hdl.network.tutor import Tutor
+from trispike.hdl.network.tutored import GatedLayer, TutoredReadout, join_tutor
 from trispike.hdl.network.unpacker import Unpacker
 from trispike.hdl.target import Target
 from trispike.model.plan.protocol import Fault
@@ -47,7 +50,8 @@ class Core(Unit):
         wiring.connect(m, host.bus, bank.bus)
         wiring.connect(m, reporter.results, host.results)
         self._between: list[Any] = [pacer.spikes]  # the streams in which an item may wait
-        is_arriving, intake, running = self._take_in(m)
+        self._tutor = Tutor(structure) if structure.learns_by_error else None
+        is_arriving, intake, running = self._take_in(m, bank)
         events, encoder = self._encode(m, bank, intake, running)
         wiring.connect(m, self._relayed(m, "to_pacer", events), pacer.events)
         layers = self._layers(m, bank, running.sample, pacer, reporter)
@@ -59,6 +63,10 @@ class Core(Unit):
         is_open, is_closed = intake.open | running.open, intake.closed | running.closed
         waiting = (each.valid for each in self._between)
         is_busy = Cat(is_closed, is_arriving, *waiting, *(each.busy for each in layers))
+        faults = running.faults | Mux(is_saturated, Fault.SATURATED, 0)
+        if self._tutor:
+            is_busy = Cat(is_busy, self._tutor.busy)
+            faults |= Mux(self._tutor.is_refused, Fault.OUT_OF_RANGE, 0)
         m.d.comb += [
             *drive(host, in_sample=is_open | is_arriving, owes_class=is_closed | is_arriving),
             *drive(running, finish=reporter.finish),
@@ -67,7 +75,7 @@ class Core(Unit):
                 reporter,
                 is_quiet=sample.is_quiet if structure.hidden else 1,
                 is_starved=~is_busy.any() | ~is_open & ~is_arriving,
-                faults=running.faults | Mux(is_saturated, Fault.SATURATED, 0),
+                faults=faults,
             ),
             self.probe.valid.eq(Cat(layer.probe.valid for layer in layers)),
             self.probe.payload.eq(Cat(layer.probe.payload for layer in layers)),
@@ -87,22 +95,28 @@ class Core(Unit):
         self._between.append(relayed(m, name, source, self.target.is_spread))
         return self._between[-1]
 
-    def _take_in(self, m: Module) -> tuple[Any, Intake, Intake | Lobby]:
+    def _take_in(self, m: Module, bank: RegisterBank) -> tuple[Any, Intake, Intake | Lobby]:
         """Returns whether a token awaits the intake, and the block that has the running sample."""
         structure, preloads = self.target.structure, self.target.preloads
         m.submodules.unpacker = unpacker = Unpacker(structure.has_encoder, keeps_pairs=preloads)
         m.submodules.intake = intake = Intake(structure, takes_pairs=preloads)
-        wiring.connect(m, wiring.flipped(self.host).tokens, unpacker.packed)
+        tokens, is_arriving = wiring.flipped(self.host).tokens, unpacker.tokens.valid
+        if structure.signal.channels:
+            m.submodules.signals = signals = SignalEncoder(structure.first)
+            wiring.connect(m, bank.access0, signals.access)
+            wiring.connect(m, tokens, signals.readings)
+            tokens, is_arriving = signals.tokens, is_arriving | signals.busy
+        wiring.connect(m, tokens, unpacker.packed)
         wiring.connect(m, unpacker.tokens, intake.tokens)
         wiring.connect(m, unpacker.second, intake.second)
         if not preloads:
-            return unpacker.tokens.valid, intake, intake
+            return is_arriving, intake, intake
         m.submodules.lobby = lobby = Lobby(structure)
         wiring.connect(m, intake.sample, lobby.waiting)
         wiring.connect(m, intake.events, lobby.arrivals)
         m.d.comb += drive(lobby, is_whole=intake.closed, its_faults=intake.faults)
         m.d.comb += intake.finish.eq(lobby.releases)
-        return unpacker.tokens.valid, intake, lobby
+        return is_arriving, intake, lobby
 
     def _encode(
         self, m: Module, bank: RegisterBank, intake: Intake, running: Intake | Lobby
@@ -151,17 +165,26 @@ class Core(Unit):
         self, m: Module, bank: RegisterBank, sample: Any, pacer: Pacer, reporter: Reporter
     ) -> list[Layer]:
         layers: list[Layer] = []
-        spikes = pacer.spikes
+        spikes, tutor = pacer.spikes, self._tutor
+        if tutor:
+            wiring.connect(m, spikes, tutor.paced)
+            spikes = tutor.spikes
         for shape in self.target.structure.hidden:
-            layer = PatchLayer(self.target) if shape.is_patches else HiddenLayer(self.target, shape)
+            kind = GatedLayer if shape.is_gated else HiddenLayer
+            layer = PatchLayer(self.target) if shape.is_patches else kind(self.target, shape)
             m.submodules[f"layer{shape.number}"] = layer
             wiring.connect(m, self._relayed(m, f"to_layer{shape.number}", spikes), layer.spikes)
             layers.append(layer)
             spikes = layer.outputs
-        m.submodules.readout = readout = Readout(self.target)
+        m.submodules.readout = readout = (TutoredReadout if tutor else Readout)(self.target)
+        verdicts = readout.verdicts
+        if tutor:
+            wiring.connect(m, spikes, tutor.outputs)
+            wiring.connect(m, verdicts, tutor.judged)
+            spikes, verdicts = tutor.features, tutor.verdicts
         wiring.connect(m, self._relayed(m, "to_readout", spikes), reporter.spikes)
         wiring.connect(m, reporter.passed, readout.spikes)
-        wiring.connect(m, readout.verdicts, reporter.verdicts)
+        wiring.connect(m, verdicts, reporter.verdicts)
         layers.append(readout)
 
         for number, each in enumerate(layers):
@@ -169,4 +192,7 @@ class Core(Unit):
             wiring.connect(m, getattr(bank, f"access{number}"), each.access)
             m.d.comb += pass_on(sample, each.sample, *each.sample.signature.members)
             m.d.comb += each.is_learning.eq(sample.learners[number])
+        if tutor:
+            m.submodules.tutor = tutor
+            join_tutor(m, tutor, sample, layers)
         return layers

@@ -14,7 +14,14 @@ from trispike.hdl.network.unpacker import SECOND_PIXEL
 from trispike.model.network.samples import Learn
 from trispike.model.plan import protocol
 from trispike.model.plan.protocol import LABEL_SHIFT, LAYER_SHIFT, VALUE_BITS, Fault, Token
-from trispike.model.plan.structure import LAST_STEP, PIXEL_BITS, SAMPLE_BITS, Structure, index_bits
+from trispike.model.plan.structure import (
+    LAST_STEP,
+    PIXEL_BITS,
+    SAMPLE_BITS,
+    SLOWING_BITS,
+    Structure,
+    index_bits,
+)
 
 FAULT_BITS = Fault.OUT_OF_ORDER.bit_length()
 
@@ -26,6 +33,7 @@ def announcement_port(structure: Structure) -> wiring.Signature:
         label=index_bits(structure.classes),
         learners=len(structure.layers),
         **dict.fromkeys(("is_image", "is_quiet", "wants_scores", "continues"), 1),
+        **({"is_labelled": 1, "slowing": SLOWING_BITS} if structure.learns_by_error else {}),
     )
 
 
@@ -132,8 +140,10 @@ class Intake(Unit):
                 ):
                     m.d.sync += last_neuron.eq(value[: len(last_neuron) - 1])
                     forward(Item.FORCE)
-                with m.Case(Token.ASK), check(in_step & (not is_patches), ~value.any()):
+                with m.Case(Token.ASK), check(in_step & (not is_patches), self._may_ask(value)):
                     m.d.sync += in_step.eq(0)
+                    if structure.learns_by_error:  # the pacer sets the lowest bit
+                        m.d.sync += events.payload.value.eq(value.shift_left(1))
                     forward(Item.ASK)
                 with m.Case(Token.END), check(self.open, ~value.any()):
                     m.d.sync += [self.closed.eq(1), in_step.eq(0), self.encode.eq(sample.is_image)]
@@ -145,12 +155,24 @@ class Intake(Unit):
             m.d.sync += [self.open.eq(0), self.closed.eq(0), self.faults.eq(0)]
         return m
 
+    def _may_ask(self, value: Value) -> Value:
+        """It is 0, or else a label plus 1."""
+        if not self.structure.learns_by_error:
+            return ~value.any()
+        return ~value.any() | self.sample.is_labelled & is_below(value, self.structure.classes + 1)
+
     def _is_possible(self, begin: Value) -> Value:
         """Whether the network has the label, the layer and the kind of sample that BEGIN names."""
         structure, layers = self.structure, len(self.structure.hidden)
         refused = 0 if structure.has_encoder else protocol.IMAGE_FLAG
         refused |= protocol.CONTINUE_FLAG if structure.first.is_patches else 0
         has_label = is_below(begin[LABEL_SHIFT:LAYER_SHIFT], structure.classes)
+        if structure.learns_by_error:
+            has_label = is_below(begin[LABEL_SHIFT : protocol.SLOWING_SHIFT], structure.classes)
+            refused |= (1 << LAYER_SHIFT) - 2 * protocol.LABELLED_FLAG
+            # An image has no ASK to bring a label.
+            both = protocol.IMAGE_FLAG | protocol.LABELLED_FLAG
+            has_label &= (begin & both) != both
         has_layer = is_below(begin[LAYER_SHIFT:], layers + 1 if layers > 1 else 1)
         return has_label & has_layer & ~(begin & refused).any()
 
@@ -168,6 +190,9 @@ class Intake(Unit):
             # After the core's own reset there is nothing to go on from.
             continues=has(protocol.CONTINUE_FLAG) & has_run,
         )
+        if self.structure.learns_by_error:
+            slowing = begin[protocol.SLOWING_SHIFT :]
+            m.d.sync += drive(sample, is_labelled=has(protocol.LABELLED_FLAG), slowing=slowing)
         for layer in self.structure.hidden:
             is_chosen = (chosen == 0) | (chosen == layer.number + 1)
             m.d.sync += sample.learners[layer.number].eq(has(Learn.STDP) & is_chosen)

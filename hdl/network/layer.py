@@ -189,8 +189,8 @@ class Layer(Unit):
 class HiddenLayer(Layer):
     """outputs:  its spikes after any pooling, between the markers of its input"""
 
-    def __init__(self, target: Target, layer: LayerShape) -> None:
-        super().__init__(target, layer, outputs=Out(spike_stream(layer.most_output_count)))
+    def __init__(self, target: Target, layer: LayerShape, **ports: wiring.Member) -> None:
+        super().__init__(target, layer, outputs=Out(spike_stream(layer.most_output_count)), **ports)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -25,8 +25,8 @@ SPARE_ENTRIES = 4  # for those that are on their way when the backlog fills
 class Readout(Layer):
     """verdicts:  the scores and the class, at each ASK and at END"""
 
-    def __init__(self, target: Target) -> None:
-        super().__init__(target, target.structure.readout, verdicts=Out(VERDICTS))
+    def __init__(self, target: Target, **ports: wiring.Member) -> None:
+        super().__init__(target, target.structure.readout, verdicts=Out(VERDICTS), **ports)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -77,6 +77,9 @@ def _trace_rule(
         elapsed = pipe.step("elapsed", lambda last: (clock - last)[:CLOCK_BITS], history["last"])
         age = pipe.step("age", lambda steps: at_most(steps, rule.table_steps - 1), elapsed)
         names = (f"{side}_fast", f"{side}_slow")
+        if layer.is_gated:  # only depression needs r2 and o1, so either table serves for them
+            name = "pre_fast" if side == "pre" else "post_slow"
+            return [pipe.read(loaded_table(m, layer, name, access, copy), age)] * 2
         return [pipe.read(loaded_table(m, layer, name, access, copy), age) for name in names]
 
     def decayed(name: str, value: Staged, factor: Staged) -> Staged:

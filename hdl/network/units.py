@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
-from amaranth.lib import data
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.arithmetic import divided, fitted, times
@@ -20,7 +20,7 @@ from trispike.hdl.target import Lanes
 from trispike.model.plan.memory_map import neuron_blocks
 from trispike.model.plan.structure import DECAY_BITS, LayerShape, index_bits
 
-THRESHOLD_REGISTERS = ("learning_threshold", "inference_threshold", "adapt_in_inference")
+THRESHOLD_REGISTERS = ("learning_threshold", "inference_threshold", "adapt_in_inference", "reach")
 MOST_STAGES = 32  # of the pipeline, besides one for each unit
 
 
@@ -30,6 +30,11 @@ def volley_layout(layer: LayerShape, lanes: Lanes) -> data.StructLayout:
     together = 1 if neuron.has_one_winner else lanes.units
     counts = data.ArrayLayout(neuron.most_spikes.bit_length(), together)
     return data.StructLayout({"first": range(layer.neurons), "counts": counts})
+
+
+def near_port(layer: LayerShape, lanes: Lanes) -> wiring.Signature:
+    """A bit for each of the neighbouring neurons from `first` on."""
+    return flow(payload=data.StructLayout({"first": range(layer.kernels), "units": lanes.units}))
 
 
 class _Table(NamedTuple):
@@ -47,6 +52,7 @@ class NeuronUnits(Unit):
     elapsed:        steps since the last update
     adaptations:    a kernel's new one, from each bank of the learner's
     volley:         spikes, in ascending order
+    near:           in a gated layer, the neurons that are within reach of their threshold
     potentials:     unit 0's, for a read-out's scores
     total:          the sum of all the potentials since `begin`, for the probe
     """
@@ -67,6 +73,7 @@ class NeuronUnits(Unit):
                 "elapsed": In(range(layer.longest_gap + 1)),
                 "adaptations": In(adaptation_port(layer)).array(adaptation_banks(lanes)),
                 "volley": Out(flow(payload=volley_layout(layer, lanes))),
+                "near": Out(near_port(layer, lanes)),
                 "potentials": Out(flow(kernel=range(layer.kernels), value=potential)),
                 "saturates": Out(1),
                 "busy": Out(1),
@@ -86,6 +93,7 @@ class NeuronUnits(Unit):
         self._visit["valid"] = flag(self.visit.valid)
         self._common, self._tables = self._common_values(), self._own_tables()
         self._last_stage = 0
+        self._are_near: list[Staged] = []
         if neuron.winner_takes_all:
             store_outcome, fetch = memory(
                 m, "outcomes", outcome_layout(layer), layer.connection.positions
@@ -105,6 +113,8 @@ class NeuronUnits(Unit):
             m.d.comb += drive(
                 self.potentials, valid=valid, kernel=kernel, value=potentials[0].value
             )
+        if layer.is_gated:
+            self._report_near(pipe.wire(Cat, *self._are_near))
         m.d.sync += self.saturates.eq(Cat(each.value for each in beyond).any())
         last_stage = max(self._last_stage, stage_of(*beyond, *potentials))
         assert last_stage < MOST_STAGES + self.lanes.units
@@ -213,6 +223,10 @@ class NeuronUnits(Unit):
             return pipe.wire(lambda real, v: Mux(real, v, 0), is_real, value)
 
         potential = result = state["potential"]
+        if layer.is_gated:
+            above, bar = neurons.height(pipe, state, own), self._common.threshold
+            lowered = pipe.step("near_bar", lambda t, r: t - r, bar, self.registers.reach).value
+            self._are_near.append(if_real(pipe.step("is_near", lambda h: h > lowered, above)))
         is_forced = Staged(self.forced[unit] if neuron.can_be_forced else Const(0))
         if neuron.winner_takes_all:
             result, state["has_fired"] = neurons.height(pipe, state, own), is_forced
@@ -283,6 +297,14 @@ class NeuronUnits(Unit):
         self._last_stage = max(self._last_stage, stage)
         self._m.d.comb += self.volley.valid.eq(pipe.at(visit["valid"], stage) & counts.value.any())
         self._m.d.comb += self.volley.payload.eq(Cat(pipe.at(first, stage), counts.value))
+
+    def _report_near(self, units: Staged) -> None:
+        valid, first = (
+            self._pipe.at(self._visit[name], units.stage) for name in ("valid", "kernel")
+        )
+        self._last_stage = max(self._last_stage, units.stage)
+        self._m.d.comb += self.near.valid.eq(valid & units.value.any())
+        self._m.d.comb += drive(self.near.payload, first=first, units=units.value)
 
     def _sum_for_the_probe(self, potentials: list[Staged]) -> None:
         self._m.submodules.probe = m = Module()

@@ -8,7 +8,8 @@ from trispike.host.driver import Driver
 from trispike.host.frames import END
 from trispike.model.network.encoder import encode
 from trispike.model.network.golden import GoldenModel
-from trispike.model.network.samples import Events, Learn, Sample
+from trispike.model.network.samples import Events, Learn, Readings, Sample
+from trispike.model.network.signals import SignalEncoder
 from trispike.model.network.state import loaded_items
 from trispike.model.plan.memory_map import LEARNT, WINDOW_SHIFT, Window
 from trispike.model.plan.protocol import OFFSET_BITS, Code
@@ -101,6 +102,7 @@ def long_counts(rig: Rig) -> None:
         return
     core, model = rig.loaded()
     steps = structure.first.connection.patch_steps or LONG_EVENTS // structure.inputs
+    steps = min(steps, structure.kept_steps or steps)
     flood = Events.from_raster(np.ones((steps, structure.inputs), bool))
     _count_one(rig, core, model, Sample(flood, learn=Learn.BOTH, quiet=True))
 
@@ -124,7 +126,9 @@ def _count_one(rig: Rig, core: Driver, model: GoldenModel, sample: Sample) -> No
     counted = {name: count - before[name] for name, count in core.read_counters().items()}
 
     events = sample.stimulus
-    if not isinstance(events, Events):
+    if isinstance(events, Readings):
+        events = SignalEncoder(model.plan.layers[0]).encode(events)
+    elif not isinstance(events, Events):
         events = encode(events, model.plan.shared, sample.number)
     expect("input_events", counted["input_events"], len(events.inputs))
     if not first.is_patches:

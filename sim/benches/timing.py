@@ -19,7 +19,9 @@ def cycles_token(rig: Rig) -> None:
     core, _ = rig.loaded()
     for sample in rig.samples(8):
         if not rig.target.compact:  # its spikes and answers leave while it works
-            sample = replace(sample, quiet=True, asks=NO_STEPS)
+            sample = replace(sample, quiet=True, asks=NO_STEPS, ask_labels=NO_STEPS)
+        if rig.target.structure.gated:
+            sample = replace(sample, continues=False)
         before, tokens = rig.board.cycles, rig.tokens(sample)
         (response,) = core.present_all([sample])
         elapsed, words = (

@@ -10,12 +10,14 @@ from trispike.model.plan.protocol import (
     GAP_BITS,
     IMAGE_FLAG,
     LABEL_SHIFT,
+    LABELLED_FLAG,
     LAYER_SHIFT,
+    SLOWING_SHIFT,
     VALUE_BITS,
     Fault,
     Token,
 )
-from trispike.model.plan.structure import LAST_STEP, PIXEL_BITS, Structure
+from trispike.model.plan.structure import LAST_STEP, PIXEL_BITS, READING_BITS, Structure
 from trispike.sim.benches.rig import Rig, expect, expect_state
 
 PACKINGS = 24
@@ -86,6 +88,9 @@ def _anywhere(target: Target) -> list[tuple[int, int, Fault]]:
     begins = [
         label << LABEL_SHIFT for label in _beyond(structure.classes, LAYER_SHIFT - LABEL_SHIFT)
     ]
+    if structure.learns_by_error:
+        begins = [each for each in begins if not 1 << SLOWING_SHIFT <= each <= LABELLED_FLAG]
+        begins.append(IMAGE_FLAG | LABELLED_FLAG)
     first_unknown = layers + 1 if layers > 1 else 1
     begins += [layer << LAYER_SHIFT for layer in _beyond(first_unknown, VALUE_BITS - LAYER_SHIFT)]
     begins += [] if structure.has_encoder else [IMAGE_FLAG]
@@ -93,7 +98,8 @@ def _anywhere(target: Target) -> list[tuple[int, int, Fault]]:
     asks = [(LAST, Token.ASK.of(), Fault.MISPLACED)]
     if has_streams:
         asks = [(LAST, Token.ASK.of(value), Fault.OUT_OF_RANGE) for value in _beyond(1)]
-    outside = (Token.PIXEL, Token.END, Token.STEP, Token.ASK)
+    outside = [Token.END, Token.STEP, Token.ASK]
+    outside += [] if structure.signal.channels else [Token.PIXEL]
     return [
         *asks,
         *((LAST, kind.of(), Fault.MISPLACED) for kind in (Token.NUMBER, Token.BEGIN)),
@@ -130,10 +136,14 @@ def _among_events(structure: Structure) -> list[tuple[int, int, Fault]]:
         Token.INPUT.of(structure.inputs - 1),
     ]
     again += [Token.INPUT.of(0), *([Token.FORCE.of(forceable - 1)] if forceable else [])]
+    stray = [(LAST, Token.PIXEL.of(), Fault.MISPLACED)]
+    if channels := structure.signal.channels:
+        beyond = _beyond(channels, VALUE_BITS - READING_BITS)
+        stray = [(LAST, Token.READING.of(n << READING_BITS), Fault.OUT_OF_RANGE) for n in beyond]
     return [
         *((AFTER_BEGIN, kind.of(), Fault.MISPLACED) for kind in (Token.INPUT, Token.FORCE)),
         *((FIRST, kind.of(), Fault.MISPLACED) for kind in (Token.INPUT, Token.FORCE)),
-        (LAST, Token.PIXEL.of(), Fault.MISPLACED),
+        *stray,
         *((LAST, token, Fault.OUT_OF_ORDER) for token in again),
         *(
             (LAST, kind.of(value), Fault.OUT_OF_RANGE)

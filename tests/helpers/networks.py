@@ -103,3 +103,41 @@ def _entry(random, pick, conv, device):
             "pooling": pick("sum", "average"),
         }
     return entry
+
+
+def random_gated_network(seed):
+    """Of no gated layer up to three, perhaps behind a fixed one, and with any encoder."""
+    random = np.random.default_rng(seed)
+
+    def pick(*choices):
+        return choices[random.integers(len(choices))]
+
+    kind, gated = ("levels", "delta", "spikes", "poisson")[seed % 4], (1, 2, 1, 3, 0)[seed % 5]
+    device = pick("", "", "li-inse", "seo-hybrid")
+    keys = {
+        "network.inputs": pick(6, 18, 36),
+        "network.classes": pick(2, 3, 5),
+        "network.step_s": STEP_S,
+        "network.table_steps": 64,
+        "encoder.kind": kind,
+        "encoder.steps": 9 if kind == "poisson" else 400,
+        "device.name": device,
+        "device.rule": pick("table", "trace"),
+        "readout.error": pick("softmax", "softmax", "sigmoid-sign") if gated else "softmax",
+        "readout.weight_bits": pick(5, 7),
+        "readout.rate": 0.02,
+        "readout.margin": pick(0.5, 4),
+        "readout.leak_tau_s": pick(0, 0.03),
+        "training.seed": int(random.integers(1 << 32)),
+    }
+    if kind == "levels":
+        keys["encoder.edges"] = pick([0], [-1, 1], [-900, -1, 0, 0, 700])
+    entries = [_entry(random, pick, None, device) for _ in range(gated + pick(0, 0, 1) or 1)]
+    for entry in entries[: len(entries) - gated if gated else 0]:
+        entry["rule"] = {"kind": "none"}
+    for entry in entries[len(entries) - gated :]:
+        entry["rule"] = {"kind": pick("pair", "triplet"), "gate": "error", "a2_plus": 0.1}
+        entry["rule"] |= {"a3_plus": 0.05, "near": pick(0.2, 0.6), "feedback": pick(1, 8)}
+        entry["neuron"]["inhibition"] = "none"
+        entry["hardware"].pop("learners", None)
+    return load_design("tiny", keys | {"layers": entries})

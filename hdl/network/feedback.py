@@ -1,0 +1,224 @@
+"""The way back of `model.network.errors`: through a layer's own weights, one a cycle.
+
+In the read-out the same walk also corrects each weight, after it has been read.
+"""
+
+from typing import Any, NamedTuple
+
+from amaranth import Module, Mux, Signal, signed, unsigned
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from trispike.hdl.lib.arithmetic import negated_if, odometer, saturated, times
+from trispike.hdl.lib.memory import memory
+from trispike.hdl.lib.pipeline import Pipeline, Staged, at_most, flag
+from trispike.hdl.lib.ports import Unit, drive, flow
+from trispike.hdl.network.errors import ERROR, errors_port
+from trispike.hdl.network.ports import (
+    CHANGE,
+    access_port,
+    count_bits,
+    count_of,
+    loaded_table,
+    settings,
+)
+from trispike.hdl.network.random import DRAW, random_word
+from trispike.hdl.network.synapse import SYNAPSE_REGISTERS, updated, weight_of
+from trispike.hdl.network.weights import peek_latency, synapse_port
+from trispike.hdl.target import Lanes
+from trispike.model.network.errors import WHOLE_ERROR
+from trispike.model.network.random import Purpose
+from trispike.model.plan.structure import (
+    ERROR_BITS,
+    FEEDBACK_FRACTION_BITS,
+    SLOWING_BITS,
+    STEP_BITS,
+    TALLY_BITS,
+    LayerShape,
+    index_bits,
+)
+
+FEEDBACK_BITS = 16
+
+
+def way_back(layer: LayerShape) -> wiring.Signature:
+    """As the tutor sees a layer's. `start` turns its neurons' `errors` into those `returned`."""
+    return wiring.Signature(
+        {
+            "errors": Out(errors_port(layer.kernels)),
+            "start": Out(1),
+            "factor": Out(FEEDBACK_BITS),  # the register of the layer before
+            "returned": In(errors_port(layer.connection.patch)),
+            "busy": In(1),
+        }
+    )
+
+
+class Walk(NamedTuple):
+    """A synapse, and the error of its neuron."""
+
+    job: Staged
+    index: Staged
+    """The input."""
+    kernel: Staged
+    ends_input: Staged
+    state: Staged
+    place: Staged
+    error: Staged
+
+
+class Feedback(Unit):
+    """It walks through the inputs, and for each through its taps and the layer's neurons."""
+
+    def __init__(self, layer: LayerShape, lanes: Lanes, **ports: wiring.Member) -> None:
+        self.layer, self.lanes = layer, lanes
+        shared = {"back": In(way_back(layer)), "synapses": Out(synapse_port(layer, lanes))}
+        super().__init__(shared | ports)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.pipe = pipe = Pipeline()
+        walk = self._walk(m, pipe)
+        m.d.comb += self.back.busy.eq(pipe.busy(walk.job, self._return(m, pipe, walk)))
+        return m
+
+    def _walk(self, m: Module, pipe: Pipeline) -> Walk:
+        layer, connection, synapses = self.layer, self.layer.connection, self.synapses
+        is_issuing, given = Signal(), self.back.errors
+        kernel, tap, index = odometer(
+            m, is_issuing, kernel=layer.kernels, tap=connection.taps, index=connection.patch
+        )
+        m.d.sync += is_issuing.eq(self.back.start | is_issuing & ~index.ends)
+        job, at_index, at_kernel = flag(is_issuing), Staged(index.value), Staged(kernel.value)
+        source = pipe.step(
+            "source", lambda t, i: times(t, connection.patch) + i, Staged(tap.value), at_index
+        )
+        m.d.comb += drive(
+            synapses.peek,
+            valid=pipe.at(job, source.stage),
+            lines=source.value,
+            kernel=pipe.at(at_kernel, source.stage),
+        )
+        peeked_at = source.stage + peek_latency(layer, self.lanes)
+        store, fetch = memory(m, "errors", ERROR, layer.kernels)
+        m.d.comb += drive(store, en=given.valid, addr=given.index, data=given.value)
+        error = pipe.look_up("error", fetch, pipe.delayed(at_kernel, peeked_at - 2))
+        error = pipe.wire(lambda e: e.as_signed(), error)
+        state, place = Staged(synapses.states[0], peeked_at), Staged(synapses.place, peeked_at)
+        return Walk(job, at_index, at_kernel, Staged(tap.ends), state, place, error)
+
+    def _return(self, m: Module, pipe: Pipeline, walk: Walk) -> int:
+        """Returns the stage at which an input's error leaves."""
+        layer = self.layer
+        weight = pipe.step("weight", lambda s: weight_of(layer.synapse, s), walk.state)
+        product = pipe.multiply("product", weight, walk.error)
+        terms = layer.kernels * layer.connection.taps
+        total = Signal(signed(layer.synapse.weight_bits + ERROR_BITS + 1 + terms.bit_length()))
+        is_whole = Signal(init=1)
+        with m.If(pipe.at(walk.job, product.stage)):
+            m.d.sync += total.eq(Mux(is_whole, 0, total) + product.value)
+            m.d.sync += is_whole.eq(pipe.at(walk.ends_input, product.stage))
+        summed = Staged(total, product.stage + 1)
+        scaled = pipe.multiply("scaled", pipe.step("size", abs, summed), self.back.factor)
+        shift = layer.synapse.weight_bits + FEEDBACK_FRACTION_BITS
+        size = pipe.step("size", lambda s: at_most(s[shift:], WHOLE_ERROR), scaled)
+        error = pipe.step("returned", negated_if, Staged(total[-1], summed.stage), size)
+        m.d.comb += drive(
+            self.back.returned,
+            valid=pipe.at(walk.job, error.stage) & pipe.at(walk.ends_input, error.stage),
+            index=pipe.at(walk.index, error.stage),
+            value=error.value,
+        )
+        return error.stage
+
+
+def correction_port() -> wiring.Signature:
+    """As the tutor sees it. `forget` clears the tallies, and makes the way back busy."""
+    members = {"forget": Out(1), "step": Out(STEP_BITS), "slowing": Out(SLOWING_BITS)}
+    return wiring.Signature(members)
+
+
+class Corrector(Feedback):
+    """The read-out's way back, which changes its weights if it `is_learning`.
+
+    spike:   each of its inputs'. One input's are at least three cycles apart
+    change:  each new state of a synapse
+    """
+
+    def __init__(self, layer: LayerShape, lanes: Lanes) -> None:
+        inputs = layer.connection
+        super().__init__(
+            layer,
+            lanes,
+            registers=In(settings(layer, ("rate", *SYNAPSE_REGISTERS))),
+            access=In(access_port(layer)),
+            draw=Out(DRAW),
+            correction=In(correction_port()),
+            is_learning=In(1),
+            spike=In(flow(index=index_bits(inputs.patch), count=count_bits(inputs.most_count))),
+            change=Out(CHANGE),
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.pipe = pipe = Pipeline()
+        walk = self._walk(m, pipe)
+        tally, is_forgetting = self._tally(m, pipe, walk)
+        last_stage = max(self._return(m, pipe, walk), self._correct(m, pipe, walk, tally))
+        m.d.comb += self.back.busy.eq(pipe.busy(walk.job, last_stage) | is_forgetting)
+        return m
+
+    def _tally(self, m: Module, pipe: Pipeline, walk: Walk) -> tuple[Staged, Signal]:
+        """Returns the count of the walk's input, and whether the counts are being cleared."""
+        inputs, spike = self.layer.connection.patch, self.spike
+        store, fetch = memory(m, "tallies", TALLY_BITS, inputs)
+        is_forgetting = Signal(init=1)
+        (cleared,) = odometer(m, is_forgetting, cleared=inputs)
+        m.d.sync += is_forgetting.eq(self.correction.forget | is_forgetting & ~cleared.ends)
+
+        is_spike = flag(spike.valid & self.is_learning)
+        index = Staged(Mux(spike.valid, spike.index, walk.index.value))
+        tally = pipe.look_up("tally", fetch, index)
+        raised = pipe.wire(lambda t, count: t + count, tally, Staged(count_of(spike.count)))
+        m.d.comb += drive(
+            store,
+            en=is_forgetting | pipe.at(is_spike, raised.stage),
+            addr=Mux(is_forgetting, cleared.value, pipe.at(index, raised.stage)),
+            data=Mux(is_forgetting, 0, saturated(raised.value, unsigned(TALLY_BITS))),
+        )
+        return tally, is_forgetting
+
+    def _correct(self, m: Module, pipe: Pipeline, walk: Walk, tally: Staged) -> int:
+        """Returns the stage at which a weight is written."""
+        layer, correction, poke = self.layer, self.correction, self.synapses.poke
+        product = pipe.multiply("whole_size", tally, self.registers.rate)
+        size_shape = unsigned(layer.synapse.amplitude_bits)
+        whole_size = pipe.step("whole_size", lambda s: saturated(s, size_shape), product)
+        share = pipe.step("share", lambda e: abs(e)[: ERROR_BITS + 1], walk.error)
+        size = pipe.step(
+            "size",
+            lambda s: s[ERROR_BITS:] >> correction.slowing,
+            pipe.multiply("shared", whole_size, share),
+        )
+        request = pipe.step("request", lambda e, s: negated_if(e[-1], s), walk.error, size)
+        purpose = Purpose.READOUT.value
+        random = random_word(
+            pipe, self.draw, walk.job, purpose, correction.step, walk.index, walk.kernel
+        )
+        deltas = loaded_table(m, layer, "deltas", self.access) if layer.synapse.channels else None
+        new = updated(pipe, layer.synapse, self.registers, deltas, walk.state, request, random)
+        is_changed = pipe.wire(
+            lambda valid, before, after: valid & self.is_learning & (before != after),
+            walk.job,
+            walk.state,
+            new,
+        )
+        m.d.sync += drive(
+            poke, valid=is_changed.value, place=pipe.at(walk.place, new.stage), states=new.value
+        )
+        m.submodules.probe = probe = Pipeline()
+        row, column = (probe.at(index, new.stage + 1) for index in (walk.index, walk.kernel))
+        m.d.comb += drive(
+            self.change, valid=poke.valid, row=row, column=column, value=poke.states[0]
+        )
+        return new.stage + 1
