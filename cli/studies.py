@@ -33,7 +33,7 @@ def reproduce(
         str,
         typer.Argument(
             metavar="STUDY",
-            help="devices, mnist, confusable, temporal, array, acoustic or tracking.",
+            help="devices, mnist, confusable, temporal, array, acoustic, signals or tracking.",
         ),
     ],
     output: FolderOption,

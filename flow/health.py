@@ -3,6 +3,7 @@
 import numpy as np
 
 from trispike.flow.evaluate import activity_of
+from trispike.flow.gated_health import gated_cause
 from trispike.model.design.layers import hidden_layers
 from trispike.model.network.file import Network
 from trispike.model.network.synapse import weights_of
@@ -32,6 +33,12 @@ def collapse(network: Network, inputs: np.ndarray | None = None) -> str | None:
     """With the `inputs` that trained it, a silence is traced to the layer in which it begins."""
     history, neurons = network.history, last_neurons(network)
     hidden = quantise(network.design).structure.hidden
+    if hidden and hidden[-1].is_gated:
+        # Few neurons may be enough for it, so only its answers count.
+        symptom = _poor_accuracy(network)
+        if symptom and inputs is not None:
+            return f"{symptom}: {gated_cause(network, _probed(inputs))}"
+        return symptom
     for shape, learnt in zip(hidden, network.state.layers, strict=False):
         weights = weights_of(shape.synapse, learnt.weights)
         commonest = np.unique(weights, return_counts=True)[1].max()
@@ -48,6 +55,11 @@ def collapse(network: Network, inputs: np.ndarray | None = None) -> str | None:
             f"only {live} of {neurons} neurons{_within(network, last.number)} fire; "
             + way_out.format(_neuron_table(network, last.number))
         )
+    return _poor_accuracy(network)
+
+
+def _poor_accuracy(network: Network) -> str | None:
+    history = network.history
     chance = 1 / len(history.class_names)
     if history.watched >= MIN_WATCHED and network.design.readout.error != "none":
         accuracy = history.correct / history.watched
@@ -60,7 +72,7 @@ def _silence(network: Network, inputs: np.ndarray | None) -> str:
     history, hidden = network.history, quantise(network.design).structure.hidden
     layer = hidden[-1]
     if inputs is not None and len(hidden) > 1:
-        probed = inputs[:: len(inputs) // PROBED_SAMPLES + 1]
+        probed = _probed(inputs)
         totals = zip(hidden, activity_of(network, probed), strict=False)
         layer = next((shape for shape, total in totals if total.spikes < len(probed) / 2), layer)
     way_out = "threshold"
@@ -71,6 +83,10 @@ def _silence(network: Network, inputs: np.ndarray | None) -> str:
         f"{share} of the samples cause no spike{_within(network, layer.number)}; "
         f"lower {_neuron_table(network, layer.number)}{way_out}"
     )
+
+
+def _probed(inputs: np.ndarray) -> np.ndarray:
+    return inputs[:: len(inputs) // PROBED_SAMPLES + 1]
 
 
 def _within(network: Network, layer: int) -> str:

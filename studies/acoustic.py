@@ -26,6 +26,15 @@ PAPER = {
 }
 FEATURES = ("spectrogram", "pattern", "time", "frequency", "cochleagram")
 COLUMNS = ("digits", "features", "synapse")
+# Of the same synapses as the read-out. Chosen on a fifth of MNIST's training images.
+HIDDEN_LAYER = {
+    "network.neurons": 100,
+    "neuron": {"inhibition": "none", "threshold": 2},
+    "rule": {"kind": "pair", "gate": "error", "a2_plus": 0.001, "feedback": 1, "near": 0.3},
+    "synapse": {"weight_bits": 8, "signed": True, "initial_low": 0.4, "initial_high": 0.6},
+    "readout.initial_spread": 0.1,
+    "training.epochs": 1,
+}
 
 
 class Plan(NamedTuple):
@@ -103,7 +112,7 @@ def _synapses(device: str | None, plan: Plan) -> dict[str, Design]:
 
 def _arm(name: str, design: Design, data: Data) -> Arm:
     if name == SOFTWARE:
-        return Arm(design, data, perceptron_trial, {"kind": "widrow-hoff"})
+        return Arm(design, data, perceptron_trial)
     return Arm(design, data)
 
 
@@ -267,7 +276,7 @@ def _mnist(
             arms[1, name], name = _arm(name, design, images), "ideal"
         if name in ("ideal", OWN, *PAPER):
             arms[1, name] = Arm(design, images, trial)
-            arms[2, name] = Arm(design, images, perceptron_trial, {"kind": "two-layers"})
+            arms[2, name] = Arm(with_keys(design, HIDDEN_LAYER), images, trial)
     columns = ("layers", "synapse")
     scores = study.scored("mnist", columns, study.tuned("mnist", columns, arms, _candidates(plan)))
     report.heading("MNIST")
@@ -280,6 +289,7 @@ def _mnist(
     )
     report.text(
         f"One pass over {plan.images:,} images. The ideal synapse is linear, with 256 levels. Two "
-        "layers exist in the model only; a hidden neuron's pulses follow the sign of the error "
-        "that comes back to it. The paper's figures are in its supplement."
+        "layers learn together by the error-gated rule, in which a hidden neuron's pulses follow "
+        "the sign of the error that comes back to it; then the read-out has one more pass. The "
+        "paper's figures are in its supplement."
     )

@@ -9,8 +9,8 @@ from trispike.studies.statistics import FAILED
 from trispike.studies.study import Study
 from trispike.support.errors import InputError, suggest
 
-STUDIES = ("devices", "mnist", "confusable", "temporal", "array", "acoustic", "tracking")
-ON_RTL = ("devices", "temporal", "acoustic")
+STUDIES = ("devices", "mnist", "confusable", "temporal", "array", "acoustic", "signals", "tracking")
+ON_RTL = ("devices", "temporal", "acoustic", "signals")
 ON_RTL_UNLESS_QUICK = ("tracking",)
 
 

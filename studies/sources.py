@@ -31,6 +31,23 @@ SOURCES = {
         "the Free Spoken Digit Dataset's recordings, such as 0_george_0.wav",
         "https://github.com/Jakobovski/free-spoken-digit-dataset",
     ),
+    "braille": Published(
+        "fingertip recordings of seven Braille letters (Mueller-Cleve et al. 2022, in the subset "
+        "of Pedersen et al. 2024), in a split of our own",
+        "braille.npz, with x_train, y_train, x_test and y_test: the distinct samples of L2MU's ten "
+        "validation files as [sample, step, channel], those of the first being the test part",
+        "https://github.com/neuromorphic-polito/L2MU-Braille",
+    ),
+    "myo": Published(
+        "forearm EMG of 18 people (Cote-Allard et al. 2019)",
+        "a folder for each person of the evaluation set, with training0, Test0 and Test1",
+        "https://github.com/UlysseCoteAllard/MyoArmbandDataset",
+    ),
+    "qtdb": Published(
+        "the QT Database (Laguna et al. 1997), as spikes by Yin, Corradi and Bohte 2021",
+        "QTDB_train.mat and QTDB_test.mat",
+        "https://github.com/byin-cwi/Efficient-spiking-networks",
+    ),
     "nmnist": Published(
         "N-MNIST (Orchard, Jayawant, Cohen and Thakor 2015)",
         "N-MNIST's folders Train and Test, with a folder of .bin files for each digit",

@@ -17,11 +17,9 @@ from trispike.flow.train import train
 from trispike.model.design.keys import Design
 from trispike.model.network.encoder import encode
 from trispike.model.network.file import Network
-from trispike.model.network.perceptrons import TwoLayers, WidrowHoff
+from trispike.model.network.perceptrons import WidrowHoff
 from trispike.model.network.random import shuffled
 from trispike.model.plan.quantise import quantise
-
-PERCEPTRONS: dict[str, Any] = {"widrow-hoff": WidrowHoff, "two-layers": TwoLayers}
 
 
 class Data(NamedTuple):
@@ -86,12 +84,12 @@ def trial(design: Design, data: Data, on: str = "model", curve: bool = False) ->
     }
 
 
-def perceptron_trial(design: Design, data: Data, kind: str, curve: bool = False) -> dict[str, Any]:
-    """The same for one of `PERCEPTRONS`, on the spike counts that the read-out would get."""
+def perceptron_trial(design: Design, data: Data, curve: bool = False) -> dict[str, Any]:
+    """The same for the software baseline, on the spike counts that the read-out would get."""
     source, shared, seed = data.loaded(design), quantise(design).shared, design.training.seed
     lessons, history = training_set(source, design, data.classes, data.limit)
     held_out = scoring_set(source, design, history, limit=data.scored)
-    network, points, presented = PERCEPTRONS[kind](design), [], 0
+    network, points, presented = WidrowHoff(design), [], 0
 
     def counts(image: np.ndarray, number: int) -> np.ndarray:
         return np.bincount(encode(image, shared, number).inputs[:, 1], minlength=len(image))

@@ -249,6 +249,8 @@ def _metadata(design: Design) -> dict[str, Any]:
     keys = [STEP, *ENCODER, READOUT_BITS]
     keys += ["sensor.width", "sensor.polarities"] if design.sensor else []
     metadata = {GRAPH_STEP_KEY: GRAPH_STEP_S} | {key: value(design, key) for key in keys}
+    if design.encoder.takes_readings:  # the graph begins after that encoder, and lacks its edges
+        metadata["encoder.kind"] = "spikes"
     for number, layer in enumerate(hidden_layers(design)):
         metadata |= {f"layers.{number}.{key}": value(layer, key) for key in (RESET, SPIKES, BITS)}
     return metadata

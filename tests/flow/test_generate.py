@@ -89,6 +89,7 @@ def test_the_bench_fails_on_a_faulty_core(folder):
     [
         [*DESIGN, "--device", "seo-hybrid", "--set", "neuron.inhibition=none"],
         ["acoustic"],
+        ["signal", "--set", "network.neurons=6"],
         ["tiny", *overrides(CONVOLUTIONAL)],
         [*DESIGN, "--set", "hardware.board=icebreaker"],
         [

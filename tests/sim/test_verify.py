@@ -69,6 +69,7 @@ def test_a_file_that_is_not_verilog_is_named(tmp_path):
         ],
         [*DESIGN, "--set", "hardware.board=icebreaker", "--device", "seo-hybrid"],
         ["acoustic"],
+        ["signal", "--set", "network.neurons=6"],
     ],
 )
 def test_other_cores_show_the_same_on_their_probes(design):

@@ -9,13 +9,14 @@ from draws import (
     small_design,
     structure_of,
 )
-from networks import random_network
+from networks import random_gated_network, random_network
 
 from trispike.boards.catalogue import target_of
 from trispike.flow.backends import open_core
 from trispike.model.network.samples import Events, Learn, Sample
 from trispike.model.network.state import initial_state
 from trispike.model.plan.quantise import quantise
+from trispike.sim.benches import learning
 from trispike.sim.benches.rig import Rig, run_both
 from trispike.sim.benches.suite import first_failure
 from trispike.sim.stimuli import random_samples, random_state
@@ -60,6 +61,19 @@ def test_the_read_out_alone(board):
     assert {response.predicted for response in responses} == {0, 1, 2, None}
 
 
+@pytest.mark.parametrize("seed", seeds([1], [2, 3, 4]))
+def test_random_network_that_learns_by_errors(seed):
+    design = random_gated_network(seed)
+    with virtual_board(target_of(design)) as board:
+        rig = Rig(board, quantise(design), target_of(design), seed)
+        rig.run_watched(rig.plan, rig.state(), rig.samples(40))
+        learning.any_numbers(rig)
+        core, model = rig.loaded()
+        run_both(core, model, rig.samples(40, seed + 1))
+    for before, after in zip(rig.state().layers[-2:], model.state.layers[-2:], strict=True):
+        assert not np.array_equal(before.weights, after.weights)
+
+
 @pytest.mark.parametrize("lanes", seeds([3], [1, 7]))
 def test_lanes_change_no_result(lanes):
     check(small_design(hardware__lanes=lanes), 0)
@@ -73,8 +87,9 @@ def test_lanes_change_no_result(lanes):
         random_design(0, hardware__board="icebreaker"),
         pytest.param(random_network(5), marks=pytest.mark.slow),
         pytest.param(random_network(6), marks=pytest.mark.slow),
+        pytest.param(random_gated_network(0), marks=pytest.mark.slow),
     ],
-    ids=["dense", "patches", "sequential", "two layers", "three layers"],
+    ids=["dense", "patches", "sequential", "two layers", "three layers", "gated"],
 )
 def test_every_bench_passes(design):
     with virtual_board(target_of(design)) as board:

@@ -11,7 +11,7 @@ from command import error, result
 from data_sets import data_set
 
 from trispike.datasets.mnist import EXCERPT
-from trispike.studies import acoustic, array, confusable, mnist, temporal, triplet_task
+from trispike.studies import acoustic, array, confusable, mnist, signals, temporal, triplet_task
 from trispike.studies.array_trials import writing_trial
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "measurements"
@@ -150,6 +150,17 @@ def test_acoustic(run, data, monkeypatch):
     assert rtl["on"] == "rtl" and model["state_digest"] == rtl["state_digest"]
 
 
+@pytest.mark.slow
+def test_signals(run, monkeypatch):
+    samples = {"braille": 70, "fsdd": 60, "myo": 70, "qtdb": 6}
+    monkeypatch.setattr(signals, "QUICK", signals.Plan(samples, 2, 1, (1, 2), on_rtl=("myo",)))
+    verdicts, rows = run("signals", "--data", data_set("braille").parent)
+    assert len(verdicts) == 4
+    assert_equal_budgets(rows("tuning"), "task", "arm")
+    assert mean(rows("signals"), task="myo", arm="pair") > 0.5
+    assert [row["equals_model"] for row in rows("rtl")] == ["True"]
+
+
 @pytest.mark.parametrize(
     ("study", "wanted", "place"),
     [
@@ -158,6 +169,7 @@ def test_acoustic(run, data, monkeypatch):
         ("array", "emnist-byclass-mapping.txt", "nist.gov"),
         ("temporal", ".bin", "garrickorchard.com"),
         ("acoustic", "0_george_0.wav", "free-spoken-digit-dataset"),
+        ("signals", "braille.npz", "L2MU-Braille"),
     ],
 )
 def test_missing_data_is_named_with_its_home(tmp_path, study, wanted, place):

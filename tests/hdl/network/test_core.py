@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from blocks import run_bench
 from draws import random_conv_design, random_design
-from networks import random_network
+from networks import random_gated_network, random_network
 
 from trispike.boards.catalogue import target_of
 from trispike.hdl.network.core import Core
@@ -81,6 +81,12 @@ SLOW_SEEDS = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 12
 @pytest.mark.parametrize("seed", [0, 1, *SLOW_SEEDS])
 def test_a_network_of_one_to_four_layers_equals_the_model(seed, tmp_path):
     check(random_network(seed), seed, tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_network_that_learns_by_errors_equals_the_model(seed, tmp_path):
+    check(random_gated_network(seed), seed, tmp_path)
 
 
 @pytest.mark.parametrize("draw", [random_design, random_conv_design])

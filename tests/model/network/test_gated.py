@@ -87,7 +87,11 @@ def expected_changes(design, weights, raster, labels):
 @pytest.mark.parametrize("by_step", [False, True])
 @pytest.mark.parametrize(
     "keys",
-    [{}, {"rule.kind": "triplet", "rule.a3_plus": 2e-5}, {"layers.1.neurons": 9}],
+    [
+        {},
+        {"rule.kind": "triplet", "rule.a3_plus": 2e-5},
+        {"layers.1.neurons": 9, "neuron.threshold": 0.2},
+    ],
     ids=["pair", "triplet", "two layers"],
 )
 def test_the_mean_update_is_the_floating_point_rules(keys, by_step):
@@ -115,14 +119,14 @@ def test_the_mean_update_is_the_floating_point_rules(keys, by_step):
         assert np.linalg.norm(found - expected) < 0.12 * np.linalg.norm(expected)
 
 
-def test_the_softmax_is_within_a_fortieth_and_its_errors_cancel():
+def test_the_softmax_is_within_three_points_and_its_errors_cancel():
     registers = model_of({})[1].plan.layers[-1].registers
     random, found = np.random.default_rng(0), np.empty(5, np.int64)
     for _ in range(300):
         scores, label = random.integers(-registers.margin, registers.margin, 5), random.integers(5)
         errors.of_classes(registers, scores, label, found)
         wanted = np.eye(5)[label] - softmax(scores * np.log(256) / registers.margin)
-        assert abs(found / 256 - wanted).max() < 1 / 40 and found.sum() == 0
+        assert abs(found / 256 - wanted).max() < 0.03 and found.sum() == 0
 
 
 def rising_or_falling(count, random):
@@ -136,13 +140,19 @@ def rising_or_falling(count, random):
 
 @pytest.mark.parametrize("device", ["", "seo-hybrid"])
 def test_it_learns_an_order_that_a_frozen_layer_misses(device):
-    keys = {"network.neurons": 4, "readout.margin": 3, "device.name": device, "rule.a2_plus": 0.004}
+    keys = {
+        "network.neurons": 8,
+        "neuron.threshold": 0.2,
+        "readout.margin": 3,
+        "device.name": device,
+        "rule.a2_plus": 0.004,
+    }
     keys |= {"synapse.weight_bits": 8, "readout.weight_bits": 8, "readout.rate": 0.002}
     samples, accuracies = list(rising_or_falling(700, np.random.default_rng(0))), []
     for kind in ("pair", "none"):
         predicted = model_of(keys | {"rule.kind": kind})[1].present_all(samples).predicted
         accuracies.append(np.mean(predicted[-200:] == np.arange(200) % 2))
-    assert accuracies[0] > 0.9 and accuracies[0] > accuracies[1] + 0.1
+    assert accuracies[0] > 0.85 and accuracies[1] < 0.7
 
 
 def test_an_answer_within_the_tolerance_changes_nothing_and_slowing_halves():

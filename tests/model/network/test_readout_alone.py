@@ -1,4 +1,4 @@
-"""The read-out without an STDP layer, and its two relatives."""
+"""The read-out without an STDP layer, and its software baseline."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ from draws import small_design
 
 from trispike.flow.backends import open_core
 from trispike.model.design.file import load_design
-from trispike.model.network.perceptrons import TwoLayers, WidrowHoff
+from trispike.model.network.perceptrons import WidrowHoff
 from trispike.model.network.samples import Events, Learn, Sample
 from trispike.support.errors import InputError
 
@@ -42,14 +42,3 @@ def test_widrow_hoff_moves_by_the_error():
     network.present(np.array([3, 0]), 0, label=1)
     # Every output starts at a half, and the rate is 0.02.
     np.testing.assert_allclose(network.weights, [[-0.03, 0], [0.03, 0], [-0.03, 0]])
-
-
-@pytest.mark.parametrize(("kind", "solves"), [(TwoLayers, True), (WidrowHoff, False)])
-def test_only_two_layers_learn_exclusive_or(kind, solves):
-    keys = {"network__inputs": 4, "network__classes": 2, "network__neurons": 0}
-    network = kind(small_design(**keys, readout__rate=3e-4, readout__margin=4))
-    cases = [(12 * np.array([a, 1 - a, b, 1 - b]), a ^ b) for a in (0, 1) for b in (0, 1)]
-    for number in range(4000):
-        counts, label = cases[number % 4]
-        network.present(counts, number, label)
-    assert all(network.present(counts, 0) == label for counts, label in cases) == solves
