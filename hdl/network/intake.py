@@ -2,45 +2,64 @@
 
 from typing import Any
 
-from amaranth import Module, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.pipeline import is_below
-from trispike.hdl.lib.ports import WORDS, Unit, bundle, drive, flow
+from trispike.hdl.lib.ports import WORDS, Unit, bundle, drive
+from trispike.hdl.network.lit_pixels import pixels_port
 from trispike.hdl.network.ports import Item, spike_stream
+from trispike.hdl.network.unpacker import SECOND_PIXEL
 from trispike.model.network.samples import Learn
 from trispike.model.plan import protocol
 from trispike.model.plan.protocol import LABEL_SHIFT, LAYER_SHIFT, VALUE_BITS, Fault, Token
-from trispike.model.plan.structure import LAST_STEP, PIXEL_BITS, SAMPLE_BITS, Structure, index_bits
+from trispike.model.plan.structure import (
+    LAST_STEP,
+    PIXEL_BITS,
+    SAMPLE_BITS,
+    SLOWING_BITS,
+    Structure,
+    index_bits,
+)
+
+FAULT_BITS = Fault.OUT_OF_ORDER.bit_length()
+
+
+def announcement_port(structure: Structure) -> wiring.Signature:
+    """What a sample's NUMBER and BEGIN said. `learners` has a bit for each layer."""
+    return bundle(
+        number=SAMPLE_BITS,
+        label=index_bits(structure.classes),
+        learners=len(structure.layers),
+        **dict.fromkeys(("is_image", "is_quiet", "wants_scores", "continues"), 1),
+        **({"is_labelled": 1, "slowing": SLOWING_BITS} if structure.learns_by_error else {}),
+    )
 
 
 class Intake(Unit):
     """Lets one sample through at a time. A bad token is dropped and leaves a fault.
 
-    sample:  what its NUMBER and BEGIN said; `learners` has a bit for each layer
+    second:  if it `takes_pairs`, a pixel that comes with a PIXEL token, and is dropped with it
+    sample:  what its NUMBER and BEGIN said
     pixels:  of an image, which is complete at `encode`
     events:  START, and for raw events all that follows it
     open:    from BEGIN until `finish`; `closed` from END until then
     """
 
-    def __init__(self, structure: Structure) -> None:
-        self.structure = structure
-        sample = bundle(
-            number=SAMPLE_BITS,
-            label=index_bits(structure.classes),
-            learners=len(structure.layers),
-            **dict.fromkeys(("is_image", "is_quiet", "wants_scores", "continues"), 1),
-        )
+    def __init__(self, structure: Structure, takes_pairs: bool = False) -> None:
+        self.structure, self.takes_pairs = structure, takes_pairs
         super().__init__(
             {
                 "tokens": In(WORDS),
-                "sample": Out(sample),
-                "pixels": Out(flow(index=index_bits(structure.inputs), level=PIXEL_BITS)),
+                "second": In(SECOND_PIXEL),
+                "sample": Out(announcement_port(structure)),
+                "pixels": Out(pixels_port(structure.inputs, takes_pairs)),
                 "encode": Out(1),
                 "events": Out(spike_stream()),
                 "open": Out(1),
                 "closed": Out(1),
-                "faults": Out(Fault.OUT_OF_ORDER.bit_length()),
+                "faults": Out(FAULT_BITS),
                 "finish": In(1),
             }
         )
@@ -74,7 +93,10 @@ class Intake(Unit):
 
         m.d.comb += tokens.ready.eq(~self.closed & (~events.valid | events.ready))
         m.d.sync += [self.encode.eq(0), self.pixels.valid.eq(0)]
-        m.d.sync += drive(self.pixels, index=value[PIXEL_BITS:], level=value)
+        second = Cat(self.second.level, self.second.index)
+        m.d.sync += [
+            port.eq(pixel) for port, pixel in zip(self.pixels.given, (value, second), strict=False)
+        ]
         with m.If(~events.valid | events.ready):
             m.d.sync += [events.valid.eq(0), events.payload.value.eq(value)]
         with m.If(tokens.valid & tokens.ready):
@@ -88,15 +110,20 @@ class Intake(Unit):
                     m.d.sync += [last_step.eq(-1), last_input.eq(-1)]
                     forward(Item.START)
                 if structure.has_encoder:
-                    index, in_image = value[PIXEL_BITS:], self.open & sample.is_image
+                    first = last = value[PIXEL_BITS:]
+                    is_in_range, bits = is_below(first, structure.inputs), len(last_input) - 1
+                    if self.takes_pairs:
+                        last = Mux(self.second.valid, self.second.index, first)
+                        is_in_range &= ~self.second.valid | is_below(
+                            self.second.index, structure.inputs
+                        )
+                    in_image = self.open & sample.is_image
                     with (
                         m.Case(Token.PIXEL),
-                        ascending(in_image, index, structure.inputs, last_input),
+                        check(in_image, is_in_range, first[:bits] > last_input),
                     ):
-                        m.d.sync += [
-                            self.pixels.valid.eq(1),
-                            last_input.eq(index[: len(last_input) - 1]),
-                        ]
+                        m.d.sync += self.pixels.valid.eq(Cat(1, self.second.valid))
+                        m.d.sync += last_input.eq(last[:bits])
                 with (
                     m.Case(Token.STEP),
                     ascending(self.open & ~sample.is_image, value, steps, last_step),
@@ -113,8 +140,10 @@ class Intake(Unit):
                 ):
                     m.d.sync += last_neuron.eq(value[: len(last_neuron) - 1])
                     forward(Item.FORCE)
-                with m.Case(Token.ASK), check(in_step & (not is_patches), ~value.any()):
+                with m.Case(Token.ASK), check(in_step & (not is_patches), self._may_ask(value)):
                     m.d.sync += in_step.eq(0)
+                    if structure.learns_by_error:  # the pacer sets the lowest bit
+                        m.d.sync += events.payload.value.eq(value.shift_left(1))
                     forward(Item.ASK)
                 with m.Case(Token.END), check(self.open, ~value.any()):
                     m.d.sync += [self.closed.eq(1), in_step.eq(0), self.encode.eq(sample.is_image)]
@@ -126,12 +155,24 @@ class Intake(Unit):
             m.d.sync += [self.open.eq(0), self.closed.eq(0), self.faults.eq(0)]
         return m
 
+    def _may_ask(self, value: Value) -> Value:
+        """It is 0, or else a label plus 1."""
+        if not self.structure.learns_by_error:
+            return ~value.any()
+        return ~value.any() | self.sample.is_labelled & is_below(value, self.structure.classes + 1)
+
     def _is_possible(self, begin: Value) -> Value:
         """Whether the network has the label, the layer and the kind of sample that BEGIN names."""
         structure, layers = self.structure, len(self.structure.hidden)
         refused = 0 if structure.has_encoder else protocol.IMAGE_FLAG
         refused |= protocol.CONTINUE_FLAG if structure.first.is_patches else 0
         has_label = is_below(begin[LABEL_SHIFT:LAYER_SHIFT], structure.classes)
+        if structure.learns_by_error:
+            has_label = is_below(begin[LABEL_SHIFT : protocol.SLOWING_SHIFT], structure.classes)
+            refused |= (1 << LAYER_SHIFT) - 2 * protocol.LABELLED_FLAG
+            # An image has no ASK to bring a label.
+            both = protocol.IMAGE_FLAG | protocol.LABELLED_FLAG
+            has_label &= (begin & both) != both
         has_layer = is_below(begin[LAYER_SHIFT:], layers + 1 if layers > 1 else 1)
         return has_label & has_layer & ~(begin & refused).any()
 
@@ -149,6 +190,9 @@ class Intake(Unit):
             # After the core's own reset there is nothing to go on from.
             continues=has(protocol.CONTINUE_FLAG) & has_run,
         )
+        if self.structure.learns_by_error:
+            slowing = begin[protocol.SLOWING_SHIFT :]
+            m.d.sync += drive(sample, is_labelled=has(protocol.LABELLED_FLAG), slowing=slowing)
         for layer in self.structure.hidden:
             is_chosen = (chosen == 0) | (chosen == layer.number + 1)
             m.d.sync += sample.learners[layer.number].eq(has(Learn.STDP) & is_chosen)

@@ -1,6 +1,6 @@
 """A layer's neuron units: their state and tables, around the equations and the competition."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import data, wiring
@@ -11,6 +11,7 @@ from trispike.hdl.lib.memory import memory
 from trispike.hdl.lib.pipeline import Pipeline, Staged, at_most, flag, stage_of
 from trispike.hdl.lib.ports import Unit, drive, flow
 from trispike.hdl.network import neurons
+from trispike.hdl.network.adaptation import adaptation_banks, adaptation_port
 from trispike.hdl.network.competition import outcome_layout, strongest
 from trispike.hdl.network.lanes import DRIVE_LATENCY, drive_shape
 from trispike.hdl.network.ports import access_port, loaded_table, settings
@@ -19,7 +20,7 @@ from trispike.hdl.target import Lanes
 from trispike.model.plan.memory_map import neuron_blocks
 from trispike.model.plan.structure import DECAY_BITS, LayerShape, index_bits
 
-THRESHOLD_REGISTERS = ("learning_threshold", "inference_threshold", "adapt_in_inference")
+THRESHOLD_REGISTERS = ("learning_threshold", "inference_threshold", "adapt_in_inference", "reach")
 MOST_STAGES = 32  # of the pipeline, besides one for each unit
 
 
@@ -31,8 +32,15 @@ def volley_layout(layer: LayerShape, lanes: Lanes) -> data.StructLayout:
     return data.StructLayout({"first": range(layer.neurons), "counts": counts})
 
 
-def adaptation_port(layer: LayerShape) -> wiring.Signature:
-    return flow(kernel=index_bits(layer.kernels), value=layer.neuron.threshold_bits)
+def near_port(layer: LayerShape, lanes: Lanes) -> wiring.Signature:
+    """A bit for each of the neighbouring neurons from `first` on."""
+    return flow(payload=data.StructLayout({"first": range(layer.kernels), "units": lanes.units}))
+
+
+class _Table(NamedTuple):
+    is_written: Value
+    bits: int
+    positions: int
 
 
 class NeuronUnits(Unit):
@@ -42,8 +50,9 @@ class NeuronUnits(Unit):
     forced:         the neurons of this visit that must fire; `is_forced` if any in the update must
     is_fresh:       this is the first update since a reset
     elapsed:        steps since the last update
-    adaptation:     a kernel's new one, from the learner
+    adaptations:    a kernel's new one, from each bank of the learner's
     volley:         spikes, in ascending order
+    near:           in a gated layer, the neurons that are within reach of their threshold
     potentials:     unit 0's, for a read-out's scores
     total:          the sum of all the potentials since `begin`, for the probe
     """
@@ -62,8 +71,9 @@ class NeuronUnits(Unit):
                 "is_fresh": In(1),
                 "is_learning": In(1),
                 "elapsed": In(range(layer.longest_gap + 1)),
-                "adaptation": In(adaptation_port(layer)),
+                "adaptations": In(adaptation_port(layer)).array(adaptation_banks(lanes)),
                 "volley": Out(flow(payload=volley_layout(layer, lanes))),
+                "near": Out(near_port(layer, lanes)),
                 "potentials": Out(flow(kernel=range(layer.kernels), value=potential)),
                 "saturates": Out(1),
                 "busy": Out(1),
@@ -83,9 +93,10 @@ class NeuronUnits(Unit):
         self._visit["valid"] = flag(self.visit.valid)
         self._common, self._tables = self._common_values(), self._own_tables()
         self._last_stage = 0
+        self._are_near: list[Staged] = []
         if neuron.winner_takes_all:
             store_outcome, fetch = memory(
-                m, "outcomes", outcome_layout(layer), layer.live_positions
+                m, "outcomes", outcome_layout(layer), layer.connection.positions
             )
             stored = pipe.read(fetch, self._visit["position"])
             self._outcome = pipe.step("outcome", lambda o: Mux(self.is_fresh, 0, o), stored)
@@ -102,6 +113,8 @@ class NeuronUnits(Unit):
             m.d.comb += drive(
                 self.potentials, valid=valid, kernel=kernel, value=potentials[0].value
             )
+        if layer.is_gated:
+            self._report_near(pipe.wire(Cat, *self._are_near))
         m.d.sync += self.saturates.eq(Cat(each.value for each in beyond).any())
         last_stage = max(self._last_stage, stage_of(*beyond, *potentials))
         assert last_stage < MOST_STAGES + self.lanes.units
@@ -133,48 +146,48 @@ class NeuronUnits(Unit):
 
     def _own_tables(self) -> list[dict[str, Any]]:
         """For each unit, the read ports of its part of the tables that have an item a neuron."""
-        m, layer, lanes, access = self._m, self.layer, self.lanes, self.access
-        blocks, groups = neuron_blocks(layer), lanes.groups(layer)
-        strobes = {name: flag(getattr(access, name) & access.write) for name in blocks}
-        widths = {name: block.bits for name, block in blocks.items()}
-        depths = {name: block.rows * groups for name, block in blocks.items()}
-        kernel, position, value = (
-            access.column[: index_bits(layer.kernels)],
-            access.row,
-            access.data,
-        )
-        if layer.neuron.has_adaptation:
-            copy = self.adaptation
-            strobes["adaptation"], widths["adaptation"] = flag(copy.valid), len(copy.value)
-            depths["adaptation"] = groups
-            if blocks:
-                kernel, value = (
-                    Mux(copy.valid, copy.kernel, kernel),
-                    Mux(copy.valid, copy.value, value),
-                )
-                position = Mux(copy.valid, 0, position)
-            else:
-                kernel, value = copy.kernel, copy.value
-        if not strobes:
-            return [{}] * lanes.units
+        layer, access, units = self.layer, self.access, range(self.lanes.units)
+        tables: list[dict[str, Any]] = [{} for _ in units]
+        loaded = {
+            name: _Table(getattr(access, name) & access.write, block.bits, block.rows)
+            for name, block in neuron_blocks(layer).items()
+        }
+        if loaded:
+            position = access.row if layer.neuron.differs_by_position else None
+            kernel = access.column[: index_bits(layer.kernels)]
+            self._load(tables, units, loaded, kernel, position, access.data)
+        banks = len(self.adaptations) if layer.neuron.has_adaptation else 0
+        for bank, copy in enumerate(self.adaptations[:banks]):
+            copied = {"adaptation": _Table(copy.valid, len(copy.value), positions=1)}
+            self._load(tables, units[bank::banks], copied, copy.kernel, None, copy.value)
+        return tables
 
-        m.submodules.loading = pipe = Pipeline()
-        address, chosen = divided(pipe, Staged(kernel), lanes.units, layer.kernels)
-        if layer.neuron.differs_by_position:
+    def _load(
+        self,
+        ports: list[dict[str, Any]],
+        units: range,
+        tables: dict[str, _Table],
+        kernel: Value,
+        position: Value | None,
+        value: Value,
+    ) -> None:
+        """Gives these units their parts of `tables`, which one writer fills."""
+        m, groups = self._m, self.lanes.groups(self.layer)
+        m.submodules[f"loading_{next(iter(tables))}{units[0]}"] = pipe = Pipeline()
+        address, chosen = divided(pipe, Staged(kernel), self.lanes.units, self.layer.kernels)
+        if position is not None:
             address = pipe.step(
                 "address", lambda g, p: times(p, groups) + g, address, Staged(position)
             )
-        given, tables = Staged(value), []
-        for unit in range(lanes.units):
-            stage, ports = address.stage + unit, {}
-            for name, strobe in strobes.items():
-                store, ports[name] = memory(m, f"{name}{unit}", widths[name], depths[name])
+        given = Staged(value)
+        for name, (is_written, bits, positions) in tables.items():
+            strobe = flag(is_written)
+            for stage, unit in enumerate(units, address.stage):
+                store, ports[unit][name] = memory(m, f"{name}{unit}", bits, positions * groups)
                 is_ours = pipe.at(strobe, stage) & (pipe.at(chosen, stage) == unit)
                 m.d.comb += drive(
                     store, en=is_ours, addr=pipe.at(address, stage), data=pipe.at(given, stage)
                 )
-            tables.append(ports)
-        return tables
 
     def _update(self, unit: int) -> tuple[Staged, Staged, Staged]:
         """One unit's potential, its height or else its spikes, and whether it saturates."""
@@ -192,7 +205,7 @@ class NeuronUnits(Unit):
                 )
         before = {}
         if layout.size:
-            depth = layer.live_positions * self.lanes.groups(layer)
+            depth = layer.connection.positions * self.lanes.groups(layer)
             store, fetch = memory(self._m, f"neurons{unit}", layout, depth)
             before = self._recalled(unit, layout, pipe.read(fetch, address))
         drive_now = Staged(self.drives[unit], DRIVE_LATENCY + unit)
@@ -210,6 +223,10 @@ class NeuronUnits(Unit):
             return pipe.wire(lambda real, v: Mux(real, v, 0), is_real, value)
 
         potential = result = state["potential"]
+        if layer.is_gated:
+            above, bar = neurons.height(pipe, state, own), self._common.threshold
+            lowered = pipe.step("near_bar", lambda t, r: t - r, bar, self.registers.reach).value
+            self._are_near.append(if_real(pipe.step("is_near", lambda h: h > lowered, above)))
         is_forced = Staged(self.forced[unit] if neuron.can_be_forced else Const(0))
         if neuron.winner_takes_all:
             result, state["has_fired"] = neurons.height(pipe, state, own), is_forced
@@ -280,6 +297,14 @@ class NeuronUnits(Unit):
         self._last_stage = max(self._last_stage, stage)
         self._m.d.comb += self.volley.valid.eq(pipe.at(visit["valid"], stage) & counts.value.any())
         self._m.d.comb += self.volley.payload.eq(Cat(pipe.at(first, stage), counts.value))
+
+    def _report_near(self, units: Staged) -> None:
+        valid, first = (
+            self._pipe.at(self._visit[name], units.stage) for name in ("valid", "kernel")
+        )
+        self._last_stage = max(self._last_stage, units.stage)
+        self._m.d.comb += self.near.valid.eq(valid & units.value.any())
+        self._m.d.comb += drive(self.near.payload, first=first, units=units.value)
 
     def _sum_for_the_probe(self, potentials: list[Staged]) -> None:
         self._m.submodules.probe = m = Module()

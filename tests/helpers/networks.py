@@ -33,6 +33,8 @@ def random_network(seed, layers=None):
         "readout.bias": pick(0, 0, 0, -0.05),
         "training.seed": int(random.integers(1 << 32)),
     }
+    if keys["encoder.kind"] != "spikes":
+        keys["hardware.drawers"] = 1 << seed % 3
     count = layers or 1 + seed % 4
     convolutions, entries = int(random.integers(min(count, 2) + 1)), []
     for number in range(count):
@@ -53,6 +55,8 @@ def random_network(seed, layers=None):
 def _entry(random, pick, conv, device):
     neurons, is_signed = pick(1, 2, 3, 5, 8, 11), pick(False, True)
     lanes, units = pick((1, 1), (2, 1), (2, 2), (3, 1), (3, 3), (4, 2), (6, 3), (6, 2), (16, 4))
+
+    learners = 1 << (neurons + lanes + units) % 3
 
     def values(low, high):
         return pick(float(random.uniform(low, high)), random.uniform(low, high, neurons).tolist())
@@ -88,7 +92,7 @@ def _entry(random, pick, conv, device):
         "neuron": neuron,
         "rule": {"kind": pick("none", "pair", "triplet"), "a2_plus": 0.1, "a2_minus": 0.05},
         "synapse": {"weight_bits": pick(5, 6) if device else pick(2, 4, 9), "signed": is_signed},
-        "hardware": {"lanes": lanes, "units": units},
+        "hardware": {"lanes": lanes, "units": units, "learners": learners},
     }
     if conv is not None:
         entry["conv"] = conv | {
@@ -99,3 +103,41 @@ def _entry(random, pick, conv, device):
             "pooling": pick("sum", "average"),
         }
     return entry
+
+
+def random_gated_network(seed):
+    """Of no gated layer up to three, perhaps behind a fixed one, and with any encoder."""
+    random = np.random.default_rng(seed)
+
+    def pick(*choices):
+        return choices[random.integers(len(choices))]
+
+    kind, gated = ("levels", "delta", "spikes", "poisson")[seed % 4], (1, 2, 1, 3, 0)[seed % 5]
+    device = pick("", "", "li-inse", "seo-hybrid")
+    keys = {
+        "network.inputs": pick(6, 18, 36),
+        "network.classes": pick(2, 3, 5),
+        "network.step_s": STEP_S,
+        "network.table_steps": 64,
+        "encoder.kind": kind,
+        "encoder.steps": 9 if kind == "poisson" else 400,
+        "device.name": device,
+        "device.rule": pick("table", "trace"),
+        "readout.error": pick("softmax", "softmax", "sigmoid-sign") if gated else "softmax",
+        "readout.weight_bits": pick(5, 7),
+        "readout.rate": 0.02,
+        "readout.margin": pick(0.5, 4),
+        "readout.leak_tau_s": pick(0, 0.03),
+        "training.seed": int(random.integers(1 << 32)),
+    }
+    if kind == "levels":
+        keys["encoder.edges"] = pick([0], [-1, 1], [-900, -1, 0, 0, 700])
+    entries = [_entry(random, pick, None, device) for _ in range(gated + pick(0, 0, 1) or 1)]
+    for entry in entries[: len(entries) - gated if gated else 0]:
+        entry["rule"] = {"kind": "none"}
+    for entry in entries[len(entries) - gated :]:
+        entry["rule"] = {"kind": pick("pair", "triplet"), "gate": "error", "a2_plus": 0.1}
+        entry["rule"] |= {"a3_plus": 0.05, "near": pick(0.2, 0.6), "feedback": pick(1, 8)}
+        entry["neuron"]["inhibition"] = "none"
+        entry["hardware"].pop("learners", None)
+    return load_design("tiny", keys | {"layers": entries})
