@@ -11,8 +11,7 @@ from trispike.datasets.examples import Example, unpacked
 from trispike.datasets.sources import Loaded
 from trispike.datasets.splits import Dataset, further_training_set
 from trispike.model.design.file import with_keys
-from trispike.model.design.keys import Design
-from trispike.model.design.layers import hidden_layers
+from trispike.model.design.layers import design_is_gated, hidden_layers
 from trispike.model.network.file import Network
 from trispike.model.network.state import initial_state
 from trispike.model.plan.quantise import quantise
@@ -45,8 +44,12 @@ def going_on(
     lacks_classes = len(np.unique(lessons.labels)) < len(history.class_names)
     samples_before = max(len(before.fingerprints), before.samples)
     is_few = history.samples < LEAST_SHARE_FOR_STDP * samples_before
+    examples = unpacked(before.examples) if lacks_classes or is_few else []
+    examples = [example for example in examples if _is_alike(example, lessons)]
     if keep_layer is None:
-        keep_layer = (lacks_classes or is_few) and design.readout.error != "none"
+        # A gated layer changes only on errors, and the examples give it those of forgetting.
+        is_guarded = bool(examples) and design_is_gated(design)
+        keep_layer = (lacks_classes or is_few) and not is_guarded and design.readout.error != "none"
         has_rule = any(layer.rule.kind != "none" for layer in hidden_layers(design))
         if keep_layer and has_rule and design.training.epochs:
             reason = "lacks some classes" if lacks_classes else "is small beside the earlier data"
@@ -54,34 +57,31 @@ def going_on(
                 "The new data %s, so only the read-out learns; --epochs moves the STDP layer too.",
                 reason,
             )
-
-    examples = unpacked(before.examples) if lacks_classes or is_few else []
     if has_new_class and lacks_classes and not examples:
         log.warning(
             "The network keeps no examples of its classes, so a new one will cost them more. "
             "Put some samples of each among the new data."
         )
-    passes = design.training.readout_epochs
+
+    learns_as_one = design_is_gated(design) and not keep_layer
+    passes = design.training.readout_epochs + (design.training.epochs if learns_as_one else 0)
     pull = NEW_CLASS_PRESENTATIONS if has_new_class else ONE_SIDED_PRESENTATIONS
     presentations = history.samples * passes
-    if examples and _are_alike(examples[0], lessons):
+    if examples:
         usual_count = math.ceil(history.samples / len(np.unique(lessons.labels)))
-        kept_count = np.bincount([example.label for example in examples]).max()
+        kept_count = int(np.bincount([example.label for example in examples]).max())
         per_class = max(usual_count, kept_count, math.ceil(pull / passes))
         lessons, presentations = _mixed(lessons, examples, per_class), per_class * passes
+    is_held_back = lacks_classes and not (learns_as_one and examples)
     history = history.model_copy(
         update={
             "start_digest": known.state_digest,
             "keeps_layer": keep_layer,
-            "rate_share": min(1, pull / int(presentations)) if lacks_classes else 1,
+            "rate_share": min(1, pull / presentations) if is_held_back else 1,
             "rehearsed": len(lessons.labels) - history.samples,
         }
     )
     return replace(known, history=history), lessons
-
-
-def field_slowing(design: Design) -> int:
-    return design.training.halvings
 
 
 def with_outputs(network: Network, count: int) -> Network:
@@ -100,7 +100,7 @@ def with_outputs(network: Network, count: int) -> Network:
     )
 
 
-def _are_alike(example: Example, lessons: Dataset) -> bool:
+def _is_alike(example: Example, lessons: Dataset) -> bool:
     """A network that learnt from images may go on with events, and the other way round."""
     return isinstance(example.input, np.ndarray) == (lessons.pixels.ndim > 1)
 

@@ -19,7 +19,6 @@ from trispike.datasets.sources import read_parts
 from trispike.datasets.splits import Dataset, as_dataset, with_new_classes
 from trispike.flow.backends import open_core
 from trispike.flow.evaluate import answer_names
-from trispike.flow.going_on import field_slowing
 from trispike.flow.stepwise import asking, right_and_asked
 from trispike.flow.unknown import with_unknown
 from trispike.host.link import Transport
@@ -126,7 +125,7 @@ class Learner:
             self._learn,
             lessons.labels,
             quiet=True,
-            slowing=field_slowing(self._design),
+            slowing=self._design.training.halvings // 2,
         )
         counts = [
             right_and_asked(batch, self._core.present_all(batch))

@@ -1,4 +1,4 @@
-"""The three journeys, run as a user runs them."""
+"""The journeys, run as a user runs them."""
 
 import re
 import subprocess
@@ -32,3 +32,11 @@ def test_an_array_to_a_classification(run, tmp_path):
 def test_a_design_to_a_bitstream_for_a_users_board(run, tmp_path):
     assert "equals the model on 20 samples" in run("design_to_bitstream.py")
     assert b"LFE5UM5G-45F" in (tmp_path / "trispike-example/trispike.bit").read_bytes()[:100]
+
+
+@pytest.mark.slow
+def test_csv_files_to_a_bitstream(run, tmp_path):
+    printed = run("signals_to_bitstream.py")
+    assert float(re.search(r"([\d.]+)% of 30 held-out", printed)[1]) > 90
+    assert "equals the model on 20 samples" in printed
+    assert b"LFE5U-85F" in (tmp_path / "trispike-example/trispike.bit").read_bytes()[:100]

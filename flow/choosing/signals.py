@@ -42,6 +42,7 @@ SPARE_OUTPUTS = 2  # for classes that are learnt later
 MOST_CLASSES, MOST_KEPT_STEPS = 256, 4096
 WINDOW_STEPS = 64
 PLENTY_A_CLASS = 30  # recordings; with fewer, long ones are cut into windows
+FEWEST_WHOLE = 5  # with fewer, a trial could not tell whether whole ones do better
 WINDOWS_WANTED, MOST_OVERLAP = 3000, 8  # how often a reading may be in a window
 LEAST_RUN_FOR_WINDOWS = 100  # rows that one label usually lasts
 TAPS, MANY_CHANNELS = 8, 6
@@ -75,17 +76,11 @@ def choose_for_signals(template: Template, data: Source, progress: Progress) -> 
     questions = [search.encoders, search.paces, search.encoders, search.plainer]
     questions += [search.windows, search.windows, search.rates]
     with quietly():
-        best, tried = best_options(start, questions, search.accuracy, progress, _handicap)
+        best, tried = best_options(start, questions, search.accuracy, progress, search.handicap)
         fitted = search.fitted(best)
         design = template.filled(fitted.keys)
         reasons = [*_reasons(search.sensor, design, fitted), trials_line(tried, best)]
     return Choice(design, reasons, template.own(fitted.keys), tried[best])
-
-
-def _handicap(options: Options) -> float:
-    """A baseline is the host's work and rules out a stream; a long window delays the answer."""
-    doublings = math.log2(max(options.window_steps / WINDOW_STEPS, 1))
-    return 0.02 * (options.baseline == "remove") + 0.01 * doublings
 
 
 class _Search:
@@ -114,7 +109,7 @@ class _Search:
             else:
                 options = options._replace(window_steps=WINDOW_STEPS)
         elif labels and self.usual_rows >= 4 * WINDOW_STEPS:
-            is_scarce = len(labels) / len(set(map(str, labels))) < PLENTY_A_CLASS
+            is_scarce = self._recordings_a_class() < PLENTY_A_CLASS
             if is_scarce or max(self.run_rows) > MOST_KEPT_STEPS:
                 options = options._replace(window_steps=WINDOW_STEPS)
         if options.encoder != "levels":  # a spike says little without those before it
@@ -162,7 +157,7 @@ class _Search:
         longer = 4 * best.window_steps
         if self.usual_rows >= 2 * longer * best.readings_per_step:
             yield self._allowed(best._replace(window_steps=longer))
-        if all(isinstance(each.label, str) for each in self.recordings):
+        if self._recordings_a_class() >= FEWEST_WHOLE:
             every = 1 if self.sensor.gives_spikes else max(1, self.usual_rows // WINDOW_STEPS)
             if max(self.run_rows) // every <= MOST_KEPT_STEPS:
                 whole = best._replace(window_steps=0, readings_per_step=every)
@@ -195,6 +190,19 @@ class _Search:
             by_step=labels == "step" and not (options.by_step and self._wants_windows()),
             tap_steps=1 if given("connection.tap_s", None) else options.tap_steps,
         )
+
+    def _recordings_a_class(self) -> float:
+        """0 where labels change within a recording."""
+        labels = [each.label for each in self.recordings]
+        if not all(isinstance(label, str) for label in labels):
+            return 0
+        return len(labels) / len(set(map(str, labels)))
+
+    def handicap(self, options: Options) -> float:
+        """A baseline is the host's work and rules out a stream; a long sample delays the answer."""
+        rows = options.window_steps * options.readings_per_step or self.usual_rows
+        doublings = math.log2(max(rows / WINDOW_STEPS, 1))
+        return 0.02 * (options.baseline == "remove") + 0.01 * doublings
 
     def _wants_windows(self) -> bool:
         overrides = self.template.overrides
