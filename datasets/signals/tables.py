@@ -119,7 +119,11 @@ def _without_numbered_header(table: Table) -> Table:
 
 def _leading_clocks(table: Table) -> int:
     candidates = table.columns[: min(MOST_LEADING_CLOCKS, len(table.columns) - 1)]
-    is_clock = [is_named_clock(column) or runs_evenly(column) for column in candidates]
+    has_time = any(column.heading.role == "time" for column in table.columns)
+    is_clock = [
+        is_named_clock(column) or (runs_evenly(column) and not (has_time and column.heading.text))
+        for column in candidates
+    ]
     return [*is_clock, False].index(False)
 
 

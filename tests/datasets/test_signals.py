@@ -70,7 +70,7 @@ def test_a_file_as_loggers_save_it_gives_its_channels_and_rate(tmp_path, name):
     rows, period_s = FORMS[name]
     samples = read_one(tmp_path, rows)
     assert np.array_equal(samples.pixels[0].values, VALUES) and list(samples.labels) == ["a"]
-    assert samples.layout.period_s == pytest.approx(period_s, rel=1e-3)
+    assert samples.layout.period_s == (period_s and pytest.approx(period_s, rel=1e-3))
 
 
 def test_workbooks_and_arrays_are_read_beside_text(tmp_path):

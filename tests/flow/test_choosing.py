@@ -95,9 +95,9 @@ def test_a_channel_that_is_mostly_still_gets_edges_among_its_other_readings():
 def test_images_of_another_size_get_thresholds_that_suit_them():
     labels = np.arange(120) % 4
     save_npz("bars.npz", train=bars(labels, 0), test=bars(labels, 1))
-    assert journey("tiny", "bars.npz")[2]["accuracy"] > 0.95
-    sizes_alone = trispike.load_design("tiny", {"network.inputs": 16})
-    assert trispike.evaluate(trispike.train(sizes_alone, "bars.npz").network, "bars.npz")[1] < 0.9
+    chosen, _, score = journey("tiny", "bars.npz")
+    assert (chosen["network.inputs"], chosen["network.classes"], score["accuracy"]) == (16, 4, 1)
+    assert chosen["neuron.threshold"] < trispike.load_design("tiny").neuron.threshold / 2
 
 
 @pytest.mark.slow
