@@ -3,22 +3,21 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trispike.datasets.images import NO_LABEL, Layout
 from trispike.datasets.signals.clocks import Clock, clock_of, is_named_clock, runs_evenly
+from trispike.datasets.signals.one_table import one_table
 from trispike.datasets.signals.recording import FILL_GAPS, Recording, filled
 from trispike.model.design.keys import SignalSection
 from trispike.support.errors import InputError
-from trispike.support.tables.blocks import SUMMARY
-from trispike.support.tables.numbers import MISSING, is_number, is_text, to_numbers
-from trispike.support.tables.plain import plain_table
+from trispike.support.tables.numbers import MISSING, is_text
 from trispike.support.tables.rows import WORKBOOK_SUFFIXES
-from trispike.support.tables.table import Column, Table, read_tables
+from trispike.support.tables.table import Column, Table
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES}
 LABEL_NAME = re.compile(
@@ -37,7 +36,7 @@ log = logging.getLogger(__name__)
 
 def read_signal_tables(files: Mapping[Path, str], signal: SignalSection) -> dict[Path, Recording]:
     """`files` gives each one's class, which a label column overrides, or else `NO_LABEL`."""
-    tables = [_table(path) for path in files]
+    tables = [one_table(path) for path in files]
     # One file's first channel may happen to rise evenly, but not that of most.
     leading = np.quantile([_leading_clocks(table) for table in tables], 0.5, method="lower")
     recordings, unused = {}, set[str]()
@@ -55,66 +54,25 @@ def read_signal_tables(files: Mapping[Path, str], signal: SignalSection) -> dict
         recordings[path] = _recording(
             table, channels, clocks, _labels(labels) if labels else label, signal
         )
+    _check_spellings(recordings)
     if unused and not signal.columns:
         log.info("Taken for no channel: %s. signal.columns picks them.", ", ".join(sorted(unused)))
     return recordings
 
 
-def _table(path: Path) -> Table:
-    table = plain_table(path)
-    if table is None:
-        table, *others = read_tables(path)
-        if others:
-            raise InputError(
-                f"{path} holds another table ({others[0].part}, from line {others[0].lines[0]}); "
-                "give each recording its own file"
-            )
-        _check_no_row_is_lost(table)
-        table = replace(table, columns=[_numeric_if_it_can(table, c) for c in table.columns])
-    if len(table.lines) < 2:
-        raise InputError(
-            f"{path} has one row of numbers; a recording has a row for each reading, and a column "
-            "for each channel"
-        )
-    return _without_numbered_header(table)
-
-
-def _check_no_row_is_lost(table: Table) -> None:
-    """A row with a word in it can pass for a header or a footer, at either end of a table."""
-    numeric = [column for column in table.columns if column.numeric]
-    headings = [column.heading.text for column in numeric]
-    is_reading_above = bool(table.titles) and all(map(is_number, table.titles[-1].split()))
-    if is_reading_above or any(is_number(text) and not text.isdigit() for text in headings):
-        word = next(filter(is_text, headings), None)
-        if word:
-            raise InputError(f"{table}: line {table.lines[0] - 1}: {word[:40]!r} is not a number")
-    for line, text in table.footer:
-        cells = text.split()
-        words = [cell for cell in cells if is_text(cell)]
-        is_like_a_row = len(cells) == len(table.columns) and len(words) < len(cells) / 2
-        if is_like_a_row and words and not SUMMARY.match(text):
-            raise InputError(f"{table}: line {line}: {words[0][:40]!r} is not a number")
-
-
-def _numeric_if_it_can(table: Table, column: Column) -> Column:
-    """Headings such as "phase" make a lab's column text, whatever it holds."""
-    cells = column.values[:: max(len(column.values) // 200, 1)].tolist()
-    if column.numeric or sum(map(is_number, cells)) <= len(cells) / 2:
-        return column
-    try:
-        return replace(column, values=to_numbers(column.values.tolist(), table.lines.tolist(), "."))
-    except InputError as error:
-        raise InputError(f"{table}: {error}") from None
-
-
-def _without_numbered_header(table: Table) -> Table:
-    """pandas heads nameless columns 0, 1, 2 and so on, and its index with nothing."""
-    if any(column.heading.text or not column.numeric for column in table.columns):
-        return table
-    first = np.array([column.values[0] for column in table.columns])
-    numbers = first[1:] if np.isnan(first[0]) else first
-    is_header = len(first) > 1 and np.array_equal(numbers, np.arange(len(numbers)))
-    return table.where(np.arange(len(table.lines)) > 0) if is_header else table
+def _check_spellings(recordings: Mapping[Path, Recording]) -> None:
+    """A slip in typing a label would make a class of its own. Single letters have their cases."""
+    spellings: dict[str, str] = {}
+    for recording in recordings.values():
+        for label in (
+            [] if isinstance(recording.label, str) else np.unique(recording.label).tolist()
+        ):
+            plain = label.casefold().rstrip(".") if len(label) > 1 else label
+            if spellings.setdefault(plain, label) != label:
+                raise InputError(
+                    f"{recording.origin} has the label {label!r}, and {spellings[plain]!r} occurs "
+                    "too; spell them alike, or tell them further apart"
+                )
 
 
 def _leading_clocks(table: Table) -> int:
@@ -184,7 +142,10 @@ def _named(table: Table, name: str, key: str) -> Column:
 def _labels(column: Column) -> NDArray[np.str_]:
     """An empty cell or -1 is no label."""
     distinct, places = np.unique(column.values, return_inverse=True)
-    names = [f"{value:.15g}" if column.numeric else value for value in distinct.tolist()]
+    names = [
+        f"{value:.15g}" if column.numeric else normalize("NFKC", value)
+        for value in distinct.tolist()
+    ]
     is_missing = [
         name == "-1" or (MISSING.fullmatch(name) and name.lower() != "none") for name in names
     ]
@@ -223,6 +184,12 @@ def _timed(
     recording: Recording, clock: Clock, lines: np.ndarray, signal: SignalSection
 ) -> Recording:
     """In the order of time and with its period. Rows that the clock skipped become NaN."""
+    is_untimed = ~np.isfinite(clock.ticks)
+    if is_untimed.any() and signal.gaps == "refuse":
+        raise InputError(
+            f"{recording.origin}: line {lines[is_untimed.argmax()]} has no time; mend the row or "
+            f"take it out, {FILL_GAPS}"
+        )
     ticks, rows = filled(clock.ticks[:, None])[:, 0], np.arange(len(lines))
     if (np.diff(ticks) <= 0).all() and ticks[-1] < ticks[0]:  # the newest first
         ticks, rows, lines = ticks[::-1], rows[::-1], lines[::-1]

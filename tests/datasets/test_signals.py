@@ -94,6 +94,23 @@ def test_a_word_among_the_numbers_is_refused_by_its_line(tmp_path, line, column)
         read_one(tmp_path, map(",".join, rows))
 
 
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        (lines("{x},1 20{n}", "x,y"), "line 2: '1 200' is not a number"),
+        ([*lines("10:00:{n:02},{x},{y}", "time,x,y"), "Total,1,2"], "line 32 has no time"),
+        (
+            ["time,x", "09:59:59,NaN", *lines("10:00:{n:02},{x}")],
+            "line 2 has a time but no reading",
+        ),
+        ([*lines("{x},{y},walk", "x,y,label"), "1.5,2,Walk"], "'walk', and 'Walk' occurs too"),
+    ],
+)
+def test_what_would_pass_for_something_else_is_refused(tmp_path, rows, cause):
+    with pytest.raises(trispike.InputError, match=cause):
+        read_one(tmp_path, rows)
+
+
 def test_gaps_are_refused_by_their_line_or_filled(tmp_path):
     whole = lines("{t},{x},{y}", "time,x,y")
     blank, skipping = [*whole[:9], "0.16,,1", *whole[10:]], [*whole[:9], *whole[12:]]
