@@ -1,6 +1,7 @@
 """Short trainings on most of the training part, scored on the rest of it."""
 
 import logging
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -99,7 +100,8 @@ def best_options(
     """
 
     def merit(options: Options) -> float:
-        return (tried[options] or 0) - handicap(options)
+        accuracy = tried[options]
+        return -math.inf if accuracy is None else accuracy - handicap(options)
 
     progress("Trying designs", 0, len(questions))
     best, tried = start, {start: accuracy_of(start)}
