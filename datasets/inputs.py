@@ -90,8 +90,9 @@ def _check_channels(images: Images, design: Design, source: object) -> None:
     count = images.pixels[0].values.shape[1]
     if count != design.channels:
         raise InputError(
-            f"{source} has {described(images.layout or Layout(), count)}, but the design takes "
-            f"{design.channels}; `trispike init signal --data` writes one for this data"
+            f"{source} has {described(images.layout or Layout(), count)}, but the network "
+            f"takes {design.channels}; give it those, or write a design for this data with "
+            "`trispike init signal --data`"
         )
 
 

@@ -20,8 +20,8 @@ from trispike.support.errors import InputError
 # With fewer new samples, the read-out cannot catch up with a layer that STDP has moved.
 LEAST_SHARE_FOR_STDP = 0.5
 # These count presentations at the full rate, and were chosen on training images of MNIST.
-# A new class needs about this many. With more, the old ones shrink to their kept examples.
-NEW_CLASS_PRESENTATIONS = 250
+# A new class needs about this many, where the read-out's rate is as low as that of mnist-conv.
+NEW_CLASS_PRESENTATIONS = 1000
 # Data that lacks classes pulls the read-out towards its own. However large it is, it gets the pull
 # of this many samples: for each class, or in all if there are no examples to pull back.
 ONE_SIDED_PRESENTATIONS = 50

@@ -31,6 +31,7 @@ from trispike.model.plan.structure import SAMPLE_BITS
 from trispike.support.errors import InputError
 
 MOST_ROUNDS = 25  # for one sample, which may be mislabelled
+NEW_CLASS_ROUNDS = 10  # at least, since a bare lead on a few samples does not carry over to others
 ORIGIN = "the sample"
 
 
@@ -88,10 +89,11 @@ class Learner:
         names = with_new_classes(self._history, grey.classes(), self._design, ORIGIN)
         history = self._history.model_copy(update={"class_names": names})
         lessons = as_dataset(grey, history, self._design, ORIGIN)
-        for _ in range(MOST_ROUNDS):
+        is_new_class = lessons.labels.max() >= len(self._start.history.class_names)
+        for done in range(1, MOST_ROUNDS + 1):
             is_right = self._teach(lessons)
             self._rehearse(lessons)
-            if is_right:
+            if is_right and (done >= NEW_CLASS_ROUNDS or not is_new_class):
                 break
         self._history = history
         self._lessons.append(lessons)

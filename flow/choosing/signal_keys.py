@@ -31,6 +31,7 @@ from trispike.support.schema import validate
 
 SPARE_OUTPUTS = 2  # for classes that are learnt later
 MOST_CLASSES = 256
+DEVICE_WEIGHT_BITS = 8  # which a device of two channels allows too
 WINDOWS_WANTED, MOST_OVERLAP = 3000, 8  # how often a reading may be in a window
 RECORDINGS_FOR_VALIDATION, VALIDATION_SHARE = 20, 0.1  # of a class
 
@@ -145,6 +146,10 @@ class Fitter:
             "network.classes": min(classes + SPARE_OUTPUTS, MOST_CLASSES),
             "training.validation_share": VALIDATION_SHARE if _is_plenty(lessons) else 0,
         }
+        if template.given("device.name", None):
+            keys |= dict.fromkeys(
+                ("synapse.weight_bits", "readout.weight_bits"), DEVICE_WEIGHT_BITS
+            )
         if not options.by_step:  # with room for later recordings that last longer
             room = 1 if options.window_steps else 1.5
             keys["encoder.steps"] = min(math.ceil(max(lengths) * room), MOST_KEPT_STEPS)
