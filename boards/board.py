@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from trispike.hdl.lib.tally import Ram
+from trispike.hdl.link.ethernet.system import PhyDelays
 from trispike.support.errors import InputError
 
 CLOCK_TOLERANCE = 1e-3
@@ -27,7 +28,10 @@ class Family(NamedTuple):
     clocks: Callable[[float], dict[float, Any]]
     """From the crystal's rate, every rate that the PLL can make and its setting."""
     add_pll: Callable[..., None]
-    """Given (module, the crystal's port, a setting, `locked`), drives the `sync` clock."""
+    """Given (module, the crystal's port, a setting, `locked`), drives the `sync` clock.
+
+    For a board with a `Phy` it also takes the signal for LiteEth's clock.
+    """
     synthesis: dict[str, str]
     """Overrides for Amaranth's Yosys script."""
     router: str
@@ -52,6 +56,15 @@ class Family(NamedTuple):
     """For each kind of logic in a tally. Rough, and checked against builds of the presets."""
 
 
+class Phy(NamedTuple):
+    """A Gigabit Ethernet transceiver on RGMII pins."""
+
+    delays: PhyDelays
+    is_reset: bool = False
+    """By the FPGA, as it starts."""
+    pulled_up: tuple[str, ...] = ()
+
+
 class Board(NamedTuple):
     name: str
     platform: Callable[[], Any]
@@ -64,6 +77,8 @@ class Board(NamedTuple):
     """That carries the serial link, if it is known."""
     held_high: str
     """Pins that every bitstream must drive high."""
+    has_uart: bool
+    phy: Phy | None
 
     @property
     def default_clock_hz(self) -> float:

@@ -5,7 +5,7 @@ import logging
 import shutil
 import subprocess
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from amaranth.build import ResourceError
 
@@ -16,6 +16,7 @@ from trispike.boards.memories import Placement, synthesis_overrides
 from trispike.boards.refusal import checked_target
 from trispike.boards.top import Top, status_leds
 from trispike.hdl.lib.yowasp import run_tool
+from trispike.hdl.link.ethernet.system import EthernetSystem
 from trispike.hdl.link.serial_system import SerialSystem
 from trispike.hdl.system import TOP, System
 from trispike.model.design.keys import Design
@@ -24,6 +25,7 @@ from trispike.support.errors import InputError, RunError
 from trispike.support.outputs import Kind, check_output, writing
 
 SYNTHESIS_LOG, ROUTING_LOG = "synthesis.log", "routing.log"
+ETHERNET_CLOCKS = ("rgmii", "stack")  # in the names of their nets
 TOOL_LOG, BITSTREAM = Kind("a tool's log"), Kind("a bitstream")
 
 log = logging.getLogger(__name__)
@@ -41,7 +43,11 @@ def build(design: Design, folder: str | Path, board: str | None = None) -> Build
     chosen = board_of(design, board)
     target = checked_target(design, chosen)
     chosen.pll_setting(target.clock_hz)
-    system = SerialSystem(System(target), target.clock_hz, target.baud)
+    system: SerialSystem | EthernetSystem
+    if target.address and chosen.phy:
+        system = EthernetSystem(target, chosen.phy.delays)
+    else:
+        system = SerialSystem(System(target), target.clock_hz, target.baud)
     top = Top(chosen, target.clock_hz, system, status_leds)
     return build_top(top, Path(folder), placement(target, chosen))
 
@@ -81,16 +87,30 @@ def build_top(top: Top, folder: Path, memories: Placement) -> Build:
 
         report = json.loads((work / "report.json").read_text(encoding="utf-8"))
         used = {name: report["utilization"][cell]["used"] for name, cell in family.cells.items()}
-        fmax_mhz = min(clock["achieved"] for clock in report["fmax"].values())
-        if fmax_mhz < clock_mhz:
-            raise RunError(
-                f"timing is missed: the design reaches {fmax_mhz:.1f} MHz of {clock_mhz:g}; "
-                f"lower hardware.clock_hz, or see the critical path in {folder / ROUTING_LOG}"
-            )
+        fmax_mhz = _checked_fmax_mhz(report["fmax"], clock_mhz, folder / ROUTING_LOG)
         run_tool(family.packer, family.packer_arguments.split(), work)
         bitstream = _bitstream_path(board, folder)
         _deliver(work / "bitstream", bitstream, BITSTREAM)
     return Build(bitstream, clock_mhz, round(fmax_mhz, 2), used)
+
+
+def _checked_fmax_mhz(clocks: dict[str, Any], clock_mhz: float, routing_log: Path) -> float:
+    """The core's. Ethernet has two more clocks, which must each meet their own rate."""
+    ethernet = {name: clocks[name] for name in clocks if any(w in name for w in ETHERNET_CLOCKS)}
+    fmax_mhz = min(clock["achieved"] for name, clock in clocks.items() if name not in ethernet)
+    if fmax_mhz < clock_mhz:
+        raise RunError(
+            f"timing is missed: the design reaches {fmax_mhz:.1f} MHz of {clock_mhz:g}; "
+            f"lower hardware.clock_hz, or see the critical path in {routing_log}"
+        )
+    for clock in ethernet.values():
+        if clock["achieved"] < clock["constraint"]:
+            raise RunError(
+                f"timing is missed: Ethernet reaches {clock['achieved']:.1f} MHz of "
+                f"{clock['constraint']:.1f}; try fewer hardware.lanes, or see the critical path "
+                f"in {routing_log}"
+            )
+    return float(fmax_mhz)
 
 
 def _deliver(source: Path, target: Path, kind: Kind) -> None:

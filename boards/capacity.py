@@ -4,12 +4,13 @@ import math
 from functools import lru_cache
 
 from trispike.boards.board import Board, Resources
+from trispike.boards.ethernet import STACK_LUTS
 from trispike.boards.memories import Placement, place
 from trispike.hdl.array.system import ArraySystem
 from trispike.hdl.compact.layout import array_words
 from trispike.hdl.lib.cached import kept_on_disk
 from trispike.hdl.lib.tally import Tally, tally
-from trispike.hdl.system import System
+from trispike.hdl.system import DatagramSystem, System
 from trispike.hdl.target import Target
 from trispike.model.array.section import ArraySection
 
@@ -20,12 +21,16 @@ LUT_DOUBT = 1.25
 @lru_cache(maxsize=64)
 @kept_on_disk
 def _tally(target: Target, array: ArraySection | None) -> Tally:
+    if target.address:
+        return tally(DatagramSystem(target))
     return tally(ArraySystem(target, array) if array else System(target))
 
 
 def estimate(target: Target, board: Board, array: ArraySection | None = None) -> Resources:
     counted, family, memories = _tally(target, array), board.family, placement(target, board, array)
     luts = sum(family.luts_per_bit[kind] * bits for kind, bits in counted.logic.items())
+    if target.address:
+        luts += STACK_LUTS
     # Synthesis leaves a product with a single bit to the LUTs.
     multipliers = sum(
         math.prod(math.ceil(bits / family.multiplier_bits) for bits in operands)

@@ -1,10 +1,15 @@
 """The boards, and how a design is laid onto one."""
 
+from ipaddress import IPv4Interface
+
+from amaranth_boards.colorlight_5a75b_r7_0 import Colorlight_5A75B_R70Platform
+from amaranth_boards.ecpix5 import ECPIX585Platform
 from amaranth_boards.icebreaker import ICEBreakerPlatform
 from amaranth_boards.ulx3s import ULX3S_85F_Platform
 
 from trispike.boards.board import Board
 from trispike.boards.capacity import fits
+from trispike.boards.ethernet import check_ethernet
 from trispike.boards.lanes import drawers_for, lane_choices, share_of_blocks
 from trispike.boards.platforms import board_from, users_board
 from trispike.hdl.target import Lanes, Target
@@ -20,6 +25,9 @@ BOARDS = {
     for board in (
         board_from("ulx3s-85f", ULX3S_85F_Platform, "-b ulx3s -m"),
         board_from("icebreaker", ICEBreakerPlatform, "-b ice40_generic"),
+        board_from("ecpix5-85f", ECPIX585Platform, "-b ecpix5 -m"),
+        # It has no programmer of its own. This is for an FT232H on its JTAG pads.
+        board_from("colorlight-5a-75b", Colorlight_5A75B_R70Platform, "-c ft232 -m"),
     )
 }
 
@@ -60,6 +68,11 @@ def _targets(design: Design, board: Board) -> list[Target]:
         usual_hz = min(usual_hz, FASTEST_ARRAY_CLOCK_HZ)
     clock_hz = round(hardware.clock_hz or usual_hz)
     target = Target(structure, (Lanes(),) * len(structure.layers), clock_hz, hardware.baud)
+    if hardware.link == "ethernet":
+        check_ethernet(board, clock_hz)
+        target = target._replace(address=IPv4Interface(hardware.address))
+    elif not board.has_uart:
+        raise InputError(f'the {board.name} has no resource uart 0; set hardware.link = "ethernet"')
     if board.family.compact:
         return [target._replace(compact=True, buffer_items=256, slots=1)]
     return [

@@ -5,16 +5,18 @@ import runpy
 from typing import Any
 
 from amaranth.build import Platform, ResourceError
+from amaranth_boards.ecpix5 import _ECPIX5Platform
 from amaranth_boards.icebreaker import ICEBreakerPlatform
 from amaranth_boards.ulx3s import _ULX3SPlatform
 
 from trispike.boards.board import Board
+from trispike.boards.ethernet import phy_of
 from trispike.boards.families.ecp5 import ECP5
 from trispike.boards.families.ice40 import ICE40
 from trispike.support.errors import InputError, suggest
 
 FAMILIES = (ECP5, ICE40)
-USB_CHIPS = {_ULX3SPlatform: "FT231X", ICEBreakerPlatform: "FT2232H"}
+USB_CHIPS = {_ULX3SPlatform: "FT231X", ICEBreakerPlatform: "FT2232H", _ECPIX5Platform: "FT2232H"}
 # The ESP32's stock firmware reloads the FPGA once its GPIO0 has been low for 2 s, and an unused
 # pin is pulled low. GPIO0 is on L2 up to board v3.0 and on F1 from v3.1.6. The other pin is then
 # the ESP32's enable, which rests high anyway, or its GPIO22.
@@ -34,12 +36,10 @@ def board_from(name: str, kind: Any, loader_arguments: str = "") -> Board:
     family = next((family for family in FAMILIES if chip in family.chips), None)
     if family is None:
         raise InputError(f"{name} has the FPGA {chip}; Trispike builds for ECP5 and iCE40UP5K")
-    try:
-        platform.lookup("uart", 0)
-        clock = platform.lookup(platform.default_clk, 0).clock
-    except ResourceError:
-        clock = None
-    if clock is None:
+    phy = phy_of(name, platform) if family is ECP5 else None
+    crystal, has_uart = _resource(platform, platform.default_clk), bool(_resource(platform, "uart"))
+    clock = crystal and crystal.clock
+    if clock is None or not (has_uart or phy):
         raise InputError(
             f"{name} needs the resource uart 0, and a default_clk that names a resource with a "
             "Clock; add them in a subclass"
@@ -57,7 +57,16 @@ def board_from(name: str, kind: Any, loader_arguments: str = "") -> Board:
             (usb for maker, usb in USB_CHIPS.items() if isinstance(platform, maker)), None
         ),
         held_high=ULX3S_GPIO0_PINS if isinstance(platform, _ULX3SPlatform) else "",
+        has_uart=has_uart,
+        phy=phy,
     )
+
+
+def _resource(platform: Any, name: str) -> Any:
+    try:
+        return platform.lookup(name, 0)
+    except ResourceError:
+        return None
 
 
 def users_board(reference: str) -> Board:

@@ -1,4 +1,4 @@
-"""A system on a board: the PLL, the reset, the UART on the USB port, and two LEDs."""
+"""A system on a board: the PLL, the reset, the link's pins, and two LEDs."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,16 +8,18 @@ from amaranth.build import Attrs, Pins, Resource, ResourceError
 from amaranth.lib.cdc import ResetSynchronizer
 
 from trispike.boards.board import Board
+from trispike.boards.ethernet import connect_phy
 from trispike.boards.usb_serial import check_baud
 from trispike.hdl.lib.ports import pin
+from trispike.hdl.link.ethernet.system import EthernetSystem
 from trispike.hdl.link.serial_system import SerialSystem
 
 SETTLE_S = 20e-6  # an iCE40's block RAM reads zeros for a few microseconds after configuration
 # Given the module, the platform and the system, connects whatever else the board carries.
-Attach = Callable[[Module, Any, SerialSystem], None]
+Attach = Callable[[Module, Any, Any], None]
 
 
-def status_leds(m: Module, platform: Any, system: SerialSystem) -> None:
+def status_leds(m: Module, platform: Any, system: SerialSystem | EthernetSystem) -> None:
     """LED 0 shows that the system runs, and LED 1 that it is serving a request, if they exist."""
     running = Signal()
     m.d.sync += running.eq(1)
@@ -36,10 +38,12 @@ def _hold_high(m: Module, platform: Any, pins: str) -> None:
 
 
 class Top(Elaboratable):
-    def __init__(self, board: Board, clock_hz: float, system: SerialSystem, attach: Attach) -> None:
+    def __init__(
+        self, board: Board, clock_hz: float, system: SerialSystem | EthernetSystem, attach: Attach
+    ) -> None:
         self.board, self.system, self.attach = board, system, attach
         self.clock_hz, self.setting = board.pll_setting(clock_hz)
-        if board.usb_chip:
+        if board.usb_chip and isinstance(system, SerialSystem):
             check_baud(board.usb_chip, system.baud)
 
     def elaborate(self, platform: Any) -> Module:
@@ -48,7 +52,15 @@ class Top(Elaboratable):
         m.domains.start = start = ClockDomain(reset_less=True, local=True)
         m.submodules.system = system = self.system
         crystal, locked = platform.request(platform.default_clk, 0, dir="-"), Signal()
-        self.board.family.add_pll(m, crystal, self.setting, locked)
+        if isinstance(system, EthernetSystem):
+            assert self.board.phy
+            self.board.family.add_pll(m, crystal, self.setting, locked, system.stack_clk)
+            connect_phy(m, platform, self.board.phy, system.rgmii)
+        else:
+            self.board.family.add_pll(m, crystal, self.setting, locked)
+            uart = platform.request("uart", 0, dir="-")
+            m.d.comb += system.rx.eq(pin(m, "rx", "i", uart.rx))
+            m.d.comb += pin(m, "tx", "o", uart.tx).eq(system.tx)
 
         settle_cycles = round(SETTLE_S * self.clock_hz)
         waited, settled = Signal(range(settle_cycles + 1)), Signal()
@@ -59,11 +71,6 @@ class Top(Elaboratable):
             m.d.start += waited.eq(waited + 1)
         m.submodules.reset = ResetSynchronizer(~(locked & settled))
 
-        uart = platform.request("uart", 0, dir="-")
-        m.d.comb += [
-            system.rx.eq(pin(m, "rx", "i", uart.rx)),
-            pin(m, "tx", "o", uart.tx).eq(system.tx),
-        ]
         if self.board.held_high:
             _hold_high(m, platform, self.board.held_high)
         self.attach(m, platform, system)

@@ -151,7 +151,10 @@ def build(
     design: DesignArgument,
     output: FolderOption,
     board: Annotated[
-        str | None, typer.Option(help="ulx3s-85f, icebreaker, or your platform as FILE.py:CLASS.")
+        str | None,
+        typer.Option(
+            help="ulx3s-85f, icebreaker, ecpix5-85f, colorlight-5a-75b, or FILE.py:CLASS."
+        ),
     ] = None,
     network: Annotated[
         Path | None, typer.Option(help="For an array design: a network to start with, unaided.")

@@ -170,7 +170,7 @@ def evaluate(
         "classes": loaded.history.class_names,
         "vote_accuracy": evaluation.vote_accuracy,
     }
-    lines = _score_lines(evaluation, loaded.design.hardware.baud)
+    lines = _score_lines(evaluation)
     if output:
         results.write_results(loaded, unseen, evaluation, sample or 0, paths)
         result["files"] = paths
@@ -188,7 +188,7 @@ def _finished_network(path: Path, assignments: list[str] | None) -> "Network":
     return replace(network, design=design)
 
 
-def _score_lines(score: "Evaluation", baud: int) -> list[str]:
+def _score_lines(score: "Evaluation") -> list[str]:
     by_vote = "" if score.vote_accuracy is None else f", {score.vote_accuracy:.2%} by vote"
     lines = [f"On {score.samples} held-out samples: {score.accuracy:.2%} by the read-out{by_vote}"]
     if score.unanswered:
@@ -202,7 +202,8 @@ def _score_lines(score: "Evaluation", baud: int) -> list[str]:
     if score.cycles_per_sample and score.clock_hz and score.link_s_per_sample:
         lines += [
             _speed(score.cycles_per_sample, score.clock_hz),
-            f"Link: {score.link_s_per_sample * 1e3:.2f} ms a sample at {baud} baud, "
+            f"Link: {score.link_s_per_sample * 1e6:,.1f} us a sample at "
+            f"{(score.wire_bits_per_s or 0) / 1e6:g} Mbit/s, "
             f"{score.wire_share:.0%} of the wire's rate",
         ]
     return lines

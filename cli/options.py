@@ -31,7 +31,7 @@ ClassesOption = Annotated[
 LimitOption = Annotated[
     int | None, typer.Option("--limit", min=1, help="Only N samples, with every class among them.")
 ]
-OnOption = Annotated[str, typer.Option("--on", help="model, rtl, or a board's serial port.")]
+OnOption = Annotated[str, typer.Option("--on", help="model, rtl, udp://HOST, or a serial port.")]
 FolderOption = Annotated[
     Path, typer.Option("-o", "--output", metavar="DIR", help="Where to write.")
 ]

@@ -6,9 +6,11 @@ from contextlib import contextmanager
 import numpy as np
 
 from trispike.datasets.inputs import stimuli
+from trispike.host.datagram_link import DatagramLink
 from trispike.host.driver import Driver
-from trispike.host.link import Transport
+from trispike.host.link import Link, Transport
 from trispike.host.serial_port import serial_transport
+from trispike.host.udp import is_udp, udp_link
 from trispike.model.design.keys import Design
 from trispike.model.network.golden import Backend, GoldenModel
 from trispike.model.network.state import State, initial_state
@@ -30,7 +32,7 @@ def batch_size(core: Backend, inputs: np.ndarray) -> int:
 
 @contextmanager
 def open_core(
-    design: Design, state: State | None = None, on: str | Transport = "model"
+    design: Design, state: State | None = None, on: str | Link | Transport = "model"
 ) -> Iterator[Backend]:
     """A core that holds `state`, or else the design's initial one."""
     plan = quantise(design)
@@ -39,12 +41,21 @@ def open_core(
         yield Driver(on, plan, state)
     elif on.lower() == "model":
         yield GoldenModel(plan, state)
+    elif on.lower() == "rtl" and design.hardware.link == "ethernet":
+        from trispike.boards.catalogue import target_of
+        from trispike.sim.ethernet_board import ethernet_board
+
+        with ethernet_board(target_of(design)) as datagrams:
+            yield Driver(DatagramLink(datagrams), plan, state)
     elif on.lower() == "rtl":
         from trispike.boards.catalogue import target_of
         from trispike.sim.virtual_board import virtual_board
 
         with virtual_board(target_of(design)) as board:
             yield Driver(board, plan, state)
+    elif is_udp(on):
+        with udp_link(on) as link:
+            yield Driver(link, plan, state)
     else:
         with serial_transport(on, design.hardware.baud) as port:
             yield Driver(port, plan, state)

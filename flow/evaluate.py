@@ -12,6 +12,7 @@ from trispike.datasets.inputs import stimuli
 from trispike.datasets.sources import Source
 from trispike.datasets.splits import Unseen, unseen_samples
 from trispike.flow.backends import batch_size, open_core
+from trispike.host.datagram_link import DatagramLink
 from trispike.host.driver import Driver
 from trispike.model.design.layers import hidden_layers
 from trispike.model.network.batches import Batch, Lists, Responses
@@ -19,7 +20,7 @@ from trispike.model.network.file import IMPORTED, Network
 from trispike.model.network.golden import Activity, GoldenModel
 from trispike.model.network.runtime import INDEX
 from trispike.model.network.samples import UNANSWERED
-from trispike.model.plan.protocol import BITS_PER_BYTE
+from trispike.model.plan.protocol import BITS_PER_BYTE, ETHERNET_BITS_PER_S
 from trispike.model.plan.quantise import quantise
 from trispike.model.plan.registers import WORD_BITS
 from trispike.support.progress import Progress, no_progress
@@ -60,9 +61,10 @@ class Evaluation(NamedTuple):
     cycles_per_sample: float | None = None
     clock_hz: int | None = None
     link_s_per_sample: float | None = None
-    """From the host's side of the serial link."""
+    """From the host's side of the link."""
+    wire_bits_per_s: float | None = None
     wire_share: float | None = None
-    """Of that time, the part in which the wire carries the samples."""
+    """Of the link's time, the part in which the wire carries the samples."""
     counters: dict[str, float] | None = None
     """The core's, per sample."""
 
@@ -127,12 +129,15 @@ def score(
     cycles = responses.counted_cycles
     if not isinstance(core, Driver) or not len(cycles):
         return result
-    wire_s = core.tokens_sent * WORD_BITS // 8 * BITS_PER_BYTE / design.hardware.baud
+    wire_bits_per_s, token_bits = design.hardware.baud, WORD_BITS // 8 * BITS_PER_BYTE
+    if isinstance(core.link, DatagramLink):
+        wire_bits_per_s, token_bits = ETHERNET_BITS_PER_S, WORD_BITS
     return result._replace(
         cycles_per_sample=float(np.mean(cycles)),
         clock_hz=core.clock_hz,
         link_s_per_sample=elapsed_s / count,
-        wire_share=wire_s / elapsed_s,
+        wire_bits_per_s=wire_bits_per_s,
+        wire_share=core.tokens_sent * token_bits / wire_bits_per_s / elapsed_s,
         counters={name: total / count for name, total in counters.items()},
     )
 

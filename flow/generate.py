@@ -4,13 +4,15 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from trispike.boards.catalogue import target_of
+from trispike.boards.catalogue import board_of, target_of
 from trispike.flow.handover import c_headers, self_check
 from trispike.flow.handover.register_map import markdown, register_map
 from trispike.hdl.array.system import ArraySystem
 from trispike.hdl.lib.verilog import to_verilog, verilog_of
 from trispike.hdl.link.axi.system import AXI_TOP, AxiSystem
+from trispike.hdl.link.ethernet.system import ETHERNET_TOP, STACK_TOP, EthernetSystem
 from trispike.hdl.system import TOP, System
+from trispike.hdl.target import Target
 from trispike.model.design.keys import Design
 from trispike.model.network.file import Network
 from trispike.model.network.state import initial_state
@@ -43,10 +45,15 @@ def generate(source: Design | Network, folder: str | Path, interface: str = "byt
     target, plan, top = target_of(design), quantise(design), AXI_TOP if on_axi else TOP
     if on_axi and design.array:
         raise InputError("the array's controller has no AXI interface; leave out --interface")
+    if on_axi and target.address:
+        raise InputError(
+            'hardware.link = "ethernet" and --interface axi are two ways to the core; leave one out'
+        )
     check_output(Path(folder, f"{top}.v"), GENERATED)
+    ethernet = _ethernet_texts(design, target) if target.address else {}
 
     tables = register_map(target, plan, on_axi)
-    texts = {
+    texts = ethernet | {
         f"{top}.v": to_verilog(AxiSystem(target), top) if on_axi else system_verilog(design),
         "registers.json": json.dumps(tables, indent=1) + "\n",
         "registers.md": markdown(tables),
@@ -69,4 +76,15 @@ def generate(source: Design | Network, folder: str | Path, interface: str = "byt
         check_output(path, GENERATED)
     for path in files:
         write_text(path, GENERATED, texts[path.name])
-    return Generated(files[0], top, files[1], files)
+    return Generated(files[0], files[0].stem, Path(folder, "registers.json"), files)
+
+
+def _ethernet_texts(design: Design, target: Target) -> dict[str, str]:
+    """The top module comes first."""
+    phy = board_of(design).phy
+    assert phy
+    system = EthernetSystem(target, phy.delays)
+    return {
+        f"{ETHERNET_TOP}.v": to_verilog(system, ETHERNET_TOP),
+        f"{STACK_TOP}.v": system.stack_verilog(),
+    }

@@ -1,5 +1,6 @@
 """All that fixes the Verilog: the network's structure, and how a board builds it."""
 
+from ipaddress import IPv4Interface
 from typing import NamedTuple
 
 from trispike.model.plan.memory_map import (
@@ -61,11 +62,13 @@ class Target(NamedTuple):
     compact: bool = False
     """The sequential engine, for FPGAs that are too small for the generated core."""
     buffer_items: int = BUFFER_ITEMS
-    """Of the link's requests and replies."""
+    """Of the serial link's requests and replies."""
     slots: int = MAX_SLOTS
-    """Requests that may be in flight."""
+    """Requests that may be in flight on it."""
     drawers: int = 1
     """Pixels that the encoder draws at once. A power of two."""
+    address: IPv4Interface | None = None
+    """The board's, with its subnet, if its link is Ethernet."""
 
     @property
     def preloads(self) -> bool:

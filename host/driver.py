@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.host.frames import NO_ITEMS, Frame
-from trispike.host.link import Link, Transport
-from trispike.host.tokens import Tokens, count_classes, responses_of, tokens_of_all
+from trispike.host.frames import WORD_BYTES, items_of, payload_of
+from trispike.host.link import Link, SerialLink, Transport
+from trispike.host.tokens import Tokens, responses_of, tokens_of_all
 from trispike.model.network.batches import Responses, checked_batches
 from trispike.model.network.samples import Sample
 from trispike.model.network.state import LayerState, State, loaded_items
@@ -24,11 +24,14 @@ from trispike.model.plan.memory_map import (
     identity,
     memory_map,
 )
-from trispike.model.plan.protocol import OFFSET_BITS, REPLY_WITHIN_CYCLES, Code
+from trispike.model.plan.protocol import OFFSET_BITS, REPLY_WITHIN_CYCLES, VALUE_BITS, Code, Token
 from trispike.model.plan.registers import WORD_BITS, Plan
 from trispike.support.errors import InputError, RunError
 
 MIN_ITEMS = 32
+OFFSETS = 1 << OFFSET_BITS
+# A table from a token's last byte to its kind.
+KINDS = bytes(byte >> VALUE_BITS % 8 for byte in range(256))
 SEQUENTIAL_CYCLES = 400  # for what the generated core does in one, at most
 QUEUED_STEPS = 8  # of raw events; the core holds fewer
 
@@ -36,11 +39,10 @@ QUEUED_STEPS = 8  # of raw events; the core holds fewer
 class Driver:
     """Greets the core, refuses one that was built for another structure, and loads the network."""
 
-    def __init__(self, transport: Transport, plan: Plan, state: State) -> None:
-        self.link, self.plan = Link(transport), plan
+    def __init__(self, way: Link | Transport, plan: Plan, state: State) -> None:
+        self.link, self.plan = way if isinstance(way, Link) else SerialLink(way), plan
         self._memories = memory_map(plan.structure)
-        greeting = self.link.request(Code.HELLO).argument
-        self.slots, self._max_items = divmod(greeting, 1 << OFFSET_BITS)
+        self._limits = self.link.greet()
         self.tokens_sent = 0
         facts = self._check_identity()
         self.lanes, self.clock_hz = facts["lanes"], facts["clock_hz"]
@@ -82,49 +84,55 @@ class Driver:
 
         `steps` is the length of the longest sample of events.
         """
-        link, results, start = self.link, [NO_ITEMS], self.tokens_sent
+        # This runs for every few samples, so it keeps to bytes and to local names.
+        link, start, total = self.link, self.tokens_sent, len(tokens)
+        pending, slots, most_items = link.pending, self._limits.slots, self._limits.most_items
+        data, stream, class_kind = tokens.astype("<u4").tobytes(), Code.STREAM, int(Token.CLASS)
+        results: list[bytes] = []
         ends: deque[int] = deque()
         sent = taken = silent_replies = 0
-        size, fell_behind = self._max_items, False
+        size, fell_behind = most_items, False
         patience_cycles = REPLY_WITHIN_CYCLES + longest_silence_cycles(
             self.plan, self.is_sequential, steps
         )
-        while owed > 0 or link.pending:
-            if not link.pending:
+        while owed > 0 or pending:
+            if not pending:
                 sent, fell_behind = taken, False
-            while not fell_behind and len(link.pending) < self.slots:
-                if link.pending and sent == len(tokens):
-                    break
-                part = tokens[sent : sent + size]
-                link.submit(Code.STREAM, (start + sent) % (1 << OFFSET_BITS), part)
-                sent += len(part)
-                ends.append(sent)
-            reply = link.collect()
-            newly_taken = (reply.argument - start - taken) % (1 << OFFSET_BITS)
+            while not fell_behind and len(pending) < slots and (sent < total or not pending):
+                end = min(sent + size, total)
+                part = data[WORD_BYTES * sent : WORD_BYTES * end]
+                link.submit(stream, (start + sent) % OFFSETS, end - sent, part)
+                ends.append(sent := end)
+            _, _, _, _, offset, payload = link.collect()
+            newly_taken = (offset - start - taken) % OFFSETS
             taken += newly_taken
             is_short = taken < ends.popleft()
-            if newly_taken or reply.length:
+            if newly_taken or payload:
                 silent_replies = 0
             elif not fell_behind:  # those behind a short request are answered at once
                 silent_replies += 1
+                if silent_replies * REPLY_WITHIN_CYCLES > patience_cycles:
+                    raise RunError(f"{link.transport.name} stopped within a sample")
             if not fell_behind:
                 # Smaller requests waste less of the wire when they are not taken whole.
                 size = max(newly_taken, MIN_ITEMS) if is_short else size + size // 4
-                size, fell_behind = min(size, self._max_items), is_short
-            results.append(reply.items)
-            owed -= count_classes(reply.items)
-            if silent_replies * REPLY_WITHIN_CYCLES > patience_cycles:
-                raise RunError(f"{link.transport.name} stopped within a sample")
+                size, fell_behind = min(size, most_items), is_short
+            results.append(payload)
+            owed -= payload[WORD_BYTES - 1 :: WORD_BYTES].translate(KINDS).count(class_kind)
         self.tokens_sent += taken
-        return np.concatenate(results)
+        return items_of(b"".join(results))
 
     def write(self, name: str, items: NDArray[np.uint32]) -> None:
         """Fills the memory of this name in the map."""
-        memory, items, size = self._memories[name], items.ravel(), self._max_items
-        self._exchange(
-            (Code.WRITE, _address(memory, at), items[at : at + size], _item_bytes(memory))
-            for at in range(0, len(items), size)
-        )
+        memory, count, most = self._memories[name], items.size, self._limits.most_items
+        item_bytes = self._item_bytes(memory)
+        data = payload_of(items.ravel(), item_bytes)
+
+        def request(at: int) -> tuple[Any, ...]:
+            part = data[item_bytes * at : item_bytes * (at + most)]
+            return Code.WRITE, _address(memory, at), min(most, count - at), part, item_bytes
+
+        self._exchange(map(request, range(0, count, most)))
 
     def _check_identity(self) -> dict[str, int]:
         name, wanted = self.link.transport.name, identity(self.plan.structure)
@@ -147,24 +155,31 @@ class Driver:
 
     def _read(self, memory: Memory) -> NDArray[np.uint32]:
         rows, columns = memory.block[:2]
-        count, size = rows * columns, self._max_items
-        replies = self._exchange(
-            (Code.READ, _address(memory, at), NO_ITEMS, _item_bytes(memory), min(size, count - at))
-            for at in range(0, count, size)
+        count, most = rows * columns, self._limits.most_reply_items
+        item_bytes = self._item_bytes(memory)
+        data = self._exchange(
+            (Code.READ, _address(memory, at), min(most, count - at), b"", item_bytes)
+            for at in range(0, count, most)
         )
-        items = np.concatenate([reply.items for reply in replies])
+        items = items_of(data, item_bytes)
         if len(items) != count:
             name = self.link.transport.name
             raise RunError(f"{name} gave {len(items)} of {count} items of {memory.name}")
         return items.reshape(rows, columns)
 
-    def _exchange(self, requests: Iterable[tuple[Any, ...]]) -> list[Frame]:
-        replies = []
+    def _exchange(self, requests: Iterable[tuple[Any, ...]]) -> bytes:
+        """Returns all that the replies carry."""
+        link, replies = self.link, []
         for request in requests:
-            if len(self.link.pending) == self.slots:
-                replies.append(self.link.collect())
-            self.link.submit(*request)
-        return replies + [self.link.collect() for _ in range(len(self.link.pending))]
+            if len(link.pending) == self._limits.slots:
+                replies.append(link.collect().payload)
+            link.submit(*request)
+        while link.pending:
+            replies.append(link.collect().payload)
+        return b"".join(replies)
+
+    def _item_bytes(self, memory: Memory) -> int:
+        return max(-(-memory.block.bits // 8), self._limits.least_item_bytes)
 
 
 def longest_silence_cycles(plan: Plan, is_sequential: bool, event_steps: int = 0) -> int:
@@ -181,7 +196,3 @@ def longest_silence_cycles(plan: Plan, is_sequential: bool, event_steps: int = 0
 
 def _address(memory: Memory, item: int) -> int:
     return memory.address_of(*divmod(item, memory.block.columns))
-
-
-def _item_bytes(memory: Memory) -> int:
-    return -(-memory.block.bits // 8)

@@ -1,24 +1,30 @@
-"""Frames as bytes: SLIP around a header, little-endian items and a CRC-32."""
+"""Frames as bytes: a header, little-endian items and a CRC-32; in a datagram, or within SLIP."""
 
-import zlib
+import struct
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trispike.model.plan.protocol import (
+    ARGUMENT_BYTES,
     CRC_BYTES,
+    DATAGRAM_SEQUENCE_BYTES,
     ESCAPE,
     ESCAPED_END,
     ESCAPED_ESCAPE,
     FRAME_END,
-    HEADER_BYTES,
+    OPERATION_BYTES,
+    SERIAL_SEQUENCE_BYTES,
 )
 
 END = bytes([FRAME_END])
 # In the order of escaping; undone in reverse.
 ESCAPES = ((bytes([ESCAPE]), bytes([ESCAPE, ESCAPED_ESCAPE])), (END, bytes([ESCAPE, ESCAPED_END])))
 NO_ITEMS = np.empty(0, np.uint32)
+WORD_BYTES = NO_ITEMS.itemsize
+CRC_RESIDUE = crc32(bytes(CRC_BYTES))  # of any bytes followed by their own CRC
 
 
 class Frame(NamedTuple):
@@ -28,33 +34,66 @@ class Frame(NamedTuple):
     length: int
     """The header's count: the items carried, or those asked for."""
     argument: int
-    items: NDArray[np.uint32] = NO_ITEMS
+    payload: bytes = b""
+
+    @property
+    def items(self) -> NDArray[np.uint32]:
+        return items_of(self.payload, self.item_bytes)
 
 
-def pack(frame: Frame) -> bytes:
-    fields = zip(frame[: len(HEADER_BYTES)], HEADER_BYTES.values(), strict=True)
-    body = b"".join(int(value).to_bytes(size, "little") for value, size in fields)
-    body += frame.items.astype("<u4").view(np.uint8).reshape(-1, 4)[:, : frame.item_bytes].tobytes()
-    body += zlib.crc32(body).to_bytes(CRC_BYTES, "little")
+def payload_of(items: NDArray[np.uint32], item_bytes: int = WORD_BYTES) -> bytes:
+    return items.astype("<u4").view(np.uint8).reshape(-1, WORD_BYTES)[:, :item_bytes].tobytes()
+
+
+def items_of(payload: bytes, item_bytes: int = WORD_BYTES) -> NDArray[np.uint32]:
+    if item_bytes == WORD_BYTES:
+        return np.frombuffer(payload, "<u4").copy()
+    words = np.zeros((len(payload) // item_bytes, WORD_BYTES), np.uint8)
+    words[:, :item_bytes] = np.frombuffer(payload, np.uint8).reshape(-1, item_bytes)
+    return words.view("<u4").ravel()
+
+
+class Framing:
+    def __init__(self, sequence_bytes: int) -> None:
+        sizes = (sequence_bytes, *OPERATION_BYTES.values(), ARGUMENT_BYTES)
+        self._header = struct.Struct("<" + "".join({1: "B", 2: "H", 4: "I"}[n] for n in sizes))
+        self.sequences = 1 << 8 * sequence_bytes
+
+    def pack(
+        self,
+        sequence: int,
+        code: int,
+        item_bytes: int,
+        length: int,
+        argument: int,
+        payload: bytes = b"",
+    ) -> bytes:
+        body = self._header.pack(sequence, code, item_bytes, length, argument) + payload
+        return body + crc32(body).to_bytes(CRC_BYTES, "little")
+
+    def unpack(self, data: bytes) -> Frame | None:
+        """None if it is damaged."""
+        header = self._header
+        if len(data) < header.size + CRC_BYTES or crc32(data) != CRC_RESIDUE:
+            return None
+        sequence, code, item_bytes, length, argument = header.unpack_from(data)
+        payload = data[header.size : -CRC_BYTES]
+        if not 1 <= item_bytes <= WORD_BYTES or len(payload) % item_bytes:
+            return None
+        return Frame(sequence, code, item_bytes, length, argument, payload)
+
+
+SERIAL, DATAGRAM = Framing(SERIAL_SEQUENCE_BYTES), Framing(DATAGRAM_SEQUENCE_BYTES)
+
+
+def with_slip(frame: bytes) -> bytes:
     for plain, escaped in ESCAPES:
-        body = body.replace(plain, escaped)
-    return END + body + END
+        frame = frame.replace(plain, escaped)
+    return END + frame + END
 
 
-def unpack(body: bytes) -> Frame | None:
-    """The frame between two end bytes, or None if it is damaged."""
+def without_slip(body: bytes) -> bytes:
+    """Of what lies between two end bytes."""
     for plain, escaped in reversed(ESCAPES):
         body = body.replace(escaped, plain)
-    body, crc = body[:-CRC_BYTES], int.from_bytes(body[-CRC_BYTES:], "little")
-    if len(body) < sum(HEADER_BYTES.values()) or zlib.crc32(body) != crc:
-        return None
-    fields = []
-    for size in HEADER_BYTES.values():
-        fields.append(int.from_bytes(body[:size], "little"))
-        body = body[size:]
-    sequence, code, item_bytes, length, argument = fields
-    if not 1 <= item_bytes <= 4 or len(body) % item_bytes:
-        return None
-    words = np.zeros((len(body) // item_bytes, 4), np.uint8)
-    words[:, :item_bytes] = np.frombuffer(body, np.uint8).reshape(-1, item_bytes)
-    return Frame(sequence, code, item_bytes, length, argument, words.view("<u4").ravel())
+    return body

@@ -47,7 +47,7 @@ def serial_transport(url: str, baud: int) -> Iterator[SerialTransport]:
         )
     except (OSError, ValueError) as error:
         raise InputError(
-            f"--on takes model, rtl or a serial port, and {url} fails: {error}"
+            f"--on takes model, rtl, udp://HOST or a serial port, and {url} fails: {error}"
         ) from None
     with port:
         port.reset_input_buffer()

@@ -1,7 +1,7 @@
 """Lattice's ECP5: its PLL and its tools."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from amaranth import ClockSignal, Instance, Module, Signal
 
@@ -9,9 +9,11 @@ from trispike.boards.board import Family, Resources
 from trispike.hdl.lib.memory import NO_COLLISIONS
 from trispike.hdl.lib.ports import pin
 from trispike.hdl.lib.tally import Ram
+from trispike.hdl.link.ethernet.system import STACK_CLOCK_HZ
 from trispike.hdl.system import TOP
 
 VCO_RANGE_HZ = (400e6, 800e6)
+REFERENCE_HZ = 25e6  # a faster crystal is divided to about this, for finer steps
 DIVIDERS = range(1, 129)
 SIZES = {  # in thousands of LUTs
     12: Resources(block_rams=32, multipliers=28, luts=12_144),
@@ -32,16 +34,40 @@ def package_arguments(platform: Any) -> str:
     return f"--package {name}{pins} --speed {platform.speed}"
 
 
-def clocks(crystal_hz: float) -> dict[float, tuple[int, int]]:
+class Setting(NamedTuple):
+    crystal_divider: int
+    multiple: int
+    divider: int
+    oscillator_hz: float
+
+
+def clocks(crystal_hz: float) -> dict[float, Setting]:
     low_hz, high_hz = VCO_RANGE_HZ
-    multiples = [n for n in DIVIDERS if low_hz <= n * crystal_hz <= high_hz]
+    crystal_divider = max(1, int(crystal_hz // REFERENCE_HZ))
+    reference_hz = crystal_hz / crystal_divider
+    multiples = [n for n in DIVIDERS if low_hz <= n * reference_hz <= high_hz]
     # Of settings with equal rates the last one stays: the nearest to the oscillator's middle.
-    multiples.sort(key=lambda n: -abs(2 * n * crystal_hz - low_hz - high_hz))
-    return {crystal_hz * n / divider: (n, divider) for n in multiples for divider in DIVIDERS}
+    multiples.sort(key=lambda n: -abs(2 * n * reference_hz - low_hz - high_hz))
+    return {
+        reference_hz * n / divider: Setting(crystal_divider, n, divider, reference_hz * n)
+        for n in multiples
+        for divider in DIVIDERS
+    }
 
 
-def add_pll(m: Module, crystal: Any, setting: tuple[int, int], locked: Signal) -> None:
-    (multiple, divider), feedback = setting, Signal()
+def add_pll(
+    m: Module, crystal: Any, setting: Setting, locked: Signal, stack_clock: Signal | None = None
+) -> None:
+    multiple, divider, feedback = setting.multiple, setting.divider, Signal()
+    second: dict[str, Any] = {}
+    if stack_clock is not None:
+        stack_divider = math.ceil(setting.oscillator_hz / STACK_CLOCK_HZ)
+        second = {
+            "p_CLKOS2_ENABLE": "ENABLED",
+            "p_CLKOS2_DIV": stack_divider,
+            "p_CLKOS2_CPHASE": stack_divider - 1,
+            "o_CLKOS2": stack_clock,
+        }
     m.submodules.pll = Instance(
         "EHXPLLL",
         # The loop filter as Project Trellis's ecppll sets it.
@@ -49,7 +75,7 @@ def add_pll(m: Module, crystal: Any, setting: tuple[int, int], locked: Signal) -
         a_LPF_RESISTOR="8",
         a_MFG_ENABLE_FILTEROPAMP="1",
         a_MFG_GMCREF_SEL="2",
-        p_CLKI_DIV=1,
+        p_CLKI_DIV=setting.crystal_divider,
         p_CLKFB_DIV=1,
         p_FEEDBK_PATH="CLKOP",
         p_CLKOP_ENABLE="ENABLED",
@@ -65,6 +91,7 @@ def add_pll(m: Module, crystal: Any, setting: tuple[int, int], locked: Signal) -
         o_CLKOP=feedback,
         o_CLKOS=ClockSignal(),
         o_LOCK=locked,
+        **second,
     )
 
 

@@ -11,7 +11,7 @@ from trispike.hdl.array.controller import CLASS_LEDS, Controller
 from trispike.hdl.array.front_end import PINS
 from trispike.hdl.array.timebase import Timebase
 from trispike.hdl.lib.ports import BYTES, Unit, drive
-from trispike.hdl.link.server import Link
+from trispike.hdl.link.serial_link import SerialLink
 from trispike.hdl.system import make_core
 from trispike.hdl.target import Target
 from trispike.model.array.layout import Layout
@@ -54,7 +54,7 @@ class ArraySystem(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.link = link = Link(self.target.buffer_items, self.target.slots)
+        m.submodules.link = link = SerialLink(self.target.buffer_items, self.target.slots)
         m.submodules.timebase = timebase = self.timebase
         m.submodules.controller = controller = self.controller
         core = make_core(self.target)

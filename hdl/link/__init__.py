@@ -1,1 +1,1 @@
-"""The ways to a host: frames over a UART, and AXI."""
+"""The ways to a host: frames over a UART or Ethernet, and AXI."""

@@ -1,143 +1,121 @@
-"""Bytes to frames and back: SLIP around a header, items and a CRC-32."""
+"""Frames a byte at a time: a header, items of one to four bytes, and a CRC-32."""
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib import data
+from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.arithmetic import counter
-from trispike.hdl.lib.ports import BYTES, Unit, drive, flow
-from trispike.model.plan.protocol import (
-    BUFFER_ITEMS,
-    CRC_BYTES,
-    ESCAPE,
-    ESCAPED_END,
-    ESCAPED_ESCAPE,
-    FRAME_END,
-    HEADER_BYTES,
-)
-from trispike.model.plan.registers import WORD_BITS
+from trispike.hdl.lib.ports import Unit, drive, pass_on, taken
+from trispike.hdl.link.ports import OPERATION, WORD_BYTES, LinkShape
+from trispike.hdl.link.slip import ARRIVING_BYTES, LEAVING_BYTES
+from trispike.model.plan.protocol import ARGUMENT_BYTES, CRC_BYTES, SERIAL_SEQUENCE_BYTES
 
-HEADER: Any = data.StructLayout({name: 8 * size for name, size in HEADER_BYTES.items()})
-HEADER_SIZE = HEADER.size // 8
-COUNT_BITS = BUFFER_ITEMS.bit_length()
-PROGRESS = {"escaped": 1, "spoilt": 1, "length": HEADER_SIZE.bit_length(), "place": 2}
-PROGRESS |= {"position": COUNT_BITS}
+ARGUMENT_START = SERIAL_SEQUENCE_BYTES + OPERATION.size // 8
+HEADER_SIZE = ARGUMENT_START + ARGUMENT_BYTES
 
 
 class FrameReceiver(Unit):
-    """Takes a byte a cycle. A frame counts only if `listen` is high throughout."""
+    """Takes a byte a cycle, and keeps a frame's header for as long as it does not listen."""
 
-    def __init__(self, buffer_items: int) -> None:
-        self.buffer_items, self.crc = buffer_items, CRC32_ISO_HDLC(data_width=8).create()
-        # With the CRC, all that it remembers of a frame's bytes. Zero is idle.
-        self.progress = [Signal(shape, name=name) for name, shape in PROGRESS.items()]
-        super().__init__(
-            {
-                "bytes": In(BYTES),
-                "listen": In(1),
-                "header": Out(HEADER),
-                "item": Out(flow(position=COUNT_BITS, data=WORD_BITS)),
-                "received": Out(1),  # the header and `stored` items have passed the CRC
-                "stored": Out(COUNT_BITS),
-            }
-        )
+    def __init__(self, shape: LinkShape) -> None:
+        self.crc = CRC32_ISO_HDLC(data_width=8).create()
+        # With the CRC and the position, all that it remembers of a frame's bytes. Zero is idle.
+        self.is_spoilt = Signal()
+        self.length = Signal(range(HEADER_SIZE + 1))
+        self.place = Signal(range(WORD_BYTES))
+        super().__init__({"bytes": In(ARRIVING_BYTES), "arrivals": Out(shape.arrivals)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.crc = crc = self.crc
-        header, item, raw = self.header, self.item, self.bytes.payload
-        escaped, spoilt, length, place, position = self.progress
-        byte = Mux(escaped, Mux(raw == ESCAPED_END, FRAME_END, ESCAPE), raw)
+        arrivals, byte, place = self.arrivals, self.bytes.data, self.place
+        header, has_header = Cat(arrivals.sequence, arrivals.operation), self.length == HEADER_SIZE
+        placing, storing = counter(m, place), counter(m, arrivals.position)
+        measuring = counter(m, self.length)
+        is_deaf = ~arrivals.listen | arrivals.received | arrivals.position[-1]
 
-        m.d.comb += [self.bytes.ready.eq(1), crc.data.eq(byte)]
-        m.d.sync += [item.valid.eq(0), self.received.eq(0)]
-        with m.If(self.bytes.valid):
-            m.d.sync += escaped.eq(raw == ESCAPE)
-            with m.If(raw == FRAME_END):
-                m.d.comb += crc.start.eq(1)
-                whole = ~spoilt & (length == HEADER_SIZE) & crc.match_detected
-                m.d.sync += [length.eq(0), place.eq(0), position.eq(0), spoilt.eq(0)]
-                with m.If(whole):
-                    m.d.sync += [self.received.eq(1), self.stored.eq(position)]
-            with m.Elif(spoilt | ~self.listen | self.received | (position == self.buffer_items)):
-                m.d.sync += spoilt.eq(1)
-            with m.Elif(raw != ESCAPE):
-                m.d.comb += crc.valid.eq(1)
-                with m.If(length != HEADER_SIZE):
-                    m.d.sync += [header.eq(Cat(header.as_value()[8:], byte)), length.eq(length + 1)]
-                with m.Else():
-                    with m.If(place == 0):
-                        m.d.sync += item.data.eq(0)
-                    m.d.sync += [item.data.word_select(place, 8).eq(byte), place.eq(place + 1)]
-                    with m.If(place + 1 == header.item_bytes[:3]):
-                        m.d.sync += drive(item, valid=1, position=position)
-                        m.d.sync += [place.eq(0), position.eq(position + 1)]
+        # An item's first byte also clears the rest of its word.
+        is_first = place == 0
+        later_byte = Mux(is_first, 0, byte)
+        m.d.comb += arrivals.word.eq(Cat(byte, later_byte.replicate(WORD_BYTES - 1)))
+        m.d.comb += crc.data.eq(byte)
+        m.d.sync += arrivals.received.eq(0)
+        with m.If(self.bytes.ended):
+            m.d.comb += [each.clear.eq(1) for each in (placing, storing, measuring)]
+            m.d.comb += crc.start.eq(1)
+            m.d.sync += arrivals.received.eq(~self.is_spoilt & has_header & crc.match_detected)
+            m.d.sync += self.is_spoilt.eq(0)
+        with m.Elif(self.bytes.valid & (self.is_spoilt | is_deaf)):
+            m.d.sync += self.is_spoilt.eq(1)
+        with m.Elif(self.bytes.valid):
+            m.d.comb += [crc.valid.eq(1), measuring.advance.eq(~has_header)]
+            with m.If(self.length.matches(*range(ARGUMENT_START))):
+                m.d.sync += header.eq(Cat(header[8:], byte))
+            with m.Else():
+                lanes = (is_first | (place == lane) for lane in range(WORD_BYTES))
+                m.d.comb += [arrivals.written_bytes.eq(Cat(lanes)), placing.advance.eq(1)]
+                item_bytes = Mux(has_header, arrivals.operation.item_bytes, ARGUMENT_BYTES)
+                with m.If(_is_last_byte(place, item_bytes)):
+                    m.d.comb += [placing.clear.eq(1), storing.advance.eq(1)]
         return m
 
 
 class FrameSender(Unit):
-    """Sends `header` and the items that it counts. `item` may follow `position` by two cycles."""
+    """Sends a header and the items that it counts."""
 
-    def __init__(self) -> None:
-        super().__init__(
-            {
-                "send": In(1),
-                "header": In(HEADER),
-                "position": Out(COUNT_BITS),
-                "item": In(WORD_BITS),
-                "bytes": Out(BYTES),
-                "busy": Out(1),
-            }
-        )
+    def __init__(self, shape: LinkShape) -> None:
+        super().__init__({"departures": In(shape.departures), "bytes": Out(LEAVING_BYTES)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.crc = crc = CRC32_ISO_HDLC(data_width=8).create()
-        out, header = self.bytes, self.header
-        pending, left = Signal(HEADER.size), Signal(range(HEADER_SIZE + 1))
-        closing, escaping = Signal(), Signal()
-        byte, free = pending[:8], ~out.valid | out.ready
+        reply, out = self.departures, self.bytes
+        operation: Any = Signal(OPERATION)
+        m.d.comb += pass_on(reply, operation, *OPERATION.members)
+        unused = Const(0, 8 * ARGUMENT_BYTES - len(reply.argument))
+        header = Cat(reply.sequence, operation, reply.argument, unused)
+        place, is_free = Signal(range(HEADER_SIZE)), ~out.valid | out.ready
+        placing, fetching = counter(m, place), counter(m, reply.position)
+        lane = place[:2]
 
-        sent = counter(m, self.position)
-        m.d.comb += crc.data.eq(byte)
+        def give(byte: Any, is_last: Any = 0) -> None:
+            m.d.sync += [out.valid.eq(1), *drive(out.payload, data=byte, is_last=is_last)]
+            m.d.comb += placing.advance.eq(1)
+
         with m.If(out.ready):
             m.d.sync += out.valid.eq(0)
         with m.FSM() as fsm:
-            with m.State("IDLE"), m.If(self.send):
-                m.next = "OPEN"
-            with m.State("OPEN"), m.If(free):
-                m.d.comb += crc.start.eq(1)
-                m.d.sync += drive(out, valid=1, payload=FRAME_END)
-                m.d.sync += [pending.eq(header), left.eq(HEADER_SIZE)]
-                m.d.sync += closing.eq(0)
-                m.d.comb += sent.clear.eq(1)
-                m.next = "BYTES"
-            with m.State("BYTES"), m.If(free):
-                with m.If(~escaping & ((byte == FRAME_END) | (byte == ESCAPE))):
-                    m.d.sync += [*drive(out, valid=1, payload=ESCAPE), escaping.eq(1)]
-                with m.Else():
-                    stand_in = Mux(byte == FRAME_END, ESCAPED_END, ESCAPED_ESCAPE)
-                    m.d.comb += crc.valid.eq(1)
-                    m.d.sync += drive(out, valid=1, payload=Mux(escaping, stand_in, byte))
-                    m.d.sync += [escaping.eq(0), pending.eq(pending[8:]), left.eq(left - 1)]
-                    with m.If(left == 1):
-                        m.next = "FETCH"
-            with m.State("FETCH"):
-                m.next = "REFILL"
-            with m.State("REFILL"):
-                m.next = "BYTES"
-                with m.If(closing):
-                    m.next = "CLOSE"
-                with m.Elif(self.position == header.count):
-                    m.d.sync += [pending.eq(crc.crc), left.eq(CRC_BYTES), closing.eq(1)]
-                with m.Else():
-                    m.d.sync += [pending.eq(self.item), left.eq(header.item_bytes)]
-                    m.d.comb += sent.advance.eq(1)
-            with m.State("CLOSE"), m.If(free):
-                m.d.sync += drive(out, valid=1, payload=FRAME_END)
-                m.next = "IDLE"
-        m.d.comb += self.busy.eq(~fsm.ongoing("IDLE") | out.valid)
+            with m.State("IDLE"), m.If(reply.send):
+                m.d.comb += [crc.start.eq(1), placing.clear.eq(1), fetching.clear.eq(1)]
+                m.next = "HEADER"
+            with m.State("HEADER"), m.If(is_free):
+                give(header.word_select(place, 8))
+                with m.If(place == HEADER_SIZE - 1):
+                    m.next = "FETCH"
+            with m.State("FETCH"), m.If(is_free):  # the last byte reaches the CRC
+                m.d.comb += placing.clear.eq(1)
+                m.next = "CHOOSE"
+            with m.State("CHOOSE"):
+                m.next = "ITEM"
+                with m.If(reply.position == reply.count):
+                    m.next = "CRC"
+            with m.State("ITEM"), m.If(is_free):
+                give(reply.item.word_select(lane, 8))
+                with m.If(_is_last_byte(lane, reply.item_bytes)):
+                    m.d.comb += fetching.advance.eq(1)
+                    m.next = "FETCH"
+            with m.State("CRC"), m.If(is_free):
+                give(crc.crc.word_select(lane, 8), is_last=lane == CRC_BYTES - 1)
+                with m.If(lane == CRC_BYTES - 1):
+                    m.next = "IDLE"
+        m.d.comb += drive(crc, data=out.payload.data, valid=taken(out) & ~fsm.ongoing("CRC"))
+        m.d.comb += drive(reply, fetch=1, busy=~fsm.ongoing("IDLE") | out.valid)
         return m
+
+
+def _is_last_byte(place: Any, item_bytes: Any) -> Any:
+    """Without an adder, which would cost a carry chain."""
+    sizes = range(1, WORD_BYTES + 1)
+    return Cat((place == size - 1) & (item_bytes[:2] == size % WORD_BYTES) for size in sizes).any()

@@ -2,81 +2,120 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, ResetInserter, Signal
+from amaranth import Cat, Module, Mux, ResetInserter, Signal
 from amaranth.lib import stream, wiring
+from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.lib.memory import Queue, memory
-from trispike.hdl.lib.ports import BYTES, WORDS, Unit, drive, taken
+from trispike.hdl.lib.arithmetic import counter
+from trispike.hdl.lib.memory import PLAIN_PREFIX, Queue
+from trispike.hdl.lib.pipeline import is_below
+from trispike.hdl.lib.ports import WORDS, Unit, drive, pass_on, taken
 from trispike.hdl.lib.relay import Relay
-from trispike.hdl.link.frames import COUNT_BITS, HEADER, FrameReceiver
+from trispike.hdl.link.ports import WORD_BYTES, LinkShape
+from trispike.model.plan.protocol import Code
 from trispike.model.plan.registers import WORD_BITS
-from trispike.model.plan.structure import index_bits
+
+# The oldest request's argument and then as many items as its header counts, while `feed` is high.
+CONTENTS = wiring.Signature(
+    {"feed": In(1), "words": Out(WORDS), "exhausted": Out(1), "another_waits": Out(1)}
+)
 
 
 class RequestQueue(Unit):
-    """`slots` and `buffer_items` are powers of two. A frame that finds no slot is dropped."""
+    """A request is taken once it has been served. A frame that finds no slot is dropped."""
 
-    def __init__(self, buffer_items: int, slots: int, is_spread: bool = False) -> None:
-        self.buffer_items, self.slots, self.is_spread = buffer_items, slots, is_spread
+    def __init__(self, shape: LinkShape, is_spread: bool = False) -> None:
+        self.shape, self.is_spread = shape, is_spread
         super().__init__(
             {
-                "bytes": In(BYTES),
-                "requests": Out(stream.Signature(HEADER)),  # taken once it has been served
-                "stored": Out(COUNT_BITS),  # items of the oldest request
-                "feed": In(1),  # while high, `items` gives as many as its header counts
-                "items": Out(WORDS),
-                "exhausted": Out(1),
+                "arrivals": In(shape.arrivals),
+                "requests": Out(stream.Signature(shape.request)),
+                "contents": Out(CONTENTS),
                 "empty": Out(1),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.receiver = receiver = FrameReceiver(self.buffer_items)
-        wiring.connect(m, wiring.flipped(self.bytes), receiver.bytes)
-        requests, items, item = self.requests, self.items, receiver.item
-        newest, oldest = Signal(index_bits(self.slots)), Signal(index_bits(self.slots))
-        arrived, head = Cat(receiver.header, receiver.stored), Cat(requests.payload, self.stored)
-        if self.slots == 1:
+        shape, arrivals, requests = self.shape, self.arrivals, self.requests
+        arrived = self._checked_request(m)
+        newest, oldest = (Signal(range(shape.slots), name=name) for name in ("newest", "oldest"))
+        if shape.slots == 1:
             # The receiver keeps the header for as long as it does not listen.
-            m.d.sync += requests.valid.eq(receiver.received | requests.valid & ~requests.ready)
-            m.d.comb += [head.eq(arrived), receiver.listen.eq(~requests.valid)]
-            m.d.comb += self.empty.eq(~requests.valid & ~receiver.received)
+            m.d.sync += requests.valid.eq(arrivals.received | requests.valid & ~requests.ready)
+            m.d.comb += [requests.payload.eq(arrived), arrivals.listen.eq(~requests.valid)]
+            m.d.comb += self.empty.eq(~requests.valid & ~arrivals.received)
         else:
-            m.submodules.headers = headers = Queue(len(head), self.slots)
-            waiting = Signal(range(self.slots + 1))
-            m.d.sync += waiting.eq(waiting + receiver.received - taken(requests))
+            m.submodules.headers = headers = Queue(shape.request, shape.slots)
+            wiring.connect(m, headers.items, wiring.flipped(requests))
+            waiting = Signal(range(shape.slots + 1))
+            m.d.sync += waiting.eq(waiting + arrivals.received - taken(requests))
+            m.d.sync += newest.eq(newest + arrivals.received)
+            m.d.sync += oldest.eq(oldest + requests.ready)
             m.d.comb += [
-                *drive(headers.push, valid=receiver.received, payload=arrived),
-                head.eq(headers.items.payload),
-                requests.valid.eq(headers.items.valid),
-                headers.items.ready.eq(requests.ready),
-                receiver.listen.eq(waiting != self.slots),
-                self.empty.eq((waiting == 0) & ~receiver.received),
+                *drive(headers.push, valid=arrivals.received, payload=arrived),
+                arrivals.listen.eq(~waiting[-1]),
+                self.contents.another_waits.eq(waiting[1:].any()),
+                self.empty.eq((waiting == 0) & ~arrivals.received),
             ]
-            m.d.sync += [newest.eq(newest + receiver.received), oldest.eq(oldest + requests.ready)]
 
-        bits, fetched, ram_valid = index_bits(self.buffer_items), Signal(COUNT_BITS), Signal()
-        store, fetch = memory(m, "items", WORD_BITS, self.slots * self.buffer_items)
-        m.d.comb += drive(
-            store, en=item.valid, addr=Cat(item.position[:bits], newest), data=item.data
+        words = Memory(shape=WORD_BITS, depth=shape.slots << shape.position_bits, init=[])
+        m.submodules[f"{PLAIN_PREFIX}requests"] = words
+        m.d["comb" if shape.is_lean else "sync"] += drive(
+            words.write_port(granularity=8),
+            en=arrivals.written_bytes,
+            addr=Cat(arrivals.position[:-1], newest),
+            data=arrivals.word,
         )
-
-        if self.is_spread:
-            relay, items = Relay(WORDS), WORDS.create(path=("fetched",))
-            m.submodules.relay = ResetInserter(~self.feed)(relay)
-            wiring.connect(m, items, relay.inlet)
-            wiring.connect(m, relay.outlet, wiring.flipped(self.items))
-
-        # The items pass through the RAM's register and one more, which move together.
-        advance = ~items.valid | items.ready
-        more = fetched != requests.payload.count[:COUNT_BITS]
-        m.d.comb += drive(fetch, addr=Cat(fetched[:bits], oldest), en=advance)
-        m.d.comb += self.exhausted.eq(~more & ~ram_valid & ~items.valid & ~self.items.valid)
-        with m.If(~self.feed):
-            m.d.sync += [fetched.eq(0), items.valid.eq(0), ram_valid.eq(0)]
-        with m.Elif(advance):
-            m.d.sync += [fetched.eq(fetched + more), ram_valid.eq(more)]
-            m.d.sync += drive(items, valid=ram_valid, payload=fetch.data)
+        self._feed(m, words.read_port(), oldest)
         return m
+
+    def _checked_request(self, m: Module) -> Any:
+        """What is arriving, as it is in the cycle of `received`."""
+        shape, arrivals, operation = self.shape, self.arrivals, self.arrivals.operation
+        code, count = operation.code, operation.count
+        is_carried = is_below(count, shape.most_items + 1)
+        is_carried &= count[: shape.position_bits] < arrivals.position
+        moves_items = operation.item_bytes.matches(*shape.item_sizes) & (
+            (code == Code.READ) & is_below(count, shape.most_reply_items + 1)
+            | (code == Code.WRITE) & is_carried
+            | (code == Code.STREAM) & is_carried & (operation.item_bytes == WORD_BYTES)
+        )
+        request: Any = Signal(shape.request)
+        checked_code = Signal.like(request.code)
+        with m.If(arrivals.listen & ~arrivals.received):
+            is_sound = moves_items | code.matches(*shape.bare_codes)
+            m.d.sync += checked_code.eq(Mux(is_sound, code, Code.REFUSED))
+        m.d.comb += [
+            *pass_on(arrivals, request, "sequence", "peer"),
+            *drive(request, code=checked_code, item_bytes=operation.item_bytes, count=count),
+        ]
+        return request
+
+    def _feed(self, m: Module, fetch: Any, slot: Signal) -> None:
+        contents, words = self.contents, self.contents.words
+        if self.is_spread:
+            relay, words = Relay(WORDS), WORDS.create(path=("fetched",))
+            m.submodules.relay = ResetInserter(~contents.feed)(relay)
+            wiring.connect(m, words, relay.inlet)
+            wiring.connect(m, relay.outlet, wiring.flipped(contents.words))
+
+        position, is_fetched, has_all = Signal(self.shape.position_bits), Signal(), Signal()
+        advance, fetching = ~words.valid | words.ready, counter(m, position)
+        m.d.comb += drive(fetch, addr=Cat(position, slot), en=advance)
+        m.d.comb += [fetching.clear.eq(~contents.feed), fetching.advance.eq(advance)]
+        with m.If(~contents.feed):
+            m.d.sync += [is_fetched.eq(0), has_all.eq(0)]
+        with m.Elif(advance):
+            is_last = position == self.requests.payload.count
+            m.d.sync += [is_fetched.eq(~has_all), has_all.eq(has_all | is_last)]
+        if self.shape.is_lean:
+            m.d.comb += drive(words, valid=is_fetched, payload=fetch.data)
+        else:  # the words pass through the RAM's register and one more, which move together
+            with m.If(advance):
+                m.d.sync += drive(words, valid=is_fetched, payload=fetch.data)
+            with m.If(~contents.feed):
+                m.d.sync += words.valid.eq(0)
+        is_moving = is_fetched | words.valid | contents.words.valid
+        m.d.comb += contents.exhausted.eq(has_all & ~is_moving)

@@ -1,173 +1,198 @@
-"""Carries out each request once, and keeps its reply for a host that has to ask again."""
+"""Carries out requests, and keeps their replies for a host that has to ask again."""
 
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib import data, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.arithmetic import counter
 from trispike.hdl.lib.memory import memory
-from trispike.hdl.lib.pipeline import is_below
-from trispike.hdl.lib.ports import BYTES, HOST, SETTLE_CYCLES, Unit, drive, pass_on
-from trispike.hdl.link.frames import COUNT_BITS, HEADER, FrameSender
-from trispike.hdl.link.request_queue import RequestQueue
-from trispike.model.plan.protocol import (
-    CRC_BYTES,
-    MAX_SLOTS,
-    OFFSET_BITS,
-    REPLY_WITHIN_CYCLES,
-    Code,
-)
+from trispike.hdl.lib.ports import BUS, HOST, SETTLE_CYCLES, Unit, drive, pass_on, taken
+from trispike.hdl.link.ports import LinkShape, Verdict
+from trispike.hdl.link.request_queue import CONTENTS, RequestQueue
+from trispike.model.plan.protocol import OFFSET_BITS, REPLY_WITHIN_CYCLES, Code
 from trispike.model.plan.registers import WORD_BITS
-from trispike.model.plan.structure import index_bits
 
-# The bits of a reply's header that can be other than 0.
-KEPT_HEADER = data.StructLayout(
-    {
-        "sequence": 8,
-        "code": max(Code).bit_length(),
-        "item_bytes": 3,
-        "count": COUNT_BITS,
-        "argument": OFFSET_BITS + MAX_SLOTS.bit_length(),
-    }
-)
+# What a link offers to a system, whatever its transport.
+LINK_PORTS = {
+    "core": Out(HOST),
+    "reset_core": Out(1),
+    "idle": Out(1),  # nothing more will be sent until a request comes
+}
 
 
-class Link(Unit):
-    """The host may have `slots` requests unanswered."""
+def add_server(
+    m: Module, link: Unit, shape: LinkShape, is_spread: bool, arrivals: Any, turns: Unit
+) -> Any:
+    """All of a link between its receiver and its sender. Returns the port for the sender."""
+    m.submodules.queue = queue = RequestQueue(shape, is_spread)
+    m.submodules.turns = turns
+    m.submodules.server = server = Server(shape)
+    wiring.connect(m, arrivals, queue.arrivals)
+    wiring.connect(m, queue.requests, turns.requests)
+    wiring.connect(m, turns.judged, server.requests)
+    wiring.connect(m, queue.contents, server.contents)
+    wiring.connect(m, server.core, wiring.flipped(link.core))
+    m.d.comb += [server.verdict.eq(turns.verdict), link.reset_core.eq(server.reset_core)]
+    m.d.comb += link.idle.eq(queue.empty & ~server.departures.busy)
+    return server.departures
 
-    def __init__(self, buffer_items: int, slots: int = 1, is_spread: bool = False) -> None:
-        self.buffer_items, self.slots, self.is_spread = buffer_items, slots, is_spread
-        self.max_items = buffer_items - CRC_BYTES  # the receiver stores the CRC as items
+
+class Server(Unit):
+    """With several slots, it serves the next request while a reply is being sent."""
+
+    def __init__(self, shape: LinkShape) -> None:
+        self.shape = shape
         super().__init__(
             {
-                "rx": In(BYTES),
-                "tx": Out(BYTES),
+                "requests": In(stream.Signature(shape.request)),
+                "verdict": In(2),
+                "contents": In(CONTENTS),
+                "departures": Out(shape.departures),
                 "core": Out(HOST),
                 "reset_core": Out(1),
-                "idle": Out(1),  # nothing more will be sent until a request comes
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.queue = queue = RequestQueue(self.buffer_items, self.slots, self.is_spread)
-        m.submodules.sender = sender = FrameSender()
-        wiring.connect(m, wiring.flipped(self.rx), queue.bytes)
-        wiring.connect(m, sender.bytes, wiring.flipped(self.tx))
-        core, request, items = self.core, queue.requests.payload, queue.items
-        reply: Any = Signal(HEADER)
-        replying = counter(m, reply.count[:COUNT_BITS])
-        keep_reply = self._keep_replies(m, request, reply, sender, replying.advance)
+        core, contents, departures = self.core, self.contents, self.departures
+        request, words = self.requests.payload, contents.words
+        # Of the reply in the making. Its `tokens` are all that the core has taken since HELLO.
+        sizes = {"code": len(departures.code), "count": len(departures.count)}
+        reply: Any = Signal(data.StructLayout(sizes | {"tokens": OFFSET_BITS}))
+        keep, load = self._keep_replies(m, reply)
+        begin, is_full = self._count_items(m, reply.count)
+        bus, is_bus_idle = self._bus(m)
 
-        greeted, timer = Signal(), Signal(range(REPLY_WITHIN_CYCLES + 1))
-        taken = Signal(OFFSET_BITS)  # tokens since HELLO
-        timing, taking = counter(m, timer), counter(m, taken)
-        in_turn, feeds, sound = Signal(), Signal(), Signal()
-        behind = (reply.sequence - request.sequence)[:8]
-        bus_free = core.bus.ready | ~(core.bus.seek | core.bus.read | core.bus.write)
-        m.d.comb += [core.tokens.payload.eq(items.payload), timing.advance.eq(1)]
-        m.d.sync += [self.reset_core.eq(0), in_turn.eq(behind == 255)]
-        m.d.sync += sound.eq(
-            ((request.code == Code.READ) | (request.count[:COUNT_BITS] <= queue.stored))
-            & is_below(request.count, self.max_items + 1)
-            & request.item_bytes.matches(1, 2, 3, 4)
-        )
-        with m.If(bus_free):
-            m.d.sync += drive(core.bus, seek=0, read=0, write=0)
-
-        def answer(code: Any, then: str) -> None:
-            m.d.sync += drive(reply, sequence=request.sequence, code=code, argument=0)
-            m.d.comb += replying.clear.eq(1)
-            m.d.sync += reply.item_bytes.eq(request.item_bytes[:3])
-            m.next = then
+        timer, feeds = Signal(range(REPLY_WITHIN_CYCLES + 1)), Signal()
+        timing, taking = counter(m, timer), counter(m, reply.tokens)
+        m.d.comb += [core.tokens.payload.eq(words.payload), bus.data.eq(words.payload)]
+        m.d.comb += timing.advance.eq(1)
+        m.d.sync += self.reset_core.eq(0)
 
         with m.FSM():
-            with m.State("WAIT"):
-                m.d.comb += self.idle.eq(queue.empty)
-                with m.If(queue.requests.valid):
-                    m.next = "DECIDE"
-            with m.State("DECIDE"):
-                with m.If(request.code == Code.HELLO):
-                    answer(Code.HELLO, then="KEEP")
-                    m.d.sync += [greeted.eq(1), self.reset_core.eq(1)]
-                    m.d.comb += taking.clear.eq(1)
-                    m.d.sync += reply.argument.eq(self.slots << OFFSET_BITS | self.max_items)
-                with m.Elif(~greeted):
-                    answer(Code.NOT_GREETED, then="KEEP")
-                with m.Elif(in_turn):
-                    answer(request.code, then="START")
-                with m.Elif(behind < self.slots):
+            with m.State("WAIT"), m.If(self.requests.valid):
+                m.next = "DONE"
+                with m.If(self.verdict == Verdict.SERVE):
+                    m.next = "START"
+                with m.Elif(self.verdict == Verdict.REPEAT):
                     m.next = "LOAD"
-                with m.Else():
-                    m.next = "DONE"
             with m.State("START"):
-                # After a request that was not taken whole, those behind it only collect results.
-                m.d.sync += feeds.eq(request.argument[:OFFSET_BITS] == taken)
-                m.d.comb += timing.clear.eq(1)
-                with m.If(sound & (request.code == Code.STREAM) & (request.item_bytes == 4)):
-                    m.next = "STREAM"
-                with m.Elif(sound & request.code.matches(Code.READ, Code.WRITE) & ~core.in_sample):
-                    m.d.sync += drive(core.bus, seek=1, data=request.argument)
+                m.d.comb += [begin.eq(1), timing.clear.eq(1)]
+                m.d.sync += reply.code.eq(request.code)
+                m.next = "KEEP"
+                is_access = request.code.matches(Code.READ, Code.WRITE)
+                with m.If(request.code == Code.HELLO):
+                    m.d.sync += self.reset_core.eq(1)
+                    m.d.comb += taking.clear.eq(1)
+                with m.Elif(request.code == Code.STREAM):
+                    m.next = "PLACE"
+                with m.Elif(is_access & core.in_sample):
+                    m.d.sync += reply.code.eq(Code.REFUSED)
+                with m.Elif(is_access):
+                    m.next = "SEEK"
+            with m.State("SEEK"):
+                m.d.comb += [contents.feed.eq(1), words.ready.eq(bus.ready)]
+                m.d.comb += bus.seek.eq(words.valid)
+                with m.If(taken(words)):
                     m.next = "ACCESS"
-                with m.Else():
-                    answer(Code.REFUSED, then="KEEP")
             with m.State("ACCESS"):
-                m.d.comb += [queue.feed.eq(1), items.ready.eq(bus_free)]
-                with m.If(items.valid & bus_free):
-                    is_read = request.code == Code.READ
-                    m.d.sync += drive(core.bus, read=is_read, write=~is_read, data=items.payload)
-                with m.If(queue.exhausted & bus_free):
-                    m.d.comb += timing.clear.eq(1)
+                is_read = request.code == Code.READ
+                m.d.comb += [contents.feed.eq(1), words.ready.eq(bus.ready), timing.clear.eq(1)]
+                m.d.comb += drive(bus, read=words.valid & is_read, write=words.valid & ~is_read)
+                with m.If(contents.exhausted & is_bus_idle):
                     m.next = "SETTLE"
-            with m.State("SETTLE"), m.If(timer == SETTLE_CYCLES):
+            with m.State("SETTLE"), m.If(timer[(SETTLE_CYCLES - 1).bit_length()]):
                 m.next = "KEEP"
+            with m.State("PLACE"):
+                # After a request that was not taken whole, those behind it only collect results.
+                m.d.comb += [contents.feed.eq(1), words.ready.eq(1)]
+                m.d.sync += feeds.eq(words.payload[:OFFSET_BITS] == reply.tokens)
+                with m.If(words.valid):
+                    m.next = "STREAM"
             with m.State("STREAM"):
-                full = reply.count[:COUNT_BITS] == self.max_items
-                m.d.comb += [queue.feed.eq(feeds), items.ready.eq(core.tokens.ready)]
-                m.d.comb += [core.tokens.valid.eq(items.valid), core.results.ready.eq(~full)]
-                m.d.comb += taking.advance.eq(items.valid & items.ready)
-                done = (queue.exhausted | ~feeds) & ~core.owes_class
-                with m.If(done | full | timer[-1]):
-                    m.next = "COUNT"
-            with m.State("COUNT"):
-                m.d.sync += reply.argument.eq(taken)
-                m.next = "KEEP"
+                m.d.comb += [contents.feed.eq(1), words.ready.eq(core.tokens.ready)]
+                m.d.comb += core.tokens.valid.eq(words.valid & feeds)
+                m.d.comb += [taking.advance.eq(taken(core.tokens)), core.results.ready.eq(~is_full)]
+                is_drained = (contents.exhausted | ~feeds) & ~core.owes_class
+                # The next request brings more tokens, and will collect what is still owed. One
+                # without tokens never gives way, so that silence still means a time-out.
+                gives_way = feeds & contents.exhausted & contents.another_waits
+                gives_way &= request.count.any()
+                with m.If(is_drained | gives_way | is_full | timer[-1]):
+                    m.next = "KEEP"
             with m.State("KEEP"):
-                m.d.comb += keep_reply.eq(1)
+                m.d.comb += keep.eq(1)
                 m.next = "LOAD"
-            with m.State("LOAD"):
+            with m.State("LOAD"), m.If(~departures.busy):
+                m.d.comb += load.eq(1)
                 m.next = "SEND"
             with m.State("SEND"):
-                m.d.comb += sender.send.eq(1)
-                m.next = "SENDING"
-            with m.State("SENDING"), m.If(~sender.busy):
+                m.d.comb += departures.send.eq(1)
                 m.next = "DONE"
-            with m.State("DONE"):
-                m.d.comb += queue.requests.ready.eq(1)
+            # With one slot, the sender reads the request and the reply where they are.
+            with m.State("DONE"), m.If(~departures.busy if self.shape.slots == 1 else 1):
+                m.d.comb += self.requests.ready.eq(1)
                 m.next = "WAIT"
         return m
 
-    def _keep_replies(
-        self, m: Module, request: Any, reply: Any, sender: FrameSender, arrives: Signal
-    ) -> Signal:
-        """Each reply has the slot of its sequence number. Returns the strobe for its header."""
-        core, bits, keep = self.core, index_bits(self.buffer_items), Signal()
-        slot = request.sequence[: (self.slots - 1).bit_length()]
-        store, fetch = memory(m, "replies", WORD_BITS, self.slots * self.buffer_items)
-        m.d.comb += [
-            arrives.eq(core.answer.valid | core.results.valid & core.results.ready),
-            *drive(store, en=arrives, addr=Cat(reply.count[:bits], slot)),
+    def _bus(self, m: Module) -> tuple[Any, Any]:
+        """The core's bus, behind a register unless the link is lean, and whether that is empty."""
+        far = self.core.bus
+        if self.shape.is_lean:
+            return far, 1
+        near, is_empty = BUS.create(path=("bus",)), ~(far.seek | far.read | far.write)
+        m.d.comb += near.ready.eq(far.ready | is_empty)
+        with m.If(near.ready):
+            m.d.sync += pass_on(near, far, "seek", "read", "write", "data")
+        return near, is_empty
+
+    def _item_arrives(self) -> Any:
+        return self.core.answer.valid | taken(self.core.results)
+
+    def _count_items(self, m: Module, count: Any) -> tuple[Signal, Signal]:
+        """Returns the strobe that begins a reply, and whether it is full."""
+        counting, is_full = counter(m, count), Signal()
+        m.d.comb += counting.advance.eq(self._item_arrives())
+        with m.If(counting.clear):
+            m.d.sync += is_full.eq(0)
+        with m.Elif(counting.advance & (count == self.shape.most_reply_items - 1)):
+            m.d.sync += is_full.eq(1)
+        return counting.clear, is_full
+
+    def _keep_replies(self, m: Module, reply: Any) -> tuple[Signal, Signal]:
+        """Each has the slot of its sequence number. Returns the strobes to keep and to load one."""
+        shape, core, departures = self.shape, self.core, self.departures
+        request, keep, load = self.requests.payload, Signal(), Signal()
+        bits, slot_bits = shape.reply_position_bits, (shape.slots - 1).bit_length()
+        slot, leaving_slot = request.sequence[:slot_bits], departures.sequence[:slot_bits]
+        store, fetch = memory(m, "replies", WORD_BITS, shape.slots << bits)
+        near = "comb" if shape.is_lean else "sync"
+        m.d[near] += [
+            *drive(store, en=self._item_arrives(), addr=Cat(reply.count[:bits], slot)),
             store.data.eq(Mux(core.answer.valid, core.answer.data, core.results.payload)),
-            fetch.addr.eq(Cat(sender.position[:bits], slot)),
         ]
-        m.d["sync" if self.is_spread else "comb"] += sender.item.eq(fetch.data)
-        if self.slots == 1:
-            m.d.comb += sender.header.eq(reply)
+        address = Cat(departures.position[:bits], leaving_slot)
+        m.d.comb += drive(fetch, addr=address, en=departures.fetch)
+        with m.If(departures.fetch):
+            m.d[near] += departures.item.eq(fetch.data)
+
+        echo = pass_on(request, departures, "sequence", "item_bytes")
+        if shape.slots == 1:
+            leaving = reply
+            m.d.comb += echo
         else:
-            store_header, fetch_header = memory(m, "reply_headers", KEPT_HEADER, self.slots)
-            m.d.comb += [*drive(store_header, en=keep, addr=slot), fetch_header.addr.eq(slot)]
-            m.d.comb += pass_on(reply, store_header.data, *KEPT_HEADER.members)
-            m.d.comb += pass_on(fetch_header.data, sender.header, *KEPT_HEADER.members)
-        return keep
+            store_header, fetch_header = memory(m, "reply_headers", reply.shape(), shape.slots)
+            m.d.comb += drive(store_header, en=keep, addr=slot, data=reply)
+            m.d.comb += drive(fetch_header, en=load, addr=slot)
+            leaving = fetch_header.data
+            with m.If(load):
+                m.d.sync += echo
+        m.d.comb += pass_on(leaving, departures, "code", "count")
+        with m.If(leaving.code == Code.STREAM):
+            m.d.comb += departures.argument.eq(leaving.tokens)
+        with m.Elif(leaving.code == Code.HELLO):
+            m.d.comb += departures.argument.eq(shape.slots << OFFSET_BITS | shape.most_items)
+        return keep, load

@@ -64,6 +64,8 @@ def _cause(design: Design, layers: list[Design], key: str) -> Cause | None:
         return Cause("encoder.kind", 'is "spikes"')
     if key in NEED_AN_ERROR and design.readout.error == "none":
         return Cause("readout.error", 'is "none"')
+    if key == {"serial": "hardware.address", "ethernet": "hardware.baud"}[design.hardware.link]:
+        return Cause("hardware.link", f'is "{design.hardware.link}"')
     if key.startswith("layers."):
         _, number, inner = key.split(".", 2)
         if inner.startswith("device.") and not design.device.name:

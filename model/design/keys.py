@@ -3,6 +3,7 @@
 Weights, amplitudes and thresholds are in weight ranges: 1.0 is the span of one synapse.
 """
 
+from ipaddress import IPv4Interface
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -281,6 +282,26 @@ class HardwareSection(Section):
     """The core's clock. Left out, it is the board's usual one."""
     baud: int = Field(default=1_000_000, ge=1200, le=3_000_000)
     """The serial link's rate."""
+    link: Literal["serial", "ethernet"] = "serial"
+    """To the host. The boards "ecpix5-85f" and "colorlight-5a-75b" have Gigabit Ethernet."""
+    address: str = "192.168.87.2/24"
+    """The board's on Ethernet, and the length of its subnet's prefix. It answers no other."""
+
+    @field_validator("address")
+    @classmethod
+    def _a_host_in_a_subnet(cls, given: str) -> str:
+        wanted = 'hardware.address must be an IPv4 address and a prefix, as in "192.168.87.2/24"'
+        try:
+            address = IPv4Interface(given)
+        except ValueError:
+            raise ValueError(wanted) from None
+        subnet, ip = address.network, address.ip
+        if not 8 <= subnet.prefixlen <= 30:
+            raise ValueError(f"{wanted}, with a prefix from /8 to /30")
+        is_edge = ip in (subnet.network_address, subnet.broadcast_address)
+        if is_edge or ip.is_multicast or ip.is_loopback or ip.is_reserved or not ip.packed[0]:
+            raise ValueError(f"hardware.address = {given} is not one that a host can have")
+        return given
 
 
 Changes = dict[str, Any]
@@ -359,6 +380,11 @@ class Design(Section):
         if self.conv and self.layers and not (is_used or self.training.shift_pixels):
             raise ValueError(
                 "no layer takes the [conv] table; a convolutional one needs at least conv = {}"
+            )
+        if self.array and self.hardware.link == "ethernet":
+            raise ValueError(
+                "an [array] design cannot have Ethernet, where anyone on the subnet could pulse "
+                'the devices; set hardware.link = "serial"'
             )
         if self.array and self.layers:
             raise ValueError("an [array] design has one layer, and so no [[layers]]")

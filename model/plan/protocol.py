@@ -59,7 +59,7 @@ class Probe(IntEnum):
 
 
 class Code(IntEnum):
-    """A request's operation. A reply repeats it, or gives one of the last two."""
+    """A request's operation. A reply repeats it, or is REFUSED, NOT_GREETED or BUSY."""
 
     HELLO = 1
     WRITE = 2
@@ -67,16 +67,33 @@ class Code(IntEnum):
     STREAM = 4
     REFUSED = 5
     NOT_GREETED = 6
+    # Only over Ethernet, where several hosts can reach a board.
+    KNOCK = 7
+    BYE = 8
+    BUSY = 9
 
 
-HEADER_BYTES = {"sequence": 1, "code": 1, "item_bytes": 1, "count": 2, "argument": 4}
-CRC_BYTES = 4
-BUFFER_ITEMS = 1024  # at most; the reply to HELLO says how many a frame may carry
-MAX_SLOTS = 4  # requests in flight; the same reply says how many
+# A frame is a sequence number, these fields, an argument, the items and a CRC.
+OPERATION_BYTES = {"code": 1, "item_bytes": 1, "count": 2}
+ARGUMENT_BYTES = CRC_BYTES = 4
+SERIAL_SEQUENCE_BYTES = 1
+DATAGRAM_SEQUENCE_BYTES = 4  # so that no datagram can be late enough to meet its number again
 OFFSET_BITS = 16  # of a STREAM's place in the tokens since HELLO
 REPLY_WITHIN_CYCLES = 1 << 20  # a STREAM is answered by then, so that time-outs can be short
 
+# The serial link. The reply to HELLO gives a board's own limits, which may be lower.
+BUFFER_ITEMS = 1024
+MAX_SLOTS = 4  # requests in flight
 BITS_PER_BYTE = 10  # on the wire, with start and stop
 
 # SLIP, RFC 1055
 FRAME_END, ESCAPE, ESCAPED_END, ESCAPED_ESCAPE = 0xC0, 0xDB, 0xDC, 0xDD
+
+# Ethernet: a frame is one UDP datagram.
+UDP_PORT = 21587
+DATAGRAM_SLOTS = 8
+DATAGRAM_ITEMS = 364  # with the headers they fill Ethernet's 1,500 bytes
+DATAGRAM_REPLY_ITEMS = 256
+HELLO_LEAP = 256  # from the last number to a new host's first: past all that can be in flight
+HOLD_S = 2.0  # a host that has been silent for so long may lose the board to another
+ETHERNET_BITS_PER_S = 1_000_000_000

@@ -2,24 +2,33 @@
 
 import numpy as np
 
+from trispike.hdl.link.serial_link import serial_shape
 from trispike.host.driver import Driver
-from trispike.host.frames import END, NO_ITEMS, Frame, pack, unpack
+from trispike.host.frames import END, SERIAL, Frame, payload_of, with_slip, without_slip
 from trispike.host.link import Transport
 from trispike.model.plan.memory_map import MAGIC, Window
-from trispike.model.plan.protocol import CRC_BYTES, OFFSET_BITS, Code, Token
+from trispike.model.plan.protocol import OFFSET_BITS, Code, Token
 from trispike.sim.benches.rig import Rig, expect, run_both
 from trispike.sim.faulty_link import FaultyLink
 from trispike.sim.virtual_board import RESET
 
 FAULT_CHANCE = 0.03
-AWKWARD = np.full(4, 0xC0DBC0DB, np.uint32)
+AWKWARD = b"\xdb\xc0\xdb" * 4
+
+
+def pack(frame: Frame) -> bytes:
+    return with_slip(SERIAL.pack(*frame))
+
+
+def _ones(count: int, item_bytes: int = 4) -> bytes:
+    return payload_of(np.ones(count, np.uint32), item_bytes)
 
 
 def _exchange(board: Transport, *requests: Frame | bytes) -> list[list[int]]:
     """Each reply's fields, and then its items."""
     board.write(b"".join(pack(r) if isinstance(r, Frame) else r for r in requests))
     bodies = filter(None, b"".join(iter(board.read, b"")).split(END))
-    replies = [unpack(body) for body in bodies]
+    replies = [SERIAL.unpack(without_slip(body)) for body in bodies]
     expect("damaged replies", replies.count(None), 0)
     return [[*reply[:-1], *reply.items.tolist()] for reply in replies if reply]
 
@@ -40,7 +49,8 @@ def resets(rig: Rig) -> None:
 
 
 def turns_and_refusals(rig: Rig) -> None:
-    slots, most = rig.target.slots, rig.target.buffer_items - CRC_BYTES
+    slots, buffer_items = rig.target.slots, rig.target.buffer_items
+    most = serial_shape(buffer_items, slots).most_items
     number = int(np.random.default_rng(rig.seed).integers(240, 256))  # so that it wraps
 
     def check(what: str, request: Frame | bytes, *wanted: list[int]) -> None:
@@ -70,25 +80,22 @@ def turns_and_refusals(rig: Rig) -> None:
             whole[:place] + bytes([whole[place] ^ 1 << place % 8]) + whole[place + 1 :],
         )
         check("a frame cut short", whole[:place] + END)
-    one, many = np.ones(1, np.uint32), np.ones(rig.target.buffer_items + 1, np.uint32)
+    many = _ones(buffer_items + 1)
     check("too long a frame", Frame(read(1).sequence, Code.WRITE, 4, 1, 15 << 28, many))
-    longest = pack(Frame(read(1).sequence, Code.WRITE, 1, most, 15 << 28, many[:most]))
+    longest = pack(Frame(read(1).sequence, Code.WRITE, 1, most, 15 << 28, _ones(most, 1)))
     check("a whole frame with more behind it", longest[:-1] + b"more" + END)
-    for code, item_bytes, count, items in (
-        *((code, 4, 0, NO_ITEMS) for code in (0, 5, 6, 7, *(Code.READ | 8 << n for n in range(5)))),
-        *(
-            (Code.READ, 4, count, NO_ITEMS)
-            for count in (most + 1, *(1 << n for n in range(10, 16)))
-        ),
-        *((Code.READ, 4 | 8 << bit, 1, NO_ITEMS) for bit in range(5)),
+    for code, item_bytes, count, payload in (
+        *((code, 4, 0, b"") for code in (0, 5, 6, 7, *(Code.READ | 8 << n for n in range(5)))),
+        *((Code.READ, 4, count, b"") for count in (most + 1, *(1 << n for n in range(10, 16)))),
+        *((Code.READ, 4 | 8 << bit, 1, b"") for bit in range(5)),
         # The CRC is stored as one more item.
-        *((Code.WRITE, 4, size + 2, many[:size]) for size in (*range(1, 18), 62, 127, 200)),
-        (Code.STREAM, 2, 1, one),
+        *((Code.WRITE, 4, size + 2, _ones(size)) for size in (*range(1, 18), 62, 127, 200)),
+        (Code.STREAM, 2, 1, _ones(1, 2)),
     ):
         number = (number + 1) % 256
-        request = Frame(number, code, item_bytes, count, 0, items)
+        request = Frame(number, code, item_bytes, count, 0, payload)
         check("a malformed request", request, [number, Code.REFUSED, item_bytes & 7, 0, 0])
-    begin = np.array([Token.BEGIN.of()], np.uint32)
+    begin = Token.BEGIN.of().to_bytes(4, "little")
     first, second, third = (read(ahead).sequence for ahead in (1, 2, 3))
     check("tokens out of place", Frame(first, Code.STREAM, 4, 1, 256, begin), [first, 4, 4, 0, 0])
     check("a BEGIN", Frame(second, Code.STREAM, 4, 1, 0, begin), [second, 4, 4, 0, 1])

@@ -6,6 +6,7 @@ import zlib
 import pytest
 from amaranth import Cat, ClockSignal, Const, DomainRenamer, Mux, Signal, signed
 from amaranth.hdl import Fragment
+from amaranth.lib import wiring
 from draws import small_design
 from proofs import Proof
 
@@ -13,9 +14,10 @@ from trispike.boards.catalogue import target_of
 from trispike.hdl.lib.pipeline import Pipeline, Staged
 from trispike.hdl.lib.ports import BYTES
 from trispike.hdl.lib.relay import Relay
-from trispike.hdl.link import frames
+from trispike.hdl.link import frames, slip
 from trispike.hdl.link.axi import system as axi
 from trispike.hdl.link.request_queue import RequestQueue
+from trispike.hdl.link.serial_link import serial_shape
 from trispike.hdl.network import neurons, rule
 from trispike.hdl.network.core import Core
 from trispike.hdl.network.emitter import Emitter
@@ -73,7 +75,7 @@ def stream_proof(component, name, excuse=lambda component: NEVER):
         (lambda: Pacer(is_clocked=True), "spikes"),
         (lambda: Emitter(structure_of().first, Lanes(2, 2)), "spikes"),
         (lambda: Reporter(most_count=3), "results"),
-        (frames.FrameSender, "bytes"),
+        (lambda: frames.FrameSender(serial_shape(16, 1)), "bytes"),
         (lambda: Relay(BYTES), "outlet"),
     ],
     ids=[
@@ -93,7 +95,12 @@ def test_a_stream_keeps_its_offer(make, name):
 
 
 def test_a_requests_items_keep_their_offer_while_they_are_fed():
-    assert stream_proof(RequestQueue(8, 1), "items", lambda queue: ~queue.feed).holds()
+    proof, queue = Proof(), RequestQueue(serial_shape(8, 2))
+    proof.m.submodules.queue, words = queue, queue.contents.words
+    proof.any_inputs(queue)
+    excused = ~queue.contents.feed
+    proof.claim(*keeps_its_offer(proof, words.valid, words.ready, words.payload, excused=excused))
+    assert proof.holds()
 
 
 def test_a_stream_that_ignores_back_pressure_fails():
@@ -150,25 +157,31 @@ def test_a_bridge_that_lets_tokens_pass_an_access_fails(monkeypatch):
     assert not axi_proof(monkeypatch, hasty).holds()
 
 
-def decoder_proof(decoder):
-    proof, source = Proof(), decoder.bytes
-    proof.m.submodules.decoder = decoder
+def decoder_proof(make_receiver):
+    proof, decoder = Proof(), slip.SlipDecoder()
+    receiver, line = make_receiver(serial_shape(BUFFER_ITEMS, 1)), decoder.line
+    proof.m.submodules.decoder, proof.m.submodules.receiver = decoder, receiver
+    arrivals = receiver.arrivals
+    wiring.connect(proof.m, decoder.frames, receiver.bytes)
     proof.any_inputs(decoder)
-    ended = proof.past(source.valid & (source.payload == FRAME_END))
-    proof.claim(source.ready)
-    proof.claim(~Cat(decoder.progress).any() & (decoder.crc.crc == zlib.crc32(b"")), when=ended)
-    proof.claim(ended, when=decoder.received)
-    proof.claim(decoder.item.position < decoder.buffer_items, when=decoder.item.valid)
+    proof.m.d.comb += arrivals.listen.eq(proof.any_value(1))
+    ended = proof.past(line.valid & (line.payload == FRAME_END))
+    progress = Cat(decoder.is_escaped, receiver.is_spoilt, receiver.length, receiver.place)
+    proof.claim(line.ready)
+    proof.claim(~progress.any() & (receiver.crc.crc == zlib.crc32(b"")), when=ended)
+    proof.claim(arrivals.position == 0, when=ended)
+    proof.claim(ended, when=arrivals.received)
+    proof.claim(arrivals.position < BUFFER_ITEMS, when=arrivals.written_bytes.any())
     return proof
 
 
 def test_an_end_byte_always_returns_the_decoder_to_idle():
-    assert decoder_proof(frames.FrameReceiver(BUFFER_ITEMS)).holds()
+    assert decoder_proof(frames.FrameReceiver).holds()
 
 
 def test_a_decoder_that_stays_spoilt_fails():
-    stubborn = weakened(frames.FrameReceiver, ", spoilt.eq(0)]", "]")
-    assert not decoder_proof(stubborn(BUFFER_ITEMS)).holds()
+    stubborn = weakened(frames.FrameReceiver, "self.is_spoilt.eq(0)", "[]")
+    assert not decoder_proof(stubborn).holds()
 
 
 class Unclocked(Pipeline):

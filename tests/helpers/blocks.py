@@ -22,7 +22,7 @@ PERIOD_NS = 10
 MAX_CYCLES = 300_000
 
 
-def run_bench(folder, component, bench, *arguments):
+def run_bench(folder, component, bench, *arguments, sources=()):
     (folder / "block.v").write_text(to_verilog(component, "block"))
     inputs = {
         "_".join(path): member.init or 0
@@ -34,7 +34,7 @@ def run_bench(folder, component, bench, *arguments):
     with simulator_environment("iverilog"):
         runner = get_runner("icarus")
         runner.build(
-            sources=[folder / "block.v"],
+            sources=[*sources, folder / "block.v"],
             hdl_toplevel="block",
             build_args=["-g2012"],
             build_dir=folder,

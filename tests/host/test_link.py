@@ -20,7 +20,7 @@ from trispike.boards.catalogue import target_of
 from trispike.flow.backends import open_core
 from trispike.host import serial_port
 from trispike.host.driver import Driver
-from trispike.host.frames import Frame, pack, unpack
+from trispike.host.frames import SERIAL, with_slip, without_slip
 from trispike.host.tokens import responses_of
 from trispike.model.network.samples import Events, Sample
 from trispike.model.plan.protocol import Code, Token
@@ -147,7 +147,7 @@ def test_a_port_without_a_board_is_named(monkeypatch, noise, cause):
 
 
 def test_a_port_that_does_not_exist_is_bad_input(tmp_path):
-    with pytest.raises(InputError, match="model, rtl or a serial port"):
+    with pytest.raises(InputError, match="or a serial port"):
         with open_core(DESIGN, STATE, str(tmp_path / "ttyUSB9")):
             pass
 
@@ -157,10 +157,10 @@ def test_a_port_that_does_not_exist_is_bad_input(tmp_path):
     st.lists(st.sampled_from([0xC0, 0xDB, 0xDC, 0xDD, 0, 7]), max_size=20), st.binary(max_size=40)
 )
 def test_frames_survive_escaping_and_noise_is_no_frame(items, noise):
-    data = pack(Frame(0xC0, 2, 1, len(items), 0xDBDC, np.array(items, np.uint32)))
+    data = with_slip(SERIAL.pack(0xC0, 2, 1, len(items), 0xDBDC, bytes(items)))
     assert data.count(0xC0) == 2
-    assert unpack(data[1:-1]).items.tolist() == items
-    assert unpack(noise) is None
+    assert SERIAL.unpack(without_slip(data[1:-1])).items.tolist() == items
+    assert SERIAL.unpack(noise) is None
 
 
 @settings(derandomize=True, deadline=None)

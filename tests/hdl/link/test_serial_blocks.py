@@ -1,84 +1,120 @@
 """The frames, the UART, and the whole top level at its two pins."""
 
+import cocotb
 import numpy as np
 import pytest
+from amaranth import Module
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
 from blocks import PERIOD_NS, run_bench
 from cocotb.task import bridge, resume
-from cocotb.triggers import Timer
+from cocotb.triggers import ReadOnly, Timer
 from cocotbext.uart import UartSink, UartSource
 from draws import assert_runs_as_the_model, small_design, structure_of
 
 from trispike.boards.catalogue import target_of
+from trispike.hdl.lib.ports import BYTES, Unit
 from trispike.hdl.link.frames import FrameReceiver, FrameSender
+from trispike.hdl.link.serial_link import serial_shape
 from trispike.hdl.link.serial_system import SerialSystem
+from trispike.hdl.link.slip import SlipDecoder, SlipEncoder
 from trispike.hdl.link.uart import Uart, cycles_per_bit
 from trispike.hdl.system import System
 from trispike.host.driver import Driver
-from trispike.host.frames import Frame, pack
+from trispike.host.frames import Frame, payload_of
 from trispike.model.network.samples import Learn, Sample
 from trispike.model.plan.quantise import quantise
+from trispike.sim.benches.link import pack
 from trispike.sim.stimuli import random_state
 from trispike.support.errors import InputError, RunError
 
 CLOCK_HZ = 1e9 / PERIOD_NS
+SHAPE = serial_shape(buffer_items=16, slots=1)
 AWKWARD = np.array([0xC0DBC0DB, 0xDCDDDBDC, 0, 0xFFFFFFFF, 0xC0], np.uint32)
 
 
-def header_of(frame):
-    return (
-        frame.sequence
-        | frame.code << 8
-        | frame.item_bytes << 16
-        | frame.length << 24
-        | frame.argument << 40
-    )
+class Receiver(Unit):
+    def __init__(self):
+        super().__init__({"line": In(BYTES), "arrivals": Out(SHAPE.arrivals)})
+
+    def elaborate(self, platform):
+        m = Module()
+        m.submodules.decoder = decoder = SlipDecoder()
+        m.submodules.receiver = receiver = FrameReceiver(SHAPE)
+        wiring.connect(m, wiring.flipped(self.line), decoder.line)
+        wiring.connect(m, decoder.frames, receiver.bytes)
+        wiring.connect(m, receiver.arrivals, wiring.flipped(self.arrivals))
+        return m
+
+
+class Sender(Unit):
+    def __init__(self):
+        super().__init__({"departures": In(SHAPE.departures), "line": Out(BYTES)})
+
+    def elaborate(self, platform):
+        m = Module()
+        m.submodules.sender = sender = FrameSender(SHAPE)
+        m.submodules.encoder = encoder = SlipEncoder()
+        wiring.connect(m, wiring.flipped(self.departures), sender.departures)
+        wiring.connect(m, sender.bytes, encoder.frames)
+        wiring.connect(m, encoder.line, wiring.flipped(self.line))
+        return m
 
 
 async def receiver_bench(block):
-    items = block.collect("item", "data")
-    block.set(listen=1)
+    slot = np.full((16, 4), 0xFF, np.uint8)
+    block.set(arrivals_listen=1)
+
+    async def store():
+        while True:
+            await ReadOnly()
+            for lane in range(4):
+                if block.arrivals_written_bytes >> lane & 1:
+                    slot[block.arrivals_position, lane] = block.arrivals_word >> 8 * lane & 255
+            await block.tick()
 
     async def accepted(data):
-        items.clear()
-        await block.send("bytes", data[:-1])
-        await block.send("bytes", data[-1:], idle=0)
-        return block.received
+        await block.send("line", data[:-1])
+        await block.send("line", data[-1:], idle=0)
+        return block.arrivals_received
 
-    for width in (1, 2, 3, 4):
-        frame = Frame(0xC0, 2, width, 5, 0xDB00C0DB, AWKWARD & np.uint32(256**width - 1))
+    cocotb.start_soon(store())
+    for width in (4, 3, 2, 1):
+        frame = Frame(0xC0, 2, width, 5, 0xDB00C0DB, payload_of(AWKWARD, width))
         data = pack(frame)
         for place in block.random.sample(range(1, len(data) - 1), 6):
             assert not await accepted(data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :])
             assert not await accepted(data[:place] + data[place + 1 :])
-        await block.send("bytes", data[:12])
+        await block.send("line", data[:12])
         assert await accepted(data)
-        assert (block.header, items[-block.stored :][:5]) == (
-            header_of(frame),
-            frame.items.tolist(),
-        )
-    assert not await accepted(pack(Frame(1, 2, 1, 17, 0, np.arange(17, dtype=np.uint32))))
-    block.set(listen=0)
+        assert block.arrivals_sequence == 0xC0
+        assert block.arrivals_operation == 2 | width << 8 | 5 << 16
+        assert slot.view("<u4").ravel()[:6].tolist() == [frame.argument, *frame.items]
+    assert await accepted(pack(Frame(1, 2, 1, 11, 0, bytes(11))))
+    assert not await accepted(pack(Frame(1, 2, 1, 12, 0, bytes(12))))
+    block.set(arrivals_listen=0)
     assert not await accepted(data)
 
 
 def test_receiver_takes_only_whole_frames(tmp_path):
-    run_bench(tmp_path, FrameReceiver(16), receiver_bench)
+    run_bench(tmp_path, Receiver(), receiver_bench)
 
 
 async def sender_bench(block):
-    sent = block.collect("bytes")
+    sent = block.collect("line")
     for width, count in ((1, 5), (4, 5), (3, 0)):
-        frame = Frame(0xDB, 3, width, count, 0xC0C0, AWKWARD[:count])
-        await block.pulse("send", header=header_of(frame))
-        while block.busy:
-            block.set(item=AWKWARD[block.position % 5])
+        block.set("departures_", sequence=0xDB, code=3, item_bytes=width, count=count)
+        await block.pulse("departures_send", departures_argument=0xC0C0)
+        while block.departures_busy or block.line_valid:
+            block.set(departures_item=AWKWARD[block.departures_position % 5])
             await block.tick()
+        frame = Frame(0xDB, 3, width, count, 0xC0C0, payload_of(AWKWARD[:count], width))
         assert bytes(sent) == pack(frame)
         sent.clear()
 
 
 def test_sender_matches_the_hosts_framing(tmp_path):
-    run_bench(tmp_path, FrameSender(), sender_bench)
+    run_bench(tmp_path, Sender(), sender_bench)
 
 
 async def uart_bench(block):

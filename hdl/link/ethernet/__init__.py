@@ -1,0 +1,1 @@
+"""The link over Gigabit Ethernet. Only `stack.py` needs LiteEth."""

@@ -1,0 +1,157 @@
+"""Frames a word at a time, one to a datagram: the wire brings more than a byte a cycle."""
+
+from typing import Any
+
+from amaranth import Module, Signal
+from amaranth.lib import data, wiring
+from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
+from amaranth.lib.wiring import In, Out
+
+from trispike.hdl.lib.arithmetic import counter
+from trispike.hdl.lib.ports import Unit, bundle, drive, flow, taken
+from trispike.hdl.link.ports import OPERATION, WORD_BYTES, LinkShape
+from trispike.model.plan.protocol import (
+    DATAGRAM_ITEMS,
+    DATAGRAM_REPLY_ITEMS,
+    DATAGRAM_SEQUENCE_BYTES,
+    DATAGRAM_SLOTS,
+    Code,
+)
+from trispike.model.plan.registers import WORD_BITS
+
+# A reply goes back to where its request came from, so the board never has to look an address up.
+PEER: Any = data.StructLayout({"ip_address": 32, "port": 16, "mac_address": 48})
+SHAPE = LinkShape(
+    DATAGRAM_SLOTS,
+    DATAGRAM_ITEMS,
+    DATAGRAM_REPLY_ITEMS,
+    sequence_bits=8 * DATAGRAM_SEQUENCE_BYTES,
+    item_sizes=(WORD_BYTES,),
+    bare_codes=(Code.HELLO, Code.KNOCK, Code.BYE),
+    peer_bits=PEER.size,
+)
+HEADER_WORDS = 3  # the sequence number, the operation and the argument
+LENGTH_BITS = (HEADER_WORDS + DATAGRAM_REPLY_ITEMS + 1).bit_length()
+_DATAGRAMS = {"ready": In(1), **flow(word=WORD_BITS, is_last=1, peer=PEER.size).members}
+ARRIVING_DATAGRAMS = wiring.Signature(_DATAGRAMS)
+LEAVING_DATAGRAMS = wiring.Signature({**_DATAGRAMS, "length_words": Out(LENGTH_BITS)})
+# A reply without items that stands in for the server's, and changes nothing.
+NOTICE = bundle(is_due=1, code=max(Code).bit_length(), argument=WORD_BITS)
+
+
+class DatagramReceiver(Unit):
+    """Takes a word a cycle, and pauses for two after each datagram."""
+
+    def __init__(self) -> None:
+        super().__init__({"datagrams": In(ARRIVING_DATAGRAMS), "arrivals": Out(SHAPE.arrivals)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.crc = crc = CRC32_ISO_HDLC(data_width=WORD_BITS).create()
+        datagrams, arrivals, word = self.datagrams, self.arrivals, self.datagrams.word
+        storing = counter(m, arrivals.position)
+        m.d.comb += [*drive(crc, data=word, valid=taken(datagrams)), arrivals.word.eq(word)]
+        m.d.sync += arrivals.received.eq(0)
+
+        def go_on(state: str, after_last: str = "CLEAR") -> None:
+            m.d.comb += datagrams.ready.eq(1)
+            with m.If(datagrams.valid & datagrams.is_last):
+                m.next = after_last
+            with m.Elif(datagrams.valid):
+                m.next = state
+
+        with m.FSM():
+            with m.State("CLEAR"):
+                m.d.comb += [crc.start.eq(1), storing.clear.eq(1)]
+                m.next = "SEQUENCE"
+            with m.State("SEQUENCE"):
+                m.d.sync += drive(arrivals, sequence=word, peer=datagrams.peer)
+                with m.If(arrivals.listen):
+                    go_on("OPERATION")
+                with m.Else():
+                    go_on("SKIP")
+            with m.State("OPERATION"):
+                m.d.sync += arrivals.operation.eq(word)
+                go_on("WORDS")
+            with m.State("WORDS"):
+                with m.If(arrivals.position[-1]):
+                    go_on("SKIP")
+                with m.Else():
+                    m.d.comb += arrivals.written_bytes.eq(datagrams.valid.replicate(WORD_BYTES))
+                    m.d.comb += storing.advance.eq(datagrams.valid)
+                    go_on("WORDS", after_last="CHECK")
+            with m.State("SKIP"):
+                go_on("SKIP")
+            with m.State("CHECK"):
+                m.d.sync += arrivals.received.eq(crc.match_detected)
+                m.next = "CLEAR"
+        return m
+
+
+class DatagramSender(Unit):
+    """Gives a word a cycle, since a frame on the wire cannot pause.
+
+    `peer` and `notice` count in the cycle of `send`.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(
+            {
+                "departures": In(SHAPE.departures),
+                "peer": In(PEER.size),
+                "notice": In(NOTICE),
+                "datagrams": Out(LEAVING_DATAGRAMS),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.crc = crc = CRC32_ISO_HDLC(data_width=WORD_BITS).create()
+        reply, notice, out = self.departures, self.notice, self.datagrams
+        operation: Any = Signal(OPERATION)
+        argument, left = Signal(WORD_BITS), Signal.like(reply.count)
+        is_free, fetching = ~out.valid | out.ready, counter(m, reply.position)
+        m.d.comb += fetching.advance.eq(reply.fetch)
+
+        def give(word: Any, is_last: int = 0) -> None:
+            m.d.sync += drive(out, valid=1, word=word, is_last=is_last)
+
+        m.d.comb += drive(crc, data=out.word, valid=taken(out))
+        m.d.sync += out.length_words.eq(operation.count + HEADER_WORDS + 1)
+        with m.If(out.ready):
+            m.d.sync += out.valid.eq(0)
+        with m.FSM() as fsm:
+            with m.State("IDLE"), m.If(reply.send):
+                m.d.comb += [crc.start.eq(1), fetching.clear.eq(1)]
+                m.d.sync += [out.peer.eq(self.peer), operation.item_bytes.eq(WORD_BYTES)]
+                with m.If(notice.is_due):
+                    m.d.sync += drive(operation, code=notice.code, count=0)
+                    m.d.sync += argument.eq(notice.argument)
+                with m.Else():
+                    m.d.sync += drive(operation, code=reply.code, count=reply.count)
+                    m.d.sync += argument.eq(reply.argument)
+                m.next = "SEQUENCE"
+            with m.State("SEQUENCE"):
+                give(reply.sequence)
+                m.d.sync += left.eq(operation.count)
+                m.next = "OPERATION"
+            with m.State("OPERATION"), m.If(is_free):
+                give(operation)
+                m.d.comb += reply.fetch.eq(1)
+                m.next = "ARGUMENT"
+            with m.State("ARGUMENT"), m.If(is_free):
+                give(argument)
+                m.d.comb += reply.fetch.eq(1)
+                m.next = "ITEMS"
+            with m.State("ITEMS"), m.If(is_free):
+                m.d.comb += reply.fetch.eq(1)
+                with m.If(left == 0):  # the last word reaches the CRC
+                    m.next = "CRC"
+                with m.Else():
+                    give(reply.item)
+                    m.d.sync += left.eq(left - 1)
+            with m.State("CRC"):
+                give(crc.crc, is_last=1)
+                m.next = "IDLE"
+        m.d.comb += reply.busy.eq(~fsm.ongoing("IDLE") | out.valid)
+        return m

@@ -1,0 +1,76 @@
+"""The link over a stream of bytes, which one host has to itself."""
+
+from typing import Any
+
+from amaranth import Module, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from trispike.hdl.lib.pipeline import is_below
+from trispike.hdl.lib.ports import BYTES, Unit
+from trispike.hdl.link.frames import FrameReceiver, FrameSender
+from trispike.hdl.link.ports import WORD_BYTES, LinkShape, Verdict
+from trispike.hdl.link.server import LINK_PORTS, add_server
+from trispike.hdl.link.slip import SlipDecoder, SlipEncoder
+from trispike.model.plan.protocol import CRC_BYTES, SERIAL_SEQUENCE_BYTES, Code
+
+
+def serial_shape(buffer_items: int, slots: int) -> LinkShape:
+    # A slot also takes the argument, and the CRC as up to four items.
+    most_items = buffer_items - 1 - CRC_BYTES
+    item_sizes = tuple(range(1, WORD_BYTES + 1))
+    sequence_bits = 8 * SERIAL_SEQUENCE_BYTES
+    return LinkShape(slots, most_items, most_items, sequence_bits, item_sizes, (Code.HELLO,))
+
+
+class SerialLink(Unit):
+    """The host may have `slots` requests unanswered. Both sizes are powers of two."""
+
+    def __init__(self, buffer_items: int, slots: int = 1, is_spread: bool = False) -> None:
+        self.shape, self.is_spread = serial_shape(buffer_items, slots), is_spread
+        super().__init__({"rx": In(BYTES), "tx": Out(BYTES)} | LINK_PORTS)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        shape = self.shape
+        m.submodules.decoder = decoder = SlipDecoder()
+        m.submodules.receiver = receiver = FrameReceiver(shape)
+        m.submodules.sender = sender = FrameSender(shape)
+        m.submodules.encoder = encoder = SlipEncoder()
+        departures = add_server(m, self, shape, self.is_spread, receiver.arrivals, Turns(shape))
+        wiring.connect(m, wiring.flipped(self.rx), decoder.line)
+        wiring.connect(m, decoder.frames, receiver.bytes)
+        wiring.connect(m, departures, sender.departures)
+        wiring.connect(m, sender.bytes, encoder.frames)
+        wiring.connect(m, encoder.line, wiring.flipped(self.tx))
+        with m.If(encoder.is_closing):
+            m.d.comb += self.idle.eq(0)
+        return m
+
+
+class Turns(Unit):
+    """Lets each sequence number be served once, in order. A HELLO may bear any."""
+
+    def __init__(self, shape: LinkShape) -> None:
+        self.shape = shape
+        super().__init__(shape.turns)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        requests, judged, request = self.requests, self.judged, self.requests.payload
+        last, is_greeted = Signal.like(request.sequence), Signal()
+        behind, is_hello = (last - request.sequence)[: len(last)], request.code == Code.HELLO
+        m.d.comb += [judged.payload.eq(request), requests.ready.eq(judged.ready)]
+        with m.If(~is_greeted & ~is_hello):
+            m.d.comb += judged.payload.code.eq(Code.NOT_GREETED)
+
+        m.d.sync += judged.valid.eq(requests.valid & ~judged.ready)
+        with m.If(is_hello | ~is_greeted | behind.all()):
+            m.d.sync += self.verdict.eq(Verdict.SERVE)
+        with m.Elif(is_below(behind, self.shape.slots)):
+            m.d.sync += self.verdict.eq(Verdict.REPEAT)
+        with m.Else():
+            m.d.sync += self.verdict.eq(Verdict.DROP)
+        with m.If(judged.ready & (self.verdict == Verdict.SERVE)):
+            m.d.sync += [last.eq(request.sequence), is_greeted.eq(is_greeted | is_hello)]
+        return m
