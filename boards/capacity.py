@@ -9,6 +9,7 @@ from trispike.boards.memories import Placement, place
 from trispike.hdl.array.system import ArraySystem
 from trispike.hdl.compact.layout import array_words
 from trispike.hdl.lib.cached import kept_on_disk
+from trispike.hdl.lib.memory import SINGLE_PORT
 from trispike.hdl.lib.tally import Tally, tally
 from trispike.hdl.system import DatagramSystem, System
 from trispike.hdl.target import Target
@@ -16,6 +17,7 @@ from trispike.model.array.section import ArraySection
 
 # The count of LUTs is only an estimate, so a design is refused only when it is this far over.
 LUT_DOUBT = 1.25
+SPRAM_BYTES = 32 << 10
 
 
 @lru_cache(maxsize=64)
@@ -37,7 +39,11 @@ def estimate(target: Target, board: Board, array: ArraySection | None = None) ->
         for operands in counted.products
         if min(operands) > 1
     )
-    return Resources(memories.block_rams, multipliers, round(luts + memories.luts))
+    single_ports = (ram for ram in counted.rams if ram.style == SINGLE_PORT)
+    sprams = sum(math.ceil(ram.depth * ram.bits / 8 / SPRAM_BYTES) for ram in single_ports)
+    return Resources(
+        memories.block_rams, multipliers, round(luts + memories.luts), sprams * SPRAM_BYTES
+    )
 
 
 def placement(target: Target, board: Board, array: ArraySection | None = None) -> Placement:

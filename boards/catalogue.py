@@ -10,11 +10,12 @@ from amaranth_boards.ulx3s import ULX3S_85F_Platform
 from trispike.boards.board import Board
 from trispike.boards.capacity import fits
 from trispike.boards.ethernet import check_ethernet
-from trispike.boards.lanes import drawers_for, lane_choices, share_of_blocks
+from trispike.boards.lanes import drawers_for, folded_lanes, lane_choices, share_of_blocks
 from trispike.boards.platforms import board_from, users_board
 from trispike.hdl.target import Lanes, Target
 from trispike.model.design.keys import Design
 from trispike.model.plan.quantise import quantise
+from trispike.model.plan.structure import Structure
 from trispike.support.errors import InputError, suggest
 
 FASTEST_ARRAY_CLOCK_HZ = 25e6  # a device array sets the pace, so that more would gain nothing
@@ -51,6 +52,8 @@ def target_of(design: Design, board: Board | None = None) -> Target:
     choices = _targets(design, board)
     if len(choices) == 1:
         return choices[0]
+    if choices[-1].compact:  # which then says what it lacks
+        return choices[0] if fits(choices[0], board) else choices[-1]
     return next((each for each in choices if fits(each, board, design.array)), choices[0])
 
 
@@ -73,12 +76,29 @@ def _targets(design: Design, board: Board) -> list[Target]:
         target = target._replace(address=IPv4Interface(hardware.address))
     elif not board.has_uart:
         raise InputError(f'the {board.name} has no resource uart 0; set hardware.link = "ethernet"')
+    target = target._replace(most_steps=_most_steps(design, structure))
     if board.family.compact:
-        return [target._replace(compact=True, buffer_items=256, slots=1)]
+        target = target._replace(buffer_items=256, slots=1)
+        engine = target._replace(compact=True)
+        if hardware.most_steps and not design.array:
+            return [target._replace(lanes=folded_lanes(design, structure)), engine]
+        return [engine]
     return [
         _with_lanes(design, board, target, lanes)
-        for lanes in lane_choices(design, structure, board)
+        for lanes in lane_choices(design, target.built, board)
     ]
+
+
+def _most_steps(design: Design, structure: Structure) -> int:
+    most, steps = design.hardware.most_steps, design.encoder.steps
+    if most and structure.first.is_patches:
+        raise InputError("patches take only encoder.steps anyway; set hardware.most_steps = 0")
+    if structure.has_encoder and 0 < most < steps:
+        raise InputError(
+            f"encoder.steps = {steps} is over hardware.most_steps = {most}; "
+            "raise that, or set it to 0"
+        )
+    return most
 
 
 def _with_lanes(design: Design, board: Board, target: Target, lanes: tuple[Lanes, ...]) -> Target:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from trispike.boards.board import Board
 from trispike.boards.cycles import arrivals_per_update, lit_pixels, update_cycles
 from trispike.boards.memories import packed_for, weight_blocks
+from trispike.hdl.lib.memory import SINGLE_PORT_BITS
 from trispike.hdl.target import MOST_GATHERED_LANES, Lanes
 from trispike.model.design.keys import Design, HardwareSection
 from trispike.model.design.layers import hidden_layers, naming_layer
@@ -20,6 +21,7 @@ MOST_LANES_A_UNIT = 36  # they share their control, which could not reach more w
 LANES_A_LEARNER, SOURCES_A_LEARNER = 32, 128  # with fewer, another learner is not worth its size
 SPARE_SHARE = 0.08  # of the lanes may be added, so that the units divide them
 WEIGHTS_SHARE = 0.85  # of the block RAMs, at most
+LEAST_FIELD_BITS = 4  # that an SPRAM can write
 FAST_ENOUGH = 0.8  # of the slowest layer's time
 BUSIEST = 20  # a layer gives up lanes only if it would keep pace with this many times the spikes
 # One more must save this share of the layer's time.
@@ -39,6 +41,20 @@ def lane_choices(design: Design, structure: Structure, board: Board) -> Iterator
                 earlier.add(choice)
                 yield choice
         most = most * 3 // 4
+
+
+def folded_lanes(design: Design, structure: Structure) -> tuple[Lanes, ...]:
+    """As many as one word of an SPRAM feeds."""
+    for own in (design, *hidden_layers(design)):
+        for key in ("lanes", "units", "learners", "drawers"):
+            if getattr(own.hardware, key):
+                raise InputError(f"a folded core has no choice of hardware.{key}; leave it out")
+    hidden = []
+    for layer in structure.hidden:
+        field_bits = max(LEAST_FIELD_BITS, 1 << (layer.synapse.state_bits - 1).bit_length())
+        packed = SINGLE_PORT_BITS // field_bits
+        hidden.append(Lanes(packed, packed=packed, is_folded=True))
+    return (*hidden, Lanes(is_folded=True))
 
 
 def share_of_blocks(structure: Structure, lanes: tuple[Lanes, ...], board: Board) -> float:

@@ -16,6 +16,7 @@ from trispike.model.plan.structure import LayerShape
 # this share of the board's is then in use. The last blocks lie far from the logic, and the largest
 # memories would be too slow without any.
 SHARES_BY_WORTH = {45: 0.5, 120: 1, 400: math.inf}
+SMALL_CHIPS_SHARES = {15: 1, 400: math.inf}
 MOST_SHALLOW_DEPTH = 32
 MOST_PACKED_BITS = 18  # of a block RAM whose two ports differ in width
 # Yosys 0.71 can take a wire named like `drives[0]` for a bit of another, and then crashes.
@@ -32,10 +33,11 @@ class Placement(NamedTuple):
 def place(rams: Iterable[Ram], board: Board) -> Placement:
     family, counts = board.family, Counter(ram for ram in rams if not ram.style)
     in_blocks, in_luts, block_rams, luts = [], [], 0, 0.0
+    shares = SMALL_CHIPS_SHARES if family.compact else SHARES_BY_WORTH
     for ram in sorted(counts, key=lambda each: -_luts_per_block(each, family)):
         copies, worth = counts[ram] * ram.read_ports, _luts_per_block(ram, family)
         with_these = block_rams + copies * _blocks(ram, family)
-        share = max((most for least, most in SHARES_BY_WORTH.items() if worth >= least), default=0)
+        share = max((most for least, most in shares.items() if worth >= least), default=0)
         if with_these <= share * board.available.block_rams:
             in_blocks.append(ram)
             block_rams = with_these

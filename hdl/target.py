@@ -3,6 +3,7 @@
 from ipaddress import IPv4Interface
 from typing import NamedTuple
 
+from trispike.model.plan.bounded import bounded
 from trispike.model.plan.memory_map import (
     COUNTERS,
     Block,
@@ -31,6 +32,8 @@ class Lanes(NamedTuple):
     """Synapses that the rule changes at once. A power of two."""
     packed: int = 1
     """Lanes that share a memory. A power of two."""
+    is_folded: bool = False
+    """For a very small chip: the weights have a single port, and learning one synapse in hand."""
 
     @property
     def per_unit(self) -> int:
@@ -69,6 +72,17 @@ class Target(NamedTuple):
     """Pixels that the encoder draws at once. A power of two."""
     address: IPv4Interface | None = None
     """The board's, with its subnet, if its link is Ethernet."""
+    most_steps: int = 0
+    """Of a sample, if the hardware is built only for short ones."""
+
+    @property
+    def built(self) -> Structure:
+        """The structure with the widths that the hardware has."""
+        return bounded(self.structure, self.most_steps) if self.most_steps else self.structure
+
+    @property
+    def is_folded(self) -> bool:
+        return self.lanes[0].is_folded
 
     @property
     def preloads(self) -> bool:
@@ -83,11 +97,12 @@ class Target(NamedTuple):
     @property
     def identity(self) -> dict[str, int]:
         facts = {"lanes": self.lanes[0].accumulators, "clock_hz": self.clock_hz}
-        return identity(self.structure) | facts | {"is_sequential": int(self.compact)}
+        facts |= {"is_sequential": int(self.compact), "most_steps": self.most_steps}
+        return identity(self.structure) | facts | {"has_counters": int(bool(self.counters))}
 
     @property
     def counters(self) -> dict[str, str]:
-        return {} if self.compact else COUNTERS
+        return {} if self.compact or self.is_folded else COUNTERS
 
     @property
     def memories(self) -> dict[str, Memory]:

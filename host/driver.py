@@ -46,7 +46,9 @@ class Driver:
         self.tokens_sent = 0
         facts = self._check_identity()
         self.lanes, self.clock_hz = facts["lanes"], facts["clock_hz"]
-        self.is_sequential = bool(facts["is_sequential"])
+        self.is_sequential, self.most_steps = bool(facts["is_sequential"]), facts["most_steps"]
+        self._has_counters = bool(facts["has_counters"])
+        self._check_steps(plan.shared.steps if plan.structure.has_encoder else 0, "encoder.steps")
         for name, items in loaded_items(plan, state).items():
             self.write(name, items)
 
@@ -70,11 +72,17 @@ class Driver:
         if self.is_sequential and any(batch.continues or len(batch.asks) for batch in batches):
             raise InputError("the sequential engine cannot run as a stream; use the ulx3s-85f")
         steps = max((batch.longest_events for batch in batches), default=0)
+        self._check_steps(steps, "a sample")
+        if self.most_steps and any(batch.continues or batch.has_forced for batch in batches):
+            raise InputError(
+                f"{self.link.transport.name} takes no streams and no forced spikes; "
+                "build it with hardware.most_steps = 0"
+            )
         results = self.stream(tokens_of_all(batches, structure), len(samples), steps)
         return responses_of(results, samples, structure.classes)
 
     def read_counters(self) -> dict[str, int]:
-        if self.is_sequential:
+        if not self._has_counters:
             return {}
         names = [*identity(self.plan.structure), *BUILD_FACTS, *COUNTERS]
         return {name: value for name, value in self._read_facts(names).items() if name in COUNTERS}
@@ -133,6 +141,13 @@ class Driver:
             return Code.WRITE, _address(memory, at), min(most, count - at), part, item_bytes
 
         self._exchange(map(request, range(0, count, most)))
+
+    def _check_steps(self, steps: int, what: str) -> None:
+        if 0 < self.most_steps < steps:
+            raise InputError(
+                f"{self.link.transport.name} takes at most {self.most_steps} steps, and {what} has "
+                f"{steps}; build it with a higher hardware.most_steps, or with 0"
+            )
 
     def _check_identity(self) -> dict[str, int]:
         name, wanted = self.link.transport.name, identity(self.plan.structure)

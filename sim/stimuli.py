@@ -45,7 +45,8 @@ def random_samples(
     With `streams`, some go on from the one before, and some ask for answers on the way.
     """
     random, samples = np.random.default_rng(seed), []
-    streams &= not structure.first.is_patches
+    asks = streams and not structure.first.is_patches
+    streams &= structure.has_streams
     for _ in range(count):
         density = random.choice([0, 0.1, 0.5, 0.5, 1])
         stimulus: Stimulus
@@ -64,7 +65,7 @@ def random_samples(
             layer=layer if layer < len(structure.hidden) else None,
             continues=streams and random.random() < 0.3,
         )
-        if streams and isinstance(stimulus, Events) and stimulus.length and random.random() < 0.5:
+        if asks and isinstance(stimulus, Events) and stimulus.length and random.random() < 0.5:
             near = np.append(stimulus.inputs[:, 0], random.integers(stimulus.length, size=3))
             sample = replace(sample, asks=np.unique(random.choice(near, 3)))
         samples.append(sample)
@@ -75,7 +76,9 @@ def _random_events(structure: Structure, density: float, random: np.random.Gener
     steps = np.cumsum(random.choice(CLOCKED_SILENCES if structure.is_clocked else SILENCES, 12)) - 1
     length = None
     if structure.first.is_patches:
-        steps = np.arange(structure.first.connection.patch_steps)
+        steps = np.arange(structure.most_steps)
+    elif structure.first.is_bounded:
+        steps = np.unique(random.integers(structure.most_steps, size=len(steps)))
     elif not structure.is_clocked and random.random() < 0.5:
         # A gap of any size, so that every bit of a step matters.
         steps[random.integers(len(steps)) :] += any_size(LAST_STEP - steps[-1], random)
@@ -90,12 +93,14 @@ def _random_events(structure: Structure, density: float, random: np.random.Gener
     return Events.of(inputs, forced, length)
 
 
-def random_numbers(plan: Plan, seed: int) -> tuple[Plan, State]:
+def random_numbers(plan: Plan, seed: int, most_steps: int = 0) -> tuple[Plan, State]:
     """Registers, tables and a state over their whole ranges, which no sensible design reaches."""
     random, structure = np.random.default_rng(seed), plan.structure
     shared = _random_registers(shared_bits(structure), plan.shared._asdict(), random)
     shared["seed"] = int(random.integers(1 << 32))
     shared["steps"] = structure.first.connection.patch_steps or int(random.integers(1, MOST_STEPS))
+    if most_steps:
+        shared["steps"] = min(shared["steps"], most_steps)
     layers = tuple(_random_layer(layer, random) for layer in plan.layers)
     state = random_state(structure, seed, int(random.choice([16, 20, 24, ADAPTATION_BITS])))
     skewed = [

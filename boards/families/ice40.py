@@ -85,7 +85,7 @@ ICE40 = Family(
         "sprams": "ICESTORM_SPRAM",
     },
     ram_shapes=((2048, 2), (1024, 4), (512, 8), (256, 16)),
-    ram_byte_bits=16,
+    ram_byte_bits=1,
     block_price=128,
     ram_luts=ram_luts,
     small_ram_style="logic",

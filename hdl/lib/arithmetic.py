@@ -11,7 +11,11 @@ MOST_UNCHAINED_BITS = 8  # beyond these, a carry chain is smaller than gates
 
 
 def times(value: Value, factor: int) -> Value:
-    """As a sum of shifts."""
+    """As a sum of shifts, or as a difference of two."""
+    lowest = factor & -factor
+    if factor.bit_count() > 2 and (factor + lowest).bit_count() == 1:
+        shape = Shape(len(value) + factor.bit_length(), value.shape().signed)
+        return fitted(times(value, factor + lowest) - times(value, lowest), shape)
     shifts = [value.shift_left(bit) for bit in range(factor.bit_length()) if factor >> bit & 1]
     return sum(shifts[1:], shifts[0]) if shifts else Const(0)
 
@@ -81,7 +85,7 @@ def place_of_the_one(bits: Value, values: Sequence[int] = ()) -> Value:
     """The number of the one bit that is set, or that bit's among `values`."""
     values = values or range(len(bits))
     return Cat(
-        Cat(bit for bit, value in zip(bits, values, strict=True) if value >> digit & 1).any()
+        Cat(bits[n] for n, value in enumerate(values) if value >> digit & 1).any()
         for digit in range(max(values).bit_length())
     )
 

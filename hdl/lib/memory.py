@@ -16,17 +16,22 @@ PLAIN_PREFIX = "ram_"
 NO_COLLISIONS = f"setparam -set COLLISION_X_MASK 1'b1 r:MEMID=*{PLAIN_PREFIX}* t:$memrd_v2 %i"
 NO_INITIAL_CONTENTS = f"delete r:MEMID=*{PLAIN_PREFIX}* t:$meminit_v2 %i"
 READ_TOGETHER = "read_together"  # the attribute of a memory whose read ports make one wide one
+SINGLE_PORT, SINGLE_PORT_BITS = "huge", 16  # Yosys's name for an SPRAM, and its width
 DEEPEST_WHOLE_MEMORY = 16384
 SHALLOW_QUEUE = 4  # a deeper one may become a block RAM, whose late output needs a register
 
 
-def memory(m: Module, name: str, shape: Any, depth: int) -> tuple[Any, Any]:
-    """The write port and the read port of a new plain memory. A read takes a cycle."""
+def memory(m: Module, name: str, shape: Any, depth: int, parts: int = 1) -> tuple[Any, Any]:
+    """The write port and the read port of a new plain memory. A read takes a cycle.
+
+    An item of several `parts` has a write enable for each.
+    """
+    address, width = range(depth), Shape.cast(shape).width
     if DEEPEST_WHOLE_MEMORY >= depth > 1:
         m.submodules[PLAIN_PREFIX + name] = items = Memory(shape=shape, depth=depth, init=[])
-        return items.write_port(), items.read_port()
-    address, width = range(depth), Shape.cast(shape).width
-    store = SimpleNamespace(en=Signal(), addr=Signal(address), data=Signal(shape))
+        write = items.write_port(granularity=width // parts) if parts > 1 else items.write_port()
+        return write, items.read_port()
+    store = SimpleNamespace(en=Signal(parts), addr=Signal(address), data=Signal(shape))
     fetch = SimpleNamespace(en=Signal(init=1), addr=Signal(address), data=Signal(shape))
     written, shown = Value.cast(store.data), Value.cast(fetch.data)
     if depth == 1:  # a register is smaller than any RAM
@@ -38,9 +43,10 @@ def memory(m: Module, name: str, shape: Any, depth: int) -> tuple[Any, Any]:
     for bit in range(width):
         items = Memory(shape=1, depth=depth, init=[])
         m.submodules[f"{PLAIN_PREFIX}{name}_bit{bit}"] = items
-        write: Any = items.write_port()
+        write_bit: Any = items.write_port()
         read_bit: Any = items.read_port()
-        m.d.comb += [*pass_on(store, write, "en", "addr"), write.data.eq(written[bit])]
+        is_written = store.en[bit * parts // width]
+        m.d.comb += drive(write_bit, en=is_written, addr=store.addr, data=written[bit])
         m.d.comb += [*pass_on(fetch, read_bit, "en", "addr"), shown[bit].eq(read_bit.data)]
     return store, fetch
 
@@ -61,6 +67,23 @@ def packed_memory(m: Module, name: str, bits: int, depth: int, packed: int) -> t
     return store, fetch
 
 
+def single_port_memory(m: Module, name: str, bits: int, depth: int, packed: int) -> tuple[Any, Any]:
+    """Like a `packed_memory`, for an iCE40's SPRAM. A write goes to the word that is being read."""
+    field_bits = SINGLE_PORT_BITS // packed
+    items = Memory(shape=SINGLE_PORT_BITS, depth=depth, init=[], attrs={"ram_style": SINGLE_PORT})
+    m.submodules[PLAIN_PREFIX + name] = items
+    write, read = items.write_port(granularity=field_bits), items.read_port()
+    store = SimpleNamespace(en=Signal(), addr=Signal(range(packed)), data=Signal(field_bits))
+    fields = (read.data.word_select(place, field_bits)[:bits] for place in range(packed))
+    fetch = SimpleNamespace(addr=read.addr, data=Cat(fields))
+    m.d.comb += [
+        write.en.eq(Cat(store.en & (store.addr == place) for place in range(packed))),
+        *drive(write, addr=read.addr, data=store.data.replicate(packed)),
+        read.en.eq(~write.en.any()),
+    ]
+    return store, fetch
+
+
 class Queue(Unit):
     """First in, first out, for a writer that knows that there is room for `depth` items.
 
@@ -70,7 +93,7 @@ class Queue(Unit):
     """
 
     def __init__(self, shape: Any, depth: int) -> None:
-        self.shape, self.address_bits = shape, max(1, (depth - 1).bit_length())
+        self.shape, self.address_bits = shape, (depth - 1).bit_length()
         super().__init__(
             {
                 "push": In(wiring.Signature({"valid": Out(1), "payload": Out(shape)})),
@@ -82,6 +105,12 @@ class Queue(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
+        if not self.address_bits:
+            m.d.comb += self.is_empty.eq(~self.items.valid)
+            m.d.sync += self.items.valid.eq(self.push.valid | self.items.valid & ~self.items.ready)
+            with m.If(self.push.valid):
+                m.d.sync += self.items.payload.eq(self.push.payload)
+            return m
         store, fetch = memory(m, "items", self.shape, 1 << self.address_bits)
         pushed, fetched, items = Signal.like(self.level), Signal.like(self.level), self.items
         has_more, is_read = pushed != fetched, Signal()

@@ -7,7 +7,8 @@ from typing import Any
 
 from amaranth import Cat, Const, Elaboratable, Module, Mux, Signal, Value
 
-MULTIPLIER_BITS = 18  # of a DSP block's signed operands
+PART_BITS, FOLDED_PART_BITS = (17, 18), (16, 16)  # of a DSP block's operand: unsigned, and signed
+MOST_GATED_PAIRS = 32  # of a product's bits, in a folded pipeline
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +54,14 @@ def at_least_zero(value: Value) -> Value:
 
 
 class Pipeline(Elaboratable):
-    """Takes one item a cycle and never stalls."""
+    """Takes one item a cycle and never stalls.
 
-    def __init__(self) -> None:
-        self._m = Module()
+    One that `is_folded` has the same steps and stages, but no register that only waits for a later
+    stage. Its user therefore holds each item still until it has left, which `Pace` sees to.
+    """
+
+    def __init__(self, is_folded: bool = False) -> None:
+        self._m, self.is_folded = Module(), is_folded
         self._delayed: dict[Staged, list[Value]] = {}
 
     def elaborate(self, platform: Any) -> Module:
@@ -69,6 +74,8 @@ class Pipeline(Elaboratable):
         if stage < operand.stage:
             raise ValueError(f"{operand} is not known at stage {stage}")
         if isinstance(operand.value, Const) or not len(operand.value):
+            return operand.value
+        if self.is_folded and not operand.is_flag:
             return operand.value
         chain = self._delayed.setdefault(operand, [operand.value])
         while len(chain) <= stage - operand.stage:
@@ -89,18 +96,42 @@ class Pipeline(Elaboratable):
         result = self.wire(function, *operands)
         return Staged(self._register(name, result.value, reset_less=True), result.stage + 1)
 
-    def multiply(self, name: str, left: Operand, right: Operand) -> Staged:
-        """An exact product of any width, from partial products that fit one DSP block each."""
+    def light_step(self, name: str, function: Callable[..., Value], *operands: Operand) -> Staged:
+        """A step with next to no logic. Folded, it takes its stage but needs no register."""
+        if not self.is_folded:
+            return self.step(name, function, *operands)
+        result = self.wire(function, *operands)
+        return Staged(result.value, result.stage + 1)
+
+    def multiply(self, name: str, left: Operand, right: Operand, is_minor: bool = False) -> Staged:
+        """An exact product of any width, from partial products that fit one DSP block each.
+
+        A chip that needs folding has few of those, so it makes small products from gates: and
+        larger ones too, if the product `is_minor`.
+        """
         start = stage_of(left, right)
+        factors = self.at(left, start), self.at(right, start)
+        most_pairs = MOST_GATED_PAIRS * (1 + is_minor) if self.is_folded else 0
+        if self.is_folded and _suits_gates(*factors, 2 * len(max(factors, key=len))):
+            return self.step(name, _gated_product, left, right)
+
+        def product(left: Value, right: Value) -> Value:
+            return (
+                _gated_product(left, right)
+                if _suits_gates(left, right, most_pairs)
+                else left * right
+            )
+
+        left_parts, right_parts = (_parts(factor, self.is_folded) for factor in factors)
         terms = [
             self.wire(
                 operator.methodcaller("shift_left", left_shift + right_shift),
-                self.step(name, operator.mul, Staged(left_part, start), right_part),
+                self.step(name, product, Staged(left_part, start), right_part),
             )
-            for left_shift, left_part in _parts(self.at(left, start))
-            for right_shift, right_part in _parts(self.at(right, start))
+            for left_shift, left_part in left_parts
+            for right_shift, right_part in right_parts
         ]
-        shape = (self.at(left, start) * self.at(right, start)).shape()
+        shape = operator.mul(*factors).shape()
         return self.wire(
             lambda total: (
                 total[: shape.width].as_signed() if shape.signed else total[: shape.width]
@@ -124,7 +155,7 @@ class Pipeline(Elaboratable):
 
     def look_up(self, name: str, port: Any, address: Staged) -> Staged:
         """A read with a register straight after it, because a block RAM's output comes late."""
-        return self.step(name, lambda data: data, self.read(port, address))
+        return self.light_step(name, Cat, self.read(port, address))
 
     def busy(self, marker: Staged, last_stage: int) -> Value:
         """High from when a flag enters until the cycle after it has left `last_stage`."""
@@ -137,10 +168,54 @@ class Pipeline(Elaboratable):
         return register
 
 
-def _parts(value: Value) -> list[tuple[int, Value]]:
+class Pace:
+    """Feeds a pipeline: an item each cycle, or into a folded one each when the last has left.
+
+    job:       the flag of an item that enters
+    advances:  its source may move on to the next item
+    """
+
+    def __init__(
+        self,
+        m: Module,
+        pipe: Pipeline,
+        is_due: Value,
+        may_enter: Value | int = 1,
+        is_held: Value | int = 1,
+    ) -> None:
+        """A folded pipeline takes an item each cycle too unless it `is_held`."""
+        self._m, self._pipe, self._is_held = m, pipe, is_held
+        self.advances, self.is_holding = Signal(name="advances"), Signal(name="is_holding")
+        self.job = flag(Signal(name="job"))
+        m.d.comb += self.job.value.eq(is_due & may_enter & ~self.is_holding)
+
+    def leaves_at(self, stage: int) -> None:
+        m, enters = self._m, self.job.value
+        if not self._pipe.is_folded:
+            m.d.comb += self.advances.eq(enters)
+            return
+        leaves = self._pipe.at(self.job, stage)
+        m.d.sync += self.is_holding.eq((self.is_holding | enters) & ~leaves & self._is_held)
+        m.d.comb += self.advances.eq(Mux(self._is_held, leaves, enters))
+
+
+def _suits_gates(left: Value, right: Value, most_pairs: int) -> bool:
+    is_signed = left.shape().signed or right.shape().signed
+    return not is_signed and len(left) * len(right) <= most_pairs
+
+
+def _gated_product(left: Value, right: Value) -> Value:
+    narrow, wide = sorted((left, right), key=len)
+    total = Mux(narrow[0], wide, 0)
+    for bit in range(1, len(narrow)):  # the bits below this one are final
+        total = Cat(total[:bit], total[bit:] + Mux(narrow[bit], wide, 0))
+    return total
+
+
+def _parts(value: Value, is_folded: bool) -> list[tuple[int, Value]]:
     """(shift, part) from the low end. Only the top part keeps the sign."""
-    size = MULTIPLIER_BITS - 1
-    if len(value) - value.shape().signed <= size:
+    size, with_sign = FOLDED_PART_BITS if is_folded else PART_BITS
+    if len(value) <= (with_sign if value.shape().signed else size):
         return [(0, value)]
-    upper = _parts(value.shift_right(size))
+    upper = _parts(value.shift_right(size), is_folded)
     return [(0, value[:size]), *((shift + size, part) for shift, part in upper)]

@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.arithmetic import saturated
 from trispike.hdl.lib.memory import memory
-from trispike.hdl.lib.pipeline import Pipeline, Staged, flag
+from trispike.hdl.lib.pipeline import Pace, Pipeline, Staged, flag
 from trispike.hdl.lib.ports import ANSWER, Unit, drive, flow
 from trispike.hdl.network.ports import CHANGE, access_port, settings
 from trispike.hdl.target import Lanes
@@ -33,7 +33,10 @@ class Adaptation(Unit):
     copy:   each value that is written, by these or by the host
     """
 
-    def __init__(self, layer: LayerShape, bank: int = 0, banks: int = 1) -> None:
+    def __init__(
+        self, layer: LayerShape, bank: int = 0, banks: int = 1, is_folded: bool = False
+    ) -> None:
+        self.is_folded = is_folded
         self.bank, self.count = Const(bank, range(banks)), len(range(bank, layer.kernels, banks))
         super().__init__(
             {
@@ -51,22 +54,24 @@ class Adaptation(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.pipe = pipe = Pipeline()
+        m.submodules.pipe = pipe = Pipeline(self.is_folded)
         access, registers = self.access, self.registers
         store, fetch = memory(m, "adaptation", ADAPTATION_BITS, self.count)
         decaying, rising, reading = Signal(), Signal(), Signal()
         place, bank_bits = Signal(range(self.count)), len(self.bank)
         is_accessed = access.adaptation & (access.column[:bank_bits] == self.bank)
         hosts_place = access.column[bank_bits:]
-        m.d.sync += rising.eq(self.rise & (self.kernel[:bank_bits] == self.bank))
+        pace = Pace(m, pipe, decaying | rising)
+        is_ours = self.kernel[:bank_bits] == self.bank
+        m.d.sync += rising.eq(self.rise & is_ours | rising & ~pace.advances)
         m.d.sync += reading.eq(is_accessed & ~access.write)
-        with m.If(decaying):
+        with m.If(decaying & pace.advances):
             m.d.sync += [place.eq(place + 1), decaying.eq(place != self.count - 1)]
-        with m.Else():
+        with m.Elif(~decaying & ~rising):
             chosen = Mux(self.rise, self.kernel[bank_bits:], hosts_place)
             m.d.sync += [decaying.eq(self.decay), place.eq(Mux(self.decay, 0, chosen))]
 
-        index, learns, is_rising = Staged(place), flag(decaying | rising), Staged(rising)
+        index, learns, is_rising = Staged(place), pace.job, Staged(rising)
         old = pipe.look_up("old", fetch, index)
         loss = pipe.multiply(
             "loss", pipe.wire(lambda a: a[DECAY_BITS:], old), registers.adaptation_decay
@@ -80,6 +85,7 @@ class Adaptation(Unit):
             loss,
         )
         stage, shape = moved.stage, unsigned(ADAPTATION_BITS)
+        pace.leaves_at(stage)
         overflows = moved.value[ADAPTATION_BITS] & pipe.at(is_rising, stage)
         new = saturated(Cat(moved.value[:ADAPTATION_BITS], overflows), shape)
         # The host writes only between samples, and so never while the pipeline does.
@@ -91,10 +97,12 @@ class Adaptation(Unit):
             data=Mux(is_learnt, new, access.data),
         )
         kernel, top_bits = Cat(self.bank, store.addr), store.data[-len(self.copy.value) :]
-        m.d.sync += drive(self.copy, valid=store.en, kernel=kernel, value=top_bits)
+        m.d["comb" if self.is_folded else "sync"] += drive(
+            self.copy, valid=store.en, kernel=kernel, value=top_bits
+        )
         m.d.comb += [
             *drive(self.answer, valid=pipe.at(flag(reading), old.stage), data=old.value),
-            self.busy.eq(pipe.busy(learns, stage)),
+            self.busy.eq(decaying | pipe.busy(learns, stage)),
         ]
         m.submodules.probe = probe = Pipeline()
         is_changed = is_learnt & (new != probe.at(old, stage))

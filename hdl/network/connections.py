@@ -19,7 +19,7 @@ from trispike.hdl.network.ports import (
 )
 from trispike.hdl.network.runs import Runs
 from trispike.hdl.network.spike_store import SpikeStore, entry_layout, is_indexed
-from trispike.model.plan.structure import STEP_BITS, LayerShape, index_bits
+from trispike.model.plan.structure import LayerShape, index_bits
 
 ENDS = ("ends_row", "ends_position", "ends_step")
 
@@ -81,7 +81,11 @@ class Connection(Unit):
             self.tasks,
             self.operations,
         )
-        step, is_forced, is_expanding = Signal(STEP_BITS, reset_less=True), Signal(), Signal()
+        step, is_forced, is_expanding = (
+            Signal(self.layer.step_bits, reset_less=True),
+            Signal(),
+            Signal(),
+        )
         m.d.comb += [self.busy.eq(tasks.valid | is_expanding), store.is_needed.eq(is_expanding)]
         with m.If(tasks.ready):
             m.d.sync += tasks.valid.eq(0)

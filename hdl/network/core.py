@@ -35,15 +35,17 @@ class Core(Unit):
 
     def __init__(self, target: Target) -> None:
         self.target = target
-        channels = sum(map(probe_channels, target.structure.layers, target.lanes))
+        channels = sum(map(probe_channels, target.built.layers, target.lanes))
         super().__init__({"host": In(HOST), "probe": Out(probe_port(channels))})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        structure, host = self.target.structure, wiring.flipped(self.host)
+        structure, host = self.target.built, wiring.flipped(self.host)
         m.submodules.bank = bank = RegisterBank(self.target)
         m.submodules.pacer = pacer = Pacer(structure.is_clocked)
-        m.submodules.reporter = reporter = Reporter(structure.readout.connection.most_count)
+        m.submodules.reporter = reporter = Reporter(
+            structure.readout.connection.most_count, structure.first.step_bits
+        )
         wiring.connect(m, host.bus, bank.bus)
         wiring.connect(m, reporter.results, host.results)
         self._between: list[Any] = [pacer.spikes]  # the streams in which an item may wait
@@ -89,8 +91,10 @@ class Core(Unit):
 
     def _take_in(self, m: Module) -> tuple[Any, Intake, Intake | Lobby]:
         """Returns whether a token awaits the intake, and the block that has the running sample."""
-        structure, preloads = self.target.structure, self.target.preloads
-        m.submodules.unpacker = unpacker = Unpacker(structure.has_encoder, keeps_pairs=preloads)
+        structure, preloads = self.target.built, self.target.preloads
+        m.submodules.unpacker = unpacker = Unpacker(
+            structure.inputs, structure.has_encoder, preloads, self.target.is_folded
+        )
         m.submodules.intake = intake = Intake(structure, takes_pairs=preloads)
         wiring.connect(m, wiring.flipped(self.host).tokens, unpacker.packed)
         wiring.connect(m, unpacker.tokens, intake.tokens)
@@ -108,9 +112,11 @@ class Core(Unit):
         self, m: Module, bank: RegisterBank, intake: Intake, running: Intake | Lobby
     ) -> tuple[Any, RateEncoder | None]:
         """Returns the events of images and raw ones, as one stream."""
-        if not self.target.structure.has_encoder:
+        if not self.target.built.has_encoder:
             return running.events, None
-        m.submodules.encoder = encoder = RateEncoder(self.target.structure, self.target.drawers)
+        m.submodules.encoder = encoder = RateEncoder(
+            self.target.built, self.target.drawers, self.target.is_folded
+        )
         connect_registers(m, bank.shared, encoder)
         wiring.connect(m, intake.pixels, encoder.pixels)
         m.d.comb += encoder.encode.eq(running.encode)
@@ -135,14 +141,16 @@ class Core(Unit):
         sharing: list[Any] = learning[:1]
         if encoder:
             sharing.insert(0, encoder)
-            m.d.comb += [encoder.dice_are_claimed.eq(each.claims_dice) for each in learning[:1]]
+            for layer in learning[:1]:
+                m.d.comb += encoder.dice_are_claimed.eq(layer.claims_dice)
+                m.d.comb += layer.dice_are_busy.eq(encoder.holds_dice)
         if layers[-1].layer.learns:
             sharing.append(layers[-1])
         shared = zip_longest(*(user.draws for user in sharing))
         sets = [[draw for draw in draws if draw] for draws in shared]
         sets += [[draw] for layer in learning[1:] for draw in layer.draws]
         for number, draws in enumerate(sets):
-            m.submodules[f"dice{number}"] = dice = Dice(len(draws))
+            m.submodules[f"dice{number}"] = dice = Dice(len(draws), self.target.is_folded)
             m.d.comb += drive(dice, seed=bank.shared.seed, number=sample.number)
             for ends in zip(draws, dice.draws, strict=True):
                 wiring.connect(m, *ends)
@@ -152,7 +160,7 @@ class Core(Unit):
     ) -> list[Layer]:
         layers: list[Layer] = []
         spikes = pacer.spikes
-        for shape in self.target.structure.hidden:
+        for shape in self.target.built.hidden:
             layer = PatchLayer(self.target) if shape.is_patches else HiddenLayer(self.target, shape)
             m.submodules[f"layer{shape.number}"] = layer
             wiring.connect(m, self._relayed(m, f"to_layer{shape.number}", spikes), layer.spikes)

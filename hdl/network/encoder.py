@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.arithmetic import counter, lowest_bit, place_of_the_one
 from trispike.hdl.lib.memory import Queue
-from trispike.hdl.lib.pipeline import Pipeline, Staged, flag, is_below
+from trispike.hdl.lib.pipeline import Pace, Pipeline, Staged, is_below
 from trispike.hdl.lib.ports import Unit, bundle, drive, taken
 from trispike.hdl.network.lit_pixels import LitPixels, pixels_port
 from trispike.hdl.network.ports import Item, spike_stream
@@ -29,15 +29,18 @@ class RateEncoder(Unit):
     events:            each step with its spikes, and then END
     draws:             one for each of its `drawers`
     dice_are_claimed:  another will draw in three cycles
+    holds_dice:        it is folded, and no other may draw
     """
 
-    def __init__(self, structure: Structure, drawers: int = 1) -> None:
-        self.inputs, self.drawers = structure.inputs, drawers
+    def __init__(self, structure: Structure, drawers: int = 1, is_folded: bool = False) -> None:
+        self.inputs, self.drawers, self.is_folded = structure.inputs, drawers, is_folded
+        self.step_bits = min(shared_bits(structure)["steps"], structure.first.step_bits)
         super().__init__(
             {
                 "registers": In(bundle(**shared_bits(structure))),
                 "draws": Out(DRAW).array(drawers),
                 "dice_are_claimed": In(1),
+                "holds_dice": Out(1),
                 "pixels": In(pixels_port(self.inputs, takes_pairs=drawers > 1)),
                 "encode": In(1),
                 "events": Out(spike_stream()),
@@ -46,16 +49,22 @@ class RateEncoder(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.pipe = pipe = Pipeline()
-        m.submodules.lit = lit = LitPixels(self.inputs, self.drawers)
+        m.submodules.pipe = pipe = Pipeline(self.is_folded)
+        m.submodules.lit = lit = LitPixels(self.inputs, self.drawers, self.is_folded)
         indices = data.ArrayLayout(index_bits(self.inputs), self.drawers)
         fields = {"kind": Item, "indices": indices, "spiked": self.drawers * (self.drawers > 1)}
-        m.submodules.backlog = backlog = Queue(data.StructLayout(fields), BACKLOG)
+        m.submodules.backlog = backlog = Queue(
+            data.StructLayout(fields), 1 if self.is_folded else BACKLOG
+        )
         m.d.comb += lit.is_complete.eq(self.encode)
         wiring.connect(m, wiring.flipped(self.pixels), lit.pixels)
         scale, is_soon_known = self._scale(m, lit.brightness)
-        has_room = Signal()
-        job, is_pixel, is_end, step = self._count_through(m, lit, has_room, is_soon_known)
+        has_room, is_due = Signal(), Signal()
+        pace = Pace(m, pipe, is_due, has_room)
+        job, (is_pixel, is_end, step) = (
+            pace.job,
+            self._count_through(m, lit, is_due, pace.advances, is_soon_known),
+        )
 
         # Counted anew from the markers that pass, which is cheaper than carrying it along.
         phase_stage = SCALE_STAGE + 2
@@ -71,7 +80,9 @@ class RateEncoder(Unit):
         ):
             index, level = Staged(pixel.index, 2), Staged(pixel.level, 2)
             word = random_word(pipe, draw, job, Purpose.ENCODE.value, step, index, 0)
-            spiked = self._spiked(pipe, word, level, scale, Staged(counted, phase_stage))
+            spiked = self._spiked(
+                pipe, word, level, scale, step if self.is_folded else Staged(counted, phase_stage)
+            )
             stage = spiked.stage
             spikes.append(
                 spiked.value & pipe.at(Staged(is_lit, 1), stage)
@@ -87,45 +98,48 @@ class RateEncoder(Unit):
         with m.Elif(pipe.at(is_end, stage)):
             m.d.comb += pushed.kind.eq(Item.END)
         m.d.comb += backlog.push.valid.eq(pipe.at(job, stage) & (~was_pixel | Cat(spikes).any()))
-        m.d.sync += has_room.eq(
-            is_below(backlog.level, BACKLOG - stage - 2) & ~self.dice_are_claimed
-        )
+        pace.leaves_at(stage)
+        if self.is_folded:
+            m.d.comb += has_room.eq(backlog.is_empty & ~self.dice_are_claimed)
+            m.d.comb += self.holds_dice.eq(pace.is_holding)
+        else:
+            is_roomy = is_below(backlog.level, BACKLOG - stage - 2)
+            m.d.sync += has_room.eq(is_roomy & ~self.dice_are_claimed)
         self._send(m, backlog.items)
         return m
 
     def _count_through(
-        self, m: Module, lit: LitPixels, has_room: Signal, may_begin: Value
-    ) -> tuple[Staged, Staged, Staged, Staged]:
-        """Issues a marker for each step and for the end, and after a step's its lines of pixels."""
-        issues, is_pixel, is_end = Signal(), Signal(), Signal()
-        step = Signal.like(self.registers.steps)
+        self, m: Module, lit: LitPixels, is_due: Signal, advances: Signal, may_begin: Value
+    ) -> tuple[Staged, Staged, Staged]:
+        """Offers a marker for each step and for the end, and after a step's its lines of pixels."""
+        is_pixel, is_end, step = Signal(), Signal(), Signal(self.step_bits)
         stepping, visiting = counter(m, step), counter(m, lit.position)
-        m.d.comb += [stepping.clear.eq(self.encode), visiting.advance.eq(is_pixel)]
-        m.d.comb += lit.is_used_up.eq(is_end)
+        m.d.comb += [stepping.clear.eq(self.encode), visiting.advance.eq(advances & is_pixel)]
+        m.d.comb += lit.is_used_up.eq(advances & is_end)
         with m.FSM():
             with m.State("COLLECT"), m.If(self.encode):
                 m.next = "STEP"
-            with m.State("STEP"), m.If(has_room & may_begin):
-                m.d.comb += [issues.eq(1), is_end.eq(step == self.registers.steps)]
-                m.d.comb += visiting.clear.eq(1)
-                with m.If(is_end):
+            with m.State("STEP"):
+                m.d.comb += [is_due.eq(may_begin), visiting.clear.eq(1)]
+                m.d.comb += is_end.eq(step == self.registers.steps[: self.step_bits])
+                with m.If(advances & is_end):
                     m.next = "COLLECT"
-                with m.Elif(lit.lines.any()):
+                with m.Elif(advances & lit.lines.any()):
                     m.next = "PIXELS"
                 with m.Else():
-                    m.d.comb += stepping.advance.eq(1)
-            with m.State("PIXELS"), m.If(has_room):
-                m.d.comb += [issues.eq(1), is_pixel.eq(1)]
-                with m.If(lit.position + 1 == lit.lines):
+                    m.d.comb += stepping.advance.eq(advances)
+            with m.State("PIXELS"):
+                m.d.comb += [is_due.eq(1), is_pixel.eq(1)]
+                with m.If(advances & (lit.position + 1 == lit.lines)):
                     m.d.comb += stepping.advance.eq(1)
                     m.next = "STEP"
-        return flag(issues), Staged(is_pixel), Staged(is_end), Staged(step)
+        return Staged(is_pixel), Staged(is_end), Staged(step)
 
     def _spiked(
         self, pipe: Pipeline, word: Staged, level: Staged, scale: Signal, step: Staged
     ) -> Staged:
         scaled = pipe.multiply("scaled", pipe.delayed(level, SCALE_STAGE), scale)
-        chance = pipe.step("chance", lambda s: s[PIXEL_BITS:], scaled)
+        chance = pipe.light_step("chance", lambda s: s[PIXEL_BITS:], scaled)
         # Only the phase's fraction matters.
         phase = pipe.multiply("phase", step, pipe.wire(lambda c: c[:CHANCE_BITS], chance))
         draw = pipe.step(
@@ -139,7 +153,7 @@ class RateEncoder(Unit):
     def _send(self, m: Module, waiting: Any) -> None:
         """One spike a cycle."""
         events, entry = self.events, waiting.payload
-        sent_steps, sent = Signal.like(self.registers.steps), Signal.like(entry.spiked)
+        sent_steps, sent = Signal(self.step_bits), Signal.like(entry.spiked)
         left, is_free = entry.spiked & ~sent, ~events.valid | events.ready
         lowest, is_step = lowest_bit(left), entry.kind == Item.STEP
         index = entry.indices[place_of_the_one(lowest) if self.drawers > 1 else Const(0)]

@@ -5,7 +5,7 @@ teach the read-out. The list is a sparse set: an entry counts if the list and th
 each other, so that clearing it takes one cycle.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from amaranth import Cat, Module, Mux, Signal, unsigned
 from amaranth.lib import wiring
@@ -16,31 +16,50 @@ from trispike.hdl.lib.memory import memory
 from trispike.hdl.lib.pipeline import Pipeline, Staged, flag
 from trispike.hdl.lib.ports import Unit, bundle, drive
 from trispike.hdl.network.ports import LIST_LATENCY, listing
-from trispike.model.plan.structure import index_bits
+from trispike.model.plan.structure import LayerShape, index_bits
 
 
-def fired_port(things: int, tally_bits: int = 0) -> wiring.Signature:
-    return listing(things.bit_length(), index=index_bits(things), tally=tally_bits)
+class ListShape(NamedTuple):
+    things: int
+    most_listed: int
+    tally_bits: int = 0
+    most_count: int = 1
 
 
-def latest_port(things: int) -> wiring.Signature:
+def fired_kernels(layer: LayerShape) -> ListShape:
+    in_a_step = 1 if layer.neuron.has_one_winner else layer.kernels
+    return ListShape(layer.kernels, min(layer.kernels, layer.most_steps * in_a_step))
+
+
+def tallied_inputs(layer: LayerShape) -> ListShape:
+    inputs = layer.connection
+    most_listed = min(inputs.patch, layer.most_steps * inputs.most_active)
+    return ListShape(inputs.patch, most_listed, layer.tally_bits, inputs.most_count)
+
+
+def fired_port(shape: ListShape) -> wiring.Signature:
+    position_bits = shape.most_listed.bit_length()
+    return listing(position_bits, index=index_bits(shape.things), tally=shape.tally_bits)
+
+
+def latest_port(shape: ListShape) -> wiring.Signature:
     """The place in the list of the last one recorded."""
-    return bundle(position=things.bit_length(), is_new=1)
+    return bundle(position=shape.most_listed.bit_length(), is_new=1)
 
 
 class FiredList(Unit):
     """record:  `count` spikes of `index`, which both hold until `busy` falls"""
 
-    def __init__(self, things: int, tally_bits: int = 0, most_count: int = 1) -> None:
-        self.things = things
+    def __init__(self, shape: ListShape) -> None:
+        self.shape = shape
         super().__init__(
             {
                 "clear": In(1),
                 "record": In(1),
-                "index": In(index_bits(things)),
-                "count": In(range(most_count + 1), init=1),
-                "latest": Out(latest_port(things)),
-                "entries": Out(fired_port(things, tally_bits)),
+                "index": In(index_bits(shape.things)),
+                "count": In(range(shape.most_count + 1), init=1),
+                "latest": Out(latest_port(shape)),
+                "entries": Out(fired_port(shape)),
                 "busy": Out(1),
             }
         )
@@ -49,8 +68,9 @@ class FiredList(Unit):
         m = Module()
         m.submodules.pipe = pipe = Pipeline()
         entries, latest = self.entries, self.latest
-        store_place, fetch_place = memory(m, "places", len(self.index), self.things)
-        store, fetch = memory(m, "entries", len(self.index) + len(entries.tally), self.things)
+        things, most_listed, *_ = self.shape
+        store_place, fetch_place = memory(m, "places", index_bits(most_listed), things)
+        store, fetch = memory(m, "entries", len(self.index) + len(entries.tally), most_listed)
         started = Signal()
         m.d.sync += [started.eq(self.record), Cat(entries.index, entries.tally).eq(fetch.data)]
         marker = flag(started)

@@ -14,7 +14,7 @@ from trispike.hdl.network.unpacker import SECOND_PIXEL
 from trispike.model.network.samples import Learn
 from trispike.model.plan import protocol
 from trispike.model.plan.protocol import LABEL_SHIFT, LAYER_SHIFT, VALUE_BITS, Fault, Token
-from trispike.model.plan.structure import LAST_STEP, PIXEL_BITS, SAMPLE_BITS, Structure, index_bits
+from trispike.model.plan.structure import PIXEL_BITS, SAMPLE_BITS, Structure, index_bits
 
 FAULT_BITS = Fault.OUT_OF_ORDER.bit_length()
 
@@ -61,11 +61,14 @@ class Intake(Unit):
         structure, sample, events, tokens = self.structure, self.sample, self.events, self.tokens
         kind, value = tokens.payload[VALUE_BITS:], tokens.payload[:VALUE_BITS]
         # The latest of each kind, or -1. Ascending order rules out a double spike.
-        last_step = Signal(range(-1, LAST_STEP + 1))
+        last_step = Signal(range(-1, structure.most_steps))
         last_input = Signal(range(-1, structure.inputs))
         last_neuron = Signal(range(-1, structure.forceable))
         is_patches = structure.first.is_patches
-        steps = structure.first.connection.patch_steps or LAST_STEP + 1
+        steps, most_value = (
+            structure.most_steps,
+            max(structure.most_steps, structure.inputs, structure.forceable),
+        )
         in_step, has_run, fault = Signal(), Signal(), Signal.like(self.faults)
 
         def check(is_placed: Any, is_in_range: Any, is_in_order: Any = 1) -> Any:
@@ -90,7 +93,10 @@ class Intake(Unit):
             port.eq(pixel) for port, pixel in zip(self.pixels.given, (value, second), strict=False)
         ]
         with m.If(~events.valid | events.ready):
-            m.d.sync += [events.valid.eq(0), events.payload.value.eq(value)]
+            m.d.sync += [
+                events.valid.eq(0),
+                events.payload.value.eq(value[: index_bits(most_value)]),
+            ]
         with m.If(tokens.valid & tokens.ready):
             m.d.sync += self.faults.eq(self.faults | fault)
             with m.Switch(kind):
@@ -149,7 +155,7 @@ class Intake(Unit):
         """Whether the network has the label, the layer and the kind of sample that BEGIN names."""
         structure, layers = self.structure, len(self.structure.hidden)
         refused = 0 if structure.has_encoder else protocol.IMAGE_FLAG
-        refused |= protocol.CONTINUE_FLAG if structure.first.is_patches else 0
+        refused |= 0 if structure.has_streams else protocol.CONTINUE_FLAG
         has_label = is_below(begin[LABEL_SHIFT:LAYER_SHIFT], structure.classes)
         has_layer = is_below(begin[LAYER_SHIFT:], layers + 1 if layers > 1 else 1)
         return has_label & has_layer & ~(begin & refused).any()
@@ -166,7 +172,7 @@ class Intake(Unit):
             is_quiet=has(protocol.QUIET_FLAG),
             wants_scores=has(protocol.SCORES_FLAG),
             # After the core's own reset there is nothing to go on from.
-            continues=has(protocol.CONTINUE_FLAG) & has_run,
+            continues=has(protocol.CONTINUE_FLAG) & has_run & self.structure.has_streams,
         )
         for layer in self.structure.hidden:
             is_chosen = (chosen == 0) | (chosen == layer.number + 1)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal, signed
+from amaranth import Module, Mux, Signal, Value, signed
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.arithmetic import overflows, saturated
@@ -85,7 +85,8 @@ class Judge(Unit):
         was_updated, any_score, is_last = Signal(), Signal(), target == layer.kernels - 1
         # While one class is `shown`, the score of the `target` after it is being fetched.
         shown, owes_top = Signal.like(label), Signal()
-        m.d.sync += lead.eq(score - best)
+        self._negates = Signal(name="negates")
+        m.d.sync += lead.eq(Mux(self._negates, ~(score - best), score - best))
         m.d.comb += drive(self.lesson, target=target, rises=target == label)
         with m.If(self.potentials.valid):
             m.d.sync += was_updated.eq(1)
@@ -131,14 +132,13 @@ class Judge(Unit):
                 m.d.sync += [predicted.eq(Mux(label_wins, label, rival)), target.eq(0)]
                 m.next = "ANSWER"
                 if layer.learns:
-                    is_close = Signal()
-                    m.d.sync += is_close.eq(lead < self.registers.margin)
-                    # From here on `lead` is the score itself.
-                    m.d.sync += best.eq(0)
+                    # `lead` is the label's over its rival, or later a class's towards its target.
+                    is_close, is_short = Signal(), lead < self.registers.margin
+                    m.d.sync += is_close.eq(is_short)
                     with m.If(self.is_learning & (kind == Item.END)):
                         m.next = "PUPIL"
             if layer.learns:
-                self._teach(m, lead, is_close, rival)
+                self._teach(m, best, is_short, is_close, rival)
             with m.State("ANSWER"):
                 answer = Mux(any_score & markers.payload.value[0], predicted, NO_CLASS)
                 offer(Mux(kind == Item.END, Token.CLASS, Token.ANSWER), answer)
@@ -147,7 +147,9 @@ class Judge(Unit):
                     m.d.sync += [self._is_empty.eq(1), was_updated.eq(0), target.eq(0)]
                     m.next = "IDLE"
 
-    def _teach(self, m: Module, score: Signal, is_close: Signal, rival: Signal) -> None:
+    def _teach(
+        self, m: Module, best: Signal, is_short: Value, is_close: Signal, rival: Signal
+    ) -> None:
         target, registers = self._target, self.registers
         is_label = target == self.label
         with m.State("PUPIL"):
@@ -156,12 +158,13 @@ class Judge(Unit):
             with m.Elif(~self.is_tallying):
                 m.next = "READ_PUPIL"
         with m.State("READ_PUPIL"):
+            m.d.sync += best.eq(~is_label)  # the complement of a score less one is its negative
             m.next = "SHOW_PUPIL"
         with m.State("SHOW_PUPIL"):
+            m.d.comb += self._negates.eq(~is_label)
             m.next = "TEACH"
         with m.State("TEACH"):
-            is_unsaturated = Mux(is_label, score < registers.margin, score + registers.margin > 0)
-            must_move = Mux(registers.sigmoid_sign, is_unsaturated, is_label | (target == rival))
+            must_move = Mux(registers.sigmoid_sign, is_short, is_label | (target == rival))
             m.d.sync += self.lesson.valid.eq(must_move)
             m.next = "ORDER"
         with m.State("ORDER"):

@@ -54,7 +54,8 @@ class Layer(Unit):
     spikes:     its input. A layer that cannot keep up holds back the one before it
     sample:     holds from START until the answer; `is_learning` likewise
     access:     the host's, between samples, and its `answer`
-    draws:      for its learners. A hidden layer `claims_dice` three cycles ahead
+    draws:      for its learners. A hidden layer `claims_dice` three cycles ahead, and a folded
+                one waits while the `dice_are_busy`
     saturates:  a value has stopped at the end of its range
     activity:   for the counters
     """
@@ -66,12 +67,13 @@ class Layer(Unit):
         shared = {
             "spikes": In(spike_stream(layer.connection.most_count)),
             "registers": In(settings(layer)),
-            "sample": In(sample_port(target.structure.classes)),
+            "sample": In(sample_port(target.built.classes)),
             "is_learning": In(1),
             "access": In(access_port(layer)),
             "answer": Out(ANSWER),
             "draws": Out(DRAW).array(self.lanes.learners),
             "claims_dice": Out(1),
+            "dice_are_busy": In(1),
             "saturates": Out(1),
             "busy": Out(1),
             "activity": Out(bundle(reads=1, learns=1, updates=1)),
@@ -140,7 +142,7 @@ class Layer(Unit):
         ):
             wiring.connect(m, *ends)
         m.d.comb += [
-            learner.number.eq(self.sample.number),
+            *drive(learner, number=self.sample.number, dice_are_busy=self.dice_are_busy),
             self.claims_dice.eq(learner.claims_dice),
             *pass_on(sequencer, learner, "step", "elapsed", "is_learning"),
             *pass_on(fired, learner.fired, "valid", "neuron"),

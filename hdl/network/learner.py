@@ -8,9 +8,9 @@ from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.arithmetic import counter, saturated, times
 from trispike.hdl.lib.memory import Queue, memory
-from trispike.hdl.lib.ports import ANSWER, Unit, drive, first_valid, flow
+from trispike.hdl.lib.ports import ANSWER, Unit, drive, first_valid, flow, pass_on
 from trispike.hdl.network.adaptation import Adaptation, adaptation_banks, adaptation_port
-from trispike.hdl.network.fired import FiredList
+from trispike.hdl.network.fired import FiredList, fired_kernels
 from trispike.hdl.network.passes import Passes
 from trispike.hdl.network.ports import CHANGE, access_port, connect_registers, settings
 from trispike.hdl.network.random import DRAW
@@ -42,6 +42,7 @@ class Learner(Unit):
                 "answer": Out(ANSWER),
                 "draws": Out(DRAW).array(lanes.learners),
                 "claims_dice": Out(1),
+                "dice_are_busy": In(1),
                 "number": In(SAMPLE_BITS),
                 "step": In(STEP_BITS),
                 "elapsed": In(range(layer.longest_gap + 1)),
@@ -62,7 +63,7 @@ class Learner(Unit):
         m = Module()
         layer, lesson = self.layer, self.lesson
         m.submodules.passes = passes = Passes(layer, self.lanes)
-        m.submodules.fired = fired = FiredList(layer.kernels)
+        m.submodules.fired = fired = FiredList(fired_kernels(layer))
         connect_registers(m, self.registers, passes)
         for ends in (
             (fired.entries, passes.fired),
@@ -74,7 +75,7 @@ class Learner(Unit):
         ):
             wiring.connect(m, *ends)
         m.d.comb += [
-            passes.step.eq(self.step),
+            *pass_on(self, passes, "step", "dice_are_busy"),
             self.claims_dice.eq(passes.claims_dice),
             passes.depress.eq(lesson.depress),
         ]
@@ -108,7 +109,9 @@ class Learner(Unit):
     def _adapt(self, m: Module, kernel: Signal, rises: Signal) -> Any:
         """Returns whether an adaptation is on its way."""
         count, lesson = len(self.copies), self.lesson
-        banks = [Adaptation(self.layer, number, count) for number in range(count)]
+        banks = [
+            Adaptation(self.layer, number, count, self.lanes.is_folded) for number in range(count)
+        ]
         decays = lesson.begins & lesson.decays & self.is_learning
         for number, bank in enumerate(banks):
             m.submodules[f"adaptation{number}"] = bank

@@ -30,7 +30,8 @@ class LitPixels(Unit):
     line:               two cycles after its `position`; `are_lit` a cycle sooner
     """
 
-    def __init__(self, inputs: int, width: int) -> None:
+    def __init__(self, inputs: int, width: int, is_folded: bool = False) -> None:
+        self.is_folded = is_folded
         self.inputs, self.width, self.most_lines = inputs, width, -(-inputs // width)
         super().__init__(
             {
@@ -77,6 +78,6 @@ class LitPixels(Unit):
                     m.d.comb += drive(store, en=is_ours, addr=address, data=given[number])
             m.d.comb += fetch.addr.eq(Cat(~half, self.position))
             fetched = Signal.like(shown, reset_less=True)
-            m.d.sync += fetched.eq(fetch.data)
+            m.d["comb" if self.is_folded else "sync"] += fetched.eq(fetch.data)
             m.d.comb += shown.eq(fetched)
         return m

@@ -11,9 +11,9 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.memory import memory
-from trispike.hdl.lib.pipeline import Pipeline, Staged, flag
+from trispike.hdl.lib.pipeline import Pace, Pipeline, Staged, flag
 from trispike.hdl.lib.ports import Unit, drive
-from trispike.hdl.network.fired import fired_port, latest_port
+from trispike.hdl.network.fired import fired_kernels, fired_port, latest_port
 from trispike.hdl.network.normalisation import KeptSquares, MeasuredSquares, Round, shrunk
 from trispike.hdl.network.ports import (
     CHANGE,
@@ -28,6 +28,7 @@ from trispike.hdl.network.rule import (
     RULE_REGISTERS,
     SHRINK_REGISTERS,
     Moment,
+    Outcome,
     apply_rule,
     history_layout,
     shrink,
@@ -36,7 +37,7 @@ from trispike.hdl.network.synapse import SYNAPSE_REGISTERS, updated, weight_of
 from trispike.hdl.network.weights import peek_latency, synapse_port
 from trispike.hdl.target import Lanes
 from trispike.model.network.random import LAYER_SHIFT, Purpose
-from trispike.model.plan.structure import CLOCK_BITS, STEP_BITS, LayerShape, index_bits
+from trispike.model.plan.structure import STEP_BITS, LayerShape, index_bits
 
 
 def sources_port(lines: int) -> wiring.Signature:
@@ -49,7 +50,7 @@ class Passes(Unit):
     depress:     from each of `sources`, whose lists are at most `longest`, to every `fired` neuron
     potentiate:  from every source to the `latest` neuron, which is the kernel `firing`
     clock:       the rule's; `step` selects the random numbers
-    claims_dice: three cycles before the `draws`
+    claims_dice: three cycles before the `draws`. Folded, it then waits while the `dice_are_busy`
     changes:     each new state of a synapse
     """
 
@@ -62,15 +63,16 @@ class Passes(Unit):
                 "access": In(access_port(layer)),
                 "draws": Out(DRAW).array(lanes.learners),
                 "claims_dice": Out(1),
+                "dice_are_busy": In(1),
                 "step": In(STEP_BITS),
-                "clock": In(CLOCK_BITS),
+                "clock": In(layer.clock_bits),
                 "forget": In(1),
                 "depress": In(1),
                 "potentiate": In(1),
                 "sources": In(sources_port(self.lines)).array(lanes.learners),
                 "longest": In(self.lines.bit_length()),
-                "fired": In(fired_port(layer.kernels)),
-                "latest": In(latest_port(layer.kernels)),
+                "fired": In(fired_port(fired_kernels(layer))),
+                "latest": In(latest_port(fired_kernels(layer))),
                 "firing": In(index_bits(layer.kernels)),
                 "synapses": Out(synapse_port(layer, lanes)),
                 "changes": Out(CHANGE).array(lanes.learners),
@@ -86,7 +88,10 @@ class Passes(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.pipe = pipe = Pipeline()
+        m.submodules.pipe = pipe = Pipeline(self.lanes.is_folded)
+        # Forgetting and measuring hold nothing for a later stage, and draw no random numbers.
+        self._is_learning = ~self._forgetting & ~self._measuring
+        self._pace = Pace(m, pipe, self._issuing, ~self.dice_are_busy, is_held=self._is_learning)
         kind = KeptSquares if self.lanes.learners > 1 else MeasuredSquares
         squares = kind(m, pipe, self.layer, self._measuring)
         self._schedule(m, must_measure=self.registers.shrink_cap.any() & ~squares.is_known)
@@ -101,16 +106,16 @@ class Passes(Unit):
             *(listed.position.eq(position) for listed in self.sources),
             self._ends_round.eq(position == last_position),
             self._is_last_round.eq(slot == last_slot),
-            self.busy.eq(self._in_flight | self._measuring),
+            self.busy.eq(self._issuing | self._in_flight | self._measuring),
         ]
-        with m.If(self._issuing):
+        with m.If(self._pace.advances):
             m.d.sync += position.eq(Mux(self._ends_round, 0, position + 1))
             with m.If(self._ends_round & self._is_last_round):
                 m.d.sync += self._issuing.eq(0)
             with m.Elif(self._ends_round):
                 m.d.sync += slot.eq(slot + 1)
         with m.Elif(self._measuring):
-            with m.If(~self._in_flight):
+            with m.If(~self._issuing & ~self._in_flight):
                 m.d.sync += [self._measuring.eq(0), self._issuing.eq(1)]
         with m.Elif(self.depress):
             m.d.sync += [self._issuing.eq(self.longest.any()), slot.eq(0)]
@@ -135,7 +140,9 @@ class Passes(Unit):
     def _datapath(self, m: Module, pipe: Pipeline, squares: KeptSquares | MeasuredSquares) -> None:
         layer, registers, synapses = self.layer, self.registers, self.synapses
         learners, position = range(self.lanes.learners), Staged(self._position)
-        job, is_learning = flag(self._issuing), ~self._forgetting & ~self._measuring
+        job, is_learning = self._pace.job, self._is_learning
+        for _ in range(LIST_LATENCY):  # these registers stay in a folded pipeline too
+            position = pipe.step("position", Cat, position)
         has_synapses = ~self._forgetting & self.fired.size.any()
         have_sources = [self._has_source(pipe, number, job) for number in learners]
         lines = [
@@ -150,30 +157,30 @@ class Passes(Unit):
         kernel, start = Staged(self.fired.index, LIST_LATENCY), lines[0].stage
         m.d.comb += drive(
             synapses.peek,
-            valid=pipe.at(job, start) & has_synapses,
+            valid=(self.busy if pipe.is_folded else pipe.at(job, start)) & has_synapses,
             lines=Cat(line.value for line in lines),
             kernel=pipe.at(kernel, start),
         )
         peeked_at = start + peek_latency(layer, self.lanes)
         states = [Staged(state, peeked_at) for state in synapses.states]
         weights = [pipe.step("weight", lambda s: weight_of(layer.synapse, s), s) for s in states]
-        requests = self._rule(m, pipe, job, have_sources, lines)
+        outcomes, stores = self._rule(m, pipe, lines)
 
         # It settles before the first weight has come from the lanes. Depression has no shrink.
         share = shrink(pipe, registers, Staged(Mux(self._on_post, squares.value, 0))).value
         purposes = (Purpose.POTENTIATE, Purpose.DEPRESS)
         purpose = Mux(self._on_post, *(layer.number << LAYER_SHIFT | each for each in purposes))
         m.d.comb += self.claims_dice.eq(self._issuing & has_synapses & is_learning)
-        claim, sources, news = flag(self.claims_dice), [], []
+        claim, sources, news = flag(self.claims_dice & job.value), [], []
         for number, line, state, weight in zip(learners, lines, states, weights, strict=True):
             source = Staged(Cat(Const(number, learners), line.value), start)
             random = random_word(
                 pipe, self.draws[number], claim, purpose, self.step, source, kernel
             )
-            request = shrunk(pipe, requests[number], weight, share)
+            request = shrunk(pipe, outcomes[number].request, weight, share)
             deltas = None
             if layer.synapse.channels:
-                deltas = loaded_table(m, layer, "deltas", self.access, number)
+                deltas = loaded_table(m, layer, self.access, "deltas", copy=number)
             news.append(updated(pipe, layer.synapse, registers, deltas, state, request, random))
             sources.append(source)
 
@@ -185,7 +192,18 @@ class Passes(Unit):
             & (pipe.at(state, stage) != new.value)
             for has_source, state, new in zip(have_sources, states, news, strict=True)
         ]
-        m.d.sync += drive(
+        self._pace.leaves_at(stage)
+        # Folded, a history is written last of all, since the rule goes on reading it until then.
+        self._keep(
+            m,
+            pipe,
+            outcomes,
+            stores,
+            have_sources,
+            lines,
+            stage if pipe.is_folded else outcomes[0].history.stage,
+        )
+        m.d["comb" if pipe.is_folded else "sync"] += drive(
             poke,
             valid=Cat(are_changed),
             place=pipe.at(Staged(synapses.place, peeked_at), stage),
@@ -195,48 +213,58 @@ class Passes(Unit):
         last_stage = squares.follow(of_kernel, weights, news, self.firing, self.access)
         m.d.comb += self._in_flight.eq(pipe.busy(job, max(stage, last_stage)))
 
-        m.submodules.probe = probe = Pipeline()
+        m.submodules.probe = probe = Pipeline(pipe.is_folded)
         for number, (change, source) in enumerate(zip(self.changes, sources, strict=True)):
-            row, column = (probe.at(index, stage + 1) for index in (source, kernel))
+            row, column = (
+                probe.at(index, stage + (not pipe.is_folded)) for index in (source, kernel)
+            )
             m.d.comb += drive(
                 change, valid=poke.valid[number], row=row, column=column, value=poke.states[number]
             )
 
     def _rule(
+        self, m: Module, pipe: Pipeline, lines: list[Staged]
+    ) -> tuple[list[Outcome], list[Any]]:
+        """Also returns the ports that write each learner's histories, and last the neurons'."""
+        layer, on_post, bits = self.layer, self._on_post, history_layout(self.layer).size
+        stores, pres = [], []
+        for number, line in enumerate(lines):
+            store, fetch = memory(m, f"pre_histories{number}", bits, self.lines)
+            stores.append(store)
+            pres.append(pipe.look_up("pre", fetch, line))
+        store, fetch = memory(m, "post_histories", bits, fired_kernels(layer).most_listed)
+        stored = pipe.read(fetch, pipe.delayed(Staged(self.fired.position), lines[0].stage))
+        post = pipe.light_step("post", Mux, on_post & self.latest.is_new, 0, stored)
+        moment = Moment(self.registers, self.access, self.clock, on_post)
+        return apply_rule(m, pipe, layer, moment, pres, post), [*stores, store]
+
+    def _keep(
         self,
         m: Module,
         pipe: Pipeline,
-        job: Staged,
+        outcomes: list[Outcome],
+        stores: list[Any],
         have_sources: list[Staged],
         lines: list[Staged],
-    ) -> list[Staged]:
-        """The rule's requests. Also keeps the histories, each after its last use in the pass."""
-        layer, on_post, layout = self.layer, self._on_post, history_layout(self.layer.rule)
-        stores, pres = [], []
-        for number, line in enumerate(lines):
-            store, fetch = memory(m, f"pre_histories{number}", layout.size, self.lines)
-            stores.append(store)
-            pres.append(pipe.look_up("pre", fetch, line))
-        store_post, fetch_post = memory(m, "post_histories", layout.size, layer.kernels)
-        stored = pipe.read(fetch_post, pipe.delayed(Staged(self.fired.position), lines[0].stage))
-        post = pipe.step("post", Mux, on_post & self.latest.is_new, 0, stored)
-        moment = Moment(self.registers, self.access, self.clock, on_post)
-        outcomes = apply_rule(m, pipe, layer, moment, pres, post)
-
-        stage = outcomes[0].history.stage
-        is_last_use = pipe.at(Staged(self._is_last_round), stage) & (self._forgetting | ~on_post)
-        for store, has_source, line, (_, history) in zip(
-            stores, have_sources, lines, outcomes, strict=True
+        stage: int,
+    ) -> None:
+        """Writes each history at its last use in the pass."""
+        *of_sources, of_neurons = stores
+        is_last_use = pipe.at(Staged(self._is_last_round), stage) & ~self._on_post
+        for store, has_source, line, outcome in zip(
+            of_sources, have_sources, lines, outcomes, strict=True
         ):
-            m.d.comb += [
-                *drive(store, en=pipe.at(has_source, stage) & is_last_use),
-                store.addr.eq(pipe.at(line, stage)),
-                store.data.eq(
-                    Cat(self.clock, Mux(self._forgetting, 0, history.value[CLOCK_BITS:]))
-                ),
-            ]
-        ends_pass = pipe.at(job, stage) & pipe.at(Staged(self._ends_round), stage)
-        is_potentiating = on_post & ~self._forgetting & ~self._measuring
-        m.d.comb += drive(store_post, en=ends_pass & is_potentiating, addr=self.latest.position)
-        m.d.comb += store_post.data.eq(outcomes[0].history.value)
-        return [request for request, _ in outcomes]
+            traces = pipe.at(outcome.history, stage)[len(self.clock) :]
+            is_forgotten = pipe.at(has_source, line.stage if pipe.is_folded else stage)
+            is_written = Mux(
+                self._forgetting, is_forgotten, pipe.at(has_source, stage) & is_last_use
+            )
+            m.d.comb += drive(store, en=is_written, addr=pipe.at(line, stage))
+            m.d.comb += store.data.eq(Cat(self.clock, Mux(self._forgetting, 0, traces)))
+        ends_pass = pipe.at(self._pace.job, stage) & pipe.at(Staged(self._ends_round), stage)
+        m.d.comb += drive(
+            of_neurons,
+            en=ends_pass & self._on_post & self._is_learning,
+            addr=self.latest.position,
+            data=pipe.at(outcomes[0].history, stage),
+        )

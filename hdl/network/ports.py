@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-from amaranth import Module, Value
+from amaranth import Cat, Module, Value
 from amaranth.lib import data, enum, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.memory import memory
+from trispike.hdl.lib.pipeline import is_below
 from trispike.hdl.lib.ports import Unit, bundle, drive, flow, pass_on, stream_of
 from trispike.model.plan.memory_map import layer_blocks
 from trispike.model.plan.registers import register_bits
@@ -109,12 +110,25 @@ def access_port(layer: LayerShape) -> wiring.Signature:
     )
 
 
-def loaded_table(m: Module, layer: LayerShape, name: str, access: Any, copy: int = 0) -> Any:
-    """The read port of a table that the host writes. Each reader has a copy of its own."""
-    block = layer_blocks(layer)[name]
-    store, fetch = memory(m, f"{name}{copy or ''}", block.bits, block.columns)
-    is_written = getattr(access, name) & access.write
-    m.d.comb += drive(store, en=is_written, addr=access.column, data=access.data)
+def loaded_table(
+    m: Module, layer: LayerShape, access: Any, *names: str, copy: int = 0, reach: int = 0
+) -> Any:
+    """The read port of a table that the host writes, or of several like ones side by side.
+
+    Each reader has a `copy` of its own. No item from `reach` on is ever read, so none is kept.
+    """
+    block = layer_blocks(layer)[names[0]]
+    depth = min(block.columns, reach or block.columns)
+    store, fetch = memory(m, f"{names[0]}{copy or ''}", block.bits * len(names), depth, len(names))
+    is_written = access.write
+    if depth < block.columns:
+        is_written &= is_below(access.column[: block.column_bits], depth)
+    m.d.comb += drive(
+        store,
+        en=Cat(is_written & getattr(access, name) for name in names),
+        addr=access.column,
+        data=access.data[: block.bits].replicate(len(names)),
+    )
     return fetch
 
 

@@ -6,7 +6,7 @@ teacher take turns at one set of them.
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -54,9 +54,14 @@ def random_word(
 
 
 class Dice(Unit):
-    """draws:  one for each user. No two may be valid in the same cycle"""
+    """draws:  one for each user. No two may be valid in the same cycle
 
-    def __init__(self, users: int) -> None:
+    Dice that are folded have one round, which a word goes through again and again. A draw must then
+    hold still, and no other may come, until its word is there; which stays until the next draw.
+    """
+
+    def __init__(self, users: int, is_folded: bool = False) -> None:
+        self.is_folded = is_folded
         ports = {"seed": In(WORD_BITS), "number": In(SAMPLE_BITS), "draws": In(DRAW).array(users)}
         super().__init__(ports)
 
@@ -65,11 +70,15 @@ class Dice(Unit):
         m.submodules.pipe = pipe = Pipeline()
         usual, *others = self.draws
         turns = [flag(draw.valid) for draw in others]
+        begins, last_turns = Cat(draw.valid for draw in self.draws).any(), Signal(len(others))
+        if self.is_folded:
+            m.d.sync += last_turns.eq(Mux(begins, Cat(draw.valid for draw in others), last_turns))
 
         def chosen(name: str, stage: int) -> Value:
             value = getattr(usual, name)
-            for draw, turn in zip(others, turns, strict=True):
-                value = Mux(pipe.at(turn, stage), getattr(draw, name), value)
+            for number, (draw, turn) in enumerate(zip(others, turns, strict=True)):
+                is_its = last_turns[number] if self.is_folded and stage else pipe.at(turn, stage)
+                value = Mux(is_its, getattr(draw, name), value)
             return value
 
         keys = [
@@ -80,11 +89,28 @@ class Dice(Unit):
             self.number[HALF_BITS:],
             self.number[:HALF_BITS],
         ]
-        word = pipe.step("counter", Value.cast, chosen("counter", 0))
-        for key in (*keys, *range(len(keys), ROUNDS)):
-            word = pipe.step("random", mix, word, key)
+        if self.is_folded:
+            word = _in_turns(m, begins, chosen("counter", 0), keys)
+        else:
+            word = pipe.step("counter", Value.cast, chosen("counter", 0))
+            for key in (*keys, *range(len(keys), ROUNDS)):
+                word = pipe.step("random", mix, word, key)
         m.d.comb += [draw.word.eq(word.value) for draw in self.draws]
         return m
+
+
+def _in_turns(m: Module, begins: Value, counter: Value, keys: list[Value]) -> Staged:
+    """After the given keys, a round's number is its key."""
+    word, number = Signal(WORD_BITS, reset_less=True), Signal(range(ROUNDS + 1), init=ROUNDS)
+    following, key = Signal.like(number), Signal(HALF_BITS, reset_less=True)
+    m.d.comb += following.eq(Mux(begins, 0, number + 1))
+    with m.If(begins | (number != ROUNDS)):
+        m.d.sync += [word.eq(Mux(begins, counter, mix(word, key))), number.eq(following)]
+    m.d.sync += key.eq(following)
+    for place, given in enumerate(keys):
+        with m.If(following == place):
+            m.d.sync += key.eq(given)
+    return Staged(word)
 
 
 def _half(value: Value) -> Value:

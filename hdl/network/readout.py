@@ -10,14 +10,13 @@ from amaranth.lib.wiring import Out
 from trispike.hdl.lib.memory import Queue
 from trispike.hdl.lib.ports import drive, pass_on, taken
 from trispike.hdl.network.connections import Connection
-from trispike.hdl.network.fired import FiredList
+from trispike.hdl.network.fired import FiredList, tallied_inputs
 from trispike.hdl.network.judge import VERDICTS, Judge
 from trispike.hdl.network.layer import Channel, Layer
 from trispike.hdl.network.ports import Item, connect_registers, count_of
 from trispike.hdl.network.teacher import Teacher
 from trispike.hdl.target import Target
 from trispike.model.plan.protocol import Probe
-from trispike.model.plan.structure import TALLY_BITS
 
 SPARE_ENTRIES = 4  # for those that are on their way when the backlog fills
 
@@ -26,7 +25,7 @@ class Readout(Layer):
     """verdicts:  the scores and the class, at each ASK and at END"""
 
     def __init__(self, target: Target) -> None:
-        super().__init__(target, target.structure.readout, verdicts=Out(VERDICTS))
+        super().__init__(target, target.built.readout, verdicts=Out(VERDICTS))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -54,9 +53,9 @@ class Readout(Layer):
         return m
 
     def _teach(self, m: Module, connection: Connection, judge: Judge) -> Channel:
-        layer, inputs = self.layer, self.layer.connection
+        layer = self.layer
         m.submodules.teacher = teacher = Teacher(layer, self.lanes)
-        m.submodules.tallies = tallies = FiredList(inputs.patch, TALLY_BITS, inputs.most_count)
+        m.submodules.tallies = tallies = FiredList(tallied_inputs(layer))
         connect_registers(m, self.registers, teacher)
         for ends in (
             (wiring.flipped(self.access), teacher.access),
@@ -73,7 +72,7 @@ class Readout(Layer):
 
     def _tally(self, m: Module, tallies: FiredList, judge: Judge) -> Value:
         """Counts each input's spikes since the last answer. Returns whether the next must wait."""
-        item, hidden = self.spikes.payload, self.target.structure.hidden
+        item, hidden = self.spikes.payload, self.target.built.hidden
         entry: Any = Signal(
             StructLayout({"clears": 1, "index": len(tallies.index), "count": len(item.count)})
         )

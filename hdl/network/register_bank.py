@@ -13,6 +13,8 @@ from trispike.hdl.target import Target
 from trispike.model.plan.memory_map import COUNTERS
 from trispike.model.plan.registers import WORD_BITS, shared_bits
 
+FOLDED_ACCESS_CYCLES = 16
+
 
 class RegisterBank(Unit):
     """An access outside every memory is dropped.
@@ -39,8 +41,8 @@ class RegisterBank(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         access = self._walk(m)
-        counters = [Signal(WORD_BITS, name=name) for name in COUNTERS]
-        for event, counter in zip(COUNTERS, counters, strict=True):
+        counters = [Signal(WORD_BITS, name=name) for name in self.target.counters]
+        for event, counter in zip(self.target.counters, counters, strict=True):
             with m.If(getattr(self.counted, event)):
                 m.d.sync += counter.eq(counter + 1)
 
@@ -57,11 +59,15 @@ class RegisterBank(Unit):
 
     def _answer_facts(self, m: Module, access: Any, facts: list[Any]) -> None:
         column = access.column[: self.memories[0].block.column_bits]
-        m.d.sync += self.answer.valid.eq(access.valid & ~access.write & (access.memory == 0))
-        m.d.sync += self.answer.data.eq(Array(facts)[column])
+        is_read = access.valid & ~access.write & (access.memory == 0)
+        domain = m.d.comb if self.target.is_folded else m.d.sync
+        domain += drive(self.answer, valid=is_read, data=Array(facts)[column])
 
     def _keep_registers(self, m: Module, access: Any) -> None:
-        """The host reads a copy in a RAM, which is far smaller than a multiplexer of them all."""
+        """The host reads a copy in a RAM, which is far smaller than a multiplexer of them all.
+
+        A folded core has no room even for that, and answers no read of a register.
+        """
         banks = {number: each for number, each in enumerate(self.memories) if each.registers}
         column_bits = max(each.block.column_bits for each in banks.values())
         column, bank = access.column[:column_bits], Signal(range(len(banks)))
@@ -82,6 +88,8 @@ class RegisterBank(Unit):
                                     was_written.eq(1),
                                 ]
 
+        if self.target.is_folded:
+            return
         store, fetch = memory(m, "copies", WORD_BITS, len(banks) << column_bits)
         m.d.comb += drive(store, en=is_addressed & access.write, data=access.data & mask)
         m.d.comb += [port.addr.eq(Cat(column, bank)) for port in (store, fetch)]
@@ -105,8 +113,16 @@ class RegisterBank(Unit):
         )
         rows, last_column = Signal.like(place.row), Signal.like(place.column)
         is_inside = (place.row < rows) & (place.column <= last_column)
-        moves = bus.read | bus.write
-        m.d.comb += bus.ready.eq(1)
+        is_asked = bus.read | bus.write
+        if self.target.is_folded:  # the access holds still, with the bus, until it is over
+            waited = Signal(range(FOLDED_ACCESS_CYCLES))
+            m.d.sync += waited.eq(Mux(is_asked, waited + 1, 0))
+            m.d.comb += bus.ready.eq(~is_asked | waited.all())
+            begins, domain = is_asked & (waited == 0), m.d.comb
+        else:
+            m.d.comb += bus.ready.eq(1)
+            begins, domain = is_asked, m.d.sync
+        moves = is_asked & bus.ready
         with m.If(bus.seek):
             m.d.sync += rows.eq(0)
             for number, each in enumerate(self.memories):
@@ -123,6 +139,6 @@ class RegisterBank(Unit):
             m.d.sync += drive(place, column=0, row=place.row + 1)
         with m.Elif(moves & is_inside):
             m.d.sync += place.column.eq(place.column + 1)
-        m.d.sync += drive(access, valid=moves & is_inside, write=bus.write, data=bus.data)
-        m.d.sync += pass_on(place, access, *fields)
+        m.d.sync += access.valid.eq(begins & is_inside)
+        domain += [*pass_on(bus, access, "write", "data"), *pass_on(place, access, *fields)]
         return access

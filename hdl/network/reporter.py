@@ -19,7 +19,8 @@ class Reporter(Unit):
     finish:      CLASS has been taken
     """
 
-    def __init__(self, most_count: int) -> None:
+    def __init__(self, most_count: int, step_bits: int = STEP_BITS) -> None:
+        self.step_bits = step_bits
         super().__init__(
             {
                 "spikes": In(spike_stream(most_count)),
@@ -42,7 +43,7 @@ class Reporter(Unit):
             self.spikes.payload,
             self.verdicts,
         )
-        step, cycles = Signal(STEP_BITS, reset_less=True), Signal(VALUE_BITS)
+        step, cycles = Signal(self.step_bits, reset_less=True), Signal(VALUE_BITS)
         reported, is_reported = Signal.like(count_of(item.count)), Signal()
 
         # A spike goes on only when it has been reported.

@@ -9,11 +9,9 @@ from trispike.hdl.lib.arithmetic import negated_if, saturated
 from trispike.hdl.lib.pipeline import Pipeline, Staged, at_least_zero, at_most
 from trispike.hdl.network.ports import loaded_table
 from trispike.model.plan.structure import (
-    CLOCK_BITS,
     DECAY_BITS,
     SLOPE_FRACTION_BITS,
     LayerShape,
-    RuleShape,
 )
 
 RULE_REGISTERS = ("nearest", "a2_plus", "a3_plus", "a2_minus", "a3_minus")
@@ -35,10 +33,11 @@ class Outcome(NamedTuple):
     """Of the side that spiked, with this spike recorded."""
 
 
-def history_layout(rule: RuleShape) -> data.StructLayout:
+def history_layout(layer: LayerShape) -> data.StructLayout:
     """The clock at the last spike, and the traces just after it. The table rule needs only one."""
+    rule = layer.rule
     slow_bits = 0 if rule.interval_bits else rule.trace_bits
-    return data.StructLayout({"last": CLOCK_BITS, "fast": rule.trace_bits, "slow": slow_bits})
+    return data.StructLayout({"last": layer.clock_bits, "fast": rule.trace_bits, "slow": slow_bits})
 
 
 History = dict[str, Staged]
@@ -48,14 +47,14 @@ def apply_rule(
     m: Module, pipe: Pipeline, layer: LayerShape, moment: Moment, pres: list[Staged], post: Staged
 ) -> list[Outcome]:
     """For the synapses from several sources to one neuron."""
-    layout = history_layout(layer.rule)
+    layout = history_layout(layer)
     neuron, *sources = (
         {name: Staged(data.View(layout, side.value)[name], side.stage) for name, _ in layout}
         for side in (post, *pres)
     )
     if not layer.rule.interval_bits:
         return _trace_rule(m, pipe, layer, moment, sources, neuron)
-    tables = (loaded_table(m, layer, "intervals", moment.access, n) for n in range(len(pres)))
+    tables = (loaded_table(m, layer, moment.access, "intervals", copy=n) for n in range(len(pres)))
     return [
         _table_rule(pipe, layer, moment, table, source, neuron)
         for table, source in zip(tables, sources, strict=True)
@@ -74,13 +73,16 @@ def _trace_rule(
 
     def factors(side: str, history: History, copy: int = 0) -> list[Staged]:
         """What is left by now of the fast trace and of the slow one."""
-        elapsed = pipe.step("elapsed", lambda last: (clock - last)[:CLOCK_BITS], history["last"])
+        elapsed = pipe.step("elapsed", lambda last: (clock - last)[: len(clock)], history["last"])
         age = pipe.step("age", lambda steps: at_most(steps, rule.table_steps - 1), elapsed)
         names = (f"{side}_fast", f"{side}_slow")
-        return [pipe.read(loaded_table(m, layer, name, access, copy), age) for name in names]
+        both = pipe.read(
+            loaded_table(m, layer, access, *names, copy=copy, reach=1 << len(clock)), age
+        )
+        return [Staged(both.value.word_select(n, fraction_bits + 1), both.stage) for n in range(2)]
 
-    def decayed(name: str, value: Staged, factor: Staged) -> Staged:
-        product = pipe.multiply("decayed", value, factor)
+    def decayed(name: str, value: Staged, factor: Staged, is_minor: bool = False) -> Staged:
+        product = pipe.multiply("decayed", value, factor, is_minor)
         half = 1 << fraction_bits - 1
         return pipe.step(name, lambda p: (p + half)[fraction_bits:][:trace_bits], product)
 
@@ -91,7 +93,7 @@ def _trace_rule(
         return pipe.wire(lambda t: saturated(t, unsigned(trace_bits)), raised)
 
     o1_factor, o2_factor = factors("post", post)
-    o1 = decayed("o1", post["fast"], pipe.delayed(o1_factor, o1_factor.stage + 1))
+    o1 = decayed("o1", post["fast"], pipe.delayed(o1_factor, o1_factor.stage + 1), is_minor=True)
     a2 = Mux(on_post, registers.a2_plus, registers.a2_minus)
     a3 = by_side("a3", registers.a3_plus, registers.a3_minus).value
 
@@ -129,7 +131,7 @@ def _table_rule(
         for first, second in ((post, pre), (pre, post))
     )
     first = pipe.step("first", lambda a, b: b - a, own["last"], other["last"])
-    second = pipe.step("second", lambda last: (clock - last)[:CLOCK_BITS], other["last"])
+    second = pipe.step("second", lambda last: (clock - last)[: len(clock)], other["last"])
     index = pipe.step(
         "intervals",
         lambda own_spiked, other_spiked, dt1, dt2: Cat(
@@ -151,7 +153,7 @@ def _table_rule(
 
 def shrink(pipe: Pipeline, registers: Any, squares: Staged) -> Staged:
     """The share that normalisation takes off each weight."""
-    difference = pipe.step(
+    difference = pipe.light_step(
         "difference",
         lambda s: s.shift_left(DECAY_BITS)[len(s) :] - registers.squares_target,
         squares,

@@ -47,7 +47,7 @@ class Sequencer(Unit):
                 "is_settling": In(1),
                 "lesson": Out(lesson_port()),
                 "learner_is_busy": In(1),
-                "step": Out(STEP_BITS),
+                "step": Out(STEP_BITS if has_rests else layer.step_bits),
                 "elapsed": Out(range(layer.longest_gap + 1)),
                 "is_fresh": Out(1),
                 "is_forced": Out(1),
@@ -62,7 +62,7 @@ class Sequencer(Unit):
         task, markers, lesson = self.tasks.payload, self.markers, self.lesson
         gap_shape = unsigned(len(self.elapsed))
         kind, has_heard = Signal(Task), Signal()
-        gap, idle_steps = Signal(STEP_BITS, reset_less=True), Signal(gap_shape)
+        gap, idle_steps = Signal.like(self.step, reset_less=True), Signal(gap_shape)
         m.d.comb += markers.payload.value.eq(self.step)
 
         def send(item: Item) -> Any:

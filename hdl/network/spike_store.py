@@ -12,7 +12,6 @@ from trispike.hdl.lib.ports import Unit, drive
 from trispike.hdl.network.ports import count_bits
 from trispike.model.plan.structure import Connection, index_bits
 
-
 LONGEST_DOUBLED_LIST = 256
 
 

@@ -98,10 +98,11 @@ class Sweeper(Unit):
         with m.Else():
             m.d.sync += slot.eq(slot + 1)
 
-        with m.If(visit.valid & visit.ends_position):
-            m.d.sync += drive(visit, group=0, kernel=0)
-        with m.Elif(visit.valid):
-            m.d.sync += drive(visit, group=visit.group + 1, kernel=visit.kernel + lanes.units)
+        for count, stride in ((visit.group, 1), (visit.kernel, lanes.units))[: lanes.units]:
+            with m.If(visit.valid):
+                m.d.sync += count.eq(Mux(visit.ends_position, 0, count + stride))
+        if lanes.units == 1:
+            m.d.comb += visit.kernel.eq(visit.group)
         if layer.connection.positions == 1:
             m.d.comb += visit.address.eq(visit.group)
             return

@@ -7,16 +7,16 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.arithmetic import negated_if, saturated
-from trispike.hdl.lib.pipeline import Pipeline, Staged, flag
+from trispike.hdl.lib.pipeline import Pace, Pipeline, Staged
 from trispike.hdl.lib.ports import Unit, drive, flow
-from trispike.hdl.network.fired import fired_port
+from trispike.hdl.network.fired import fired_port, tallied_inputs
 from trispike.hdl.network.ports import CHANGE, LIST_LATENCY, access_port, loaded_table, settings
 from trispike.hdl.network.random import DRAW, random_word
 from trispike.hdl.network.synapse import SYNAPSE_REGISTERS, updated
 from trispike.hdl.network.weights import peek_latency, synapse_port
 from trispike.hdl.target import Lanes
 from trispike.model.network.random import Purpose
-from trispike.model.plan.structure import TALLY_BITS, LayerShape, index_bits
+from trispike.model.plan.structure import LayerShape, index_bits
 
 
 def lesson_port(layer: LayerShape) -> wiring.Signature:
@@ -37,7 +37,7 @@ class Teacher(Unit):
                 "access": In(access_port(layer)),
                 "draw": Out(DRAW),
                 "lesson": In(lesson_port(layer)),
-                "tallies": In(fired_port(layer.connection.patch, TALLY_BITS)),
+                "tallies": In(fired_port(tallied_inputs(layer))),
                 "synapses": Out(synapse_port(layer, lanes)),
                 "change": Out(CHANGE),
                 "busy": Out(1),
@@ -46,21 +46,22 @@ class Teacher(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.pipe = pipe = Pipeline()
+        m.submodules.pipe = pipe = Pipeline(self.lanes.is_folded)
         layer, lesson, tallies, synapses = self.layer, self.lesson, self.tallies, self.synapses
         is_issuing, next_position = Signal(), tallies.position + 1
-        with m.If(is_issuing & (next_position != tallies.size)):
+        pace = Pace(m, pipe, is_issuing)
+        with m.If(pace.advances & (next_position != tallies.size)):
             m.d.sync += tallies.position.eq(next_position)
-        with m.Else():
+        with m.Elif(pace.advances | ~is_issuing):
             m.d.sync += [tallies.position.eq(0), is_issuing.eq(lesson.valid & tallies.size.any())]
 
-        job, source = flag(is_issuing), Staged(tallies.index, LIST_LATENCY)
+        job, source = pace.job, Staged(tallies.index, LIST_LATENCY)
         random = random_word(pipe, self.draw, job, Purpose.READOUT.value, 0, source, lesson.target)
         # No sooner than it is needed, since a state and its place are wider than their source.
         peek_at = max(source.stage, random.stage - peek_latency(layer, self.lanes))
         m.d.comb += drive(
             synapses.peek,
-            valid=pipe.at(job, peek_at),
+            valid=is_issuing if pipe.is_folded else pipe.at(job, peek_at),
             lines=pipe.at(source, peek_at),
             kernel=lesson.target,
         )
@@ -70,18 +71,19 @@ class Teacher(Unit):
         # Any request of more than the whole range does what that does.
         size_shape = unsigned(layer.synapse.amplitude_bits)
         product = pipe.multiply("size", Staged(tallies.tally, LIST_LATENCY), self.registers.rate)
-        size = pipe.step("size", lambda s: saturated(s, size_shape), product)
+        size = pipe.light_step("size", lambda s: saturated(s, size_shape), product)
         size = pipe.delayed(size, max(size.stage, random.stage - 1))
         request = pipe.step("request", lambda s: negated_if(~lesson.rises, s), size)
-        deltas = loaded_table(m, layer, "deltas", self.access) if layer.synapse.channels else None
+        deltas = loaded_table(m, layer, self.access, "deltas") if layer.synapse.channels else None
         new = updated(pipe, layer.synapse, self.registers, deltas, state, request, random)
         poke = synapses.poke
+        pace.leaves_at(new.stage + pipe.is_folded)  # a write takes its state a cycle later
         m.d.comb += drive(
             poke, valid=pipe.at(job, new.stage), place=pipe.at(place, new.stage), states=new.value
         )
-        m.d.comb += self.busy.eq(pipe.busy(job, new.stage))
+        m.d.comb += self.busy.eq(is_issuing | pipe.busy(job, new.stage))
 
-        m.submodules.probe = probe = Pipeline()
+        m.submodules.probe = probe = Pipeline(pipe.is_folded)
         is_changed = poke.valid & (new.value != probe.at(state, new.stage))
         m.d.comb += drive(
             self.change,

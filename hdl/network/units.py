@@ -127,7 +127,7 @@ class NeuronUnits(Unit):
         elif layer.neuron.fires:
             m.d.comb += threshold.eq(registers.inference_threshold)
         if layer.neuron.leak_steps:  # it settles before the first visit needs it
-            fetch = loaded_table(m, layer, "leak", self.access)
+            fetch = loaded_table(m, layer, self.access, "leak")
             m.d.sync += [
                 fetch.addr.eq(at_most(self.elapsed, layer.neuron.leak_steps - 1)),
                 leak.eq(fetch.data),
@@ -182,7 +182,9 @@ class NeuronUnits(Unit):
     def _update(self, unit: int) -> tuple[Staged, Staged, Staged]:
         """One unit's potential, its height or else its spikes, and whether it saturates."""
         pipe, layer, visit, neuron = self._pipe, self.layer, self._visit, self.layer.neuron
-        layout, stage = neurons.state_layout(layer), unit + DRIVE_LATENCY - 3
+        # Its state is read in time to decay before its drive comes.
+        decays = neuron.is_clocked or neuron.leak_steps > 0
+        layout, stage = neurons.state_layout(layer), unit + DRIVE_LATENCY - 2 - decays
         address, group = (pipe.delayed(visit[name], stage) for name in ("address", "group"))
         own = {}
         for name, fetch in self._tables[unit].items():

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.ports import WORDS, Unit, drive, flow
-from trispike.model.plan.protocol import VALUE_BITS, Token
-from trispike.model.plan.structure import PIXEL_BITS
+from trispike.model.plan.protocol import GAP_BITS, VALUE_BITS, Token
+from trispike.model.plan.structure import PIXEL_BITS, index_bits
 
 INDEX_BITS = VALUE_BITS - PIXEL_BITS
 SECOND_PIXEL = flow(level=PIXEL_BITS, index=INDEX_BITS)
@@ -19,35 +19,54 @@ class Unpacker(Unit):
     second:  if it `keeps_pairs` together, the later pixel, beside the token of the earlier
     """
 
-    def __init__(self, has_pairs: bool = True, keeps_pairs: bool = False) -> None:
-        self.has_pairs, self.keeps_pairs = has_pairs, keeps_pairs
+    def __init__(
+        self,
+        inputs: int,
+        has_pairs: bool = True,
+        keeps_pairs: bool = False,
+        is_folded: bool = False,
+    ) -> None:
+        self.has_pairs, self.keeps_pairs, self.is_folded = has_pairs, keeps_pairs, is_folded
+        self.index_bits = max(index_bits(inputs), GAP_BITS + 1)
         super().__init__({"packed": In(WORDS), "tokens": Out(WORDS), "second": Out(SECOND_PIXEL)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        packed, tokens = self.packed, self.tokens
+        packed, tokens, bits = self.packed, self.tokens, self.index_bits
         kind, value = packed.payload[VALUE_BITS:], packed.payload[:VALUE_BITS]
-        previous = Signal(INDEX_BITS)  # the last pixel's index
-        second, has_second = Signal(VALUE_BITS // 2), Signal()
-        half = Mux(has_second, second, value[: len(second)])
-        index = (previous + half[PIXEL_BITS:] + 1)[: len(previous)]
+        # The last pixel's index. Its top bit stays set once one has been beyond every input.
+        previous, has_previous = Signal(bits + 1), Signal()
+        later, is_later = value[VALUE_BITS // 2 :], Signal()
+        half = Mux(is_later, later, value[: len(later)])
 
-        free = ~tokens.valid | tokens.ready
-        m.d.comb += [packed.ready.eq(free & ~has_second), self.second.index.eq(previous)]
+        def moved_on(gap: Value) -> Value:
+            index = previous[:bits] + gap + has_previous
+            return Cat(index[:bits], index[bits] | previous[bits])
+
+        # A folded core is slow enough to do without a register here.
+        free = tokens.ready if self.is_folded else ~tokens.valid | tokens.ready
+        is_pair = packed.valid & (kind == Token.PAIR) & self.has_pairs
+        index = moved_on(half[PIXEL_BITS:])
+        m.d.comb += packed.ready.eq(free & (~is_pair | is_later | self.keeps_pairs))
+        m.d.comb += self.second.index.eq(previous)
+        pixel = Token.PIXEL.of() | Cat(half[:PIXEL_BITS], index)
+        shown = drive(tokens, valid=packed.valid, payload=Mux(is_pair, pixel, packed.payload))
+        if self.is_folded:
+            m.d.comb += shown
         with m.If(free):
-            m.d.sync += self.second.valid.eq(0)
-            m.d.sync += drive(tokens, valid=has_second | packed.valid, payload=packed.payload)
-            with m.If(has_second | packed.valid & (kind == Token.PAIR) & self.has_pairs):
-                m.d.sync += tokens.payload.eq(Token.PIXEL.of() | Cat(half[:PIXEL_BITS], index))
-                later = value[len(second) :]
+            if not self.is_folded:
+                m.d.sync += shown
+            m.d.sync += self.second.valid.eq(is_pair & self.keeps_pairs)
+            with m.If(is_pair):
+                m.d.sync += has_previous.eq(1)
                 if self.keeps_pairs:
-                    gaps = half[PIXEL_BITS:] + later[PIXEL_BITS:] + 2
-                    m.d.sync += previous.eq(previous + gaps)
-                    m.d.sync += drive(self.second, valid=1, level=later)
+                    m.d.sync += previous.eq(moved_on(half[PIXEL_BITS:] + later[PIXEL_BITS:] + 1))
+                    m.d.sync += self.second.level.eq(later)
                 else:
-                    m.d.sync += [previous.eq(index), has_second.eq(~has_second), second.eq(later)]
+                    m.d.sync += [previous.eq(index), is_later.eq(~is_later)]
             with m.Elif(packed.valid & (kind == Token.PIXEL)):
-                m.d.sync += previous.eq(value[PIXEL_BITS:])
+                given = value[PIXEL_BITS:]
+                m.d.sync += [previous.eq(Cat(given[:bits], given[bits:].any())), has_previous.eq(1)]
             with m.Elif(packed.valid & (kind == Token.BEGIN)):
-                m.d.sync += previous.eq(-1)
+                m.d.sync += [previous.eq(0), has_previous.eq(0)]
         return m

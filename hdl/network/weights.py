@@ -15,7 +15,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.arithmetic import divided, division_stages, fitted, rotated, times
-from trispike.hdl.lib.memory import packed_memory
+from trispike.hdl.lib.memory import packed_memory, single_port_memory
 from trispike.hdl.lib.pipeline import Pipeline, Staged, flag
 from trispike.hdl.lib.ports import ANSWER, Unit, drive, flow
 from trispike.hdl.network.ports import access_port
@@ -46,7 +46,8 @@ def place_layout(layer: LayerShape, lanes: Lanes) -> data.StructLayout:
 def synapse_port(layer: LayerShape, lanes: Lanes) -> wiring.Signature:
     """Synapses of one kernel, as the learners see them. A peek must not meet the reading of a row.
 
-    Learner n has the source `lines[n]` * learners + n.
+    Learner n has the source `lines[n]` * learners + n. With folded lanes, a poke goes to the
+    synapse of the peek, which must last until then.
     """
     place = place_layout(layer, lanes).size
     lines = data.ArrayLayout(index_bits(lanes.lines(layer)), lanes.learners)
@@ -101,9 +102,9 @@ class Weights(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.locating = locating = Pipeline()
-        m.submodules.reads = reads = Pipeline()
-        m.submodules.writes = writes = Pipeline()
+        m.submodules.locating = locating = Pipeline(self.lanes.is_folded)
+        m.submodules.reads = reads = Pipeline(self.lanes.is_folded)
+        m.submodules.writes = writes = Pipeline(self.lanes.is_folded)
         access, peek = self.access, self.synapses.peek
         place = self._located(locating)
         is_peek, is_host_read, is_host_write = (
@@ -176,7 +177,7 @@ class Weights(Unit):
         row = self.row
         self._is_read = flag(looks | row.valid)
         self._read_addresses = [
-            pipe.step("address", Mux, Staged(looks), address, row.address)
+            pipe.step("address", Mux, Staged(row.valid), row.address, address)
             for address in self._addresses(peeked)
         ]
         # Turned by its group, a peek shows each learner's state in the group of that number.
@@ -188,6 +189,8 @@ class Weights(Unit):
         poke, learners = self.synapses.poke, range(self.lanes.learners)
         is_poked = poke.valid.any()
         place: Any = data.View(peeked.shape(), Mux(is_poked, poke.place, peeked))
+        if self.lanes.is_folded:
+            is_poked, place = self.synapses.peek.valid, peeked
         are_valid = [poke.valid[n] | is_hosts & (hosts_learner == n) for n in learners]
         states = [Mux(is_poked, state, given) for state in poke.states]
 
@@ -215,12 +218,12 @@ class Weights(Unit):
         slot = writes.at(write.slot, stage + 1)
         within_word = fitted(slot, Shape(self.packed_bits))
 
-        states = []
+        make, states = single_port_memory if lanes.is_folded else packed_memory, []
         for first_slot in range(0, lanes.per_unit, lanes.clustered):
             words = []
             for number in range(lanes.learners):
                 lane = (first_slot + number * lanes.packed) * lanes.units + unit
-                store, fetch = packed_memory(m, f"weights{lane}", bits, depth, lanes.packed)
+                store, fetch = make(m, f"weights{lane}", bits, depth, lanes.packed)
                 cluster = slot[self.packed_bits + self.turn_bits :]
                 m.d.comb += [
                     store.en.eq(are_ours[number] & (cluster == first_slot // lanes.clustered)),
@@ -229,7 +232,7 @@ class Weights(Unit):
                     fetch.addr.eq(reads.at(self._read_addresses[number], 1 + unit)),
                 ]
                 # The first of two registers can then lie beside the RAM, however far away that is.
-                words.append(reads.at(Staged(fetch.data, 2 + unit), 3 + unit))
+                words.append(reads.step("fetched", Cat, Staged(fetch.data, 2 + unit)).value)
             turned = Cat(rotated(words, reads.at(self._turn, 3 + unit)[: self.turn_bits]))
             for place in range(lanes.clustered):
                 lane = (first_slot + place) * lanes.units + unit

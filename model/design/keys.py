@@ -278,6 +278,8 @@ class HardwareSection(Section):
     """Synapses of a layer that its rule changes at once."""
     drawers: Literal[1, 2, 4, 8] | None = None
     """Pixels that the encoder draws at once. With several, the next image loads meanwhile."""
+    most_steps: int = Field(default=0, ge=0, le=1 << 20)
+    """Smaller hardware for samples up to this long, without streams or forced spikes. 0: any."""
     clock_hz: float | None = Field(default=None, ge=1e6, le=400e6)
     """The core's clock. Left out, it is the board's usual one."""
     baud: int = Field(default=1_000_000, ge=1200, le=3_000_000)

@@ -117,6 +117,11 @@ class Batch(Sequence[Sample]):
             return 0
         return max(events.length for events in self.stimuli)
 
+    @property
+    def has_forced(self) -> bool:
+        is_events = not isinstance(self.stimuli, np.ndarray)
+        return is_events and any(len(events.forced) for events in self.stimuli)
+
     def check(self, structure: Structure) -> None:
         places: Sequence[Any] = range(len(self))
         if isinstance(self.stimuli, np.ndarray):  # all are of one shape, so the extremes decide

@@ -214,7 +214,7 @@ def identity(structure: Structure) -> dict[str, int]:
 
 
 # These follow the identity. They may differ between bitstreams that run the same network.
-BUILD_FACTS = ("lanes", "clock_hz", "is_sequential")
+BUILD_FACTS = ("lanes", "clock_hz", "is_sequential", "most_steps", "has_counters")
 # Then come the generated core's counters. They start at HELLO and wrap at 32 bits.
 COUNTERS = {
     "input_events": "Input spikes",

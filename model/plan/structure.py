@@ -215,6 +215,24 @@ class LayerShape(NamedTuple):
     """Of the read-out's scores, with their sign."""
     longest_gap: int
     """Nothing in the layer tells a longer silence from this one. It is all ones, or 0."""
+    most_steps: int = LAST_STEP + 1
+    """Of a sample. Only hardware has a lower limit, which `bounded` gives it."""
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.most_steps <= LAST_STEP
+
+    @property
+    def step_bits(self) -> int:
+        return self.most_steps.bit_length()
+
+    @property
+    def clock_bits(self) -> int:
+        return self.step_bits if self.is_bounded else CLOCK_BITS
+
+    @property
+    def tally_bits(self) -> int:
+        return min(TALLY_BITS, (self.most_steps * self.connection.most_count).bit_length())
 
     @property
     def is_patches(self) -> bool:
@@ -298,6 +316,16 @@ class Structure(NamedTuple):
     def forceable(self) -> int:
         """Neurons that the host can make fire."""
         return self.first.kernels if self.first.neuron.can_be_forced else 0
+
+    @property
+    def most_steps(self) -> int:
+        """Of a sample."""
+        return self.first.connection.patch_steps or self.first.most_steps
+
+    @property
+    def has_streams(self) -> bool:
+        """A sample may go on from the one before it."""
+        return not (self.first.is_patches or self.first.is_bounded)
 
     @property
     def is_clocked(self) -> bool:

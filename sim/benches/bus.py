@@ -10,7 +10,7 @@ from trispike.model.network.encoder import encode
 from trispike.model.network.golden import GoldenModel
 from trispike.model.network.samples import Events, Learn, Sample
 from trispike.model.network.state import loaded_items
-from trispike.model.plan.memory_map import LEARNT, WINDOW_SHIFT, Window
+from trispike.model.plan.memory_map import LEARNT, WINDOW_SHIFT, Memory, Window
 from trispike.model.plan.protocol import OFFSET_BITS, Code
 from trispike.sim.benches.rig import Rig, expect, expect_state, run_both
 
@@ -25,7 +25,7 @@ def registers(rig: Rig) -> None:
     facts, request = list(rig.target.identity.values()), core.link.request
     request(Code.WRITE, Window.IDENTITY.base, np.ones(4, np.uint32))
     expect("the identity", request(Code.READ, asked=len(facts)).items, facts)
-    banks = [memory for memory in rig.target.memories.values() if memory.registers]
+    banks = _readable_banks(rig)
     masks = [np.array([(1 << each.bits) - 1 for each in bank.registers]) for bank in banks]
     values = [random.integers(1 << 32, size=len(mask), dtype=np.uint32) for mask in masks]
     for written in (values, [~value for value in values]):
@@ -41,6 +41,11 @@ def registers(rig: Rig) -> None:
     for bank in banks if not rig.target.compact else ():
         cleared = request(Code.READ, bank.address, asked=len(bank.registers)).items
         expect(f"{bank.name} after HELLO", cleared.any(), False)
+
+
+def _readable_banks(rig: Rig) -> list[Memory]:
+    memories = rig.target.memories.values()
+    return [each for each in memories if each.registers and not rig.target.is_folded]
 
 
 def windows(rig: Rig) -> None:
@@ -79,7 +84,7 @@ def windows(rig: Rig) -> None:
                 request(Code.WRITE, memory.address + offset, ONES)
                 reply = request(Code.READ, memory.address + offset, asked=2)
                 expect("a read past the end", reply.length, 0)
-    for bank in (each for each in memories if each.registers):
+    for bank in _readable_banks(rig):
         found = request(Code.READ, bank.address, asked=len(bank.registers)).items
         expect(bank.name, found, held[bank.name].ravel())
     run_both(core, model, [replace(each, learn=Learn.BOTH) for each in rig.samples(6)])
@@ -100,7 +105,7 @@ def long_counts(rig: Rig) -> None:
     if not rig.target.counters:
         return
     core, model = rig.loaded()
-    steps = structure.first.connection.patch_steps or LONG_EVENTS // structure.inputs
+    steps = rig.steps(LONG_EVENTS // structure.inputs)
     flood = Events.from_raster(np.ones((steps, structure.inputs), bool))
     _count_one(rig, core, model, Sample(flood, learn=Learn.BOTH, quiet=True))
 
@@ -137,9 +142,9 @@ def _count_one(rig: Rig, core: Driver, model: GoldenModel, sample: Sample) -> No
         for old, new in zip(learnt.layers[:-1], model.state.layers, strict=False)
     ]
     learns = Learn.STDP in sample.learn and any(layer.learns for layer in structure.hidden)
-    cycles = response.cycles or 0
+    cycles, most_learners = response.cycles or 0, max(each.learners for each in rig.target.lanes)
     bounds = {
-        "updates": (max(changed, default=0), counted["learning"]),
+        "updates": (max(changed, default=0) // most_learners, counted["learning"]),
         "learning": (0, cycles if learns else 0),
         "host_stalls": (0, elapsed - cycles + SLACK_CYCLES),
     }

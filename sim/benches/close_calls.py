@@ -18,7 +18,7 @@ LEVEL = 1 << REQUEST_FRACTION_BITS
 
 
 def spikes_by_a_hair(rig: Rig) -> None:
-    structure = rig.target.structure
+    structure = rig.target.built
     for random, seed, number, shortfall in (
         _calls(rig) if rig.target.counters and structure.has_encoder else ()
     ):
@@ -35,7 +35,7 @@ def spikes_by_a_hair(rig: Rig) -> None:
 
 
 def rounding_by_a_hair(rig: Rig) -> None:
-    structure = rig.target.structure
+    structure = rig.target.built
     if not structure.forceable:
         return
     sizes = (structure.inputs, structure.forceable, structure.classes)

@@ -26,12 +26,12 @@ def any_numbers(rig: Rig) -> None:
     for seed in range(rig.seed * ROUNDS, (rig.seed + 1) * ROUNDS):
         samples = rig.samples(SAMPLES_A_ROUND, seed)
         samples[0] = replace(samples[0], learn=Learn.BOTH)
-        rig.run_watched(*random_numbers(rig.plan, seed), samples)
+        rig.run_watched(*random_numbers(rig.plan, seed, rig.target.most_steps), samples)
 
 
 def evidence(rig: Rig) -> None:
     """One class's weights of either sign are evidence enough; a blank or zero weights are none."""
-    structure, (core, model) = rig.target.structure, rig.loaded()
+    structure, (core, model) = rig.target.built, rig.loaded()
     shape, classes = structure.readout.synapse, structure.classes
     blanks = [Sample(Events.of()), Sample(Events.of(steps=2))]
     lit = Sample(Events.from_raster(np.ones((2, structure.inputs), bool)))
@@ -51,8 +51,8 @@ def evidence(rig: Rig) -> None:
 
 def long_samples(rig: Rig) -> None:
     """Traces and counts grow large, queues fill, and the spikes overflow a reply."""
-    structure, random = rig.target.structure, np.random.default_rng(rig.seed)
-    if structure.first.is_patches:
+    structure, random = rig.target.built, np.random.default_rng(rig.seed)
+    if not structure.has_streams:
         return
     steps = LONG_STEPS // (4 if rig.target.compact else 1)
     inputs, forced = (
@@ -81,10 +81,8 @@ def extremes(rig: Rig) -> None:
     At the lowest threshold every neuron fires as often as it can. At the highest, potentials and
     scores climb until they stop.
     """
-    structure = rig.target.structure
-    steps = structure.first.connection.patch_steps or FLOOD_STEPS // (
-        4 if rig.target.compact else 1
-    )
+    structure = rig.target.built
+    steps = rig.steps(FLOOD_STEPS // (4 if rig.target.compact else 1))
     flood = Sample(Events.from_raster(np.ones((steps, structure.inputs), bool)), quiet=True)
     for busy_layers in range(len(structure.layers)):
         for is_positive in (True, False):
@@ -101,8 +99,8 @@ def extremes(rig: Rig) -> None:
 
 def threshold_bits(rig: Rig) -> None:
     """Each bit of each layer's thresholds in turn, while the layers before it fire freely."""
-    structure, random = rig.target.structure, np.random.default_rng(rig.seed)
-    steps = structure.first.connection.patch_steps or SHORT_STEPS
+    structure, random = rig.target.built, np.random.default_rng(rig.seed)
+    steps = rig.steps(SHORT_STEPS)
     events = Events.from_raster(random.random((steps, structure.inputs)) < 0.7)
     samples, plan = [Sample(events), Sample(events, learn=Learn.STDP)], rig.plan
     state = random_state(structure, rig.seed, adaptation_bits=12)
@@ -119,9 +117,9 @@ def long_lessons(rig: Rig) -> None:
 
     The amplitudes are small enough to keep the weights off the ends of their range.
     """
-    structure, random = rig.target.structure, np.random.default_rng(rig.seed)
+    structure, random = rig.target.built, np.random.default_rng(rig.seed)
     learners = [layer for layer in structure.hidden if layer.learns]
-    steps = structure.first.connection.patch_steps or LESSON_STEPS
+    steps = rig.steps(LESSON_STEPS)
     lessons = LESSON_STEPS // steps // (8 if structure.first.is_patches else 1)
     for turn in range(LESSON_TURNS if learners and not rig.target.compact else 0):
         plan = rig.plan
@@ -143,8 +141,8 @@ def long_lessons(rig: Rig) -> None:
 
 def long_images(rig: Rig) -> None:
     """The regular code's phase moves a spike by a step only now and then."""
-    structure, random = rig.target.structure, np.random.default_rng(rig.seed)
-    if structure.has_encoder and not (structure.first.is_patches or rig.target.compact):
+    structure, random = rig.target.built, np.random.default_rng(rig.seed)
+    if structure.has_encoder and structure.has_streams and not rig.target.compact:
         image = random.integers(1, 256, structure.inputs, np.uint8)
         asked = int(random.integers(300, 700))
         plan = rig.plan.with_shared(poisson=0, steps=IMAGE_STEPS, spikes_per_step=asked)

@@ -44,7 +44,11 @@ class Rig(NamedTuple):
 
     def samples(self, count: int, seed: int | None = None) -> list[Sample]:
         seed = self.seed if seed is None else seed
-        return random_samples(self.plan.structure, count, seed, streams=not self.target.compact)
+        return random_samples(self.target.built, count, seed, streams=not self.target.compact)
+
+    def steps(self, wanted: int) -> int:
+        """Or as many as the core takes."""
+        return min(wanted, self.target.built.most_steps)
 
     def run_watched(self, plan: Plan, state: State, samples: Sequence[Sample]) -> None:
         """As `verify` does: every step of every layer, and not only what the host is told."""

@@ -32,8 +32,8 @@ def cycles_token(rig: Rig) -> None:
 
 def reply_in_time(rig: Rig) -> None:
     """A long sample must not make the host give up."""
-    structure = rig.target.structure
-    if structure.first.is_patches or not (structure.is_clocked or structure.has_encoder):
+    structure = rig.target.built
+    if not structure.has_streams or not (structure.is_clocked or structure.has_encoder):
         return
     endless, plan = Sample(Events.of(steps=LAST_STEP), quiet=True), rig.plan
     if not structure.is_clocked:

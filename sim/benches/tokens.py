@@ -15,7 +15,7 @@ from trispike.model.plan.protocol import (
     Fault,
     Token,
 )
-from trispike.model.plan.structure import LAST_STEP, PIXEL_BITS, Structure
+from trispike.model.plan.structure import PIXEL_BITS, Structure
 from trispike.sim.benches.rig import Rig, expect, expect_state
 
 PACKINGS = 24
@@ -26,8 +26,8 @@ FIRST, AFTER_BEGIN, LAST = 0, 2, -1  # where a token is put in
 def any_packing(rig: Rig) -> None:
     """PIXEL and PAIR in any mix, some with dark pixels, give the same image."""
     (core, model), random = rig.loaded(), np.random.default_rng(rig.seed)
-    count = rig.target.structure.inputs
-    for number in range(PACKINGS if rig.target.structure.has_encoder else 0):
+    count = rig.target.built.inputs
+    for number in range(PACKINGS if rig.target.built.has_encoder else 0):
         pixels, tokens, previous = np.zeros(count, np.uint8), [], -1
         places = sorted(random.permutation(count)[: 2 + number % 7].tolist())
         pixels[places] = random.integers(-40, 256, len(places)).clip(0)
@@ -49,7 +49,7 @@ def any_packing(rig: Rig) -> None:
 
 def bad_tokens(rig: Rig) -> None:
     """Each is dropped and reported, and the sample around it runs as the model's does."""
-    (core, model), structure = rig.loaded(), rig.target.structure
+    (core, model), structure = rig.loaded(), rig.target.built
     pixels = np.zeros(structure.inputs, np.uint8)
     pixels[[0, -1]] = 200
     forced = [(1, structure.forceable - 1)] if structure.forceable else []
@@ -72,7 +72,7 @@ def bad_tokens(rig: Rig) -> None:
 
 
 def _last_step(structure: Structure) -> int:
-    return int(structure.first.connection.patch_steps != 1)
+    return int(structure.most_steps != 1)
 
 
 def _beyond(count: int, bits: int = VALUE_BITS) -> list[int]:
@@ -81,17 +81,17 @@ def _beyond(count: int, bits: int = VALUE_BITS) -> list[int]:
 
 
 def _anywhere(target: Target) -> list[tuple[int, int, Fault]]:
-    structure, layers = target.structure, len(target.structure.hidden)
-    has_streams = not (target.compact or structure.first.is_patches)
+    structure, layers = target.built, len(target.built.hidden)
+    has_asks = not (target.compact or structure.first.is_patches)
     begins = [
         label << LABEL_SHIFT for label in _beyond(structure.classes, LAYER_SHIFT - LABEL_SHIFT)
     ]
     first_unknown = layers + 1 if layers > 1 else 1
     begins += [layer << LAYER_SHIFT for layer in _beyond(first_unknown, VALUE_BITS - LAYER_SHIFT)]
     begins += [] if structure.has_encoder else [IMAGE_FLAG]
-    begins += [] if has_streams else [CONTINUE_FLAG]
+    begins += [] if has_asks and structure.has_streams else [CONTINUE_FLAG]
     asks = [(LAST, Token.ASK.of(), Fault.MISPLACED)]
-    if has_streams:
+    if has_asks:
         asks = [(LAST, Token.ASK.of(value), Fault.OUT_OF_RANGE) for value in _beyond(1)]
     outside = (Token.PIXEL, Token.END, Token.STEP, Token.ASK)
     return [
@@ -120,7 +120,7 @@ def _in_an_image(structure: Structure) -> list[tuple[int, int, Fault]]:
 def _among_events(structure: Structure) -> list[tuple[int, int, Fault]]:
     forceable = structure.forceable
     counts = {
-        Token.STEP: structure.first.connection.patch_steps or LAST_STEP + 1,
+        Token.STEP: structure.most_steps,
         Token.INPUT: structure.inputs,
         Token.FORCE: forceable,
     }

@@ -68,7 +68,7 @@ def stream_proof(component, name, excuse=lambda component: NEVER):
 @pytest.mark.parametrize(
     ("make", "name"),
     [
-        (Unpacker, "tokens"),
+        (lambda: Unpacker(2), "tokens"),
         (lambda: Intake(structure_of()), "events"),
         (lambda: RateEncoder(structure_of()), "events"),
         (lambda: RateEncoder(structure_of(), drawers=2), "events"),
@@ -105,7 +105,7 @@ def test_a_requests_items_keep_their_offer_while_they_are_fed():
 
 def test_a_stream_that_ignores_back_pressure_fails():
     hasty = weakened(Unpacker, "~tokens.valid | tokens.ready", "~tokens.valid | packed.valid")
-    assert not stream_proof(hasty(), "tokens").holds()
+    assert not stream_proof(hasty(2), "tokens").holds()
 
 
 def axi_proof(monkeypatch, bridge=axi.LiteBridge):
@@ -196,16 +196,19 @@ def trace_proof(monkeypatch, apply_rule):
     proof, pipe, shape = Proof(), Unclocked(), RuleShape.of(table_steps=16, fraction_bits=4)
     layer, one, factors = structure_of().first._replace(rule=shape), 1 << shape.fraction_bits, []
 
-    def any_decay(*_):
-        factors.append(proof.any_memory(4, shape.fraction_bits + 1))
-        proof.assume(factors[-1].data <= one)
-        return factors[-1]
+    def any_decay(*_, **__):
+        bits = shape.fraction_bits + 1
+        both = proof.any_memory(4, 2 * bits)
+        for which in range(2):
+            factors.append(both.data.word_select(which, bits))
+            proof.assume(factors[-1] <= one)
+        return both
 
     monkeypatch.setitem(apply_rule.__globals__, "loaded_table", any_decay)
     registers = settings(layer, rule.RULE_REGISTERS).create()
     on_post, nearest = (proof.any_value(1) for _ in range(2))
     proof.m.d.comb += registers.nearest.eq(nearest)
-    histories = [Staged(proof.any_value(rule.history_layout(shape).size)) for _ in range(2)]
+    histories = [Staged(proof.any_value(rule.history_layout(layer).size)) for _ in range(2)]
     moment = rule.Moment(registers, None, Const(0, CLOCK_BITS), on_post)
     ((_, new),) = apply_rule(proof.m, pipe, layer, moment, histories[:1], histories[1])
     top = (1 << shape.trace_bits) - 1
@@ -215,7 +218,7 @@ def trace_proof(monkeypatch, apply_rule):
                 staged.value[CLOCK_BITS:].word_select(which, shape.trace_bits)
                 for staged in (history, new)
             )
-            decayed = old * factors[2 * (1 - side) + which].data + one // 2 >> shape.fraction_bits
+            decayed = old * factors[2 * (1 - side) + which] + one // 2 >> shape.fraction_bits
             exact = Mux(nearest, 0, decayed) + one
             proof.claim(written == Mux(exact > top, top, exact), when=on_post == side)
     proof.m.submodules.pipe = pipe

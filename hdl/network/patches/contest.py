@@ -92,9 +92,7 @@ class Contest(Unit):
         chosen, ends_row, begins_row, is_end = lowest_bit(left), Signal(), Signal(), Signal()
         (row,) = odometer(m, ends_row, row=self.lanes.rows(self.layer))
         is_free = ~left.any() | ends_row & row.ends
-        planes = [
-            Mux(is_chosen, bits, 0) for is_chosen, bits in zip(chosen, held.planes, strict=True)
-        ]
+        planes = [Mux(chosen[step], bits, 0) for step, bits in enumerate(held.planes)]
         m.d.comb += [
             ends_row.eq(left.any() & (left == chosen)),
             windows.ready.eq(is_free & has_room & self.may_run),

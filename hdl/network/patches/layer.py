@@ -31,7 +31,7 @@ class PatchLayer(Layer):
     """outputs:  the winners of its positions"""
 
     def __init__(self, target: Target) -> None:
-        super().__init__(target, target.structure.first, outputs=Out(spike_stream()))
+        super().__init__(target, target.built.first, outputs=Out(spike_stream()))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -41,9 +41,7 @@ class PatchLayer(Layer):
         m.submodules.lanes = self._lanes = Accumulators(dense, lanes, shows_sums=True)
         m.submodules.tables = tables = PartialSums(dense, lanes)
         m.submodules.contest = contest = Contest(layer, lanes, tables.latency)
-        m.submodules.announcer = announcer = Announcer(
-            layer, len(self.target.structure.hidden) == 1
-        )
+        m.submodules.announcer = announcer = Announcer(layer, len(self.target.built.hidden) == 1)
         connect_registers(m, self.registers, connection, contest)
         for ends in (
             (wiring.flipped(self.spikes), connection.spikes),

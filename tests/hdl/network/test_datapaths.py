@@ -97,7 +97,7 @@ def test_random_words_and_wide_products(tmp_path):
 def test_rule(tmp_path, keys):
     plan, random = first_layer(**keys), np.random.default_rng(0)
     (layer, registers, tables), step = plan, 1_000_000
-    shape, bits = layer.rule, hdl_rule.history_layout(layer.rule).size
+    shape, bits = layer.rule, hdl_rule.history_layout(layer).size
 
     def build(m, pipe, p):
         moment = hdl_rule.Moment(p.registers, p.access, p.step, p.on_post)
@@ -135,7 +135,7 @@ def test_synapse(tmp_path, device):
     shape = layer.synapse
 
     def build(m, pipe, p):
-        deltas = loaded_table(m, layer, "deltas", p.access) if device else None
+        deltas = loaded_table(m, layer, p.access, "deltas") if device else None
         operands = (Staged(port) for port in (p.state, p.request, p.word))
         return [hdl_synapse.updated(pipe, shape, p.registers, deltas, *operands)]
 

@@ -36,7 +36,7 @@ async def unpacker_bench(block):
 
 
 def test_unpacker_restores_each_lit_pixel(tmp_path):
-    run_bench(tmp_path, Unpacker(), unpacker_bench)
+    run_bench(tmp_path, Unpacker(WIDE.inputs), unpacker_bench)
 
 
 async def intake_bench(block):

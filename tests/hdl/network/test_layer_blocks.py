@@ -7,7 +7,7 @@ from blocks import run_bench
 from draws import small_design
 
 from trispike.hdl.network.adaptation import Adaptation
-from trispike.hdl.network.fired import FiredList
+from trispike.hdl.network.fired import FiredList, ListShape
 from trispike.model.plan.quantise import quantise
 
 LAYER = quantise(small_design()).structure.first
@@ -25,7 +25,7 @@ async def fired_bench(block):
 
 
 def test_fired_list_forgets_earlier_samples(tmp_path):
-    run_bench(tmp_path, FiredList(7, tally_bits=8), fired_bench)
+    run_bench(tmp_path, FiredList(ListShape(7, most_listed=7, tally_bits=8)), fired_bench)
 
 
 async def adaptation_bench(block):
