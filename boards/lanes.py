@@ -148,7 +148,9 @@ def _candidates(
 
 
 def _learners(layer: LayerShape, lanes: int, most: int) -> int:
-    worth = min(most, lanes // LANES_A_LEARNER, layer.connection.sources // SOURCES_A_LEARNER)
+    # Many patches learn in a sample, and a second learner spares each the measuring of its squares.
+    by_sources = 2 if layer.is_patches else layer.connection.sources // SOURCES_A_LEARNER
+    worth = min(most, lanes // LANES_A_LEARNER, by_sources)
     return 1 << max(1, worth).bit_length() - 1
 
 

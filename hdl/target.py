@@ -90,6 +90,14 @@ class Target(NamedTuple):
         return self.drawers > 1
 
     @property
+    def overlaps(self) -> bool:
+        """An image that does not learn may begin before one like it has been answered.
+
+        A clocked network could not say which of the two had saturated.
+        """
+        return self.preloads and not self.structure.is_clocked
+
+    @property
     def is_spread(self) -> bool:
         """Its lanes' memories cover so much of a chip that streams between blocks need relays."""
         return sum(each.accumulators for each in self.lanes) > MOST_GATHERED_LANES

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from amaranth import ClockSignal, Instance, Module, Signal
 
 from trispike.boards.board import Family, Resources
-from trispike.hdl.lib.memory import NO_COLLISIONS
+from trispike.hdl.lib.memory import NO_COLLISIONS, NO_INITIAL_CONTENTS
 from trispike.hdl.lib.ports import pin
 from trispike.hdl.lib.tally import Ram
 from trispike.hdl.link.ethernet.system import STACK_CLOCK_HZ
@@ -112,7 +112,10 @@ ECP5 = Family(
     clocks=clocks,
     add_pll=add_pll,
     # Functions of five inputs or more take fewer LUTs as trees than as multiplexed wide ones.
-    synthesis={"script_after_read": NO_COLLISIONS, "synth_opts": "-nowidelut"},
+    synthesis={
+        "script_after_read": f"{NO_COLLISIONS}; {NO_INITIAL_CONTENTS}",
+        "synth_opts": "-nowidelut",
+    },
     router="nextpnr_ecp5",
     router_arguments=f"--placer-heap-timingweight 30 --lpf {TOP}.lpf --textcfg routed",
     packer="ecppack",

@@ -58,7 +58,9 @@ class Core(Unit):
         is_saturated, sample = Signal(), running.sample
         saturates = Cat(layer.saturates for layer in layers).any()
         m.d.sync += is_saturated.eq((is_saturated | saturates) & ~reporter.finish)
-        is_open, is_closed = intake.open | running.open, intake.closed | running.closed
+        is_open, is_closed = intake.open, intake.closed
+        if running is not intake:
+            is_open, is_closed = is_open | running.open, is_closed | running.owes
         waiting = (each.valid for each in self._between)
         is_busy = Cat(is_closed, is_arriving, *waiting, *(each.busy for each in layers))
         m.d.comb += [
@@ -101,7 +103,7 @@ class Core(Unit):
         wiring.connect(m, unpacker.second, intake.second)
         if not preloads:
             return unpacker.tokens.valid, intake, intake
-        m.submodules.lobby = lobby = Lobby(structure)
+        m.submodules.lobby = lobby = Lobby(structure, self.target.overlaps)
         wiring.connect(m, intake.sample, lobby.waiting)
         wiring.connect(m, intake.events, lobby.arrivals)
         m.d.comb += drive(lobby, is_whole=intake.closed, its_faults=intake.faults)
@@ -120,6 +122,9 @@ class Core(Unit):
         connect_registers(m, bank.shared, encoder)
         wiring.connect(m, intake.pixels, encoder.pixels)
         m.d.comb += encoder.encode.eq(running.encode)
+        if running is not intake:
+            is_end = encoder.events.payload.kind == Item.END
+            m.d.sync += running.is_encoded.eq(taken(encoder.events) & is_end)
         events = spike_stream().create(path=("events",))
         # An image's START has long passed when the encoder begins.
         with m.If(running.events.valid):

@@ -99,9 +99,12 @@ class Layer(Unit):
         m.submodules.sweeper = self._sweeper = sweeper = Sweeper(layer, lanes)
         m.submodules.neurons = self._neurons = neurons = NeuronUnits(layer, lanes)
         connect_registers(m, self.registers, neurons)
+        # END and the next START can then wait here, while the spikes behind them are added up.
+        has_queue = self.target.overlaps and layer.neuron.fires and not self.layer.is_patches
+        self._tasks = relayed(m, "to_sequencer", connection.tasks, has_queue)
         for ends in (
             (wiring.flipped(self.access), neurons.access),
-            (connection.tasks, sequencer.tasks),
+            (self._tasks, sequencer.tasks),
             (relayed(m, "to_sweeper", connection.operations, is_spread), sweeper.operations),
             (sweeper.visit, neurons.visit),
         ):
@@ -206,7 +209,7 @@ class HiddenLayer(Layer):
         if layer.neuron.can_be_forced:
             self._force(m, connection)
 
-        is_busy = connection.busy | self._sequencer.busy | emitter.spikes.valid
+        is_busy = connection.busy | self._tasks.valid | self._sequencer.busy | emitter.spikes.valid
         if layer.pool_area > 1:
             m.submodules.pooling = pooling = SumPooling(layer)
             unpooled = relayed(m, "to_pooling", emitter.spikes, self.target.is_spread)
@@ -228,7 +231,7 @@ class HiddenLayer(Layer):
         wiring.connect(m, connection.forced, forcing.kernels)
         wiring.connect(m, self._sweeper.visit, forcing.visit)
         m.d.comb += [
-            connection.layer_is_idle.eq(~self._sequencer.busy),
+            connection.layer_is_idle.eq(~self._sequencer.busy & ~self._tasks.valid),
             forcing.closes.eq(connection.closes),
             self._neurons.forced.eq(forcing.mask),
         ]

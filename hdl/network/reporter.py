@@ -48,12 +48,16 @@ class Reporter(Unit):
 
         # A spike goes on only when it has been reported.
         is_owed = (item.kind == Item.SPIKE) & ~self.is_quiet & ~is_reported
+        awaits_class = Signal()  # until then, the next sample's START must wait too
+        may_pass = ~is_owed & ~awaits_class
         m.d.comb += [
-            *drive(self.passed, valid=spikes.valid & ~is_owed, payload=item),
-            spikes.ready.eq(self.passed.ready & ~is_owed),
+            *drive(self.passed, valid=spikes.valid & may_pass, payload=item),
+            spikes.ready.eq(self.passed.ready & may_pass),
         ]
+        with m.If(self.finish):
+            m.d.sync += awaits_class.eq(0)
         with m.If(spikes.valid & spikes.ready):
-            m.d.sync += is_reported.eq(0)
+            m.d.sync += [is_reported.eq(0), awaits_class.eq(item.kind == Item.END)]
             with m.If(item.kind == Item.STEP):
                 m.d.sync += step.eq(item.value)
 

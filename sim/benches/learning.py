@@ -21,6 +21,25 @@ def own_numbers(rig: Rig) -> None:
     rig.run_watched(rig.plan, rig.state(), rig.samples(SAMPLES_A_ROUND, rig.seed + 1))
 
 
+def batches(rig: Rig) -> None:
+    """Like images follow each other closely, and nothing of one may reach the next."""
+    structure, random = rig.target.built, np.random.default_rng(rig.seed)
+    core, model = rig.loaded()
+    for quiet in (True, False) if structure.has_encoder else ():
+        densities = random.choice([0, 0.1, 0.5, 1], (SAMPLES, 1))
+        levels = random.integers(256, size=(SAMPLES, structure.inputs))
+        images = (levels * (random.random(levels.shape) < densities)).astype(np.uint8)
+        learns = random.choice([Learn.NOTHING] * 7 + [Learn.BOTH], SAMPLES)
+        labels = random.integers(structure.classes, size=SAMPLES).tolist()
+        samples = [
+            Sample(image, number, Learn(learn), label, quiet)
+            for number, (image, learn, label) in enumerate(
+                zip(images, learns.tolist(), labels, strict=True)
+            )
+        ]
+        run_both(core, model, samples)
+
+
 def any_numbers(rig: Rig) -> None:
     """Few samples a round: extreme numbers soon drive every weight to an end of its range."""
     for seed in range(rig.seed * ROUNDS, (rig.seed + 1) * ROUNDS):

@@ -11,6 +11,7 @@ BENCHES: tuple[Callable[[Rig], None], ...] = (
     bus.registers,
     bus.windows,
     learning.own_numbers,
+    learning.batches,
     learning.evidence,
     tokens.any_packing,
     tokens.bad_tokens,

@@ -17,7 +17,7 @@ class Announcer(Unit):
     A read-out only adds them up, so for one that `is_last` they share a step. A STEP then only
     tells the host a winner's position, and is left out if the sample `is_quiet`.
 
-    starts:     a sample
+    starts:     a sample; it is `busy` from then until it has sent the END
     has_heard:  the value of its END
     """
 
@@ -27,6 +27,7 @@ class Announcer(Unit):
             {
                 "starts": In(1),
                 "has_heard": In(1),
+                "busy": Out(1),
                 "is_quiet": In(1),
                 "winners": In(stream_of(winner_layout(layer))),
                 "spikes": Out(spike_stream()),
@@ -46,7 +47,7 @@ class Announcer(Unit):
                 m.d.comb += winners.ready.eq(takes_winner)
                 m.next = then
 
-        with m.FSM():
+        with m.FSM() as fsm:
             with m.State("IDLE"), m.If(self.starts):
                 m.next = "START"
             with m.State("START"):
@@ -69,4 +70,5 @@ class Announcer(Unit):
                 send(Item.CLOSE, 0, then="END" if self.is_last else "NEXT")
             with m.State("END"):
                 send(Item.END, self.has_heard, then="IDLE")
+        m.d.comb += self.busy.eq(~fsm.ongoing("IDLE"))
         return m

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Signal
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -23,6 +23,7 @@ class PatchConnection(Unit):
     stdp_is_on:     the positions that `number` and the patch mask choose are then learnt first
     layer_is_idle:  that layer has finished its tasks
     starts:         a sample; `has_heard` is the value of its END
+    is_announcing:  the last sample's winners, so that the next cannot start
     settles:        the weights are now those with which the positions compete
     contenders:     the windows of those positions
     """
@@ -35,6 +36,7 @@ class PatchConnection(Unit):
             "stdp_is_on": In(1),
             "layer_is_idle": In(1),
             "starts": Out(1),
+            "is_announcing": In(1),
             "has_heard": Out(1),
             "settles": Out(1),
             "contenders": Out(window_port(layer)),
@@ -51,11 +53,13 @@ class PatchConnection(Unit):
         m.d.sync += self.starts.eq(taken(self.spikes) & (self.spikes.payload.kind == Item.START))
         m.d.comb += [
             self.has_heard.eq(raster.has_heard),
+            raster.is_in_use.eq(self.is_announcing),
             contenders.payload.eq(windows.payload),
             self.busy.eq(windows.valid),
         ]
         if self.layer.learns:
             self._prepare_lessons(m, windows.payload)
+            m.d.comb += slider.number.eq(self.number)
         with m.FSM():
             with m.State("IDLE"), m.If(self.starts):
                 m.next = "START" if self.layer.learns else "SETTLE"
@@ -89,17 +93,14 @@ class PatchConnection(Unit):
 
         with m.State("START"), order(Task.START):
             m.d.comb += slider.scan.eq(self.stdp_is_on)
+            m.d.sync += slider.mask.eq(Mux(self.stdp_is_on, self.registers.patch_mask, 0))
             m.next = "SETTLE"
             with m.If(self.stdp_is_on):
-                m.next = "CHOOSE"
-        with m.State("CHOOSE"), m.If(windows.valid):
-            is_chosen = ((window.position ^ self.number) & self.registers.patch_mask) == 0
+                m.next = "NEXT_PATCH"
+        with m.State("NEXT_PATCH"), m.If(windows.valid):
+            m.next = "REST"
             with m.If(window.is_end):
                 m.next = "FINISH"
-            with m.Elif(is_chosen):
-                m.next = "REST"
-            with m.Else():
-                m.d.comb += windows.ready.eq(1)
         with m.State("REST"), order(Task.REST):
             m.next = "LOOK"
         with m.State("LOOK"):
@@ -116,7 +117,8 @@ class PatchConnection(Unit):
             m.d.comb += [self._next_step.eq(1), windows.ready.eq(self._step.ends)]
             m.next = "LOOK"
             with m.If(self._step.ends):
-                m.next = "CHOOSE"
+                m.next = "NEXT_PATCH"
         with m.State("FINISH"), m.If(self.layer_is_idle):
             m.d.comb += windows.ready.eq(1)
+            m.d.sync += slider.mask.eq(0)
             m.next = "SETTLE"

@@ -61,6 +61,7 @@ class PatchLayer(Layer):
             *pass_on(tables.work, self._lanes.work, "add", "commit", "address"),
             tables.fill.eq(connection.settles),
             contest.may_run.eq(~tables.busy),
+            connection.is_announcing.eq(announcer.busy),
             announcer.is_quiet.eq(self.sample.is_quiet),
         ]
 

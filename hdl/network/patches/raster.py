@@ -26,7 +26,7 @@ def lines_port(connection: Connection) -> wiring.Signature:
 
 
 class Raster(Unit):
-    """spikes:     a sample's. Its START empties the raster
+    """spikes:     a sample's. Its START empties the raster, and so waits while that `is_in_use`
     lines:      each is whole once the last step's spikes have passed it
     has_heard:  the value of its END
     """
@@ -34,7 +34,12 @@ class Raster(Unit):
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         super().__init__(
-            {"spikes": In(spike_stream()), "lines": In(lines_port(connection)), "has_heard": Out(1)}
+            {
+                "spikes": In(spike_stream()),
+                "is_in_use": In(1),
+                "lines": In(lines_port(connection)),
+                "has_heard": Out(1),
+            }
         )
 
     def elaborate(self, platform: Any) -> Module:
@@ -66,7 +71,9 @@ class Raster(Unit):
         with m.If(comes(Item.END, line.stage)):
             m.d.sync += self.lines.whole.eq(grid.height)
             m.d.sync += self.has_heard.eq(pipe.at(value, line.stage)[0])
-        m.d.comb += self.spikes.ready.eq(~is_emptying)
+        m.d.comb += self.spikes.ready.eq(
+            ~is_emptying & ~(self.is_in_use & (item.kind == Item.START))
+        )
         with m.If(is_emptying):
             m.d.sync += [place.eq(place + 1), is_emptying.eq(place != grid.height - 1)]
         with m.If(comes(Item.START, 0)):

@@ -11,6 +11,7 @@ from trispike.hdl.lib.ports import Unit, drive, stream_of
 from trispike.hdl.network.patches.raster import line_length, lines_port
 from trispike.model.plan.structure import LayerShape
 
+MASK_BITS = 16
 Band = list[list[Signal]]  # [step][line of the kernel]: those lines of the raster
 
 
@@ -27,6 +28,7 @@ def window_port(layer: LayerShape) -> stream.Signature:
 
 class SlidingWindow(Unit):
     """scan:     gives each window that holds a spike, in the order of their positions, and an end
+    mask:     a scan gives only the positions whose bits under it are those of `number`
     lines:    of the raster. A scan follows them as they become whole
     """
 
@@ -38,6 +40,8 @@ class SlidingWindow(Unit):
         super().__init__(
             {
                 "scan": In(1),
+                "mask": In(MASK_BITS),
+                "number": In(MASK_BITS),
                 "lines": Out(lines_port(connection)),
                 "windows": Out(window_port(layer)),
             }
@@ -101,6 +105,11 @@ class SlidingWindow(Unit):
         within_cell, cell_line = odometer(m, takes, within_cell=down.pool, cell_line=down.cells)
         next_position, next_output = Signal(len(first_position)), Signal(len(first_output))
 
+        # Known by the time that the next band is.
+        chosen_column, chosen = Signal(MASK_BITS), Signal(across.positions)
+        m.d.sync += chosen_column.eq(self.number - next_position)
+        m.d.sync += chosen.eq(Cat((chosen_column ^ n) & self.mask == 0 for n in range(len(chosen))))
+
         advance, lowest = ~windows.valid | windows.ready, lowest_bit(left)
         cells = [column // across.pool * layer.kernels for column in range(across.positions)]
         offset, column, cell = (
@@ -125,7 +134,9 @@ class SlidingWindow(Unit):
             )
         with m.If(takes):
             m.d.sync += [
-                left.eq(Cat(lit_columns[at : at + self.span].any() for at in self.offsets)),
+                left.eq(
+                    Cat(lit_columns[at : at + self.span].any() for at in self.offsets) & chosen
+                ),
                 Cat(shown).eq(Cat(band)),
                 first_position.eq(next_position),
                 first_output.eq(next_output),
