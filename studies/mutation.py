@@ -67,6 +67,9 @@ VARIANTS: dict[str, dict[str, Any]] = {
     | {"neuron.threshold": 0.7, "neuron.inference_threshold": 0.7},
     "sequential": {"hardware.board": "icebreaker", "network.inputs": 6, "network.neurons": 3}
     | {"neuron.threshold": 1.5, "neuron.inference_threshold": 1.5},
+    "folded": {"hardware.board": "icebreaker", "hardware.most_steps": 3, "hardware.lanes": None}
+    | {"encoder.steps": 3, "network.table_steps": 16, "network.step_s": 0.1, "rule.trace_bits": 4}
+    | {"neuron.threshold": 2, "neuron.inference_threshold": 1.5},
     "stacked": {"network.inputs": 20, "layers": [LEARNING_KERNELS, {"neurons": 3}]}
     | {"neuron.threshold": 1, "neuron.inference_threshold": 0.8, "hardware.lanes": 3},
     "clocked": {"network.inputs": 40, "encoder.kind": "spikes", "readout.error": "none"}

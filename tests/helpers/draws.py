@@ -27,6 +27,10 @@ SMALL = {
     "readout.rate": 0.02,
     "hardware.lanes": 3,
 }
+FOLDED = {"hardware__board": "icebreaker", "hardware__most_steps": 3, "hardware__lanes": None}
+FOLDED |= {"encoder__steps": 3, "encoder__spikes_per_sample": 30, "network__table_steps": 16}
+FOLDED |= {"network__step_s": 0.1, "rule__trace_bits": 4}
+FOLDED |= {"neuron__threshold": 3, "neuron__inference_threshold": 2}
 
 
 def structure_of(design):
@@ -86,6 +90,13 @@ def random_design(seed, **fixed):
         "hardware__drawers": pick(1, 2, 4),
     }
     return small_design(**keys | fixed)
+
+
+def random_folded_design(seed, **fixed):
+    """Its limit of steps just needs three bits, or just fills them."""
+    keys = {f"hardware__{key}": None for key in ("lanes", "learners", "drawers")}
+    keys |= {"hardware__board": "icebreaker", "hardware__most_steps": (4, 7)[seed % 2]}
+    return random_design(seed, **keys | {"encoder__steps": 4} | fixed)
 
 
 def random_conv_design(seed, **fixed):

@@ -3,15 +3,18 @@
 import numpy as np
 import pytest
 from draws import (
+    FOLDED,
     assert_runs_as_the_model,
     random_conv_design,
     random_design,
+    random_folded_design,
     small_design,
     structure_of,
 )
 from networks import random_network
 
-from trispike.boards.catalogue import target_of
+from trispike.boards.catalogue import board_of, smallest_target, target_of
+from trispike.boards.lanes import folded_lanes
 from trispike.flow.backends import open_core
 from trispike.model.network.samples import Events, Learn, Sample
 from trispike.model.network.state import initial_state
@@ -20,10 +23,23 @@ from trispike.sim.benches.rig import Rig, run_both
 from trispike.sim.benches.suite import first_failure
 from trispike.sim.stimuli import random_samples, random_state
 from trispike.sim.virtual_board import virtual_board
+from trispike.support.errors import InputError
+
+# Packed lanes that leave a cluster part empty, and a list of spikes that is a ring.
+WIDE = {"network__inputs": 300, "network__neurons": 21, "encoder__spikes_per_sample": 900}
+WIDE |= {"neuron__threshold": 60, "neuron__inference_threshold": 50, "encoder__steps": 4}
+WIDE |= {"hardware__lanes": 12, "hardware__units": 2, "hardware__learners": 2}
 
 
 def seeds(quick, slow):
     return [*quick, *(pytest.param(seed, marks=pytest.mark.slow) for seed in slow)]
+
+
+def folded_target(design):
+    """Whether or not it would fit."""
+    board = board_of(design)
+    engine = smallest_target(design, board)
+    return engine._replace(compact=False, lanes=folded_lanes(design, engine.structure))
 
 
 def check(design, seed):
@@ -47,6 +63,15 @@ def test_random_convolutional_design(seed):
 @pytest.mark.parametrize("seed", seeds([0], [1, 2]))
 def test_random_design_on_the_sequential_engine(seed):
     check(random_design(seed, hardware__board="icebreaker"), seed)
+
+
+@pytest.mark.parametrize("seed", seeds([], [2, 3]))
+def test_random_folded_design(seed):
+    design = random_folded_design(seed)
+    with virtual_board(folded_target(design)) as board:
+        rig = Rig(board, quantise(design), folded_target(design), seed)
+        responses = run_both(*rig.loaded(), rig.samples(60))
+    assert sum(len(response.spikes) for response in responses) > 10
 
 
 @pytest.mark.parametrize("board", seeds(["ulx3s-85f"], ["icebreaker"]))
@@ -73,12 +98,47 @@ def test_lanes_change_no_result(lanes):
         random_design(0, hardware__board="icebreaker"),
         pytest.param(random_network(5), marks=pytest.mark.slow),
         pytest.param(random_network(6), marks=pytest.mark.slow),
+        pytest.param(small_design(**WIDE), marks=pytest.mark.slow),
+        small_design(**FOLDED),
     ],
-    ids=["dense", "patches", "sequential", "two layers", "three layers"],
+    ids=["dense", "patches", "sequential", "two layers", "three layers", "wide", "folded"],
 )
 def test_every_bench_passes(design):
     with virtual_board(target_of(design)) as board:
         assert first_failure(Rig(board, quantise(design), target_of(design), seed=0)) is None
+
+
+def test_a_core_for_short_samples_refuses_what_it_cannot_run():
+    design = small_design(**FOLDED)
+    assert target_of(design).is_folded
+    refusals = {
+        "at most 3 steps, and a sample has 4": Sample(Events.of([(3, 0)])),
+        "no streams": Sample(Events.of([(0, 0)]), continues=True),
+        "no forced spikes": Sample(Events.of([(0, 0)], [(0, 1)])),
+    }
+    with virtual_board(target_of(design)) as board:
+        rig = Rig(board, quantise(design), target_of(design), seed=0)
+        core, model = rig.loaded()
+        for cause, sample in refusals.items():
+            with pytest.raises(InputError, match=cause):
+                core.present_all([sample])
+        run_both(core, model, rig.samples(10))
+        with pytest.raises(InputError, match=r"encoder\.steps has 4"):
+            rig.loaded(rig.plan.with_shared(steps=4))
+    with pytest.raises(InputError, match=r"is over hardware\.most_steps = 3"):
+        target_of(small_design(**FOLDED | {"encoder__steps": 4}))
+
+
+@pytest.mark.slow
+def test_like_images_overlap_and_take_fewer_cycles_together():
+    design = small_design(**WIDE)
+    images = np.random.default_rng(0).integers(256, size=(20, 300), dtype=np.uint8)
+    samples = [Sample(image, number, quiet=True) for number, image in enumerate(images)]
+    with open_core(design, on="rtl") as core:
+        alone = sum(core.present_all([sample])[0].cycles for sample in samples)
+        together = sum(response.cycles for response in core.present_all(samples))
+    loading = len(samples) * 300 // 2
+    assert together < alone - loading - len(samples) * 30
 
 
 def test_work_follows_events():

@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from blocks import run_bench
-from draws import random_conv_design, random_design
+from cocotb.triggers import ReadOnly
+from draws import FOLDED, random_conv_design, random_design, small_design
 from networks import random_network
 
 from trispike.boards.catalogue import target_of
@@ -28,7 +29,13 @@ SETTLE_CYCLES = 64
 async def access(block, memory, strobe, items):
     await block.pulse("host_bus_seek", host_bus_data=memory.address)
     for item in items:
-        await block.pulse(f"host_bus_{strobe}", host_bus_data=item)
+        block.set("host_bus_", data=item, **{strobe: 1})
+        is_taken = False
+        while not is_taken:
+            await ReadOnly()
+            is_taken = block.host_bus_ready
+            await block.tick()
+        block.set("host_bus_", **{strobe: 0})
     await block.tick(SETTLE_CYCLES)
 
 
@@ -65,7 +72,9 @@ def check(design, seed, folder, count=3):
     state = random_state(plan.structure, seed, adaptation_bits=16)
     model, rounds = GoldenModel(plan, state), []
     for number in range(2):
-        doomed, first, *others = random_samples(plan.structure, 1 + count, 2 * seed + number)
+        doomed, first, *others = random_samples(
+            target_of(design).built, 1 + count, 2 * seed + number
+        )
         samples = [replace(first, continues=False, learn=Learn.BOTH, layer=None), *others]
         responses = model.present_all(samples)
         rounds.append(
@@ -86,3 +95,7 @@ def test_a_network_of_one_to_four_layers_equals_the_model(seed, tmp_path):
 @pytest.mark.parametrize("draw", [random_design, random_conv_design])
 def test_a_single_stdp_layer_equals_the_model(draw, tmp_path):
     check(draw(0, device__name="", network__neurons=4, synapse__signed=False), 0, tmp_path)
+
+
+def test_a_folded_core_equals_the_model(tmp_path):
+    check(small_design(**FOLDED), 0, tmp_path)
