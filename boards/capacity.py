@@ -47,7 +47,7 @@ def estimate(target: Target, board: Board, array: ArraySection | None = None) ->
 
 
 def placement(target: Target, board: Board, array: ArraySection | None = None) -> Placement:
-    return place(_tally(target, array).rams, board)
+    return place(_tally(target, array).rams, board, target.is_folded)
 
 
 def fits(target: Target, board: Board, array: ArraySection | None = None, doubt: float = 1) -> bool:

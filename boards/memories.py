@@ -16,11 +16,17 @@ from trispike.model.plan.structure import LayerShape
 # this share of the board's is then in use. The last blocks lie far from the logic, and the largest
 # memories would be too slow without any.
 SHARES_BY_WORTH = {45: 0.5, 120: 1, 400: math.inf}
-SMALL_CHIPS_SHARES = {15: 1, 400: math.inf}
+FOLDED_SHARES = {15: 1, 400: math.inf}
 MOST_SHALLOW_DEPTH = 32
 MOST_PACKED_BITS = 18  # of a block RAM whose two ports differ in width
 # Yosys 0.71 can take a wire named like `drives[0]` for a bit of another, and then crashes.
 HIDE_INDEXED_NAMES = "rename -hide w:*]"
+SMALLEST_LOGIC = [
+    # A comparison takes fewer cells as gates than as a carry chain.
+    "flatten; opt_expr; opt_clean; wreduce; techmap t:$lt t:$gt t:$le t:$ge",
+    'scratchpad -set abc9.script "+&scorr;&sweep;&dc2;&dch,-f;&if,-a,-W,250;&mfs;'
+    '&st;&dch,-f;&if,-a,-W,250;&mfs"',
+]
 
 
 class Placement(NamedTuple):
@@ -28,12 +34,14 @@ class Placement(NamedTuple):
     in_luts: list[Ram]
     block_rams: int
     luts: float
+    is_folded: bool
+    """Then synthesis must put size before speed."""
 
 
-def place(rams: Iterable[Ram], board: Board) -> Placement:
+def place(rams: Iterable[Ram], board: Board, is_folded: bool) -> Placement:
     family, counts = board.family, Counter(ram for ram in rams if not ram.style)
     in_blocks, in_luts, block_rams, luts = [], [], 0, 0.0
-    shares = SMALL_CHIPS_SHARES if family.compact else SHARES_BY_WORTH
+    shares = FOLDED_SHARES if is_folded else SHARES_BY_WORTH
     for ram in sorted(counts, key=lambda each: -_luts_per_block(each, family)):
         copies, worth = counts[ram] * ram.read_ports, _luts_per_block(ram, family)
         with_these = block_rams + copies * _blocks(ram, family)
@@ -44,7 +52,7 @@ def place(rams: Iterable[Ram], board: Board) -> Placement:
         else:
             in_luts.append(ram)
             luts += copies * family.ram_luts(ram)
-    return Placement(in_blocks, in_luts, block_rams, luts)
+    return Placement(in_blocks, in_luts, block_rams, luts, is_folded)
 
 
 def synthesis_overrides(family: Family, placement: Placement) -> dict[str, str]:
@@ -58,6 +66,8 @@ def synthesis_overrides(family: Family, placement: Placement) -> dict[str, str]:
         shape = {"SIZE": ram.depth, "WIDTH": ram.bits, "WR_PORTS": min(1, ram.written_parts)}
         selection = " ".join(f"r:{name}={value} %i" for name, value in shape.items())
         commands.append(f'setattr -set ram_style "{style}" t:$mem_v2 {selection}')
+    if placement.is_folded:
+        commands += SMALLEST_LOGIC
     return family.synthesis | {"script_after_read": "; ".join(commands)}
 
 

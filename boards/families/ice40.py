@@ -90,5 +90,5 @@ ICE40 = Family(
     ram_luts=ram_luts,
     small_ram_style="logic",
     multiplier_bits=16,
-    luts_per_bit={"carry": 1.2, "gate": 0.5, "test": 0.3, "choice": 0.8, "register": 0.3},
+    luts_per_bit={"carry": 1.05, "gate": 0.4, "test": 0.2, "choice": 0.7, "register": 0.33},
 )

@@ -95,7 +95,7 @@ class Core(Unit):
         """Returns whether a token awaits the intake, and the block that has the running sample."""
         structure, preloads = self.target.built, self.target.preloads
         m.submodules.unpacker = unpacker = Unpacker(
-            structure.inputs, structure.has_encoder, preloads, self.target.is_folded
+            structure.inputs, structure.has_encoder, preloads
         )
         m.submodules.intake = intake = Intake(structure, takes_pairs=preloads)
         wiring.connect(m, wiring.flipped(self.host).tokens, unpacker.packed)

@@ -19,14 +19,8 @@ class Unpacker(Unit):
     second:  if it `keeps_pairs` together, the later pixel, beside the token of the earlier
     """
 
-    def __init__(
-        self,
-        inputs: int,
-        has_pairs: bool = True,
-        keeps_pairs: bool = False,
-        is_folded: bool = False,
-    ) -> None:
-        self.has_pairs, self.keeps_pairs, self.is_folded = has_pairs, keeps_pairs, is_folded
+    def __init__(self, inputs: int, has_pairs: bool = True, keeps_pairs: bool = False) -> None:
+        self.has_pairs, self.keeps_pairs = has_pairs, keeps_pairs
         self.index_bits = max(index_bits(inputs), GAP_BITS + 1)
         super().__init__({"packed": In(WORDS), "tokens": Out(WORDS), "second": Out(SECOND_PIXEL)})
 
@@ -43,19 +37,16 @@ class Unpacker(Unit):
             index = previous[:bits] + gap + has_previous
             return Cat(index[:bits], index[bits] | previous[bits])
 
-        # A folded core is slow enough to do without a register here.
-        free = tokens.ready if self.is_folded else ~tokens.valid | tokens.ready
+        free = ~tokens.valid | tokens.ready
         is_pair = packed.valid & (kind == Token.PAIR) & self.has_pairs
         index = moved_on(half[PIXEL_BITS:])
         m.d.comb += packed.ready.eq(free & (~is_pair | is_later | self.keeps_pairs))
         m.d.comb += self.second.index.eq(previous)
         pixel = Token.PIXEL.of() | Cat(half[:PIXEL_BITS], index)
-        shown = drive(tokens, valid=packed.valid, payload=Mux(is_pair, pixel, packed.payload))
-        if self.is_folded:
-            m.d.comb += shown
         with m.If(free):
-            if not self.is_folded:
-                m.d.sync += shown
+            m.d.sync += drive(
+                tokens, valid=packed.valid, payload=Mux(is_pair, pixel, packed.payload)
+            )
             m.d.sync += self.second.valid.eq(is_pair & self.keeps_pairs)
             with m.If(is_pair):
                 m.d.sync += has_previous.eq(1)

@@ -123,11 +123,10 @@ def test_programming_calls_openfpgaloader(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_icebreaker_build_meets_timing_or_leaves_no_bitstream(tmp_path):
-    message = error(
-        "build", "mnist-ice", "--set", "hardware.clock_hz=60e6", "-o", tmp_path, status=1
-    )
+    engine = ("tiny", "--board", "icebreaker", "-o", tmp_path)
+    message = error("build", *engine, "--set", "hardware.clock_hz=60e6", status=1)
     assert "timing is missed" in message and not (tmp_path / "trispike.bin").exists()
-    built = result("build", "mnist-ice", "-o", tmp_path)
+    built = result("build", *engine)
     assert built["fmax_mhz"] >= built["clock_mhz"]
     assert (built["resources"]["sprams"], built["resources"]["multipliers"]) == (4, 4)
 

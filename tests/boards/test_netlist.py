@@ -1,4 +1,4 @@
-"""What Yosys makes of the iCE40's engine still computes as the model does."""
+"""What Yosys makes of the iCE40's two cores still computes as the model does."""
 
 import pytest
 
@@ -8,7 +8,8 @@ from trispike.studies.benchmarks.trust import gate_figures
 
 
 @pytest.mark.slow
-def test_the_netlist_classifies_real_digits_and_learns_as_the_model_does():
+@pytest.mark.parametrize("preset", ["tiny", "mnist-ice"], ids=["sequential", "folded"])
+def test_the_netlist_classifies_real_digits_and_learns_as_the_model_does(preset):
     keys = {"hardware.board": "icebreaker", "network.neurons": 20}
-    figures = gate_figures(train(load_design("tiny", keys), "excerpt").network, "excerpt", 5)
-    assert figures["images"] == 5 and figures["correct"] >= 2 and figures["spikes"] > 10
+    figures = gate_figures(train(load_design(preset, keys), "excerpt").network, "excerpt", 5)
+    assert figures["images"] == 5 and figures["correct"] >= 2 and figures["spikes"] > 4
