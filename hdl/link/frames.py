@@ -3,34 +3,45 @@
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth.lib import wiring
 from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.arithmetic import counter
-from trispike.hdl.lib.ports import Unit, drive, pass_on, taken
+from trispike.hdl.lib.ports import Unit, bundle, drive, pass_on, taken
 from trispike.hdl.link.ports import OPERATION, WORD_BYTES, LinkShape
 from trispike.hdl.link.slip import ARRIVING_BYTES, LEAVING_BYTES
 from trispike.model.plan.protocol import ARGUMENT_BYTES, CRC_BYTES, SERIAL_SEQUENCE_BYTES
 
 ARGUMENT_START = SERIAL_SEQUENCE_BYTES + OPERATION.size // 8
 HEADER_SIZE = ARGUMENT_START + ARGUMENT_BYTES
+# The ports of Amaranth's CRC processor, which two blocks may then share.
+FED, GIVEN = {"start": 1, "valid": 1, "data": 8}, {"crc": 8 * CRC_BYTES, "match_detected": 1}
+CRC = wiring.Signature({**bundle(**FED).members, **bundle(**GIVEN).flip().members})
+
+
+def add_crc(m: Module, name: str, user: Any) -> Any:
+    """A new processor on the port `user`."""
+    m.submodules[name] = crc = CRC32_ISO_HDLC(data_width=8).create()
+    m.d.comb += [*pass_on(user, crc, *FED), *pass_on(crc, user, *GIVEN)]
+    return crc
 
 
 class FrameReceiver(Unit):
     """Takes a byte a cycle, and keeps a frame's header for as long as it does not listen."""
 
     def __init__(self, shape: LinkShape) -> None:
-        self.crc = CRC32_ISO_HDLC(data_width=8).create()
         # With the CRC and the position, all that it remembers of a frame's bytes. Zero is idle.
         self.is_spoilt = Signal()
         self.length = Signal(range(HEADER_SIZE + 1))
         self.place = Signal(range(WORD_BYTES))
-        super().__init__({"bytes": In(ARRIVING_BYTES), "arrivals": Out(shape.arrivals)})
+        super().__init__(
+            {"bytes": In(ARRIVING_BYTES), "arrivals": Out(shape.arrivals), "crc": Out(CRC)}
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.crc = crc = self.crc
-        arrivals, byte, place = self.arrivals, self.bytes.data, self.place
+        crc, arrivals, byte, place = self.crc, self.arrivals, self.bytes.data, self.place
         header, has_header = Cat(arrivals.sequence, arrivals.operation), self.length == HEADER_SIZE
         placing, storing = counter(m, place), counter(m, arrivals.position)
         measuring = counter(m, self.length)
@@ -66,12 +77,13 @@ class FrameSender(Unit):
     """Sends a header and the items that it counts."""
 
     def __init__(self, shape: LinkShape) -> None:
-        super().__init__({"departures": In(shape.departures), "bytes": Out(LEAVING_BYTES)})
+        super().__init__(
+            {"departures": In(shape.departures), "bytes": Out(LEAVING_BYTES), "crc": Out(CRC)}
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.crc = crc = CRC32_ISO_HDLC(data_width=8).create()
-        reply, out = self.departures, self.bytes
+        crc, reply, out = self.crc, self.departures, self.bytes
         operation: Any = Signal(OPERATION)
         m.d.comb += pass_on(reply, operation, *OPERATION.members)
         unused = Const(0, 8 * ARGUMENT_BYTES - len(reply.argument))
@@ -88,7 +100,7 @@ class FrameSender(Unit):
             m.d.sync += out.valid.eq(0)
         with m.FSM() as fsm:
             with m.State("IDLE"), m.If(reply.send):
-                m.d.comb += [crc.start.eq(1), placing.clear.eq(1), fetching.clear.eq(1)]
+                m.d.comb += [placing.clear.eq(1), fetching.clear.eq(1)]
                 m.next = "HEADER"
             with m.State("HEADER"), m.If(is_free):
                 give(header.word_select(place, 8))
@@ -110,7 +122,8 @@ class FrameSender(Unit):
                 give(crc.crc.word_select(lane, 8), is_last=lane == CRC_BYTES - 1)
                 with m.If(lane == CRC_BYTES - 1):
                     m.next = "IDLE"
-        m.d.comb += drive(crc, data=out.payload.data, valid=taken(out) & ~fsm.ongoing("CRC"))
+        is_covered = taken(out) & ~fsm.ongoing("CRC") & ~fsm.ongoing("IDLE")
+        m.d.comb += drive(crc, start=fsm.ongoing("IDLE"), valid=is_covered, data=out.payload.data)
         m.d.comb += drive(reply, fetch=1, busy=~fsm.ongoing("IDLE") | out.valid)
         return m
 

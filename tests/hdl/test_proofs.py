@@ -162,6 +162,7 @@ def decoder_proof(make_receiver):
     receiver, line = make_receiver(serial_shape(BUFFER_ITEMS, 1)), decoder.line
     proof.m.submodules.decoder, proof.m.submodules.receiver = decoder, receiver
     arrivals = receiver.arrivals
+    frames.add_crc(proof.m, "crc", receiver.crc)
     wiring.connect(proof.m, decoder.frames, receiver.bytes)
     proof.any_inputs(decoder)
     proof.m.d.comb += arrivals.listen.eq(proof.any_value(1))

@@ -14,8 +14,8 @@ from draws import assert_runs_as_the_model, small_design, structure_of
 
 from trispike.boards.catalogue import target_of
 from trispike.hdl.lib.ports import BYTES, Unit
-from trispike.hdl.link.frames import FrameReceiver, FrameSender
-from trispike.hdl.link.serial_link import serial_shape
+from trispike.hdl.link.frames import FrameReceiver, FrameSender, add_crc
+from trispike.hdl.link.serial_link import SerialLink, serial_shape
 from trispike.hdl.link.serial_system import SerialSystem
 from trispike.hdl.link.slip import SlipDecoder, SlipEncoder
 from trispike.hdl.link.uart import Uart, cycles_per_bit
@@ -23,6 +23,7 @@ from trispike.hdl.system import System
 from trispike.host.driver import Driver
 from trispike.host.frames import Frame, payload_of
 from trispike.model.network.samples import Learn, Sample
+from trispike.model.plan.protocol import Code
 from trispike.model.plan.quantise import quantise
 from trispike.sim.benches.link import pack
 from trispike.sim.stimuli import random_state
@@ -42,6 +43,7 @@ class Receiver(Unit):
         m.submodules.decoder = decoder = SlipDecoder()
         m.submodules.receiver = receiver = FrameReceiver(SHAPE)
         wiring.connect(m, wiring.flipped(self.line), decoder.line)
+        add_crc(m, "crc", receiver.crc)
         wiring.connect(m, decoder.frames, receiver.bytes)
         wiring.connect(m, receiver.arrivals, wiring.flipped(self.arrivals))
         return m
@@ -56,6 +58,7 @@ class Sender(Unit):
         m.submodules.sender = sender = FrameSender(SHAPE)
         m.submodules.encoder = encoder = SlipEncoder()
         wiring.connect(m, wiring.flipped(self.departures), sender.departures)
+        add_crc(m, "crc", sender.crc)
         wiring.connect(m, sender.bytes, encoder.frames)
         wiring.connect(m, encoder.line, wiring.flipped(self.line))
         return m
@@ -115,6 +118,26 @@ async def sender_bench(block):
 
 def test_sender_matches_the_hosts_framing(tmp_path):
     run_bench(tmp_path, Sender(), sender_bench)
+
+
+async def one_slot_bench(block):
+    """Its receiver and sender share a CRC. A repeat may begin at any moment of the reply."""
+    sent, request = block.collect("tx", stall=0), pack(Frame(7, Code.HELLO, 4, 0, 0))
+    reply = pack(Frame(7, Code.HELLO, 4, 0, 1 << 16 | SHAPE.most_items))
+    counts = []
+    for delay in range(40):
+        await block.send("rx", request, idle=0)
+        await block.tick(delay)
+        await block.send("rx", request, idle=0)
+        await block.tick(40)
+        counts.append(len(sent) // len(reply))
+        assert bytes(sent) == counts[-1] * reply
+        sent.clear()
+    assert counts == sorted(counts) and set(counts) == {1, 2}
+
+
+def test_with_one_slot_a_request_is_dropped_or_answered_whole(tmp_path):
+    run_bench(tmp_path, SerialLink(16, slots=1), one_slot_bench)
 
 
 async def uart_bench(block):
