@@ -1,6 +1,7 @@
 """Li et al.'s Fig. 4b-c: the rules, the tuning factor G, neurons and epochs on MNIST."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from trispike.studies.report import Claim, Report, Verdict
 from trispike.studies.rules import KINDS, advantage, amplitudes, note_device
 from trispike.studies.study import Arm, Labels, Scores, Study
 
+# The preset mnist-650 is tuned for speed, and has neither the paper's code nor its epochs.
+NETWORK = Path(__file__).parent / "presets" / "poisson-650.toml"
 BEST_G = 0.06  # published
 RULES = {
     "pair": ("pair", 0.0),
@@ -25,7 +28,7 @@ class Plan(NamedTuple):
     limit: int | None
     scored: int | None
     factors: tuple[float, ...]
-    """On the preset's amplitudes: the candidates of tuning."""
+    """On the network's amplitudes: the candidates of tuning."""
     stops: tuple[int, ...]
     """STDP images, for the learning curves. The last is also what their read-out learns from."""
     gs: tuple[float, ...]
@@ -41,15 +44,16 @@ QUICK = Plan(1500, 500, (1, 2), (300, 1500), (0, BEST_G, 0.12), (100, 650), (1, 
 
 
 def run(study: Study) -> Report:
-    plan, design = QUICK if study.quick else FULL, study.design("mnist-650")
+    plan, design = QUICK if study.quick else FULL, study.design(str(NETWORK))
     data = study.source("mnist")._replace(limit=plan.limit, scored=plan.scored)
     samples = training_set(data.loaded(design), design, limit=plan.limit)[1].samples
     report = study.new_report("The rules on MNIST (Li et al. 2025, Fig. 4b-c)", "mnist")
     note_device(report, design)
     report.text(
-        f"The network is the preset mnist-650, trained on {samples:,} images. Each rule's "
+        f"The network has {design.network.neurons} neurons and Poisson inputs of "
+        f"{design.encoder.steps} steps, and is trained on {samples:,} images. Each rule's "
         f"amplitudes are chosen from {len(plan.factors)} sizes on a fifth of them, and all "
-        "figures are on test images; the paper's are training accuracies. The preset's other "
+        "figures are on test images; the paper's are training accuracies. The network's other "
         "values were chosen with the triplet rule. The paper gives no formula for G: in our "
         "reading it scales every amplitude by 1 + G. GP- and GT-STDP are the tuned rules with "
         f"G = {BEST_G:.0%}."

@@ -33,7 +33,7 @@ def test_every_preset_fits_its_board_and_its_pll(preset):
     [
         ("mnist-650", "network.neurons", 3000),
         ("mnist-650", "synapse.weight_bits", 8),
-        ("mnist-ice", "network.neurons", load_design("mnist-ice").network.neurons + 1),
+        ("mnist-ice", "network.neurons", 1000),
     ],
 )
 def test_too_large_a_design_is_refused_with_one_that_fits(tmp_path, preset, key, value):

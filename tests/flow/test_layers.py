@@ -204,7 +204,7 @@ def test_the_inside_of_one_neuron_is_what_its_equation_gives():
 @pytest.mark.parametrize("kind", ["mnist-conv", "acoustic", 5, "blank"])
 def test_every_kind_of_network_can_be_drawn(kind, tmp_path):
     design = random_network(5) if kind in (5, "blank") else trispike.load_design(kind)
-    raster = np.random.default_rng(0).random((4, design.network.inputs)) < 0.3
+    raster = np.random.default_rng(0).random((2, design.network.inputs)) < 0.6
     network = untrained(design)
     inside = look_inside(network, Sample(Events.from_raster(raster * (kind != "blank"))))
     draw_raster(network, inside, "$\\", tmp_path / "raster.png")

@@ -63,13 +63,12 @@ def behaviour(network):
     }
 
 
-def trained(name):
-    design = trispike.load_design(*DESIGNS[name])
+def trained(design):
     return trispike.train(design, "excerpt", limit=150, classes=["0", "1", "2"]).network
 
 
 if __name__ == "__main__":
-    networks = {name: trained(name) for name in DESIGNS}
+    networks = {name: trained(trispike.load_design(*given)) for name, given in DESIGNS.items()}
     for name, network in networks.items():
         network.save(f"{name}.npz")
     found = {name: behaviour(network) for name, network in networks.items()}

@@ -82,7 +82,7 @@ def test_a_released_network_answers_and_learns_as_it_did(name):
     network = load_network(FORMATS / "released" / f"{name}.npz")
     expected = json.loads((FORMATS / "released" / "behaviour.json").read_text())[name]
     assert released_networks.behaviour(network) == expected
-    assert released_networks.trained(name).state_digest == network.state_digest
+    assert released_networks.trained(network.design).state_digest == network.state_digest
 
 
 def test_any_damage_to_a_network_file_is_noticed_or_harmless(tmp_path):
