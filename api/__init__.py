@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from trispike.flow.verify import verify as verify
     from trispike.lab.synapse import synapse as synapse
     from trispike.model.design.file import load_design as load_design
+    from trispike.model.network.batches import Batch as Batch
     from trispike.model.network.file import load_network as load_network
     from trispike.model.network.samples import Events as Events
     from trispike.model.network.samples import Learn as Learn
@@ -35,6 +36,7 @@ _HOMES = {
     "import_nir": "flow.nir.importing",
     "export_nir": "flow.nir.exporting",
     **dict.fromkeys(("InputError", "RunError"), "support.errors"),
+    "Batch": "model.network.batches",
     **dict.fromkeys(("Events", "Learn", "Sample"), "model.network.samples"),
     **{name: f"flow.{name}" for name in ("evaluate", "generate", "train", "verify")},
 }

@@ -5,32 +5,42 @@ from typing import Annotated, Any
 
 import typer
 
-from trispike.cli.options import DataOption, FolderOption, LimitOption, split_list
+from trispike.cli.options import DataOption, FolderOption, LimitOption, SetOption, split_list
 from trispike.cli.output import JsonOption, report
 from trispike.cli.progress import progress_bar
+
+PARTS_HELP = (
+    "PRESET, ethernet-PRESET, threads-PRESET, untrained-PRESET, build-PRESET, commands-small, "
+    "commands-large, scaling, model, gates, faulty-link or faulty-ethernet. With --network: "
+    "network, ethernet-network or threads-network."
+)
 
 
 def bench(
     data: DataOption = "mnist",
     output: FolderOption = Path("trispike-bench"),
-    only: Annotated[
-        str,
-        typer.Option(
-            metavar="PART,..", help="PRESET, build-PRESET, scaling, model, gates or faulty-link."
-        ),
-    ] = "",
+    only: Annotated[str, typer.Option(metavar="PART,..", help=PARTS_HELP)] = "",
+    network: Annotated[
+        Path | None,
+        typer.Option(metavar="NET", help="Time this network, trained or imported, and no preset."),
+    ] = None,
     images: Annotated[int, typer.Option(min=1, help="How many images are timed.")] = 1000,
     limit: LimitOption = None,
+    assignments: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Measure the accuracy and speed figures of the docs. All of it takes about an hour."""
-    from trispike.studies.benchmarks.run import PARTS, bench
+    from trispike.model.design.file import parse_overrides
+    from trispike.studies.benchmarks.run import bench
 
+    parts, hardware = split_list(only), parse_overrides(assignments or ())
     with progress_bar() as progress:
-        figures = bench(data, output, split_list(only) or PARTS, images, limit, progress)
+        figures = bench(
+            data, output, parts, images, limit, progress, hardware=hardware, network=network
+        )
     lines = []
     for name, values in figures.items():
-        lines += [name, *(f"  {key:32} {_shown(value)}" for key, value in values.items())]
+        lines += [name, *(f"  {key:34} {_shown(value)}" for key, value in values.items())]
     report(as_json, figures, lines)
 
 

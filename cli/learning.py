@@ -199,6 +199,8 @@ def _score_lines(score: "Evaluation") -> list[str]:
     lines.append(
         f"A sample takes {by_layer} spikes and {score.synaptic_operations:,.0f} synaptic operations"
     )
+    if score.counted_samples < score.samples:
+        lines[-1] += f", as the model counts them in {score.counted_samples} of the samples"
     if score.cycles_per_sample and score.clock_hz and score.link_s_per_sample:
         lines += [
             _speed(score.cycles_per_sample, score.clock_hz),

@@ -16,18 +16,24 @@ from trispike.model.network.golden import Backend, GoldenModel
 from trispike.model.network.state import State, initial_state
 from trispike.model.plan.quantise import quantise
 
-SLOW_BATCH, MODEL_BATCH = 10, 500
+SLOW_BATCH, USUAL_BATCH, FAST_BATCH = 10, 500, 4000
 SPIKES_A_BATCH = 1 << 18
+UPDATES_A_BATCH = 1 << 25  # of neurons, which take the model some hundredths of a second
 
 
 def batch_size(core: Backend, inputs: np.ndarray) -> int:
-    """Samples between looks at the progress bar. Many, for a link runs dry at each."""
+    """Samples between looks at the progress bar. Many, for a link or a thread runs dry at each."""
     if isinstance(core, Driver) and core.is_sequential:
         return SLOW_BATCH
-    if inputs.ndim > 1:
-        return MODEL_BATCH
-    usual_spikes = np.mean([len(each[0]) for each in stimuli(inputs[:SLOW_BATCH])])
-    return int(np.clip(SPIKES_A_BATCH // (usual_spikes + 1), 1, MODEL_BATCH))
+    if inputs.ndim == 1:
+        usual_spikes = np.mean([len(each[0]) for each in stimuli(inputs[:SLOW_BATCH])])
+        return int(np.clip(SPIKES_A_BATCH // (usual_spikes + 1), 1, USUAL_BATCH))
+    if isinstance(core, GoldenModel):
+        neurons = sum(layer.neurons for layer in core.plan.structure.layers)
+        fitting = UPDATES_A_BATCH // (neurons * core.plan.shared.steps)
+        return int(np.clip(fitting, USUAL_BATCH, FAST_BATCH))
+    is_on_ethernet = isinstance(core, Driver) and isinstance(core.link, DatagramLink)
+    return FAST_BATCH if is_on_ethernet else USUAL_BATCH
 
 
 @contextmanager

@@ -47,17 +47,17 @@ def demo(design: Design, folder: Path, progress: Progress = no_progress) -> Demo
     ):
         check_output(path, kind)
     check_build_outputs(board_of(design), folder)
-    progress("Verilog", 0, 1)
-    files["verilog"] = generate(design, folder).verilog
-    write_text(files["design"], DESIGN, commented_toml(design, folder))
     network = train(design, "excerpt", files["network"], progress=progress).network
-    evaluation = evaluate(network, "excerpt", progress=progress)
-    draw_receptive_fields(network, files["receptive_fields"])
-    names = network.history.class_names
-    draw_confusion(evaluation.confusion, names, files["confusion"], evaluation.unanswered)
-    progress("cocotb and bitstream", 0, 2)
-    with ThreadPoolExecutor() as pool:  # both wait on other programs
+    with ThreadPoolExecutor() as pool:  # it takes longest, and mostly waits on other programs
         building = pool.submit(build, design, folder)
+        progress("Verilog", 0, 1)
+        files["verilog"] = generate(design, folder).verilog
+        write_text(files["design"], DESIGN, commented_toml(design, folder))
+        evaluation = evaluate(network, "excerpt", progress=progress)
+        draw_receptive_fields(network, files["receptive_fields"])
+        names = network.history.class_names
+        draw_confusion(evaluation.confusion, names, files["confusion"], evaluation.unanswered)
+        progress("cocotb and bitstream", 0, 2)
         comparison = verify(design, verilog=files["verilog"], state=network.state, folder=folder)
         progress("cocotb and bitstream", 1, 2)
         return Demo(evaluation, comparison, building.result(), files)

@@ -1,5 +1,6 @@
 """Scores a trained network on samples that it has not seen. Nothing learns."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,20 +11,23 @@ from numpy.typing import NDArray
 
 from trispike.datasets.inputs import stimuli
 from trispike.datasets.sources import Source
-from trispike.datasets.splits import Unseen, unseen_samples
+from trispike.datasets.splits import Dataset, Unseen, unseen_samples
 from trispike.flow.backends import batch_size, open_core
 from trispike.host.datagram_link import DatagramLink
 from trispike.host.driver import Driver
+from trispike.host.udp import is_udp
 from trispike.model.design.layers import hidden_layers
 from trispike.model.network.batches import Batch, Lists, Responses
 from trispike.model.network.file import IMPORTED, Network
-from trispike.model.network.golden import Activity, GoldenModel
+from trispike.model.network.golden import Activity, Backend, GoldenModel
 from trispike.model.network.runtime import INDEX
 from trispike.model.network.samples import UNANSWERED
 from trispike.model.plan.protocol import BITS_PER_BYTE, ETHERNET_BITS_PER_S
 from trispike.model.plan.quantise import quantise
 from trispike.model.plan.registers import WORD_BITS
 from trispike.support.progress import Progress, no_progress
+
+MOST_COUNTED = 500
 
 
 class Predictions(NamedTuple):
@@ -57,6 +61,8 @@ class Evaluation(NamedTuple):
     """The same for each hidden layer."""
     synaptic_operations: float
     """Per sample: one for each spike and each synapse that it passes."""
+    counted_samples: int
+    """Of which those three are the means: all, but with a board on Ethernet."""
     predictions: Predictions
     cycles_per_sample: float | None = None
     clock_hz: int | None = None
@@ -67,6 +73,13 @@ class Evaluation(NamedTuple):
     """Of the link's time, the part in which the wire carries the samples."""
     counters: dict[str, float] | None = None
     """The core's, per sample."""
+
+
+class Scored(NamedTuple):
+    responses: Responses
+    """Without their spikes."""
+    confusion: NDArray[np.int64]
+    voted_right: int | None
 
 
 def evaluate(
@@ -88,43 +101,31 @@ def score(
     network: Network, unseen: Unseen, on: str = "model", progress: Progress = no_progress
 ) -> Evaluation:
     design, (inputs, labels), count = network.design, unseen.samples, len(unseen.names)
-    has_votes = _has_votes(network)
-    voters = _voters(network.votes) if has_votes else None
-    parts: list[Responses] = []
-    voted_right = scored = 0
     with open_core(design, network.state, on) as core:
         transport = core.link.transport if isinstance(core, Driver) else None
         # The virtual board keeps the time that a real one would take.
         started_s = getattr(transport, "elapsed_s", time.perf_counter())
-        for samples in _batches(inputs, batch_size(core, inputs), quiet=not has_votes):
-            batch = core.present_all(samples)
-            if voters:
-                voted = _voted(voters, batch.spikes, design.network.classes)
-                voted_right += int(np.count_nonzero(voted == labels[samples.numbers]))
-            parts.append(replace(batch, spikes=Lists.empty(len(batch))))
-            scored += len(batch)
-            progress("Scoring", scored, count)
+        responses, confusion, voted_right = score_with(core, network, unseen.samples, progress)
         elapsed_s = getattr(transport, "elapsed_s", time.perf_counter()) - started_s
         counters = core.read_counters() if isinstance(core, Driver) else {}
-    activity = core.activity() if isinstance(core, GoldenModel) else activity_of(network, inputs)
+    # No core counts every layer's spikes, and the model is slower than a board on Ethernet.
+    counted = inputs[:: math.ceil(count / MOST_COUNTED)] if is_udp(on) else inputs
+    activity = core.activity() if isinstance(core, GoldenModel) else activity_of(network, counted)
 
-    responses = Responses.joined(parts)
-    predicted, scores, saturated = responses.predicted, responses.scores, responses.saturated
-    answered = predicted != UNANSWERED
-    confusion = np.zeros((len(network.history.class_names), design.network.classes), np.int64)
-    np.add.at(confusion, (labels[answered], predicted[answered]), 1)
+    predicted, saturated = responses.predicted, responses.saturated
     result = Evaluation(
         count,
         accuracy=float(np.mean(predicted == labels)),
-        vote_accuracy=voted_right / count if has_votes else None,
+        vote_accuracy=None if voted_right is None else voted_right / count,
         confusion=confusion,
-        unanswered=int(np.count_nonzero(~answered)),
+        unanswered=int(np.count_nonzero(predicted == UNANSWERED)),
         left_out=unseen.left_out,
         saturated=int(np.count_nonzero(saturated)),
-        spikes=sum(layer.spikes for layer in activity) / count,
-        layer_spikes=[layer.spikes / count for layer in activity[:-1]],
-        synaptic_operations=sum(layer.synaptic_operations for layer in activity) / count,
-        predictions=Predictions(unseen.names, labels, predicted, scores, saturated),
+        spikes=sum(layer.spikes for layer in activity) / len(counted),
+        layer_spikes=[layer.spikes / len(counted) for layer in activity[:-1]],
+        synaptic_operations=sum(layer.synaptic_operations for layer in activity) / len(counted),
+        counted_samples=len(counted),
+        predictions=Predictions(unseen.names, labels, predicted, responses.scores, saturated),
     )
     cycles = responses.counted_cycles
     if not isinstance(core, Driver) or not len(cycles):
@@ -140,6 +141,29 @@ def score(
         wire_share=core.tokens_sent * token_bits / wire_bits_per_s / elapsed_s,
         counters={name: total / count for name, total in counters.items()},
     )
+
+
+def score_with(
+    core: Backend, network: Network, data: Dataset, progress: Progress = no_progress
+) -> Scored:
+    """All the work that is done for each sample. The core holds the network already."""
+    (inputs, labels), classes = data, network.design.network.classes
+    voters = _voters(network.votes) if _has_votes(network) else None
+    parts: list[Responses] = []
+    voted_right = scored = 0
+    for samples in _batches(inputs, batch_size(core, inputs), quiet=voters is None):
+        batch = core.present_all(samples)
+        if voters:
+            voted = _voted(voters, batch.spikes, classes)
+            voted_right += int(np.count_nonzero(voted == labels[samples.numbers]))
+        parts.append(replace(batch, spikes=Lists.empty(len(batch))))
+        scored += len(batch)
+        progress("Scoring", scored, len(labels))
+    responses = Responses.joined(parts)
+    answered = responses.predicted != UNANSWERED
+    confusion = np.zeros((len(network.history.class_names), classes), np.int64)
+    np.add.at(confusion, (labels[answered], responses.predicted[answered]), 1)
+    return Scored(responses, confusion, voted_right if voters else None)
 
 
 def activity_of(network: Network, inputs: np.ndarray) -> list[Activity]:

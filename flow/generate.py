@@ -54,12 +54,12 @@ def generate(source: Design | Network, folder: str | Path, interface: str = "byt
 
     tables = register_map(target, plan, on_axi)
     texts = ethernet | {
-        f"{top}.v": to_verilog(AxiSystem(target), top) if on_axi else system_verilog(design),
+        f"{top}.v": verilog_of(AxiSystem, top, target) if on_axi else system_verilog(design),
         "registers.json": json.dumps(tables, indent=1) + "\n",
         "registers.md": markdown(tables),
     }
     if design.array:
-        texts[f"{TOP}_array.v"] = to_verilog(ArraySystem(target, design.array), f"{TOP}_array")
+        texts[f"{TOP}_array.v"] = verilog_of(ArraySystem, f"{TOP}_array", target, design.array)
     if on_axi:
         state = (
             source.state if isinstance(source, Network) else initial_state(design, target.structure)

@@ -13,11 +13,11 @@ import numpy as np
 from trispike.datasets.inputs import stimuli
 from trispike.datasets.sources import Loaded, Source, loaded
 from trispike.datasets.splits import Dataset, further_training_set, training_set
-from trispike.flow.backends import batch_size, open_core
+from trispike.flow.backends import USUAL_BATCH, batch_size, open_core
 from trispike.flow.checkpoints import checkpoint_path, is_checkpoint, resumed
 from trispike.flow.health import collapse, dead_neurons
 from trispike.host.driver import Driver
-from trispike.host.link import Transport
+from trispike.host.link import Link, Transport
 from trispike.model.design.keys import ConvSection, Design, TrainingSection
 from trispike.model.design.layers import hidden_layers, input_conv
 from trispike.model.network.batches import Batch, Responses
@@ -60,7 +60,7 @@ def train(
     *,
     classes: Sequence[str] = (),
     limit: int | None = None,
-    on: str | Transport = "model",
+    on: str | Link | Transport = "model",
     start: Network | None = None,
     keep_layer: bool | None = None,
     progress: Progress = no_progress,
@@ -70,7 +70,8 @@ def train(
 
     `keep_layer` then says whether its STDP layer stays as it is; by default the data decides.
     With `output`, keeps a checkpoint beside it, and goes on from one that is there.
-    The STDP layer begins as that of `start`. `observe` is shown the network after every batch.
+    The STDP layer begins as that of `start`. `observe` is shown the network after every batch,
+    of at most `USUAL_BATCH` samples.
     """
     if output:
         check_output(Path(output), NETWORK_FILE, data if isinstance(data, str | Path) else None)
@@ -94,9 +95,12 @@ def train(
         stop_requests(bool(output)) as stop,
     ):
         saved_at = time.monotonic()
-        for samples in _batches(network, lessons, batch_size(core, lessons.pixels)):
+        size = batch_size(core, lessons.pixels)
+        for samples in lesson_batches(
+            network, lessons, min(size, USUAL_BATCH) if observe else size
+        ):
             responses = core.present_all(samples)
-            network = _tallied(network, presentations, samples, responses)
+            network = tallied(network, presentations, samples, responses)
             is_stdp = samples.learn == Learn.STDP
             if is_stdp:
                 cycles += int(responses.counted_cycles.sum())
@@ -222,7 +226,7 @@ def _described(layer: LayerShape) -> str:
     return f"{layer.connection.sources}x{layer.kernels} of {layer.synapse}"
 
 
-def _batches(network: Network, data: Dataset, size: int) -> Iterator[Batch]:
+def lesson_batches(network: Network, data: Dataset, size: int) -> Iterator[Batch]:
     training, passes, first = network.design.training, network.passes, 0
     conv = input_conv(network.design)
     for epoch, (layer, length) in enumerate(passes):
@@ -248,7 +252,7 @@ def _shifted(
     return shifted(grids, numbers, training.shift_pixels, training.seed).reshape(images.shape)
 
 
-def _tallied(network: Network, presentations: int, samples: Batch, responses: Responses) -> Network:
+def tallied(network: Network, presentations: int, samples: Batch, responses: Responses) -> Network:
     history, votes, spikes = network.history, network.votes, responses.spikes
     if not samples.quiet:
         places = spikes.rows[:, INDEX] * votes.shape[1] + np.repeat(samples.labels, spikes.sizes)

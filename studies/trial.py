@@ -11,7 +11,7 @@ import numpy as np
 
 from trispike.datasets.sources import Loaded, read_parts, reading_design
 from trispike.datasets.splits import scoring_set, training_set, with_validation
-from trispike.flow.backends import MODEL_BATCH
+from trispike.flow.backends import USUAL_BATCH
 from trispike.flow.evaluate import evaluate
 from trispike.flow.train import train
 from trispike.model.design.keys import Design
@@ -105,7 +105,7 @@ def perceptron_trial(design: Design, data: Data, kind: str, curve: bool = False)
             image, label = lessons.pixels[index], int(lessons.labels[index])
             network.present(counts(image, presented), presented, label)
             presented += 1
-            if curve and (done % MODEL_BATCH == 0 or done == history.samples):
+            if curve and (done % USUAL_BATCH == 0 or done == history.samples):
                 points.append((presented, accuracy()))
     sizes = {"trained_on": history.samples, "scored": len(held_out.labels)}
     return {"accuracy": accuracy(), **sizes, "curve": points}

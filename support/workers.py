@@ -41,6 +41,17 @@ def thread_count() -> int:
 
 
 @contextmanager
+def only_threads(count: int) -> Iterator[None]:
+    """For this process, and for those that it starts meanwhile."""
+    before = os.environ.get(THREADS_VARIABLE, "")
+    os.environ[THREADS_VARIABLE] = str(count)
+    try:
+        yield
+    finally:
+        os.environ[THREADS_VARIABLE] = before
+
+
+@contextmanager
 def local_workers(count: int | None = None) -> Iterator[Workers]:
     # A pool for each process: one death would break a shared pool, and blame every job in it.
     def new_pool() -> ProcessPoolExecutor:
@@ -87,7 +98,7 @@ def _follow_parent() -> None:
             parent.join()
             os._exit(1)
 
-    os.environ.setdefault(THREADS_VARIABLE, "1")  # the workers have a core each
+    os.environ[THREADS_VARIABLE] = "1"  # the workers have a core each
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 

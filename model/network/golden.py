@@ -104,7 +104,10 @@ class GoldenModel:
 
     def present_all(self, samples: Sequence[Sample]) -> Responses:
         parts: list[Responses] = []
-        if not isinstance(samples, Batch) and len(samples) < frozen.LEAST_SAMPLES:
+        samples = samples if isinstance(samples, Batch) else list(samples)
+        if isinstance(samples, list) and len(samples) < frozen.LEAST_SAMPLES:
+            for sample in samples[1:]:  # before the first has changed anything
+                sample.check(self.plan.structure)
             return self._one_by_one(samples)
         for batch in checked_batches(samples, self.plan.structure):
             if frozen.can_run(batch):

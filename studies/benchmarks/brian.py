@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from trispike.model.design.keys import Design
+from trispike.model.network.batches import Batch
 from trispike.model.network.encoder import encode
 from trispike.model.network.golden import GoldenModel
-from trispike.model.network.samples import Learn, Sample
+from trispike.model.network.samples import Learn
 from trispike.model.network.state import initial_state
 from trispike.model.plan.quantise import quantise
 from trispike.support.cache import cache_folder, scratch_folder
@@ -38,7 +39,7 @@ def model_speed(design: Design, pixels: np.ndarray) -> dict[str, Any]:
     """Processor times, without compiling. Only the model's includes encoding and the read-out."""
     plan = quantise(design)
     state = initial_state(design, plan.structure)
-    samples = [Sample(image, number, Learn.STDP) for number, image in enumerate(pixels)]
+    samples = Batch(pixels, np.arange(len(pixels)), Learn.STDP)
     GoldenModel(plan, state).present(samples[0])
     started_s = time.process_time()
     responses = GoldenModel(plan, state).present_all(samples)

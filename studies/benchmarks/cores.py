@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,18 +12,25 @@ from matplotlib.figure import Figure
 
 from trispike.boards.build import build
 from trispike.boards.catalogue import target_of
+from trispike.datasets.inputs import stimuli
+from trispike.datasets.sources import Loaded
 from trispike.datasets.splits import training_set
 from trispike.flow.backends import open_core
 from trispike.flow.evaluate import evaluate
 from trispike.flow.pictures import save_figure
 from trispike.flow.train import train
-from trispike.model.design.file import load_design, with_hardware
+from trispike.host.driver import Driver
+from trispike.model.design.file import with_hardware
 from trispike.model.design.keys import Design
+from trispike.model.network.batches import Batch, Responses
 from trispike.model.network.file import Network, load_network
-from trispike.model.network.golden import GoldenModel
-from trispike.model.network.samples import Events, Learn, Sample
+from trispike.model.network.golden import Backend, GoldenModel
+from trispike.model.network.samples import Events, Sample
+from trispike.model.plan.protocol import BITS_PER_BYTE
 from trispike.model.plan.quantise import quantise
-from trispike.support.errors import RunError
+from trispike.model.plan.registers import WORD_BITS
+from trispike.sim.virtual_board import virtual_board
+from trispike.studies.benchmarks.workloads import check_equal, workloads
 from trispike.support.outputs import Kind
 from trispike.support.progress import Progress
 
@@ -32,58 +40,66 @@ SCALING_PICTURE = Kind("a picture of the scaling")
 
 
 def trained(
-    design: Design, data: str, path: Path, limit: int | None, progress: Progress
+    design: Design, data: Loaded, path: Path, limit: int | None, progress: Progress
 ) -> Network:
-    """The network at `path` if it is this very one, or else a new one."""
+    """The network at `path` if it is this very one, on whatever hardware; or else a new one."""
     if path.exists():
         network, history = load_network(path), training_set(data, design, limit=limit)[1]
         found, wanted = ((h.source_digest, h.samples) for h in (network.history, history))
-        if network.design.model_dump() == design.model_dump() and found == wanted:
-            return network
+        theirs, ours = (each.model_dump(exclude={"hardware"}) for each in (network.design, design))
+        if theirs == ours and found == wanted:
+            return replace(network, design=design)
     return train(design, data, path, limit=limit, progress=progress).network
 
 
-def mean_cycles(network: Network, batches: list[list[Sample]]) -> list[float]:
-    """Of each batch on the RTL, which must answer as the model does."""
-    model, means = GoldenModel(quantise(network.design), network.state), []
+def latency_cycles(core: Backend, model: GoldenModel, samples: Sequence[Sample]) -> float:
+    """From a sample's first token to its class. In a batch, one would load while another runs."""
+    responses = Responses.joined([core.present_all([sample]) for sample in samples])
+    check_equal(responses, model.present_all(samples))
+    return float(responses.counted_cycles.mean())
+
+
+def mean_latencies(network: Network, batches: Sequence[Sequence[Sample]]) -> list[float]:
+    model = GoldenModel(quantise(network.design), network.state)
     with open_core(network.design, network.state, "rtl") as core:
-        for samples in batches:
-            responses, expected = core.present_all(samples), model.present_all(samples)
-            if [r.predicted for r in responses] != [r.predicted for r in expected]:
-                raise RunError("the RTL differs from the model; run trispike verify")
-            means.append(float(np.mean([response.cycles or np.nan for response in responses])))
-    return means
+        return [latency_cycles(core, model, samples) for samples in batches]
 
 
-def core_figures(network: Network, data: str, images: int, progress: Progress) -> dict[str, Any]:
-    design, target = network.design, target_of(network.design)
-    score = evaluate(network, data, progress=progress)
-    timed = evaluate(network, data, limit=images, on="rtl", progress=progress)
-    pixels, labels = training_set(data, design, limit=images)[0]
-    lesson = [Sample(pixels[n], n, Learn.BOTH, int(labels[n]), True) for n in range(len(labels))]
-    (learning_cycles,) = mean_cycles(network, [lesson])
-    assert timed.cycles_per_sample and timed.link_s_per_sample
-    figures = {
+def core_figures(network: Network, data: Loaded, images: int, progress: Progress) -> dict[str, Any]:
+    """Of each sample alone, and then of a batch through the serial link."""
+    design = with_hardware(network.design, {"hardware.link": "serial"})
+    target, plan = target_of(design), quantise(design)
+    score, cycle_us = evaluate(network, data, progress=progress), 1e6 / target.clock_hz
+    figures: dict[str, Any] = {
         "accuracy": score.accuracy,
         "vote_accuracy": score.vote_accuracy,
         "lanes": target.lanes[0].accumulators,
         "clock_mhz": target.clock_hz / 1e6,
-        "inference_cycles": timed.cycles_per_sample,
-        "inference_us": timed.cycles_per_sample / target.clock_hz * 1e6,
-        "learning_cycles": learning_cycles,
-        "learning_us": learning_cycles / target.clock_hz * 1e6,
-        "link_ms": timed.link_s_per_sample * 1e3,
-        "wire_share": timed.wire_share,
     }
-    if counters := timed.counters:
-        figures["ram_limit_us"] = counters["weight_reads"] / target.clock_hz * 1e6
-        figures["memory_busy"] = counters["weight_reads"] / timed.cycles_per_sample
+    inference, *learning = workloads(network, data, images)
+    with virtual_board(target) as board:
+        core, model = Driver(board, plan, network.state), GoldenModel(plan, network.state)
+        progress("Serial link", 0, 1)
+        started_s = board.elapsed_s
+        batched = inference.run(core)
+        link_s = board.elapsed_s - started_s
+        check_equal(batched, inference.run(model))
+        wire_s = core.tokens_sent * WORD_BITS // 8 * BITS_PER_BYTE / target.baud
+        counters = core.read_counters()
+        for load in inference, *learning:
+            progress(load.name.capitalize(), 0, 1)
+            inputs, labels = load.data
+            samples = Batch(
+                stimuli(inputs), np.arange(load.samples), load.learn, labels, quiet=True
+            )
+            cycles = latency_cycles(core, model, samples)
+            figures |= {f"{load.name}_cycles": cycles, f"{load.name}_us": cycles * cycle_us}
+    figures |= {"link_ms": link_s / len(batched) * 1e3, "wire_share": wire_s / link_s}
+    if counters:
+        reads = counters["weight_reads"] / len(batched)
+        figures["ram_limit_us"] = reads * cycle_us
+        figures["memory_busy"] = reads / figures["inference_cycles"]
     return figures
-
-
-def untrained_accuracy(preset: str, data: str, limit: int | None, progress: Progress) -> float:
-    design = load_design(preset, {"training.epochs": 0})
-    return evaluate(train(design, data, limit=limit, progress=progress).network, data).accuracy
 
 
 def build_figures(design: Design, folder: Path) -> dict[str, Any]:
@@ -107,7 +123,7 @@ def _peak_of_children_gb() -> float | None:
     return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit_bytes / 2**30
 
 
-def scaling_figures(network: Network, data: str, images: int, picture: Path) -> dict[str, Any]:
+def scaling_figures(network: Network, data: Loaded, images: int, picture: Path) -> dict[str, Any]:
     structure, random = quantise(network.design).structure, np.random.default_rng(0)
     steps = network.design.encoder.steps
 
@@ -115,13 +131,13 @@ def scaling_figures(network: Network, data: str, images: int, picture: Path) -> 
         places = random.choice(steps * structure.inputs, count, replace=False)
         return Sample(Events.of(np.column_stack(np.divmod(places, structure.inputs))), quiet=True)
 
-    by_events = mean_cycles(network, [[events(n) for _ in range(10)] for n in EVENT_COUNTS])
+    by_events = mean_latencies(network, [[events(n) for _ in range(10)] for n in EVENT_COUNTS])
     pixels = training_set(data, network.design, limit=images)[0].pixels
     batch = [Sample(image, number, quiet=True) for number, image in enumerate(pixels)]
     by_lanes = {}
     for lanes in (-(-structure.first.kernels // rows) for rows in ROW_COUNTS):
         design = with_hardware(network.design, {"hardware.lanes": lanes})
-        (by_lanes[lanes],) = mean_cycles(replace(network, design=design), [batch])
+        (by_lanes[lanes],) = mean_latencies(replace(network, design=design), [batch])
 
     figure, cycle_us = (
         Figure(figsize=(9, 3.6), layout="constrained"),

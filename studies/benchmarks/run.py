@@ -1,75 +1,182 @@
 """Runs the benchmarks' parts, and keeps each one's figures as it ends."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from trispike.datasets.sources import Loaded, loaded
 from trispike.datasets.splits import training_set
-from trispike.model.design.file import load_design
+from trispike.flow.evaluate import evaluate
+from trispike.model.design.file import load_design, with_hardware, with_keys
+from trispike.model.design.keys import Design
+from trispike.model.network.file import Network, load_network
 from trispike.sim.simulators import check_can_simulate
-from trispike.studies.benchmarks import cores, trust
+from trispike.studies.benchmarks import commands, cores, trust
 from trispike.studies.benchmarks.brian import model_speed
+from trispike.studies.benchmarks.ethernet import ethernet_figures, on_ethernet
 from trispike.support.errors import InputError, suggest
 from trispike.support.outputs import Kind, check_output, write_text
 from trispike.support.progress import Progress, no_progress
 
-PRESETS = ("mnist-650", "mnist-conv", "mnist-ice")
-PARTS = (*PRESETS, *(f"build-{preset}" for preset in PRESETS), "scaling", "model")
-PARTS += ("gates", "faulty-link")
+DENSE, CONV, ICE = PRESETS = ("mnist-650", "mnist-conv", "mnist-ice")
+OWN = "network"  # in place of a preset: the user's network file
 # Published, from each paper's abstract: accuracy on MNIST, and microseconds an image.
 PEERS = {
     "TripleBrain 2022": {"accuracy": 0.951, "inference_us": 370, "learning_us": 740},
     "He et al. 2022": {"accuracy": 0.93, "inference_us": 33_000, "learning_us": 44_000},
     "Spiker+": {"accuracy": 0.9385, "inference_us": 780},
 }
-SLOW_ENGINE_SHARE = 20  # the sequential engine is timed on fewer images
-GATES_SHARE = 5  # and its netlist runs fewer still
+ICE_SHARE = 20  # with its few lanes, an image takes long to simulate
+GATES_SHARE = 100  # and longer still in its netlist
+SCALING_SHARE = 20
 FIGURES = Kind("a benchmark's figures")
+Figures = dict[str, Any]
+
+
+@dataclass
+class Run:
+    """What the parts share. A subject is a preset, or `OWN`."""
+
+    data_name: str
+    folder: Path
+    images: int
+    limit: int | None
+    hardware: Mapping[str, Any]
+    own_path: Path | None
+    progress: Progress
+
+    @cached_property
+    def data(self) -> Loaded:
+        return loaded(self.data_name, self.design(OWN if self.own_path else DENSE))
+
+    def design(self, subject: str) -> Design:
+        design = load_network(self.path(OWN)).design if subject == OWN else load_design(subject)
+        return with_hardware(design, self.hardware)
+
+    def path(self, subject: str) -> Path:
+        return self.own_path or self.folder / f"{subject}.npz"
+
+    def network(self, subject: str) -> Network:
+        design, path = self.design(subject), self.path(subject)
+        if subject == OWN:
+            return replace(load_network(path), design=design)
+        return cores.trained(design, self.data, path, self.limit, self.progress)
+
+    def share(self, one_in: int) -> int:
+        return max(1, self.images // one_in)
+
+
+def _core(subject: str, run: Run) -> Figures:
+    images = run.share(ICE_SHARE) if subject == ICE else run.images
+    return cores.core_figures(run.network(subject), run.data, images, run.progress)
+
+
+def _untrained(preset: str, run: Run) -> Figures:
+    design, path = with_keys(run.design(preset), {"training.epochs": 0}), f"untrained-{preset}"
+    network = cores.trained(design, run.data, run.path(path), run.limit, run.progress)
+    return {"untrained_accuracy": evaluate(network, run.data).accuracy}
+
+
+def _ethernet(subject: str, run: Run) -> Figures:
+    return ethernet_figures(run.network(subject), run.data, run.images, run.progress)
+
+
+def _threads(subject: str, run: Run) -> Figures:
+    return commands.core_gain_figures(run.network(subject), run.path(subject), run.data)
+
+
+def _build(preset: str, run: Run) -> Figures:
+    return cores.build_figures(run.design(preset), run.folder / preset)
+
+
+def _commands(size: str, _: Run) -> Figures:
+    return commands.command_figures(commands.TASKS[size])
+
+
+def _scaling(run: Run) -> Figures:
+    images, picture = run.share(SCALING_SHARE), run.folder / "scaling.png"
+    return cores.scaling_figures(run.network(DENSE), run.data, images, picture)
+
+
+def _model(run: Run) -> Figures:
+    design = run.design(DENSE)
+    return model_speed(design, training_set(run.data, design, limit=run.images)[0].pixels)
+
+
+def _gates(run: Run) -> Figures:
+    return trust.gate_figures(run.network(ICE), run.data, run.share(GATES_SHARE))
+
+
+def _faulty_link(run: Run) -> Figures:
+    return trust.faulty_link_figures(run.design(DENSE), run.data, run.images, run.progress)
+
+
+def _faulty_ethernet(run: Run) -> Figures:
+    design = on_ethernet(run.design(DENSE))
+    return trust.faulty_ethernet_figures(design, run.data, run.images, run.progress)
+
+
+class Part(NamedTuple):
+    measure: Callable[[Run], Figures]
+    simulates: bool = True
+
+
+def _parts_of(subject: str) -> dict[str, Part]:
+    parts = {
+        subject: Part(partial(_core, subject)),
+        f"ethernet-{subject}": Part(partial(_ethernet, subject)),
+        f"threads-{subject}": Part(partial(_threads, subject), simulates=False),
+    }
+    if subject == ICE:  # its board has no Ethernet
+        del parts[f"ethernet-{subject}"]
+    if subject != OWN:
+        parts[f"untrained-{subject}"] = Part(partial(_untrained, subject), simulates=False)
+        parts[f"build-{subject}"] = Part(partial(_build, subject), simulates=False)
+    return parts
+
+
+PARTS = {
+    **{name: part for preset in PRESETS for name, part in _parts_of(preset).items()},
+    **{f"commands-{size}": Part(partial(_commands, size)) for size in commands.TASKS},
+    "scaling": Part(_scaling),
+    "model": Part(_model, simulates=False),
+    "gates": Part(_gates),
+    "faulty-link": Part(_faulty_link),
+    "faulty-ethernet": Part(_faulty_ethernet),
+}
 
 
 def bench(
     data: str,
     folder: Path,
-    parts: Sequence[str] = PARTS,
+    parts: Sequence[str] = (),
     images: int = 1000,
     limit: int | None = None,
     progress: Progress = no_progress,
-) -> dict[str, dict[str, Any]]:
-    for part in parts:
-        if part not in PARTS:
-            raise InputError(f"no benchmark named {part}; {suggest(part, PARTS)}")
-        if part != "model" and not part.startswith("build-"):
+    *,
+    hardware: Mapping[str, Any] | None = None,
+    network: Path | None = None,
+) -> dict[str, Figures]:
+    """All parts, if none is named. With a `network`, they are that file's and not the presets'."""
+    offered = _parts_of(OWN) if network else PARTS
+    run = Run(data, folder, images, limit, hardware or {}, network, progress)
+    run.design(OWN if network else DENSE)  # refuses a bad file or key before any work
+    if network and limit:
+        raise InputError("--limit is for training the presets; --images says how many are timed")
+    for part in parts or offered:
+        if part not in offered:
+            raise InputError(f"no benchmark named {part}; {suggest(part, offered)}")
+        if offered[part].simulates:
             check_can_simulate()
+        if part == "scaling":
+            check_output(folder / "scaling.png", cores.SCALING_PICTURE)
         check_output(folder / f"{part}.json", FIGURES)
-    if "scaling" in parts:
-        check_output(folder / "scaling.png", cores.SCALING_PICTURE)
     figures = {}
-    for part in parts:
+    for part in parts or offered:
         progress(part, 0, 1)
-        figures[part] = _measure(part, data, folder, images, limit, progress)
+        figures[part] = offered[part].measure(run)
         write_text(folder / f"{part}.json", FIGURES, json.dumps(figures[part], indent=1) + "\n")
-    return figures | {name: dict(published) for name, published in PEERS.items()}
-
-
-def _measure(
-    part: str, data: str, folder: Path, images: int, limit: int | None, progress: Progress
-) -> dict[str, Any]:
-    preset = part.removeprefix("build-") if part.endswith(PRESETS) else PRESETS[0]
-    preset = "mnist-ice" if part == "gates" else preset
-    design = load_design(preset)
-    if part == "faulty-link":
-        return trust.faulty_link_figures(design, data, images, progress)
-    if part.startswith("build-"):
-        return cores.build_figures(design, folder / preset)
-    if part == "model":
-        return model_speed(design, training_set(data, design, limit=images)[0].pixels)
-    network = cores.trained(design, data, folder / f"{preset}.npz", limit, progress)
-    if part == "scaling":
-        return cores.scaling_figures(network, data, max(1, images // 20), folder / "scaling.png")
-    if preset == "mnist-ice":
-        images = max(1, images // SLOW_ENGINE_SHARE)
-    if part == "gates":
-        return trust.gate_figures(network, data, max(1, images // GATES_SHARE))
-    untrained = {"untrained_accuracy": cores.untrained_accuracy(preset, data, limit, progress)}
-    return cores.core_figures(network, data, images, progress) | untrained
+    return figures if network else figures | {name: dict(each) for name, each in PEERS.items()}

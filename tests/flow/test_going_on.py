@@ -109,7 +109,10 @@ def interrupted(design, data, output, number=signal.SIGINT):
 
 
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
-def test_going_on_resumes_after_a_signal_with_its_record(digits_network, tmp_path, name):
+def test_going_on_resumes_after_a_signal_with_its_record(
+    digits_network, tmp_path, name, monkeypatch
+):
+    monkeypatch.setattr("trispike.flow.backends.FAST_BATCH", 500)
     images, labels = digits(1500, 2300)
     lessons = images[labels != 0], labels[labels != 0]
     source = save_npz(tmp_path / "d.npz", train=lessons, test=TEST_DIGITS)

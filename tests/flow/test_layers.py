@@ -87,7 +87,7 @@ def test_a_run_resumes_within_the_second_layer(tmp_path, monkeypatch):
             raise RunError("stopped")
 
     whole = trained(limit=100).network
-    monkeypatch.setattr("trispike.flow.backends.MODEL_BATCH", 20)
+    monkeypatch.setattr("trispike.flow.train.USUAL_BATCH", 20)
     monkeypatch.setattr("trispike.flow.train.CHECKPOINT_EVERY_S", 0)
     with pytest.raises(RunError):
         trained(limit=100, output=tmp_path / "n.npz", observe=stop)

@@ -62,6 +62,7 @@ def test_rtl_and_model_train_and_score_alike(tmp_path):
 def test_an_interrupted_run_resumes_to_the_same_digest(tmp_path, monkeypatch, stop_at, how):
     whole, output = result("train", *QUICK, "-o", tmp_path / "whole"), tmp_path / "n.npz"
     monkeypatch.setattr(training, "CHECKPOINT_EVERY_S", 0 if how == "crash" else 1e9)
+    monkeypatch.setattr("trispike.flow.backends.FAST_BATCH", 500)
 
     def progress(activity, done, total):
         if how == "signal" and done == stop_at:

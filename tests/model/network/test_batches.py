@@ -88,6 +88,7 @@ def test_a_batch_and_its_responses_are_sequences():
         (lambda: Batch(list(IMAGES), np.arange(9)), "one array"),
         (lambda: Batch([Events.of()] * 8 + [Events.of([(0, 23)])], np.arange(9)), "input 23"),
         (lambda: [Sample(IMAGES[0], learn=Learn.BOTH), Sample(IMAGES[0], label=3)] * 5, "label 3"),
+        (lambda: [Sample(IMAGES[0], learn=Learn.BOTH), Sample(IMAGES[0], label=3)], "label 3"),
     ],
 )
 def test_a_bad_batch_is_refused_before_anything_is_learnt(batch, cause):

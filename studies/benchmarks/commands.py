@@ -1,0 +1,107 @@
+"""The time that whole commands take, and how scoring gains from more cores."""
+
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from trispike.datasets.sources import Loaded
+from trispike.datasets.splits import unseen_samples
+from trispike.flow.evaluate import score
+from trispike.model.network.file import Network
+from trispike.support.cache import scratch_folder
+from trispike.support.errors import RunError
+from trispike.support.workers import core_count, only_threads
+
+REPEATS, COMMAND_REPEATS = 7, 3  # of a time on the clock, whose median counts
+VERIFIED_SAMPLES = 3
+LIT_SHARE, SPOILT_SHARE = 0.2, 0.15  # of a class's pattern, and of each of its images
+
+
+class Task(NamedTuple):
+    """Made-up data, of a size that no preset was tuned for."""
+
+    side: int
+    classes: int
+    images: int
+    neurons: int
+
+
+TASKS = {"small": Task(12, 3, 300, 20), "large": Task(40, 20, 50_000, 300)}
+
+
+def command_figures(task: Task) -> dict[str, Any]:
+    """Seconds on the clock. The first `generate` and `verify` may have to fill the cache."""
+    inputs = task.side**2
+    keys = {"network.inputs": inputs, "network.classes": task.classes}
+    keys["network.neurons"] = task.neurons
+    settings = [f"--set={key}={value}" for key, value in keys.items()]
+    with scratch_folder() as folder:
+        data, network = folder / "data.npz", folder / "network.npz"
+        _write_patterns(task, data)
+        generate = ("generate", network, "-o", folder / "verilog")
+        verify = ("verify", network, "--data", data, "--samples", VERIFIED_SAMPLES)
+        commands = {
+            "start": ("--help",),
+            "train": ("train", "mnist-650", *settings, "--data", data, "-o", network),
+            "eval": ("eval", network, "--data", data),
+            "first_generate": generate,
+            "generate": generate,
+            "first_verify": verify,
+            "verify": verify,
+        }
+        times_s = {f"{name}_s": _clock_s(partial(_run, *each)) for name, each in commands.items()}
+    return {"inputs": inputs, "neurons": task.neurons, "images": task.images, **times_s}
+
+
+def core_gain_figures(network: Network, path: Path, data: Loaded) -> dict[str, Any]:
+    """Of the scoring in `eval`, and of the whole command, which first starts and reads the data."""
+    unseen, cores = unseen_samples(data, network.design, network.history), core_count()
+    scoring = partial(score, network, unseen)
+    scoring()
+    figures: dict[str, Any] = {"cores": cores, "samples": len(unseen.names)}
+    for name, job, repeats in (
+        ("scoring", scoring, REPEATS),
+        ("command", partial(_run, "eval", path, "--data", data.name), COMMAND_REPEATS),
+    ):
+        # In turns, so that a busy moment of the machine falls on both.
+        rounds = [[_on_threads_s(job, count) for count in (1, cores)] for _ in range(repeats)]
+        one_s, all_s = map(statistics.median, zip(*rounds, strict=True))
+        figures |= {f"{name}_one_core_s": one_s, f"{name}_all_cores_s": all_s}
+        figures[f"{name}_times_as_fast"] = one_s / all_s
+    return figures
+
+
+def _on_threads_s(job: Callable[[], object], threads: int) -> float:
+    with only_threads(threads):
+        return _clock_s(job)
+
+
+def _clock_s(job: Callable[[], object]) -> float:
+    started_s = time.perf_counter()
+    job()
+    return time.perf_counter() - started_s
+
+
+def _run(*arguments: object) -> None:
+    command = [sys.executable, "-m", "trispike", *map(str, arguments)]
+    run = subprocess.run(command, capture_output=True, text=True)
+    if run.returncode:
+        raise RunError(f"trispike {arguments[0]} failed: {(run.stdout + run.stderr)[-500:]}")
+
+
+def _write_patterns(task: Task, path: Path) -> None:
+    """Each class is a pattern of lit pixels, and each image a spoilt copy of one."""
+    random, size = np.random.default_rng(0), task.side**2
+    patterns = random.random((task.classes, size)) < LIT_SHARE
+    labels = np.arange(task.images) % task.classes
+    is_kept = random.integers(0, 100, (task.images, size), np.uint8) >= 100 * SPOILT_SHARE
+    levels = random.integers(64, 256, (task.images, size), np.uint8)
+    images = levels * (patterns[labels] & is_kept)
+    np.savez(path, images=images.reshape(-1, task.side, task.side), labels=labels)
