@@ -205,7 +205,7 @@ class Corrector(Feedback):
         random = random_word(
             pipe, self.draw, walk.job, purpose, correction.step, walk.index, walk.kernel
         )
-        deltas = loaded_table(m, layer, "deltas", self.access) if layer.synapse.channels else None
+        deltas = loaded_table(m, layer, self.access, "deltas") if layer.synapse.channels else None
         new = updated(pipe, layer.synapse, self.registers, deltas, walk.state, request, random)
         is_changed = pipe.wire(
             lambda valid, before, after: valid & self.is_learning & (before != after),

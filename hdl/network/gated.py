@@ -242,7 +242,7 @@ class GatedLearner(Unit):
     def _datapath(self, m: Module) -> Any:
         """Returns whether a job is on its way."""
         m.submodules.pipe = pipe = Pipeline()
-        layer, job, layout = self.layer, self._job, history_layout(self.layer.rule)
+        layer, job, layout = self.layer, self._job, history_layout(self.layer)
         source, kernel = Staged(job.source), Staged(job.kernel)
         store_pre, fetch_pre = memory(m, "pre_histories", layout.size, 1 << self.source_bits)
         store_post, fetch_post = memory(m, "post_histories", layout.size, 1 << self.kernel_bits)
@@ -292,7 +292,7 @@ class GatedLearner(Unit):
         )
         peeked_at = peek_at + peek_latency(layer, self.lanes)
         state, place = Staged(synapses.states[0], peeked_at), Staged(synapses.place, peeked_at)
-        deltas = loaded_table(m, layer, "deltas", self.access) if layer.synapse.channels else None
+        deltas = loaded_table(m, layer, self.access, "deltas") if layer.synapse.channels else None
         new = updated(pipe, layer.synapse, self.registers, deltas, state, signed_request, random)
         is_changed = pipe.wire(lambda valid, old, now: valid & (old != now), job, state, new)
         poke = synapses.poke

@@ -19,7 +19,8 @@ class Reporter(Unit):
     finish:      CLASS has been taken
     """
 
-    def __init__(self, most_count: int) -> None:
+    def __init__(self, most_count: int, step_bits: int = STEP_BITS) -> None:
+        self.step_bits = step_bits
         super().__init__(
             {
                 "spikes": In(spike_stream(most_count)),
@@ -42,17 +43,21 @@ class Reporter(Unit):
             self.spikes.payload,
             self.verdicts,
         )
-        step, cycles = Signal(STEP_BITS, reset_less=True), Signal(VALUE_BITS)
+        step, cycles = Signal(self.step_bits, reset_less=True), Signal(VALUE_BITS)
         reported, is_reported = Signal.like(count_of(item.count)), Signal()
 
         # A spike goes on only when it has been reported.
         is_owed = (item.kind == Item.SPIKE) & ~self.is_quiet & ~is_reported
+        awaits_class = Signal()  # until then, the next sample's START must wait too
+        may_pass = ~is_owed & ~awaits_class
         m.d.comb += [
-            *drive(self.passed, valid=spikes.valid & ~is_owed, payload=item),
-            spikes.ready.eq(self.passed.ready & ~is_owed),
+            *drive(self.passed, valid=spikes.valid & may_pass, payload=item),
+            spikes.ready.eq(self.passed.ready & may_pass),
         ]
+        with m.If(self.finish):
+            m.d.sync += awaits_class.eq(0)
         with m.If(spikes.valid & spikes.ready):
-            m.d.sync += is_reported.eq(0)
+            m.d.sync += [is_reported.eq(0), awaits_class.eq(item.kind == Item.END)]
             with m.If(item.kind == Item.STEP):
                 m.d.sync += step.eq(item.value)
 
