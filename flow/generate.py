@@ -64,7 +64,7 @@ def generate(source: Design | Network, folder: str | Path, interface: str = "byt
         state = (
             source.state if isinstance(source, Network) else initial_state(design, target.structure)
         )
-        scale = source.scale if isinstance(source, Network) else None
+        scale = (source.signal_scale or source.scale) if isinstance(source, Network) else None
         texts |= {
             f"{TOP}.h": c_headers.registers_header(target, tables),
             f"{TOP}_network.h": c_headers.network_header(target, plan, state, scale),

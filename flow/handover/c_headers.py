@@ -10,13 +10,13 @@ from trispike.hdl.lib.verilog import BANNER
 from trispike.hdl.link.axi.addresses import Control, Status, address_bits
 from trispike.hdl.target import Target
 from trispike.model.network.samples import Learn
-from trispike.model.network.scale import Scale
+from trispike.model.network.scale import LARGEST_READING, Scale, SignalScale
 from trispike.model.network.state import State, loaded_items
 from trispike.model.plan import protocol
 from trispike.model.plan.memory_map import identity
 from trispike.model.plan.protocol import Fault, Token
 from trispike.model.plan.registers import Plan
-from trispike.model.plan.structure import PIXEL_BITS
+from trispike.model.plan.structure import PIXEL_BITS, READING_BITS
 
 HELPERS = f"""
 /* The register at a byte offset, given the aperture as a `volatile uint32_t *`. */
@@ -31,6 +31,11 @@ HELPERS = f"""
 #define TRISPIKE_FLAG_LAYER(layer) (((uint32_t)(layer) + 1u) << {protocol.LAYER_SHIFT})
 #define TRISPIKE_PIXEL(index, level) \\
   TRISPIKE_TOKEN(TRISPIKE_KIND_PIXEL, (uint32_t)(index) << {PIXEL_BITS} | (level))
+/* For a network that takes readings: within a step, every channel's in turn. */
+#define TRISPIKE_READING(channel, reading) \\
+  TRISPIKE_TOKEN(TRISPIKE_KIND_PIXEL, (uint32_t)(channel) << {READING_BITS} | (uint16_t)(reading))
+/* Among the flags of BEGIN, for a network that learns by errors: halve its rates so often. */
+#define TRISPIKE_FLAG_SLOWING(halvings) ((uint32_t)(halvings) << {protocol.SLOWING_SHIFT})
 /* A sample that gives no evidence has TRISPIKE_NO_CLASS, which is above every class. */
 #define TRISPIKE_NO_CLASS {protocol.NO_CLASS:#x}u
 #define TRISPIKE_CLASS_OF(token) ((uint32_t)(token) & TRISPIKE_NO_CLASS)
@@ -41,6 +46,13 @@ LEVEL_FUNCTION = """static inline uint32_t trispike_level(double value) {
   double share = (value - TRISPIKE_SCALE_BLACK) / (TRISPIKE_SCALE_WHITE - TRISPIKE_SCALE_BLACK);
   return share >= 1 ? 255u : share > 0 ? (uint32_t)(share * 255 + 0.5) : 0u;
 }
+"""
+READING_FUNCTION = f"""static inline int16_t trispike_reading(uint32_t channel, double value) {{
+  double counts = (value - trispike_scale_zero[channel]) / trispike_scale_unit[channel];
+  if (counts >= {LARGEST_READING}) return {LARGEST_READING};
+  if (counts <= -{LARGEST_READING}) return -{LARGEST_READING};
+  return (int16_t)(counts < 0 ? counts - 0.5 : counts + 0.5);
+}}
 """
 
 
@@ -64,11 +76,14 @@ def registers_header(target: Target, tables: RegisterMap) -> str:
         _define("flag_quiet", protocol.QUIET_FLAG),
         _define("flag_scores", protocol.SCORES_FLAG),
         _define("flag_continue", protocol.CONTINUE_FLAG),
+        _define("flag_labelled", protocol.LABELLED_FLAG),
     ]
     return _header("TRISPIKE_H", "<stdint.h>", [*lines, HELPERS])
 
 
-def network_header(target: Target, plan: Plan, state: State, scale: Scale | None) -> str:
+def network_header(
+    target: Target, plan: Plan, state: State, scale: Scale | SignalScale | None
+) -> str:
     arrays, loads = [], []
     for name, items in loaded_items(plan, state).items():
         memory, (rows, columns) = target.memories[name], items.shape
@@ -101,9 +116,16 @@ def network_header(target: Target, plan: Plan, state: State, scale: Scale | None
     return _header("TRISPIKE_NETWORK_H", '"trispike.h"', _scale_lines(scale) + arrays + function)
 
 
-def _scale_lines(scale: Scale | None) -> list[str]:
+def _scale_lines(scale: Scale | SignalScale | None) -> list[str]:
     if scale is None:
         return []
+    if isinstance(scale, SignalScale):
+        tables = [
+            f"static const double trispike_scale_{name}[] = {{{', '.join(map(repr, values))}}};"
+            for name, values in (("zero", scale.zero), ("unit", scale.unit))
+        ]
+        comment = "/* The network's scale, from a value in the data's units to a reading. */"
+        return [comment, *tables, READING_FUNCTION]
     return [
         "/* The network's scale. TRISPIKE_PIXEL takes the level of a value in the data's units. */",
         f"#define TRISPIKE_SCALE_BLACK ({float(scale.black)!r})",

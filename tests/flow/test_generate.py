@@ -12,8 +12,11 @@ import pytest
 from command import error, overrides, result
 from draws import SMALL, with_planted_fault
 
+import trispike
 from trispike.hdl.lib.yowasp import yosys_output
+from trispike.host.tokens import tokens_of
 from trispike.model.network.file import load_network
+from trispike.model.network.samples import Readings
 from trispike.model.plan.quantise import quantise
 from trispike.sim.simulators import search_path
 
@@ -169,3 +172,20 @@ def test_xilinx_synthesis_puts_the_weights_in_block_ram(tmp_path):
 )
 def test_an_interface_that_there_is_not_is_refused(arguments, cause, tmp_path):
     assert cause in error("generate", *arguments, "-o", tmp_path) and not list(tmp_path.iterdir())
+
+
+def test_the_header_scales_readings_as_the_network_does(tmp_path):
+    random = np.random.default_rng(0)
+    pairs = [(random.normal((5, -300), (1 + n % 2, 40), (20, 2)), n % 2) for n in range(20)]
+    keys = {"network.inputs": 16, "network.neurons": 2, "training.epochs": 1}
+    network = trispike.train(trispike.load_design("signal", keys), pairs).network
+    trispike.generate(network, tmp_path, "axi")
+    (tmp_path / "main.c").write_text(
+        '#include <stdio.h>\n#include "trispike_network.h"\nint main(void) {\n'
+        '  printf("%u %u", TRISPIKE_READING(0, trispike_reading(0, 3.3)),\n'
+        "         TRISPIKE_READING(1, trispike_reading(1, 1e9)));\n  return 0;\n}\n"
+    )
+    printed = run("cc -std=c99 -pedantic -Wall -Wextra -Werror -o main main.c && ./main", tmp_path)
+    readings = Readings.of(network.signal_scale.readings([[3.3, 1e9]]))
+    tokens = tokens_of(trispike.Sample(readings), quantise(network.design).structure)
+    assert list(map(int, printed.stdout.split())) == tokens[3:5].tolist()
