@@ -21,11 +21,14 @@ class Cost(NamedTuple):
     inference_cycles: int
     learning_cycles: int
     steps: int
+    core: str
+    """Its form: "layered", "folded" or "sequential"."""
 
     def __str__(self) -> str:
         learns = self.learning_cycles != self.inference_cycles
+        form = f"{self.lanes} lanes" if self.core == "layered" else f"the {self.core} core"
         return (
-            f"Estimate for the {self.board}, with {self.lanes} lanes at {self.clock_mhz:g} MHz: "
+            f"Estimate for the {self.board}, with {form} at {self.clock_mhz:g} MHz: "
             f"{self.block_rams} block RAMs, {self.multipliers} multipliers, {self.luts} LUTs; "
             f"{self.inference_cycles} cycles a sample of {self.steps} steps"
             + (f", or {self.learning_cycles} with STDP on" if learns else "")
@@ -45,4 +48,5 @@ def cost_of(design: Design, board: Board) -> Cost:
         inference,
         learning,
         design.encoder.steps,
+        "sequential" if target.compact else "folded" if target.is_folded else "layered",
     )

@@ -11,10 +11,11 @@ from trispike.model.plan.structure import LayerShape, Structure
 LIT_SHARE = 0.2  # of the pixels, as in MNIST
 LIT_WINDOWS_SHARE = 0.55  # of the positions of patches, in a step
 BUSY_SHARE = 0.02  # of the neurons without a winner, and of raw inputs: those that spike in a step
-WINS = 3  # of a winner-take-all layer in a sample, at each position
+WINS = 4  # of a winner-take-all layer in a sample, at each position
 STEP_CYCLES, PASS_CYCLES = 22, 35  # to fill and empty a layer's pipeline, and its learner's
 SAMPLE_CYCLES, CLASS_CYCLES = 100, 3  # the same for the encoder and the read-out
 TABLE_CYCLES = 16  # for each source and row, to work out the partial sums of patches
+FOLDED_ITEM_CYCLES = 22  # for a pixel or a synapse
 SEQUENTIAL_SLOWDOWN = 30
 
 
@@ -29,7 +30,7 @@ def expected_cycles(design: Design, target: Target) -> Cycles:
     lit, spikes = lit_pixels(structure), _input_spikes(design, structure)
     if target.compact:
         return _sequential(structure.first, steps, lit, spikes)
-    encoding = max(lit * steps / target.drawers, spikes)
+    encoding = max(lit * steps / target.drawers * _item_cycles(target.lanes[0]), spikes)
     parts = [Cycles(encoding, encoding)]
     work = zip(structure.layers, target.lanes, arrivals_per_update(design, structure), strict=True)
     parts += [_of_layer(design, *each) for each in work]
@@ -73,11 +74,15 @@ def _input_spikes(design: Design, structure: Structure) -> float:
     return min(design.encoder.spikes_per_sample, lit_pixels(structure) * steps)
 
 
+def _item_cycles(lanes: Lanes) -> int:
+    return FOLDED_ITEM_CYCLES if lanes.is_folded else 1
+
+
 def _spikes_of(layer: LayerShape, steps: int) -> float:
     if layer.is_patches:
         return layer.connection.positions / 3
     if layer.neuron.winner_takes_all:
-        return layer.connection.positions * min(steps, WINS)
+        return layer.connection.positions * min(steps / 2, WINS)
     return BUSY_SHARE * layer.neurons * steps
 
 
@@ -88,19 +93,20 @@ def _of_layer(design: Design, layer: LayerShape, lanes: Lanes, arrivals: float) 
         return Cycles(inference, inference)
 
     fires = (
-        min(steps, WINS) if layer.is_patches else _spikes_of(layer, steps) / connection.positions
+        min(steps / 2, WINS)
+        if layer.is_patches
+        else _spikes_of(layer, steps) / connection.positions
     )
     one_pass = lanes.lines(layer) + PASS_CYCLES
-    depression = steps * (fires / 2 * arrivals / lanes.learners + PASS_CYCLES)
-    potentiation = fires * one_pass * (2 if lanes.learners == 1 else 1)
+    visits = max(1, fires / 2) * arrivals / lanes.learners
+    depression = steps * (visits * _item_cycles(lanes) + PASS_CYCLES)
+    potentiation = fires * one_pass * (_item_cycles(lanes) + (lanes.learners == 1))
     conv = hidden_layers(design)[layer.number].conv
     if conv and layer.is_patches:
         lit_windows = connection.positions * LIT_WINDOWS_SHARE
         a_patch = one_pass + steps * 2 * STEP_CYCLES + depression + potentiation
         tables = TABLE_CYCLES * connection.sources * lanes.rows(layer)
-        return Cycles(
-            inference, inference + lit_windows * (1 + a_patch / conv.learn_every) + tables
-        )
+        return Cycles(inference, inference + lit_windows * a_patch / conv.learn_every + tables)
     beginning = max(one_pass, layer.kernels / adaptation_banks(lanes))
     return Cycles(inference, inference + beginning + depression + potentiation)
 
@@ -110,5 +116,5 @@ def _sequential(layer: LayerShape, steps: int, lit: float, spikes: float) -> Cyc
         inference = max(6 * spikes, lit * steps) + lit * (1 + layer.kernels)
         return Cycles(inference * SEQUENTIAL_SLOWDOWN, inference * SEQUENTIAL_SLOWDOWN)
     inference = (16 * spikes + 70 * steps) * layer.kernels + 90 * lit * steps
-    learning = 200 * (min(steps, WINS) * layer.connection.sources + 3 * spikes)
+    learning = 200 * (min(steps / 2, WINS) * layer.connection.sources + 3 * spikes)
     return Cycles(inference, inference + learning)

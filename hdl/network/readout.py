@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Signal, Value
+from amaranth import Module, ResetInserter, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.data import StructLayout
 from amaranth.lib.wiring import Out
@@ -87,7 +87,9 @@ class Readout(Layer):
         if hidden and hidden[-1].is_patches:
             # Winners come faster than they are counted, and most samples need no lesson.
             depth, must_wait = self.layer.connection.most_active + SPARE_ENTRIES, Signal()
-            m.submodules.backlog = backlog = Queue(entry.shape(), depth)
+            backlog, discards = Queue(entry.shape(), depth), Signal()
+            m.submodules.backlog = ResetInserter(discards)(backlog)
+            m.d.comb += discards.eq(is_valid & clears)
             m.d.sync += drive(backlog.push, valid=is_valid, payload=entry)
             m.d.sync += must_wait.eq(backlog.level >= depth - SPARE_ENTRIES + 1)
             m.d.sync += judge.is_tallying.eq(~backlog.is_empty | tallies.busy)

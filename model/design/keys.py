@@ -269,7 +269,7 @@ class HardwareSection(Section):
     """No result depends on these."""
 
     board: str = "ulx3s-85f"
-    """Or "icebreaker", which gets the sequential engine and has no lanes."""
+    """Or "icebreaker", which has no choice of lanes."""
     lanes: int | None = Field(default=None, ge=1, le=1024)
     """Neurons of a layer that add up weights at once. Left out, it is chosen for the board."""
     units: int | None = Field(default=None, ge=1, le=32)
