@@ -28,8 +28,10 @@ static void reply(uint32_t cycles, std::vector<uint8_t>& bytes) {
 }
 
 static void collect(const Vtrispike& top, std::vector<uint8_t>& sightings) {
-  for (int channel = 0; uint64_t(top.probe_valid) >> channel; channel++) {
-    if (!(top.probe_valid >> channel & 1)) continue;
+  // As bytes, since Verilator gives a port of over 64 bits another type.
+  const auto* valid = reinterpret_cast<const uint8_t*>(&top.probe_valid);
+  for (int channel = 0; channel < 8 * int(sizeof top.probe_valid); channel++) {
+    if (!(valid[channel / 8] >> channel % 8 & 1)) continue;
     size_t first = sightings.size();
     sightings.resize(first + SIGHTING_BYTES);
     for (int bit = 0, at = channel * SIGHTING_BITS; bit < SIGHTING_BITS; bit++, at++)

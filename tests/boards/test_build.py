@@ -11,6 +11,7 @@ from command import error, result
 from trispike.boards.build import program
 from trispike.boards.capacity import estimate
 from trispike.boards.catalogue import BOARDS, board_of, target_of
+from trispike.boards.cost import cost_of
 from trispike.boards.refusal import checked_target
 from trispike.flow.generate import system_verilog
 from trispike.model.design.file import PRESETS, load_design
@@ -71,17 +72,28 @@ def test_what_a_board_cannot_do_is_refused_before_synthesis(tmp_path, options, c
 
 
 def test_lanes_are_chosen_for_the_board():
-    def lanes(**keys):
-        return target_of(
-            load_design("mnist-650", {k.replace("__", "."): v for k, v in keys.items()})
-        ).lanes[0]
+    def chosen(board="ulx3s-85f", **keys):
+        design = load_design("mnist-650", {k.replace("__", "."): v for k, v in keys.items()})
+        target = target_of(design, board_of(design, board))
+        return (*target.lanes[0][:4], target.drawers)
 
-    assert (lanes(), lanes(network__neurons=100), lanes(hardware__lanes=7)) == (
-        (132, 4),
-        (100, 5),
-        (7, 1),
-    )
-    assert lanes(hardware__units=13) == (130, 13)
+    assert chosen() == (336, 14, 4, 2, 2)
+    assert chosen(hardware__lanes=7) == (7, 1, 1, 1, 1)
+    assert chosen(network__neurons=40, hardware__learners=8, hardware__drawers=4)[2::2] == (8, 4)
+    small = chosen("amaranth_boards.ulx3s:ULX3S_25F_Platform", network__neurons=100)
+    assert 8 < small[0] <= 108
+
+
+def test_the_icebreaker_folds_what_fits_and_has_the_engine_for_the_rest():
+    def core(preset, **keys):
+        design = load_design(preset, {k.replace("__", "."): v for k, v in keys.items()})
+        return cost_of(design, BOARDS["icebreaker"]).core
+
+    assert core("mnist-ice") == "folded"
+    assert core("mnist-ice", hardware__most_steps=0) == core("array-6x6") == "sequential"
+    assert core("mnist-ice", rule__trace_bits=14) == "sequential"
+    with pytest.raises(InputError, match=r"no choice of hardware\.lanes"):
+        core("mnist-ice", hardware__lanes=8)
 
 
 def test_a_layer_that_is_too_large_is_named_with_a_size_that_fits(tmp_path):
