@@ -58,7 +58,7 @@ class Walk(NamedTuple):
     """A synapse, and the error of its neuron."""
 
     job: Staged
-    index: Staged
+    feature: Staged
     """The input."""
     kernel: Staged
     ends_input: Staged
@@ -126,7 +126,7 @@ class Feedback(Unit):
         m.d.comb += drive(
             self.back.returned,
             valid=pipe.at(walk.job, error.stage) & pipe.at(walk.ends_input, error.stage),
-            index=pipe.at(walk.index, error.stage),
+            index=pipe.at(walk.feature, error.stage),
             value=error.value,
         )
         return error.stage
@@ -177,7 +177,7 @@ class Corrector(Feedback):
         m.d.sync += is_forgetting.eq(self.correction.forget | is_forgetting & ~cleared.ends)
 
         is_spike = flag(spike.valid & self.is_learning)
-        index = Staged(Mux(spike.valid, spike.index, walk.index.value))
+        index = Staged(Mux(spike.valid, spike.index, walk.feature.value))
         tally = pipe.look_up("tally", fetch, index)
         raised = pipe.wire(lambda t, count: t + count, tally, Staged(count_of(spike.count)))
         m.d.comb += drive(
@@ -203,7 +203,7 @@ class Corrector(Feedback):
         request = pipe.step("request", lambda e, s: negated_if(e[-1], s), walk.error, size)
         purpose = Purpose.READOUT.value
         random = random_word(
-            pipe, self.draw, walk.job, purpose, correction.step, walk.index, walk.kernel
+            pipe, self.draw, walk.job, purpose, correction.step, walk.feature, walk.kernel
         )
         deltas = loaded_table(m, layer, self.access, "deltas") if layer.synapse.channels else None
         new = updated(pipe, layer.synapse, self.registers, deltas, walk.state, request, random)
@@ -217,7 +217,7 @@ class Corrector(Feedback):
             poke, valid=is_changed.value, place=pipe.at(walk.place, new.stage), states=new.value
         )
         m.submodules.probe = probe = Pipeline()
-        row, column = (probe.at(index, new.stage + 1) for index in (walk.index, walk.kernel))
+        row, column = (probe.at(index, new.stage + 1) for index in (walk.feature, walk.kernel))
         m.d.comb += drive(
             self.change, valid=poke.valid, row=row, column=column, value=poke.states[0]
         )

@@ -47,7 +47,8 @@ class Replay(Unit):
 
     def _keep(self, m: Module, store: Any) -> Signal:
         """Returns the count of steps that it holds."""
-        heard, held = self.heard, Signal(self.entry)
+        heard = self.heard
+        held: Any = Signal(self.entry)
         steps, filled = Signal(range(self.steps + 1)), Signal(range(self.steps * self.words + 1))
         word = heard.value[WORD_PLACE_BITS:][: len(held.word)]
         bit = Cat(heard.value[:WORD_PLACE_BITS] == place for place in range(len(held.bits)))
@@ -69,7 +70,8 @@ class Replay(Unit):
         return steps
 
     def _play(self, m: Module, fetch: Any, steps: Signal) -> None:
-        spikes, entry, step = self.spikes, Signal(self.entry), Signal.like(steps)
+        spikes, step = self.spikes, Signal.like(steps)
+        entry: Any = Signal(self.entry)
         lowest = Signal(WORD_PLACE_BITS)
         for place in reversed(range(len(entry.bits))):
             with m.If(entry.bits[place]):

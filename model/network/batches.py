@@ -136,8 +136,9 @@ class Batch(Sequence[Sample]):
 
     @property
     def has_forced(self) -> bool:
-        is_events = not isinstance(self.stimuli, np.ndarray)
-        return is_events and any(len(events.forced) for events in self.stimuli)
+        if isinstance(self.stimuli, np.ndarray):
+            return False
+        return any(isinstance(each, Events) and len(each.forced) for each in self.stimuli)
 
     def check(self, structure: Structure) -> None:
         places: Sequence[Any] = range(len(self))
