@@ -14,7 +14,7 @@ from trispike.hdl.link.ethernet.system import RGMII, RGMII_CLOCK_HZ, SLOWEST_CLO
 from trispike.support.errors import InputError
 
 RESOURCE = "eth_rgmii"
-STACK_LUTS = 3000  # LiteEth's, from synthesis. It takes no block RAM.
+STACK_LUTS = 3900  # LiteEth's, from synthesis. It takes no block RAM.
 # All as in litex-boards.
 PHYS = {
     # A KSZ9031. As its reset ends it takes its mode from the data pins, which must then be high.

@@ -29,6 +29,7 @@ from trispike.model.plan.registers import WORD_BITS, Plan
 from trispike.support.errors import InputError, RunError
 
 MIN_ITEMS = 32
+REPLY_FILL = 0.7  # aimed at, since a full reply voids the requests that are in flight behind it
 OFFSETS = 1 << OFFSET_BITS
 # A table from a token's last byte to its kind.
 KINDS = bytes(byte >> VALUE_BITS % 8 for byte in range(256))
@@ -43,7 +44,7 @@ class Driver:
         self.link, self.plan = way if isinstance(way, Link) else SerialLink(way), plan
         self._memories = memory_map(plan.structure)
         self._limits = self.link.greet()
-        self.tokens_sent = 0
+        self.tokens_sent, self._request_items = 0, self._limits.most_items
         facts = self._check_identity()
         self.lanes, self.clock_hz = facts["lanes"], facts["clock_hz"]
         self.is_sequential, self.most_steps = bool(facts["is_sequential"]), facts["most_steps"]
@@ -98,8 +99,9 @@ class Driver:
         data, stream, class_kind = tokens.astype("<u4").tobytes(), Code.STREAM, int(Token.CLASS)
         results: list[bytes] = []
         ends: deque[int] = deque()
-        sent = taken = silent_replies = 0
-        size, fell_behind = most_items, False
+        sent = taken = replied_bytes = silent_replies = 0
+        size, fell_behind = self._request_items, False
+        aimed_bytes = int(REPLY_FILL * WORD_BYTES * self._limits.most_reply_items)
         patience_cycles = REPLY_WITHIN_CYCLES + longest_silence_cycles(
             self.plan, self.is_sequential, steps
         )
@@ -121,13 +123,16 @@ class Driver:
                 silent_replies += 1
                 if silent_replies * REPLY_WITHIN_CYCLES > patience_cycles:
                     raise RunError(f"{link.transport.name} stopped within a sample")
+            replied_bytes += len(payload)
             if not fell_behind:
                 # Smaller requests waste less of the wire when they are not taken whole.
-                size = max(newly_taken, MIN_ITEMS) if is_short else size + size // 4
-                size, fell_behind = min(size, most_items), is_short
+                size, fell_behind = newly_taken if is_short else size + size // 4, is_short
+                if slots > 1 and size * replied_bytes > taken * aimed_bytes:
+                    size = taken * aimed_bytes // replied_bytes
+                size = min(max(size, MIN_ITEMS), most_items)
             results.append(payload)
             owed -= payload[WORD_BYTES - 1 :: WORD_BYTES].translate(KINDS).count(class_kind)
-        self.tokens_sent += taken
+        self.tokens_sent, self._request_items = start + taken, size
         return items_of(b"".join(results))
 
     def write(self, name: str, items: NDArray[np.uint32]) -> None:

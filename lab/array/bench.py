@@ -10,6 +10,7 @@ from trispike.host.array_link import LinkSequencer
 from trispike.host.driver import Driver
 from trispike.host.link import Transport
 from trispike.host.serial_port import serial_transport
+from trispike.host.udp import is_udp
 from trispike.lab.array.virtual import section_of, virtual_array
 from trispike.model.array.analog import Analog
 from trispike.model.array.circuit import TICK_S
@@ -20,6 +21,7 @@ from trispike.model.design.keys import Design
 from trispike.model.network.golden import Backend, GoldenModel
 from trispike.model.network.state import State, initial_state
 from trispike.model.plan.quantise import quantise
+from trispike.support.errors import InputError
 
 if TYPE_CHECKING:
     from trispike.sim.array.board import ArrayBoard, Defects
@@ -73,6 +75,8 @@ def open_bench(
             sequencer = LinkSequencer(driver.link, layout, lambda: _pass_time(board, section))
             instrument = Instrument(sequencer, layout)
             yield tested(Bench(instrument, driver, analog, board, lambda: board.tick * TICK_S))
+    elif is_udp(on):
+        raise InputError("an array's controller is never on Ethernet; give --on its serial port")
     else:
         with serial_transport(on, design.hardware.baud) as port:
             driver, start_s = Driver(port, plan, state), time.monotonic()

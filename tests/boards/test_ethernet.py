@@ -10,8 +10,10 @@ from trispike.boards.capacity import estimate
 from trispike.boards.catalogue import board_of, target_of
 from trispike.boards.top import Top, status_leds
 from trispike.hdl.link.ethernet.system import EthernetSystem
+from trispike.lab.array.bench import open_bench
 from trispike.model.design.file import load_design
 from trispike.support import extras
+from trispike.support.errors import InputError
 
 ETHERNET = {"hardware.link": "ethernet"}
 ON_ECPIX = ETHERNET | {"hardware.board": "ecpix5-85f"}
@@ -93,6 +95,12 @@ def test_what_cannot_have_ethernet_is_refused(preset, keys, cause, tmp_path):
     for command in ("build", "generate"):
         assert cause in error(command, preset, *overrides(keys), "-o", tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_an_array_is_never_reached_over_ethernet():
+    with pytest.raises(InputError, match="never on Ethernet"):
+        with open_bench(load_design("array-6x6"), on="udp://"):
+            pass
 
 
 def test_axi_and_ethernet_exclude_each_other(tmp_path):

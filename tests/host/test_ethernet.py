@@ -83,9 +83,9 @@ def samples(count, seed=1):
     return random_samples(PLAN.structure, count, seed)
 
 
-def lessons(count):
+def lessons(count, quiet=True):
     images = np.random.default_rng(0).integers(1, 256, (count, 23), np.uint8)
-    return [Sample(each, n, Learn.BOTH, n % 3, quiet=True) for n, each in enumerate(images)]
+    return [Sample(each, n, Learn.BOTH, n % 3, quiet=quiet) for n, each in enumerate(images)]
 
 
 def test_the_virtual_board_gives_the_models_results():
@@ -96,14 +96,15 @@ def test_the_virtual_board_gives_the_models_results():
         assert isinstance(core.link, DatagramLink) and not core.link.retries
 
 
-def test_the_core_never_waits_for_the_link(board):
+@pytest.mark.parametrize("quiet", [True, False], ids=["short replies", "long replies"])
+def test_the_core_never_waits_for_the_link(board, quiet):
     driver = Driver(DatagramLink(board), PLAN, STATE)
     started_s = board.elapsed_s
     driver.present_all(lessons(1))
     assert ROUND_TRIP_S < board.elapsed_s - started_s < 2 * ROUND_TRIP_S
 
     started_s, started_cycles = board.elapsed_s, board.cycles
-    responses = driver.present_all(lessons(1000))
+    responses = driver.present_all(lessons(600, quiet))
     elapsed_s = board.elapsed_s - started_s
     assert elapsed_s < 1.05 * sum(each.cycles for each in responses) / driver.clock_hz
     # Only an idle board's cycles are skipped.
@@ -193,6 +194,7 @@ def test_a_malformed_request_is_refused(board, code, item_bytes, count, carried)
         link.collect()
 
 
+@pytest.mark.slow
 def test_a_silent_host_loses_the_board_and_is_told_so(slow_board):
     first = Host(slow_board).driver()
     started_s = slow_board.elapsed_s
@@ -203,6 +205,7 @@ def test_a_silent_host_loses_the_board_and_is_told_so(slow_board):
     assert_runs_as_the_model(second, DESIGN, STATE, lessons(2))
 
 
+@pytest.mark.slow
 def test_an_idle_host_keeps_the_board_until_it_leaves(slow_board):
     with on_loopback(slow_board, keeps_time=True) as url:
         with open_core(DESIGN, STATE, url) as first:

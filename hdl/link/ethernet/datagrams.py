@@ -4,11 +4,11 @@ from typing import Any
 
 from amaranth import Module, Signal
 from amaranth.lib import data, wiring
-from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.arithmetic import counter
 from trispike.hdl.lib.ports import Unit, bundle, drive, flow, taken
+from trispike.hdl.link.crc import add_crc
 from trispike.hdl.link.ports import OPERATION, WORD_BYTES, LinkShape
 from trispike.model.plan.protocol import (
     DATAGRAM_ITEMS,
@@ -47,7 +47,7 @@ class DatagramReceiver(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.crc = crc = CRC32_ISO_HDLC(data_width=WORD_BITS).create()
+        crc = add_crc(m, "crc", WORD_BITS)
         datagrams, arrivals, word = self.datagrams, self.arrivals, self.datagrams.word
         storing = counter(m, arrivals.position)
         m.d.comb += [*drive(crc, data=word, valid=taken(datagrams)), arrivals.word.eq(word)]
@@ -62,7 +62,7 @@ class DatagramReceiver(Unit):
 
         with m.FSM():
             with m.State("CLEAR"):
-                m.d.comb += [crc.start.eq(1), storing.clear.eq(1)]
+                m.d.comb += [crc.restart.eq(1), storing.clear.eq(1)]
                 m.next = "SEQUENCE"
             with m.State("SEQUENCE"):
                 m.d.sync += drive(arrivals, sequence=word, peer=datagrams.peer)
@@ -106,7 +106,7 @@ class DatagramSender(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.crc = crc = CRC32_ISO_HDLC(data_width=WORD_BITS).create()
+        crc = add_crc(m, "crc", WORD_BITS)
         reply, notice, out = self.departures, self.notice, self.datagrams
         operation: Any = Signal(OPERATION)
         argument, left = Signal(WORD_BITS), Signal.like(reply.count)
@@ -122,7 +122,7 @@ class DatagramSender(Unit):
             m.d.sync += out.valid.eq(0)
         with m.FSM() as fsm:
             with m.State("IDLE"), m.If(reply.send):
-                m.d.comb += [crc.start.eq(1), fetching.clear.eq(1)]
+                m.d.comb += fetching.clear.eq(1)
                 m.d.sync += [out.peer.eq(self.peer), operation.item_bytes.eq(WORD_BYTES)]
                 with m.If(notice.is_due):
                     m.d.sync += drive(operation, code=notice.code, count=0)
@@ -133,6 +133,7 @@ class DatagramSender(Unit):
                 m.next = "SEQUENCE"
             with m.State("SEQUENCE"):
                 give(reply.sequence)
+                m.d.comb += crc.restart.eq(1)
                 m.d.sync += left.eq(operation.count)
                 m.next = "OPERATION"
             with m.State("OPERATION"), m.If(is_free):

@@ -20,7 +20,7 @@ from liteeth.phy.ecp5rgmii import LiteEthPHYRGMII
 from litex.build.lattice.common import lattice_ecp5_trellis_special_overrides
 from litex.gen.fhdl.verilog import convert
 from litex.soc.interconnect import stream
-from migen import Cat, ClockDomain, If, Module, Mux, Signal
+from migen import Cat, ClockDomain, ClockDomainsRenamer, Constant, If, Module, Mux, Signal
 from migen.genlib.resetsync import AsyncResetSynchronizer
 
 from trispike.hdl.link.ethernet.datagrams import LENGTH_BITS, PEER
@@ -30,6 +30,7 @@ from trispike.model.plan.protocol import UDP_PORT
 from trispike.model.plan.registers import WORD_BITS
 
 CROSSING_WORDS = 16  # as deep as a LUT
+BACKLOG_WORDS = 64  # the shortest frames, one for each slot, come faster than they are read
 PING_BUFFER_BYTES = 128
 LONGEST_PING_BYTES = 104  # with its header; well within the buffer, which must never fill
 CREDIT = "// Generated from LiteEth and LiteX, by Florent Kermarrec and others (BSD-2-Clause).\n"
@@ -58,6 +59,15 @@ def _with_known_start(module: str) -> str:
     body = re.sub(r"^reg \[\d+:0\] (storage\w*)\[0:(\d+)\];", cleared, body, flags=re.M)
     body = body.replace("always @(*) begin", "always @(*) begin if (at_start) begin end")
     return f"{ports});\ninteger word;\nreg at_start;\ninitial at_start <= 1'b0;{body}"
+
+
+class Relay(Module):
+    """Registers a stream both ways. It leaves out the flag for errors, which nothing reads."""
+
+    def __init__(self, description: Any) -> None:
+        self.submodules.buffer = buffer = stream.Buffer(description, pipe_ready=True)
+        self.sink, self.source = stream.Endpoint(description), buffer.source
+        self.comb += self.sink.connect(buffer.sink, omit={"error"})
 
 
 class Gate(Module):
@@ -119,13 +129,18 @@ class Stack(Module):
         self.ports.append(Signal(bits, name_override=name))
         return self.ports[-1]
 
+    def _in_subnet(self, ip_address: Any) -> Any:
+        """With the subnet's prefix for its own, as constants that need no logic."""
+        subnet = self.address.network
+        host_bits = subnet.max_prefixlen - subnet.prefixlen
+        prefix = Constant(int(subnet.network_address) >> host_bits, subnet.prefixlen)
+        return Cat(ip_address[:host_bits], prefix)
+
     def _is_neighbour(self, ip_address: Any) -> Any:
-        """Another host of the subnet, and so neither its first nor its last address."""
-        network = self.address.network
-        host_bits = network.max_prefixlen - network.prefixlen
-        host = ip_address[:host_bits]
-        is_inside = ip_address[host_bits:] == int(network.network_address) >> host_bits
-        return is_inside & (host != 0) & (host != int(network.hostmask))
+        """A host of the subnet, and so neither its first nor its last address."""
+        subnet, inside = self.address.network, self._in_subnet(ip_address)
+        first, last = int(subnet.network_address), int(subnet.broadcast_address)
+        return (ip_address == inside) & (inside != first) & (inside != last)
 
     def _add_clocks(self) -> None:
         self.clock_domains.cd_sys = ClockDomain("sys")
@@ -149,9 +164,24 @@ class Stack(Module):
             with_inband_status=False,
         )
         self.submodules.mac = LiteEthMAC(
-            self.phy, WORD_BITS, tx_cdc_buffered=True, rx_cdc_buffered=True
+            self.phy,
+            WORD_BITS,
+            tx_cdc_depth=CROSSING_WORDS,
+            tx_cdc_buffered=True,
+            rx_cdc_depth=BACKLOG_WORDS,
+            rx_cdc_buffered=True,
         )
+        # Without these, `ready` passes all stages in a cycle, and misses 125 MHz on a slow chip.
+        self._add_relays(self.mac.core.tx_datapath.pipeline, "eth_tx", after=slice(1, -1))
+        self._add_relays(self.mac.core.rx_datapath.pipeline, "eth_rx", after=slice(1, -2))
+        self._add_relays(self.mac.core.rx_datapath.pipeline, "sys", after=slice(-2, -1))
         self.sender_mac_address = self.mac.depacketizer.source.sender_mac
+
+    def _add_relays(self, stages: list[Any], domain: str, after: slice) -> None:
+        for stage in stages[after]:
+            relay = ClockDomainsRenamer(domain)(Relay(stage.source.description))
+            self.submodules += relay
+            stages.insert(stages.index(stage) + 1, relay)
 
     def _add_arp(self) -> None:
         own = (self.mac_address, self.ip_address, WORD_BITS)
@@ -164,7 +194,7 @@ class Stack(Module):
         self.comb += answer.reply.eq(1)
         self.sync += If(answer.valid, answer.valid.eq(~answer.ready)).Else(
             answer.valid.eq(is_asked),
-            answer.ip_address.eq(question.ip_address),
+            answer.ip_address.eq(self._in_subnet(question.ip_address)),
             answer.mac_address.eq(question.mac_address),
         )
 
@@ -174,9 +204,11 @@ class Stack(Module):
         gated = SimpleNamespace(sink=port.sink, source=stream.Endpoint(port.source.description))
         ip = SimpleNamespace(crossbar=SimpleNamespace(get_port=lambda *_: gated))
         self.submodules.icmp = icmp = LiteEthICMP(ip, self.ip_address, WORD_BITS, PING_BUFFER_BYTES)
+        # The IP header stands for many cycles before its payload, while its sum is checked.
+        is_welcome, is_short = Signal(), port.source.length <= LONGEST_PING_BYTES
+        self.sync += is_welcome.eq(is_short & self._is_neighbour(port.source.ip_address))
         # One that comes while the last is unanswered is dropped, so that nothing waits behind it.
-        admits = ~icmp.echo.source.valid & (port.source.length <= LONGEST_PING_BYTES)
-        admits &= self._is_neighbour(port.source.ip_address)
+        admits = is_welcome & ~icmp.echo.source.valid
         self.submodules += Gate(port.source, gated.source, admits, LONGEST_PING_BYTES // WORD_BYTES)
         pinger = Signal.like(self.sender_mac_address)
         self.sync += If(gated.source.valid, pinger.eq(self.sender_mac_address))
@@ -191,12 +223,13 @@ class Stack(Module):
 
         received, arriving = udp_rx.source, self._crossing("rx", "sys", "core").sink
         is_ours = (received.dst_port == UDP_PORT) & self._is_neighbour(received.ip_address)
+        sender = (self._in_subnet(received.ip_address), received.src_port, self.sender_mac_address)
         self.comb += [
             arriving.valid.eq(received.valid & is_ours),
             received.ready.eq(arriving.ready),
             arriving.word.eq(received.data),
             arriving.is_last.eq(received.last),
-            arriving.peer.eq(Cat(received.ip_address, received.src_port, self.sender_mac_address)),
+            arriving.peer.eq(Cat(*sender)),
         ]
 
         sent = udp_tx.sink
@@ -210,7 +243,7 @@ class Stack(Module):
             sent.length.eq(leaving.length_words * WORD_BYTES),
             sent.src_port.eq(UDP_PORT),
             sent.dst_port.eq(peer["port"]),
-            sent.ip_address.eq(peer["ip_address"]),
+            sent.ip_address.eq(self._in_subnet(peer["ip_address"])),
         ]
         return peer["mac_address"]
 

@@ -14,7 +14,7 @@ from trispike.support.extras import require
 
 ETHERNET_TOP, STACK_TOP = f"{TOP}_ethernet", f"{TOP}_liteeth"
 # Both clocks move four bytes a cycle, and must keep ahead of the wire's 31.25 million words.
-SLOWEST_CLOCK_HZ, STACK_CLOCK_HZ = 40e6, 50e6
+SLOWEST_CLOCK_HZ, STACK_CLOCK_HZ = 40e6, 45e6
 RGMII_CLOCK_HZ = 125e6
 RGMII = wiring.Signature(
     {

@@ -98,7 +98,7 @@ class Wire:
 
 async def started(block):
     Clock(block.top.rgmii_rx_clk, 8, "ns", impl="gpi").start()
-    Clock(block.top.stack_clk, 22, "ns", impl="gpi").start()
+    Clock(block.top.stack_clk, 25, "ns", impl="gpi").start()
     await block.until("rgmii_rst_n")
     await block.tick(20)
     return Wire(block.top)
@@ -161,6 +161,8 @@ async def pins_bench(block, design):
     tokens = [Token.NUMBER.of()] * 3 * DATAGRAM_ITEMS + sample * (DATAGRAM_REPLY_ITEMS // 2 + 1)
     owed = DATAGRAM_REPLY_ITEMS // 2 + 1
     assert len(await bridge(driver.stream)(np.array(tokens, np.uint32), owed)) == 2 * owed
+    # The shortest, likewise.
+    assert len(await bridge(driver._exchange)([(Code.READ, 0, 1)] * 16)) == 16 * 4
     assert not driver.link.retries
 
     wire.put(ip_packet(UDP, udp(KNOCK), OTHER_IP), OTHER_MAC)

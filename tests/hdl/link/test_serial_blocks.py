@@ -14,7 +14,8 @@ from draws import assert_runs_as_the_model, small_design, structure_of
 
 from trispike.boards.catalogue import target_of
 from trispike.hdl.lib.ports import BYTES, Unit
-from trispike.hdl.link.frames import FrameReceiver, FrameSender, add_crc
+from trispike.hdl.link.crc import add_crc, serve_crc
+from trispike.hdl.link.frames import FrameReceiver, FrameSender
 from trispike.hdl.link.serial_link import SerialLink, serial_shape
 from trispike.hdl.link.serial_system import SerialSystem
 from trispike.hdl.link.slip import SlipDecoder, SlipEncoder
@@ -43,7 +44,7 @@ class Receiver(Unit):
         m.submodules.decoder = decoder = SlipDecoder()
         m.submodules.receiver = receiver = FrameReceiver(SHAPE)
         wiring.connect(m, wiring.flipped(self.line), decoder.line)
-        add_crc(m, "crc", receiver.crc)
+        serve_crc(m, add_crc(m, "crc", 8), receiver.crc)
         wiring.connect(m, decoder.frames, receiver.bytes)
         wiring.connect(m, receiver.arrivals, wiring.flipped(self.arrivals))
         return m
@@ -58,7 +59,7 @@ class Sender(Unit):
         m.submodules.sender = sender = FrameSender(SHAPE)
         m.submodules.encoder = encoder = SlipEncoder()
         wiring.connect(m, wiring.flipped(self.departures), sender.departures)
-        add_crc(m, "crc", sender.crc)
+        serve_crc(m, add_crc(m, "crc", 8), sender.crc)
         wiring.connect(m, sender.bytes, encoder.frames)
         wiring.connect(m, encoder.line, wiring.flipped(self.line))
         return m
