@@ -3,17 +3,28 @@
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth.lib import wiring
+from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.arithmetic import counter
-from trispike.hdl.lib.ports import Unit, drive, pass_on, taken
-from trispike.hdl.link.crc import crc_port
+from trispike.hdl.lib.ports import Unit, bundle, drive, pass_on, taken
 from trispike.hdl.link.ports import OPERATION, WORD_BYTES, LinkShape
 from trispike.hdl.link.slip import ARRIVING_BYTES, LEAVING_BYTES
 from trispike.model.plan.protocol import ARGUMENT_BYTES, CRC_BYTES, SERIAL_SEQUENCE_BYTES
 
 ARGUMENT_START = SERIAL_SEQUENCE_BYTES + OPERATION.size // 8
 HEADER_SIZE = ARGUMENT_START + ARGUMENT_BYTES
+# The ports of Amaranth's CRC processor, which two blocks may then share.
+FED, GIVEN = {"start": 1, "valid": 1, "data": 8}, {"crc": 8 * CRC_BYTES, "match_detected": 1}
+CRC = wiring.Signature({**bundle(**FED).members, **bundle(**GIVEN).flip().members})
+
+
+def add_crc(m: Module, name: str, user: Any) -> Any:
+    """A new processor on the port `user`."""
+    m.submodules[name] = crc = CRC32_ISO_HDLC(data_width=8).create()
+    m.d.comb += [*pass_on(user, crc, *FED), *pass_on(crc, user, *GIVEN)]
+    return crc
 
 
 class FrameReceiver(Unit):
@@ -25,7 +36,7 @@ class FrameReceiver(Unit):
         self.length = Signal(range(HEADER_SIZE + 1))
         self.place = Signal(range(WORD_BYTES))
         super().__init__(
-            {"bytes": In(ARRIVING_BYTES), "arrivals": Out(shape.arrivals), "crc": Out(crc_port(8))}
+            {"bytes": In(ARRIVING_BYTES), "arrivals": Out(shape.arrivals), "crc": Out(CRC)}
         )
 
     def elaborate(self, platform: Any) -> Module:
@@ -44,7 +55,7 @@ class FrameReceiver(Unit):
         m.d.sync += arrivals.received.eq(0)
         with m.If(self.bytes.ended):
             m.d.comb += [each.clear.eq(1) for each in (placing, storing, measuring)]
-            m.d.comb += crc.restart.eq(1)
+            m.d.comb += crc.start.eq(1)
             m.d.sync += arrivals.received.eq(~self.is_spoilt & has_header & crc.match_detected)
             m.d.sync += self.is_spoilt.eq(0)
         with m.Elif(self.bytes.valid & (self.is_spoilt | is_deaf)):
@@ -67,11 +78,7 @@ class FrameSender(Unit):
 
     def __init__(self, shape: LinkShape) -> None:
         super().__init__(
-            {
-                "departures": In(shape.departures),
-                "bytes": Out(LEAVING_BYTES),
-                "crc": Out(crc_port(8)),
-            }
+            {"departures": In(shape.departures), "bytes": Out(LEAVING_BYTES), "crc": Out(CRC)}
         )
 
     def elaborate(self, platform: Any) -> Module:
@@ -115,8 +122,8 @@ class FrameSender(Unit):
                 give(crc.crc.word_select(lane, 8), is_last=lane == CRC_BYTES - 1)
                 with m.If(lane == CRC_BYTES - 1):
                     m.next = "IDLE"
-        is_covered = taken(out) & ~fsm.ongoing("CRC")
-        m.d.comb += drive(crc, restart=fsm.ongoing("IDLE"), valid=is_covered, data=out.payload.data)
+        is_covered = taken(out) & ~fsm.ongoing("CRC") & ~fsm.ongoing("IDLE")
+        m.d.comb += drive(crc, start=fsm.ongoing("IDLE"), valid=is_covered, data=out.payload.data)
         m.d.comb += drive(reply, fetch=1, busy=~fsm.ongoing("IDLE") | out.valid)
         return m
 

@@ -7,9 +7,8 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.pipeline import is_below
-from trispike.hdl.lib.ports import BYTES, Unit
-from trispike.hdl.link.crc import add_crc, serve_crc
-from trispike.hdl.link.frames import FrameReceiver, FrameSender
+from trispike.hdl.lib.ports import BYTES, Unit, pass_on
+from trispike.hdl.link.frames import FED, GIVEN, FrameReceiver, FrameSender, add_crc
 from trispike.hdl.link.ports import WORD_BYTES, LinkShape, Verdict
 from trispike.hdl.link.server import LINK_PORTS, add_server
 from trispike.hdl.link.slip import SlipDecoder, SlipEncoder
@@ -44,12 +43,13 @@ class SerialLink(Unit):
         wiring.connect(m, departures, sender.departures)
         wiring.connect(m, sender.bytes, encoder.frames)
         wiring.connect(m, encoder.line, wiring.flipped(self.tx))
-        crc = add_crc(m, "crc", data_bits=8)
-        serve_crc(m, crc, receiver.crc)
+        crc = add_crc(m, "crc", receiver.crc)
         if shape.slots > 1:
-            serve_crc(m, add_crc(m, "reply_crc", data_bits=8), sender.crc)
+            add_crc(m, "reply_crc", sender.crc)
         else:  # it hears nothing until its reply has left, and the idle sender restarts the CRC
-            serve_crc(m, crc, sender.crc, when=~receiver.arrivals.listen)
+            m.d.comb += pass_on(crc, sender.crc, *GIVEN)
+            with m.If(~receiver.arrivals.listen):
+                m.d.comb += pass_on(sender.crc, crc, *FED)
         with m.If(encoder.is_closing):
             m.d.comb += self.idle.eq(0)
         return m

@@ -14,7 +14,7 @@ from trispike.boards.catalogue import target_of
 from trispike.hdl.lib.pipeline import Pipeline, Staged
 from trispike.hdl.lib.ports import BYTES
 from trispike.hdl.lib.relay import Relay
-from trispike.hdl.link import crc, frames, slip
+from trispike.hdl.link import frames, slip
 from trispike.hdl.link.axi import system as axi
 from trispike.hdl.link.request_queue import RequestQueue
 from trispike.hdl.link.serial_link import serial_shape
@@ -162,7 +162,7 @@ def decoder_proof(make_receiver):
     receiver, line = make_receiver(serial_shape(BUFFER_ITEMS, 1)), decoder.line
     proof.m.submodules.decoder, proof.m.submodules.receiver = decoder, receiver
     arrivals = receiver.arrivals
-    crc.serve_crc(proof.m, crc.add_crc(proof.m, "crc", 8), receiver.crc)
+    frames.add_crc(proof.m, "crc", receiver.crc)
     wiring.connect(proof.m, decoder.frames, receiver.bytes)
     proof.any_inputs(decoder)
     proof.m.d.comb += arrivals.listen.eq(proof.any_value(1))

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from amaranth import Module, Signal
+from amaranth import Module, ResetInserter, Signal
 from amaranth.lib import data, wiring
+from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.arithmetic import counter
 from trispike.hdl.lib.ports import Unit, bundle, drive, flow, taken
-from trispike.hdl.link.crc import add_crc
 from trispike.hdl.link.ports import OPERATION, WORD_BYTES, LinkShape
 from trispike.model.plan.protocol import (
     DATAGRAM_ITEMS,
@@ -39,6 +39,13 @@ LEAVING_DATAGRAMS = wiring.Signature({**_DATAGRAMS, "length_words": Out(LENGTH_B
 NOTICE = bundle(is_due=1, code=max(Code).bit_length(), argument=WORD_BITS)
 
 
+def _add_crc(m: Module) -> tuple[Any, Signal]:
+    """It restarts by a reset, since its own `start` puts a multiplexer before all its logic."""
+    crc, restart = CRC32_ISO_HDLC(data_width=WORD_BITS).create(), Signal()
+    m.submodules.crc = ResetInserter(restart)(crc)
+    return crc, restart
+
+
 class DatagramReceiver(Unit):
     """Takes a word a cycle, and pauses for two after each datagram."""
 
@@ -47,7 +54,7 @@ class DatagramReceiver(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        crc = add_crc(m, "crc", WORD_BITS)
+        crc, restart = _add_crc(m)
         datagrams, arrivals, word = self.datagrams, self.arrivals, self.datagrams.word
         storing = counter(m, arrivals.position)
         m.d.comb += [*drive(crc, data=word, valid=taken(datagrams)), arrivals.word.eq(word)]
@@ -62,7 +69,7 @@ class DatagramReceiver(Unit):
 
         with m.FSM():
             with m.State("CLEAR"):
-                m.d.comb += [crc.restart.eq(1), storing.clear.eq(1)]
+                m.d.comb += [restart.eq(1), storing.clear.eq(1)]
                 m.next = "SEQUENCE"
             with m.State("SEQUENCE"):
                 m.d.sync += drive(arrivals, sequence=word, peer=datagrams.peer)
@@ -106,7 +113,7 @@ class DatagramSender(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        crc = add_crc(m, "crc", WORD_BITS)
+        crc, restart = _add_crc(m)
         reply, notice, out = self.departures, self.notice, self.datagrams
         operation: Any = Signal(OPERATION)
         argument, left = Signal(WORD_BITS), Signal.like(reply.count)
@@ -133,7 +140,7 @@ class DatagramSender(Unit):
                 m.next = "SEQUENCE"
             with m.State("SEQUENCE"):
                 give(reply.sequence)
-                m.d.comb += crc.restart.eq(1)
+                m.d.comb += restart.eq(1)
                 m.d.sync += left.eq(operation.count)
                 m.next = "OPERATION"
             with m.State("OPERATION"), m.If(is_free):

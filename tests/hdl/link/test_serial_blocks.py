@@ -14,8 +14,7 @@ from draws import assert_runs_as_the_model, small_design, structure_of
 
 from trispike.boards.catalogue import target_of
 from trispike.hdl.lib.ports import BYTES, Unit
-from trispike.hdl.link.crc import add_crc, serve_crc
-from trispike.hdl.link.frames import FrameReceiver, FrameSender
+from trispike.hdl.link.frames import FrameReceiver, FrameSender, add_crc
 from trispike.hdl.link.serial_link import SerialLink, serial_shape
 from trispike.hdl.link.serial_system import SerialSystem
 from trispike.hdl.link.slip import SlipDecoder, SlipEncoder
@@ -44,7 +43,7 @@ class Receiver(Unit):
         m.submodules.decoder = decoder = SlipDecoder()
         m.submodules.receiver = receiver = FrameReceiver(SHAPE)
         wiring.connect(m, wiring.flipped(self.line), decoder.line)
-        serve_crc(m, add_crc(m, "crc", 8), receiver.crc)
+        add_crc(m, "crc", receiver.crc)
         wiring.connect(m, decoder.frames, receiver.bytes)
         wiring.connect(m, receiver.arrivals, wiring.flipped(self.arrivals))
         return m
@@ -59,7 +58,7 @@ class Sender(Unit):
         m.submodules.sender = sender = FrameSender(SHAPE)
         m.submodules.encoder = encoder = SlipEncoder()
         wiring.connect(m, wiring.flipped(self.departures), sender.departures)
-        serve_crc(m, add_crc(m, "crc", 8), sender.crc)
+        add_crc(m, "crc", sender.crc)
         wiring.connect(m, sender.bytes, encoder.frames)
         wiring.connect(m, encoder.line, wiring.flipped(self.line))
         return m
