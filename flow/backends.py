@@ -6,31 +6,39 @@ from contextlib import contextmanager
 import numpy as np
 
 from trispike.datasets.inputs import stimuli
+from trispike.host.datagram_link import DatagramLink
 from trispike.host.driver import Driver
-from trispike.host.link import Transport
+from trispike.host.link import Link, Transport
 from trispike.host.serial_port import serial_transport
+from trispike.host.udp import is_udp, udp_link
 from trispike.model.design.keys import Design
 from trispike.model.network.golden import Backend, GoldenModel
 from trispike.model.network.state import State, initial_state
 from trispike.model.plan.quantise import quantise
 
-SLOW_BATCH, MODEL_BATCH = 10, 500
+SLOW_BATCH, USUAL_BATCH, FAST_BATCH = 10, 500, 4000
 SPIKES_A_BATCH = 1 << 18
+UPDATES_A_BATCH = 1 << 25  # of neurons, which take the model some hundredths of a second
 
 
 def batch_size(core: Backend, inputs: np.ndarray) -> int:
-    """Samples between looks at the progress bar. Many, for a link runs dry at each."""
+    """Samples between looks at the progress bar. Many, for a link or a thread runs dry at each."""
     if isinstance(core, Driver) and core.is_sequential:
         return SLOW_BATCH
-    if inputs.ndim > 1:
-        return MODEL_BATCH
-    usual_spikes = np.mean([len(each[0]) for each in stimuli(inputs[:SLOW_BATCH])])
-    return int(np.clip(SPIKES_A_BATCH // (usual_spikes + 1), 1, MODEL_BATCH))
+    if inputs.ndim == 1:
+        usual_spikes = np.mean([len(each[0]) for each in stimuli(inputs[:SLOW_BATCH])])
+        return int(np.clip(SPIKES_A_BATCH // (usual_spikes + 1), 1, USUAL_BATCH))
+    if isinstance(core, GoldenModel):
+        neurons = sum(layer.neurons for layer in core.plan.structure.layers)
+        fitting = UPDATES_A_BATCH // (neurons * core.plan.shared.steps)
+        return int(np.clip(fitting, USUAL_BATCH, FAST_BATCH))
+    is_on_ethernet = isinstance(core, Driver) and isinstance(core.link, DatagramLink)
+    return FAST_BATCH if is_on_ethernet else USUAL_BATCH
 
 
 @contextmanager
 def open_core(
-    design: Design, state: State | None = None, on: str | Transport = "model"
+    design: Design, state: State | None = None, on: str | Link | Transport = "model"
 ) -> Iterator[Backend]:
     """A core that holds `state`, or else the design's initial one."""
     plan = quantise(design)
@@ -39,12 +47,21 @@ def open_core(
         yield Driver(on, plan, state)
     elif on.lower() == "model":
         yield GoldenModel(plan, state)
+    elif on.lower() == "rtl" and design.hardware.link == "ethernet":
+        from trispike.boards.catalogue import target_of
+        from trispike.sim.ethernet_board import ethernet_board
+
+        with ethernet_board(target_of(design)) as datagrams:
+            yield Driver(DatagramLink(datagrams), plan, state)
     elif on.lower() == "rtl":
         from trispike.boards.catalogue import target_of
         from trispike.sim.virtual_board import virtual_board
 
         with virtual_board(target_of(design)) as board:
             yield Driver(board, plan, state)
+    elif is_udp(on):
+        with udp_link(on) as link:
+            yield Driver(link, plan, state)
     else:
         with serial_transport(on, design.hardware.baud) as port:
             yield Driver(port, plan, state)

@@ -1,7 +1,9 @@
 """All that fixes the Verilog: the network's structure, and how a board builds it."""
 
+from ipaddress import IPv4Interface
 from typing import NamedTuple
 
+from trispike.model.plan.bounded import bounded
 from trispike.model.plan.memory_map import (
     COUNTERS,
     Block,
@@ -30,6 +32,8 @@ class Lanes(NamedTuple):
     """Synapses that the rule changes at once. A power of two."""
     packed: int = 1
     """Lanes that share a memory. A power of two."""
+    is_folded: bool = False
+    """For a very small chip: the weights have a single port, and learning one synapse in hand."""
 
     @property
     def per_unit(self) -> int:
@@ -61,16 +65,37 @@ class Target(NamedTuple):
     compact: bool = False
     """The sequential engine, for FPGAs that are too small for the generated core."""
     buffer_items: int = BUFFER_ITEMS
-    """Of the link's requests and replies."""
+    """Of the serial link's requests and replies."""
     slots: int = MAX_SLOTS
-    """Requests that may be in flight."""
+    """Requests that may be in flight on it."""
     drawers: int = 1
     """Pixels that the encoder draws at once. A power of two."""
+    address: IPv4Interface | None = None
+    """The board's, with its subnet, if its link is Ethernet."""
+    most_steps: int = 0
+    """Of a sample, if the hardware is built only for short ones."""
+
+    @property
+    def built(self) -> Structure:
+        """The structure with the widths that the hardware has."""
+        return bounded(self.structure, self.most_steps) if self.most_steps else self.structure
+
+    @property
+    def is_folded(self) -> bool:
+        return self.lanes[0].is_folded
 
     @property
     def preloads(self) -> bool:
         """The next image is loaded, two pixels a cycle, while this one runs."""
         return self.drawers > 1
+
+    @property
+    def overlaps(self) -> bool:
+        """An image that does not learn may begin before one like it has been answered.
+
+        A clocked network could not say which of the two had saturated.
+        """
+        return self.preloads and not self.structure.is_clocked
 
     @property
     def is_spread(self) -> bool:
@@ -80,11 +105,12 @@ class Target(NamedTuple):
     @property
     def identity(self) -> dict[str, int]:
         facts = {"lanes": self.lanes[0].accumulators, "clock_hz": self.clock_hz}
-        return identity(self.structure) | facts | {"is_sequential": int(self.compact)}
+        facts |= {"is_sequential": int(self.compact), "most_steps": self.most_steps}
+        return identity(self.structure) | facts | {"has_counters": int(bool(self.counters))}
 
     @property
     def counters(self) -> dict[str, str]:
-        return {} if self.compact else COUNTERS
+        return {} if self.compact or self.is_folded else COUNTERS
 
     @property
     def memories(self) -> dict[str, Memory]:

@@ -26,7 +26,7 @@ PAPER = {
 }
 FEATURES = ("spectrogram", "pattern", "time", "frequency", "cochleagram")
 COLUMNS = ("digits", "features", "synapse")
-# Of the same synapses as the read-out. Chosen on a fifth of MNIST's training images.
+# Of the same synapses as the read-out. These values are assumed; only the read-out's are tuned.
 HIDDEN_LAYER = {
     "network.neurons": 100,
     "neuron": {"inhibition": "none", "threshold": 2},

@@ -54,7 +54,8 @@ class Layer(Unit):
     spikes:     its input. A layer that cannot keep up holds back the one before it
     sample:     holds from START until the answer; `is_learning` likewise
     access:     the host's, between samples, and its `answer`
-    draws:      for its learners. A hidden layer `claims_dice` three cycles ahead
+    draws:      for its learners. A hidden layer `claims_dice` three cycles ahead, and a folded
+                one waits while the `dice_are_busy`
     saturates:  a value has stopped at the end of its range
     activity:   for the counters
     """
@@ -66,12 +67,13 @@ class Layer(Unit):
         shared = {
             "spikes": In(spike_stream(layer.connection.most_count)),
             "registers": In(settings(layer)),
-            "sample": In(sample_port(target.structure.classes)),
+            "sample": In(sample_port(target.built.classes)),
             "is_learning": In(1),
             "access": In(access_port(layer)),
             "answer": Out(ANSWER),
             "draws": Out(DRAW).array(self.lanes.learners),
             "claims_dice": Out(1),
+            "dice_are_busy": In(1),
             "saturates": Out(1),
             "busy": Out(1),
             "activity": Out(bundle(reads=1, learns=1, updates=1)),
@@ -97,9 +99,12 @@ class Layer(Unit):
         m.submodules.sweeper = self._sweeper = sweeper = Sweeper(layer, lanes)
         m.submodules.neurons = self._neurons = neurons = NeuronUnits(layer, lanes)
         connect_registers(m, self.registers, neurons)
+        # END and the next START can then wait here, while the spikes behind them are added up.
+        has_queue = self.target.overlaps and layer.neuron.fires and not self.layer.is_patches
+        self._tasks = relayed(m, "to_sequencer", connection.tasks, has_queue)
         for ends in (
             (wiring.flipped(self.access), neurons.access),
-            (connection.tasks, sequencer.tasks),
+            (self._tasks, sequencer.tasks),
             (relayed(m, "to_sweeper", connection.operations, is_spread), sweeper.operations),
             (sweeper.visit, neurons.visit),
         ):
@@ -140,7 +145,7 @@ class Layer(Unit):
         ):
             wiring.connect(m, *ends)
         m.d.comb += [
-            learner.number.eq(self.sample.number),
+            *drive(learner, number=self.sample.number, dice_are_busy=self.dice_are_busy),
             self.claims_dice.eq(learner.claims_dice),
             *pass_on(sequencer, learner, "step", "elapsed", "is_learning"),
             *pass_on(fired, learner.fired, "valid", "neuron"),
@@ -204,7 +209,7 @@ class HiddenLayer(Layer):
         if layer.neuron.can_be_forced:
             self._force(m, connection)
 
-        is_busy = connection.busy | self._sequencer.busy | emitter.spikes.valid
+        is_busy = connection.busy | self._tasks.valid | self._sequencer.busy | emitter.spikes.valid
         if layer.pool_area > 1:
             m.submodules.pooling = pooling = SumPooling(layer)
             unpooled = relayed(m, "to_pooling", emitter.spikes, self.target.is_spread)
@@ -226,7 +231,7 @@ class HiddenLayer(Layer):
         wiring.connect(m, connection.forced, forcing.kernels)
         wiring.connect(m, self._sweeper.visit, forcing.visit)
         m.d.comb += [
-            connection.layer_is_idle.eq(~self._sequencer.busy),
+            connection.layer_is_idle.eq(~self._sequencer.busy & ~self._tasks.valid),
             forcing.closes.eq(connection.closes),
             self._neurons.forced.eq(forcing.mask),
         ]

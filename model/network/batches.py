@@ -134,6 +134,12 @@ class Batch(Sequence[Sample]):
             return 0
         return max(events.length for events in self.stimuli)
 
+    @property
+    def has_forced(self) -> bool:
+        if isinstance(self.stimuli, np.ndarray):
+            return False
+        return any(isinstance(each, Events) and len(each.forced) for each in self.stimuli)
+
     def check(self, structure: Structure) -> None:
         places: Sequence[Any] = range(len(self))
         if isinstance(self.stimuli, np.ndarray):  # all are of one shape, so the extremes decide

@@ -11,6 +11,7 @@ from command import error, result
 from trispike.boards.build import program
 from trispike.boards.capacity import estimate
 from trispike.boards.catalogue import BOARDS, board_of, target_of
+from trispike.boards.cost import cost_of
 from trispike.boards.refusal import checked_target
 from trispike.flow.generate import system_verilog
 from trispike.model.design.file import PRESETS, load_design
@@ -33,7 +34,7 @@ def test_every_preset_fits_its_board_and_its_pll(preset):
     [
         ("mnist-650", "network.neurons", 3000),
         ("mnist-650", "synapse.weight_bits", 8),
-        ("mnist-ice", "network.neurons", load_design("mnist-ice").network.neurons + 1),
+        ("mnist-ice", "network.neurons", 1000),
     ],
 )
 def test_too_large_a_design_is_refused_with_one_that_fits(tmp_path, preset, key, value):
@@ -71,17 +72,28 @@ def test_what_a_board_cannot_do_is_refused_before_synthesis(tmp_path, options, c
 
 
 def test_lanes_are_chosen_for_the_board():
-    def lanes(**keys):
-        return target_of(
-            load_design("mnist-650", {k.replace("__", "."): v for k, v in keys.items()})
-        ).lanes[0]
+    def chosen(board="ulx3s-85f", **keys):
+        design = load_design("mnist-650", {k.replace("__", "."): v for k, v in keys.items()})
+        target = target_of(design, board_of(design, board))
+        return (*target.lanes[0][:4], target.drawers)
 
-    assert (lanes(), lanes(network__neurons=100), lanes(hardware__lanes=7)) == (
-        (132, 4),
-        (100, 5),
-        (7, 1),
-    )
-    assert lanes(hardware__units=13) == (130, 13)
+    assert chosen() == (336, 14, 4, 2, 2)
+    assert chosen(hardware__lanes=7) == (7, 1, 1, 1, 1)
+    assert chosen(network__neurons=40, hardware__learners=8, hardware__drawers=4)[2::2] == (8, 4)
+    small = chosen("amaranth_boards.ulx3s:ULX3S_25F_Platform", network__neurons=100)
+    assert 8 < small[0] <= 108
+
+
+def test_the_icebreaker_folds_what_fits_and_has_the_engine_for_the_rest():
+    def core(preset, **keys):
+        design = load_design(preset, {k.replace("__", "."): v for k, v in keys.items()})
+        return cost_of(design, BOARDS["icebreaker"]).core
+
+    assert core("mnist-ice") == "folded"
+    assert core("mnist-ice", hardware__most_steps=0) == core("array-6x6") == "sequential"
+    assert core("mnist-ice", rule__trace_bits=14) == "sequential"
+    with pytest.raises(InputError, match=r"no choice of hardware\.lanes"):
+        core("mnist-ice", hardware__lanes=8)
 
 
 def test_a_layer_that_is_too_large_is_named_with_a_size_that_fits(tmp_path):
@@ -123,11 +135,10 @@ def test_programming_calls_openfpgaloader(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_icebreaker_build_meets_timing_or_leaves_no_bitstream(tmp_path):
-    message = error(
-        "build", "mnist-ice", "--set", "hardware.clock_hz=60e6", "-o", tmp_path, status=1
-    )
+    engine = ("tiny", "--board", "icebreaker", "-o", tmp_path)
+    message = error("build", *engine, "--set", "hardware.clock_hz=60e6", status=1)
     assert "timing is missed" in message and not (tmp_path / "trispike.bin").exists()
-    built = result("build", "mnist-ice", "-o", tmp_path)
+    built = result("build", *engine)
     assert built["fmax_mhz"] >= built["clock_mhz"]
     assert (built["resources"]["sprams"], built["resources"]["multipliers"]) == (4, 4)
 

@@ -123,6 +123,7 @@ def random_gated_network(seed):
         "encoder.steps": 9 if kind == "poisson" else 400,
         "device.name": device,
         "device.rule": pick("table", "trace"),
+        "hardware.most_steps": 0,
         "readout.error": pick("softmax", "softmax", "sigmoid-sign") if gated else "softmax",
         "readout.weight_bits": pick(5, 7),
         "readout.rate": 0.02,

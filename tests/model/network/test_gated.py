@@ -28,6 +28,7 @@ KEYS = {
     "connection.taps": 2,
     "connection.tap_s": 3 * STEP_S,
     "neuron.threshold": 0.5,
+    "rule.near": 0.5,
     "readout.margin": 8,
     "readout.initial_spread": 0.3,
 }
