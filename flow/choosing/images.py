@@ -43,6 +43,8 @@ class Options(NamedTuple):
     thresholds: float = 1
     inference: float = 1
     readout_rate: float = 1
+    spikes: float = 1
+    """And the thresholds with them."""
 
 
 def choose_for_images(template: Template, data: Source, progress: Progress) -> Choice:
@@ -66,10 +68,10 @@ def choose_for_images(template: Template, data: Source, progress: Progress) -> C
     @cache
     def keys_of(options: Options) -> Keys:
         keys = sizes | _schedule(design, len(lessons.labels))
-        if not is_like_digits:
-            keys["encoder.spikes_per_sample"] = spikes
+        if not is_like_digits or options.spikes != 1:
+            keys["encoder.spikes_per_sample"] = significant(spikes * options.spikes)
         if design.network.neurons:
-            factor = options.thresholds * (1 if is_like_digits else drive)
+            factor = options.thresholds * options.spikes * (1 if is_like_digits else drive)
             for name in THRESHOLD_KEYS:
                 own = options.inference if name == "inference_threshold" else 1
                 value = getattr(preset.neuron, name) * factor * own
@@ -86,6 +88,10 @@ def choose_for_images(template: Template, data: Source, progress: Progress) -> C
         for factor in (0.6, 1.5) if design.network.neurons else ():
             yield best._replace(thresholds=significant(best.thresholds * factor))
 
+    def more_spikes(best: Options) -> Iterator[Options]:
+        if "encoder.spikes_per_sample" not in template.overrides:
+            yield best._replace(spikes=2)
+
     def inference(best: Options) -> Iterator[Options]:
         for factor in (0.5, 0.25) if design.network.neurons else ():
             yield best._replace(inference=factor)
@@ -95,7 +101,7 @@ def choose_for_images(template: Template, data: Source, progress: Progress) -> C
 
     # What a short trial prefers is no match for the preset's own tuning on plenty of digits.
     is_tuned = is_like_digits and len(lessons.labels) >= STDP_PRESENTATIONS / 2
-    questions = () if is_tuned else (thresholds, thresholds, inference, rates)
+    questions = () if is_tuned else (more_spikes, thresholds, thresholds, inference, rates)
     with quietly():
         best, tried = best_options(Options(), questions, accuracy, progress)
     chosen = template.filled(keys_of(best))
@@ -173,8 +179,8 @@ def _spikes_and_drive(design: Design, grey: NDArray[np.uint8]) -> tuple[float, f
     if design.conv:
         patch = int(np.prod(np.broadcast_to(design.conv.kernel, 2))) * design.conv.channels
         return significant(like_a_digit), patch / 25 * math.sqrt(_ink(ours) / _ink(theirs))
-    spikes = min(encoder.spikes_per_sample, encoder.steps * brightness)
-    spikes = max(spikes, min(like_a_digit, 2 * encoder.spikes_per_sample) / 2)
+    # With fewer, the regular code would round most pixels of a bright image down to no spike.
+    spikes = max(like_a_digit, min(encoder.spikes_per_sample, encoder.steps * brightness))
     weights = [_learnt_weight(each, design.normalisation.target_rms) for each in (ours, theirs)]
     return significant(spikes), spikes / encoder.spikes_per_sample * weights[0] / weights[1]
 

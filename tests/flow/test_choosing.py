@@ -111,6 +111,16 @@ def test_small_digits_on_a_grey_ground_are_learnt(preset, least):
     assert journey(preset, "small.npz")[2]["accuracy"] > least
 
 
+def test_bright_images_get_enough_spikes_for_the_regular_code():
+    random, labels = np.random.default_rng(0), np.arange(200) % 4
+    patterns = random.uniform(40, 215, (4, 1024))
+    images = (patterns[labels] + random.normal(0, 20, (200, 1024))).clip(0, 255).astype(np.uint8)
+    data = save_npz("d.npz", train=(images[:160], labels[:160]), test=(images[160:], labels[160:]))
+    few_passes = {"training.epochs": 3, "training.readout_epochs": 3}
+    design = trispike.choose_design("mnist-650", data, few_passes).design
+    assert trispike.evaluate(trispike.train(design, data).network, data).accuracy > 0.9
+
+
 def test_data_of_the_wrong_kind_names_the_preset_for_it(tmp_path):
     write_classes(tmp_path / "data", tones, [2, 2])
     assert "init signal" in error("init", "tiny", "--data", "data", "-o", "d.toml")
