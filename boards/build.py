@@ -38,8 +38,13 @@ class Build(NamedTuple):
     resources: dict[str, int]
 
 
-def build(design: Design, folder: str | Path, board: str | None = None) -> Build:
-    """Leaves the tools' logs in `folder`, and the bitstream only if it meets timing."""
+def build(
+    design: Design, folder: str | Path, board: str | None = None, *, is_hurried: bool = False
+) -> Build:
+    """Leaves the tools' logs in `folder`, and the bitstream only if it meets timing.
+
+    A hurried build first tries without regard to timing, which is quicker and suits a slow clock.
+    """
     chosen = board_of(design, board)
     target = checked_target(design, chosen)
     chosen.pll_setting(target.clock_hz)
@@ -49,7 +54,7 @@ def build(design: Design, folder: str | Path, board: str | None = None) -> Build
     else:
         system = SerialSystem(System(target), target.clock_hz, target.baud)
     top = Top(chosen, target.clock_hz, system, status_leds)
-    return build_top(top, Path(folder), placement(target, chosen))
+    return build_top(top, Path(folder), placement(target, chosen), is_hurried)
 
 
 def check_build_outputs(board: Board, folder: Path) -> None:
@@ -62,7 +67,7 @@ def _bitstream_path(board: Board, folder: Path) -> Path:
     return folder / f"{TOP}{board.family.suffix}"
 
 
-def build_top(top: Top, folder: Path, memories: Placement) -> Build:
+def build_top(top: Top, folder: Path, memories: Placement, is_hurried: bool = False) -> Build:
     board, family, clock_mhz = top.board, top.board.family, top.clock_hz / 1e6
     check_build_outputs(board, folder)
     try:
@@ -79,19 +84,30 @@ def build_top(top: Top, folder: Path, memories: Placement) -> Build:
             log.info("Synthesising.")
             run_tool("yosys", ["-q", "-l", SYNTHESIS_LOG, f"{TOP}.ys"], work)
             log.info("Placing and routing.")
-            run_tool(family.router, routing.split(), work)
+            if is_hurried:
+                run_tool(family.router, [*routing.split(), "--no-tmdriv"], work)
+            if not is_hurried or _misses_timing(_report(work)):
+                run_tool(family.router, routing.split(), work)
         finally:
             for name in (SYNTHESIS_LOG, ROUTING_LOG):
                 if (work / name).exists():
                     _deliver(work / name, folder / name, TOOL_LOG)
 
-        report = json.loads((work / "report.json").read_text(encoding="utf-8"))
+        report = _report(work)
         used = {name: report["utilization"][cell]["used"] for name, cell in family.cells.items()}
         fmax_mhz = _checked_fmax_mhz(report["fmax"], clock_mhz, folder / ROUTING_LOG)
         run_tool(family.packer, family.packer_arguments.split(), work)
         bitstream = _bitstream_path(board, folder)
         _deliver(work / "bitstream", bitstream, BITSTREAM)
     return Build(bitstream, clock_mhz, round(fmax_mhz, 2), used)
+
+
+def _report(work: Path) -> dict[str, Any]:
+    return json.loads((work / "report.json").read_text(encoding="utf-8"))
+
+
+def _misses_timing(report: dict[str, Any]) -> bool:
+    return any(clock["achieved"] < clock["constraint"] for clock in report["fmax"].values())
 
 
 def _checked_fmax_mhz(clocks: dict[str, Any], clock_mhz: float, routing_log: Path) -> float:

@@ -34,11 +34,11 @@ def demo(
     as_json: JsonOption = False,
 ) -> None:
     """Train on embedded digits, check the RTL, and build a bitstream."""
-    from trispike.flow.demo import demo
+    from trispike.flow.demo import PRESET, demo
 
     with progress_bar() as progress:
         score, comparison, built, files = demo(
-            design_from("tiny", assignments, device), output, progress
+            design_from(PRESET, assignments, device), output, progress
         )
     checked, checked_lines = _verdict(comparison)
     scores = {"accuracy": score.accuracy, "vote_accuracy": score.vote_accuracy}

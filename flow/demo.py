@@ -16,7 +16,7 @@ from trispike.flow.pictures import (
 )
 from trispike.flow.train import train
 from trispike.flow.verify import verify
-from trispike.model.design.file import commented_toml
+from trispike.model.design.file import commented_toml, load_design, with_hardware
 from trispike.model.design.keys import Design
 from trispike.model.network.file import NETWORK_FILE
 from trispike.sim.compare import Comparison
@@ -24,6 +24,9 @@ from trispike.sim.simulators import check_can_simulate
 from trispike.support.outputs import Kind, check_output, write_text
 from trispike.support.progress import Progress, no_progress
 
+PRESET = "tiny"
+# Unless the user chooses the hardware. It is met in a hurry, which saves a fifth of the time.
+EASY_CLOCK_HZ = 50e6
 DESIGN = Kind("the demo's design")
 
 
@@ -47,9 +50,12 @@ def demo(design: Design, folder: Path, progress: Progress = no_progress) -> Demo
     ):
         check_output(path, kind)
     check_build_outputs(board_of(design), folder)
+    is_hurried = design.hardware == load_design(PRESET).hardware
+    if is_hurried:
+        design = with_hardware(design, {"hardware.clock_hz": EASY_CLOCK_HZ})
     network = train(design, "excerpt", files["network"], progress=progress).network
     with ThreadPoolExecutor() as pool:  # it takes longest, and mostly waits on other programs
-        building = pool.submit(build, design, folder)
+        building = pool.submit(build, design, folder, is_hurried=is_hurried)
         progress("Verilog", 0, 1)
         files["verilog"] = generate(design, folder).verilog
         write_text(files["design"], DESIGN, commented_toml(design, folder))
