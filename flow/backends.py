@@ -18,7 +18,7 @@ from trispike.model.plan.quantise import quantise
 
 SLOW_BATCH, USUAL_BATCH, FAST_BATCH = 10, 500, 4000
 SPIKES_A_BATCH = 1 << 18
-UPDATES_A_BATCH = 1 << 25  # of neurons, which take the model some hundredths of a second
+UPDATES_A_BATCH = 1 << 27  # of neurons, which take the model some tenths of a second
 
 
 def batch_size(core: Backend, inputs: np.ndarray) -> int:

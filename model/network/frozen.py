@@ -5,6 +5,7 @@ and a layer runs through a whole chunk in one compiled loop. A read-out that lea
 the threads, and takes the chunks in order.
 """
 
+import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -24,10 +25,10 @@ from trispike.model.plan.structure import Connection, LayerShape
 from trispike.support.workers import thread_count
 
 LEAST_SAMPLES = 8  # for fewer, making ready costs more than it saves
-CHUNK_SAMPLES = 256  # at most
-CHUNK_UPDATES = 1 << 24  # of one layer's inputs or neurons, each of which may be a row in a list
+CHUNK_SAMPLES = 1024  # at most
+CHUNK_UPDATES = 1 << 25  # of one layer's inputs or neurons, each of which may be a row in a list
 THREAD_UPDATES = 1 << 17  # fewer are not worth a thread
-CHUNKS_A_THREAD = 4  # so that the threads end together
+CHUNKS_A_THREAD = 2  # so that the threads end together
 SPARE_ROWS = 1 << 14
 NEW_SAMPLE = BEGINS | DECAYS | RESETS
 
@@ -59,8 +60,8 @@ def run(plan: Plan, layers: list[Layer], batch: Batch) -> Iterator[Responses]:
     """Those of each chunk in turn. In `layers`, only totals and the read-out's weights change."""
     teaches = Learn.READOUT in batch.learn and plan.structure.readout.learns
 
-    def work(samples: Batch) -> tuple[Chunk, Responses | None]:
-        chunk = _through_hidden(plan, [_at_rest(layer) for layer in layers], samples)
+    def work(part: slice) -> tuple[Chunk, Responses | None]:
+        chunk = _through_hidden(plan, [_at_rest(layer) for layer in layers], batch[part])
         return chunk, None if teaches else _through_readout(plan, chunk, teaches)
 
     threads = thread_count()
@@ -79,13 +80,14 @@ def run(plan: Plan, layers: list[Layer], batch: Batch) -> Iterator[Responses]:
         pool.shutdown(cancel_futures=True)
 
 
-def _parts(plan: Plan, batch: Batch, threads: int) -> list[Batch]:
+def _parts(plan: Plan, batch: Batch, threads: int) -> list[slice]:
     widest = max(plan.structure.inputs, *(shape.neurons for shape in plan.structure.layers))
     updates = widest * (batch.longest_events or max(plan.shared.steps, 1))
-    even_share = -(-len(batch) // (threads * CHUNKS_A_THREAD)) if threads > 1 else len(batch)
-    size = max(even_share, THREAD_UPDATES // updates)
-    size = max(1, min(size, CHUNK_SAMPLES, CHUNK_UPDATES // updates))
-    return [batch[start : start + size] for start in range(0, len(batch), size)]
+    most = max(1, min(CHUNK_SAMPLES, CHUNK_UPDATES // updates))
+    rounds = max(CHUNKS_A_THREAD, math.ceil(len(batch) / (most * threads)))
+    even_share = math.ceil(len(batch) / (rounds * threads))
+    size = min(max(even_share, THREAD_UPDATES // updates), most)
+    return [slice(start, start + size) for start in range(0, len(batch), size)]
 
 
 def _at_rest(layer: Layer) -> Layer:
