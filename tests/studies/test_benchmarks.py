@@ -12,7 +12,7 @@ from trispike.flow import evaluate
 from trispike.flow.backends import open_core
 from trispike.model.design.file import with_keys
 from trispike.sim.ethernet_board import ethernet_board, on_loopback
-from trispike.studies.benchmarks import commands, cores, ethernet
+from trispike.studies.benchmarks import commands, cores, ethernet, trust
 from trispike.studies.benchmarks.workloads import check_equal, workloads
 from trispike.support.errors import RunError
 from trispike.support.progress import no_progress
@@ -97,3 +97,9 @@ def test_commands_and_threads_are_timed(files, tmp_path, monkeypatch):
     options = "--network", files[1], "--data", files[0], "-o", tmp_path
     gain = result("bench", *options, "--only", "threads-network")["threads-network"]
     assert gain["command_one_core_s"] > gain["scoring_one_core_s"] > 0
+
+
+def test_training_over_faulty_ethernet_ends_as_on_the_model(files, monkeypatch):
+    monkeypatch.setattr(trust, "FAULT_CHANCE", 0.1)
+    figures = trust.faulty_ethernet_figures(ethernet.on_ethernet(small_design()), files[0], 240)
+    assert min(figures["datagrams"][fate] for fate in ("lost", "repeated", "reordered")) > 0
