@@ -56,14 +56,12 @@ def test_a_board_has_its_pins_and_delays(name, wanted, reset, delayed):
     assert len(cells) == 11 and sorted(found) == delayed
 
 
-def test_generate_writes_the_same_stack_each_time(tmp_path):
-    first, second = (
-        result("generate", "tiny", *overrides(SMALL | ON_ECPIX), "-o", tmp_path / name)
-        for name in "ab"
-    )
-    assert first["top"] == second["top"] == "trispike_ethernet"
-    assert "trispike_liteeth stack" in (tmp_path / "a/trispike_ethernet.v").read_text()
-    assert len({(tmp_path / name / "trispike_liteeth.v").read_text() for name in "ab"}) == 1
+def test_generate_writes_the_top_and_its_stack(tmp_path):
+    generated = result("generate", "tiny", *overrides(SMALL | ON_ECPIX), "-o", tmp_path)
+    assert generated["top"] == "trispike_ethernet"
+    assert "trispike_liteeth stack" in (tmp_path / "trispike_ethernet.v").read_text()
+    stack = (tmp_path / "trispike_liteeth.v").read_text()
+    assert "module trispike_liteeth" in stack and not re.search(r"\d{4}-\d\d-\d\d", stack)
 
 
 def test_the_estimate_counts_liteeth():

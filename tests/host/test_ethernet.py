@@ -107,8 +107,8 @@ def test_the_core_never_waits_for_the_link(board, quiet):
     responses = driver.present_all(lessons(600, quiet))
     elapsed_s = board.elapsed_s - started_s
     assert elapsed_s < 1.05 * sum(each.cycles for each in responses) / driver.clock_hz
-    # Only an idle board's cycles are skipped.
-    assert (board.cycles - started_cycles) / driver.clock_hz > elapsed_s - 2 * ROUND_TRIP_S
+    # Only an idle board's cycles are skipped: at each end, and if the first reply overflows.
+    assert (board.cycles - started_cycles) / driver.clock_hz > elapsed_s - 3 * ROUND_TRIP_S
 
 
 def test_over_a_faulty_socket_nothing_is_learnt_twice(board):

@@ -23,6 +23,7 @@ from litex.soc.interconnect import stream
 from migen import Cat, ClockDomain, ClockDomainsRenamer, Constant, If, Module, Mux, Signal
 from migen.genlib.resetsync import AsyncResetSynchronizer
 
+from trispike.hdl.lib.cached import kept_on_disk
 from trispike.hdl.link.ethernet.datagrams import LENGTH_BITS, PEER
 from trispike.hdl.link.ethernet.system import RGMII, STACK_TOP, PhyDelays, mac_address
 from trispike.hdl.link.ports import WORD_BYTES
@@ -36,6 +37,7 @@ LONGEST_PING_BYTES = 104  # with its header; well within the buffer, which must 
 CREDIT = "// Generated from LiteEth and LiteX, by Florent Kermarrec and others (BSD-2-Clause).\n"
 
 
+@kept_on_disk
 def stack_verilog(address: IPv4Interface, delays: PhyDelays) -> str:
     stack = Stack(address, delays)
     converted = convert(
