@@ -67,7 +67,7 @@ class LinkShape(NamedTuple):
         )
 
     @property
-    def request(self) -> data.StructLayout:
+    def request(self) -> Any:
         """A malformed one has the code REFUSED."""
         return data.StructLayout(
             {
