@@ -11,8 +11,8 @@ from trispike.cli.progress import progress_bar
 
 PARTS_HELP = (
     "PRESET, ethernet-PRESET, threads-PRESET, untrained-PRESET, build-PRESET, commands-small, "
-    "commands-large, scaling, model, gates, faulty-link or faulty-ethernet. With --network: "
-    "network, ethernet-network or threads-network."
+    "commands-large, scaling, model, spiker, gates, faulty-link or faulty-ethernet. "
+    "With --network: network, ethernet-network or threads-network."
 )
 
 

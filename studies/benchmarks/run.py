@@ -14,7 +14,7 @@ from trispike.model.design.file import load_design, with_hardware, with_keys
 from trispike.model.design.keys import Design
 from trispike.model.network.file import Network, load_network
 from trispike.sim.simulators import check_can_simulate
-from trispike.studies.benchmarks import commands, cores, trust
+from trispike.studies.benchmarks import commands, cores, spiker, trust
 from trispike.studies.benchmarks.brian import model_speed
 from trispike.studies.benchmarks.ethernet import ethernet_figures, on_ethernet
 from trispike.support.errors import InputError, suggest
@@ -106,6 +106,10 @@ def _model(run: Run) -> Figures:
     return model_speed(design, training_set(run.data, design, limit=run.images)[0].pixels)
 
 
+def _spiker(run: Run) -> Figures:
+    return spiker.spiker_figures(run.data, run.images, run.limit, run.hardware)
+
+
 def _gates(run: Run) -> Figures:
     return trust.gate_figures(run.network(ICE), run.data, run.share(GATES_SHARE))
 
@@ -143,6 +147,7 @@ PARTS = {
     **{f"commands-{size}": Part(partial(_commands, size)) for size in commands.TASKS},
     "scaling": Part(_scaling),
     "model": Part(_model, simulates=False),
+    "spiker": Part(_spiker),
     "gates": Part(_gates),
     "faulty-link": Part(_faulty_link),
     "faulty-ethernet": Part(_faulty_ethernet),
