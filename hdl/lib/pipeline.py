@@ -106,13 +106,13 @@ class Pipeline(Elaboratable):
     def multiply(self, name: str, left: Operand, right: Operand, is_minor: bool = False) -> Staged:
         """An exact product of any width, from partial products that fit one DSP block each.
 
-        A chip that needs folding has few of those, so it makes small products from gates: and
-        larger ones too, if the product `is_minor`.
+        A factor of two bits needs none. A chip that needs folding has few, so it makes other small
+        products from gates too: and larger ones, if the product `is_minor`.
         """
         start = stage_of(left, right)
         factors = self.at(left, start), self.at(right, start)
         most_pairs = MOST_GATED_PAIRS * (1 + is_minor) if self.is_folded else 0
-        if self.is_folded and _suits_gates(*factors, 2 * len(max(factors, key=len))):
+        if _suits_gates(*factors, 2 * len(max(factors, key=len))):
             return self.step(name, _gated_product, left, right)
 
         def product(left: Value, right: Value) -> Value:

@@ -34,7 +34,7 @@ class RateEncoder(Unit):
 
     def __init__(self, structure: Structure, drawers: int = 1, is_folded: bool = False) -> None:
         self.inputs, self.drawers, self.is_folded = structure.inputs, drawers, is_folded
-        self.step_bits = min(shared_bits(structure)["steps"], structure.first.step_bits)
+        self.step_bits = min(shared_bits(structure)["steps"], structure.most_steps.bit_length())
         super().__init__(
             {
                 "registers": In(bundle(**shared_bits(structure))),

@@ -22,8 +22,7 @@ from trispike.model.plan.structure import Connection
 
 
 def as_dense(plan: LayerPlan) -> LayerPlan:
-    patch = plan.shape.connection.patch
-    return plan._replace(shape=plan.shape._replace(connection=Connection.dense(patch, patch)))
+    return plan._replace(shape=plan.shape.as_dense)
 
 
 def spike_raster(connection: Connection, events: Events) -> NDArray[np.bool_]:
