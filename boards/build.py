@@ -48,6 +48,7 @@ def build(
     chosen = board_of(design, board)
     target = checked_target(design, chosen)
     chosen.pll_setting(target.clock_hz)
+    check_build_outputs(chosen, Path(folder))  # before any block is made that would go unused
     system: SerialSystem | EthernetSystem
     if target.address and chosen.phy:
         system = EthernetSystem(target, chosen.phy.delays)

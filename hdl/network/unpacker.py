@@ -41,7 +41,8 @@ class Unpacker(Unit):
         is_pair = packed.valid & (kind == Token.PAIR) & self.has_pairs
         index = moved_on(half[PIXEL_BITS:])
         m.d.comb += packed.ready.eq(free & (~is_pair | is_later | self.keeps_pairs))
-        m.d.comb += self.second.index.eq(previous)
+        if self.keeps_pairs:
+            m.d.comb += self.second.index.eq(previous)
         pixel = Token.PIXEL.of() | Cat(half[:PIXEL_BITS], index)
         with m.If(free):
             m.d.sync += drive(
