@@ -152,7 +152,7 @@ def test_xilinx_synthesis_puts_the_weights_in_block_ram(tmp_path):
     made = result("generate", "tiny", "--interface", "axi", "-o", tmp_path)
     script = (
         "read_verilog core.v; synth_xilinx -top trispike_axi -run :map_ffram; "
-        "tee -o cells select -list trispike_axi_core_layer0_lanes/t:RAMB* */t:$mem*"
+        "tee -o cells select -list trispike_axi_core_layer0_lanes_weights/t:RAMB* */t:$mem*"
     )
     cells = yosys_output(script, {"core.v": Path(made["verilog"]).read_text()}, "cells")
     assert set(re.findall(r"ram_weights(\d)\.\d", cells)) == set("0123")
