@@ -218,7 +218,20 @@ def identity(structure: Structure) -> dict[str, int]:
         "synapse.weight_bits": first.synapse.weight_bits if structure.hidden else 0,
         "device channels of a synapse": first.synapse.channels,
         "readout.weight_bits": structure.readout.synapse.weight_bits,
-        "checksum of the structure": zlib.crc32(repr(structure).encode()),
+        "checksum of the structure": zlib.crc32(repr(_in_use(structure)).encode()),
+    }
+
+
+def _in_use(shape: object) -> object:
+    """Without fields at their defaults, so that a feature leaves other designs' bitstreams valid."""
+    if not isinstance(shape, tuple):
+        return shape
+    names = getattr(shape, "_fields", range(len(shape)))
+    defaults = getattr(shape, "_field_defaults", {})
+    return {
+        name: _in_use(value)
+        for name, value in zip(names, shape, strict=True)
+        if name not in defaults or value != defaults[name]
     }
 
 
