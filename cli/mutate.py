@@ -15,7 +15,7 @@ def mutate(
     faults: Annotated[int, typer.Option(help="How many, shared among the designs.")] = 240,
     seed: Annotated[int, typer.Option(min=1, max=10**9, help="Which faults.")] = 5,
     only: Annotated[
-        str, typer.Option(metavar="DESIGN,..", help="Of those in docs/verification.md.")
+        str, typer.Option(metavar="DESIGN,..", help="Of those in docs/guides/verification.md.")
     ] = "",
     as_json: JsonOption = False,
 ) -> None:

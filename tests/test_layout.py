@@ -53,14 +53,14 @@ def test_every_package_is_installed(pytestconfig):
 
 def test_the_api_pages_example_runs(pytestconfig, tmp_path):
     (example,) = re.findall(
-        r"```python\n(.*?)```", (pytestconfig.rootpath / "docs/api.md").read_text(), re.S
+        r"```python\n(.*?)```", (pytestconfig.rootpath / "docs/reference/api.md").read_text(), re.S
     )
     printed = subprocess.check_output([sys.executable, "-c", example], cwd=tmp_path, text=True)
     assert float(printed.split()[0]) > 0.7
 
 
 def test_the_docs_links_lead_somewhere(pytestconfig):
-    pages = [pytestconfig.rootpath / "README.md", *(pytestconfig.rootpath / "docs").glob("*.md")]
+    pages = [pytestconfig.rootpath / "README.md", *(pytestconfig.rootpath / "docs").rglob("*.md")]
     for page in pages:
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / file if file else page

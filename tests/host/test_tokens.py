@@ -1,4 +1,4 @@
-"""Tokens as docs/protocol.md gives them."""
+"""Tokens as docs/reference/protocol.md gives them."""
 
 import numpy as np
 import pytest
