@@ -121,7 +121,8 @@ def program(
 
 def measure(
     protocol: Annotated[
-        str, typer.Argument(help="pairs, triplets, pulses, decay, retention, transfer or list.")
+        str,
+        typer.Argument(help="pairs, triplets, ppf, pulses, decay, retention, transfer or list."),
     ],
     output: Annotated[Path, CSV_OPTION],
     cells: Annotated[
@@ -129,7 +130,7 @@ def measure(
         typer.Option(
             "--cell",
             metavar="ROW,COLUMN",
-            help="Or all; repeatable. Left out: 0,0, or for windows the mean.",
+            help="Or all; repeatable. Left out: 0,0, or for pairs, triplets and ppf the mean.",
         ),
     ] = None,
     width: Annotated[float | None, typer.Option(min=1e-4, help="Of a pulse, in seconds.")] = None,

@@ -84,7 +84,7 @@ def run(study: Study) -> Report:
                     arms[digits, features, name] = _arm(name, synapses[name], data).with_keys(keys)
     tuned = study.tuned("words", COLUMNS, arms, _candidates(plan))
     watched = {
-        labels: arm._replace(options={**arm.options, "curve": True})
+        labels: arm.with_options(curve=True)
         for labels, arm in tuned.items()
         if labels[:2] in ((5, "spectrogram"), (5, "pattern"))
     }
@@ -215,16 +215,17 @@ def _claims(report: Report, scores: dict[Labels, Scores], subject: str) -> None:
     for features, words in (("pattern", "the paper's pattern"), ("spectrogram", "a spectrogram")):
         own, software = (scores[5, features, name] for name in (subject, SOFTWARE))
         singles = [scores[5, features, name] for name in ("WSe2", "MoS2")]
+        leads = [own.less(single) for single in singles]
         report.claims += [
             Claim(
                 "The hybrid synapse reaches 94.2% on five words, near software's 95.3%",
                 f"with {words}: {subject} {own.mean()}, software {software.mean()}",
-                Verdict.of(own.mean().mean >= PAPER[HYBRID][0]),
+                Verdict.of(own.mean().mean >= PAPER[HYBRID][0], own.mean(), software.mean()),
             ),
             Claim(
                 "It beats WSe2 (73.6%) and MoS2 (78.5%)",
                 f"with {words}: WSe2 {singles[0].mean()}, MoS2 {singles[1].mean()}",
-                Verdict.of(all(own.less(single).is_positive for single in singles)),
+                Verdict.of(all(lead.is_positive for lead in leads), *leads),
             ),
         ]
     fresh, spent = (scores[5, "spectrogram", name] for name in (HYBRID, "hybrid, no refresh"))

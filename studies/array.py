@@ -192,7 +192,7 @@ def _accuracy(report: Report, scores: dict[str, Scores]) -> None:
             Claim(
                 "The array loses under 10% of the simulated accuracy on 8, B, 2 and Z",
                 f"as {form}: {found.mean()}, which is {change.in_points()} from ideal devices",
-                Verdict.of(change.mean > -MOST_LOSS),
+                Verdict.of(change.mean > -MOST_LOSS, change),
             )
         )
 

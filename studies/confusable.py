@@ -9,6 +9,7 @@ from trispike.studies import plots
 from trispike.studies.report import Claim, Report, Verdict
 from trispike.studies.rules import KINDS, advantage, amplitudes, note_device
 from trispike.studies.study import Arm, Labels, Study
+from trispike.studies.trial import TRAINING
 
 ALL = "all 62"
 TASKS = {pair: pair.split("/") for pair in ("1/I", "8/B", "2/Z", "0/O", "5/S")} | {
@@ -52,10 +53,13 @@ def run(study: Study) -> Report:
         for factor in plan.factors
     ]
     columns = ("characters", "rule")
-    scores = study.scored(
-        "characters", columns, study.tuned("characters", columns, arms, candidates)
+    tuned = study.tuned("characters", columns, arms, candidates)
+    arms = {labels: arm.with_options(scores_training=True) for labels, arm in tuned.items()}
+    scores = study.scored("characters", columns, arms)
+    leads, training_leads = (
+        {task: scores[task, "triplet"].less(scores[task, "pair"], key) for task in TASKS}
+        for key in ("accuracy", TRAINING)
     )
-    leads = {task: scores[task, "triplet"].less(scores[task, "pair"]) for task in TASKS}
 
     report = study.new_report("Characters that look alike (Li et al. 2025, Fig. 4d)", "emnist")
     note_device(report, base)
@@ -64,7 +68,7 @@ def run(study: Study) -> Report:
         f"tiny, with {PAIR_NEURONS} neurons for two characters and {ALL_NEURONS} for all 62. On "
         f"each task each rule tries the same {len(candidates)} settings on a fifth of the training "
         "images. The paper's text gives no figures for this comparison, which it makes on "
-        "training data."
+        "training data. So the verdicts go by training accuracy, and the rest by test accuracy."
     )
     report.heading("Pair against triplet")
     figure, (axes,) = plots.panels(1)
@@ -93,9 +97,9 @@ def run(study: Study) -> Report:
     report.claims += [
         Claim(
             f"The triplet rule is better than the pair rule on {words}",
-            f"pair {scores[task, 'pair'].mean()}, triplet {scores[task, 'triplet'].mean()}: "
-            f"{advantage(leads[task])}",
-            Verdict.of(leads[task].is_positive),
+            f"on training data: pair {scores[task, 'pair'].mean(TRAINING)}, triplet "
+            f"{scores[task, 'triplet'].mean(TRAINING)}: {advantage(training_leads[task])}",
+            Verdict.of(training_leads[task].is_positive, training_leads[task]),
         )
         for task, words in (("1/I", "1/I"), ("8/B", "8/B"), (ALL, "all digits and letters"))
     ]

@@ -11,6 +11,7 @@ from trispike.studies import plots
 from trispike.studies.report import Claim, Report, Verdict
 from trispike.studies.rules import KINDS, advantage, amplitudes, note_device
 from trispike.studies.study import Arm, Labels, Scores, Study
+from trispike.studies.trial import TRAINING
 
 # The preset mnist-650 is tuned for speed, and has neither the paper's code nor its epochs.
 NETWORK = Path(__file__).parent / "presets" / "poisson-650.toml"
@@ -53,7 +54,8 @@ def run(study: Study) -> Report:
         f"The network has {design.network.neurons} neurons and Poisson inputs of "
         f"{design.encoder.steps} steps, and is trained on {samples:,} images. Each rule's "
         f"amplitudes are chosen from {len(plan.factors)} sizes on a fifth of them, and all "
-        "figures are on test images; the paper's are training accuracies. The network's other "
+        "figures are on test images unless they say otherwise. The paper's are training "
+        "accuracies, so its claims of an accuracy are judged by ours. The network's other "
         "values were chosen with the triplet rule. The paper gives no formula for G: in our "
         "reading it scales every amplitude by 1 + G. GP- and GT-STDP are the tuned rules with "
         f"G = {BEST_G:.0%}."
@@ -80,26 +82,32 @@ def _stopped(arm: Arm, images: int, plan: Plan) -> Arm:
 def _rules(study: Study, report: Report, tuned: dict[Labels, Arm]) -> None:
     arms = {(name,): _with_g(tuned, *rule) for name, rule in RULES.items()}
     arms["STDP off",] = tuned["triplet",].with_keys({"training.epochs": 0})
+    arms = {name: arm.with_options(scores_training=True) for name, arm in arms.items()}
     scores = study.scored("rules", ["rule"], arms)
-    pair, triplet, best = scores["pair",], scores["triplet",], scores["GT-STDP",].mean()
+    pair, triplet, best = scores["pair",], scores["triplet",], scores["GT-STDP",]
+    both, best_learnt = (pair.mean(TRAINING), triplet.mean(TRAINING)), best.mean(TRAINING)
     paper = {"pair": "over 90%", "triplet": "over 90%", "GT-STDP": "98.8%"}
     report.heading("After three epochs")
     report.table(
-        ("Rule", "By the read-out", "By vote", "The paper, on training data"),
-        [(n, s.mean(), s.mean("vote_accuracy"), paper.get(n, "")) for (n,), s in scores.items()],
+        ("Rule", "By the read-out", "By vote", "On training data", "The paper, on training data"),
+        [
+            (name, s.mean(), s.mean("vote_accuracy"), s.mean(TRAINING), paper.get(name, ""))
+            for (name,), s in scores.items()
+        ],
     )
     report.text(f"Over the pair rule, the triplet rule shows {advantage(triplet.less(pair))}.")
     report.claims += [
         Claim(
             "Pair and triplet STDP both pass 90% on MNIST",
-            f"pair {pair.mean()}, triplet {triplet.mean()}; "
-            f"the triplet rule shows {advantage(triplet.less(pair))}",
-            Verdict.of(pair.mean().mean > GOAL and triplet.mean().mean > GOAL),
+            f"on training data: pair {both[0]}, triplet {both[1]}. On test data: pair "
+            f"{pair.mean()}, triplet {triplet.mean()}, where the triplet rule shows "
+            f"{advantage(triplet.less(pair))}",
+            Verdict.of(all(each.mean > GOAL for each in both), *both),
         ),
         Claim(
             "GT-STDP reaches 98.8%, on training data",
-            f"{best}, on test data",
-            Verdict.of(best.mean >= 0.988),
+            f"{best_learnt} on training data, and {best.mean()} on test data",
+            Verdict.of(best_learnt.mean >= 0.988, best_learnt),
         ),
     ]
 
@@ -133,7 +141,7 @@ def _curves(study: Study, report: Report, tuned: dict[Labels, Arm], plan: Plan) 
         Claim(
             "G halves the iterations needed for 90%",
             f"images needed: {shown['triplet']} without G, {shown['GT-STDP']} with 6%",
-            Verdict.of(generalised < 0.6 * plain)
+            Verdict.of(generalised < 0.6 * plain, *(point.mean() for point in scores.values()))
             if plain and generalised
             else Verdict.NOT_TESTABLE,
         )
@@ -186,7 +194,7 @@ def _tuning_factor(study: Study, report: Report, tuned: dict[Labels, Arm], plan:
             f"G = 6% has {effect} on the triplet rule's accuracy ({gain.in_points()}); "
             f"the highest mean is at {peak:.0%}. Early in training it makes "
             f"{gains['triplet', lengths[0]].in_points()}",
-            Verdict.of(gain.is_positive and peak == BEST_G),
+            Verdict.of(gain.is_positive and peak == BEST_G, *(point.mean() for point in scores.values())),
         )
     )
 
@@ -215,6 +223,5 @@ def _sizes(study: Study, report: Report, triplet: Arm, plan: Plan) -> None:
 def _optimum(words: str, series: dict[int, Scores], published: int) -> Claim:
     best = max(series, key=lambda size: series[size].mean().mean)
     ours = "; ".join(f"{size}: {point.mean()}" for size, point in series.items())
-    return Claim(
-        f"The network is best with {published} {words}", ours, Verdict.of(best == published)
-    )
+    verdict = Verdict.of(best == published, *(point.mean() for point in series.values()))
+    return Claim(f"The network is best with {published} {words}", ours, verdict)

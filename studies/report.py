@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
+from trispike.studies.statistics import Estimate
 from trispike.support.csv_file import write_rows
 from trispike.support.outputs import Kind, free_path, write_text
 
@@ -36,7 +37,10 @@ class Verdict(StrEnum):
     NOT_TESTABLE = "not testable"
 
     @classmethod
-    def of(cls, holds: bool) -> "Verdict":
+    def of(cls, holds: bool, *evidence: Estimate) -> "Verdict":
+        """There is none if a run behind the `evidence` failed."""
+        if any(each.failed for each in evidence):
+            return cls.NOT_TESTABLE
         return cls.REPRODUCED if holds else cls.NOT_REPRODUCED
 
 

@@ -4,8 +4,7 @@ import importlib
 from pathlib import Path
 
 from trispike.sim.simulators import check_can_simulate
-from trispike.studies.report import Report, Verdict
-from trispike.studies.statistics import FAILED
+from trispike.studies.report import Report
 from trispike.studies.study import Study
 from trispike.support.errors import InputError, suggest
 
@@ -30,10 +29,6 @@ def reproduce(name: str, study: Study) -> tuple[Report, Path]:
             f"{len(study.failures)} of the runs failed, and are listed at the end. No mean holds "
             "them. The same command repeats only those."
         )
-        report.claims = [
-            claim._replace(verdict=Verdict.NOT_TESTABLE) if FAILED in claim.ours else claim
-            for claim in report.claims
-        ]
         report.heading("Failed runs")
         report.table(("Run", "Cause"), study.failures)
     return report, report.write(study.folder)

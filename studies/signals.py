@@ -174,7 +174,7 @@ def _claims(report: Report, scores: dict[Labels, Scores]) -> None:
             Claim(
                 f"The triplet rule is better at spatiotemporal features ({task.title})",
                 f"gated by errors, it has {advantage(lead)}",
-                Verdict.of(lead.is_positive),
+                Verdict.of(lead.is_positive, lead),
             )
         )
 

@@ -30,6 +30,9 @@ class Arm(NamedTuple):
     def with_keys(self, keys: Keys) -> "Arm":
         return self._replace(design=with_keys(self.design, keys))
 
+    def with_options(self, **options: Any) -> "Arm":
+        return self._replace(options={**self.options, **options})
+
     def job(self, seed: int, validation: bool = False) -> Job:
         design = with_keys(self.design, {"training.seed": seed})
         data = {"data": self.data._replace(validation=validation)} if self.data else {}
@@ -51,8 +54,8 @@ class Scores(NamedTuple):
     def mean(self, key: str = "accuracy") -> Estimate:
         return estimate(self.values(key))
 
-    def less(self, other: "Scores") -> Estimate:
-        return difference(self.values(), other.values())
+    def less(self, other: "Scores", key: str = "accuracy") -> Estimate:
+        return difference(self.values(key), other.values(key))
 
 
 @dataclass

@@ -136,7 +136,7 @@ def _constructed(study: Study, report: Report, plan: Plan) -> None:
         Claim(
             "The triplet rule tells apart spike patterns that the pair rule cannot (Fig. 1e-f)",
             f"on our constructed task, on the RTL: triplet {triplet}, pair {pair}, chance 25%",
-            Verdict.of(triplet.mean >= 0.9 and pair.mean < NEAR_CHANCE),
+            Verdict.of(triplet.mean >= 0.9 and pair.mean < NEAR_CHANCE, triplet, pair),
         )
     )
 
@@ -173,6 +173,6 @@ def _camera(study: Study, report: Report, camera: Arm, plan: Plan) -> None:
         Claim(
             "The triplet rule is better at spatiotemporal features (shown without event data)",
             f"on N-MNIST: pair {pair.mean()}, triplet {triplet.mean()}: {advantage(lead)}",
-            Verdict.of(lead.is_positive),
+            Verdict.of(lead.is_positive, lead),
         )
     )

@@ -201,7 +201,7 @@ def _variants(
                 f"The triplet rule tracks better than {'the ' * (other == 'pair')}{NAMES[other]}: "
                 f"{PUBLISHED['triplet']} against {PUBLISHED[other]} (Fig. 6g)",
                 f"in identities kept, {advantage(kept)}; in AP50, {advantage(ap50)}",
-                Verdict.of(kept.is_positive),
+                Verdict.of(kept.is_positive, kept),
             )
         )
     firsts = {rule: s.outcomes[0].result for rule, s in scores.items() if s.outcomes[0].result}

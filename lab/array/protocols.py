@@ -18,6 +18,7 @@ from trispike.support.errors import InputError, RunError
 
 PAIR_INTERVALS_S = (0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.45, 0.6, 0.75)
 TRIPLET_INTERVALS_S = (0.01, 0.03, 0.06, 0.12, 0.25)
+PAIRED_GAPS_S = tuple(np.geomspace(0.002, 2, 16).round(4).tolist())  # between the two pulses
 TRIAL_READINGS = 12  # at least, before a trial's spikes and after them
 LEAST_RESPONSE = 8  # steps of a reading, to one light pulse
 READ_DELAY_S = 1e-3
@@ -34,6 +35,7 @@ OPTION_NAMES = {
 OPTIONS_OF = {
     "pairs": ("--intervals", "--width", "--gate", "--repeats"),
     "triplets": ("--intervals", "--width", "--gate", "--repeats"),
+    "ppf": ("--intervals", "--width", "--gate", "--repeats"),
     "pulses": ("--points", "--width", "--gate", "--repeats"),
     "decay": ("--width", "--duration", "--points"),
     "retention": ("--duration", "--points"),
@@ -82,6 +84,9 @@ class Spike(NamedTuple):
     onset_s: float
     gate_v: float = 0.0
     """With 0, it is light."""
+
+
+FLASH = Spike(0)
 
 
 class Protocols:
@@ -140,6 +145,29 @@ class Protocols:
                     name, {"dt1 (s)": sign * dt1_s, "dt2 (s)": -sign * dt2_s}, spikes
                 )
 
+    def ppf(self) -> Iterator[Point]:
+        """Two flashes, or with --gate two gate pulses. Both responses count from the rest level."""
+        first = Spike(0, self.up_v if self.options.gate_v else 0)
+        intervals_s = self.options.intervals_s or [
+            round(self._width_s + gap_s, 4) for gap_s in PAIRED_GAPS_S
+        ]
+        if min(intervals_s) <= self._width_s:
+            raise InputError(
+                f"an interval of {min(intervals_s) * 1e3:g} ms from onset to onset would join two "
+                f"pulses of {self._width_s * 1e3:g} ms; give longer --intervals or a smaller --width"
+            )
+        yield from self._prepare_windows(first, READ_DELAY_S)
+        for _, dt_s in product(range(self.options.repeats or 2), intervals_s):
+
+            def summary(rows: list[Row], dt_s: float = dt_s) -> list[Row]:
+                (second,), alone = self._responses(rows), self._unit_response()
+                row = {"cell": self.name, "dt (s)": dt_s, "PPF (%)": 100 * second / alone}
+                row |= {"t (s)": rows[0]["t (s)"], "gate (V)": first.gate_v}
+                return [row | {"width (s)": self._width_s, "raw A1": alone, "raw A2": second}]
+
+            spikes = [first, first._replace(onset_s=dt_s)]
+            yield Point([self.dark, *self._trial(spikes, dt_s, READ_DELAY_S)], summary)
+
     def pulses(self) -> Iterator[Point]:
         count, width_s = self.options.points or 128, self.options.width_s or 0.02
         is_hybrid = self.section.gates_per_cell == 2
@@ -171,7 +199,8 @@ class Protocols:
 
     def retention(self) -> Iterator[Point]:
         yield self.swing(rising=True)
-        yield Point([self.dark, *self._watch(self.options.duration_s or 1000)], list)
+        watch = self._watch(self.options.duration_s or 1000)
+        yield Point([self.dark, Step(self.section.recover_s), *watch], list)
 
     def transfer(self) -> Iterator[Point]:
         size_v, section = self.options.gate_v, self.section
@@ -201,25 +230,28 @@ class Protocols:
             steps += [self.read, Step(max(0, spacing_s - reading_s))] * count
         return steps
 
-    def _prepare_windows(self) -> Iterator[Point]:
-        """Weight changes count in responses to one light pulse, so that comes first."""
+    def _prepare_windows(self, spike: Spike = FLASH, delay_s: float = 0) -> Iterator[Point]:
+        """Weight changes count in responses to one pulse, so that comes first."""
 
         def keep(rows: list[Row]) -> list[Row]:
             self.unit.append(self._responses(rows)[0])
             return []
 
         yield self.swing(rising=False)
-        yield from [Point([self.dark, *self._trial([Spike(0)], 0, 0)], keep)] * 4
+        yield from [Point([self.dark, *self._trial([spike], 0, delay_s)], keep)] * 4
+
+    def _unit_response(self) -> float:
+        if np.mean(self.unit) < LEAST_RESPONSE:
+            raise RunError(f"one pulse hardly moves the cell ({self.name}); try --width")
+        return float(np.mean(self.unit))
 
     def _window(self, name: str, intervals: Row, spikes: list[Spike]) -> Point:
         """What the last spike adds after the others, beyond what it does alone."""
         trials = (spikes, spikes[:-1], spikes[-1:])
 
         def summary(rows: list[Row]) -> list[Row]:
-            if np.mean(self.unit) < LEAST_RESPONSE:
-                raise RunError(f"one light pulse hardly moves the cell ({self.name}); try --width")
+            unit = self._unit_response()
             together, earlier, last = self._responses(rows)
-            unit = float(np.mean(self.unit))
             gate_v = next(spike.gate_v for spike in spikes if spike.gate_v)
             row = {"cell": self.name, "protocol": name, **intervals}
             row["dw"] = (together - earlier - last) / unit
@@ -260,10 +292,11 @@ class Protocols:
         return np.diff(trials.mean(axis=2)).ravel().tolist()
 
 
-WINDOWS = ("pairs", "triplets")
+WINDOWS = ("pairs", "triplets", "ppf")
 PROTOCOLS: dict[str, Callable[[Protocols], Iterator[Point]]] = {
     "pairs": Protocols.pairs,
     "triplets": Protocols.triplets,
+    "ppf": Protocols.ppf,
     "pulses": Protocols.pulses,
     "decay": Protocols.decay,
     "retention": Protocols.retention,

@@ -1,18 +1,20 @@
-"""One or two exponentials, fitted to the fall of a response."""
+"""The fall of a response: where it lies in a trace, and one or two exponentials fitted to it."""
 
-from itertools import combinations, pairwise
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
+from trispike.lab.curves.exponentials import Exponentials, fit_exponentials
 from trispike.lab.curves.glitches import LONE, find_glitches
-from trispike.lab.curves.least_squares import Solution, propagate, solve
 from trispike.lab.curves.ramps import turning_points
 from trispike.lab.curves.result import (
-    UNIDENTIFIED_ERROR,
     Fit,
     FlatError,
     Trace,
     chosen_use,
+    is_flat,
     is_poor,
     point_noise,
     require_curve,
@@ -25,9 +27,43 @@ TABLE_POINTS = 64
 MAX_STEP_BACK = 0.05
 """Of the time measured."""
 MIN_PLATEAU_READINGS = 4
-MIN_SHARE = 0.02
-MIN_TAU_RATIO = 1.5
-"""A second term that is smaller, or nearer to the first, is not told apart from it."""
+
+
+@dataclass(frozen=True)
+class Fall:
+    """A trace in the order of time, and the stretch of it that is to be fitted."""
+
+    all_t_s: np.ndarray
+    all_y: np.ndarray
+    stretch: slice
+    left_out: dict[str, np.ndarray]
+
+    @property
+    def start_s(self) -> float:
+        return float(self.all_t_s[self.stretch][0])
+
+    @property
+    def t_s(self) -> np.ndarray:
+        """From the start of the stretch."""
+        return self.all_t_s[self.stretch] - self.start_s
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.all_y[self.stretch]
+
+    def trace(self, panel: str, fitted: np.ndarray) -> Trace:
+        whole = np.full(len(self.all_y), np.nan)
+        whole[self.stretch] = fitted
+        return Trace(panel, self.all_t_s, self.all_y, whole)
+
+    def table(self) -> dict[str, np.ndarray]:
+        """Bins that widen with time keep both a fast and a slow part."""
+        starts = np.unique(np.geomspace(1, len(self.y), TABLE_POINTS).astype(int)) - 1
+        counts = np.diff(starts, append=len(self.y))
+        return {
+            "t_s": np.add.reduceat(self.t_s, starts) / counts,
+            "readings": np.add.reduceat(self.y, starts) / counts,
+        }
 
 
 def fit_decay(
@@ -39,6 +75,57 @@ def fit_decay(
     keep_all: bool = False,
 ) -> Fit:
     """Fits from `start_s` or the last peak, so the trace may include the dark and the rise."""
+    fall = find_fall(t_s, y, start_s, keep_all)
+    found = fit_exponentials(fall.t_s, fall.y, terms)
+    residual, poor = misfit(fall.y, found.fitted)
+    values, errors = exponential_values(found)
+    return Fit(
+        "decay",
+        values | {"use": chosen_use(use, not poor)} | fall.table(),
+        errors,
+        residual,
+        poor,
+        [fall.trace("decay", found.fitted)],
+        found.unidentified,
+        figures={"start_s": fall.start_s},
+        left_out=fall.left_out,
+    )
+
+
+def exponential_values(found: Exponentials) -> tuple[dict[str, Any], dict[str, Any]]:
+    """As a device file has them, and their errors."""
+    amplitude = found.amplitudes.sum()
+    values = {
+        "tau_s": found.tau_s,
+        "share": found.amplitudes / amplitude,
+        "amplitude": amplitude,
+        "baseline": found.baseline,
+    }
+    errors = {
+        "tau_s": found.tau_errors_s,
+        "amplitude": found.amplitude_error,
+        "baseline": found.baseline_error,
+    }
+    return values, errors
+
+
+def misfit(y: np.ndarray, fitted: np.ndarray) -> tuple[float, bool]:
+    """The residual as a share of the fall, and whether the fit is poor."""
+    fall, residuals = np.ptp(fitted), fitted - y
+    if fall < rms(residuals):
+        raise FlatError("flat or not a decay: the readings scatter further than they fall")
+    residual = rms(residuals) / fall
+    return residual, is_poor(residual, point_noise(residuals) / fall)
+
+
+def find_fall(
+    t_s: np.ndarray,
+    y: np.ndarray,
+    start_s: float | None,
+    keep_all: bool,
+    may_be_flat: bool = False,
+) -> Fall:
+    """From `start_s`, or else from the last peak. A trace that may be flat need have no peak."""
     places = _in_order(t_s)
     is_glitch = np.zeros(len(y), bool)
     if not keep_all:
@@ -46,83 +133,27 @@ def fit_decay(
     left_out = {LONE: places[is_glitch]}
     places = places[~is_glitch]
     t_s, y = t_s[places], y[places]
-    require_curve(y, MIN_READINGS)
-    trace = Trace("decay", t_s, y, np.full(len(y), np.nan))
-    if start_s is None:
+    is_level = may_be_flat and len(y) >= MIN_READINGS and is_flat(y)
+    if not is_level:
+        require_curve(y, MIN_READINGS)
+    first, end = 0, len(y)
+    if start_s is not None:
+        first = int(np.searchsorted(t_s, start_s))
+        left_out["before --start"] = places[:first]
+    elif not is_level:
         first, end = _last_fall(t_s, y)
         left_out["before the decay starts, at the last peak"] = places[:first]
         left_out["after the last whole decay"] = places[end:]
         if not keep_all and _starts_with_a_jump(y[first:end]):
             left_out["before a jump that is over by the next reading"] = places[[first]]
             first += 1
-    else:
-        first, end = int(np.searchsorted(t_s, start_s)), len(y)
-        left_out["before --start"] = places[:first]
-    t_s, y = t_s[:end], y[:end]
-    if len(np.unique(t_s[first:])) < MIN_READINGS:
+    if len(np.unique(t_s[first:end])) < MIN_READINGS:
         raise InputError(
             f"too short: a fit needs {MIN_READINGS} readings after the peak or --start"
         )
-    require_curve(y[first:], MIN_READINGS)
-    t, span_s = t_s[first:] - t_s[first], t_s[-1] - t_s[first]
-    offset, scale = y[-1], np.ptp(y[first:])
-    x, level = t / span_s, (y[first:] - offset) / scale
-
-    solution = _fit_terms(x, level, terms or 1)
-    if terms is None:
-        double = _fit_terms(x, level, 2)
-        _, amplitudes, log_taus = _unpack(double.parameters)
-        distinct = np.ptp(log_taus) > np.log(MIN_TAU_RATIO)
-        if double.beats(solution) and distinct and min(amplitudes / amplitudes.sum()) > MIN_SHARE:
-            solution = double
-
-    baseline, amplitudes, log_taus = _unpack(solution.parameters)
-    baseline_error, _, log_errors = _unpack(solution.errors)
-    _, (amplitude_error,) = propagate(
-        lambda p: _unpack(p)[1].sum(keepdims=True), solution.parameters, solution.covariance
-    )
-    order = np.argsort(log_taus)
-    taus, tau_errors = np.exp(log_taus[order]), log_errors[order]
-    fitted = level + solution.residuals
-    fall = np.ptp(fitted)
-    if fall < rms(solution.residuals):
-        raise FlatError("flat or not a decay: the readings scatter further than they fall")
-    trace.fitted[first:end] = offset + scale * fitted
-    residual = rms(solution.residuals) / fall
-    poor = is_poor(residual, point_noise(solution.residuals) / fall)
-    first_step = x[x > 0][0]
-    unidentified = tuple(
-        f"tau_s[{term}]"
-        for term, (tau, error) in enumerate(zip(taus, tau_errors, strict=True))
-        if error > UNIDENTIFIED_ERROR or not first_step / 2 < tau < 1
-    )
-
-    # Bins that widen with time keep both a fast and a slow part.
-    starts = np.unique(np.geomspace(1, len(t), TABLE_POINTS).astype(int)) - 1
-    counts = np.diff(starts, append=len(t))
-    return Fit(
-        "decay",
-        {
-            "tau_s": span_s * taus,
-            "share": amplitudes[order] / amplitudes.sum(),
-            "amplitude": scale * amplitudes.sum(),
-            "baseline": offset + scale * baseline,
-            "use": chosen_use(use, not poor),
-            "t_s": np.add.reduceat(t, starts) / counts,
-            "readings": np.add.reduceat(y[first:], starts) / counts,
-        },
-        {
-            "tau_s": span_s * taus * tau_errors,
-            "amplitude": scale * amplitude_error,
-            "baseline": scale * baseline_error,
-        },
-        residual,
-        poor,
-        [trace],
-        unidentified,
-        figures={"start_s": float(t_s[first])},
-        left_out=left_out,
-    )
+    if not may_be_flat:
+        require_curve(y[first:end], MIN_READINGS)
+    return Fall(t_s, y, slice(first, end), left_out)
 
 
 def _in_order(t_s: np.ndarray) -> np.ndarray:
@@ -144,36 +175,6 @@ def _starts_with_a_jump(y: np.ndarray) -> bool:
         return False
     jump, next_steps = abs(y[1] - y[0]), np.abs(np.diff(y[1:5]))
     return bool(jump > max(2 * np.ptp(y[1:]), 15 * next_steps.max()))
-
-
-def _unpack(parameters: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-    amplitudes, log_taus = np.split(parameters[1:], 2)
-    return parameters[0], amplitudes, log_taus
-
-
-def _fit_terms(x: np.ndarray, level: np.ndarray, terms: int) -> Solution:
-    """`x` runs from 0 to 1. The search starts from the best of a grid of time constants."""
-    shortest = np.log(x[x > 0][0])
-    few = (
-        np.unique(
-            np.concatenate([np.geomspace(1, len(x), 200), np.linspace(1, len(x), 300)]).astype(int)
-        )
-        - 1
-    )
-    starts = []
-    for log_taus in combinations(np.linspace(shortest, 1, 16), terms):
-        basis = np.exp(-x[few, None] / np.exp([np.inf, *log_taus]))
-        weights = np.linalg.lstsq(basis, level[few])[0]
-        starts.append((rms(basis @ weights - level[few]), [*weights, *log_taus]))
-
-    def residuals(parameters: np.ndarray) -> np.ndarray:
-        baseline, amplitudes, log_taus = _unpack(parameters)
-        return baseline + amplitudes @ np.exp(-x / np.exp(log_taus)[:, None]) - level
-
-    free = [np.inf] * (terms + 1)
-    return solve(
-        residuals, min(starts)[1], [*np.negative(free), *[shortest - 3] * terms], free + [5] * terms
-    )
 
 
 def _last_fall(t_s: np.ndarray, y: np.ndarray) -> tuple[int, int]:

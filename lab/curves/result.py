@@ -71,11 +71,15 @@ def is_poor(residual: float, noise: float) -> bool:
     return bool(residual > POOR_RESIDUAL or misfit > max(POOR_MISFIT, 1.25 * noise))
 
 
+def is_flat(values: np.ndarray) -> bool:
+    scatter = point_noise(values) * (1 + 3 / np.sqrt(len(values)))
+    return bool(np.std(values) <= max(scatter, 1e-9 * np.max(np.abs(values))))
+
+
 def require_curve(values: np.ndarray, fewest: int) -> None:
     if len(values) < fewest:
         raise InputError(f"too short: {len(values)} readings, and a fit needs {fewest}")
-    scatter = point_noise(values) * (1 + 3 / np.sqrt(len(values)))
-    if np.std(values) <= max(scatter, 1e-9 * np.max(np.abs(values))):
+    if is_flat(values):
         raise FlatError("flat: the readings change by no more than their noise")
 
 

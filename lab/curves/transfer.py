@@ -1,4 +1,4 @@
-"""Threshold voltage, on/off ratio and hysteresis from gate sweeps."""
+"""Threshold voltages, on/off ratio, hysteresis and subthreshold swing from gate sweeps."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -21,6 +21,7 @@ from trispike.lab.curves.result import (
     rms,
     running_median,
 )
+from trispike.lab.curves.subthreshold import Swing, subthreshold_swing
 from trispike.support.errors import InputError
 
 MIN_READINGS = 8
@@ -49,6 +50,7 @@ class _Sweep:
     poor: bool
     collapses: bool
     trace: Trace
+    swing: Swing
 
 
 def fit_transfer(
@@ -74,9 +76,8 @@ def fit_transfer(
 
     sides = [side for up in (True, False) if (side := [s for s in sweeps if s.rising == up])]
     thresholds_v = [np.mean([s.threshold_v for s in side]) for side in sides]
-    error_v = np.hypot.reduce(
-        [rms(np.array([s.threshold_error_v for s in side])) / np.sqrt(len(side)) for side in sides]
-    )
+    errors_v = [_error_of_mean([s.threshold_error_v for s in side]) for side in sides]
+    error_v = np.hypot.reduce(errors_v)
     notes = [] if len(sides) == 2 else ["hysteresis needs a whole sweep in each direction"]
     drift_v = max(np.ptp([sweep.threshold_v for sweep in side]) for side in sides)
     if drift_v > MAX_DRIFT * np.ptp(gate_v):
@@ -108,17 +109,32 @@ def fit_transfer(
     }
     if len(sides) == 2:
         values["hysteresis_v"], errors["hysteresis_v"] = thresholds_v[1] - thresholds_v[0], error_v
+    for side, threshold_v, own_error_v in zip(sides, thresholds_v, errors_v, strict=True):
+        key = "rising_threshold_v" if side[0].rising else "falling_threshold_v"
+        values[key], errors[key] = threshold_v, own_error_v
+    if swings := [sweep.swing for sweep in sweeps if np.isfinite(sweep.swing.v_per_decade)]:
+        values["swing_v_per_decade"] = np.mean([swing.v_per_decade for swing in swings])
+        errors["swing_v_per_decade"] = _error_of_mean([s.error_v_per_decade for s in swings])
+    else:
+        notes.append(
+            "the subthreshold swing needs three readings over a decade of current, between the "
+            "off current and the threshold"
+        )
     return Fit(
         "transfer",
         values,
         errors,
         rms(np.array([sweep.residual for sweep in sweeps])),
         poor,
-        [sweep.trace for sweep in sweeps],
+        [trace for sweep in sweeps for trace in (sweep.trace, sweep.swing.trace)],
         figures={"sweeps": len(sweeps)},
         notes=tuple(notes),
         left_out=left_out,
     )
+
+
+def _error_of_mean(errors: list[float]) -> float:
+    return rms(np.array(errors)) / np.sqrt(len(errors))
 
 
 def _sweep_places(
@@ -183,11 +199,13 @@ def _fit_sweep(gate_v: np.ndarray, current: np.ndarray) -> _Sweep:
     (crossing,), (error,) = propagate(lambda p: -p[1:] / p[0], line.parameters, line.covariance)
     fitted = np.full(len(x), np.nan)
     fitted[used] = on * np.polyval(line.parameters, x[used])
-    residual = rms(line.residuals)
+    residual, threshold_v = rms(line.residuals), middle_v + span_v * crossing
+    is_below = gate_v[side] < threshold_v if n_type else gate_v[side] > threshold_v
+    towards_on = side[is_below] if n_type else side[is_below][::-1]
     return _Sweep(
         rising,
         n_type,
-        middle_v + span_v * crossing,
+        threshold_v,
         span_v * error,
         abs(line.parameters[0]) * on / span_v,
         on / off,
@@ -196,6 +214,7 @@ def _fit_sweep(gate_v: np.ndarray, current: np.ndarray) -> _Sweep:
         is_poor(residual, point_noise(line.residuals)) or error > 0.1,
         bool(overshoots),
         Trace("transfer", gate_v, current, fitted),
+        subthreshold_swing(gate_v, current, towards_on, off),
     )
 
 

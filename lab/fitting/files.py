@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from trispike.lab.curves.result import OTHER_BRANCH, Fit, FlatError
 from trispike.lab.curves.stdp import find_outliers, fit_branch
 from trispike.lab.curves.transfer import fit_transfer
 from trispike.lab.fitting.cell import Cell
-from trispike.lab.fitting.groups import Group, Select, noting, read_groups, try_each, with_unit
+from trispike.lab.fitting.groups import Group, Source, Select, noting, read_groups, try_each, with_unit
 from trispike.lab.fitting.pulse_files import fit_pulse_files
 from trispike.lab.measurements.decay_series import decay_series
 from trispike.lab.measurements.options import PLAIN, ReadOptions
@@ -32,7 +31,7 @@ ORDERS = {
 
 
 def fit_decay_files(
-    paths: Sequence[Path],
+    sources: Sequence[Source],
     options: ReadOptions = PLAIN,
     cell: str | None = None,
     use: str | None = None,
@@ -42,11 +41,11 @@ def fit_decay_files(
     def fit(t_s: np.ndarray, y: np.ndarray) -> Fit:
         return fit_decay(t_s, y, terms, start_s, use, options.keep_all)
 
-    return _fit_curves(paths, options, decay_series, cell, fit)
+    return _fit_curves(sources, options, decay_series, cell, fit)
 
 
 def fit_transfer_files(
-    paths: Sequence[Path],
+    sources: Sequence[Source],
     options: ReadOptions = PLAIN,
     cell: str | None = None,
     use: str | None = None,
@@ -55,11 +54,11 @@ def fit_transfer_files(
     def fit(gate_v: np.ndarray, current: np.ndarray) -> Fit:
         return fit_transfer(gate_v, current, use, branch, options.keep_all)
 
-    return _fit_curves(paths, options, transfer_series, cell, fit)
+    return _fit_curves(sources, options, transfer_series, cell, fit)
 
 
 def fit_stdp_files(
-    paths: Sequence[Path],
+    sources: Sequence[Source],
     options: ReadOptions = PLAIN,
     cell: str | None = None,
     use: str | None = None,
@@ -73,7 +72,7 @@ def fit_stdp_files(
         fits, left_out = _fit_windows(*_joined(group), branches, use, branch, options.keep_all)
         return Cell(noting(group, left_out), fits, cell)
 
-    groups, unwanted = read_groups(paths, options, stdp_series)
+    groups, unwanted = read_groups(sources, options, stdp_series)
     fitted, failed = try_each(groups if cell is None else [list(chain(*groups))], fit, list)
     return fitted + failed + unwanted
 
@@ -87,7 +86,7 @@ FITTERS: dict[str, Callable[..., list[Cell]]] = {
 
 
 def _fit_curves(
-    paths: Sequence[Path],
+    sources: Sequence[Source],
     options: ReadOptions,
     select: Select,
     cell: str | None,
@@ -97,7 +96,7 @@ def _fit_curves(
         found = fit_curve(*_joined(group))
         return Cell(noting(group, found.left_out), [with_unit(found, group)], cell)
 
-    groups, unwanted = read_groups(paths, options, select)
+    groups, unwanted = read_groups(sources, options, select)
     if cell is not None and len(groups) > 1:
         raise InputError(f"--cell names one cell, but the files hold {len(groups)} curves")
     fitted, failed = try_each(groups, fit, list)

@@ -20,19 +20,24 @@ from trispike.support.tables.table import Table, read_tables
 Given = TypeVar("Given")
 Made = TypeVar("Made")
 Group = list[Series]
+Source = Path | Table
 Select = Callable[[Table, ReadOptions], list[Series]]
 BY_NAME = "named by --leave-out"
 UNPICKED = "outside --rows"
 
 
 def read_groups(
-    paths: Sequence[Path], options: ReadOptions, select: Select
+    sources: Sequence[Source], options: ReadOptions, select: Select
 ) -> tuple[list[Group], list[Cell]]:
     """The series of each cell of each table; and the cells that the user has left out."""
     groups: list[Group] = []
     unwanted: list[Cell] = []
-    for path, ranges in zip(paths, picked_ranges(options.rows, paths), strict=True):
-        tables = read_tables(path, options.sheet, options.encoding)
+    paths = [source.path if isinstance(source, Table) else source for source in sources]
+    for source, ranges in zip(sources, picked_ranges(options.rows, paths), strict=True):
+        if isinstance(source, Table):
+            tables = [source]
+        else:
+            tables = read_tables(source, options.sheet, options.encoding)
         _require_rows(tables, ranges)
         for table in tables:
             with _table_named(table):

@@ -117,8 +117,9 @@ def _has_content(path: Path) -> bool:
 
 
 def _relative(path: Path, folder: Path) -> str:
-    same_drive = path.resolve().drive == folder.drive
-    return Path(os.path.relpath(path.resolve(), folder) if same_drive else path).as_posix()
+    """Readings from arrays have only a name, which stays as it is."""
+    is_near = path.exists() and path.resolve().drive == folder.drive
+    return Path(os.path.relpath(path.resolve(), folder) if is_near else path).as_posix()
 
 
 def _name(cell: Cell, folder: Path) -> str:

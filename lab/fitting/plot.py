@@ -5,6 +5,7 @@ from itertools import cycle, groupby
 from operator import itemgetter
 from pathlib import Path
 from textwrap import shorten
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -25,14 +26,27 @@ MAX_LABEL_LENGTH = 75
 GREY = "0.65"
 COLOURS = ("C0", "C1", "C2", "C3", "C4", "C5", "C6", "C8", "C9")
 MARK_COLOURS = ("C3", "C1", "C4", "C2", "C9")
+
+
+class Panel(NamedTuple):
+    title: str
+    x_label: str
+    x_scale: str = "linear"
+    y_scale: str = "linear"
+
+
 PANELS = {
-    "potentiation": ("Potentiation", "pulse"),
-    "depression": ("Depression", "pulse"),
-    "decay": ("Decay", "time (s)"),
-    "transfer": ("Transfer curve, with its tangent", "gate voltage (V)"),
-    "pairs": ("Pairs", "dt = t_post - t_pre (s)"),
-    "post_pre_post": ("Post-pre-post, a line for each dt1", "dt2 (s)"),
-    "pre_post_pre": ("Pre-post-pre, a line for each dt1", "dt2 (s)"),
+    "potentiation": Panel("Potentiation", "pulse"),
+    "depression": Panel("Depression", "pulse"),
+    "decay": Panel("Decay", "time (s)"),
+    "retention": Panel("Retention", "time (s)"),
+    "retention_log": Panel("On a logarithmic clock", "time since the fit's start (s)", "log"),
+    "ppf": Panel("Paired-pulse facilitation", "interval (s)", "log"),
+    "transfer": Panel("Transfer curve, with its tangent", "gate voltage (V)"),
+    "subthreshold": Panel("With its subthreshold swing", "gate voltage (V)", y_scale="log"),
+    "pairs": Panel("Pairs", "dt = t_post - t_pre (s)"),
+    "post_pre_post": Panel("Post-pre-post, a line for each dt1", "dt2 (s)"),
+    "pre_post_pre": Panel("Pre-post-pre, a line for each dt1", "dt2 (s)"),
 }
 QUANTITIES = {"S": "conductance", "A": "current", "arbitrary": "reading", None: "weight change"}
 
@@ -61,20 +75,30 @@ def draw_fits(cells: Sequence[Cell], are_outside: Sequence[bool]) -> Figure:
         _draw_left_out(figure.add_subfigure(places[1]), series)
     else:
         upper = figure.add_subfigure(figure.add_gridspec()[0])
+    is_alike = len({PANELS[panel].y_scale for panel in panels}) == 1
     grid = upper.subplots(
-        2, len(panels), sharex="col", sharey="row", squeeze=False, height_ratios=[3, 1]
+        2,
+        len(panels),
+        sharex="col",
+        sharey="row" if is_alike else "none",
+        squeeze=False,
+        height_ratios=[3, 1],
     )
     for panel, (curves, residuals) in zip(panels, grid.T, strict=True):
         shown = [entry for entry in traces if entry[2].panel == panel]
         stride = -(-sum(len(trace.x) for *_, trace in shown) // MAX_POINTS)
+        title, x_label, x_scale, y_scale = PANELS[panel]
+        curves.set(xscale=x_scale, yscale=y_scale)
         for (colour, _), group in groupby(shown, key=itemgetter(0, 1)):
             _draw_cell(curves, residuals, [trace for *_, trace in group], colour, stride)
-        title, x_label = PANELS[panel]
+        if y_scale == "log":
+            residuals.set_ylabel("residual, decades")
         curves.set_title(title, fontsize=11)
         residuals.set_xlabel(x_label)
         residuals.axhline(0, color="black", linewidth=0.8)
     unit = fits[0][1].values.get("unit")
-    for axes, label in zip(grid[:, 0], (QUANTITIES[unit], "residual"), strict=True):
+    quantity = "second response over the first" if panels == ["ppf"] else QUANTITIES[unit]
+    for axes, label in zip(grid[:, 0], (quantity, "residual"), strict=True):
         axes.set_ylabel(label)
         if unit in ("S", "A"):
             axes.yaxis.set_major_formatter(EngFormatter(unit))
@@ -144,4 +168,5 @@ def _draw_cell(
     size = float(np.clip(60 / np.sqrt(len(x)), 2.5, 7))
     curves.plot(x, y, ".", color=colour, markersize=size, markeredgewidth=0)
     curves.plot(x, fitted, color="black", linewidth=1, zorder=3)
-    residuals.plot(x, y - fitted, ".", color=colour, markersize=size, markeredgewidth=0)
+    misses = np.log10(y / fitted) if curves.get_yscale() == "log" else y - fitted
+    residuals.plot(x, misses, ".", color=colour, markersize=size, markeredgewidth=0)

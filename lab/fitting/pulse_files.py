@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from trispike.lab.curves.pulses import are_partial, fit_pulses
 from trispike.lab.curves.ramps import Ramp, split_ramps
 from trispike.lab.curves.result import OTHER_BRANCH
 from trispike.lab.fitting.cell import Cell
-from trispike.lab.fitting.groups import Group, naming, read_groups, try_each, with_unit
+from trispike.lab.fitting.groups import Group, Source, naming, read_groups, try_each, with_unit
 from trispike.lab.measurements.columns import with_role
 from trispike.lab.measurements.options import PLAIN, ReadOptions, is_named, line_range
 from trispike.lab.measurements.pulse_series import pulse_series
@@ -40,7 +39,7 @@ class Curves:
 
 
 def fit_pulse_files(
-    paths: Sequence[Path],
+    sources: Sequence[Source],
     options: ReadOptions = PLAIN,
     cell: str | None = None,
     use: str | None = None,
@@ -51,7 +50,7 @@ def fit_pulse_files(
 
     `reverse` names curves that are stored last pulse first. `branch` is one of `DIRECTIONS`.
     """
-    groups, unwanted = read_groups(paths, options, pulse_series)
+    groups, unwanted = read_groups(sources, options, pulse_series)
     tables, dead = try_each(groups, lambda group: _cut_all(group, options), list)
     tables = _with_reversed(tables, reverse)
     if branch is None:

@@ -56,7 +56,8 @@ def test_a_failed_run_is_shown_and_never_averaged(tmp_path, monkeypatch):
         arm = Arm(load_design("tiny"), Data.of("excerpt"), jobs.fails_for_seed_two)
         report = study.new_report("A study")
         found = study.scored("runs", ["arm"], {("a",): arm})["a",].mean()
-        report.claims.append(Claim("It learns", str(found), Verdict.REPRODUCED))
+        report.claims.append(Claim("It learns", str(found), Verdict.of(True, found)))
+        report.claims.append(Claim("Words do not judge", "no cell failed", Verdict.of(True)))
         return report
 
     monkeypatch.setattr(mnist, "run", run)
@@ -64,5 +65,6 @@ def test_a_failed_run_is_shown_and_never_averaged(tmp_path, monkeypatch):
         study = Study(None, tmp_path, None, False, range(1, 4), runner, "a command")
         page = reproduce("mnist", study)[1].read_text()
     assert "20.0 ± 127.1% (1 of 3 failed)</td><td>not testable" in page
+    assert "no cell failed</td><td>reproduced" in page
     assert "runs: arm a, seed 2</td><td>MemoryError: &lt;b&gt;no room" in page
     assert "a,2,failed," in (tmp_path / "runs.csv").read_text()

@@ -87,6 +87,7 @@ def test_mnist(run, data, monkeypatch):
     )
     verdicts, rows = run("mnist", "--data", data)
     assert verdicts["GT-STDP reaches 98.8%, on training data"] == "not reproduced"
+    assert mean(rows("rules"), "training_accuracy") > mean(rows("rules"))
     assert_equal_budgets(rows("rules-tuning"), "rule")
     assert len({row["state_digest"] for row in rows("rules")}) == 10
     assert mean(rows("rules"), rule="triplet") > mean(rows("rules"), rule="STDP off") + 0.15
