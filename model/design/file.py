@@ -13,7 +13,7 @@ from tomlkit.items import AoT
 
 from trispike.model.design.effect import check_effect, entry_keys, idle_entry_keys
 from trispike.model.design.keys import FORMAT_VERSION, Design
-from trispike.model.devices.device import DEVICE_PRESETS, load_device
+from trispike.model.devices.device import DEVICE_PRESETS, load_device, with_values
 from trispike.model.devices.pulses import pulse_response
 from trispike.model.devices.timing import device_timing
 from trispike.model.network.file import load_network
@@ -119,6 +119,8 @@ def _with_device(design: Design, folder: Path) -> Design:
     name = design.device.name
     is_name = name.lower() in DEVICE_PRESETS or not (Path(name).suffix or (folder / name).exists())
     device = load_device(name if is_name else folder / name)
+    if design.device.changes:
+        device = with_values(device, design.device.changes)
     if device_timing(device) is None and pulse_response(device) is None:
         raise InputError(
             f"{name} has neither timing windows nor conductance curves, so it cannot learn; "
@@ -165,7 +167,7 @@ def commented_toml(design: Design, folder: Path) -> str:
         table = tomlkit.table()
         table.comment(type(section).__doc__ or "")
         for key, value in section:
-            if key == "content":
+            if key in ("content", "changes"):
                 continue
             table.add(tomlkit.comment(type(section).model_fields[key].description or ""))
             if value is None or (key == "step_s" and key not in section.model_fields_set):
@@ -176,6 +178,8 @@ def commented_toml(design: Design, folder: Path) -> str:
                 table.add(key, os.path.relpath(value, folder))
             else:
                 table.add(key, value)
+        for key, value in (getattr(section, "changes", None) or {}).items():
+            table.add(key, value)
         document.add(name, table)
     if design.layers:
         document.add("layers", _entry_tables(design))

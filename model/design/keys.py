@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from trispike.model.array.section import ArraySection
-from trispike.model.devices.device import Device
+from trispike.model.devices.device import TABLES, Device, with_values
 from trispike.support.schema import Section, check_format, one_or_many
 
 FORMAT_VERSION = 2
@@ -336,8 +336,57 @@ class DeviceSection(Section):
     """Its conductance curves, if it has any, move the weights of the layers that have a rule."""
     readout: bool = True
     """And those of the read-out."""
+    fixed_layers: bool = False
+    """Layers that do not learn are held in the device too, as after `trispike map`."""
+    changes: dict[str, Any] | None = None
+    """Values that replace the device file's. They are given as device.variation.conductance."""
     content: Device | None = None
     """The device itself, filled in from its name, so that a network file stands alone."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _changes_apply(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        own = {key: value for key, value in given.items() if key.partition(".")[0] not in TABLES}
+        new = _dotted({key: value for key, value in given.items() if key not in own})
+        if new:
+            own["changes"] = dict(own.get("changes") or {}) | new
+            if own.get("content"):
+                own["content"] = with_values(Device.model_validate(own["content"]), new)
+        return own
+
+
+def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        flat |= (
+            _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return flat
+
+
+class FaultsSection(Section):
+    """Which of a device's faults take effect in the network. Each needs its value in the device."""
+
+    cycle: bool = True
+    """Each pulse differs from the last."""
+    spread: bool = True
+    """Each cell has its own range, step, nonlinearity and time constants."""
+    on_off: bool = True
+    """The lowest conductance is the device's, and not zero, so that the other faults weigh more."""
+    read_noise: bool = True
+    """Each reading differs from the last."""
+    stuck: bool = True
+    """Some cells always read as the lowest or the highest conductance."""
+    retention: bool = True
+    """Cells forget with age."""
+    programming: bool = True
+    """Weights that are written onto the device miss their targets."""
+    age_s: float = Field(default=0, ge=0, le=1e12)
+    """The time since the last pulse, which `eval --after` sets. Such a network cannot learn."""
+    seed: int | None = Field(default=None, ge=0, lt=1 << 32)
+    """Picks the cells and their noise. Left out, training.seed."""
 
 
 class TrainingSection(Section):
@@ -438,6 +487,7 @@ class Design(Section):
     normalisation: NormalisationSection = NormalisationSection()
     readout: ReadoutSection = ReadoutSection()
     device: DeviceSection = DeviceSection()
+    faults: FaultsSection = FaultsSection()
     array: ArraySection | None = None
     training: TrainingSection = TrainingSection()
     hardware: HardwareSection = HardwareSection()

@@ -1,18 +1,31 @@
 """The device file, and the presets that ship with Trispike."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from trispike.model.devices.phototransistor import Phototransistor
-from trispike.model.devices.sections import Decay, FitRecord, Pulses, Stdp, Transfer, Variation
+from trispike.model.devices.sections import (
+    Decay,
+    Errors,
+    FitRecord,
+    Ppf,
+    Pulses,
+    Retention,
+    Stdp,
+    Transfer,
+    Variation,
+)
 from trispike.support.errors import InputError, suggest
 from trispike.support.schema import Section, check_format, read_toml, validate
 
 FORMAT_VERSION = 1
 PRESET_FOLDER = Path(__file__).parent / "presets"
 DEVICE_PRESETS = ("li-inse", "li-inse-hbn", "li-mos2", "seo-wse2", "seo-mos2", "seo-hybrid")
+DESCRIPTIONS = ("phototransistor", "pulses", "stdp", "decay", "retention", "ppf", "transfer")
+TABLES = (*DESCRIPTIONS, "variation", "errors")
 
 
 class Device(Section):
@@ -25,7 +38,10 @@ class Device(Section):
     stdp: Stdp | None = None
     decay: Decay | None = None
     transfer: Transfer | None = None
+    retention: Retention | None = None
+    ppf: Ppf | None = None
     variation: Variation = Variation()
+    errors: Errors = Errors()
     fits: tuple[FitRecord, ...] = ()
 
     @model_validator(mode="before")
@@ -38,14 +54,36 @@ class Device(Section):
 
     @model_validator(mode="after")
     def _describes_something(self) -> Self:
-        if not (self.phototransistor or self.pulses or self.stdp or self.decay or self.transfer):
-            raise ValueError(
-                "a device needs one of the tables phototransistor, pulses, stdp, decay or transfer"
-            )
+        if not any(getattr(self, table) for table in DESCRIPTIONS):
+            *others, last = DESCRIPTIONS
+            raise ValueError(f"a device needs one of the tables {', '.join(others)} or {last}")
         return self
 
     def __hash__(self) -> int:
         return hash(self.name)  # The default would fail on the fit records' dictionaries.
+
+
+def with_values(device: Device, values: Mapping[str, Any]) -> Device:
+    """With keys such as "variation.conductance" replaced."""
+    content = device.model_dump(exclude_none=True)
+    laws = {"retention.tau_s", "retention.drift_exponent"} & values.keys()
+    if laws and device.retention and (device.retention.tau_s == ()) == ("retention.tau_s" in laws):
+        del content["retention"]  # the other law takes its place
+    for key, value in values.items():
+        *tables, name = key.split(".")
+        holder = content
+        for table in tables:
+            holder = holder.setdefault(table, {})
+            if not isinstance(holder, dict):
+                raise InputError(f"cannot set device.{key}: {table} is a value, not a table")
+        holder[name] = value
+    return validate(_Holder, {"device": content}, device.name).device
+
+
+class _Holder(Section):
+    """So that messages name a key as a design does."""
+
+    device: Device
 
 
 def load_device(name_or_path: str | Path) -> Device:

@@ -53,8 +53,4 @@ def figures_of_merit(response: PulseResponse) -> Merit:
 
 
 def _nonlinearity(curve: Equation | Table) -> float:
-    if isinstance(curve, Equation):
-        return float(curve.beta)
-    betas, progress = np.linspace(-40, 40, 8001), np.linspace(0, 1, 65)
-    gaps = Equation(betas[:, None]).travel(progress) - curve.travel(progress)
-    return float(betas[np.argmin(np.sum(gaps**2, axis=1))])
+    return float(curve.beta) if isinstance(curve, Equation) else curve.nearest_beta()

@@ -1,5 +1,6 @@
 """How identical pulses move a synapse's conductance (after Seo et al. 2020)."""
 
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,12 +43,32 @@ class Table:
         values = np.asarray(conductances, float)
         self._travel = (values - values[0]) / (values[-1] - values[0])
         self._progress = np.linspace(0, 1, len(values))
+        self._bend: tuple[Equation, Equation] | None = None
 
     def travel(self, progress: ArrayLike) -> np.ndarray:
+        if self._bend:
+            nearest, own = self._bend
+            progress = nearest.progress(own.travel(progress))
         return np.interp(np.asarray(progress, float), self._progress, self._travel)
 
     def progress(self, travel: ArrayLike) -> np.ndarray:
-        return np.interp(np.asarray(travel, float), self._travel, self._progress)
+        progress = np.interp(np.asarray(travel, float), self._travel, self._progress)
+        if self._bend:
+            nearest, own = self._bend
+            return own.progress(nearest.travel(progress))
+        return progress
+
+    def nearest_beta(self) -> float:
+        """That of the equation which comes closest."""
+        betas, progress = np.linspace(-40, 40, 8001), np.linspace(0, 1, 65)
+        gaps = Equation(betas[:, None]).travel(progress) - self.travel(progress)
+        return float(betas[np.argmin(np.sum(gaps**2, axis=1))])
+
+    def bent(self, beta: np.ndarray | float, own_beta: np.ndarray) -> "Table":
+        """It differs from this table as the equation with `own_beta` does from that with `beta`."""
+        table = copy(self)
+        table._bend = None if np.all(own_beta == beta) else (Equation(beta), Equation(own_beta))
+        return table
 
 
 @dataclass(frozen=True)
@@ -63,6 +84,11 @@ class PulseResponse:
     cycle_variation: float = 0.0
     channels: int = 1
     refresh: bool = False
+
+    @property
+    def g_highest(self) -> float:
+        """What noise is a share of. Normalised readings below zero count from their lowest."""
+        return self.g_max - min(self.g_min, 0)
 
     def after(self, level: ArrayLike, pulses: ArrayLike) -> np.ndarray:
         """The level, 0 to 1, that potentiating (positive) or depressing pulses lead to."""
@@ -96,13 +122,14 @@ def response_of(pulses: Pulses, cycle_variation: float = 0.0) -> PulseResponse:
             raise InputError(f"pulses.condition takes beta beyond the limit of {MAX_BETA:g}")
         return Equation(beta * beta_factor)
 
+    g_min = pulses.g_max / pulses.on_off_ratio if pulses.on_off_ratio else pulses.g_min
     return PulseResponse(
         up=curve(pulses.beta_p, pulses.potentiation),
         down=curve(pulses.beta_d, pulses.depression),
         pulses_up=pulses.condition.number or pulses.pulses_up,
         pulses_down=pulses.condition.number or pulses.pulses_down,
-        g_min=pulses.g_min,
-        g_max=pulses.g_min + range_factor * (pulses.g_max - pulses.g_min),
+        g_min=g_min,
+        g_max=g_min + range_factor * (pulses.g_max - g_min),
         cycle_variation=cycle_variation,
         channels=pulses.channels,
         refresh=pulses.refresh,

@@ -4,15 +4,18 @@ from itertools import pairwise
 from math import prod
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
 from trispike.support.schema import Section
 
 MAX_BETA = 60.0
 MAX_PULSES = 10_000_000
+MAX_SPREAD = 10.0
 
 Beta = Annotated[float, Field(ge=-MAX_BETA, le=MAX_BETA)]
 PulseCount = Annotated[int, Field(ge=1, le=MAX_PULSES)]
+Spread = Annotated[float, Field(ge=0, le=MAX_SPREAD)]
+Share = Annotated[float, Field(ge=0, le=1)]
 Use = Literal["equations", "table"]
 
 
@@ -22,13 +25,79 @@ class Variation(Section):
     conductance: NonNegativeFloat = 0.0
     """Of the conductance as a whole."""
     response: NonNegativeFloat = 0.0
-    """Of the change that a stimulus makes."""
+    """Of the change that a stimulus makes. With 0, the pulses' range goes with the conductance."""
+    step: Spread = 0.0
+    """Of how far one pulse takes a cell along its curve."""
     time_constant: NonNegativeFloat = 0.0
     nonlinearity: NonNegativeFloat = 0.0
     threshold: NonNegativeFloat = 0.0
     on_off_ratio: NonNegativeFloat = 0.0
     cycle: NonNegativeFloat = 0.0
     """Of one update, from pulse to pulse."""
+
+
+class Errors(Section):
+    """What goes wrong in reading and writing."""
+
+    read_noise: Share = 0.0
+    """The standard deviation of one reading, as a share of the highest conductance."""
+    stuck_off: Share = 0.0
+    """The share of the cells that always read as the lowest conductance."""
+    stuck_on: Share = 0.0
+    """Likewise, as the highest."""
+    programming: Share = 0.0
+    """The standard deviation that write-verify leaves, as a share of the highest conductance."""
+
+    @model_validator(mode="after")
+    def _at_most_all(self) -> Self:
+        if self.stuck_off + self.stuck_on > 1:
+            raise ValueError("errors.stuck_off and errors.stuck_on add up to more than 1")
+        return self
+
+
+class Retention(Section):
+    """How a written conductance fades in the dark: by exponentials, or by a power law."""
+
+    tau_s: tuple[PositiveFloat, ...] = Field(default=(), max_length=2)
+    share: tuple[Share, ...] = ()
+    """Each time constant's part of the way to rest; what they leave stays. Left out, even parts."""
+    drift_exponent: float | None = Field(default=None, ge=0, le=10)
+    """From `reference_s` on, the share that is left is (t / reference_s) ** -drift_exponent."""
+    reference_s: PositiveFloat = 1.0
+    rest_level: float | None = Field(default=None, ge=-100, le=100)
+    """Where in its range a cell ends. Left out: 0; 0.5 with two channels; no conductance at all by
+    a power law."""
+
+    @property
+    def shares(self) -> tuple[float, ...]:
+        return self.share or tuple(1 / len(self.tau_s) for _ in self.tau_s)
+
+    @field_validator("tau_s", "share", mode="before")
+    @classmethod
+    def _one_or_a_list(cls, given: Any) -> Any:
+        return given if isinstance(given, list | tuple) else [given]
+
+    @model_validator(mode="after")
+    def _one_law(self) -> Self:
+        if bool(self.tau_s) == (self.drift_exponent is not None):
+            raise ValueError("retention needs either tau_s or drift_exponent")
+        if self.share and (len(self.share) != len(self.tau_s) or sum(self.share) > 1 + 1e-6):
+            raise ValueError("retention needs one share for each tau_s, adding up to at most 1")
+        return self
+
+
+class Ppf(Section):
+    """Paired-pulse facilitation: second / first = baseline + sum of amplitude * exp(-dt / tau)."""
+
+    tau_s: tuple[PositiveFloat, ...] = Field(min_length=1, max_length=2)
+    amplitude: tuple[float, ...]
+    baseline: float = 1.0
+
+    @model_validator(mode="after")
+    def _lengths_agree(self) -> Self:
+        if len(self.amplitude) != len(self.tau_s):
+            raise ValueError("ppf needs one amplitude for each tau_s")
+        return self
 
 
 class PulseCondition(Section):
@@ -62,6 +131,8 @@ class Pulses(Section):
     g_max: float
     unit: Literal["S", "arbitrary"] = "S"
     """Of `g_min`, `g_max` and the tables."""
+    on_off_ratio: float | None = Field(default=None, gt=1)
+    """With this, the lowest conductance is `g_max` over it, in place of `g_min`."""
     pulses_up: PulseCount
     pulses_down: PulseCount
     beta_p: Beta | None = None
@@ -78,6 +149,8 @@ class Pulses(Section):
     read_width_s: PositiveFloat | None = None
     up_energy_j: PositiveFloat | None = None
     down_energy_j: PositiveFloat | None = None
+    endurance: float | None = Field(default=None, ge=1)
+    """The pulses that a cell survives."""
     condition: PulseCondition = PulseCondition()
     scaling: PulseScaling = PulseScaling()
 
@@ -101,6 +174,8 @@ class Pulses(Section):
     def _consistent(self) -> Self:
         if self.g_max <= self.g_min:
             raise ValueError("pulses.g_max must be above pulses.g_min")
+        if self.on_off_ratio and self.g_max <= 0:
+            raise ValueError("pulses.on_off_ratio needs a pulses.g_max above zero")
         if self.use == "equations" and None in (self.beta_p, self.beta_d):
             raise ValueError("pulses needs beta_p and beta_d, or potentiation and depression")
         for key, sign, verb in (("potentiation", 1, "rise"), ("depression", -1, "fall")):
@@ -220,6 +295,8 @@ class FitRecord(Section):
     section: Literal[
         "pulses",
         "decay",
+        "retention",
+        "ppf",
         "transfer",
         "variation",
         "stdp.plus",

@@ -1,13 +1,21 @@
 """An array of pulse-programmed synapses in floating point, with one channel or two."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import ArrayLike
 
+from trispike.model.devices.cells import (
+    DRAWS,
+    STUCK_OFF,
+    STUCK_ON,
+    kept_share,
+    own_curves,
+    resting_conductance,
+    stuck_at,
+    traits_of,
+)
 from trispike.model.devices.device import Device
-from trispike.model.devices.pulses import Equation, Table, response_of
-from trispike.model.devices.sections import MAX_BETA
+from trispike.model.devices.pulses import response_of
+from trispike.model.devices.sections import Variation
 from trispike.model.devices.variation import scatter
 from trispike.support.errors import InputError
 
@@ -28,21 +36,17 @@ class SynapseArray:
         if device.pulses is None:
             raise InputError(f"the device {device.name} has no pulses table")
         self._pulses, self.shape = device.pulses, shape
-        cell_rng, self._cycle_rng = np.random.default_rng(seed).spawn(2)
-
-        def factors(relative_std: float) -> np.ndarray:
-            return scatter(cell_rng, device_variation * relative_std, shape)
-
-        def varied(curve: Equation | Table) -> Equation | Table:
-            if isinstance(curve, Table):
-                return curve
-            beta = curve.beta * factors(device.variation.nonlinearity)
-            return Equation(np.clip(beta, -MAX_BETA, MAX_BETA))
+        self._retention, self._read_noise = device.retention, device.errors.read_noise
+        cell_rng, self._cycle_rng, self._noise_rng = np.random.default_rng(seed).spawn(3)
 
         nominal = response_of(device.pulses, cycle_variation * device.variation.cycle)
-        self.response = replace(nominal, up=varied(nominal.up), down=varied(nominal.down))
-        self._g_min = nominal.g_min * factors(device.variation.conductance)
-        self._range = (nominal.g_max - nominal.g_min) * factors(device.variation.response)
+        if not device_variation:
+            device = device.model_copy(update={"variation": Variation()})
+        self.traits = traits_of(device, cell_rng.standard_normal((DRAWS, *shape)))
+        self.stuck = stuck_at(device.errors, cell_rng.random(shape))
+        self.response = own_curves(nominal, self.traits)
+        self._g_min = nominal.g_min * self.traits.off
+        self._range = (nominal.g_max - nominal.g_min) * self.traits.range
 
         start = np.broadcast_to(np.clip(level, 0, 1), shape).astype(float)
         self.channels = [start] if nominal.channels == 1 else self._programmed_to(start)
@@ -57,12 +61,28 @@ class SynapseArray:
     @property
     def conductance(self) -> np.ndarray:
         """In the device's unit."""
-        return self._g_min + self._range * self.level
+        return self.conductance_after(0.0)
+
+    def conductance_after(self, age_s: ArrayLike) -> np.ndarray:
+        """What it would be so long after the last pulse."""
+        own, response = self._g_min + self._range * self.level, self.response
+        if self._retention:
+            rest = resting_conductance(self._retention, response.channels, self._g_min, self._range)
+            kept = kept_share(self._retention, age_s, self.traits.time_constant)
+            own = rest + (own - rest) * kept
+        are_stuck = [self.stuck == STUCK_OFF, self.stuck == STUCK_ON]
+        return np.select(are_stuck, [response.g_min, response.g_max], own)
+
+    def read(self, age_s: ArrayLike = 0.0) -> np.ndarray:
+        """That conductance as one reading finds it."""
+        noise_std = self._read_noise * self.response.g_highest
+        return self.conductance_after(age_s) + self._noise_rng.normal(0, noise_std, self.shape)
 
     def pulse(self, direction: ArrayLike) -> None:
         """One potentiating pulse where `direction` is positive, one depressing where negative."""
         sign = np.broadcast_to(np.sign(direction), self.shape)
         strength = scatter(self._cycle_rng, self.response.cycle_variation, self.shape)
+        strength = strength * self.traits.step
         self.up_pulses += sign > 0
         self.down_pulses += sign < 0
         if self.response.channels == 1:

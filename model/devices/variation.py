@@ -3,7 +3,11 @@
 import numpy as np
 
 
-def scatter(rng: np.random.Generator, relative_std: float, shape: tuple[int, ...]) -> np.ndarray:
+def log_normal(relative_std: float, normals: np.ndarray) -> np.ndarray:
     """Factors of mean 1. They are log-normal, so that no parameter changes its sign."""
     sigma = np.sqrt(np.log1p(relative_std**2))
-    return np.exp(sigma * rng.standard_normal(shape) - sigma**2 / 2)
+    return np.exp(sigma * normals - sigma**2 / 2)
+
+
+def scatter(rng: np.random.Generator, relative_std: float, shape: tuple[int, ...]) -> np.ndarray:
+    return log_normal(relative_std, rng.standard_normal(shape))
