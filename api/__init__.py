@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from trispike.flow.stream import Stream as Stream
     from trispike.flow.train import train as train
     from trispike.flow.verify import verify as verify
+    from trispike.lab.array.session import classify_on_array as classify_on_array
+    from trispike.lab.array.session import open_array as open_array
+    from trispike.lab.fitting.fit import fit as fit
     from trispike.lab.synapse import synapse as synapse
     from trispike.model.design.file import load_design as load_design
     from trispike.model.network.batches import Batch as Batch
@@ -30,6 +33,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "build": "boards.build",
     "choose_design": "flow.choosing.choose",
+    "fit": "lab.fitting.fit",
+    **dict.fromkeys(("classify_on_array", "open_array"), "lab.array.session"),
     "Learner": "flow.learner",
     "load_design": "model.design.file",
     "load_network": "model.network.file",

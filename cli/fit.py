@@ -16,6 +16,11 @@ class Use(StrEnum):
     TABLE = "table"
 
 
+class Law(StrEnum):
+    EXPONENTIAL = "exponential"
+    POWER = "power"
+
+
 class Triplet(StrEnum):
     POST_PRE_POST = "post-pre-post"
     PRE_POST_PRE = "pre-post-pre"
@@ -71,6 +76,13 @@ UseOption = Annotated[
     Use | None,
     typer.Option("--use", help="By default the equations, or the table if they fit poorly."),
 ]
+Terms = Annotated[
+    int | None, typer.Option(min=1, max=2, help="Time constants. By default the data decide.")
+]
+Start = Annotated[
+    float | None,
+    typer.Option("--start", metavar="SECONDS", help="Fit from here, not from the peak."),
+]
 X = Annotated[
     list[str] | None, _reading("--x", "COLUMN", "The x axis, by heading or number from 1.")
 ]
@@ -124,7 +136,10 @@ def pulses(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Potentiation and depression curves, in one file or two, with any number of cycles."""
+    """Potentiation and depression curves, in one file or two, with any number of cycles.
+
+    Example: trispike fit pulses up.csv down.csv -o mine.toml
+    """
     _run("pulses", **locals())
 
 
@@ -132,13 +147,8 @@ def pulses(
 def decay(
     files: Files,
     output: Output,
-    terms: Annotated[
-        int | None, typer.Option(min=1, max=2, help="Time constants. By default the data decide.")
-    ] = None,
-    start_s: Annotated[
-        float | None,
-        typer.Option("--start", metavar="SECONDS", help="Fit from here, not from the peak."),
-    ] = None,
+    terms: Terms = None,
+    start_s: Start = None,
     plot: Plot = None,
     cell: CellName = None,
     use: UseOption = None,
@@ -154,8 +164,64 @@ def decay(
     keep_all: KeepAll = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Photocurrent against time, with one or two time constants."""
+    """The fading response to light, with one or two time constants.
+
+    Example: trispike fit decay photocurrent.csv -o mine.toml
+    """
     _run("decay", **locals())
+
+
+@app.command()
+def retention(
+    files: Files,
+    output: Output,
+    law: Annotated[Law | None, typer.Option(help="By default the data decide.")] = None,
+    terms: Terms = None,
+    start_s: Start = None,
+    plot: Plot = None,
+    cell: CellName = None,
+    x: X = None,
+    y: Y = None,
+    x_unit: XUnit = None,
+    y_unit: YUnit = None,
+    read_voltage: ReadVoltage = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    rows: Rows = None,
+    leave_out: LeaveOut = None,
+    keep_all: KeepAll = False,
+    as_json: JsonOption = False,
+) -> None:
+    """How a written conductance fades: by exponentials, or by a power law.
+
+    Example: trispike fit retention retention.csv -o mine.toml
+    """
+    _run("retention", **locals())
+
+
+@app.command()
+def ppf(
+    files: Files,
+    output: Output,
+    terms: Terms = None,
+    plot: Plot = None,
+    cell: CellName = None,
+    x: X = None,
+    y: Y = None,
+    x_unit: XUnit = None,
+    y_unit: YUnit = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    rows: Rows = None,
+    leave_out: LeaveOut = None,
+    keep_all: KeepAll = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Paired-pulse facilitation: the second response over the first, against their interval.
+
+    Example: trispike fit ppf ppf.csv -o mine.toml
+    """
+    _run("ppf", **locals())
 
 
 @app.command()
@@ -183,7 +249,10 @@ def stdp(
     branch: Annotated[WindowBranch | None, _steering("--branch", "Fit this branch alone.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Pairs (dt, dw), with dt = t_post - t_pre, and triplets (dt1, dt2, dw)."""
+    """Pairs (dt, dw), with dt = t_post - t_pre, and triplets (dt1, dt2, dw).
+
+    Example: trispike fit stdp pairs.csv triplets.csv -o mine.toml
+    """
     _run("stdp", **locals())
 
 
@@ -210,7 +279,10 @@ def transfer(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Threshold voltage, on/off ratio and hysteresis from a gate sweep."""
+    """Thresholds, on/off ratio, hysteresis and subthreshold swing from a gate sweep.
+
+    Example: trispike fit transfer sweep.csv -o mine.toml
+    """
     _run("transfer", **locals())
 
 
@@ -218,44 +290,18 @@ def _run(
     kind: str,
     files: list[Path],
     output: Path,
-    plot: Path | None,
     as_json: bool,
-    x: list[str] | None,
-    y: list[str] | None,
-    y_unit: str | None,
-    sheet: str | None,
-    encoding: str | None,
-    rows: list[str] | None,
-    leave_out: list[str] | None,
-    keep_all: bool,
     dt: Interval | None = None,
-    x_unit: str | None = None,
     read_voltage: float | None = None,
-    **choices: Any,
+    **options: Any,
 ) -> None:
     # Imported here, so that the other commands start without SciPy and Matplotlib.
-    from trispike.lab.fitting.files import FITTERS
-    from trispike.lab.fitting.report import check_outputs, save_fits
-    from trispike.lab.measurements.options import ReadOptions
+    from trispike.lab.fitting.fit import fit
 
-    plot = check_outputs(output, plot, kind, files)
-    options = ReadOptions(
-        x=x or (),
-        y=y or (),
-        x_unit=x_unit,
-        y_unit=y_unit,
-        read_voltage_v=read_voltage,
-        sheet=sheet,
-        encoding=encoding,
-        rows=rows or (),
-        leave_out=leave_out or (),
-        keep_all=keep_all,
-        dt_sign={None: None, Interval.POST_PRE: 1, Interval.PRE_POST: -1}[dt],
-    )
     given = {
         key: value.name.lower() if isinstance(value, StrEnum) else value
-        for key, value in choices.items()
-        if value is not None
+        for key, value in options.items()
     }
-    cells = FITTERS[kind](files, options, **given)
-    report(as_json, *save_fits(cells, output, plot, options.leave_out))
+    dt_sign = {None: None, Interval.POST_PRE: 1, Interval.PRE_POST: -1}[dt]
+    fitted = fit(kind, list(files), output, read_voltage_v=read_voltage, dt_sign=dt_sign, **given)
+    report(as_json, fitted.values, fitted.lines)

@@ -6,10 +6,10 @@ import numpy as np
 
 from trispike.lab.array.virtual import (
     HEADROOM,
-    LEARNT_WITH,
     device_of,
     feedback_ohm_for,
     section_of,
+    with_cells_of,
 )
 from trispike.lab.curves.transfer import fit_transfer
 from trispike.model.array.cells import PULSE_S, follows_equations
@@ -76,10 +76,8 @@ def _design(name: str | None) -> Design:
     keys: dict[str, Any] = {}
     if name:
         # The device itself goes into the design, so that a result kept for an earlier fit in the
-        # same file is not taken for this one's. It is the cells, and takes no part in training.
-        unused = {"rule": "off", "synapse": False, "readout": False}
-        design = changed(design, {"device": {"name": name, "content": device, **unused}})
-        keys = {"device": LEARNT_WITH, "variation": None}
+        # same file is not taken for this one's.
+        design, keys = with_cells_of(design, device), {"variation": None}
     if not follows_equations(device):
         pulses, response = device.pulses, pulse_response(device)
         if pulses is None or response is None:

@@ -67,3 +67,21 @@ save(
     np.concatenate([up_v, up_v[::-1]]),
     (1e-7 * np.logaddexp(0, overdrive_v) + 1e-11) * rng.normal(1, 0.005, len(overdrive_v)),
 )
+
+t_s = np.geomspace(1, 100_000, 30)
+save(
+    "retention.csv",
+    "from 50 uS down to 14 uS with a time constant of 3000 s",
+    "t (s),G (uS)",
+    t_s,
+    rng.normal(14 + 36 * np.exp(-t_s / 3000), 0.25),
+)
+
+dt_ms = np.geomspace(2, 2000, 30)
+save(
+    "ppf.csv",
+    "100% plus 60% with 20 ms plus 30% with 300 ms",
+    "dt (ms),PPF (%)",
+    dt_ms,
+    rng.normal(100 + 60 * np.exp(-dt_ms / 20) + 30 * np.exp(-dt_ms / 300), 0.5),
+)

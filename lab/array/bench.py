@@ -39,7 +39,13 @@ class Bench(NamedTuple):
     """The array's own time."""
 
 
-def is_real(on: str) -> bool:
+On = str | Bench
+"""As `--on`, or a bench that is open already."""
+
+
+def is_real(on: On) -> bool:
+    if isinstance(on, Bench):
+        return on.analog is None
     return on.lower() not in ("model", "rtl")
 
 
@@ -49,9 +55,12 @@ def layout_of(design: Design) -> Layout:
 
 @contextmanager
 def open_bench(
-    design: Design, state: State | None = None, on: str = "model", defects: "Defects | None" = None
+    design: Design, state: State | None = None, on: On = "model", defects: "Defects | None" = None
 ) -> Iterator[Bench]:
     """A bench that has passed its self-test, so that no switch closes on a miswired board."""
+    if isinstance(on, Bench):
+        yield on
+        return
     plan, layout, section = quantise(design), layout_of(design), section_of(design)
     state = state or initial_state(design, plan.structure)
 

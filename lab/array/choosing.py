@@ -1,26 +1,35 @@
 """From a preset, a design or a network, and the user's keys, to the design of an array."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from trispike.lab.array.bench import is_real
-from trispike.lab.array.virtual import with_users_device
+from trispike.lab.array.virtual import device_of, with_cells_of, with_users_device
 from trispike.model.array.section import VIRTUAL_KEYS
 from trispike.model.design.file import changed, is_network_file, load_design, with_hardware
 from trispike.model.design.keys import Design
+from trispike.model.devices.device import TABLES, with_values
 from trispike.model.network.file import Network, load_network
 from trispike.support.errors import InputError
 
 Keys = Mapping[str, Any]
+RIVAL_KEYS = {
+    "variation": re.compile(r"device\.variation\.(conductance|response|time_constant)"),
+    "retention_s": re.compile(r"device\..*retention.*"),
+}
 
 
 def array_design(source: str | Path, overrides: Keys, device: str | Path | None, on: str) -> Design:
     if is_network_file(source):
         return _network_on_array(Path(source), overrides, device, on).design
     keys = _given_keys(overrides, device, on)
-    return _on_array(load_design(source, _without_device(keys)), keys, [], on)
+    values = {key: value for key, value in keys.items() if _is_device_value(key)}
+    others = {key: value for key, value in _without_device(keys).items() if key not in values}
+    design = _on_array(load_design(source, others), keys, [], on)
+    return _with_device_values(design, values, keys) if values else design
 
 
 def array_network(
@@ -53,7 +62,25 @@ def _given_keys(overrides: Keys, device: str | Path | None, on: str) -> Keys:
         if f"array.{key}" in keys:
             option = "--device" if key == "device" else f"array.{key}"
             raise InputError(f"{option} is for a virtual array, not the one on {on}; leave it out")
+    for key in keys if is_real(on) else ():
+        if _is_device_value(key):
+            raise InputError(f"{key} is for a virtual array, not the one on {on}; leave it out")
     return keys
+
+
+def _is_device_value(key: str) -> bool:
+    return key.startswith(tuple(f"device.{table}." for table in TABLES))
+
+
+def _with_device_values(design: Design, values: Keys, keys: Keys) -> Design:
+    """The array's own keys give way to them, unless they were given too."""
+    outdone = {own for own, rivals in RIVAL_KEYS.items() if any(map(rivals.fullmatch, values))}
+    for own in outdone:
+        if f"array.{own}" in keys:
+            raise InputError(f"array.{own} replaces the device's values; set only one or the other")
+    changes = {key.removeprefix("device."): value for key, value in values.items()}
+    design = changed(design, {"array": dict.fromkeys(outdone)})
+    return with_cells_of(design, with_values(device_of(design), changes))
 
 
 def _without_device(keys: Keys) -> Keys:

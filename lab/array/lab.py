@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trispike.host.array import ArrayFault, Scan
-from trispike.lab.array.bench import Bench, open_bench, section_of
+from trispike.lab.array.bench import Bench, On, open_bench, section_of
 from trispike.lab.array.records import Records, Row
 from trispike.model.array.circuit import FULL_SCALE, TICK_S, Circuit
 from trispike.model.design.keys import Design
@@ -41,7 +41,7 @@ def scan_rows(scan: Scan, circuit: Circuit) -> list[Row]:
     ]
 
 
-def scan(design: Design, output: Path | None = None, on: str = "model") -> Scanned:
+def scan(design: Design, output: Path | None = None, on: On = "model") -> Scanned:
     section = section_of(design)
     circuit, records = Circuit(section), Records(output, "scan", section, on)
     with open_bench(design, on=on) as bench, records.keeping(bench):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trispike.host.array import ArrayFault, Reading
-from trispike.lab.array.bench import open_bench, section_of
+from trispike.lab.array.bench import On, open_bench, section_of
 from trispike.lab.array.protocols import PROTOCOLS, WINDOWS, Options, Protocols
 from trispike.lab.array.records import Records, Row
 from trispike.model.array.circuit import TICK_S, Circuit
@@ -35,7 +35,7 @@ def measure(
     *,
     cells: Sequence[tuple[int, int]] = (),
     options: Options = USUAL,
-    on: str = "model",
+    on: On = "model",
     progress: Progress = no_progress,
 ) -> Measurement:
     name, section = protocol.lower(), section_of(design)

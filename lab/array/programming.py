@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from trispike.host.array import ArrayFault, Ends, Instrument, Range, Scan, Written
-from trispike.lab.array.bench import Bench, is_real, open_bench
+from trispike.lab.array.bench import Bench, On, is_real, open_bench
 from trispike.lab.array.lab import NOISE_STEPS, check_meter, scan_rows
 from trispike.lab.array.records import BACKUP, Records, Row
-from trispike.lab.array.tables import CellTable, read_cells
+from trispike.lab.array.tables import CellTable, given_cells, read_cells
 from trispike.lab.array.virtual import check_device, section_of
 from trispike.model.array.cells import holds_weights
 from trispike.model.array.circuit import Circuit
 from trispike.model.array.section import ArraySection
+from trispike.model.array.steps import Step
 from trispike.model.design.keys import Design
 from trispike.support.errors import InputError, RunError
 from trispike.support.outputs import check_output, free_path
@@ -49,14 +50,14 @@ class Plan(NamedTuple):
 
 def program(
     design: Design,
-    table_path: Path,
+    targets: Path | np.ndarray,
     output: Path | None = None,
     *,
     unit: str | None = None,
     refresh: bool = False,
-    on: str = "model",
+    on: On = "model",
 ) -> Programmed:
-    section = section_of(design)
+    section, table_path = section_of(design), _name_of(targets)
     circuit, records = Circuit(section), Records(output, "program", section, on, table_path)
     backup = _backup_name(table_path, output)
     check_output(free_path(backup, BACKUP), BACKUP)
@@ -64,7 +65,7 @@ def program(
         raise InputError("--refresh is for hybrid synapses, with array.gates_per_cell = 2")
     if not is_real(on):
         check_device(design, holds_weights, NO_CURVES)
-    table = read_targets(table_path, section, unit)
+    table = read_targets(targets, section, unit)
     with open_bench(design, on=on) as bench, records.keeping(bench):
         bench.instrument.check_writable()
         try:
@@ -82,6 +83,10 @@ def program(
     return Programmed(result, records.backup, files)
 
 
+def _name_of(targets: Path | np.ndarray) -> Path:
+    return targets if isinstance(targets, Path) else Path("targets")
+
+
 def _backup_name(table_path: Path, output: Path | None) -> Path:
     """Without an output it goes to the working folder, as the table's may be read-only."""
     if output:
@@ -89,9 +94,15 @@ def _backup_name(table_path: Path, output: Path | None) -> Path:
     return Path(re.sub(r"\.before(\.\d+)?$", "", table_path.stem) + ".before.csv")
 
 
-def read_targets(path: Path, section: ArraySection, unit: str | None = None) -> CellTable:
+def read_targets(
+    targets: Path | np.ndarray, section: ArraySection, unit: str | None = None
+) -> CellTable:
     """Weights from 0 to 1, or conductances that the meter can read."""
-    table, circuit = read_cells(path, section, unit), Circuit(section)
+    path, circuit = _name_of(targets), Circuit(section)
+    if isinstance(targets, Path):
+        table = read_cells(targets, section, unit)
+    else:
+        table = given_cells(targets, section, unit)
     if table.is_siemens:
         # A scan reads a dead cell either side of zero.
         least = -np.inf if table.is_scan else -NOISE_STEPS * circuit.step_s
@@ -179,6 +190,7 @@ def _plan(instrument: Instrument, ends: Ends, table: CellTable) -> Plan:
 def _write(bench: Bench, plan: Plan, refresh: bool) -> Programming:
     instrument, reach, start_s = bench.instrument, plan.reach, bench.elapsed_s()
     written = instrument.program(plan.aims.astype(np.int64), reach, refresh)
+    duration_s, written = bench.elapsed_s() - start_s, _with_drift(instrument, written, reach)
     misses = written.scan.readings - plan.targets
     is_short = (written.status == "ok") & (np.abs(misses) > instrument.tolerance(reach))
     written = written._replace(
@@ -186,7 +198,19 @@ def _write(bench: Bench, plan: Plan, refresh: bool) -> Programming:
         status=np.where(is_short, "out of reach", written.status),
     )
     errors = misses / (reach.high - reach.low)
-    return Programming(written, reach, errors, bench.elapsed_s() - start_s, plan.is_shared)
+    return Programming(written, reach, errors, duration_s, plan.is_shared)
+
+
+def _with_drift(instrument: Instrument, written: Written, reach: Range) -> Written:
+    """A cell may forget so fast that no pass finds it on target. A second hold shows that."""
+    section, are_missed = instrument.section, written.status == "not reached"
+    if not (are_missed.any() and section.hold_s):
+        return written
+    instrument.play([Step(section.hold_s)])
+    later = np.mean([instrument.scan().readings for _ in range(section.verify_scans)], axis=0)
+    growth = np.abs(later - written.targets) - np.abs(written.scan.readings - written.targets)
+    has_drifted = are_missed & (growth > instrument.tolerance(reach))
+    return written._replace(status=np.where(has_drifted, "drifted", written.status))
 
 
 def _result_rows(result: Programming, circuit: Circuit) -> list[Row]:

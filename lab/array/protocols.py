@@ -154,7 +154,7 @@ class Protocols:
         if min(intervals_s) <= self._width_s:
             raise InputError(
                 f"an interval of {min(intervals_s) * 1e3:g} ms from onset to onset would join two "
-                f"pulses of {self._width_s * 1e3:g} ms; give longer --intervals or a smaller --width"
+                f"pulses of {self._width_s * 1e3:g} ms; lengthen --intervals or shorten --width"
             )
         yield from self._prepare_windows(first, READ_DELAY_S)
         for _, dt_s in product(range(self.options.repeats or 2), intervals_s):

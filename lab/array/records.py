@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from trispike.lab.array.bench import Bench, is_real
+from trispike.lab.array.bench import Bench, On, is_real
 from trispike.model.array.section import ArraySection
 from trispike.support.csv_file import write_rows
 from trispike.support.errors import InputError, RunError
@@ -27,7 +27,7 @@ class Records:
         output: Path | None,
         command: str,
         section: ArraySection,
-        on: str,
+        on: On,
         *inputs: Path | None,
     ) -> None:
         self.output, self.command, self.is_real = output, command, is_real(on)

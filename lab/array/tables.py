@@ -58,6 +58,23 @@ def read_cells(path: Path, section: ArraySection, unit: str | None = None) -> Ce
         return CellTable(found.reshape(values.shape), is_siemens)
 
 
+def given_cells(values: np.ndarray, section: ArraySection, unit: str | None = None) -> CellTable:
+    """The same from a program's array, whose unit follows the rules of a matrix without one."""
+    if values.shape != (section.rows, section.columns):
+        raise InputError(
+            f"the targets have the shape {values.shape}, but the array has {section.rows} rows "
+            f"and {section.columns} columns"
+        )
+    if values.dtype.kind not in "biuf" or not np.isfinite(values).all():
+        raise InputError("each cell's target must be a finite number")
+    said = Statements()
+    if unit is not None:
+        said.add_option(unit)
+    flat = values.astype(float).ravel()
+    found, is_siemens = in_si(flat, [()] * len(flat), said, section.read_v)
+    return CellTable(found.reshape(values.shape), is_siemens)
+
+
 def _place_columns(header: list[str]) -> dict[str, str]:
     """The headings of a list's rows and columns, if this is the header of a list."""
     short = [text for text in header if len(text.split()) <= 2 and not any(map(str.isdigit, text))]

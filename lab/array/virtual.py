@@ -9,9 +9,10 @@ import numpy as np
 
 from trispike.lab.array.tables import read_cells
 from trispike.model.array.analog import Analog
-from trispike.model.array.cells import REST_S, follows_equations, gates_of
+from trispike.model.array.cells import FOREVER_S, REST_S, follows_equations, gates_of
 from trispike.model.array.circuit import FULL_SCALE, SHUNT_STEP_V, Circuit
 from trispike.model.array.section import ArraySection
+from trispike.model.design.faults import device_in_effect
 from trispike.model.design.file import changed, load_design
 from trispike.model.design.keys import Design
 from trispike.model.devices.device import DEVICE_PRESETS, Device, load_device
@@ -43,6 +44,13 @@ def device_of(design: Design) -> Device:
     return design.device.content
 
 
+def with_cells_of(design: Design, device: Device) -> Design:
+    """The design then carries the device, as the array's cells. It takes no part in learning."""
+    unused = {"rule": "off", "synapse": False, "readout": False}
+    table = {"name": device.name, "content": device, **unused}
+    return changed(design, {"device": table, "array": {"device": LEARNT_WITH}})
+
+
 def virtual_array(design: Design) -> Analog:
     section, measured_s = section_of(design), None
     if section.cells:
@@ -52,7 +60,23 @@ def virtual_array(design: Design) -> Analog:
             advice = "" if is_siemens else "; give it a title such as 'Conductance (uS)'"
             raise InputError(f"{section.cells} must hold conductances{advice}")
         measured_s = np.maximum(measured_s, 0)
-    return Analog(section, device_of(design), measured_s)
+    return Analog(*_without_idle_faults(design), measured_s)
+
+
+def _without_idle_faults(design: Design) -> tuple[ArraySection, Device]:
+    """Less what the design's [faults] switch off."""
+    section, faults = section_of(design), design.faults
+    carrier = design.device.model_copy(update={"content": device_of(design)})
+    device = device_in_effect(design.model_copy(update={"device": carrier}))
+    if not faults.spread:
+        section = section.model_copy(update={"variation": None})
+    if not faults.retention:
+        section = section.model_copy(update={"retention_s": FOREVER_S})
+    if not faults.on_off and device.pulses and (response := pulse_response(device)):
+        highest = device.pulses.g_max - response.g_min
+        from_zero = {"g_min": 0.0, "g_max": highest, "on_off_ratio": None}
+        device = device.model_copy(update={"pulses": device.pulses.model_copy(update=from_zero)})
+    return section, device
 
 
 def check_device(design: Design, is_able: Callable[[Device], bool], lack: str) -> None:

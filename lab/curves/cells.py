@@ -90,8 +90,14 @@ def _varying(section: str, cells: Sequence[FitRecord]) -> list[tuple[str, np.nda
                 if len(b) and abs(b.mean()) > 0.5
             ],
         ]
-    if any(cell.unidentified for cell in cells):
+    if section == "ppf" or any(cell.unidentified for cell in cells):
         return []
+    if section == "retention":
+        # How far a cell falls depends on how high it was written, which is no spread of the device.
+        exponents = column("drift_exponent")
+        errors = [cell.errors.get("drift_exponent", 0) for cell in cells]
+        drifts = [exponents] if len(exponents) and exponents.mean() > 10 * np.mean(errors) else []
+        return [("time_constant", values) for values in (*column("tau_s").T, *drifts)]
     return [("response", column("amplitude")), *[("time_constant", t) for t in column("tau_s").T]]
 
 

@@ -24,6 +24,12 @@ class Solution:
     def errors(self) -> np.ndarray:
         return np.sqrt(np.diag(self.covariance))
 
+    @property
+    def information(self) -> float:
+        """The Bayesian information criterion: of two laws, the better has the lower."""
+        points, variance = len(self.residuals), np.mean(self.residuals**2) + NOISE_FLOOR**2
+        return float(points * np.log(variance) + len(self.parameters) * np.log(points))
+
     def beats(self, simpler: "Solution") -> bool:
         """Whether the extra parameters earn their place, by the Bayesian information criterion."""
         points, extra = len(self.residuals), len(self.parameters) - len(simpler.parameters)

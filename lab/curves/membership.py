@@ -19,6 +19,7 @@ NOISY_RATIO = 5.0
 SIZES = {
     "pulses": ("g_max", "range", "pulses_up", "pulses_down"),
     "transfer": ("slope_per_v",),
+    "ppf": ("tau_s",),
 }
 TIMED_SIZES = ("tau_s", "amplitude")
 
@@ -51,10 +52,11 @@ def members(records: Sequence[FitRecord]) -> Members:
     _set_aside_strangers(found)
     terms = [len(record.values.get("tau_s", ())) for record in found.kept]
     usual_terms = Counter(terms).most_common(1)[0][0]
+    options = "--law and --terms" if 0 in terms else "--terms"
     _set_aside(
         found,
         [count != usual_terms for count in terms],
-        "its time constants differ in number from the other cells'; see --terms",
+        f"its time constants differ in number from the other cells'; see {options}",
     )
     return found
 
@@ -119,6 +121,8 @@ def _clashes(records: Sequence[FitRecord]) -> Iterator[tuple[str, np.ndarray]]:
 def _size(record: FitRecord, key: str) -> float:
     """NaN, which clashes with nothing, where the record does not tell it."""
     values = record.values
+    if "drift_exponent" in values:
+        return np.nan  # A power law has no time or size of its own.
     if key == "range":
         return values["g_max"] - values["g_min"]
     if key == "g_max" and values["g_min"] <= 0:

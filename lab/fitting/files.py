@@ -7,15 +7,26 @@ from itertools import chain
 import numpy as np
 
 from trispike.lab.curves.decay import fit_decay
+from trispike.lab.curves.facilitation import fit_facilitation
 from trispike.lab.curves.glitches import LONE
 from trispike.lab.curves.result import OTHER_BRANCH, Fit, FlatError
+from trispike.lab.curves.retention import fit_retention
 from trispike.lab.curves.stdp import find_outliers, fit_branch
 from trispike.lab.curves.transfer import fit_transfer
 from trispike.lab.fitting.cell import Cell
-from trispike.lab.fitting.groups import Group, Source, Select, noting, read_groups, try_each, with_unit
+from trispike.lab.fitting.groups import (
+    Group,
+    Select,
+    Source,
+    noting,
+    read_groups,
+    try_each,
+    with_unit,
+)
 from trispike.lab.fitting.pulse_files import fit_pulse_files
 from trispike.lab.measurements.decay_series import decay_series
 from trispike.lab.measurements.options import PLAIN, ReadOptions
+from trispike.lab.measurements.ppf_series import ppf_series
 from trispike.lab.measurements.series import Series
 from trispike.lab.measurements.stdp_series import stdp_series
 from trispike.lab.measurements.transfer_series import transfer_series
@@ -42,6 +53,32 @@ def fit_decay_files(
         return fit_decay(t_s, y, terms, start_s, use, options.keep_all)
 
     return _fit_curves(sources, options, decay_series, cell, fit)
+
+
+def fit_retention_files(
+    sources: Sequence[Source],
+    options: ReadOptions = PLAIN,
+    cell: str | None = None,
+    law: str | None = None,
+    terms: int | None = None,
+    start_s: float | None = None,
+) -> list[Cell]:
+    def fit(t_s: np.ndarray, y: np.ndarray) -> Fit:
+        return fit_retention(t_s, y, law, terms, start_s, options.keep_all)
+
+    return _fit_curves(sources, options, decay_series, cell, fit)
+
+
+def fit_ppf_files(
+    sources: Sequence[Source],
+    options: ReadOptions = PLAIN,
+    cell: str | None = None,
+    terms: int | None = None,
+) -> list[Cell]:
+    def fit(interval_s: np.ndarray, index: np.ndarray) -> Fit:
+        return fit_facilitation(interval_s, index, terms, options.keep_all)
+
+    return _fit_curves(sources, options, ppf_series, cell, fit, has_unit=False)
 
 
 def fit_transfer_files(
@@ -80,6 +117,8 @@ def fit_stdp_files(
 FITTERS: dict[str, Callable[..., list[Cell]]] = {
     "pulses": fit_pulse_files,
     "decay": fit_decay_files,
+    "retention": fit_retention_files,
+    "ppf": fit_ppf_files,
     "stdp": fit_stdp_files,
     "transfer": fit_transfer_files,
 }
@@ -91,10 +130,12 @@ def _fit_curves(
     select: Select,
     cell: str | None,
     fit_curve: Callable[[np.ndarray, np.ndarray], Fit],
+    has_unit: bool = True,
 ) -> list[Cell]:
     def fit(group: Group) -> Cell:
         found = fit_curve(*_joined(group))
-        return Cell(noting(group, found.left_out), [with_unit(found, group)], cell)
+        found = with_unit(found, group) if has_unit else found
+        return Cell(noting(group, found.left_out), [found], cell)
 
     groups, unwanted = read_groups(sources, options, select)
     if cell is not None and len(groups) > 1:

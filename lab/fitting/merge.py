@@ -79,20 +79,20 @@ def require_device_file(path: Path) -> None:
     check_output(path, DEVICE_FILE)
 
 
-def merge_cells(path: Path, cells: Sequence[Cell], leave_out: Sequence[str] = ()) -> Merged:
-    """The device file with these cells added. Nothing is written.
+def merge_cells(path: Path | None, cells: Sequence[Cell], leave_out: Sequence[str] = ()) -> Merged:
+    """The device file with these cells added, or without a path a new one. Nothing is written.
 
     A cell fitted again replaces its earlier fit.
     `leave_out` names cells, among these or in the file, that the device must not hold.
     """
-    target = path.resolve()
-    require_device_file(path)
-    if _has_content(path):
+    if path:
+        require_device_file(path)
+    if path and _has_content(path):
         old, old_text = load_device(path).fits, read_text(path)
     else:
-        old = ()
+        path, old = path or Path("device"), ()
         old_text = tomlkit.dumps({"format_version": FORMAT_VERSION, "name": path.stem})
-    document = tomlkit.parse(old_text)
+    target, document = path.resolve(), tomlkit.parse(old_text)
     new = [_record(cell, fit, target.parent) for cell in cells for fit in cell.fits]
     dropped = _dropped(old, cells, leave_out, target.parent)
     try:
@@ -261,10 +261,9 @@ def _fill(document: Any, entries: Any, section: str, change: _Change) -> list[st
         for key in [*values, *stale]
         if key in held and held[key] not in (previous.get(key), values.get(key))
     }
-    if section == "pulses" and "condition" in held:
-        # The condition is relative to the curves that are being replaced.
-        by_hand |= {key: held[key] for key in ("condition", "scaling") if key in held}
-        stale = stale | (by_hand.keys() - values.keys())
+    if outdated := (_outdated(section, held) & held.keys()) - previous.keys() - values.keys():
+        by_hand |= {key: held[key] for key in sorted(outdated)}
+        stale = stale | outdated
     for key in stale & held.keys():
         del table[key]
     for key, value in values.items():
@@ -277,6 +276,13 @@ def _fill(document: Any, entries: Any, section: str, change: _Change) -> list[st
     kept = {"section": section, "cell": EARLIER, "superseded": True, "values": by_hand}
     entries.append(_entry(FitRecord.model_validate(kept)))
     return [f"replaces {', '.join(by_hand)} in [{section}]; the old values stay under [[fits]]"]
+
+
+def _outdated(section: str, held: Values) -> set[str]:
+    """The keys that would contradict a new fit, or are relative to the curves that it replaces."""
+    if section == "pulses":
+        return {"on_off_ratio"} | ({"condition", "scaling"} if "condition" in held else set())
+    return {"tau_s", "share", "drift_exponent", "reference_s"} if section == "retention" else set()
 
 
 def _live(records: Sequence[FitRecord], section: str) -> list[FitRecord]:

@@ -218,8 +218,8 @@ def _fit(cell: list[Curves], name: str | None, use: str | None, branch: str | No
     if any(len(series.columns) == 1 and with_role(series.table, "time") for series in group):
         if (fit.poor or _directions(cell) == {False}) and use is None and branch is None:
             raise InputError(
-                "a trace against time, unlike a pulse response; try `fit decay`, "
-                "or pass --use table if each row is one pulse"
+                "a trace against time, unlike a pulse response; try `fit decay` or "
+                "`fit retention`, or pass --use table if each row is one pulse"
             )
         fit = replace(fit, notes=(*fit.notes, "each row is taken as one pulse"))
     return Cell(group, [with_unit(fit, group)], name)

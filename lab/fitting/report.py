@@ -1,11 +1,13 @@
 """Saving fitted cells, and saying what was found, for a program and for a person."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from trispike.lab.curves.cells import assumed_values, mean_values
 from trispike.lab.curves.result import Fit
@@ -30,24 +32,35 @@ FRACTIONS = ("effective_states", "drift", "cycle_variation", "share", "mean_ramp
 FIT_PICTURE = Kind("a picture of a fit")
 
 
-def check_outputs(output: Path, plot: Path | None, kind: str, inputs: Sequence[Path]) -> Path:
+def check_outputs(
+    output: Path | None, plot: Path | None, kind: str, inputs: Sequence[Path]
+) -> Path | None:
     """Refuses now what could not be written later. Returns where the picture goes."""
-    require_device_file(output)
-    plot = plot or free_path(output.with_suffix(f".{kind}.png"), FIT_PICTURE)
-    require_picture_name(plot)
-    check_output(plot, FIT_PICTURE, output, *inputs)
+    if output:
+        require_device_file(output)
+        plot = plot or free_path(output.with_suffix(f".{kind}.png"), FIT_PICTURE)
+    if plot:
+        require_picture_name(plot)
+        check_output(plot, FIT_PICTURE, output, *inputs)
     return plot
 
 
 def save_fits(
-    cells: Sequence[Cell], output: Path, plot: Path, leave_out: Sequence[str] = ()
-) -> tuple[dict[str, Any], list[str]]:
-    """Writes the device file and the picture, both or neither. Returns the result and its lines."""
-    with cache_lock(str(output.resolve())):  # Two fits at once would each drop the other's cells.
+    cells: Sequence[Cell], output: Path | None, plot: Path | None, leave_out: Sequence[str] = ()
+) -> tuple[dict[str, Any], list[str], Figure]:
+    """Writes the device file and the picture, both or neither.
+
+    Returns the result, its lines and the picture.
+    """
+    with ExitStack() as held:
+        if output:  # Two fits at once would each drop the other's cells.
+            held.enter_context(cache_lock(str(output.resolve())))
         merged = merge_cells(output, cells, leave_out)
         reasons = [_reason(record, merged) for record in merged.records]
-        with writing(plot, FIT_PICTURE) as picture:
-            draw_fits(cells, [reason is not None for reason in reasons]).savefig(picture, dpi=110)
+        figure = draw_fits(cells, [reason is not None for reason in reasons])
+        if plot:
+            figure.savefig(held.enter_context(writing(plot, FIT_PICTURE)), dpi=110)
+        if output:
             write_text(output, DEVICE_FILE, merged.text)
 
     entries: list[dict[str, Any]] = []
@@ -62,12 +75,14 @@ def save_fits(
         lines += [f"  Note: {note}" for note in cell.notes if cell.fits]
 
     result = _result(cells, merged, entries)
-    result.update(device=str(output), plot=str(plot))
+    result.update(device=output and str(output), plot=plot and str(plot))
     lines += [f"Note: {note}" for note in merged.notes]
     if variation := result["variation"]:
         lines.append("Variation: " + ", ".join(f"{key} {x:.1%}" for key, x in variation.items()))
     count = f"{result['cells']} cells" if result["cells"] > 1 else "1 cell"
-    return result, [*lines, f"Wrote {output} ({count}) and {plot}"]
+    if output:
+        lines.append(f"Wrote {output} ({count}) and {plot}")
+    return result, lines, figure
 
 
 def _reason(record: FitRecord, merged: Merged) -> str | None:
@@ -112,7 +127,10 @@ def _cell_count(records: Sequence[FitRecord]) -> int:
 def _scalars(section: str, values: dict[str, Any]) -> dict[str, Any]:
     """The fitted values without their tables, and the figures of merit that follow from them."""
     found = {key: np.asarray(x).tolist() for key, x in values.items() if key not in TABLE_KEYS}
-    if section == "pulses" and assumed_values(values):
+    if section == "retention":
+        law = "exponential" if "tau_s" in found else "power"
+        found = {"law": law, "tau_s": [], "drift_exponent": None} | found
+    elif section == "pulses" and assumed_values(values):
         # The other figures compare the two curves.
         found |= dict.fromkeys(("symmetricity", "effective_states", "drift"))
         found["dynamic_range"] = float(values["g_max"] - values["g_min"])
@@ -146,7 +164,6 @@ def _entry(fit: Fit, record: FitRecord, left_out_because: str | None) -> dict[st
     values = _scalars(fit.section, record.values) | fit.figures
     if fit.section == "pulses":
         values["cycle_variation"] = record.cycle_variation
-    side = fit.section.removeprefix("stdp.")
     return {
         "cell": record.cell,
         "section": fit.section,
@@ -156,13 +173,15 @@ def _entry(fit: Fit, record: FitRecord, left_out_because: str | None) -> dict[st
         "poor": record.poor,
         "in_device": left_out_because is None,
         "left_out_because": left_out_because,
-        "unidentified": [
-            f"tau_{side}_s"
-            if side in ("plus", "minus")
-            else f"{side}.{name}".removeprefix("decay.")
-            for name in record.unidentified
-        ],
+        "unidentified": [_headline_key(fit.section, name) for name in record.unidentified],
     }
+
+
+def _headline_key(section: str, name: str) -> str:
+    side = section.partition(".")[2]
+    if side in ("plus", "minus"):
+        return f"tau_{side}_s"
+    return f"{side}.{name}" if side else name
 
 
 def _lines(entry: dict[str, Any]) -> list[str]:
@@ -170,7 +189,7 @@ def _lines(entry: dict[str, Any]) -> list[str]:
     lines = [f"  {TITLES[entry['section']]}:"] if entry["section"] in TITLES else []
     indent = "  " * (1 + len(lines))
     for key, value in values.items():
-        is_nil = value == 0 if key in ("offset", "pair_amplitude") else value is None
+        is_nil = value == 0 if key in ("offset", "pair_amplitude") else value in (None, [])
         if key not in ("unit", "use") and (key == "cycle_variation" or not is_nil):
             shown = _shown(key, value, entry["errors"].get(key), values.get("unit"))
             lines.append(f"{indent}{key:<20}{shown}")
@@ -184,7 +203,7 @@ def _lines(entry: dict[str, Any]) -> list[str]:
         lines.append(f"{indent}POOR FIT: the equations do not describe these readings.")
     if not entry["in_device"]:
         lines.append(f"{indent}LEFT OUT OF THE DEVICE: {entry['left_out_because']}.")
-    elif entry["poor"] or entry["unidentified"] or values["use"] == "table":
+    elif "use" in values and (entry["poor"] or entry["unidentified"] or values["use"] == "table"):
         other = "equations" if values["use"] == "table" else "table"
         what = "the measured table" if values["use"] == "table" else "the equations"
         lines.append(f"{indent}The device uses {what}; --use {other} changes that.")
@@ -207,5 +226,7 @@ def _shown(key: str, value: Any, error: Any, reading_unit: str | None) -> str:
     symbol = reading_unit if reading_unit in ("S", "A") else ""
     if key == "slope_per_v":
         return f"{text} {symbol}/V"
+    if key == "swing_v_per_decade":
+        return f"{text} V"
     unit = symbol if key in IN_READING_UNIT else {"_s": "s", "_v": "V"}.get(key[-2:], "")
     return f"{text} {unit}".rstrip()

@@ -69,6 +69,9 @@ class Analog:
         for column, cells_s in enumerate(self._read_s):
             if columns >> column & 1:
                 total_s += sum(g for row, g in enumerate(cells_s) if rows >> row & 1)
+        if noise_s := self.cells.errors.read_noise_s:
+            cells_read = rows.bit_count() * columns.bit_count()
+            total_s += noise_s * np.sqrt(cells_read) * self._rng.standard_normal()
         if not self._noise:
             self._noise = (self._noise_v * self._rng.standard_normal(NOISE_BLOCK)).tolist()
         across_v = read_code * self.section.supply_v / (1 << DAC_BITS)

@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 
 from trispike.model.devices.device import Device
 from trispike.model.devices.pulses import Equation, PulseResponse, Table
-from trispike.model.devices.sections import MAX_BETA, Errors, Retention
+from trispike.model.devices.sections import MAX_BETA, Errors, Pulses, Retention
 from trispike.model.devices.variation import log_normal
 
 DRAWS = 5  # standard normal numbers that make one cell
 WORKS, STUCK_OFF, STUCK_ON = range(3)
+RANGE_SLACK = 0.2  # of the range; a retention curve that starts further out is on another scale
 
 
 class Traits(NamedTuple):
@@ -71,9 +72,33 @@ def stuck_at(errors: Errors, uniforms: np.ndarray) -> np.ndarray:
 
 def retention_of(device: Device) -> Retention | None:
     """A measured one comes before that of a phototransistor's deep traps."""
-    if device.retention or device.pulses or not device.phototransistor:
-        return device.retention
+    if device.retention:
+        return _within_range(device.retention, device.pulses)
+    if device.pulses or not device.phototransistor:
+        return None
     return Retention(tau_s=(device.phototransistor.deep_traps.retention_s,))
+
+
+def _within_range(retention: Retention, pulses: Pulses | None) -> Retention:
+    """Turns a measured curve's baseline into shares and a rest level that give the same curve."""
+    end, fall = retention.baseline, retention.amplitude
+    if end is None or not fall or retention.rest_level is not None or not retention.tau_s:
+        return retention
+    start, (low, high) = end + fall, (pulses.g_min, pulses.g_max) if pulses else (0.0, 1.0)
+    slack = RANGE_SLACK * (high - low)
+    is_within = low < start < high + slack if fall > 0 else low - slack < start < high
+    if not (pulses and pulses.unit == retention.unit and is_within):
+        # The curve is taken to begin at the end of the range that it leaves.
+        scale = (high if fall > 0 else low) / start if start > 0 else 0.0
+        if scale <= 0:
+            return retention
+        start, end = scale * start, scale * end
+    usual_rest = (low + high) / 2 if pulses and pulses.channels == 2 else low
+    if not min(start, usual_rest) < end < max(start, usual_rest):
+        return retention.model_copy(update={"rest_level": (end - low) / (high - low)})
+    lost = (start - end) / (start - usual_rest)
+    shares = tuple(lost * share for share in retention.shares)
+    return retention.model_copy(update={"share": shares, "baseline": None})
 
 
 def kept_share(retention: Retention, age_s: ArrayLike, factors: ArrayLike = 1.0) -> np.ndarray:

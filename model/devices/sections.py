@@ -67,6 +67,14 @@ class Retention(Section):
     rest_level: float | None = Field(default=None, ge=-100, le=100)
     """Where in its range a cell ends. Left out: 0; 0.5 with two channels; no conductance at all by
     a power law."""
+    amplitude: float | None = None
+    """Of the measured curve: its whole fall, or by a power law its first reading."""
+    baseline: float | None = None
+    """Where the measured curve settles. Without `rest_level`, it says how much a cell keeps."""
+    unit: Literal["A", "S", "arbitrary"] = "arbitrary"
+    t_s: tuple[NonNegativeFloat, ...] = ()
+    """With `readings`, the measured curve, to be drawn."""
+    readings: tuple[float, ...] = ()
 
     @property
     def shares(self) -> tuple[float, ...]:
@@ -83,6 +91,10 @@ class Retention(Section):
             raise ValueError("retention needs either tau_s or drift_exponent")
         if self.share and (len(self.share) != len(self.tau_s) or sum(self.share) > 1 + 1e-6):
             raise ValueError("retention needs one share for each tau_s, adding up to at most 1")
+        if len(self.t_s) != len(self.readings):
+            raise ValueError("retention needs one reading for each t_s")
+        if self.baseline is not None and not self.amplitude:
+            raise ValueError("retention.baseline needs a retention.amplitude other than 0")
         return self
 
 
@@ -92,11 +104,14 @@ class Ppf(Section):
     tau_s: tuple[PositiveFloat, ...] = Field(min_length=1, max_length=2)
     amplitude: tuple[float, ...]
     baseline: float = 1.0
+    t_s: tuple[NonNegativeFloat, ...] = ()
+    """With `readings`, the measured intervals and their indices, to be drawn."""
+    readings: tuple[float, ...] = ()
 
     @model_validator(mode="after")
     def _lengths_agree(self) -> Self:
-        if len(self.amplitude) != len(self.tau_s):
-            raise ValueError("ppf needs one amplitude for each tau_s")
+        if len(self.amplitude) != len(self.tau_s) or len(self.t_s) != len(self.readings):
+            raise ValueError("ppf needs one amplitude for each tau_s and one reading for each t_s")
         return self
 
 
@@ -275,6 +290,10 @@ class Transfer(Section):
     on_off_ratio: PositiveFloat
     hysteresis_v: float | None = None
     """The falling sweep's threshold less the rising one's. Charge trapping makes it positive."""
+    rising_threshold_v: float | None = None
+    falling_threshold_v: float | None = None
+    swing_v_per_decade: PositiveFloat | None = None
+    """The subthreshold swing, where it is least."""
     slope_per_v: PositiveFloat
     """The steepest slope, in `unit` per volt."""
     unit: Literal["A", "S", "arbitrary"] = "arbitrary"

@@ -10,6 +10,7 @@ from trispike.model.devices.cells import (
     kept_share,
     own_curves,
     resting_conductance,
+    retention_of,
     stuck_at,
     traits_of,
 )
@@ -36,7 +37,7 @@ class SynapseArray:
         if device.pulses is None:
             raise InputError(f"the device {device.name} has no pulses table")
         self._pulses, self.shape = device.pulses, shape
-        self._retention, self._read_noise = device.retention, device.errors.read_noise
+        self._retention, self._read_noise = retention_of(device), device.errors.read_noise
         cell_rng, self._cycle_rng, self._noise_rng = np.random.default_rng(seed).spawn(3)
 
         nominal = response_of(device.pulses, cycle_variation * device.variation.cycle)
@@ -77,6 +78,19 @@ class SynapseArray:
         """That conductance as one reading finds it."""
         noise_std = self._read_noise * self.response.g_highest
         return self.conductance_after(age_s) + self._noise_rng.normal(0, noise_std, self.shape)
+
+    def settle(self, age_s: ArrayLike) -> None:
+        """Makes what has faded in that time part of the state, as is needed before new pulses."""
+        if self._retention is None:
+            return
+        rest = resting_conductance(self._retention, len(self.channels), self._g_min, self._range)
+        rest_level = (rest - self._g_min) / self._range
+        rests = [rest_level] if len(self.channels) == 1 else self._programmed_to(rest_level)
+        kept = kept_share(self._retention, age_s, self.traits.time_constant)
+        self.channels = [
+            np.clip(level + (own_rest - level) * (1 - kept), 0, 1)
+            for level, own_rest in zip(self.channels, rests, strict=True)
+        ]
 
     def pulse(self, direction: ArrayLike) -> None:
         """One potentiating pulse where `direction` is positive, one depressing where negative."""

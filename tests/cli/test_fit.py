@@ -39,6 +39,8 @@ def fit_json(*arguments):
     [
         ("pulses", ["pulses"], {"beta_p": 2, "beta_d": 3.5, "g_min": 10e-6, "g_max": 50e-6}),
         ("decay", ["decay"], {"tau_s": [0.15, 1.2]}),
+        ("retention", ["retention"], {"tau_s": [3000], "baseline": 14e-6}),
+        ("ppf", ["ppf"], {"tau_s": [0.02, 0.3], "amplitude": [0.6, 0.3], "baseline": 1}),
         ("stdp", ["pairs", "triplets"], {"tau_plus_s": 0.15, "tau_minus_s": 0.06}),
         ("transfer", ["transfer"], {"threshold_v": -7, "hysteresis_v": 6, "on_off_ratio": 4.7e5}),
     ],
@@ -93,7 +95,7 @@ def test_100000_rows_take_seconds(folder, kind):
     assert time.process_time() - started_s < 20
 
 
-@pytest.mark.parametrize("kind", ["pulses", "decay", "stdp", "transfer"])
+@pytest.mark.parametrize("kind", ["pulses", "decay", "retention", "ppf", "stdp", "transfer"])
 def test_an_iv_sweep_is_refused_and_nothing_is_written(folder, kind):
     with pytest.raises(InputError, match=r"Vbgs_n1\.csv: .*(sweep|no column of)"):
         fit(kind, public_file("easyexpert_fet/*.csv"))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lab import drain_current_a, noisy
+from lab import drain_current_a, noisy, sharp_sweep_a
 from trispike.lab.curves.transfer import fit_transfer
 from trispike.model.devices.device import load_device
 from trispike.model.devices.phototransistor_array import PhototransistorArray
@@ -19,6 +19,21 @@ def test_threshold_ratio_and_hysteresis_are_recovered(polarity, sign, scale, see
     assert values["polarity"] == polarity
     found = [sign * values["threshold_v"], values["hysteresis_v"], values["on_off_ratio"]]
     assert found == pytest.approx([-7, 6, 4.7e5], rel=0.1)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_each_branch_has_its_threshold_and_the_swing_is_the_knees(sign):
+    current = drain_current_a(LOOP_V, np.repeat([-10, -4], 161)) * noisy(np.ones(322), 0.01)
+    values = fit_transfer(sign * LOOP_V, current).values
+    first, second = (values[f"{way}_threshold_v"] for way in ("rising", "falling")[::sign])
+    assert [sign * first, sign * second] == pytest.approx([-10, -4], abs=0.2)
+    # Below the threshold the current is exp(V / 1 V).
+    assert values["swing_v_per_decade"] == pytest.approx(np.log(10), rel=0.03)
+
+
+def test_a_turn_on_within_one_step_has_no_swing():
+    found = fit_transfer(UP_V, sharp_sweep_a(UP_V, -10))
+    assert "swing_v_per_decade" not in found.values and "swing needs" in found.notes[-1]
 
 
 def test_the_tangent_is_the_steepest_where_contacts_bend_the_curve():
