@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from trispike.model.network.samples import Events as Events
     from trispike.model.network.samples import Learn as Learn
     from trispike.model.network.samples import Sample as Sample
+    from trispike.studies.commands import compare as compare
+    from trispike.studies.commands import sweep as sweep
     from trispike.support.errors import InputError as InputError
     from trispike.support.errors import RunError as RunError
 
@@ -35,6 +37,7 @@ _HOMES = {
     "choose_design": "flow.choosing.choose",
     "fit": "lab.fitting.fit",
     **dict.fromkeys(("classify_on_array", "open_array"), "lab.array.session"),
+    **dict.fromkeys(("compare", "sweep"), "studies.commands"),
     "Learner": "flow.learner",
     "load_design": "model.design.file",
     "load_network": "model.network.file",

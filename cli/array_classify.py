@@ -62,7 +62,10 @@ def sense(
     device: CellsDeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Classify held-out images with the array as the camera."""
+    """Classify held-out images with the array as the camera.
+
+    Example: trispike array sense net.npz --data excerpt --limit 40
+    """
     from trispike.datasets.splits import more_lessons, scoring_set
     from trispike.lab.array.camera import sense
     from trispike.model.network.file import NETWORK_FILE
@@ -107,7 +110,10 @@ def start(
     device: CellsDeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Start the camera. A board then runs on by itself, and reports each class as a line."""
+    """Start the camera. A board then runs on by itself, and reports each class as a line.
+
+    Example: trispike array start net.npz --on /dev/ttyUSB0
+    """
     from trispike.datasets.splits import scoring_set
     from trispike.lab.array.bench import is_real
     from trispike.lab.array.camera import start
@@ -140,7 +146,10 @@ def infer(
     device: CellsDeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Classify held-out images with the array as the synapses, in tiles if need be."""
+    """Classify held-out images with the array as the synapses, in tiles if need be.
+
+    Example: trispike array infer net.npz --data excerpt --limit 40
+    """
     from trispike.datasets.splits import scoring_set
     from trispike.lab.array.bench import layout_of
     from trispike.lab.array.synapses import infer

@@ -31,7 +31,10 @@ def self_test(
     chips_only: Annotated[bool, typer.Option("--chips-only", help="Close no switch.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Name a missing or miswired chip. No gate is driven."""
+    """Name a missing or miswired chip. No gate is driven.
+
+    Example: trispike array self-test --on /dev/ttyUSB0
+    """
     from trispike.lab.array.bench import open_bench
     from trispike.lab.array.lab import check_wiring
 
@@ -51,7 +54,10 @@ def scan(
     device: CellsDeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Read every cell. With -o, write the readings and a heat map."""
+    """Read every cell. With -o, write the readings and a heat map.
+
+    Example: trispike array scan -o scan.csv
+    """
     from trispike.lab.array.lab import scan
 
     found_s, files = scan(array_design(design, assignments, device, on), output, on)
@@ -75,7 +81,10 @@ def program(
     device: CellsDeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Back up, write and verify every cell. Fails if one ends off a target that it can reach."""
+    """Back up, write and verify every cell. Fails if one ends off a target that it can reach.
+
+    Example: trispike array program weights.csv -o written.csv
+    """
     import numpy as np
 
     from trispike.lab.array.bench import layout_of
@@ -140,9 +149,11 @@ def measure(
         int | None, typer.Option(min=2, max=10_000, help="Pulses, readings or voltages.")
     ] = None,
     duration: Annotated[
-        float | None, typer.Option(min=1e-3, help="Of a decay, in seconds.")
+        float | None, typer.Option(min=1e-3, help="Of a decay or a retention, in seconds.")
     ] = None,
-    repeats: Annotated[int | None, typer.Option(min=1, max=100)] = None,
+    repeats: Annotated[
+        int | None, typer.Option(min=1, max=100, help="Of the whole protocol.")
+    ] = None,
     steps: Annotated[Path | None, typer.Option(help="For list: a table of steps.")] = None,
     design: DesignOption = PRESET,
     on: OnOption = "model",
@@ -150,7 +161,10 @@ def measure(
     device: CellsDeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Run a timed protocol, and write a file that `trispike fit` reads."""
+    """Run a timed protocol, and write a file that `trispike fit` reads.
+
+    Example: trispike array measure retention -o retention.csv
+    """
     from trispike.lab.array.measure import measure
     from trispike.lab.array.protocols import Options
     from trispike.lab.array.virtual import section_of

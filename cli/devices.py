@@ -1,6 +1,8 @@
 """`window` and `compare`: what becomes of a device in the hardware."""
 
-from typing import Annotated
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -16,6 +18,10 @@ from trispike.cli.options import (
 )
 from trispike.cli.output import JsonOption, report
 from trispike.cli.progress import progress_bar
+from trispike.cli.studies import SchedulerOption, WorkersOption, command_line, raise_if_failed
+
+if TYPE_CHECKING:
+    from trispike.studies.compare import Comparison
 
 
 def window(
@@ -24,7 +30,10 @@ def window(
     assignments: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Draw a device's timing windows with the model's and the RTL's over them."""
+    """Draw a device's timing windows with the model's and the RTL's over them.
+
+    Example: trispike window li-inse -o window.png
+    """
     from trispike.lab.window import window
     from trispike.model.design.file import parse_overrides
 
@@ -47,24 +56,91 @@ def compare(
     design: DesignArgument,
     data: DataOption,
     device: DeviceOption = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", metavar="DIR", help="Write the report and its files here."),
+    ] = None,
+    seeds: Annotated[
+        int, typer.Option(min=1, max=1000, help="How many, counted from training.seed.")
+    ] = 5,
+    after_s: Annotated[
+        float | None,
+        typer.Option(
+            "--after", metavar="SECONDS", help="The age at which retention is judged; a day."
+        ),
+    ] = None,
     limit: LimitOption = None,
     classes: ClassesOption = "",
     assignments: SetOption = None,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Score a device beside the ideal synapse, without normalisation, and without STDP."""
-    from trispike.lab.compare import compare
-    from trispike.lab.device_report import device_report
-    from trispike.model.design.file import load_design, parse_overrides
+    """Report on a device: its accuracy fault by fault and over time, its energy and its limit.
 
-    overrides = parse_overrides(assignments or ()) | ({"device.name": device} if device else {})
+    Example: trispike compare tiny --data excerpt --device mine.toml -o report
+    """
+    from trispike.model.design.file import parse_overrides
+    from trispike.studies.commands import compare
+
+    given = {"--data": data, "--device": device, "--limit": limit, "--classes": classes or None}
+    given |= {"--seeds": seeds, "--after": after_s, "-o": output}
+    options = [*given.items(), *(("--set", assignment) for assignment in assignments or ())]
     with progress_bar() as progress:
-        scores = compare(design, overrides, data, split_list(classes), limit, progress)
-    use = device_report(load_design(design, overrides))
-    assert use is not None
-    result = {
-        name: {"accuracy": score.accuracy, "vote_accuracy": score.vote_accuracy}
-        for name, score in scores.items()
+        found = compare(
+            design,
+            data,
+            output,
+            device=device,
+            overrides=parse_overrides(assignments or ()),
+            classes=split_list(classes),
+            limit=limit,
+            seeds=seeds,
+            after_s=after_s,
+            workers=workers,
+            scheduler=scheduler,
+            progress=progress,
+            command=command_line(["compare", design], options),
+        )
+    report(as_json, _compared(found), _comparison_lines(found))
+    raise_if_failed(found.failures)
+
+
+def _compared(found: "Comparison") -> dict[str, Any]:
+    scores = {
+        name: accuracy.as_fields()
+        | {"vote_accuracy": found.vote_accuracy[name].as_fields()["accuracy"]}
+        for name, accuracy in found.accuracy.items()
     }
-    lines = [f"{score.accuracy:7.2%}  {name.replace('_', ' ')}" for name, score in scores.items()]
-    report(as_json, result | {"report": use._asdict()}, lines + use.lines())
+    return scores | {
+        "faults": {name: accuracy.as_fields() for name, accuracy in found.faults.items()},
+        "gains": {name: gain.as_fields("gain") for name, gain in found.gains.items()},
+        "limiting": found.limiting,
+        "aged": [{"after_s": age_s} | each.as_fields() for age_s, each in found.aged.items()],
+        "energy": found.energy,
+        "forgetting": found.forgetting,
+        "report": found.use._asdict(),
+        "page": found.page,
+        "failed": len(found.failures),
+    }
+
+
+def _comparison_lines(found: "Comparison") -> Iterator[str]:
+    from trispike.studies.compare_page import NAMES, duration, verdict
+
+    yield "Accuracy on the test part, with its 95% interval:"
+    yield from (f"  {each!s:>12}  {NAMES[name]}" for name, each in found.accuracy.items())
+    yield "As each fault is switched on:"
+    for name, each in found.faults.items():
+        yield f"  {each!s:>12}  {'' if name == 'none' else '+ '}{NAMES[name]}"
+    if found.aged:
+        yield f"After {duration(found.after_s)}: {found.aged[found.after_s]}"
+    for phase, spent in found.energy.items():
+        if spent:
+            joules = "" if spent["energy_j"] is None else f", {spent['energy_j']:.3g} J"
+            counts = f"{spent['reads']:,.0f} reads, {spent['pulses']:,.0f} pulses"
+            yield f"A sample in {phase}: {counts}{joules}, in the devices alone"
+    yield verdict(found)
+    yield from filter(None, [found.forgetting])
+    yield from found.use.lines()
+    yield f"Wrote {found.page}" if found.page else "With -o DIR, this is a report with figures."

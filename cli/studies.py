@@ -1,6 +1,7 @@
 """`reproduce` and `sweep`."""
 
 import shlex
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -18,7 +19,7 @@ from trispike.cli.options import (
 )
 from trispike.cli.output import JsonOption, report
 from trispike.cli.progress import progress_bar
-from trispike.support.errors import RunError
+from trispike.support.errors import InputError, RunError
 
 WorkersOption = Annotated[
     int | None, typer.Option(min=1, max=256, help="Local processes; one a core if left out.")
@@ -47,7 +48,10 @@ def reproduce(
     scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Run one of the papers' studies, and write its report. If interrupted, it goes on."""
+    """Run one of the papers' studies, and write its report. If interrupted, it goes on.
+
+    Example: trispike reproduce devices -o devices
+    """
     from trispike.studies.report import REPORT, REPORT_NAME
     from trispike.studies.reproduce import checked_name, reproduce
     from trispike.studies.runner import open_runner
@@ -56,8 +60,7 @@ def reproduce(
 
     name = checked_name(name)
     given = {"-o": output, "--data": data, "--device": device, "--seeds": seeds}
-    words = [str(word) for option in given.items() if option[1] for word in option]
-    command = shlex.join(["trispike", "reproduce", name, *words, *["--quick"] * quick])
+    command = command_line(["reproduce", name], given.items()) + (" --quick" if quick else "")
     check_output(output / REPORT_NAME, REPORT)
     with progress_bar() as progress, open_runner(output, workers, scheduler, progress) as runner:
         study = Study(data, output, device, quick, range(1, seeds + 1), runner, command)
@@ -66,9 +69,7 @@ def reproduce(
     lines = [f"{paper}: {verdict}\n  {ours}" for paper, ours, verdict in written.claims]
     result = {"report": path, "claims": claims, "failed": len(study.failures)}
     report(as_json, result, [*lines, f"Wrote {path}"])
-    if study.failures:
-        first = ": ".join(study.failures[0])
-        raise RunError(f"{len(study.failures)} of the runs failed. The first is {first}")
+    raise_if_failed(study.failures)
 
 
 def sweep(
@@ -77,8 +78,14 @@ def sweep(
     output: FolderOption,
     grid: Annotated[
         list[str] | None,
-        typer.Option(metavar="SECTION.KEY=A,B,..", help="One axis of the grid; repeatable."),
+        typer.Option(
+            metavar="SECTION.KEY=A,B,..",
+            help="One axis: a key of the design, or such as device.errors.read_noise. Repeatable.",
+        ),
     ] = None,
+    after: Annotated[
+        str, typer.Option(metavar="SECONDS,..", help="One more axis: the time since training.")
+    ] = "",
     seeds: Annotated[int, typer.Option(min=1, max=1000, help="Seeds 1 to this.")] = 5,
     test: Annotated[
         bool, typer.Option("--test", help="Score the test part, not a fifth of the training part.")
@@ -91,34 +98,61 @@ def sweep(
     scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Train and score a grid of designs, over several seeds. If interrupted, it goes on."""
-    from trispike.model.design.file import parse_overrides
-    from trispike.studies.runner import open_runner
-    from trispike.studies.sweep import parse_grid, sweep
-    from trispike.studies.trial import Data
+    """Train, score and draw a grid of designs or devices. If interrupted, it goes on.
 
-    overrides = parse_overrides(assignments or ()) | ({"device.name": device} if device else {})
-    samples = Data.of(data, split_list(classes))._replace(limit=limit, validation=not test)
-    axes = parse_grid(grid or ())
-    with progress_bar() as progress, open_runner(output, workers, scheduler, progress) as runner:
-        points, runs, results = sweep(design, overrides, axes, seeds, samples, runner, output)
+    Example: trispike sweep tiny --data excerpt --grid network.neurons=32,64,128 -o sweep
+    """
+    from trispike.model.design.file import parse_overrides
+    from trispike.studies.commands import sweep
+    from trispike.studies.sweep import parse_grid
+
+    try:
+        ages_s = [float(item) for item in split_list(after)]
+    except ValueError:
+        raise InputError(f"--after takes seconds, such as 0,3600,1e6, not {after}") from None
+    with progress_bar() as progress:
+        points, runs, _, results, picture, reused = sweep(
+            design,
+            data,
+            parse_grid(grid or ()),
+            output,
+            device=device,
+            overrides=parse_overrides(assignments or ()),
+            classes=split_list(classes),
+            limit=limit,
+            seeds=seeds,
+            after_s=ages_s,
+            test=test,
+            workers=workers,
+            scheduler=scheduler,
+            progress=progress,
+        )
     errors = [run["error"] for run in runs if run["error"]]
     result = {
         "results": results,
-        "points": [
-            {"keys": keys, "accuracy": found.mean if found.runs else None}
-            | {"interval": found.half_width if found.runs > 1 else None, "failed": found.failed}
-            for keys, found in points
-        ],
+        "picture": picture,
+        "points": [{"keys": keys} | found.as_fields() for keys, found in points],
         "runs": runs,
-        "reused": runner.reused,
+        "reused": reused,
         "failed": len(errors),
     }
+    trained = len(runs) // max(len(ages_s), 1)
     lines = [
         f"Accuracy on the {'test part' if test else 'validation split'}, with its 95% interval:",
         *(f"  {found}  {' '.join(f'{k}={v}' for k, v in keys.items())}" for keys, found in points),
-        f"Wrote {results}; {runner.reused} of {len(runs)} runs were there already",
+        f"Wrote {results} and {picture}; {reused} of {trained} runs were there already",
     ]
     report(as_json, result, lines)
     if errors:
         raise RunError(f"{len(errors)} of {len(runs)} runs failed. The first: {errors[0]}")
+
+
+def command_line(words: Sequence[str], options: Iterable[tuple[str, object]]) -> str:
+    """For a report, which says how it was made. Options without a value are left out."""
+    given = [str(word) for option in options if option[1] is not None for word in option]
+    return shlex.join(["trispike", *words, *given])
+
+
+def raise_if_failed(failures: Sequence[tuple[str, str]]) -> None:
+    if failures:
+        raise RunError(f"{len(failures)} of the runs failed. The first is {': '.join(failures[0])}")

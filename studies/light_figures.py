@@ -7,6 +7,7 @@ from scipy.signal import welch  # type: ignore[attr-defined]
 
 from trispike.model.devices.device import Device, load_device
 from trispike.model.devices.phototransistor_array import PhototransistorArray
+from trispike.studies.fit_figures import draw_decay, draw_transfer
 from trispike.studies.plots import curve, panels
 from trispike.studies.report import Claim, Report, Verdict
 
@@ -149,16 +150,9 @@ def _noise(report: Report, axes: Any, device: Device, control: Device) -> None:
 def draw_fitted(report: Report, device: Device) -> None:
     """What a fitted file holds of the same measurements."""
     figure, axes = panels(bool(device.transfer) + bool(device.decay))
-    if transfer := device.transfer:
-        axes[0].set(title=f"Threshold {transfer.threshold_v:.3g} V", xlabel="gate, V")
-        axes[0].set(ylabel=f"reading, {transfer.unit}", yscale="log")
-        curve(report, axes[0], transfer.gate_v, transfer.readings, "measured")
-    if decay := device.decay:
-        axes[-1].set(title=f"Decay with {' and '.join(f'{s:.3g} s' for s in decay.tau_s)}")
-        axes[-1].set(xlabel="time, s", ylabel=f"reading, {decay.unit}")
-        time_s = np.linspace(0, max(decay.t_s, default=5 * max(decay.tau_s)), 200)
-        left = np.exp(-np.divide.outer(time_s, decay.tau_s)) @ decay.share
-        curve(report, axes[-1], decay.t_s, decay.readings, "measured", marker=".", linestyle="")
-        curve(report, axes[-1], time_s, decay.baseline + decay.amplitude * left, "fitted")
+    if device.transfer:
+        draw_transfer(device.transfer, report, axes[0])
+    if device.decay:
+        draw_decay(device.decay, report, axes[-1])
     report.heading("Gate sweep and decay (Li et al., Fig. 2b-c)")
     report.figure(figure, f"From the fits of {device.name}.")

@@ -31,6 +31,29 @@ def line(
     axes.set_ylabel("held-out accuracy, %")
 
 
+def dots(axes: Any, x: Sequence[float], estimates: Sequence[Estimate], label: str) -> None:
+    """The same for values that have no order, and so no line between them."""
+    axes.errorbar(x, *_percent(estimates), fmt="o", capsize=3, label=label)
+    axes.set_ylabel("held-out accuracy, %")
+
+
+def rows(labels: Sequence[str], estimates: Sequence[Estimate]) -> tuple[Figure, Any]:
+    """A dot and its interval for each label, from the top down, in percent."""
+    figure, (axes,) = panels(1)
+    figure.set_figheight(0.9 + 0.38 * len(labels))
+    means, half_widths = _percent(estimates)
+    axes.errorbar(means, range(len(labels)), xerr=half_widths, fmt="o", capsize=3)
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(len(labels) - 0.5, -0.5)
+    axes.grid(axis="x", color="0.9")
+    return figure, axes
+
+
+def as_text(label: str) -> str:
+    """A user's words must not be taken for a formula."""
+    return label.replace("$", r"\$")
+
+
 def bars(axes: Any, groups: Sequence[str], series: Mapping[str, Sequence[Estimate]]) -> None:
     width = 0.8 / len(series)
     for number, (label, estimates) in enumerate(series.items()):

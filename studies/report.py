@@ -1,4 +1,4 @@
-"""A report as one HTML file that needs no other, with its raw results beside it as CSV."""
+"""A report as one HTML file that needs no other, with its raw results and figures beside it."""
 
 import base64
 import io
@@ -8,14 +8,16 @@ from html import escape
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import matplotlib
 from matplotlib.figure import Figure
 
 from trispike.studies.statistics import Estimate
 from trispike.support.csv_file import write_rows
-from trispike.support.outputs import Kind, free_path, write_text
+from trispike.support.outputs import Kind, free_path, write_text, writing
 
 REPORT, REPORT_NAME = Kind("a study's report"), "report.html"
 RAW_RESULTS = Kind("a study's raw results")
+FIGURE = Kind("a figure of results")
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2128; background: #fff;
        max-width: 62rem; margin: 2rem auto; padding: 0 1rem; }
@@ -50,6 +52,36 @@ class Claim(NamedTuple):
     verdict: Verdict
 
 
+class _Picture(NamedTuple):
+    figure: Figure
+    caption: str
+    name: str | None
+
+    def saved(self, folder: Path) -> str:
+        """Writes its file, if it has one, and returns its part of the page."""
+        caption = escape(self.caption)
+        if self.name:
+            path = save_svg(self.figure, folder / f"{self.name}.svg")
+            kind, content, caption = "svg+xml", path.read_bytes(), f"{caption} ({path.name})"
+        else:
+            self.figure.savefig(picture := io.BytesIO(), format="png", dpi=110)
+            kind, content = "png", picture.getvalue()
+        source = f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+        return (
+            f'<figure><img src="{source}" alt="{escape(self.caption)}">'
+            f"<figcaption>{caption}</figcaption></figure>"
+        )
+
+
+def save_svg(figure: Figure, wanted: Path) -> Path:
+    """Its text stays text, for a drawing program, and the same figure gives the same file."""
+    path = free_path(wanted, FIGURE)
+    style = {"svg.fonttype": "none", "svg.hashsalt": "trispike"}
+    with writing(path, FIGURE) as temporary, matplotlib.rc_context(style):
+        figure.savefig(temporary, format="svg", metadata={"Date": None})
+    return path
+
+
 class Report:
     """Every method takes plain text, and escapes it. Notices and claims stand at the top."""
 
@@ -59,7 +91,9 @@ class Report:
         self.notices: list[str] = []
         self.raw: dict[str, list[Mapping[str, Any]]] = {}
         """Rows, by the name of their CSV file less its suffix."""
-        self._body: list[str] = []
+        self.figures: dict[str, Figure] = {}
+        """Those that are also SVG files, likewise."""
+        self._body: list[str | _Picture] = []
 
     def heading(self, text: str) -> None:
         self._body.append(f"<h2>{escape(text)}</h2>")
@@ -70,16 +104,14 @@ class Report:
     def table(self, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         self._body.append(_table(columns, rows))
 
-    def figure(self, figure: Figure, caption: str) -> None:
-        picture = io.BytesIO()
-        figure.savefig(picture, format="png", dpi=110)
-        source = f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
-        self._body.append(
-            f'<figure><img src="{source}" alt="{escape(caption)}">'
-            f"<figcaption>{escape(caption)}</figcaption></figure>"
-        )
+    def figure(self, figure: Figure, caption: str, name: str | None = None) -> None:
+        """With a name, it is also an SVG file."""
+        if name:
+            self.figures[name] = figure
+        self._body.append(_Picture(figure, caption, name))
 
     def write(self, folder: Path) -> Path:
+        body = [part if isinstance(part, str) else part.saved(folder) for part in self._body]
         tables = [free_path(folder / f"{name}.csv", RAW_RESULTS) for name in self.raw]
         for table, rows in zip(tables, self.raw.values(), strict=True):
             write_rows(table, RAW_RESULTS, rows)
@@ -93,7 +125,7 @@ class Report:
             f"<pre>{escape(self.command)}</pre>",
             *(f'<p class="notice">{escape(notice)}</p>' for notice in self.notices),
             claims,
-            *self._body,
+            *body,
             f"<p>The raw results are beside this file, in {escape(files)}.</p></html>\n",
         ]
         write_text(path := folder / REPORT_NAME, REPORT, "\n".join(parts))

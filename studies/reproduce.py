@@ -24,11 +24,5 @@ def reproduce(name: str, study: Study) -> tuple[Report, Path]:
     if name in ON_RTL or (name in ON_RTL_UNLESS_QUICK and not study.quick):
         check_can_simulate()
     report = importlib.import_module(f"trispike.studies.{name}").run(study)
-    if study.failures:
-        report.notices.append(
-            f"{len(study.failures)} of the runs failed, and are listed at the end. No mean holds "
-            "them. The same command repeats only those."
-        )
-        report.heading("Failed runs")
-        report.table(("Run", "Cause"), study.failures)
+    study.note_failures(report)
     return report, report.write(study.folder)

@@ -3,17 +3,22 @@
 import hashlib
 import json
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from trispike.support.outputs import Kind, write_text
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trispike.support.errors import InputError
+from trispike.support.outputs import Kind, write_text, writing
 from trispike.support.progress import Progress, no_progress
-from trispike.support.workers import Workers, dask_workers, local_workers
+from trispike.support.workers import Workers, dask_workers, local_workers, own_worker
 
 Result = dict[str, Any]
+IN_THIS_PROCESS = 0  # as a number of processes
 PACKAGE = Path(__file__).parents[1]
 # With a job's own file, all the code that its result can depend on.
 TRAINING_CODE = (
@@ -52,7 +57,9 @@ class Outcome(NamedTuple):
     @property
     def row(self) -> Result:
         """For a CSV file."""
-        values = {key: value for key, value in self.result.items() if not isinstance(value, list)}
+        values = {
+            key: value for key, value in self.result.items() if not isinstance(value, list | dict)
+        }
         return {"status": "failed" if self.error else "ok", **values, "error": self.error}
 
 
@@ -78,6 +85,20 @@ class Runner:
             self.progress(activity, len(outcomes), total)
         return [outcomes[key] for key in keys]
 
+    def keep_arrays(self, arrays: Mapping[str, ArrayLike]) -> Path:
+        """As an .npz that the workers can read, named after its content."""
+        plain: dict[str, Any] = {key: np.asarray(values) for key, values in arrays.items()}
+        digest = hashlib.sha256()
+        for key, values in plain.items():
+            if values.dtype.hasobject:
+                raise InputError(f"{key} must be an array of numbers or of text")
+            digest.update(f"{key} {values.dtype} {values.shape}".encode() + values.tobytes())
+        path = self.folder / f"{digest.hexdigest()[:24]}.npz"
+        if not path.exists():
+            with writing(path, RUN_RESULT) as temporary, temporary.open("wb") as file:
+                np.savez(file, **plain)
+        return path
+
 
 @contextmanager
 def open_runner(
@@ -87,7 +108,12 @@ def open_runner(
     progress: Progress = no_progress,
 ) -> Iterator[Runner]:
     """Results are kept in `folder`/runs."""
-    with dask_workers(scheduler) if scheduler else local_workers(processes) as workers:
+    place: AbstractContextManager[Workers] = nullcontext(own_worker)
+    if scheduler:
+        place = dask_workers(scheduler)
+    elif processes != IN_THIS_PROCESS:
+        place = local_workers(processes)
+    with place as workers:
         yield Runner(folder / "runs", workers, progress)
 
 

@@ -28,6 +28,14 @@ class Estimate(NamedTuple):
     def is_negative(self) -> bool:
         return self.mean + self.half_width < 0
 
+    def as_fields(self, name: str = "accuracy") -> dict[str, float | None]:
+        """For JSON and CSV, which have no NaN."""
+        return {
+            name: self.mean if self.runs else None,
+            "interval": self.half_width if self.runs > 1 else None,
+            "failed": self.failed,
+        }
+
     def __str__(self) -> str:
         return self._text(f"{100 * self.mean:.1f}", "%", 1)
 

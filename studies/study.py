@@ -92,6 +92,15 @@ class Study:
         )
         return report
 
+    def note_failures(self, report: Report) -> None:
+        if self.failures:
+            report.notices.append(
+                f"{len(self.failures)} of the runs failed, and are listed at the end. No mean "
+                "holds them. The same command repeats only those."
+            )
+            report.heading("Failed runs")
+            report.table(("Run", "Cause"), self.failures)
+
     def source(self, name: str) -> Data:
         return Data.of(find_source(name, self.data))
 

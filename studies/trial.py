@@ -10,9 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trispike.datasets.sources import Loaded, read_parts, reading_design
-from trispike.datasets.splits import scoring_set, training_set, with_validation
+from trispike.datasets.splits import (
+    Unseen,
+    scoring_set,
+    training_set,
+    unseen_samples,
+    with_validation,
+)
 from trispike.flow.backends import USUAL_BATCH
-from trispike.flow.evaluate import evaluate
+from trispike.flow.devices import aged, forgetting
+from trispike.flow.evaluate import evaluate, score
 from trispike.flow.train import train
 from trispike.model.design.keys import Design
 from trispike.model.network.encoder import encode
@@ -20,6 +27,10 @@ from trispike.model.network.file import Network
 from trispike.model.network.perceptrons import WidrowHoff
 from trispike.model.network.random import shuffled
 from trispike.model.plan.quantise import quantise
+
+TRAINING = "training_accuracy"
+ENERGY_KEYS = ("reads", "pulses", "read_j", "write_j", "energy_j", "most_pulses", "endurance")
+MOST_AGE_S = 1e12
 
 
 class Data(NamedTuple):
@@ -54,14 +65,25 @@ def _read(source: str, stamp: str, reader: Design) -> Loaded:
     return Loaded(source, read_parts(source, reader))
 
 
-def trial(design: Design, data: Data, on: str = "model", curve: bool = False) -> dict[str, Any]:
-    """With `curve`, also the accuracy after each batch, as rows of (presentations, accuracy)."""
+def trial(
+    design: Design,
+    data: Data,
+    on: str = "model",
+    curve: bool = False,
+    ages_s: Sequence[float] = (),
+    scores_training: bool = False,
+    with_energy: bool = False,
+) -> dict[str, Any]:
+    """With `curve`, also the accuracy after each batch, as rows of (presentations, accuracy).
+
+    "aged" has the accuracy at each of `ages_s`.
+    """
     source, points = data.loaded(design), []
 
     def observe(network: Network) -> None:
         history = network.history.model_copy(update={"presented": network.presentations})
-        score = evaluate(replace(network, history=history), source, limit=data.scored)
-        points.append((network.history.presented, score.accuracy))
+        so_far = evaluate(replace(network, history=history), source, limit=data.scored)
+        points.append((network.history.presented, so_far.accuracy))
 
     training = train(
         design,
@@ -71,17 +93,29 @@ def trial(design: Design, data: Data, on: str = "model", curve: bool = False) ->
         on=on,
         observe=observe if curve else None,
     )
-    score = evaluate(training.network, source, limit=data.scored, on=on)
-    return {
-        "accuracy": score.accuracy,
-        "vote_accuracy": score.vote_accuracy,
-        "trained_on": training.network.history.samples,
-        "scored": score.samples,
+    network = training.network
+    unseen = unseen_samples(source, design, network.history, limit=data.scored)
+    held_out = score(network, unseen, on)
+    result: dict[str, Any] = {
+        "accuracy": held_out.accuracy,
+        "vote_accuracy": held_out.vote_accuracy,
+        "trained_on": network.history.samples,
+        "scored": held_out.samples,
         "dead_neurons": training.dead_neurons,
         "collapsed": training.collapse is not None,
-        "state_digest": training.network.state_digest,
+        "state_digest": network.state_digest,
         "curve": points,
+        "aged": [score(aged(network, age_s), unseen, on).accuracy for age_s in ages_s],
     }
+    if scores_training:
+        lessons, _ = training_set(source, design, data.classes, data.limit)
+        seen = Unseen(lessons, left_out=0, names=np.arange(len(lessons.labels)))
+        result[TRAINING] = score(network, seen, on).accuracy
+    if with_energy:
+        for phase, energy in (("training", training.energy), ("scoring", held_out.energy)):
+            result[phase] = energy and {key: getattr(energy, key) for key in ENERGY_KEYS}
+        result["forgetting"] = forgetting(network)
+    return result
 
 
 def perceptron_trial(design: Design, data: Data, curve: bool = False) -> dict[str, Any]:

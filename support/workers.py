@@ -51,6 +51,12 @@ def only_threads(count: int) -> Iterator[None]:
         os.environ[THREADS_VARIABLE] = before
 
 
+def own_worker(function: Callable[[Any], str], jobs: Mapping[str, Any]) -> Ended:
+    """This process itself. Others would run a script again, unless it guards against that."""
+    for key, job in jobs.items():
+        yield key, *_guarded(function, job)
+
+
 @contextmanager
 def local_workers(count: int | None = None) -> Iterator[Workers]:
     # A pool for each process: one death would break a shared pool, and blame every job in it.
