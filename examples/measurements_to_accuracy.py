@@ -1,6 +1,5 @@
 """My measurements to an accuracy:  python examples/measurements_to_accuracy.py [PULSES] [FOLDER]"""
 
-import subprocess
 import sys
 from pathlib import Path
 
@@ -10,9 +9,7 @@ pulses = sys.argv[1] if len(sys.argv) > 1 else Path(__file__).parent / "measurem
 device = Path(sys.argv[2] if len(sys.argv) > 2 else "trispike-example", "device.toml")
 
 # Writes the device file, and beside it a plot of the fit to look at.
-subprocess.run(
-    [sys.executable, "-m", "trispike", "fit", "pulses", pulses, "-o", device], check=True
-)
+print(trispike.fit("pulses", pulses, device))
 
 for name, keys in (("An ideal synapse", {}), ("Your device", {"device.name": str(device)})):
     network = trispike.train(trispike.load_design("tiny", keys), "excerpt").network

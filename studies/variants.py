@@ -8,7 +8,7 @@ from trispike.model.design.faults import device_layers, faults_in_effect, with_f
 from trispike.model.design.file import load_design, with_keys
 from trispike.model.design.keys import Design, DeviceSection, FaultsSection, NetworkSection
 from trispike.model.design.layers import hidden_layers
-from trispike.model.devices.pulses import pulse_response
+from trispike.model.devices.pulses import pulse_response, response_of
 from trispike.model.devices.sections import PulseCondition
 from trispike.model.plan.device_rule import fitted_step_s, timing_of
 from trispike.model.plan.quantise import quantise
@@ -71,7 +71,8 @@ def training_faults(design: Design) -> list[str]:
 def _with_pulses(design: Design, **values: Any) -> Design:
     """The curves as the pulses in use make them, with these values changed."""
     device = design.device.content
-    assert device and device.pulses and (response := pulse_response(device))
+    assert device and device.pulses
+    response = response_of(device.pulses)
     in_use = {
         "g_min": response.g_min,
         "g_max": response.g_max,

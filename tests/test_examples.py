@@ -1,5 +1,6 @@
 """The journeys, run as a user runs them."""
 
+import json
 import re
 import subprocess
 import sys
@@ -26,6 +27,20 @@ def test_measurements_to_an_accuracy(run):
 def test_an_array_to_a_classification(run, tmp_path):
     assert int(re.search(r"Through the array (\d+)%", run("array_to_classification.py"))[1]) >= 75
     assert (tmp_path / "trispike-example/scan.png").exists()
+
+
+@pytest.mark.slow
+def test_the_notebook_goes_from_a_measurement_to_figures(pytestconfig, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    notebook = json.loads((pytestconfig.rootpath / "examples/device_to_figures.ipynb").read_text())
+    names = {}
+    for cell in (cell for cell in notebook["cells"] if cell["cell_type"] == "code"):
+        exec("".join(line for line in cell["source"] if not line.startswith("%")), names)
+    assert names["retention"].values["tau_s"] == pytest.approx([5000], rel=0.1)
+    assert list(names["report"].faults) == ["none", "spread", "read_noise", "on_off"]
+    assert names["report"].page.with_name("time.svg").exists()
+    sound, *_, worst = (accuracy.mean for _, accuracy in names["stuck"].points)
+    assert sound > worst + 0.05
 
 
 @pytest.mark.slow
