@@ -16,6 +16,7 @@ STEP_CYCLES, PASS_CYCLES = 22, 35  # to fill and empty a layer's pipeline, and i
 SAMPLE_CYCLES, CLASS_CYCLES = 100, 3  # the same for the encoder and the read-out
 TABLE_CYCLES = 16  # for each source and row, to work out the partial sums of patches
 FOLDED_ITEM_CYCLES = 22  # for a pixel or a synapse
+GATED_UPDATES = 0.1  # neurons of a gated layer that learn in a step, early in the training
 SEQUENTIAL_SLOWDOWN = 30
 
 
@@ -69,6 +70,8 @@ def lit_pixels(structure: Structure) -> float:
 
 def _input_spikes(design: Design, structure: Structure) -> float:
     steps = design.encoder.steps
+    if structure.signal.levels:  # each channel is at one of its levels
+        return structure.signal.channels * steps
     if not structure.has_encoder:
         return BUSY_SHARE * structure.inputs * steps
     return min(design.encoder.spikes_per_sample, lit_pixels(structure) * steps)
@@ -91,6 +94,9 @@ def _of_layer(design: Design, layer: LayerShape, lanes: Lanes, arrivals: float) 
     inference = update_cycles(layer, lanes, arrivals) * steps
     if not (layer.learns and layer.neuron.fires):
         return Cycles(inference, inference)
+    if layer.is_gated:  # a sample that is answered wrongly runs again, and then learns
+        step_cycles = arrivals + 2 * PASS_CYCLES + GATED_UPDATES * connection.sources
+        return Cycles(inference, 2 * inference + step_cycles * steps)
 
     fires = (
         min(steps / 2, WINS)

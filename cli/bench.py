@@ -29,7 +29,10 @@ def bench(
     assignments: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Measure the accuracy and speed figures of the docs. All of it takes about an hour."""
+    """Measure the accuracy and speed figures of the docs. All of it takes about an hour.
+
+    Example: trispike bench --data mnist --only mnist-650
+    """
     from trispike.model.design.file import parse_overrides
     from trispike.studies.benchmarks.run import bench
 

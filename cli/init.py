@@ -30,7 +30,10 @@ def init(
     device: DeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Write a commented design to edit, or with --data one that is ready to train."""
+    """Write a commented design to edit, or with --data one that is ready to train.
+
+    Example: trispike init signal --data recordings -o design.toml
+    """
     from trispike.model.design.file import commented_toml
 
     result: dict[str, Any] = {"design": output}

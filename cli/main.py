@@ -19,12 +19,14 @@ from trispike.cli import (
     studies,
     track,
 )
+from trispike.cli.help import ByPurpose
 from trispike.cli.output import messages
 from trispike.cli.progress import Notices
 from trispike.support.errors import InputError, RunError
 from trispike.support.interrupts import interruptible
 
 app = typer.Typer(
+    cls=ByPurpose,
     help="From a synaptic device's measurements to an FPGA that learns by Triplet-STDP.",
     no_args_is_help=True,
     add_completion=False,

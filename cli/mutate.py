@@ -19,7 +19,10 @@ def mutate(
     ] = "",
     as_json: JsonOption = False,
 ) -> None:
-    """Plant random faults in small netlists. Fails unless the benches catch 95% that matter."""
+    """Plant random faults in small netlists. Fails unless the benches catch 95% that matter.
+
+    Example: trispike mutate --only leaky --faults 20
+    """
     from trispike.studies.mutation import LEAST_CAUGHT_SHARE, mutate
 
     with progress_bar() as progress:

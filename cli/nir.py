@@ -34,7 +34,10 @@ def import_graph(
     assignments: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Make a network from a graph, and report what rounding its weights costs."""
+    """Make a network from a graph, and report what rounding its weights costs.
+
+    Example: trispike nir import graph.nir --from snntorch -o net.npz
+    """
     from trispike.flow.nir.importing import import_nir
     from trispike.model.design.file import parse_overrides
     from trispike.model.network.file import NETWORK_FILE
@@ -98,7 +101,10 @@ def _layer_line(layer: dict[str, Any], error: dict[str, float]) -> str:
 
 @app.command("export")
 def export_graph(network: NetworkArgument, output: FileOption, as_json: JsonOption = False) -> None:
-    """Write a network as a graph, or say what of it NIR cannot express."""
+    """Write a network as a graph, or say what of it NIR cannot express.
+
+    Example: trispike nir export net.npz -o graph.nir
+    """
     from trispike.flow.nir.exporting import GRAPH_STEP_S, export_nir, export_notes
     from trispike.model.network.file import load_network
 

@@ -50,7 +50,10 @@ def train(
     seed: Annotated[int | None, typer.Option(help="Key of every random number (1).")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Train a detector, on a GPU if there is one. If interrupted, the same command goes on."""
+    """Train a detector, on a GPU if there is one. If interrupted, the same command goes on.
+
+    Example: trispike track train labelled-frames -o my-detector
+    """
     from trispike.support.schema import validate
     from trispike.tracking.clips import read_clips
     from trispike.tracking.settings import Settings
@@ -80,7 +83,10 @@ def run(
     video: Annotated[bool, typer.Option(help="Also draw the tracks on a copy.")] = True,
     as_json: JsonOption = False,
 ) -> None:
-    """Track the vehicles of a video."""
+    """Track the vehicles of a video.
+
+    Example: trispike track run traffic.mp4 -o tracks
+    """
     from trispike.tracking.frames import open_footage
     from trispike.tracking.run import run_tracking
 
@@ -109,7 +115,10 @@ def score(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Score against labels: AP50, and HOTA, MOTA and IDF1 where they have identities."""
+    """Score against labels: AP50, and HOTA, MOTA and IDF1 where they have identities.
+
+    Example: trispike track score labelled-frames --detector my-detector
+    """
     from trispike.support.csv_file import write_rows
     from trispike.support.outputs import Kind, check_output
     from trispike.tracking.clips import read_clips

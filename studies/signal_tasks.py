@@ -48,7 +48,9 @@ BRAILLE = _timing(0.005, tap=6, leak=6.5, r1=7, o2=10) | {
     "network.inputs": 12,
     "network.neurons": 128,
     "connection.taps": 16,
-    "neuron.threshold": 1.6,
+    "neuron.threshold": 1.1,
+    "synapse.initial_low": 0.43,
+    "synapse.initial_high": 0.57,
     "rule.near": 0.4,
     "rule.a2_plus": 0.00033,
     "readout.rate": 0.00011,
@@ -89,7 +91,7 @@ QTDB = _timing(0.004, tap=5, leak=5, r1=3.6, o2=10, scores=15) | {
     "readout.rate": 0.0005,
     "readout.margin": 14,
     "readout.initial_spread": 0.35,
-    "training.epochs": 4,
+    "training.epochs": 8,
     "training.halvings": 4,
 }
 TASKS = {

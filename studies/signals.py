@@ -48,7 +48,8 @@ def run(study: Study) -> Report:
         "Every network starts from random weights and learns in the chip's integers. The frozen "
         "control keeps its hidden weights, and gives its read-out as many passes. The designs "
         f"were chosen on validation splits with the pair rule. Each arm then tries "
-        f"{len(plan.factors)} candidates on a fifth of the training part: the pair rule its "
+        f"{len(plan.factors)} candidates, in half the passes, on a fifth of the training part: "
+        "the pair rule its "
         "amplitude, the triplet rule the share of its triplet term, the control its read-out's "
         "rate. Myo has a network for each person, as `init signal` chooses it, so there its pair "
         "arm tries none; the other arms are tuned on the first person. QTDB's accuracy is over "
@@ -120,7 +121,8 @@ def _scored(study: Study, plan: Plan, name: str, variant: str, arms: list[Arm]) 
     labels, factor = {"task": name, "arm": variant}, plan.factors[0]
     is_chosen_by_init = variant == "pair" and not TASKS[name].keys
     if variant in (*KINDS, FROZEN) and not is_chosen_by_init:
-        jobs = [_varied(arms[0], variant, each).job(TUNING_SEED, True) for each in plan.factors]
+        short = arms[0].with_keys({"training.epochs": -(-arms[0].design.training.epochs // 2)})
+        jobs = [_varied(short, variant, each).job(TUNING_SEED, True) for each in plan.factors]
         tried = study.run("tuning", jobs, [labels | {"factor": each} for each in plan.factors])
         factor = plan.factors[np.argmax([each.result.get("accuracy", -1) for each in tried])]
     runs = [(place, seed) for place in range(len(arms)) for seed in study.seeds]

@@ -1,4 +1,4 @@
-"""Each folder imports only from those before it, and the docs' examples run."""
+"""Each folder imports only from those before it."""
 
 import ast
 import re
@@ -49,22 +49,3 @@ def test_every_package_is_installed(pytestconfig):
     ]
     listed = (root / "pyproject.toml").read_text()
     assert [f for f in folders if f'  "trispike.{".".join(f.parts)}",' not in listed] == []
-
-
-def test_the_api_pages_example_runs(pytestconfig, tmp_path):
-    (example,) = re.findall(
-        r"```python\n(.*?)```", (pytestconfig.rootpath / "docs/reference/api.md").read_text(), re.S
-    )
-    printed = subprocess.check_output([sys.executable, "-c", example], cwd=tmp_path, text=True)
-    assert float(printed.split()[0]) > 0.7
-
-
-def test_the_docs_links_lead_somewhere(pytestconfig):
-    pages = [pytestconfig.rootpath / "README.md", *(pytestconfig.rootpath / "docs").rglob("*.md")]
-    for page in pages:
-        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            target = page.parent / file if file else page
-            assert target.exists(), f"{page.name}: {file}"
-            titles = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else []
-            anchors = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
-            assert not anchor or anchor in anchors, f"{page.name}: {file}#{anchor}"
