@@ -20,7 +20,9 @@ FROZEN, HYBRID, DEEP, DEEP_FROZEN = "frozen", "seo-hybrid", "two layers", "two f
 SECOND_LAYER = {
     "neurons": 64,
     "connection": {"taps": 1},
-    "neuron": {"threshold": 1.0},
+    # So that it also fires with the weights that it starts from, as the frozen control needs.
+    "neuron": {"threshold": 0.5},
+    "synapse": {"initial_low": 0.3, "initial_high": 0.7},
 }
 OTHER_EPOCHS = 20  # for Braille in other networks
 DEVICE_BITS = {"synapse.weight_bits": 8, "readout.weight_bits": 8}
@@ -107,7 +109,7 @@ def _varied(arm: Arm, variant: str, factor: float) -> Arm:
     if variant in (FROZEN, DEEP_FROZEN):
         passes = design.training.epochs + design.training.readout_epochs
         keys |= {"rule.kind": "none", "training.readout_epochs": passes}
-        return arm.with_keys(keys | {"readout.rate": design.readout.rate * factor**2})
+        return arm.with_keys(keys | {"readout.rate": design.readout.rate * factor**3})
     if variant == "triplet":
         # o2 is about one when a neuron learns, so the two terms together stay as large.
         share = factor / 4
@@ -120,7 +122,7 @@ def _scored(study: Study, plan: Plan, name: str, variant: str, arms: list[Arm]) 
     """A seed's accuracy is the mean over the task's networks."""
     labels, factor = {"task": name, "arm": variant}, plan.factors[0]
     is_chosen_by_init = variant == "pair" and not TASKS[name].keys
-    if variant in (*KINDS, FROZEN) and not is_chosen_by_init:
+    if not is_chosen_by_init:
         short = arms[0].with_keys({"training.epochs": -(-arms[0].design.training.epochs // 2)})
         jobs = [_varied(short, variant, each).job(TUNING_SEED, True) for each in plan.factors]
         tried = study.run("tuning", jobs, [labels | {"factor": each} for each in plan.factors])
@@ -164,8 +166,8 @@ def _accuracies(report: Report, scores: dict[Labels, Scores]) -> None:
     )
     report.text(
         "The first has Seo et al.'s hybrid synapse, with 256 levels, in both layers. The others "
-        f"have a second hidden layer of {SECOND_LAYER['neurons']} neurons. None is tuned, and "
-        f"each has {OTHER_EPOCHS} passes."
+        f"have a second hidden layer of {SECOND_LAYER['neurons']} neurons. Each is tuned as above, "
+        f"and has {OTHER_EPOCHS} passes."
     )
 
 
