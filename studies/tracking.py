@@ -75,7 +75,7 @@ def _vehicles_folder(data: Path | None) -> Path:
             return root
     raise InputError(
         f"this study needs the folders {', '.join(needed)} in a folder named vehicles, within "
-        "that of --data; docs/guides/tracking.md says what they hold"
+        "that of --data; docs/results/tracking.md says what they hold"
     )
 
 

@@ -60,3 +60,18 @@ def test_the_docs_links_lead_somewhere():
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else []
             anchors = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
             assert not anchor or anchor in anchors, f"{page.name}: {file}#{anchor}"
+
+
+def test_the_rules_page_quotes_the_code_as_it_is():
+    page = (ROOT / "docs/reference/rule.md").read_text(encoding="utf-8")
+    quotes = re.findall(r"```python\n# (\S+)\n(.*?)```", page, re.S)
+    assert len(quotes) == 4
+    for path, lines in quotes:
+        assert " ".join(lines.split()) in " ".join((ROOT / path).read_text().split())
+
+
+def test_the_site_builds_strictly_with_a_search_index(tmp_path):
+    command = [sys.executable, "-m", "mkdocs", "build", "--site-dir", tmp_path]
+    built = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert built.returncode == 0, built.stderr
+    assert "triplet rule" in (tmp_path / "search/search_index.json").read_text()

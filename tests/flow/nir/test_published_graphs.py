@@ -1,4 +1,4 @@
-"""The graphs of Pedersen et al. 2024. With -s these print the figures of docs/guides/nir.md."""
+"""The graphs of Pedersen et al. 2024. With -s these print the figures of docs/results/nir.md."""
 
 import nir
 import numpy as np

@@ -108,7 +108,7 @@ def test_it_runs_an_exported_graph_as_the_network(name, torch, snn, tmp_path):
 
 @pytest.mark.slow
 def test_a_trained_network_loses_at_most_three_tenths_of_a_point(torch, snn, tmp_path):
-    """With -s this prints the figures of docs/guides/nir.md."""
+    """With -s this prints the figures of docs/results/nir.md."""
     from snntorch import spikegen
 
     layers = []
