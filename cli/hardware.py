@@ -68,7 +68,7 @@ def generate(
     from trispike.model.design.file import is_network_file
     from trispike.model.network.file import load_network
 
-    chosen = design_from(design, assignments, device)
+    chosen = design_from(design, assignments, device, use="hardware")
     trained = replace(load_network(design), design=chosen) if is_network_file(design) else None
     cost = _announce_cost(chosen, board_of(chosen))
     with progress_bar("Generating"):
@@ -101,7 +101,7 @@ def verify(
     from trispike.model.design.file import is_network_file
     from trispike.model.network.file import load_network
 
-    chosen = design_from(design, assignments, device)
+    chosen = design_from(design, assignments, device, use="hardware")
     state = load_network(design).state if is_network_file(design) else None
     with progress_bar("Simulating"):
         comparison = verify(
@@ -168,7 +168,7 @@ def build(
     from trispike.boards.build import build, find_programmer, program
     from trispike.boards.catalogue import board_of
 
-    chosen = design_from(design, assignments, device)
+    chosen = design_from(design, assignments, device, use="hardware")
     target_board = board_of(chosen, board)
     if network and not chosen.array:
         raise InputError("--network is for array designs; others get theirs from the host")

@@ -1,4 +1,4 @@
-"""`train`, `eval`, `stream` and `synapse`. They import late, so that --help is quick."""
+"""`train`, `eval`, `map`, `stream` and `synapse`. They import late, so that --help is quick."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +27,7 @@ from trispike.support.outputs import Kind, check_output
 
 if TYPE_CHECKING:
     from trispike.flow.curve import Point
+    from trispike.flow.energy import Energy
     from trispike.flow.evaluate import Evaluation
     from trispike.model.network.file import Network
 
@@ -55,12 +56,17 @@ def train(
     device: DeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Train a network, or go on training one. If interrupted, the same command resumes."""
+    """Train a network, or go on training one. If interrupted, the same command resumes.
+
+    Example: trispike train tiny --device seo-hybrid --data excerpt -o net.npz
+    """
     from trispike.flow.curve import CURVE, Point, draw_curve
     from trispike.flow.going_on import with_outputs
     from trispike.flow.health import last_neurons
     from trispike.flow.train import train
     from trispike.lab.device_report import device_report
+    from trispike.model.design.device_keys import Use
+    from trispike.model.design.effect import check_device_keys
     from trispike.model.design.file import is_network_file, with_hardware
     from trispike.model.network.file import NETWORK_FILE, load_network
 
@@ -75,11 +81,12 @@ def train(
         if "network.classes" in keys:
             known = with_outputs(known, keys.pop("network.classes"))
         chosen = with_hardware(known.design, keys, ("hardware", "training"))
+        check_device_keys(chosen, keys, Use.TRAINING)
         if not start:
             known = known.rescheduled(chosen)
             keep_layer = False if keys.keys() & STDP_SCHEDULE else None
     else:
-        chosen = design_from(design, assignments, device, shorthands)
+        chosen = design_from(design, assignments, device, shorthands, use="training")
     points: list[Point] = []
 
     def show(point: Point) -> None:
@@ -87,7 +94,7 @@ def train(
         messages.print(_curve_line(point))
 
     with progress_bar() as progress:
-        network, dead, collapse, cycles, clock_hz = train(
+        network, dead, collapse, cycles, clock_hz, energy, forgetting = train(
             known if known and not start else chosen,
             data,
             output,
@@ -128,11 +135,20 @@ def train(
         result["cycles_per_sample"] = cycles
         lines.append(_speed(cycles, clock_hz))
     if use := device_report(chosen):
-        result["device"] = use._asdict()
+        result |= {"device": use._asdict(), "forgetting": forgetting, **_energy_keys(energy)}
         lines += use.lines()
+        lines += energy.lines() if energy else []
+        if on.lower() != "model":
+            lines.append("Only the model counts a training's reads, pulses and joules")
+    if forgetting:
+        lines.append(f"The device would forget faster than it learns: {forgetting}.")
     if collapse:
         lines.append(f"Learning has collapsed: {collapse}.")
     report(as_json, result, lines)
+
+
+def _energy_keys(energy: "Energy | None") -> dict[str, Any]:
+    return {"energy_j": energy.energy_j, "energy": energy._asdict()} if energy else {}
 
 
 def _check_curve_path(path: Path, kind: Kind, network: Path) -> None:
@@ -169,15 +185,29 @@ def evaluate(
         int | None,
         typer.Option(min=0, help="With -o, draw this sample's spikes and membranes. [default: 0]"),
     ] = None,
+    device: Annotated[
+        str | None, typer.Option(help="First write the network onto this device, as `map` does.")
+    ] = None,
+    after: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS", help="Score it after its device has had this long to forget."
+        ),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Score a network on samples that have not trained it."""
+    """Score a network on samples that have not trained it.
+
+    Example: trispike eval net.npz --data excerpt
+    """
     from trispike.datasets.splits import unseen_samples
+    from trispike.flow.devices import aged
     from trispike.flow.evaluate import lead_of_right_answers, score
 
     if sample is not None and not output:
         raise InputError("--sample chooses the sample that -o DIR draws; give -o too")
-    loaded = _finished_network(network, assignments)
+    loaded = _finished_network(network, assignments, device)
+    loaded = loaded if after is None else aged(loaded, after)
     if output:
         from trispike.flow import results  # Matplotlib loads slowly
 
@@ -196,6 +226,9 @@ def evaluate(
         "vote_accuracy": evaluation.vote_accuracy,
     }
     lines = _score_lines(evaluation)
+    if evaluation.energy:
+        result |= _energy_keys(evaluation.energy) | _cell_keys(loaded)
+        lines += [_cells_line(loaded), *evaluation.energy.lines()]
     if lead := lead_of_right_answers(evaluation.predictions, SURE_SHARE):
         result["usual_lead"] = lead
         if validation:
@@ -207,13 +240,59 @@ def evaluate(
     report(as_json, result, lines)
 
 
-def _finished_network(path: Path, assignments: list[str] | None) -> "Network":
+def map_network(
+    network: NetworkArgument,
+    device: Annotated[str, typer.Option(help="A device preset or a fitted file.")],
+    output: FileOption,
+    assignments: SetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a network that was trained without a device, or imported, onto one.
+
+    Example: trispike map net.npz --device seo-hybrid -o mapped.npz
+    """
+    from trispike.model.network.file import NETWORK_FILE
+
+    check_output(output, NETWORK_FILE, network, device)
+    if output.resolve() == network.resolve():
+        raise InputError(
+            f"{output} holds the exact weights, which would be lost; name another file"
+        )
+    written = _finished_network(network, assignments, device)
+    written.save(output)
+    result = {"network": output, "state_digest": written.state_digest, **_cell_keys(written)}
+    report(as_json, result, [_cells_line(written), f"Wrote {output}"])
+
+
+def _cell_keys(network: "Network") -> dict[str, Any]:
+    from trispike.lab.device_report import faults_in_reading
+
+    return {"faults": faults_in_reading(network.design), "after_s": network.design.faults.age_s}
+
+
+def _cells_line(network: "Network") -> str:
+    from trispike.lab.device_report import cells_line
+
+    return cells_line(network.design)
+
+
+def _finished_network(
+    path: Path, assignments: list[str] | None, device: str | None = None
+) -> "Network":
+    """With a `device`, it is written onto that."""
+    from trispike.flow.devices import mapped
+    from trispike.model.design.device_keys import Use
+    from trispike.model.design.effect import check_device_keys
     from trispike.model.design.file import parse_overrides, with_hardware
     from trispike.model.network.file import load_network
 
     network = load_network(path)
     network.check_finished()
-    design = with_hardware(network.design, parse_overrides(assignments or ()))
+    keys = parse_overrides(assignments or ())
+    if device is not None:
+        return mapped(network, device, keys)
+    design = with_hardware(network.design, keys)
+    check_device_keys(design, keys, Use.SCORING)
     return replace(network, design=design)
 
 
@@ -259,7 +338,10 @@ def stream(
     assignments: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Run one long recording through a network, with no reset, and write its answers as CSV."""
+    """Run one long recording through a network, with no reset, and write its answers as CSV.
+
+    Example: trispike stream net.npz recording.csv -o answers.csv
+    """
     from trispike.flow.stream_file import ANSWERS, stream_file
 
     check_output(output, ANSWERS, network, recording)
@@ -285,7 +367,10 @@ def synapse(
     assignments: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show what a rule does to one synapse."""
+    """Show what a rule does to one synapse.
+
+    Example: trispike synapse cortex --pre 0,50 --post 10,60
+    """
     from trispike.lab.synapse import synapse
     from trispike.model.design.file import parse_overrides
 

@@ -36,6 +36,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "init": init.init,
     "train": learning.train,
     "eval": learning.evaluate,
+    "map": learning.map_network,
     "stream": learning.stream,
     "synapse": learning.synapse,
     "window": devices.window,

@@ -46,13 +46,16 @@ def design_from(
     assignments: list[str] | None,
     device: str | None,
     shorthands: dict[str, Any] | None = None,
+    use: str = "any",
 ) -> "Design":
+    """`use` is what the command does with it: "training", "hardware" or "any"."""
+    from trispike.model.design.device_keys import Use
     from trispike.model.design.effect import check_effect
     from trispike.model.design.file import load_design
 
     overrides = overrides_from(assignments, device, shorthands)
     design = load_design(source, overrides)
-    check_effect(design, overrides)
+    check_effect(design, overrides, use=Use[use.upper()])
     return design
 
 

@@ -13,6 +13,8 @@ from trispike.datasets.inputs import stimuli
 from trispike.datasets.sources import Source
 from trispike.datasets.splits import Dataset, Unseen, unseen_samples
 from trispike.flow.backends import batch_size, open_core
+from trispike.flow.devices import aged
+from trispike.flow.energy import Energy, energy_of
 from trispike.flow.stepwise import asking, is_stepwise, labelled_steps
 from trispike.flow.unknown import UNKNOWN_NAME, leads, with_unknown
 from trispike.host.datagram_link import DatagramLink
@@ -80,6 +82,8 @@ class Evaluation(NamedTuple):
     """Of the link's time, the part in which the wire carries the samples."""
     counters: dict[str, float] | None = None
     """The core's, per sample."""
+    energy: Energy | None = None
+    """Of the layers that are on a device."""
 
 
 class Scored(NamedTuple):
@@ -96,9 +100,12 @@ def evaluate(
     limit: int | None = None,
     validation: bool = False,
     on: str = "model",
+    after_s: float = 0,
     progress: Progress = no_progress,
 ) -> Evaluation:
+    """`after_s` is the time for which the network's device has been forgetting."""
     network.check_finished()
+    network = aged(network, after_s) if after_s else network
     unseen = unseen_samples(data, network.design, network.history, classes, limit, validation)
     return score(network, unseen, on, progress)
 
@@ -116,7 +123,8 @@ def score(
         counters = core.read_counters() if isinstance(core, Driver) else {}
     # No core counts every layer's spikes, and the model is slower than a board on Ethernet.
     counted = inputs[:: math.ceil(count / MOST_COUNTED)] if is_udp(on) else inputs
-    activity = core.activity() if isinstance(core, GoldenModel) else activity_of(network, counted)
+    model = core if isinstance(core, GoldenModel) else _model_after(network, counted)
+    activity = model.activity()
 
     predictions = _predictions(unseen, responses, design)
     _, labels, predicted, _, _ = predictions
@@ -138,6 +146,7 @@ def score(
         predictions=predictions,
         unknown=int(np.sum(predicted == UNKNOWN)) if design.readout.unknown_below else None,
         labelled_steps=len(labels) if is_stepwise(inputs) else None,
+        energy=energy_of(design, model.usage(), len(counted)),
     )
     cycles = responses.counted_cycles
     if not isinstance(core, Driver) or not len(cycles):
@@ -195,10 +204,14 @@ def score_with(
 
 def activity_of(network: Network, inputs: np.ndarray) -> list[Activity]:
     """Each layer's totals over these samples, from the model."""
+    return _model_after(network, inputs).activity()
+
+
+def _model_after(network: Network, inputs: np.ndarray) -> GoldenModel:
     model = GoldenModel(quantise(network.design), network.state)
     for samples in _batches(inputs, batch_size(model, inputs), quiet=True):
         model.present_all(samples)
-    return model.activity()
+    return model
 
 
 def output_names(network: Network) -> list[str]:

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from trispike.model.network.cells import read_weights
 from trispike.model.network.file import Network
-from trispike.model.network.synapse import weights_of
 from trispike.model.plan.quantise import quantise
 from trispike.model.plan.structure import Connection
 from trispike.support.outputs import Kind, writing
@@ -28,9 +28,9 @@ def save_figure(figure: Figure, path: Path, kind: Kind) -> None:
 
 def draw_receptive_fields(network: Network, path: Path) -> None:
     """A tile for each neuron of the first layer, sorted by the class that it votes for, if any."""
-    structure = quantise(network.design).structure
-    first = structure.first
-    tiles = _tiles(first.connection, weights_of(first.synapse, network.state.layers[0].weights))
+    plan = quantise(network.design)
+    structure, first = plan.structure, plan.structure.first
+    tiles = _tiles(first.connection, read_weights(plan.layers[0], network.state.layers[0].weights))
     if len(structure.hidden) == 1:
         votes = network.votes.reshape(-1, first.kernels, structure.classes).sum(axis=0)
         tiles = tiles[np.argsort(votes.argmax(axis=1), kind="stable")]
@@ -64,13 +64,14 @@ def _tiles(connection: Connection, weights: np.ndarray) -> NDArray[np.float64]:
 
 def draw_weights(network: Network, path: Path) -> None:
     """Every layer's matrix."""
-    shapes = quantise(network.design).structure.layers
-    columns = min(len(shapes), PANELS_A_ROW)
-    rows = math.ceil(len(shapes) / columns)
+    plans = quantise(network.design).layers
+    columns = min(len(plans), PANELS_A_ROW)
+    rows = math.ceil(len(plans) / columns)
     figure = Figure(figsize=(4 * columns, 4 * rows), layout="constrained")
-    for shape, learnt in zip(shapes, network.state.layers, strict=True):
+    for plan, learnt in zip(plans, network.state.layers, strict=True):
+        shape = plan.shape
         axes = figure.add_subplot(rows, columns, shape.number + 1)
-        weights = weights_of(shape.synapse, learnt.weights)
+        weights = read_weights(plan, learnt.weights) / 2**shape.synapse.fraction_bits
         reach = max(1, int(abs(weights).max()))
         colours, lowest = ("RdBu_r", -reach) if shape.synapse.signed else ("magma", 0)
         image = axes.imshow(weights, cmap=colours, vmin=lowest, vmax=reach, aspect="auto")

@@ -17,15 +17,19 @@ from trispike.datasets.splits import Dataset, training_set, validation_set
 from trispike.flow.backends import USUAL_BATCH, batch_size, open_core
 from trispike.flow.checkpoints import checkpoint_path, is_checkpoint, resumed
 from trispike.flow.curve import MOST_VALIDATED, Curve, Point
+from trispike.flow.devices import forgetting
+from trispike.flow.energy import Energy, energy_of
 from trispike.flow.going_on import going_on
 from trispike.flow.health import collapse, dead_neurons
 from trispike.flow.stepwise import asking, right_and_asked
 from trispike.host.driver import Driver
 from trispike.host.link import Link, Transport
+from trispike.model.design.faults import cell_seed, with_faults
 from trispike.model.design.keys import ConvSection, Design, TrainingSection
 from trispike.model.design.layers import design_is_gated, input_conv
 from trispike.model.network.batches import Batch, Responses
 from trispike.model.network.file import NETWORK_FILE, Network
+from trispike.model.network.golden import GoldenModel
 from trispike.model.network.random import shuffled
 from trispike.model.network.runtime import INDEX
 from trispike.model.network.samples import Learn
@@ -47,6 +51,10 @@ class Training(NamedTuple):
     cycles_per_sample: float | None
     """With STDP on; only on RTL."""
     clock_hz: int | None
+    energy: Energy | None = None
+    """Of the layers that are on a device. Only the model counts it."""
+    forgetting: str | None = None
+    """Why the device would forget faster than it learns, if it would."""
 
 
 def train(
@@ -90,7 +98,7 @@ def train(
         validation = validation_set(source, design, network.history, limit, MOST_VALIDATED)
         points = Curve(network, validation, curve)
     cycles = counted = 0
-    presentations = network.presentations
+    presentations, presented_before = network.presentations, network.history.presented
     with (
         open_core(_as_it_learns(network), network.state, on) as core,
         stop_requests(bool(output)) as stop,
@@ -129,8 +137,17 @@ def train(
         checkpoint.unlink()
     clock_hz = core.clock_hz if isinstance(core, Driver) else None
     mean_cycles = cycles / counted if counted else None
+    energy = None
+    if isinstance(core, GoldenModel):
+        energy = energy_of(design, core.usage(), presentations - presented_before)
     return Training(
-        network, dead_neurons(network), collapse(network, lessons.pixels), mean_cycles, clock_hz
+        network,
+        dead_neurons(network),
+        collapse(network, lessons.pixels),
+        mean_cycles,
+        clock_hz,
+        energy,
+        forgetting(network),
     )
 
 
@@ -147,11 +164,15 @@ def _new(
     state = initial_state(design, quantise(design).structure)
     if start:
         state = _with_layer_of(start, design, state)
+        if start.design.device.content and design.device.content and design.faults.seed is None:
+            design = with_faults(design, seed=cell_seed(start.design))  # it stays on its cells
         history = history.model_copy(update={"start_digest": start.state_digest})
     return Network(design, state, np.zeros(state.readout.shape, np.int64), history), lessons
 
 
 def _check_learns(network: Network) -> None:
+    if network.design.faults.age_s:
+        raise InputError("a network cannot learn while it ages; set faults.age_s = 0")
     has_stdp = any(each.samples for each in network.passes if each.layer is not None)
     if not has_stdp and network.design.readout.error == "none":
         way_out = "give a layer a rule and --epochs, or set readout.error"
@@ -191,7 +212,10 @@ def _with_layer_of(start: Network, design: Design, state: State) -> State:
 
 
 def _described(layer: LayerShape) -> str:
-    return f"{layer.connection.sources}x{layer.kernels} of {layer.synapse}"
+    bits, is_signed, channels = layer.synapse[:3]
+    kind = ("ideal synapses", "devices", "two-channel devices")[channels]
+    sign = "signed" if is_signed else "unsigned"
+    return f"{layer.connection.sources}x{layer.kernels} {kind} of {bits} {sign} bits"
 
 
 def lesson_batches(network: Network, data: Dataset, size: int) -> Iterator[Batch]:

@@ -2,10 +2,21 @@
 
 from typing import NamedTuple
 
+from trispike.model.design.faults import faults_in_effect
 from trispike.model.design.keys import Design
 from trispike.model.design.layers import hidden_layers
 from trispike.model.plan.device_rule import device_rule
 from trispike.model.plan.device_synapses import device_synapses
+
+FAULT_NAMES = {
+    "cycle": "spread from pulse to pulse",
+    "spread": "spread from cell to cell",
+    "on_off": "a finite on/off ratio",
+    "read_noise": "read noise",
+    "stuck": "stuck cells",
+    "retention": "forgetting",
+    "programming": "programming error",
+}
 
 
 class DeviceReport(NamedTuple):
@@ -17,6 +28,8 @@ class DeviceReport(NamedTuple):
     """The mean conductance curve's largest departure from the device's, over its range."""
     from_device: list[str]
     not_from_device: list[str]
+    faults: list[str]
+    """The switches of those that bear on training."""
 
     def lines(self) -> list[str]:
         lines = [f"From {self.name}: {'; '.join(self.from_device) or 'nothing'}"]
@@ -29,6 +42,7 @@ class DeviceReport(NamedTuple):
             f"  the {layer}'s levels follow the curves within {error:.1%} of their range"
             for layer, error in self.curve_errors.items()
         ]
+        lines.append(f"Its faults: {_named(self.faults)}")
         return [*lines, f"Not from the device: {'; '.join(self.not_from_device)}"]
 
 
@@ -58,8 +72,11 @@ def device_report(design: Design) -> DeviceReport | None:
         "the size of an update",
         *(name for name, is_used in helps.items() if is_used),
         "the read-out's labels",
-        "identical cells that never forget",
     ]
+    faults = [each for each in faults_in_effect(design) if each not in ("retention", "programming")]
+    others.append("cells that do not forget while they learn")
+    if "spread" not in faults:
+        others.append("identical cells")
     return DeviceReport(
         design.device.content.name,
         design.network.step_s,
@@ -67,4 +84,23 @@ def device_report(design: Design) -> DeviceReport | None:
         errors,
         [part for part, is_own in parts.items() if is_own],
         [part for part, is_own in parts.items() if not is_own] + others,
+        faults,
     )
+
+
+def faults_in_reading(design: Design) -> list[str]:
+    """The switches of those that bear on a trained network's scores."""
+    idle = {"cycle"}
+    idle |= set() if design.faults.age_s else {"retention"}
+    idle |= set() if design.device.fixed_layers else {"programming"}
+    return [each for each in faults_in_effect(design) if each not in idle]
+
+
+def cells_line(design: Design) -> str:
+    assert design.device.content is not None
+    age = f", {design.faults.age_s:g} s after the last pulse" if design.faults.age_s else ""
+    return f"Faults of {design.device.content.name}{age}: {_named(faults_in_reading(design))}"
+
+
+def _named(switches: list[str]) -> str:
+    return "; ".join(FAULT_NAMES[each] for each in switches) or "none"

@@ -15,6 +15,7 @@ from pydantic import (
     WrapValidator,
     field_validator,
 )
+from pydantic.fields import FieldInfo
 
 from trispike.support.errors import InputError, suggest
 from trispike.support.text import read_text
@@ -110,10 +111,17 @@ def _suggestion(schema: type[Section], place: tuple[str | int, ...]) -> str:
 def _siblings(schema: type[Section], key: str) -> list[str]:
     """The keys that the user may have meant: the same name elsewhere, or its neighbours."""
     table, _, name = key.rpartition(".")
-    keys = _keys(schema)
+    keys = [known for known in _keys(schema) if known != key]
     misplaced = [known for known in keys if known.rpartition(".")[2] == name.lower()]
     beside = [known for known in keys if known.rpartition(".")[0] == table]
     return misplaced or beside or [table]
+
+
+def _keys_of_field(field: FieldInfo, prefix: str, name: str) -> list[str]:
+    """The tables of a field whose `keys_are_inline` are written as if they stood beside it."""
+    if field.json_schema_extra == {"keys_are_inline": True}:
+        return [key for key in _keys(field.annotation, prefix) if "." in key.removeprefix(prefix)]
+    return [prefix + name, *_keys(field.annotation, f"{prefix}{name}.")]
 
 
 def _keys(annotation: Any, prefix: str = "") -> list[str]:
@@ -121,6 +129,6 @@ def _keys(annotation: Any, prefix: str = "") -> list[str]:
         return [
             key
             for name, field in annotation.model_fields.items()
-            for key in (prefix + name, *_keys(field.annotation, f"{prefix}{name}."))
+            for key in _keys_of_field(field, prefix, name)
         ]
     return [key for inner in typing.get_args(annotation) for key in _keys(inner, prefix)]

@@ -17,9 +17,9 @@ from trispike.flow.nir.layers import channels_last
 from trispike.flow.nir.settings import BITS, ENCODER, LEVELS, READOUT_BITS, RESET, SPIKES, STEP
 from trispike.model.design.keys import Design
 from trispike.model.design.layers import hidden_layers, naming_layer
+from trispike.model.network.cells import weights_in_ranges
 from trispike.model.network.file import Network
 from trispike.model.network.state import LayerState
-from trispike.model.network.synapse import weights_of
 from trispike.model.plan.connections import both
 from trispike.model.plan.quantise import quantise
 from trispike.model.plan.registers import LayerPlan
@@ -124,13 +124,14 @@ def _add_layer(graph: _Graph, plan: LayerPlan, state: LayerState, has_bias_input
         shape.number,
         2 ** (shape.synapse.weight_bits + shape.neuron.fraction_bits),
     )
-    weights = weights_of(shape.synapse, state.weights) / 2**shape.synapse.weight_bits
+    weights = weights_in_ranges(plan, state.weights)
     bias, thresholds = _each(shape, plan.tables.biases, 0) / range_units, None
     if shape.neuron.fires:
         thresholds = _threshold_units(plan, state) / range_units
         factors = thresholds.max() / thresholds.max(axis=0)  # which give all kernels one threshold
         weights, bias, thresholds = weights * factors, bias * factors, thresholds * factors
-        graph.metadata[f"layers.{number}.{LEVELS}"] = factors / 2**shape.synapse.weight_bits
+        level_bits = shape.synapse.weight_bits + shape.synapse.fraction_bits
+        graph.metadata[f"layers.{number}.{LEVELS}"] = factors / 2**level_bits
     own_first = connection.taps * connection.patch
     taps = weights[:own_first].reshape(connection.taps, connection.patch, shape.kernels)
     if has_bias_input:

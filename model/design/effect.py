@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from trispike.model.design.device_keys import Use, idle_because
 from trispike.model.design.keys import Design, LayerEntry
 from trispike.model.design.layers import OWN_KEYS, hidden_layers
 from trispike.support.errors import InputError
@@ -35,10 +36,13 @@ class Cause(NamedTuple):
         return f"{self.switch} {self.state}"
 
 
-def check_effect(design: Design, keys: Iterable[str], overridden: Collection[str] = ()) -> None:
+def check_effect(
+    design: Design, keys: Iterable[str], overridden: Collection[str] = (), use: Use = Use.ANY
+) -> None:
     """Keys may be idle if the switch is among the `overridden`, as it is only thrown for a run."""
     layers = hidden_layers(design)
     for key in keys:
+        check_device_keys(design, [key], use)
         cause = _cause(design, layers, key)
         if cause and not any(each.endswith(cause.switch) for each in overridden):
             raise InputError(f"{key} has no effect, as {cause}; leave it out")
@@ -48,6 +52,13 @@ def check_effect(design: Design, keys: Iterable[str], overridden: Collection[str
                 f"{key} has no effect, as every layer has its own; set layers.N.{own}, "
                 f"with N from 0 to {len(layers) - 1}"
             )
+
+
+def check_device_keys(design: Design, keys: Iterable[str], use: Use) -> None:
+    """The same for only those of the device and its faults."""
+    for key in keys:
+        if reason := idle_because(design, key, use):
+            raise InputError(f"{key} has no effect, as {reason}; leave it out")
 
 
 def entry_keys(design: Design) -> list[str]:
@@ -88,6 +99,8 @@ def _cause(design: Design, layers: list[Design], key: str) -> Cause | None:
 
 def _cause_in_layer(layer: Design, key: str) -> Cause | None:
     is_of_rule = key.startswith(("rule.", "normalisation.")) and key != "rule.kind"
+    if key == "device.synapse" and layer.device.fixed_layers:
+        return None
     if layer.rule.kind == "none" and (is_of_rule or key in NEED_A_RULE):
         return Cause("rule.kind", 'is "none"')
     if key in NEED_THE_GATE and not layer.rule.is_gated:

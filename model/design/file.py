@@ -11,7 +11,9 @@ from typing import Any
 import tomlkit
 from tomlkit.items import AoT
 
+from trispike.model.design.device_keys import is_of_the_device_file
 from trispike.model.design.effect import check_effect, entry_keys, idle_entry_keys
+from trispike.model.design.faults import cell_seed
 from trispike.model.design.keys import FORMAT_VERSION, Design
 from trispike.model.devices.device import DEVICE_PRESETS, load_device, with_values
 from trispike.model.devices.pulses import pulse_response
@@ -53,7 +55,11 @@ def load_design(source: str | Path, overrides: Mapping[str, Any] | None = None) 
     design = validate(Design, content, name)
     design = _with_array_files(design, path.parent, overrides)
     if design.device.name:
-        design = _with_device(design, Path() if "device.name" in overrides else path.parent)
+        design = with_device(design, Path() if "device.name" in overrides else path.parent)
+    for key in () if design.device.name else design.device.changes or ():
+        raise InputError(
+            f"device.{key} has no effect, as there is no device; name one with --device"
+        )
     try:
         quantise(design)
         if "layers" not in overrides:
@@ -115,7 +121,8 @@ def _with_array_files(design: Design, folder: Path, overrides: Mapping[str, Any]
     return design.model_copy(update={"array": design.array.model_copy(update=beside)})
 
 
-def _with_device(design: Design, folder: Path) -> Design:
+def with_device(design: Design, folder: Path) -> Design:
+    """With the content of the device that it names. A file is looked for in `folder`."""
     name = design.device.name
     is_name = name.lower() in DEVICE_PRESETS or not (Path(name).suffix or (folder / name).exists())
     device = load_device(name if is_name else folder / name)
@@ -225,12 +232,25 @@ def with_keys(design: Design, overrides: Mapping[str, Any], origin: str = "--set
 def with_hardware(
     design: Design, overrides: Mapping[str, Any], tables: Sequence[str] = ("hardware",)
 ) -> Design:
-    """A trained network's design on other hardware. Nothing that it has learnt by may change."""
+    """A trained network's design on other hardware. Nothing that it has learnt by may change.
+
+    But its cells may have other faults.
+    """
     for key in overrides:
         table = re.sub(r"^layers\.\d+\.", "", key).partition(".")[0]
-        if table not in tables and key not in HOST_KEYS:
+        is_of_cells = table == "faults" or is_of_the_device_file(key)
+        if key == "device.name":
+            raise InputError(
+                "a trained network keeps its device; `trispike map` writes one that has none onto "
+                "a device"
+            )
+        if key == "device.pulses.channels":
+            raise InputError(f"a trained network keeps its {key}")
+        if table not in tables and key not in HOST_KEYS and not is_of_cells:
             raise InputError(
                 f"a trained network keeps its {key}; only {' or '.join(tables)} keys can be set, "
-                f"and {', '.join(HOST_KEYS)}"
+                f"the faults and values of its device, and {', '.join(HOST_KEYS)}"
             )
+    if design.device.content and "training.seed" in overrides:  # it stays on the same cells
+        overrides = {"faults.seed": cell_seed(design), **overrides}
     return with_keys(design, overrides)

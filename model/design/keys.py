@@ -15,6 +15,7 @@ from trispike.support.schema import Section, check_format, one_or_many
 FORMAT_VERSION = 2
 MAX_SYNAPSES = 1 << 24
 MAX_LAYERS = 15
+MAX_AGE_S = 1e12
 
 # One value for all neurons, or a list with one for each.
 Thresholds = Annotated[float | tuple[float, ...], one_or_many(float, ge=0, lt=1024)]
@@ -340,7 +341,7 @@ class DeviceSection(Section):
     """Layers that do not learn are held in the device too, as after `trispike map`."""
     changes: dict[str, Any] | None = None
     """Values that replace the device file's. They are given as device.variation.conductance."""
-    content: Device | None = None
+    content: Device | None = Field(default=None, json_schema_extra={"keys_are_inline": True})
     """The device itself, filled in from its name, so that a network file stands alone."""
 
     @model_validator(mode="before")
@@ -348,6 +349,8 @@ class DeviceSection(Section):
     def _changes_apply(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
+        for key in (key for key in given if key.startswith("content.")):
+            raise ValueError(f"a value of the device file is set as device{key[len('content') :]}")
         own = {key: value for key, value in given.items() if key.partition(".")[0] not in TABLES}
         new = _dotted({key: value for key, value in given.items() if key not in own})
         if new:
@@ -383,7 +386,7 @@ class FaultsSection(Section):
     """Cells forget with age."""
     programming: bool = True
     """Weights that are written onto the device miss their targets."""
-    age_s: float = Field(default=0, ge=0, le=1e12)
+    age_s: float = Field(default=0, ge=0, le=MAX_AGE_S)
     """The time since the last pulse, which `eval --after` sets. Such a network cannot learn."""
     seed: int | None = Field(default=None, ge=0, lt=1 << 32)
     """Picks the cells and their noise. Left out, training.seed."""

@@ -54,6 +54,8 @@ def own_curves(nominal: PulseResponse, traits: Traits) -> PulseResponse:
     """With each cell's nonlinearity. Its pulses are still to be multiplied by `traits.step`."""
 
     def varied(curve: Equation | Table, factors: np.ndarray) -> Equation | Table:
+        if np.all(factors == 1):
+            return curve
         beta = curve.beta if isinstance(curve, Equation) else curve.nearest_beta()
         own_beta = np.clip(beta * factors, -MAX_BETA, MAX_BETA)
         return Equation(own_beta) if isinstance(curve, Equation) else curve.bent(beta, own_beta)

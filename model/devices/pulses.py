@@ -67,7 +67,7 @@ class Table:
     def bent(self, beta: np.ndarray | float, own_beta: np.ndarray) -> "Table":
         """It differs from this table as the equation with `own_beta` does from that with `beta`."""
         table = copy(self)
-        table._bend = None if np.all(own_beta == beta) else (Equation(beta), Equation(own_beta))
+        table._bend = Equation(beta), Equation(own_beta)
         return table
 
 

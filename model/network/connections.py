@@ -13,6 +13,7 @@ def gather(layer: Layer, spikes: NDArray[np.int64]) -> None:
     """Fills `drive`, and while the layer learns also `sources`."""
     connection, status = layer.shape.connection, layer.status[0]
     layer.drive[:] = 0
+    layer.read_counts[:] = 0
     status["source_count"] = 0
     slots = len(layer.recent)
     if slots:
@@ -32,6 +33,17 @@ def gather(layer: Layer, spikes: NDArray[np.int64]) -> None:
         count = layer.neurons[SPIKES, neuron]
         if count:
             arrive(layer, 0, own_first + neuron, count)
+    add_to_weight_sum(layer)
+
+
+@compiled
+def add_to_weight_sum(layer: Layer) -> None:
+    """A device's energy goes with the conductances that are read."""
+    if len(layer.cells):
+        total = 0
+        for neuron in range(len(layer.drive)):
+            total += layer.drive[neuron]
+        layer.status[0]["weight_sum"] += total
 
 
 @compiled
@@ -39,8 +51,15 @@ def arrive(layer: Layer, position: int, source: int, count: int) -> None:
     """Spikes pass the synapses from one source to the neurons of one position."""
     shape, states, status = layer.shape, layer.weights[source], layer.status[0]
     drive = layer.drive[position * shape.kernels :]
-    for kernel in range(shape.kernels):
-        drive[kernel] += np.int32(count) * np.int32(weight_of(shape.synapse, states[kernel]))
+    if shape.synapse.spare_bits:
+        weights = layer.own_weights[source]
+        for kernel in range(shape.kernels):
+            drive[kernel] += np.int32(count) * np.int32(weights[kernel])
+        if shape.synapse.has_noise:
+            layer.read_counts[position] += count
+    else:
+        for kernel in range(shape.kernels):
+            drive[kernel] += np.int32(count) * np.int32(weight_of(shape.synapse, states[kernel]))
     status["operations"] += count * shape.kernels
     if position == status["position"]:
         _note(layer, source)
@@ -73,7 +92,8 @@ def _remember(layer: Layer, spikes: NDArray[np.int64]) -> None:
 def _dense(layer: Layer, spikes: NDArray[np.int64], first: int) -> None:
     shape, drive, rows = layer.shape, layer.drive, layer.weights[first:]
     # Four at a time halves the traffic to `drive`.
-    fours = len(spikes) & ~3 if shape.connection.most_count == 1 else 0
+    is_plain = shape.connection.most_count == 1 and not shape.synapse.spare_bits
+    fours = len(spikes) & ~3 if is_plain else 0
     for k in range(0, fours, 4):
         a, b = rows[spikes[k, INDEX]], rows[spikes[k + 1, INDEX]]
         c, d = rows[spikes[k + 2, INDEX]], rows[spikes[k + 3, INDEX]]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from trispike.model.network.jit import compiled
 from trispike.model.network.random import Purpose, random_word
 from trispike.model.network.runtime import Layer
-from trispike.model.network.synapse import updated, weight_of
+from trispike.model.network.writing import apply, weight_at
 from trispike.model.plan.registers import Registers
 from trispike.model.plan.structure import ERROR_BITS, FEEDBACK_FRACTION_BITS, REQUEST_FRACTION_BITS
 
@@ -80,13 +80,13 @@ def feed_back(
     tell every neuron that has fired to fire more.
     """
     shape, connection = layer.shape, layer.shape.connection
-    shift = shape.synapse.weight_bits + FEEDBACK_FRACTION_BITS
+    shift = shape.synapse.weight_bits + shape.synapse.fraction_bits + FEEDBACK_FRACTION_BITS
     for index in range(connection.patch):
         total = 0
         for tap in range(connection.taps):
-            states = layer.weights[tap * connection.patch + index]
+            source = tap * connection.patch + index
             for kernel in range(shape.kernels):
-                total += weight_of(shape.synapse, states[kernel]) * errors[kernel]
+                total += weight_at(layer, source, kernel) * errors[kernel]
         size = min(abs(total) * feedback >> shift, WHOLE_ERROR)
         returned[index] = -size if total < 0 else size
 
@@ -108,7 +108,4 @@ def correct(
             random = random_word(
                 status["seed"], Purpose.READOUT.value, status["sample"], step, feature, target
             )
-            state = int(np.int64(readout.weights[feature, target]))
-            readout.weights[feature, target] = updated(
-                synapse, registers, readout.tables.deltas, state, request, random
-            )
+            apply(readout, feature, target, request, random)

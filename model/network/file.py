@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from trispike.model.design.faults import with_identical_cells
 from trispike.model.design.keys import Design
 from trispike.model.design.layers import design_is_gated, hidden_layers
 from trispike.model.network.scale import Scale, SignalScale
@@ -180,7 +181,10 @@ def load_network(path: str | Path) -> Network:
     arrays = read_arrays(Path(path), MAX_UNPACKED_BYTES)
     foreign = InputError(f"{path} is not a Trispike network file: it has no valid header")
     header = read_header(Header, arrays, path, "network", FORMAT_VERSION, foreign)
-    structure = quantise(header.design).structure
+    design = header.design
+    if "faults" not in design.model_fields_set:  # it was trained before cells could differ
+        design = with_identical_cells(design)
+    structure = quantise(design).structure
     state = State.of([_layer_state(layer, arrays, path) for layer in structure.layers])
     votes = _checked(arrays, "votes", "votes", state.readout.shape, path)
     if header.format_version == 1:
@@ -189,7 +193,7 @@ def load_network(path: str | Path) -> Network:
         history = _with_record(header.history, arrays.get("fingerprints"), path)
     if "examples" in arrays:
         history = history.model_copy(update={"examples": arrays["examples"].tobytes()})
-    network = Network(header.design, state, votes, history)
+    network = Network(design, state, votes, history)
     if network.state_digest != header.state_digest:
         raise InputError(f"{path} is damaged: its state does not match its digest")
     return network
@@ -202,8 +206,9 @@ def _layer_state(layer: LayerShape, arrays: dict[str, np.ndarray], path: str | P
             name = name_in_map(layer, field)
             shape = (block.rows, block.columns) if field == "weights" else (block.columns,)
             learnt[field] = _checked(arrays, name, field, shape, path)
-            if int(learnt[field].max()) >> block.bits:
-                raise InputError(f"{path} is damaged: its {name} exceed {block.bits} bits")
+            bits = layer.synapse.state_bits if field == "weights" else block.bits
+            if int(learnt[field].max()) >> bits:
+                raise InputError(f"{path} is damaged: its {name} exceed {bits} bits")
     return LayerState(**learnt)
 
 

@@ -17,10 +17,9 @@ from trispike.model.network import encoder, patches, pooling, readout
 from trispike.model.network.batches import UNCOUNTED, Batch, Lists, Responses, starts_of
 from trispike.model.network.jit import compiled, inner, of_fixed_types
 from trispike.model.network.layer import BEGINS, DECAYS, RESETS, Spikes, run_steps
-from trispike.model.network.runtime import COUNT, Layer
+from trispike.model.network.runtime import COUNT, TOTALS, Layer
 from trispike.model.network.samples import NO_EVENTS, NO_STEPS, UNANSWERED, Events, Learn
-from trispike.model.network.state import LayerState
-from trispike.model.plan.registers import LayerPlan, Plan, Shared
+from trispike.model.plan.registers import Plan, Shared
 from trispike.model.plan.structure import Connection, LayerShape
 from trispike.support.workers import thread_count
 
@@ -62,7 +61,7 @@ def run(plan: Plan, layers: list[Layer], batch: Batch) -> Iterator[Responses]:
     teaches = Learn.READOUT in batch.learn and plan.structure.readout.learns
 
     def work(part: slice) -> tuple[Chunk, Responses | None]:
-        chunk = _through_hidden(plan, [_at_rest(layer) for layer in layers], batch[part])
+        chunk = _through_hidden(plan, [layer.at_rest() for layer in layers], batch[part])
         return chunk, None if teaches else _through_readout(plan, chunk, teaches)
 
     threads = thread_count()
@@ -74,7 +73,7 @@ def run(plan: Plan, layers: list[Layer], batch: Batch) -> Iterator[Responses]:
             if responses is None:
                 responses = _through_readout(plan, chunk, teaches)
             for layer, used in zip(layers, chunk.layers, strict=True):
-                for total in ("spikes", "operations"):
+                for total in TOTALS:
                     layer.status[0][total] += used.status[0][total]
             yield responses
     finally:
@@ -91,13 +90,6 @@ def _parts(plan: Plan, batch: Batch, threads: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, len(batch), size)]
 
 
-def _at_rest(layer: Layer) -> Layer:
-    plan = LayerPlan(layer.shape, layer.registers, layer.tables)
-    own = Layer.of(plan, LayerState(layer.weights, layer.adaptation))
-    own.status[0]["seed"] = layer.status[0]["seed"]
-    return own
-
-
 def _through_hidden(plan: Plan, layers: list[Layer], samples: Batch) -> Chunk:
     if isinstance(samples.stimuli, np.ndarray):
         spikes = _encoded(samples.stimuli, samples.numbers, plan.shared)
@@ -109,10 +101,10 @@ def _through_hidden(plan: Plan, layers: list[Layer], samples: Batch) -> Chunk:
     has_heard, saturated = spikes.sizes > 0, np.zeros(len(samples), bool)
     for shape, layer in zip(plan.structure.hidden, layers, strict=False):
         if shape.is_patches:
-            spikes = _winners(layer, shape.connection, spikes)
+            spikes = _winners(layer, shape.connection, spikes, samples.numbers)
             steps = np.full(len(samples), shape.connection.positions, np.int64)
         else:
-            spikes = _pooled(shape, _fired(layer, spikes, steps, saturated))
+            spikes = _pooled(shape, _fired(layer, spikes, steps, samples.numbers, saturated))
     return Chunk(samples, layers, spikes, steps, has_heard, saturated)
 
 
@@ -166,14 +158,20 @@ def _encode_all(
 
 
 def _fired(
-    layer: Layer, inputs: Lists, steps: NDArray[np.int64], saturated: NDArray[np.bool_]
+    layer: Layer,
+    inputs: Lists,
+    steps: NDArray[np.int64],
+    numbers: NDArray[np.int64],
+    saturated: NDArray[np.bool_],
 ) -> Lists:
     out, done = _room(len(steps), len(layer.drive) + SPARE_ROWS), 0
-    while (done := _run_all(layer, inputs, NO_EVENTS, steps, done, out, saturated)) < len(steps):
+    while True:
+        done = _run_all(layer, inputs, NO_EVENTS, steps, numbers, done, out, saturated)
+        if done == len(steps):
+            return _filled(out)
         larger = np.empty((4 * len(out.rows), COUNT + 1), np.int64)
         larger[: len(out.rows)] = out.rows
         out = out._replace(rows=larger)
-    return _filled(out)
 
 
 @of_fixed_types
@@ -183,6 +181,7 @@ def _run_all(
     inputs: Lists,
     forced: Spikes,
     steps: NDArray[np.int64],
+    numbers: NDArray[np.int64],
     first: int,
     out: Lists,
     saturated: NDArray[np.bool_],
@@ -191,6 +190,7 @@ def _run_all(
     status = layer.status[0]
     for sample in range(first, len(steps)):
         arriving = inputs.rows[inputs.starts[sample] : inputs.starts[sample + 1]]
+        status["sample"] = numbers[sample]
         is_begun = out.starts[sample + 1] > out.starts[sample]
         listed = max(out.starts[sample], out.starts[sample + 1])
         start = 0 if is_begun else NEW_SAMPLE
@@ -225,21 +225,29 @@ def _pool_all(
         out.starts[sample + 1] = first + count
 
 
-def _winners(layer: Layer, connection: Connection, inputs: Lists) -> Lists:
+def _winners(
+    layer: Layer, connection: Connection, inputs: Lists, numbers: NDArray[np.int64]
+) -> Lists:
     samples = len(inputs.starts) - 1
     out = _room(samples, samples * connection.positions)
-    _scan_all(layer, connection, inputs, np.empty(connection.grid.size, np.int64), out)
+    _scan_all(layer, connection, inputs, numbers, np.empty(connection.grid.size, np.int64), out)
     return _filled(out)
 
 
 @of_fixed_types
 @compiled
 def _scan_all(
-    layer: Layer, connection: Connection, inputs: Lists, counts: NDArray[np.int64], out: Lists
+    layer: Layer,
+    connection: Connection,
+    inputs: Lists,
+    numbers: NDArray[np.int64],
+    counts: NDArray[np.int64],
+    out: Lists,
 ) -> None:
     for sample in range(len(out.starts) - 1):
         own = inputs.rows[inputs.starts[sample] : inputs.starts[sample + 1]]
         first = out.starts[sample]
+        layer.status[0]["sample"] = numbers[sample]
         count = patches.scan(layer, connection, own, counts, out.rows[first:])
         out.starts[sample + 1] = first + count
 

@@ -11,6 +11,7 @@ from trispike.model.network import learner, rule
 from trispike.model.network.jit import compiled
 from trispike.model.network.random import LAYER_SHIFT, Purpose, random_word
 from trispike.model.network.runtime import SPIKES, Layer
+from trispike.model.network.writing import apply
 from trispike.model.plan.structure import ERROR_BITS
 
 
@@ -47,14 +48,16 @@ def learn(
 @compiled
 def _potentiate(layer: Layer, step: int, kernel: int, is_reversed: bool, slowing: int) -> None:
     shape, status, post = layer.shape, layer.status[0], layer.post[kernel]
+    registers, tables = layer.registers, layer.tables
     seed, sample, clock = status["seed"], status["sample"], status["clock"]
     purpose = shape.number << LAYER_SHIFT | Purpose.POTENTIATE.value
     for source in range(len(layer.weights)):
         layer.randoms[source] = random_word(seed, purpose, sample, step, source, kernel)
     for source in range(len(layer.weights)):
-        pre = layer.pre[source]
-        request = rule.on_post(shape.rule, layer.registers, layer.tables, clock, pre, post)
+        pre, pace = layer.pre[source], learner.pace_at(layer, source, kernel)
+        random = int(np.int64(layer.randoms[source]))
+        request = rule.on_post(shape.rule, registers, tables, clock, pre, post, pace, random)
         request >>= slowing
         if request:
             request = -request if is_reversed else request
-            learner.apply(layer, source, kernel, request, layer.randoms[source])
+            apply(layer, source, kernel, request, random)

@@ -30,6 +30,7 @@ from trispike.model.network.samples import (
 from trispike.model.network.signals import SignalEncoder
 from trispike.model.network.state import State
 from trispike.model.network.tutor import Run, Tutor
+from trispike.model.network.usage import Usage
 from trispike.model.plan.registers import Plan
 
 NO_SPIKES = np.empty((0, COUNT + 1), np.int64)
@@ -138,8 +139,8 @@ class GoldenModel:
         return Responses.joined(parts) if parts else self._one_by_one([])
 
     def write_state(self, state: State) -> None:
-        for held, given in zip(self.state.layers, state.layers, strict=True):
-            held.weights[:], held.adaptation[:] = given
+        for layer, given in zip(self._layers, state.layers, strict=True):
+            layer.load(given)
 
     def read_state(self) -> State:
         return self.state.copy()
@@ -147,6 +148,10 @@ class GoldenModel:
     def activity(self) -> list[Activity]:
         """Of each layer, over all the samples so far."""
         return [Activity(int(each["spikes"]), int(each["operations"])) for each in self._statuses]
+
+    def usage(self) -> list[Usage]:
+        """Likewise."""
+        return [Usage.of(layer) for layer in self._layers]
 
     def _one_by_one(self, samples: Sequence[Sample]) -> Responses:
         responses = [self.present(sample) for sample in samples]

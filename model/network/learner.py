@@ -7,10 +7,11 @@ number chooses, exactly as a dense layer would learn from the patch under it.
 import numpy as np
 
 from trispike.model.network import rule
+from trispike.model.network.cells import own_pace
 from trispike.model.network.jit import compiled
 from trispike.model.network.random import LAYER_SHIFT, Purpose, random_word
 from trispike.model.network.runtime import Layer
-from trispike.model.network.synapse import updated, weight_of
+from trispike.model.network.writing import apply, weight_at
 from trispike.model.plan.structure import ADAPTATION_BITS, DECAY_BITS, REQUEST_FRACTION_BITS
 
 
@@ -48,8 +49,9 @@ def depress(layer: Layer, step: int) -> None:
             layer.randoms[k] = _random(layer, Purpose.DEPRESS.value, step, sources[k], kernel)
         for k, source in enumerate(sources):
             pre, post = layer.pre[source], layer.post[kernel]
-            request = rule.on_pre(shape, registers, tables, clock, pre, post)
-            apply(layer, source, kernel, request, layer.randoms[k])
+            pace, random = pace_at(layer, source, kernel), int(np.int64(layer.randoms[k]))
+            request = rule.on_pre(shape, registers, tables, clock, pre, post, pace, random)
+            apply(layer, source, kernel, request, random)
     for source in sources:
         pre = layer.pre[source]
         rule.record_spike(shape, registers, tables.pre_fast, tables.pre_slow, clock, pre)
@@ -62,17 +64,19 @@ def potentiate(layer: Layer, step: int, kernel: int) -> None:
     clock, post, sources = status["clock"], layer.post[kernel], len(layer.weights)
     squares = 0
     for source in range(sources):
-        weight = weight_of(shape.synapse, layer.weights[source, kernel])
+        weight = weight_at(layer, source, kernel)
         squares += weight * weight
-    shrink = rule.shrink(registers, squares, shape.squares_bits)
+    shrink = rule.shrink(registers, squares, shape.squares_bits - 2 * shape.synapse.spare_bits)
+    loss_shift = DECAY_BITS - REQUEST_FRACTION_BITS + shape.synapse.fraction_bits
 
     for source in range(sources):
         layer.randoms[source] = _random(layer, Purpose.POTENTIATE.value, step, source, kernel)
     for source in range(sources):
-        request = rule.on_post(shape.rule, registers, tables, clock, layer.pre[source], post)
-        weight = weight_of(shape.synapse, layer.weights[source, kernel])
-        request -= shrink * weight >> DECAY_BITS - REQUEST_FRACTION_BITS
-        apply(layer, source, kernel, request, layer.randoms[source])
+        pre, pace = layer.pre[source], pace_at(layer, source, kernel)
+        random = int(np.int64(layer.randoms[source]))
+        request = rule.on_post(shape.rule, registers, tables, clock, pre, post, pace, random)
+        request -= shrink * weight_at(layer, source, kernel) >> loss_shift
+        apply(layer, source, kernel, request, random)
 
     if not post["fast"]:
         layer.fired[status["fired_count"]] = kernel
@@ -83,10 +87,11 @@ def potentiate(layer: Layer, step: int, kernel: int) -> None:
 
 
 @compiled
-def apply(layer: Layer, source: int, kernel: int, request: int, random: int) -> None:
-    shape, deltas = layer.shape.synapse, layer.tables.deltas
-    state, random = int(np.int64(layer.weights[source, kernel])), int(np.int64(random))
-    layer.weights[source, kernel] = updated(shape, layer.registers, deltas, state, request, random)
+def pace_at(layer: Layer, source: int, kernel: int) -> int:
+    """0 unless cells have their own."""
+    if not layer.shape.synapse.has_own_pace:
+        return 0
+    return own_pace(layer.tables.paces, int(np.int64(layer.cells[source, kernel]["word"])))
 
 
 @compiled

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.model.network.jit import compiled, viewing
+from trispike.model.network.noise import add_noise
 from trispike.model.network.runtime import (
     CURRENT,
     DEAF_STEPS,
@@ -31,14 +32,17 @@ def integrate(layer: Layer, position: int, elapsed: int) -> None:
     )
     drive = layer.drive[position * len(potential) :]
     top = (1 << neuron.potential_bits) - 1
+    shift = neuron.fraction_bits - layer.shape.synapse.fraction_bits
+    if layer.shape.synapse.has_noise:
+        add_noise(layer, position, layer.status[0]["step"], position)
 
     if neuron.has_current:
         _decay(current, _own(layer, tables.current_decays, position))
         for k in range(len(current)):
-            current[k] += np.int64(drive[k]) << neuron.fraction_bits
+            current[k] += np.int64(drive[k]) << shift
     else:
         for k in range(len(current)):
-            current[k] = np.int64(drive[k]) << neuron.fraction_bits
+            current[k] = np.int64(drive[k]) << shift
     if neuron.has_bias:
         biases = _own(layer, tables.biases, position)
         for k in range(len(current)):

@@ -11,14 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.model.network.competition import strongest
-from trispike.model.network.connections import arrive
+from trispike.model.network.connections import add_to_weight_sum, arrive
 from trispike.model.network.jit import compiled
 from trispike.model.network.neurons import measure_margins
+from trispike.model.network.noise import add_noise
 from trispike.model.network.pooling import output_of
 from trispike.model.network.runtime import COUNT, INDEX, PEAK, POTENTIAL, SPIKES, STEP, Layer
 from trispike.model.network.samples import Events
 from trispike.model.plan.registers import LayerPlan
-from trispike.model.plan.structure import Connection
+from trispike.model.plan.structure import LAST_STEP, Connection
 
 
 def as_dense(plan: LayerPlan) -> LayerPlan:
@@ -77,6 +78,7 @@ def scan(
         row, column = divmod(position, across.positions)
         top, left = row * down.stride, column * across.stride * connection.grid.channels
         layer.drive[:] = 0
+        layer.read_counts[:] = 0
         is_lit = False
         for line in range(down.kernel):
             first = (top + line) * row_size + left
@@ -86,9 +88,13 @@ def scan(
                     is_lit = True
         if not is_lit:
             continue
+        add_to_weight_sum(layer)
+        if layer.shape.synapse.has_noise:
+            add_noise(layer, 0, LAST_STEP, position)  # in a step that no learning patch has
         floor = -(1 << layer.shape.neuron.threshold_bits)
+        shift = layer.shape.neuron.fraction_bits - layer.shape.synapse.fraction_bits
         for k in range(kernels):
-            potential[k] = max(np.int64(layer.drive[k]) << layer.shape.neuron.fraction_bits, floor)
+            potential[k] = max(np.int64(layer.drive[k]) << shift, floor)
             peaks[k] += potential[k]
         measure_margins(layer, 0, margins)
         winner = strongest(margins)

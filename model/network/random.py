@@ -23,6 +23,9 @@ class Purpose(IntEnum):
     INITIAL_WEIGHT = 4
     SHUFFLE = 5
     SHIFT = 6
+    CELL = 7
+    NOISE = 8
+    PROGRAMMING = 9
 
 
 LAYER_SHIFT = 4  # in a purpose, the hidden layer's number stands above what it is for

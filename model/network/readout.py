@@ -14,9 +14,9 @@ from trispike.model.network.jit import compiled, of_fixed_types
 from trispike.model.network.neurons import integrate, saturate
 from trispike.model.network.random import Purpose, random_word
 from trispike.model.network.runtime import INDEX, POTENTIAL, Layer
-from trispike.model.network.synapse import updated
+from trispike.model.network.writing import apply
 from trispike.model.plan.registers import Registers
-from trispike.model.plan.structure import TALLY_BITS, SynapseShape
+from trispike.model.plan.structure import TALLY_BITS
 
 
 @of_fixed_types
@@ -76,18 +76,9 @@ def teach(
     """`inputs` are the spikes that made the scores."""
     if not direct(layer.registers, scores, label, room.directions):
         return
-    status = layer.status[0]
     room.tallies[:] = 0
     _tally(inputs, room.tallies)
-    learn(
-        layer.shape.synapse,
-        layer.registers,
-        layer.tables.deltas,
-        layer.weights,
-        room.tallies,
-        (status["seed"], status["sample"]),
-        room.directions,
-    )
+    _learn(layer, room.tallies, room.directions)
 
 
 @compiled
@@ -121,21 +112,11 @@ def _tally(inputs: NDArray[np.int64], tallies: NDArray[np.int64]) -> None:
 
 
 @compiled
-def learn(
-    shape: SynapseShape,
-    registers: Registers,
-    deltas: NDArray[np.int64],
-    states: NDArray[np.uint16],
-    tallies: NDArray[np.int64],
-    seed_and_sample: tuple[int, int],
-    directions: NDArray[np.int64],
-) -> None:
-    seed, sample = seed_and_sample
+def _learn(layer: Layer, tallies: NDArray[np.int64], directions: NDArray[np.int64]) -> None:
+    seed, sample = layer.status[0]["seed"], layer.status[0]["sample"]
     for target, direction in enumerate(directions):
         for feature in range(len(tallies) if direction else 0):
-            request = direction * tallies[feature] * registers.rate
-            if not request:
-                continue
-            random = random_word(seed, Purpose.READOUT.value, sample, 0, feature, target)
-            state = int(np.int64(states[feature, target]))
-            states[feature, target] = updated(shape, registers, deltas, state, request, random)
+            request = direction * tallies[feature] * layer.registers.rate
+            if request:
+                random = random_word(seed, Purpose.READOUT.value, sample, 0, feature, target)
+                apply(layer, feature, target, request, random)

@@ -11,9 +11,17 @@ from numpy.typing import NDArray
 
 from trispike.model.network.jit import compiled
 from trispike.model.plan.registers import Registers, Tables
-from trispike.model.plan.structure import DECAY_BITS, SLOPE_FRACTION_BITS, RuleShape
+from trispike.model.plan.structure import (
+    DECAY_BITS,
+    FACTOR_FRACTION_BITS,
+    PACE_DITHER_BITS,
+    REQUEST_FRACTION_BITS,
+    SLOPE_FRACTION_BITS,
+    RuleShape,
+)
 
-HISTORY = np.dtype([("last", np.int64), ("fast", np.int64), ("slow", np.int64)])
+# The spikes are a total, for the count of a device's pulses.
+HISTORY = np.dtype([(name, np.int64) for name in ("last", "fast", "slow", "spikes")])
 History = Any  # one record of HISTORY
 
 
@@ -26,13 +34,19 @@ def decayed(shape: RuleShape, value: int, table: NDArray[np.int64], elapsed: int
 
 @compiled
 def on_pre(
-    shape: RuleShape, registers: Registers, tables: Tables, step: int, pre: History, post: History
+    shape: RuleShape,
+    registers: Registers,
+    tables: Tables,
+    step: int,
+    pre: History,
+    post: History,
+    pace: int = 0,
+    random: int = 0,
 ) -> int:
     """-o1 * (A2- + A3- * r2)"""
     if shape.interval_bits:
-        return (
-            _look_up(shape, tables, 0, step, pre, post) * registers.a2_minus >> shape.fraction_bits
-        )
+        update = _look_up(shape, tables, 0, step, pre, post, pace, random)
+        return update * registers.a2_minus >> shape.fraction_bits
     o1 = decayed(shape, post["fast"], tables.post_fast, step - post["last"])
     r2 = decayed(shape, pre["slow"], tables.pre_slow, step - pre["last"])
     gain = registers.a2_minus + (registers.a3_minus * r2 >> shape.fraction_bits)
@@ -41,13 +55,19 @@ def on_pre(
 
 @compiled
 def on_post(
-    shape: RuleShape, registers: Registers, tables: Tables, step: int, pre: History, post: History
+    shape: RuleShape,
+    registers: Registers,
+    tables: Tables,
+    step: int,
+    pre: History,
+    post: History,
+    pace: int = 0,
+    random: int = 0,
 ) -> int:
     """r1 * (A2+ + A3+ * o2)"""
     if shape.interval_bits:
-        return (
-            _look_up(shape, tables, 1, step, post, pre) * registers.a2_plus >> shape.fraction_bits
-        )
+        update = _look_up(shape, tables, 1, step, post, pre, pace, random)
+        return update * registers.a2_plus >> shape.fraction_bits
     if not pre["fast"]:  # as for most inputs
         return 0
     r1 = decayed(shape, pre["fast"], tables.pre_fast, step - pre["last"])
@@ -58,11 +78,19 @@ def on_post(
 
 @compiled
 def _look_up(
-    shape: RuleShape, tables: Tables, is_post: int, step: int, own: History, other: History
+    shape: RuleShape,
+    tables: Tables,
+    is_post: int,
+    step: int,
+    own: History,
+    other: History,
+    pace: int,
+    random: int,
 ) -> int:
     """The table rule: the update at the third spike of own, other, own.
 
-    The last row, for a first spike that is absent or too old, is the pair window.
+    The last row, for a first spike that is absent or too old, is the pair window. A cell with its
+    own `pace` gives that, and its synapse's `random` word; any other gives 0.
     """
     far = (1 << shape.interval_bits) - 1
     second = min(step - other["last"], far) if other["fast"] else far
@@ -70,9 +98,21 @@ def _look_up(
     # Within a step the pre spike comes first, so only a pre spike can lead by zero steps.
     if not own["fast"] or first < is_post or first > far:
         first = far
+    if pace:
+        first, second = _paced(first, far, pace, random), _paced(second, far, pace, random)
     return tables.intervals[
         (is_post << shape.interval_bits | first) << shape.interval_bits | second
     ]
+
+
+@compiled
+def _paced(interval: int, far: int, pace: int, random: int) -> int:
+    """As long as it seems to the cell, rounded at random. No interval becomes zero."""
+    if interval in (0, far):
+        return interval
+    dither = 2 * (random >> REQUEST_FRACTION_BITS & (1 << PACE_DITHER_BITS) - 1) + 1
+    fine = interval * pace + (dither << FACTOR_FRACTION_BITS - PACE_DITHER_BITS - 1)
+    return min(max(fine >> FACTOR_FRACTION_BITS, 1), far)
 
 
 @compiled
@@ -94,6 +134,7 @@ def record_spike(
             slow += decayed(shape, history["slow"], slow_table, step - history["last"])
     top = (1 << shape.trace_bits) - 1
     history["last"], history["fast"], history["slow"] = step, min(fast, top), min(slow, top)
+    history["spikes"] += 1
 
 
 @compiled
@@ -101,6 +142,7 @@ def shrink(registers: Registers, squares: int, squares_bits: int) -> int:
     """Normalisation: the share that a firing neuron takes off each weight, in 2**-16.
 
     It grows with the excess of the neuron's sum of squared weights over the target, up to a cap.
+    `squares_bits` hold that sum for nominal cells.
     """
     excess = max(0, (squares << DECAY_BITS >> squares_bits) - registers.squares_target)
     return min(excess * registers.shrink_slope >> SLOPE_FRACTION_BITS, registers.shrink_cap)

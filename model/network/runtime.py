@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from trispike.model.network.cells import cell_words, read_weights
 from trispike.model.network.rule import HISTORY
 from trispike.model.network.state import LayerState
 from trispike.model.plan.registers import LayerPlan, Registers, Tables
@@ -15,6 +16,8 @@ POTENTIAL, CURRENT, FATIGUE, DEAF_STEPS, SPIKES, PEAK = range(6)
 # The columns of a list of spikes. A list in which every count is 1 may lack the last.
 STEP, INDEX, COUNT = range(3)
 
+# No reset clears these. The last three are a device's: the weights read, and the pulses.
+TOTALS = ("spikes", "operations", "weight_sum", "up_pulses", "down_pulses")
 STATUS = np.dtype(
     [
         ("seed", np.int64),
@@ -30,10 +33,11 @@ STATUS = np.dtype(
         ("source_count", np.int64),  # of `sources`
         ("fired_count", np.int64),  # of `fired`
         ("is_saturated", np.int64),
-        ("spikes", np.int64),  # these two are totals, which no reset clears
-        ("operations", np.int64),
+        *((name, np.int64) for name in TOTALS),
     ]
 )
+CELL = np.dtype([("word", np.uint32), ("pulses", np.int64)], align=True)
+NO_CELLS, NO_WEIGHTS = np.empty((0, 0), CELL), np.empty((0, 0), np.int16)
 
 
 class Layer(NamedTuple):
@@ -42,12 +46,18 @@ class Layer(NamedTuple):
     tables: Tables
     weights: NDArray[np.uint16]
     adaptation: NDArray[np.uint32]
+    cells: NDArray[np.void]
+    """On a device, a record of `CELL` for each synapse."""
+    own_weights: NDArray[np.int16]
+    """Where cells have them. They follow `weights`, which are then only the states."""
     status: NDArray[np.void]
     """One record of `STATUS`."""
     neurons: NDArray[np.int64]
     """[quantity, neuron]. SPIKES are those of the latest update."""
     drive: NDArray[np.int32]
     """Each neuron's sum of weights in this step."""
+    read_counts: NDArray[np.int64]
+    """With read noise: how many weights are in the sums of each position."""
     recent: NDArray[np.int64]
     """[slot, spike, column]: the inputs of the last steps, for the delay taps."""
     recent_sizes: NDArray[np.int64]
@@ -63,6 +73,39 @@ class Layer(NamedTuple):
 
     @classmethod
     def of(cls, plan: LayerPlan, state: LayerState) -> "Layer":
+        synapse, cells, own_weights = plan.shape.synapse, NO_CELLS, NO_WEIGHTS
+        if synapse.channels or synapse.has_cells:
+            cells = np.zeros(state.weights.shape, CELL)
+        if synapse.has_cells:
+            cells["word"] = cell_words(plan)
+        if synapse.spare_bits:
+            own_weights = read_weights(plan, state.weights).astype(np.int16)
+        return cls._around(plan, state, cells, own_weights)
+
+    @property
+    def plan(self) -> LayerPlan:
+        return LayerPlan(self.shape, self.registers, self.tables)
+
+    def at_rest(self) -> "Layer":
+        """It shares with this one only what has been learnt, and the seed."""
+        learnt = LayerState(self.weights, self.adaptation)
+        own = self._around(self.plan, learnt, self.cells, self.own_weights)
+        own.status[0]["seed"] = self.status[0]["seed"]
+        return own
+
+    def load(self, state: LayerState) -> None:
+        self.weights[:], self.adaptation[:] = state
+        if self.shape.synapse.spare_bits:
+            self.own_weights[:] = read_weights(self.plan, self.weights)
+
+    @classmethod
+    def _around(
+        cls,
+        plan: LayerPlan,
+        state: LayerState,
+        cells: NDArray[np.void],
+        own_weights: NDArray[np.int16],
+    ) -> "Layer":
         shape, connection = plan.shape, plan.shape.connection
         slots = connection.longest_delay + 1 if connection.longest_delay else 0
         status = np.zeros(1, STATUS)
@@ -70,14 +113,17 @@ class Layer(NamedTuple):
         return cls(
             *plan,
             *state,
+            cells=cells,
+            own_weights=own_weights,
             status=status,
             neurons=np.zeros((PEAK + 1, shape.neurons), np.int64),
             drive=np.zeros(shape.neurons, np.int32),
+            read_counts=np.zeros(connection.positions * shape.synapse.has_noise, np.int64),
             recent=np.zeros((slots, connection.most_active, COUNT + 1), np.int64),
             recent_sizes=np.zeros(slots, np.int64),
             pre=np.zeros(connection.sources, HISTORY),
             post=np.zeros(shape.kernels, HISTORY),
             sources=np.zeros(connection.sources, np.int64),
             fired=np.zeros(shape.kernels, np.int64),
-            randoms=np.zeros(connection.sources, np.uint32),
+            randoms=np.zeros(max(connection.sources, shape.kernels), np.uint32),
         )

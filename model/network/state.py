@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from trispike.model.design.keys import Design
 from trispike.model.design.layers import hidden_layers
+from trispike.model.network.cells import read_weights
 from trispike.model.network.random import LAYER_SHIFT, Purpose, random_words
 from trispike.model.network.synapse import states_of
 from trispike.model.plan.memory_map import LEARNT, memory_map
-from trispike.model.plan.registers import Plan
+from trispike.model.plan.registers import LayerPlan, Plan
 from trispike.model.plan.structure import LayerShape, Structure
 
 NO_ADAPTATION = np.empty(0, np.uint32)
@@ -20,7 +21,7 @@ INITIAL_FRACTION_BITS = 8
 
 class LayerState(NamedTuple):
     weights: NDArray[np.uint16]
-    """[source, kernel]: the synapses' states, which `weights_of` turns into weights."""
+    """[source, kernel]: the synapses' states, which `read_weights` turns into weights."""
     adaptation: NDArray[np.uint32] = NO_ADAPTATION
     """Of each kernel, in a hidden layer that has a rule."""
 
@@ -95,6 +96,8 @@ def loaded_items(plan: Plan, state: State) -> dict[str, NDArray[np.uint32]]:
     for memory in memory_map(plan.structure).values():
         if memory.layer is None:
             values = [register.value_in(plan) for register in memory.registers]
+        elif memory.field == "weights":
+            values = _words(plan.layers[memory.layer], learnt[memory.layer].weights)
         elif memory.field in LEARNT:
             values = getattr(learnt[memory.layer], memory.field)
         else:
@@ -103,3 +106,10 @@ def loaded_items(plan: Plan, state: State) -> dict[str, NDArray[np.uint32]]:
         unsigned = np.asarray(values, np.int64) & (1 << bits) - 1
         items[memory.name] = unsigned.astype(np.uint32).reshape(rows, columns)
     return items
+
+
+def _words(plan: LayerPlan, states: NDArray[np.uint16]) -> np.ndarray:
+    synapse = plan.shape.synapse
+    if not synapse.spare_bits:
+        return states
+    return read_weights(plan, states) << synapse.state_bits | states

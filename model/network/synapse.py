@@ -12,20 +12,29 @@ from trispike.model.plan.registers import Registers
 from trispike.model.plan.structure import (
     BURST_BITS,
     DELTA_FRACTION_BITS,
+    FACTOR_FRACTION_BITS,
     REQUEST_FRACTION_BITS,
     SPREAD_BITS,
     SynapseShape,
 )
 
+NOMINAL = 1 << FACTOR_FRACTION_BITS
+
 
 @compiled
-def weight_of(shape: SynapseShape, state: int) -> int:
+def level_of(shape: SynapseShape, state: int) -> int:
     level = np.int32(state)
     if shape.channels == 2:
         level = np.int32(
             ((level & (1 << shape.weight_bits) - 1) + (level >> shape.weight_bits)) >> 1
         )
-    return int(level) - (1 << shape.weight_bits - 1 if shape.signed else 0)
+    return int(level)
+
+
+@compiled
+def weight_of(shape: SynapseShape, state: int) -> int:
+    """That of a nominal cell."""
+    return level_of(shape, state) - (1 << shape.weight_bits - 1 if shape.signed else 0)
 
 
 def states_of(shape: SynapseShape, levels: NDArray[np.int64]) -> NDArray[np.uint16]:
@@ -49,48 +58,67 @@ def updated(
     state: int,
     request: int,
     random: int,
+    ratio: int = NOMINAL,
 ) -> int:
-    """Rounding is stochastic, so that requests far below one level still add up."""
-    top = (1 << shape.weight_bits) - 1
+    """Rounding is stochastic, so that requests far below one level still add up.
+
+    `ratio` is the cell's own step over the nominal one.
+    """
+    if shape.channels:
+        bursts = bursts_of(shape, registers, request, random)
+        moved = pulsed(shape, registers, deltas, state, int(request > 0), bursts, random, ratio)
+        return refreshed(shape, registers, moved) if bursts else moved
+    if shape.has_own_steps:
+        request = _varied(registers, request, ratio, random)
     dither = random & (1 << REQUEST_FRACTION_BITS) - 1
-    if shape.channels == 0:
-        return min(max(state + (request + dither >> REQUEST_FRACTION_BITS), 0), top)
-
-    # A device takes whole bursts of pulses.
-    size = min(abs(request), (1 << shape.weight_bits + REQUEST_FRACTION_BITS) - 1)
-    bursts = (size * registers.bursts_per_range >> shape.weight_bits) + dither
-    bursts = min(bursts >> REQUEST_FRACTION_BITS, (1 << BURST_BITS) - 1)
-    up = int(request > 0)
-    noise = random >> 16
-    if shape.channels == 1:
-        return _pulsed(shape, registers, deltas, state, up, bursts, noise)
-
-    rising, falling = state & top, state >> shape.weight_bits
-    if up:
-        rising = _pulsed(shape, registers, deltas, rising, up, bursts, noise)
-    else:
-        falling = _pulsed(shape, registers, deltas, falling, up, bursts, noise)
-    if registers.refresh and bursts and (rising == top or falling == 0):
-        # Both channels go back to their start, and one is programmed to restore the sum.
-        total = rising + falling
-        rising, falling = max(total - top, 0), min(total, top)
-    return rising | falling << shape.weight_bits
+    moved = state + (request + dither >> REQUEST_FRACTION_BITS)
+    return min(max(moved, 0), (1 << shape.weight_bits) - 1)
 
 
 @compiled
-def _pulsed(
+def bursts_of(shape: SynapseShape, registers: Registers, request: int, random: int) -> int:
+    """A device takes whole bursts of pulses."""
+    size = min(abs(request), (1 << shape.weight_bits + REQUEST_FRACTION_BITS) - 1)
+    dither = random & (1 << REQUEST_FRACTION_BITS) - 1
+    bursts = (size * registers.bursts_per_range >> shape.weight_bits) + dither
+    return min(bursts >> REQUEST_FRACTION_BITS, (1 << BURST_BITS) - 1)
+
+
+@compiled
+def pulsed(
     shape: SynapseShape,
     registers: Registers,
     deltas: NDArray[np.int64],
-    level: int,
+    state: int,
     up: int,
     bursts: int,
-    noise: int,
+    random: int,
+    ratio: int,
 ) -> int:
-    delta = deltas[(up << BURST_BITS | bursts) << shape.weight_bits | level]
-    # Cycle-to-cycle variation: a factor that is uniform around one.
-    uniform = 2 * (noise >> DELTA_FRACTION_BITS) + 1 - (1 << SPREAD_BITS)
+    bits, top = shape.weight_bits, (1 << shape.weight_bits) - 1
+    place = bits if shape.channels == 2 and not up else 0  # of the channel that moves
+    level = state >> place & top
+    delta = _varied(registers, deltas[(up << BURST_BITS | bursts) << bits | level], ratio, random)
+    dither = random >> 16 & (1 << DELTA_FRACTION_BITS) - 1
+    levels = delta + dither >> DELTA_FRACTION_BITS
+    moved = min(level + levels, top) if up else max(level - levels, 0)
+    return state + (moved - level << place)
+
+
+@compiled
+def refreshed(shape: SynapseShape, registers: Registers, state: int) -> int:
+    """If a channel has run out, both go back to their start, and one restores the sum."""
+    top = (1 << shape.weight_bits) - 1
+    rising, falling = state & top, state >> shape.weight_bits
+    if not (shape.channels == 2 and registers.refresh and (rising == top or falling == 0)):
+        return state
+    total = rising + falling
+    return max(total - top, 0) | min(total, top) << shape.weight_bits
+
+
+@compiled
+def _varied(registers: Registers, step: int, ratio: int, random: int) -> int:
+    """From cell to cell, and then from cycle to cycle, by a factor that is uniform around one."""
+    uniform = 2 * (random >> 16 + DELTA_FRACTION_BITS) + 1 - (1 << SPREAD_BITS)
     factor = (1 << 2 * SPREAD_BITS) + uniform * registers.cycle_spread
-    dither = noise & (1 << DELTA_FRACTION_BITS) - 1
-    levels = (delta * factor >> 2 * SPREAD_BITS) + dither >> DELTA_FRACTION_BITS
-    return min(level + levels, (1 << shape.weight_bits) - 1) if up else max(level - levels, 0)
+    return (step * ratio >> FACTOR_FRACTION_BITS) * factor >> 2 * SPREAD_BITS

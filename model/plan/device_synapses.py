@@ -23,7 +23,7 @@ MAX_WEIGHT_BITS = {1: 12, 2: 8}  # by channels: the table's length, and a state 
 class DeviceSynapses(NamedTuple):
     channels: int
     registers: dict[str, int]
-    deltas: NDArray[np.int64]
+    tables: dict[str, NDArray[np.int64]]
     error: float
     """How far the mean curve strays from the device's, as a share of its range."""
 
@@ -35,7 +35,7 @@ def device_synapses(design: Design, table: str) -> DeviceSynapses | None:
     if response is None or not getattr(device, table):
         return None
     pulses = np.array([response.pulses_down, response.pulses_up])
-    burst = math.ceil(math.sqrt(pulses.prod()) / MAX_BURSTS_PER_RANGE)
+    burst = burst_of(response)
     bursts_per_range = max(1, round(math.sqrt(pulses.prod()) / burst))
     bits, most_bits = getattr(design, table).weight_bits, MAX_WEIGHT_BITS[response.channels]
     if bits > most_bits:
@@ -47,14 +47,34 @@ def device_synapses(design: Design, table: str) -> DeviceSynapses | None:
             f"{1 << bits} levels move the curves of {device.name} by {error:.0%} of "
             f"their range; raise {table}.weight_bits ({bits})"
         )
-    # A uniform spread with the variance of a burst of independent pulses.
-    half_width = response.cycle_variation * math.sqrt(3 / burst)
     registers = {
         "bursts_per_range": bursts_per_range,
-        "cycle_spread": min(round(half_width * 2**SPREAD_BITS), 2**SPREAD_BITS - 1),
+        "cycle_spread": cycle_spread(design.faults.cycle * response.cycle_variation, burst),
         "refresh": int(response.refresh),
     }
-    return DeviceSynapses(response.channels, registers, deltas.ravel(), error)
+    pulse_counts = np.append(burst, _refresh_pulses(response, bits))
+    tables = {"deltas": deltas.ravel(), "pulse_counts": pulse_counts}
+    return DeviceSynapses(response.channels, registers, tables, error)
+
+
+def burst_of(response: PulseResponse) -> int:
+    return math.ceil(math.sqrt(response.pulses_down * response.pulses_up) / MAX_BURSTS_PER_RANGE)
+
+
+def cycle_spread(relative_std: float, burst: int) -> int:
+    """The half-width of a uniform spread with the variance of a burst of independent pulses."""
+    half_width = relative_std * math.sqrt(3 / burst)
+    return min(round(half_width * 2**SPREAD_BITS), 2**SPREAD_BITS - 1)
+
+
+def _refresh_pulses(response: PulseResponse, bits: int) -> NDArray[np.int64]:
+    """Those that take two fresh channels to each sum of levels. Depressing ones are negative."""
+    if not response.refresh:
+        return np.empty(0, np.int64)
+    excess = np.linspace(-1, 1, (2 << bits) - 1)
+    ups = response.up.progress(np.maximum(excess, 0)) * response.pulses_up
+    downs = response.down.progress(np.maximum(-excess, 0)) * response.pulses_down
+    return np.rint(ups - downs).astype(np.int64)
 
 
 def _deltas(response: PulseResponse, burst: int, bits: int) -> NDArray[np.int64]:

@@ -16,7 +16,11 @@ from trispike.model.plan.registers import (
 )
 from trispike.model.plan.structure import (
     ADAPTATION_BITS,
+    CURVE_KIND_BITS,
     DECAY_BITS,
+    FACTOR_BITS,
+    KIND_BITS,
+    NOISE_READS_BITS,
     READING_BITS,
     LayerShape,
     Structure,
@@ -105,11 +109,10 @@ class Memory(NamedTuple):
 def layer_blocks(layer: LayerShape) -> dict[str, Block]:
     """The memories that this layer has, by their field in its state or its tables."""
     neuron, rule, synapse = layer.neuron, layer.rule, layer.synapse
-    blocks = {
-        "weights": Block(
-            layer.connection.sources, layer.kernels, synapse.state_bits, "Synapse [source, neuron]"
-        )
-    }
+    meaning = "Synapse [source, neuron]"
+    if synapse.spare_bits:
+        meaning += f": its state in {synapse.state_bits} bits, then its weight, two's complement"
+    blocks = {"weights": Block(layer.connection.sources, layer.kernels, synapse.word_bits, meaning)}
     if neuron.has_adaptation:
         blocks["adaptation"] = Block(1, layer.kernels, ADAPTATION_BITS, "Threshold adaptation")
     if rule.interval_bits:
@@ -134,7 +137,24 @@ def layer_blocks(layer: LayerShape) -> dict[str, Block]:
         blocks["edges"] = Block(channels, levels - 1, READING_BITS, meaning)
     elif channels:
         blocks["edges"] = Block(channels, 1, READING_BITS - 1, "Change that spikes [channel]")
-    return blocks | neuron_blocks(layer)
+    return blocks | _cell_blocks(layer) | neuron_blocks(layer)
+
+
+def _cell_blocks(layer: LayerShape) -> dict[str, Block]:
+    synapse, kinds, blocks = layer.synapse, 1 << CURVE_KIND_BITS, {}
+    if synapse.spare_bits and layer.learns:
+        meaning = "A cell's gain in the low half, and its offset in two's complement [kind]"
+        blocks["lines"] = Block(1, 1 << KIND_BITS, WORD_BITS, meaning)
+    if synapse.has_own_steps:
+        meaning = "A cell's step over the nominal one, in 1/256 [kind, up, part of the range]"
+        blocks["ratios"] = Block(1, 2 * kinds << synapse.segment_bits, FACTOR_BITS, meaning)
+    if synapse.has_own_pace:
+        meaning = "The nominal time constants over a cell's, in 1/256 [kind]"
+        blocks["paces"] = Block(1, kinds, FACTOR_BITS, meaning)
+    if synapse.has_noise:
+        meaning = "Size of the read noise [readings]"
+        blocks["noises"] = Block(1, 1 << NOISE_READS_BITS, synapse.noise_bits, meaning)
+    return blocks
 
 
 def neuron_blocks(layer: LayerShape) -> dict[str, Block]:
@@ -223,7 +243,7 @@ def identity(structure: Structure) -> dict[str, int]:
 
 
 def _in_use(shape: object) -> object:
-    """Without fields at their defaults, so that a feature leaves other designs' bitstreams valid."""
+    """Without fields at their defaults, so that a feature leaves other bitstreams valid."""
     if not isinstance(shape, tuple):
         return shape
     names = getattr(shape, "_fields", range(len(shape)))

@@ -17,6 +17,7 @@ from trispike.model.plan.structure import (
     Connection,
     NeuronShape,
     Reset,
+    SynapseShape,
 )
 from trispike.support.errors import InputError
 
@@ -36,7 +37,7 @@ class Place(NamedTuple):
 
     connection: Connection
     kernels: int
-    weight_bits: int
+    synapse: SynapseShape
     learns: bool
     is_first: bool
     spike_share: float
@@ -92,8 +93,9 @@ def _neurons(
     design: Design, table: str, keys: NeuronSection, place: Place, is_clocked: bool, fires: bool
 ) -> Neurons:
     step_s, is_leaky = design.network.step_s, bool(np.any(keys.leak_tau_s))
-    whole_bits = THRESHOLD_RANGE_BITS + place.weight_bits
-    fraction_bits = FINE_FRACTION_BITS if is_leaky or is_clocked else 0
+    synapse = place.synapse
+    whole_bits = THRESHOLD_RANGE_BITS + synapse.weight_bits
+    fraction_bits = FINE_FRACTION_BITS if is_leaky or is_clocked else synapse.fraction_bits
     fraction_bits = min(fraction_bits, ADAPTATION_BITS - whole_bits)
     threshold_bits = whole_bits + fraction_bits
     has_thresholds = isinstance(keys.threshold, tuple)
@@ -105,9 +107,9 @@ def _neurons(
             raise InputError(
                 f"behind average pooling, {table}.{key} must be under {most * place.spike_share:g}"
             )
-        units = np.rint(ranges * 2 ** (place.weight_bits + fraction_bits)).astype(np.int64)
+        units = np.rint(ranges * 2 ** (synapse.weight_bits + fraction_bits)).astype(np.int64)
         # The design's ranges are open at the top, where rounding could carry.
-        return np.minimum(units, (most << place.weight_bits + fraction_bits) - 1)
+        return np.minimum(units, (most << synapse.weight_bits + fraction_bits) - 1)
 
     def each(values: NDArray) -> NDArray[np.int64]:
         return np.resize(values, count).astype(np.int64)
@@ -148,7 +150,7 @@ def _neurons(
         registers |= _adaptation_registers(keys, place)
 
     # A potential starts a step at or below its threshold, its own part and its adaptation.
-    drive_limit = place.connection.most_spikes(keys.spikes_per_step) << place.weight_bits
+    drive_limit = synapse.drive_limit(place.connection.most_spikes(keys.spikes_per_step))
     held = (2 + has_thresholds) << threshold_bits if fires or is_clocked else 0
     shape = NeuronShape(
         fires=fires,
@@ -169,7 +171,7 @@ def _neurons(
         can_be_forced=False,
         fraction_bits=fraction_bits,
         threshold_bits=threshold_bits,
-        potential_bits=(held + (drive_limit << fraction_bits)).bit_length(),
+        potential_bits=(held + (drive_limit << fraction_bits - synapse.fraction_bits)).bit_length(),
     )
     return Neurons(shape, registers, tables)
 

@@ -5,7 +5,8 @@ import math
 from trispike.model.design.keys import MAX_SYNAPSES, Design
 from trispike.model.design.layers import hidden_layers, naming_layer
 from trispike.model.plan.connections import connection_of, dense_after
-from trispike.model.plan.device_synapses import DeviceSynapses, device_synapses
+from trispike.model.plan.device_cells import DeviceCells, device_cells
+from trispike.model.plan.device_synapses import device_synapses
 from trispike.model.plan.gating import check_gate, readout_is_by_error
 from trispike.model.plan.neurons import Neurons, Place, hidden_neurons, readout_neurons
 from trispike.model.plan.registers import (
@@ -76,53 +77,62 @@ def _hidden(
     connection, learns = connection_of(layer, before, given), layer.rule.kind != "none"
     if connection.recurrent and spike_share < 1:
         raise InputError('a recurrent layer cannot follow average pooling; pool with "sum"')
-    curves = device_synapses(layer, "synapse") if learns else None
-    keys = layer.synapse
-    synapse = SynapseShape(keys.weight_bits, keys.signed, curves.channels if curves else 0)
+    synapses = _synapses(layer, "synapse", layer.synapse.signed, learns)
     place = Place(
         connection,
         layer.network.neurons,
-        keys.weight_bits,
+        synapses.shape,
         learns,
         not number,
         spike_share,
         layer.rule.is_gated,
     )
     neurons = hidden_neurons(layer, place)
-    rule = stdp_rule(layer, synapse, connection.sources) if learns else NO_RULE
-    return _assembled(number, place, neurons, synapse, rule, curves)
+    rule = stdp_rule(layer, synapses.shape, connection.sources) if learns else NO_RULE
+    return _assembled(number, place, neurons, synapses, rule)
 
 
 def _readout(
     design: Design, number: int, before: LayerShape | None, spike_share: float
 ) -> LayerPlan:
-    keys, learns = design.readout, design.readout.error != "none"
-    curves = device_synapses(design, "readout") if learns else None
-    synapse = SynapseShape(keys.weight_bits, True, curves.channels if curves else 0)
+    learns = design.readout.error != "none"
+    synapses = _synapses(design, "readout", True, learns)
     connection, classes = dense_after(design, before), design.network.classes
     if before and before.is_patches:  # it only adds up, so it can take all the winners at once
         connection = connection._replace(most_active=before.connection.positions)
     by_error = readout_is_by_error(design, before)
-    place = Place(connection, classes, keys.weight_bits, learns, not number, spike_share, by_error)
+    place = Place(connection, classes, synapses.shape, learns, not number, spike_share, by_error)
     neurons = readout_neurons(design, place)
     if before and before.is_patches and neurons.shape.is_clocked:
         raise InputError("behind patches the read-out has no time for a leak, a current or a bias")
     fraction_bits = neurons.shape.fraction_bits
-    rule = readout_rule(design, synapse, fraction_bits, by_error) if learns else NO_RULE
-    return _assembled(number, place, neurons, synapse, rule, curves)
+    rule = readout_rule(design, synapses.shape, fraction_bits, by_error) if learns else NO_RULE
+    return _assembled(number, place, neurons, synapses, rule)
+
+
+def _synapses(design: Design, table: str, is_signed: bool, learns: bool) -> DeviceCells:
+    """Those of the design's "synapse" or "readout" table, with any device's curves and faults."""
+    curves = device_synapses(design, table) if learns else None
+    bits = getattr(design, table).weight_bits
+    plain = SynapseShape(bits, is_signed, curves.channels if curves else 0)
+    cells = device_cells(design, table, plain, learns)
+    if curves is None:
+        return cells
+    return DeviceCells(
+        cells.shape, curves.registers | cells.registers, curves.tables | cells.tables
+    )
 
 
 def _assembled(
     number: int,
     place: Place,
     neurons: Neurons,
-    synapse: SynapseShape,
+    synapses: DeviceCells,
     rule: Rule,
-    curves: DeviceSynapses | None,
 ) -> LayerPlan:
-    neuron = neurons.shape
+    neuron, synapse = neurons.shape, synapses.shape
     # Room for 2**24 spikes through the largest weight, and for any one step.
-    score_bits = synapse.weight_bits + neuron.fraction_bits + TALLY_BITS
+    score_bits = synapse.weight_bits + synapse.spare_bits + neuron.fraction_bits + TALLY_BITS
     longest_table = max(rule.shape.longest_gap, neuron.leak_steps - 1)
     gap_bits = max(longest_table.bit_length(), neuron.refractory_bits)
     shape = LayerShape(
@@ -137,13 +147,13 @@ def _assembled(
         0 if neuron.fires else max(score_bits, neuron.potential_bits + 2),
         (1 << gap_bits) - 1,
     )
-    values = neurons.registers | rule.registers | (curves.registers if curves else {})
+    values = neurons.registers | rule.registers | synapses.registers
     # The design's ranges are open at the top, where rounding could carry.
     registers = {
         name: min(values.get(name, 0), (1 << bits) - 1)
         for name, bits in register_bits(shape).items()
     }
-    tables = neurons.tables | rule.tables | ({"deltas": curves.deltas} if curves else {})
+    tables = neurons.tables | rule.tables | synapses.tables
     return LayerPlan(shape, Registers(**registers), Tables(**tables))
 
 

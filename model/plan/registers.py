@@ -14,6 +14,7 @@ from trispike.model.plan.structure import (
     DECAY_BITS,
     ERROR_BITS,
     SPREAD_BITS,
+    STUCK_BITS,
     LayerShape,
     Structure,
 )
@@ -100,6 +101,18 @@ def _device(layer: LayerShape) -> bool:
     return layer.synapse.channels > 0
 
 
+def _varies(layer: LayerShape) -> bool:
+    return _device(layer) or layer.synapse.has_own_steps
+
+
+def _cells(layer: LayerShape) -> bool:
+    return layer.synapse.has_cells
+
+
+def _own_weights(layer: LayerShape) -> bool:
+    return layer.synapse.spare_bits > 0
+
+
 def _hybrid(layer: LayerShape) -> bool:
     return layer.synapse.channels == 2
 
@@ -140,12 +153,15 @@ class Registers(NamedTuple):
     rate: Annotated[int, Spec(_amplitude, "Request per spike, in 2^-12 levels", _taught)] = 0
     bursts_per_range: Annotated[int, Spec(8, "Bursts for a request of the range", _device)] = 0
     cycle_spread: Annotated[
-        int, Spec(SPREAD_BITS, "Half-width of the cycle-to-cycle spread, in 1/256", _device)
+        int, Spec(SPREAD_BITS, "Half-width of the cycle-to-cycle spread, in 1/256", _varies)
     ] = 0
     refresh: Annotated[int, Spec(1, "Refresh a synapse when a channel runs out", _hybrid)] = 0
     reach: Annotated[int, Spec(_threshold, "Learn this far below the threshold", _gated)] = 0
     feedback: Annotated[int, Spec(16, "Factor of the error that comes back, in 1/256", _gated)] = 0
     tolerance: Annotated[int, Spec(ERROR_BITS, "Error that is ignored, in 1/256", _graded)] = 0
+    cell_seed: Annotated[int, Spec(32, "Key of the cells and their noise", _cells)] = 0
+    stuck_off: Annotated[int, Spec(STUCK_BITS + 1, "Cells stuck low, in 2^-16", _own_weights)] = 0
+    stuck_on: Annotated[int, Spec(STUCK_BITS + 1, "Cells stuck high, likewise", _own_weights)] = 0
 
 
 class Tables(NamedTuple):
@@ -159,6 +175,13 @@ class Tables(NamedTuple):
     intervals: NDArray[np.int64] = NO_TABLE
     deltas: NDArray[np.int64] = NO_TABLE
     edges: NDArray[np.int64] = NO_TABLE
+    lines: NDArray[np.int64] = NO_TABLE
+    """For a layer that does not learn, only the host needs it."""
+    ratios: NDArray[np.int64] = NO_TABLE
+    paces: NDArray[np.int64] = NO_TABLE
+    noises: NDArray[np.int64] = NO_TABLE
+    pulse_counts: NDArray[np.int64] = NO_TABLE
+    """Only for the model's count: those of a burst, then of a refresh to each sum of channels."""
     # These have an item for each kernel, or for each neuron.
     thresholds: NDArray[np.int64] = NO_TABLE
     biases: NDArray[np.int64] = NO_TABLE

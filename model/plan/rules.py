@@ -39,7 +39,7 @@ NO_RULE = Rule(RuleShape(), {}, {})
 
 
 def squares_bits(synapse: SynapseShape, sources: int) -> int:
-    return 2 * synapse.weight_bits + index_bits(sources)
+    return 2 * synapse.read_bits + index_bits(sources)
 
 
 def stdp_rule(layer: Design, synapse: SynapseShape, sources: int) -> Rule:
@@ -100,7 +100,7 @@ def readout_rule(design: Design, synapse: SynapseShape, fraction_bits: int, by_e
 def _normalisation(layer: Design, synapse: SynapseShape, sources: int) -> dict[str, int]:
     keys = layer.normalisation
     squares = sources * (keys.target_rms * 2**synapse.weight_bits) ** 2
-    target = squares / 2 ** squares_bits(synapse, sources)
+    target = squares / 2 ** (2 * synapse.weight_bits + index_bits(sources))
     slope = keys.cap / (keys.band * target)
     return {
         "squares_target": round(target * 2**DECAY_BITS),

@@ -28,6 +28,17 @@ BURST_BITS = 4  # one update gives a device at most 2**4 - 1 bursts of pulses
 DELTA_FRACTION_BITS = 8  # of a level, in a device's update table
 SPREAD_BITS = 8  # fraction bits of the cycle-to-cycle spread
 
+KIND_BITS = 8  # of a cell's random word choose its range
+CURVE_KIND_BITS = 6  # the lowest of those choose its steps and its pace
+STUCK_BITS = 16  # the word's high half says whether it is stuck
+GAIN_BITS, GAIN_FRACTION_BITS = 16, 10  # of a cell's range over the nominal one
+FACTOR_BITS, FACTOR_FRACTION_BITS = 12, 8  # of its step or its pace over the nominal one
+SEGMENT_BITS = 4  # the top ones of a level, which choose that factor of a step
+PACE_DITHER_BITS = 4  # of a synapse's random word, above those that round its request
+BELL_MIDDLE, BELL_STD = 510, 147.8  # of the sum of four random bytes
+NOISE_READS_BITS = 8  # of the count of readings by which the noise's size is looked up
+NOISE_FRACTION_BITS = 14  # of that size
+
 READING_BITS = 16  # of a signal, with the sign
 ERROR_BITS = 8  # fraction bits of an error, which is from -1 to 1
 FEEDBACK_FRACTION_BITS = 8
@@ -45,6 +56,50 @@ class SynapseShape(NamedTuple):
     signed: bool
     channels: int
     """0 for the ideal linear synapse, 1 for a device, 2 for a two-channel device."""
+    fraction_bits: int = 0
+    """Of a level, in a cell's own weight."""
+    spare_bits: int = 0
+    """Those of that weight above the nominal range, with its sign. 0 if cells have none."""
+    has_noise: bool = False
+    has_own_steps: bool = False
+    has_own_pace: bool = False
+    """Each cell has its own time constants in the table rule."""
+
+    @property
+    def read_bits(self) -> int:
+        """Of a weight as the neurons get it."""
+        return self.weight_bits + self.fraction_bits + self.spare_bits
+
+    @property
+    def reads_signed(self) -> bool:
+        return self.signed or self.spare_bits > 0
+
+    @property
+    def word_bits(self) -> int:
+        """In the hardware's memory, a cell's own weight is kept above its state."""
+        return self.state_bits + (self.read_bits if self.spare_bits else 0)
+
+    @property
+    def has_cells(self) -> bool:
+        """Its synapses differ."""
+        return self.spare_bits > 0 or self.has_own_steps or self.has_own_pace
+
+    @property
+    def segment_bits(self) -> int:
+        return min(self.weight_bits, SEGMENT_BITS) if self.channels else 0
+
+    @property
+    def noise_bits(self) -> int:
+        """Of the noise's size: enough for a reading that deviates by a quarter of its reach."""
+        return self.read_bits + NOISE_FRACTION_BITS - 6
+
+    def drive_limit(self, spikes: int) -> int:
+        """Bounds the summed weights of so many spikes, and their noise."""
+        if not self.has_noise:
+            return spikes << self.read_bits
+        doublings = max(0, spikes.bit_length() - NOISE_READS_BITS + 1) // 2
+        most_noise = BELL_MIDDLE << self.noise_bits + doublings >> NOISE_FRACTION_BITS
+        return (spikes << self.read_bits) + 2 * most_noise
 
     @property
     def state_bits(self) -> int:
@@ -299,8 +354,12 @@ class LayerShape(NamedTuple):
     @property
     def drive_limit(self) -> int:
         """Bounds the summed weights of a step."""
-        spikes = self.connection.most_spikes(self.neuron.most_spikes)
-        return spikes << self.synapse.weight_bits
+        return self.synapse.drive_limit(self.most_reads)
+
+    @property
+    def most_reads(self) -> int:
+        """Of one neuron's synapses in a step."""
+        return self.connection.most_spikes(self.neuron.most_spikes)
 
 
 class Structure(NamedTuple):
@@ -369,6 +428,10 @@ class Structure(NamedTuple):
     @property
     def is_clocked(self) -> bool:
         return any(layer.neuron.is_clocked for layer in self.layers)
+
+    @property
+    def has_cells(self) -> bool:
+        return any(layer.synapse.has_cells for layer in self.layers)
 
     @property
     def is_basic(self) -> bool:

@@ -1,0 +1,68 @@
+"""A request reaches a synapse. On a device, its pulses are counted and its weight read anew."""
+
+import numpy as np
+
+from trispike.model.network.cells import own_ratio, own_weight
+from trispike.model.network.jit import compiled
+from trispike.model.network.runtime import Layer
+from trispike.model.network.synapse import (
+    NOMINAL,
+    bursts_of,
+    pulsed,
+    refreshed,
+    updated,
+    weight_of,
+)
+
+
+@compiled
+def weight_at(layer: Layer, source: int, kernel: int) -> int:
+    if layer.shape.synapse.spare_bits:
+        return int(np.int64(layer.own_weights[source, kernel]))
+    return weight_of(layer.shape.synapse, layer.weights[source, kernel])
+
+
+@compiled
+def apply(layer: Layer, source: int, kernel: int, request: int, random: int) -> None:
+    state, random = int(np.int64(layer.weights[source, kernel])), int(np.int64(random))
+    if len(layer.cells):
+        _apply_to_cell(layer, source, kernel, state, request, random)
+    else:
+        shape, deltas = layer.shape.synapse, layer.tables.deltas
+        new = updated(shape, layer.registers, deltas, state, request, random, NOMINAL)
+        layer.weights[source, kernel] = new
+
+
+@compiled
+def _apply_to_cell(
+    layer: Layer, source: int, kernel: int, state: int, request: int, random: int
+) -> None:
+    shape, registers, tables = layer.shape.synapse, layer.registers, layer.tables
+    bursts = bursts_of(shape, registers, request, random) if shape.channels else 0
+    if not (bursts if shape.channels else request):  # as for most requests
+        return
+    word = int(np.int64(layer.cells[source, kernel]["word"]))
+    ratio = (
+        own_ratio(shape, tables.ratios, word, state, request) if shape.has_own_steps else NOMINAL
+    )
+    if shape.channels:
+        up = int(request > 0)
+        moved = pulsed(shape, registers, tables.deltas, state, up, bursts, random, ratio)
+        new = refreshed(shape, registers, moved)
+        _count(layer, source, kernel, (2 * up - 1) * bursts * tables.pulse_counts[0])
+        if new != moved:
+            total = (new & (1 << shape.weight_bits) - 1) + (new >> shape.weight_bits)
+            _count(layer, source, kernel, tables.pulse_counts[1 + total])
+    else:
+        new = updated(shape, registers, tables.deltas, state, request, random, ratio)
+    layer.weights[source, kernel] = new
+    if shape.spare_bits:
+        layer.own_weights[source, kernel] = own_weight(shape, registers, tables.lines, word, new)
+
+
+@compiled
+def _count(layer: Layer, source: int, kernel: int, pulses: int) -> None:
+    """Those that depress are negative."""
+    layer.cells[source, kernel]["pulses"] += abs(pulses)
+    layer.status[0]["up_pulses"] += max(pulses, 0)
+    layer.status[0]["down_pulses"] += max(-pulses, 0)
