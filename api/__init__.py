@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from trispike.datasets.event_camera import tonic_events as tonic_events
     from trispike.flow.backends import open_core as open_core
     from trispike.flow.choosing.choose import choose_design as choose_design
+    from trispike.flow.devices import aged as aged
+    from trispike.flow.devices import mapped as mapped
     from trispike.flow.evaluate import evaluate as evaluate
     from trispike.flow.generate import generate as generate
     from trispike.flow.learner import Learner as Learner
@@ -38,6 +40,7 @@ _HOMES = {
     "fit": "lab.fitting.fit",
     **dict.fromkeys(("classify_on_array", "open_array"), "lab.array.session"),
     **dict.fromkeys(("compare", "sweep"), "studies.commands"),
+    **dict.fromkeys(("aged", "mapped"), "flow.devices"),
     "Learner": "flow.learner",
     "load_design": "model.design.file",
     "load_network": "model.network.file",

@@ -126,7 +126,8 @@ def _compared(found: "Comparison") -> dict[str, Any]:
 
 
 def _comparison_lines(found: "Comparison") -> Iterator[str]:
-    from trispike.studies.compare_page import NAMES, duration, verdict
+    from trispike.flow.energy import joules
+    from trispike.studies.compare_page import NAMES, duration, verdict, warnings
 
     yield "Accuracy on the test part, with its 95% interval:"
     yield from (f"  {each!s:>12}  {NAMES[name]}" for name, each in found.accuracy.items())
@@ -137,10 +138,10 @@ def _comparison_lines(found: "Comparison") -> Iterator[str]:
         yield f"After {duration(found.after_s)}: {found.aged[found.after_s]}"
     for phase, spent in found.energy.items():
         if spent:
-            joules = "" if spent["energy_j"] is None else f", {spent['energy_j']:.3g} J"
+            cost = "" if spent["energy_j"] is None else f", {joules(spent['energy_j'])}"
             counts = f"{spent['reads']:,.0f} reads, {spent['pulses']:,.0f} pulses"
-            yield f"A sample in {phase}: {counts}{joules}, in the devices alone"
+            yield f"A sample in {phase}: {counts}{cost}, in the devices alone"
     yield verdict(found)
-    yield from filter(None, [found.forgetting])
+    yield from warnings(found)
     yield from found.use.lines()
     yield f"Wrote {found.page}" if found.page else "With -o DIR, this is a report with figures."

@@ -10,15 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trispike.model.design.effect import check_effect
-from trispike.model.design.keys import Design
+from trispike.model.design.keys import MAX_AGE_S, Design
 from trispike.studies.compare import Comparison, compare_device
 from trispike.studies.compare_page import build_page
 from trispike.studies.report import REPORT, REPORT_NAME
 from trispike.studies.runner import IN_THIS_PROCESS, Runner, open_runner
 from trispike.studies.study import Study
 from trispike.studies.sweep import Sweep, sweep_grid
-from trispike.studies.trial import MOST_AGE_S, Data
-from trispike.studies.variants import design_with
+from trispike.studies.trial import Data
+from trispike.studies.variants import TRAINED_AND_SCORED, design_with
 from trispike.support.errors import InputError
 from trispike.support.outputs import check_output
 from trispike.support.progress import Progress, no_progress
@@ -46,7 +46,7 @@ def compare(
 ) -> Comparison:
     """With `output`, writes the report into that folder, and goes on from the runs there."""
     chosen = design_with(design, _keys(overrides, device))
-    check_effect(chosen, overrides or ())
+    check_effect(chosen, overrides or (), use=TRAINED_AND_SCORED)
     _check_counts(seeds, [] if after_s is None else [after_s])
     if output:
         check_output(Path(output, REPORT_NAME), REPORT)
@@ -107,8 +107,8 @@ def _plain_values(key: str, values: Any) -> list[Any]:
 def _check_counts(seeds: int, ages_s: Sequence[float]) -> None:
     if not 1 <= seeds <= MAX_SEEDS:
         raise InputError(f"seeds must be from 1 to {MAX_SEEDS}, not {seeds}")
-    if not all(0 <= age_s <= MOST_AGE_S for age_s in ages_s) or len(set(ages_s)) < len(ages_s):
-        raise InputError(f"--after takes seconds from 0 to {MOST_AGE_S:g}, each once")
+    if not all(0 <= age_s <= MAX_AGE_S for age_s in ages_s) or len(set(ages_s)) < len(ages_s):
+        raise InputError(f"--after takes seconds from 0 to {MAX_AGE_S:g}, each once")
 
 
 def _samples(data: Samples, runner: Runner, classes: Sequence[str]) -> Data:

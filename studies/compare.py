@@ -12,12 +12,12 @@ from trispike.datasets.splits import training_set
 from trispike.lab.device_report import DeviceReport, device_report
 from trispike.model.design.faults import faults_in_effect
 from trispike.model.design.file import with_keys
-from trispike.model.design.keys import Design
+from trispike.model.design.keys import MAX_AGE_S, Design
 from trispike.model.devices.cells import retention_of
 from trispike.model.devices.sections import Retention
 from trispike.studies.statistics import Estimate, difference, estimate
 from trispike.studies.study import Arm, Labels, Scores, Study
-from trispike.studies.trial import MOST_AGE_S, Data
+from trispike.studies.trial import Data
 from trispike.studies.variants import each_flaw_mended, faults_in_turn, without_device
 from trispike.support.errors import InputError, RunError
 
@@ -121,7 +121,7 @@ def _ages_s(retention: Retention, after_s: float) -> list[float]:
         first_s, last_s = min(retention.tau_s) / 30, max(retention.tau_s) * 10
     else:
         first_s, last_s = retention.reference_s, max(TEN_YEARS_S, 1e3 * retention.reference_s)
-    spread_s = np.minimum(np.geomspace(first_s, last_s, AGES), MOST_AGE_S)
+    spread_s = np.minimum(np.geomspace(first_s, last_s, AGES), MAX_AGE_S)
     return sorted({after_s, *(float(f"{age_s:.0e}") for age_s in spread_s)})
 
 

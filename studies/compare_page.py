@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from trispike.flow.energy import LEFT_OUT
+from trispike.flow.energy import LEFT_OUT, READ_KEYS, WRITE_KEYS, joules
+from trispike.lab.device_report import FAULT_NAMES
 from trispike.lab.fitting.report import TABLE_KEYS
 from trispike.model.devices.cells import retention_of
 from trispike.model.devices.device import TABLES, Device
@@ -22,18 +23,13 @@ NAMES = {
     "device_without_normalisation": "the device, without normalisation",
     "untrained": "the device, without STDP",
     "none": "identical, faultless cells",
-    "cycle": "cycle-to-cycle variation",
-    "spread": "cell-to-cell spread",
-    "read_noise": "read noise",
-    "stuck": "stuck cells",
-    "on_off": "finite on/off ratio",
-    "retention": "retention",
+    **FAULT_NAMES,
     "nonlinearity": "nonlinearity",
     "states": "few states",
     "windows": "timing windows",
 }
 MENDED = {
-    "retention": "scored at once, and not after {age}",
+    "retention": "scoring at once, and not after {age}",
     "nonlinearity": "straight curves",
     "states": "128 pulses across the range",
     "windows": "the design's own rule",
@@ -41,12 +37,13 @@ MENDED = {
 }
 TIME_UNITS_S = {"years": 31_557_600, "d": 86_400, "h": 3600, "min": 60, "s": 1}
 OF_TRAINING = ("pulses", "write_j", "most_pulses", "endurance")
+NEEDS = {"read_j": READ_KEYS, "write_j": WRITE_KEYS, "endurance": "pulses.endurance"}
 ENERGY_ROWS = {
     "reads": "Reads of a cell, per sample",
     "pulses": "Pulses, per sample",
-    "read_j": "Energy of the reads, J per sample",
-    "write_j": "Energy of the pulses, J per sample",
-    "energy_j": "Both, J per sample",
+    "read_j": "Energy of the reads, per sample",
+    "write_j": "Energy of the pulses, per sample",
+    "energy_j": "Energy in all, per sample",
     "most_pulses": "Most pulses on one cell",
     "endurance": "Pulses that a cell survives",
 }
@@ -68,12 +65,23 @@ def verdict(found: Comparison) -> str:
     return f"What limits this device most: {NAMES[found.limiting]}{when}. Mending it gives {gain}."
 
 
+def warnings(found: Comparison) -> Iterator[str]:
+    if found.forgetting:
+        yield f"The device would forget faster than it learns: {found.forgetting}."
+    most, endurance = (found.energy["training"].get(key) for key in ("most_pulses", "endurance"))
+    if most and endurance and most > endurance:
+        yield (
+            f"The busiest cell got {most:,.0f} pulses, and would have worn out after "
+            f"{endurance:,.0f}. The accuracies leave that out."
+        )
+
+
 def build_page(study: Study, found: Comparison, data_name: str) -> Report:
     device = found.design.device.content
     assert device is not None
     report = Report(f"{device.name} in a spiking network", study.command)
     report.raw = study.raw
-    report.notices += filter(None, [found.forgetting])
+    report.notices += warnings(found)
     _summary(report, study, found, data_name)
     _device(report, device)
     _faults(report, found)
@@ -244,10 +252,10 @@ def _time(report: Report, found: Comparison, device: Device) -> None:
 
 
 def _energy(report: Report, found: Comparison) -> None:
-    def shown(value: float | None) -> str:
-        if value is None:
-            return "not in the device's file"
-        return f"{value:,.0f}" if 100 <= value < 1e9 else f"{value:.3g}"
+    def shown(spent: Mapping[str, float | None], key: str) -> str:
+        if (value := spent[key]) is None:
+            return "unknown"
+        return joules(value) if key.endswith("_j") else f"{value:,.0f}"
 
     report.heading("Energy")
     training, scoring = found.energy["training"], found.energy["scoring"]
@@ -257,9 +265,12 @@ def _energy(report: Report, found: Comparison) -> None:
     report.table(
         ("", "Training", "Scoring"),
         [
-            (words, shown(training[key]), "" if key in OF_TRAINING else shown(scoring[key]))
+            (words, shown(training, key), "" if key in OF_TRAINING else shown(scoring, key))
             for key, words in ENERGY_ROWS.items()
         ],
     )
-    report.text(LEFT_OUT)
+    report.text(f"This is the devices' own energy. It leaves out {LEFT_OUT}.")
+    for key, needs in NEEDS.items():
+        if training[key] is None:
+            report.text(f"{ENERGY_ROWS[key]}: for this, the device's file needs {needs}.")
     report.raw["energy"] = [{"phase": phase, **values} for phase, values in found.energy.items()]

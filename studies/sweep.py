@@ -20,7 +20,7 @@ from trispike.studies.statistics import Estimate, estimate
 from trispike.studies.study import Arm
 from trispike.studies.sweep_figure import draw_sweep
 from trispike.studies.trial import Data
-from trispike.studies.variants import design_with
+from trispike.studies.variants import TRAINED_AND_SCORED, design_with
 from trispike.support.csv_file import write_rows
 from trispike.support.errors import InputError
 from trispike.support.outputs import Kind, check_output, free_path
@@ -77,8 +77,6 @@ def sweep_grid(
     """Every design is checked before the first one runs. Each is trained once for all its ages."""
     if "training.seed" in {*grid, *overrides}:
         raise InputError("a sweep sets training.seed itself, from 1 to --seeds")
-    if "faults.age_s" in {*grid, *overrides}:
-        raise InputError("a network ages once it is trained; give the ages with --after")
     if (count := seeds * math.prod(map(len, grid.values()))) > MAX_RUNS:
         raise InputError(f"{count:,} runs are over the limit of {MAX_RUNS:,}")
     results = folder / "results.csv" if folder else None
@@ -127,13 +125,13 @@ def _designs(
     designs = [design_with(source, {**overrides, **keys}) for keys in settings]
     for key in (*overrides, *settings[0]):
         if not any(_takes_effect(design, key) for design in designs):
-            check_effect(designs[0], [key])
+            check_effect(designs[0], [key], use=TRAINED_AND_SCORED)
     return designs
 
 
 def _takes_effect(design: Design, key: str) -> bool:
     try:
-        check_effect(design, [key])
+        check_effect(design, [key], use=TRAINED_AND_SCORED)
     except InputError:
         return False
     return True

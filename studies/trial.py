@@ -18,7 +18,7 @@ from trispike.datasets.splits import (
     with_validation,
 )
 from trispike.flow.backends import USUAL_BATCH
-from trispike.flow.devices import aged, forgetting
+from trispike.flow.devices import aged
 from trispike.flow.evaluate import evaluate, score
 from trispike.flow.train import train
 from trispike.model.design.keys import Design
@@ -30,7 +30,6 @@ from trispike.model.plan.quantise import quantise
 
 TRAINING = "training_accuracy"
 ENERGY_KEYS = ("reads", "pulses", "read_j", "write_j", "energy_j", "most_pulses", "endurance")
-MOST_AGE_S = 1e12
 
 
 class Data(NamedTuple):
@@ -114,7 +113,7 @@ def trial(
     if with_energy:
         for phase, energy in (("training", training.energy), ("scoring", held_out.energy)):
             result[phase] = energy and {key: getattr(energy, key) for key in ENERGY_KEYS}
-        result["forgetting"] = forgetting(network)
+        result["forgetting"] = training.forgetting
     return result
 
 

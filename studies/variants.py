@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from trispike.model.design.device_keys import Use
 from trispike.model.design.faults import device_layers, faults_in_effect, with_faults
 from trispike.model.design.file import load_design, with_keys
 from trispike.model.design.keys import Design, DeviceSection, FaultsSection, NetworkSection
@@ -17,10 +18,13 @@ from trispike.support.errors import InputError
 # The faults that act in training, in the order in which they are switched on. The on/off ratio
 # comes last, since it only makes the others weigh more.
 TRAINING_FAULTS = ("cycle", "spread", "read_noise", "stuck", "on_off")
+TRAINED_AND_SCORED = Use.TRAINING | Use.SCORING
 MANY_PULSES = 128  # a device with more is driven in bursts, and gains nothing
 
 
 def design_with(source: str | Path | Design, keys: Mapping[str, Any]) -> Design:
+    if "faults.age_s" in keys:
+        raise InputError("a network ages only once it is trained; give the time with --after")
     if not isinstance(source, Design):
         return load_design(source, keys)
     if "device.name" in keys:

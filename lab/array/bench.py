@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
+from trispike.flow.devices import as_read
 from trispike.host.array import Instrument
 from trispike.host.array_link import LinkSequencer
 from trispike.host.driver import Driver
@@ -17,7 +18,9 @@ from trispike.model.array.circuit import TICK_S
 from trispike.model.array.layout import Layout
 from trispike.model.array.section import ArraySection
 from trispike.model.array.sequencer import ModelSequencer
+from trispike.model.design.faults import with_identical_cells
 from trispike.model.design.keys import Design
+from trispike.model.network.file import Network
 from trispike.model.network.golden import Backend, GoldenModel
 from trispike.model.network.state import State, initial_state
 from trispike.model.plan.quantise import quantise
@@ -50,7 +53,16 @@ def is_real(on: On) -> bool:
 
 
 def layout_of(design: Design) -> Layout:
-    return Layout(section_of(design), quantise(design).structure)
+    return Layout(section_of(design), quantise(with_identical_cells(design)).structure)
+
+
+def for_the_bench(network: Network) -> tuple[Network, Design]:
+    """An array's cells bring their own faults, so the core beside them simulates none.
+
+    Returns the network as that core holds it, and the design to open its bench with.
+    """
+    plain = as_read(network)
+    return plain, plain.design.model_copy(update={"faults": network.design.faults})
 
 
 @contextmanager
@@ -61,8 +73,9 @@ def open_bench(
     if isinstance(on, Bench):
         yield on
         return
-    plan, layout, section = quantise(design), layout_of(design), section_of(design)
-    state = state or initial_state(design, plan.structure)
+    of_core = with_identical_cells(design)
+    plan, layout, section = quantise(of_core), layout_of(design), section_of(design)
+    state = state or initial_state(of_core, plan.structure)
 
     def tested(bench: Bench) -> Bench:
         bench.instrument.self_test()
@@ -79,7 +92,7 @@ def open_bench(
         from trispike.sim.array.board import SOUND, array_board
 
         analog = virtual_array(design)
-        with array_board(target_of(design), analog, defects=defects or SOUND) as board:
+        with array_board(target_of(of_core), analog, defects=defects or SOUND) as board:
             driver = Driver(board, plan, state)
             sequencer = LinkSequencer(driver.link, layout, lambda: _pass_time(board, section))
             instrument = Instrument(sequencer, layout)

@@ -14,7 +14,7 @@ from trispike.host.array import ArrayFault
 from trispike.host.array_link import LinkSequencer
 from trispike.host.link import Transport
 from trispike.lab.array.answers import Answers, answer_row, scored
-from trispike.lab.array.bench import Bench, is_real, layout_of, open_bench
+from trispike.lab.array.bench import Bench, for_the_bench, is_real, layout_of, open_bench
 from trispike.lab.array.records import Records
 from trispike.lab.array.virtual import check_device, section_of
 from trispike.model.array.cells import sees_light
@@ -84,6 +84,7 @@ def sense(
     progress: Progress = no_progress,
 ) -> Sensing:
     """First learns from `lessons`, through the array. `dark` is the control without light."""
+    network, with_cells = for_the_bench(network)
     design, names = network.design, network.history.class_names
     _check_can_see(design, on)
     records, found = Records(output, "sense", section_of(design), on), list[int | None]()
@@ -96,7 +97,7 @@ def sense(
                 "trigger pin: use --set array.frame_trigger=true. Or use `array start`"
             )
         log.info("Show a blank scene and then each image, and raise the trigger for each.")
-    with open_bench(design, network.state, on) as bench, records.keeping(bench):
+    with open_bench(with_cells, network.state, on) as bench, records.keeping(bench):
         instrument, lingering = bench.instrument, calibrate(bench)
 
         def show(images: np.ndarray) -> None:
@@ -136,7 +137,8 @@ def start(
 ) -> list[str]:
     """Starts the camera once, and returns its first reports. A real board runs on afterwards."""
     _check_can_see(network.design, on)
-    with open_bench(network.design, network.state, on) as bench:
+    network, with_cells = for_the_bench(network)
+    with open_bench(with_cells, network.state, on) as bench:
         sequencer, transport = bench.instrument.sequencer, bench.transport
         if bench.analog and scenes is not None:
             bench.analog.show([np.ones(scenes.shape[1]), *scenes / 255])

@@ -7,11 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from trispike.lab.array.bench import is_real
-from trispike.lab.array.virtual import device_of, with_cells_of, with_users_device
+from trispike.lab.array.virtual import (
+    LEARNT_WITH,
+    device_of,
+    section_of,
+    with_cells_of,
+    with_users_device,
+)
 from trispike.model.array.section import VIRTUAL_KEYS
+from trispike.model.design.device_keys import is_of_the_device_file
 from trispike.model.design.file import changed, is_network_file, load_design, with_hardware
 from trispike.model.design.keys import Design
-from trispike.model.devices.device import TABLES, with_values
+from trispike.model.devices.device import with_values
 from trispike.model.network.file import Network, load_network
 from trispike.support.errors import InputError
 
@@ -26,7 +33,7 @@ def array_design(source: str | Path, overrides: Keys, device: str | Path | None,
     if is_network_file(source):
         return _network_on_array(Path(source), overrides, device, on).design
     keys = _given_keys(overrides, device, on)
-    values = {key: value for key, value in keys.items() if _is_device_value(key)}
+    values = {key: value for key, value in keys.items() if is_of_the_device_file(key)}
     others = {key: value for key, value in _without_device(keys).items() if key not in values}
     design = _on_array(load_design(source, others), keys, [], on)
     return _with_device_values(design, values, keys) if values else design
@@ -51,7 +58,14 @@ def _network_on_array(
     keys = _given_keys(overrides, device, on)
     design = changed(network.design, {"array": {}})
     design = with_hardware(design, _without_device(keys), ("array", "hardware"))
-    return replace(network, design=_on_array(design, keys, folders, on))
+    design = _on_array(design, keys, folders, on)
+    for key in filter(is_of_the_device_file, keys):
+        if section_of(design).device != LEARNT_WITH:
+            raise InputError(
+                f"{key} changes the device that the network was trained with, but the array's is "
+                f"{section_of(design).device}; change the value in that device's file"
+            )
+    return replace(network, design=design)
 
 
 def _given_keys(overrides: Keys, device: str | Path | None, on: str) -> Keys:
@@ -63,13 +77,9 @@ def _given_keys(overrides: Keys, device: str | Path | None, on: str) -> Keys:
             option = "--device" if key == "device" else f"array.{key}"
             raise InputError(f"{option} is for a virtual array, not the one on {on}; leave it out")
     for key in keys if is_real(on) else ():
-        if _is_device_value(key):
+        if is_of_the_device_file(key):
             raise InputError(f"{key} is for a virtual array, not the one on {on}; leave it out")
     return keys
-
-
-def _is_device_value(key: str) -> bool:
-    return key.startswith(tuple(f"device.{table}." for table in TABLES))
 
 
 def _with_device_values(design: Design, values: Keys, keys: Keys) -> Design:

@@ -10,7 +10,7 @@ import numpy as np
 from trispike.datasets.splits import Dataset
 from trispike.host.array import Instrument, Range
 from trispike.lab.array.answers import Answers, answer_row, scored
-from trispike.lab.array.bench import is_real, layout_of, open_bench
+from trispike.lab.array.bench import for_the_bench, is_real, layout_of, open_bench
 from trispike.lab.array.programming import NO_CURVES
 from trispike.lab.array.records import Records
 from trispike.lab.array.virtual import check_device
@@ -70,6 +70,7 @@ def infer(
     progress: Progress = no_progress,
 ) -> Inference:
     """`shuffled` is the control: the array gets the same weights in random places."""
+    network, with_cells = for_the_bench(network)
     layout, state, count = layout_of(network.design), network.state, len(data.labels)
     section, structure, names = layout.section, layout.structure, network.history.class_names
     if not layout.batch:
@@ -88,7 +89,7 @@ def infer(
         *(programmings(layout, count), count, layout.batch),
         *(math.ceil(cost.duration_s / 60), cost.pulses_per_cell),
     )
-    with open_bench(network.design, state, on) as bench, records.keeping(bench):
+    with open_bench(with_cells, state, on) as bench, records.keeping(bench):
         instrument, reach = bench.instrument, bench.instrument.find_range()
         if stuck := np.argwhere(reach.stuck).tolist():
             log.warning("Stuck cells, which will spoil a weight of every tile: %s", stuck)
