@@ -62,7 +62,7 @@ def compare(
     ] = None,
     seeds: Annotated[
         int, typer.Option(min=1, max=1000, help="How many, counted from training.seed.")
-    ] = 5,
+    ] = 3,
     after_s: Annotated[
         float | None,
         typer.Option(

@@ -37,7 +37,7 @@ def compare(
     overrides: Mapping[str, Any] | None = None,
     classes: Sequence[str] = (),
     limit: int | None = None,
-    seeds: int = 5,
+    seeds: int = 3,
     after_s: float | None = None,
     workers: int | None = IN_THIS_PROCESS,
     scheduler: str | None = None,

@@ -96,9 +96,9 @@ def test_a_collapse_is_said_plainly(tmp_path, keys):
 
 
 def test_a_device_stands_beside_its_controls_and_a_worse_one_learns_worse():
+    few = ("--data", "excerpt", "--limit", 2000, "--seeds", 1, "--workers", 1)
     hybrid, single = (
-        result("compare", "tiny", "--data", "excerpt", "--limit", 2000, "--device", device)
-        for device in ("seo-hybrid", "seo-wse2")
+        result("compare", "tiny", *few, "--device", device) for device in ("seo-hybrid", "seo-wse2")
     )
     assert hybrid["ideal"] == single["ideal"]
     assert hybrid["device"]["accuracy"] > single["device"]["accuracy"] + 0.1

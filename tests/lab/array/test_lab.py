@@ -53,7 +53,7 @@ def test_the_other_protocols_return_the_devices_values(tmp_path):
     assert decay["tau_s"][0] == pytest.approx(0.056, rel=0.1)
     (transfer,) = fitted(design, "transfer", "transfer", tmp_path)
     assert transfer["threshold_v"] == pytest.approx(-1.25, rel=0.12)
-    (kept,) = fitted(preset(variation=0, retention_s=200), "retention", "decay", tmp_path)
+    (kept,) = fitted(preset(variation=0, retention_s=200), "retention", "retention", tmp_path)
     assert kept["tau_s"][-1] == pytest.approx(200, rel=0.1)
     (pulses,) = fitted(hybrid(variation=0), "pulses", "pulses", tmp_path)
     assert [pulses["beta_p"], pulses["beta_d"]] == pytest.approx([1.9, 1.9], rel=0.15)
