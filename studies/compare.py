@@ -121,8 +121,9 @@ def _ages_s(retention: Retention, after_s: float) -> list[float]:
         first_s, last_s = min(retention.tau_s) / 30, max(retention.tau_s) * 10
     else:
         first_s, last_s = retention.reference_s, max(TEN_YEARS_S, 1e3 * retention.reference_s)
-    spread_s = np.minimum(np.geomspace(first_s, last_s, AGES), MAX_AGE_S)
-    return sorted({after_s, *(float(f"{age_s:.0e}") for age_s in spread_s)})
+    half_decades = np.rint(2 * np.log10(np.geomspace(first_s, last_s, AGES))) / 2
+    ages_s = {min(float(f"{age_s:.0e}"), MAX_AGE_S) for age_s in 10**half_decades}
+    return sorted({after_s} | {age_s for age_s in ages_s if not age_s / 2 < after_s < 2 * age_s})
 
 
 def _aged(scores: Scores, place: int) -> list[float | None]:

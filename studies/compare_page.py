@@ -213,7 +213,8 @@ def _limits(report: Report, found: Comparison) -> None:
     report.figure(
         figure,
         "Each row makes one property ideal, and leaves the others as they are. Faults act "
-        "together, so the gains need not add up.",
+        "together, so the gains need not add up. A gain can be negative, since the design's rates "
+        "and thresholds are not tuned again for each row.",
         "limits",
     )
     age = duration(found.after_s)
