@@ -107,10 +107,13 @@ def _put_off(keys: np.ndarray, inputs: int) -> np.ndarray:
 def _say_crowded(crowded: int, total: int, design: Design, origin: object) -> None:
     if crowded:
         fate = "were put off to its next free step" if _puts_off(design) else "were merged"
+        share = f"{crowded:,} of {total:,} events ({100 * crowded / total:.2g}%)"
         log.info(
-            "In %s, %s of %s events (%.2g%%) met another of their address within a step, and %s; "
+            "In %s, %s met another of their address within a step, and %s; "
             "a shorter network.step_s parts them.",
-            *(origin, f"{crowded:,}", f"{total:,}", 100 * crowded / total, fate),
+            origin,
+            share,
+            fate,
         )
 
 

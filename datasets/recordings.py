@@ -54,8 +54,10 @@ def read_recordings(folder: Path, design: Design) -> Parts:
         except InputError as fault:
             faults.append(f"{path} {fault}")
     if faults:
-        more = [f"and {len(faults) - MOST_NAMED} more"] * (len(faults) > MOST_NAMED)
-        raise InputError("; ".join(faults[:MOST_NAMED] + more))
+        named = faults[:MOST_NAMED]
+        if len(faults) > MOST_NAMED:
+            named.append(f"and {len(faults) - MOST_NAMED} more")
+        raise InputError("; ".join(named))
     return {
         part: Images(
             np.array([samples[path] for path in found]),

@@ -131,7 +131,8 @@ class Driver:
                     size = taken * aimed_bytes // replied_bytes
                 size = min(max(size, MIN_ITEMS), most_items)
             results.append(payload)
-            owed -= payload[WORD_BYTES - 1 :: WORD_BYTES].translate(KINDS).count(class_kind)
+            top_bytes = payload[WORD_BYTES - 1 :: WORD_BYTES]
+            owed -= top_bytes.translate(KINDS).count(class_kind)
         self.tokens_sent, self._request_items = start + taken, size
         return items_of(b"".join(results))
 

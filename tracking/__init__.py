@@ -5,11 +5,18 @@ from importlib import import_module
 from trispike.support.errors import InputError
 from trispike.support.extras import require
 
-require(
-    "track",
-    "tracking",
-    *("torch", "av", "cv2", "filterpy", "pycocotools", "supervision", "threadpoolctl", "trackers"),
+MODULES = (
+    "torch",
+    "av",
+    "cv2",
+    "filterpy",
+    "pycocotools",
+    "supervision",
+    "threadpoolctl",
+    "trackers",
 )
+
+require("track", "tracking", *MODULES)
 try:
     import_module("cv2")
 except ImportError as error:

@@ -78,9 +78,18 @@ class End(NamedTuple):
         looks = np.vstack([mean_look] + [p.sum(axis=0) if len(p) else mean_look for p in parts])
         is_behind = ~cut_edges[0].any() & any(s.has_neighbour for s in sightings[:3])
         return cls(
-            *(times_s[0], pans[0], cut_edges[0], time_s, mean[:2], slope[:2]),
-            *(SPEED_PRIOR_S**2 / spread, np.exp(mean[2]), slope[2] * (1 - cut_share), cut_share),
-            *(unit(looks), is_behind),
+            outermost_s=times_s[0],
+            pan=pans[0],
+            cut_edges=cut_edges[0],
+            time_s=time_s,
+            place=mean[:2],
+            velocity_per_s=slope[:2],
+            speed_doubt=SPEED_PRIOR_S**2 / spread,
+            size=np.exp(mean[2]),
+            growth_per_s=slope[2] * (1 - cut_share),
+            cut_share=cut_share,
+            looks=unit(looks),
+            is_behind=is_behind,
         )
 
 

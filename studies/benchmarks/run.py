@@ -21,7 +21,8 @@ from trispike.support.errors import InputError, suggest
 from trispike.support.outputs import Kind, check_output, write_text
 from trispike.support.progress import Progress, no_progress
 
-DENSE, CONV, ICE = PRESETS = ("mnist-650", "mnist-conv", "mnist-ice")
+DENSE, ICE = "mnist-650", "mnist-ice"
+PRESETS = (DENSE, "mnist-conv", ICE)
 OWN = "network"  # in place of a preset: the user's network file
 # Published, from each paper's abstract: accuracy on MNIST, and microseconds an image.
 PEERS = {
