@@ -13,6 +13,7 @@ from trispike.boards.ethernet import check_ethernet
 from trispike.boards.lanes import drawers_for, folded_lanes, lane_choices, share_of_blocks
 from trispike.boards.platforms import board_from, users_board
 from trispike.hdl.target import Lanes, Target
+from trispike.model.design.faults import faults_in_hardware
 from trispike.model.design.keys import Design
 from trispike.model.plan.quantise import quantise
 from trispike.model.plan.structure import Structure
@@ -67,6 +68,7 @@ def _targets(design: Design, board: Board) -> list[Target]:
         quantise(design).structure,
         board.default_clock_hz,
     )
+    _check_faults(design, structure, board)
     if design.array:
         usual_hz = min(usual_hz, FASTEST_ARRAY_CLOCK_HZ)
     clock_hz = round(hardware.clock_hz or usual_hz)
@@ -87,6 +89,28 @@ def _targets(design: Design, board: Board) -> list[Target]:
         _with_lanes(design, board, target, lanes)
         for lanes in lane_choices(design, target.built, board)
     ]
+
+
+def _check_faults(design: Design, structure: Structure, board: Board) -> None:
+    """Refuses hardware that would leave out a fault which the model has."""
+    if structure.has_cells and (design.array or board.family.compact):
+        core = "an [array] design" if design.array else f"the {board.name}"
+        if design.device.fixed_layers:
+            raise InputError(
+                f"the core of {core} cannot hold a network that was written onto a device; "
+                "take the network from before that"
+            )
+        switches = " ".join(f"--set faults.{each}=false" for each in faults_in_hardware(design))
+        other_way = "" if design.array else ", or use the ulx3s-85f"
+        raise InputError(
+            f"the core of {core} has identical cells, without the faults of "
+            f"{design.device.name}; give {switches}{other_way}"
+        )
+    if structure.has_noise and structure.first.is_patches:
+        raise InputError(
+            "the hardware of patches adds up whole samples, and has no read noise; give --set "
+            'faults.read_noise=false, or use conv.kind = "spiking"'
+        )
 
 
 def _most_steps(design: Design, structure: Structure) -> int:

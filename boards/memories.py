@@ -81,7 +81,7 @@ def weight_blocks(layer: LayerShape, lanes: Lanes, board: Board) -> int:
     if depth <= MOST_SHALLOW_DEPTH:
         return tables
     memories = lanes.units * math.ceil(lanes.per_unit / lanes.clustered) * lanes.learners
-    ram = Ram(depth * lanes.packed, layer.synapse.state_bits, 1, 1, "", lanes.packed)
+    ram = Ram(depth * lanes.packed, layer.synapse.word_bits, 1, 1, "", lanes.packed)
     return tables + memories * _blocks(ram, family)
 
 
@@ -90,7 +90,7 @@ def packed_for(layer: LayerShape, lanes: Lanes, board: Board) -> int:
     depths = [
         depth
         for depth, bits in board.family.ram_shapes
-        if layer.synapse.state_bits <= bits <= MOST_PACKED_BITS
+        if layer.synapse.word_bits <= bits <= MOST_PACKED_BITS
     ]
     deep_enough = [depth for depth in depths if depth >= len(addresses(layer, lanes))]
     options = [max(depths) // depth for depth in deep_enough] or [1]

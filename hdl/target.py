@@ -93,9 +93,10 @@ class Target(NamedTuple):
     def overlaps(self) -> bool:
         """An image that does not learn may begin before one like it has been answered.
 
-        A clocked network could not say which of the two had saturated.
+        A clocked network could not say which of the two had saturated, and read noise needs each
+        one's number until its end.
         """
-        return self.preloads and not self.structure.is_clocked
+        return self.preloads and not (self.structure.is_clocked or self.structure.has_noise)
 
     @property
     def is_spread(self) -> bool:

@@ -13,6 +13,7 @@ from trispike.host.tokens import Tokens, responses_of, tokens_of_all
 from trispike.model.network.batches import Responses, checked_batches
 from trispike.model.network.samples import Sample
 from trispike.model.network.state import LayerState, State, loaded_items
+from trispike.model.network.synapse import weights_of
 from trispike.model.plan.memory_map import (
     BUILD_FACTS,
     COUNTERS,
@@ -23,6 +24,7 @@ from trispike.model.plan.memory_map import (
     Window,
     identity,
     memory_map,
+    name_in_map,
 )
 from trispike.model.plan.protocol import OFFSET_BITS, REPLY_WITHIN_CYCLES, VALUE_BITS, Code, Token
 from trispike.model.plan.registers import WORD_BITS, Plan
@@ -62,10 +64,21 @@ class Driver:
         layers: list[dict[str, Any]] = [{} for _ in self.plan.layers]
         for memory in self._memories.values():
             if memory.layer is not None and memory.field == "weights":
-                layers[memory.layer]["weights"] = self._read(memory).astype(np.uint16)
+                state_bits = self.plan.structure.layers[memory.layer].synapse.state_bits
+                states = self._read(memory) & (1 << state_bits) - 1
+                layers[memory.layer]["weights"] = states.astype(np.uint16)
             elif memory.layer is not None and memory.field == "adaptation":
                 layers[memory.layer]["adaptation"] = self._read(memory)[0]
         return State.of([LayerState(**learnt) for learnt in layers])
+
+    def read_weights(self, layer: int) -> NDArray[np.int64]:
+        """[source, neuron]: what the core's lanes add up, as `cells.read_weights` gives it."""
+        shape = self.plan.structure.layers[layer]
+        words, synapse = self._read(self._memories[name_in_map(shape, "weights")]), shape.synapse
+        if not synapse.spare_bits:
+            return weights_of(synapse, words)
+        sign = 1 << synapse.read_bits - 1
+        return ((words.astype(np.int64) >> synapse.state_bits) ^ sign) - sign
 
     def present_all(self, samples: Sequence[Sample]) -> Responses:
         structure = self.plan.structure

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trispike.flow.backends import open_core
+from trispike.model.design.device_keys import Use
+from trispike.model.design.effect import check_device_keys
 from trispike.model.design.file import load_design
 from trispike.model.design.keys import Design
 from trispike.model.devices.device import DEVICE_PRESETS
@@ -90,6 +92,7 @@ def measure(core: Backend, pre_steps: Sequence[int], post_steps: Sequence[int]) 
 def device_probe(keys: dict[str, Any]) -> tuple[Timing, float]:
     """The windows of the device that `keys` name, and the finest step that spans them."""
     design = load_design("tiny", keys)
+    check_device_keys(design, keys.keys() - PROBE.keys(), Use.HARDWARE)
     timing = timing_of(design)
     if timing is None:
         name = design.device.name
@@ -115,7 +118,9 @@ def _published(
     )
     keys = {"network.step_s": step_s, "network.table_steps": TABLE_STEPS} | PROBE
     keys |= {f"rule.{key}": value for key, value in values.items()} | overrides
-    rule = load_design("tiny", keys).rule
+    design = load_design("tiny", keys)
+    check_device_keys(design, overrides, Use.HARDWARE)
+    rule = design.rule
     updates = triplet_updates(rule, pre_s, post_s)
     scale = _scale(updates, max(getattr(rule, key) for key in AMPLITUDES))
     scaled = {f"rule.{key}": getattr(rule, key) * scale for key in AMPLITUDES}

@@ -10,6 +10,7 @@ import numpy as np
 
 from trispike.hdl.network.ports import SIGHTING
 from trispike.host.driver import Driver
+from trispike.model.network.cells import read_weights
 from trispike.model.network.golden import GoldenModel, Update
 from trispike.model.network.samples import Response, Sample
 from trispike.model.network.state import LayerState, State
@@ -118,7 +119,7 @@ def compare_through(
         except RunError as error:
             result.mismatches = [Mismatch(index, None, "the answer", "a class", f'"{error}"')]
             return result
-        observed = _rtl_trace(before, transport.sightings()) | _answer(plan, response)
+        observed = _rtl_trace(plan, before, transport.sightings()) | _answer(plan, response)
         result.mismatches = _differences(plan, index, expected, observed)
         if result.mismatches:
             return result
@@ -129,6 +130,11 @@ def compare_through(
     ):
         expected |= _changes(number, AFTER, held, wanted)
         observed |= _changes(number, AFTER, wanted, held)
+        if plan.layers[number].shape.synapse.spare_bits and not expected:
+            ours = wanted._replace(weights=read_weights(plan.layers[number], wanted.weights))
+            theirs = held._replace(weights=driver.read_weights(number))
+            expected |= _changes(number, AFTER, theirs, ours)
+            observed |= _changes(number, AFTER, ours, theirs)
     result.mismatches = _differences(plan, len(samples) - 1, expected, observed)
     return result
 
@@ -183,7 +189,7 @@ def _answer(plan: Plan, response: Response) -> Trace:
     return {Place(last, AFTER, name): value for name, value in zip(ANSWERS, values, strict=True)}
 
 
-def _rtl_trace(before: State, sightings: list[int]) -> Trace:
+def _rtl_trace(plan: Plan, before: State, sightings: list[int]) -> Trace:
     trace: Trace = {}
     have_fired, layers = set(), before.layers
     fields = [(each.offset, (1 << each.width) - 1) for _, each in SIGHTING]
@@ -207,6 +213,9 @@ def _rtl_trace(before: State, sightings: list[int]) -> Trace:
     for place in sorted(place for place in trace if place.signal == "weights"):
         value, synapse = trace[place], (place.layer, place.item)
         with suppress(IndexError):  # a faulty core may name any synapse
+            shape = plan.structure.layers[place.layer].synapse
+            if shape.spare_bits:  # the cell's own weight shows in the potentials
+                value = trace[place] = value & (1 << shape.state_bits) - 1
             if value == held.get(synapse, layers[place.layer].weights[place.item]):
                 del trace[place]
         held[synapse] = value

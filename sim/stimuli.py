@@ -12,6 +12,7 @@ from trispike.model.plan.registers import LayerPlan, Plan, register_bits, shared
 from trispike.model.plan.structure import (
     ADAPTATION_BITS,
     BURST_BITS,
+    GAIN_BITS,
     LAST_STEP,
     READING_BITS,
     SAMPLE_BITS,
@@ -220,6 +221,15 @@ def _random_table(
         steps = random.integers(0, 1 << bits, length) >> random.integers(0, 4, length)
         steps.reshape(2, 1 << BURST_BITS, -1)[:, 0] = 0  # no burst moves nothing
         return steps
+    if name == "lines":  # each half has any size, and the offset either sign
+        gains, offsets = random.integers(0, 1 << GAIN_BITS, (2, length))
+        gains, offsets = (
+            gains >> random.integers(8),
+            offsets.astype(np.int16) >> random.integers(12),
+        )
+        return gains | offsets.astype(np.uint16).astype(np.int64) << GAIN_BITS
+    if name in ("ratios", "paces", "noises"):
+        return np.maximum(random.integers(0, 1 << bits, length) >> random.integers(bits // 2), 1)
     if name in ("biases", "thresholds"):
         low, high = (-half, half) if name == "biases" else (0, 2 * half)
         return random.integers(low, high, length) >> random.integers(0, bits // 2, length)

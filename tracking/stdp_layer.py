@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.flow.backends import open_core
+from trispike.model.design.faults import with_identical_cells
 from trispike.model.design.file import load_design
 from trispike.model.design.keys import Design
 from trispike.model.network.samples import Learn, Sample
@@ -23,8 +24,10 @@ Kernels = NDArray[np.int64]  # [row and column and channel, kernel], in weight l
 
 
 def layer_design(rule: str = "none", device: str = "", seed: int = 1) -> Design:
+    """A detector keeps only its kernels' levels, so it takes a device's rule but not its faults."""
     overrides = {"device.name": device, "training.seed": seed}
-    return load_design(PRESET, overrides | ({} if rule == "none" else {"rule.kind": rule}))
+    overrides |= {} if rule == "none" else {"rule.kind": rule}
+    return with_identical_cells(load_design(PRESET, overrides))
 
 
 def learn_kernels(design: Design, tiles: Iterable[Counts]) -> Kernels:

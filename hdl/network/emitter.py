@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 from trispike.hdl.lib.memory import Queue
 from trispike.hdl.lib.ports import Unit, drive, flow, pass_on
 from trispike.hdl.network.ports import Item, spike_stream
-from trispike.hdl.network.units import MOST_STAGES, volley_layout
+from trispike.hdl.network.units import most_stages, volley_layout
 from trispike.hdl.target import Lanes
 from trispike.model.plan.structure import LayerShape
 
@@ -39,7 +39,7 @@ class Emitter(Unit):
         layer, lanes, spikes, fired = self.layer, self.lanes, self.spikes, self.fired
         at_a_position = 1 if layer.neuron.has_one_winner else lanes.groups(layer)
         in_a_step = layer.connection.positions * at_a_position
-        on_their_way = MOST_STAGES + lanes.units + lanes.per_unit
+        on_their_way = most_stages(layer) + lanes.units + lanes.per_unit
         depth = min(in_a_step, 1 << (on_their_way + lanes.per_unit).bit_length())
         m.submodules.queue = queue = Queue(volley_layout(layer, lanes), depth)
         m.d.comb += pass_on(self.volley, queue.push, "valid", "payload")

@@ -13,17 +13,17 @@ from trispike.hdl.lib.arithmetic import negated_if, odometer, saturated, times
 from trispike.hdl.lib.memory import memory
 from trispike.hdl.lib.pipeline import Pipeline, Staged, at_most, flag
 from trispike.hdl.lib.ports import Unit, drive, flow
+from trispike.hdl.network.cells import SYNAPSE_REGISTERS, Cells
 from trispike.hdl.network.errors import ERROR, errors_port
 from trispike.hdl.network.ports import (
     CHANGE,
     access_port,
     count_bits,
     count_of,
-    loaded_table,
     settings,
 )
 from trispike.hdl.network.random import DRAW, random_word
-from trispike.hdl.network.synapse import SYNAPSE_REGISTERS, updated, weight_of
+from trispike.hdl.network.synapse import weight_of
 from trispike.hdl.network.weights import peek_latency, synapse_port
 from trispike.hdl.target import Lanes
 from trispike.model.network.errors import WHOLE_ERROR
@@ -113,14 +113,14 @@ class Feedback(Unit):
         weight = pipe.step("weight", lambda s: weight_of(layer.synapse, s), walk.state)
         product = pipe.multiply("product", weight, walk.error)
         terms = layer.kernels * layer.connection.taps
-        total = Signal(signed(layer.synapse.weight_bits + ERROR_BITS + 1 + terms.bit_length()))
+        total = Signal(signed(layer.synapse.read_bits + ERROR_BITS + 1 + terms.bit_length()))
         is_whole = Signal(init=1)
         with m.If(pipe.at(walk.job, product.stage)):
             m.d.sync += total.eq(Mux(is_whole, 0, total) + product.value)
             m.d.sync += is_whole.eq(pipe.at(walk.ends_input, product.stage))
         summed = Staged(total, product.stage + 1)
         scaled = pipe.multiply("scaled", pipe.step("size", abs, summed), self.back.factor)
-        shift = layer.synapse.weight_bits + FEEDBACK_FRACTION_BITS
+        shift = layer.synapse.weight_bits + layer.synapse.fraction_bits + FEEDBACK_FRACTION_BITS
         size = pipe.step("size", lambda s: at_most(s[shift:], WHOLE_ERROR), scaled)
         error = pipe.step("returned", negated_if, Staged(total[-1], summed.stage), size)
         m.d.comb += drive(
@@ -205,8 +205,7 @@ class Corrector(Feedback):
         random = random_word(
             pipe, self.draw, walk.job, purpose, correction.step, walk.feature, walk.kernel
         )
-        deltas = loaded_table(m, layer, self.access, "deltas") if layer.synapse.channels else None
-        new = updated(pipe, layer.synapse, self.registers, deltas, walk.state, request, random)
+        new = Cells(m, pipe, self, walk.feature, walk.kernel).written(walk.state, request, random)
         is_changed = pipe.wire(
             lambda valid, before, after: valid & self.is_learning & (before != after),
             walk.job,

@@ -4,6 +4,8 @@ A step has three passes through one datapath: the traces of the sources that spi
 the neurons that are chosen to learn, and the traces of the neurons that have fired.
 """
 
+from collections.abc import Callable
+from functools import cache, partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,12 +16,12 @@ from amaranth.lib.wiring import In, Out
 from trispike.hdl.lib.memory import Queue, memory
 from trispike.hdl.lib.pipeline import Pipeline, Staged, flag
 from trispike.hdl.lib.ports import Unit, drive, flow, pass_on
+from trispike.hdl.network.cells import Cells
 from trispike.hdl.network.errors import ERROR, errors_port
-from trispike.hdl.network.ports import CHANGE, access_port, loaded_table, settings
+from trispike.hdl.network.ports import CHANGE, access_port, settings
 from trispike.hdl.network.random import DRAW, random_word
 from trispike.hdl.network.rule import RULE_REGISTERS, Moment, apply_rule, history_layout
 from trispike.hdl.network.sequencer import lesson_port
-from trispike.hdl.network.synapse import updated
 from trispike.hdl.network.units import near_port
 from trispike.hdl.network.weights import peek_latency, synapse_port
 from trispike.hdl.target import Lanes
@@ -252,7 +254,13 @@ class GatedLearner(Unit):
             **{name: getattr(self.registers, name, Const(0, 1)) for name in RULE_REGISTERS}
         )
         moment = Moment(registers, self.access, self._clock, self._on_post)
-        ((request, history),) = apply_rule(m, pipe, layer, moment, [pre], post)
+        purpose = layer.number << LAYER_SHIFT | Purpose.POTENTIATE.value
+        is_synapse, cells = flag(job.on_synapse), Cells(m, pipe, self, source, kernel)
+        draw = cache(
+            partial(random_word, pipe, self.draw, is_synapse, purpose, self.step, source, kernel)
+        )
+        paces = [cells.own_pace(draw)]
+        ((request, history),) = apply_rule(m, pipe, layer, moment, [pre], post, paces)
 
         stage = history.stage
         forgets = pipe.at(flag(job.forgets), stage)
@@ -267,12 +275,18 @@ class GatedLearner(Unit):
                 data=Mux(forgets, 0, history.value),
             )
         is_recording = pipe.busy(flag(job.forgets | job.on_source | job.on_neuron), stage)
-        return is_recording | self._potentiate(m, pipe, source, kernel, request)
+        return is_recording | self._potentiate(m, pipe, cells, is_synapse, request, draw)
 
     def _potentiate(
-        self, m: Module, pipe: Pipeline, source: Staged, kernel: Staged, request: Staged
+        self,
+        m: Module,
+        pipe: Pipeline,
+        cells: Cells,
+        job: Staged,
+        request: Staged,
+        draw: Callable[[], Staged],
     ) -> Any:
-        layer, synapses, job = self.layer, self.synapses, flag(self._job.on_synapse)
+        layer, synapses, source, kernel = self.layer, self.synapses, cells.source, cells.kernel
         slowed = pipe.step("slowed", lambda r: r >> self.gate.slowing, request)
         signed_request = pipe.step(
             "signed_request",
@@ -280,8 +294,7 @@ class GatedLearner(Unit):
             Staged(self._job.is_reversed),
             slowed,
         )
-        purpose = layer.number << LAYER_SHIFT | Purpose.POTENTIATE.value
-        random = random_word(pipe, self.draw, job, purpose, self.step, source, kernel)
+        random = draw()
         # No sooner than it is needed, since a state and its place are wider than their source.
         peek_at = max(0, random.stage - peek_latency(layer, self.lanes))
         m.d.comb += drive(
@@ -292,8 +305,7 @@ class GatedLearner(Unit):
         )
         peeked_at = peek_at + peek_latency(layer, self.lanes)
         state, place = Staged(synapses.states[0], peeked_at), Staged(synapses.place, peeked_at)
-        deltas = loaded_table(m, layer, self.access, "deltas") if layer.synapse.channels else None
-        new = updated(pipe, layer.synapse, self.registers, deltas, state, signed_request, random)
+        new = cells.written(state, signed_request, random)
         is_changed = pipe.wire(lambda valid, old, now: valid & (old != now), job, state, new)
         poke = synapses.poke
         m.d.sync += drive(

@@ -23,7 +23,7 @@ DRIVE_LATENCY = STATE_LATENCY + 1  # from a commit to its first drive at unit 0
 
 
 def drive_shape(layer: LayerShape) -> Shape:
-    return Shape(index_bits(layer.drive_limit), layer.synapse.signed)
+    return Shape(index_bits(layer.drive_limit), layer.synapse.reads_signed)
 
 
 def work_port(layer: LayerShape, lanes: Lanes) -> wiring.Signature:

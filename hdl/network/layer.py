@@ -21,6 +21,7 @@ from trispike.hdl.network.emitter import Emitter
 from trispike.hdl.network.forcing import Forcing
 from trispike.hdl.network.lanes import Accumulators
 from trispike.hdl.network.learner import Learner
+from trispike.hdl.network.noise import ReadNoise
 from trispike.hdl.network.pooling import SumPooling
 from trispike.hdl.network.ports import (
     SIGHTING,
@@ -114,6 +115,19 @@ class Layer(Unit):
             *drive(neurons, drives=self._lanes.drives, begin=sequencer.sweep),
             *pass_on(sequencer, neurons, "is_fresh", "is_forced", "is_learning", "elapsed"),
             sweeper.begin.eq(sequencer.sweep),
+        ]
+        if layer.synapse.has_noise:
+            self._add_noise(m)
+
+    def _add_noise(self, m: Module) -> None:
+        m.submodules.noise = noise = ReadNoise(self.layer, self.lanes)
+        connect_registers(m, self.registers, noise)
+        wiring.connect(m, wiring.flipped(self.access), noise.access)
+        m.d.comb += [
+            *pass_on(self._sweeper.work, noise.work, "add", "commit"),
+            *pass_on(self._sweeper.visit, noise.visit, "position", "kernel"),
+            *drive(noise, number=self.sample.number, step=self._sequencer.step),
+            self._neurons.noises.eq(noise.noises),
         ]
 
     def _fire(self, m: Module) -> Emitter:

@@ -20,7 +20,7 @@ def potential_shape(layer: LayerShape) -> Shape:
     neuron = layer.neuron
     if not (neuron.keeps_potential or neuron.is_clocked):
         return Shape(neuron.potential_bits, True)
-    is_signed = layer.synapse.signed or neuron.has_bias or neuron.reset != Reset.ZERO
+    is_signed = layer.synapse.reads_signed or neuron.has_bias or neuron.reset != Reset.ZERO
     return Shape(neuron.potential_bits + is_signed, is_signed)
 
 
@@ -72,7 +72,8 @@ def integrate(
         beyond.append(pipe.step("beyond", lambda v: overflows(v, shape), value))
         return pipe.step(name, lambda v: saturated(v, shape), value)
 
-    current = pipe.wire(lambda d: d.shift_left(neuron.fraction_bits), drive)
+    shift = neuron.fraction_bits - layer.synapse.fraction_bits
+    current = pipe.wire(lambda d: d.shift_left(shift), drive)
     if neuron.has_bias:
         current = pipe.step("biased", lambda c, b: c + b.as_signed(), current, own["biases"])
     if neuron.has_current:

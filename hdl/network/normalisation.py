@@ -12,11 +12,15 @@ from trispike.hdl.network.synapse import weight_of
 from trispike.model.plan.structure import DECAY_BITS, REQUEST_FRACTION_BITS, LayerShape
 
 
-def shrunk(pipe: Pipeline, request: Staged, weight: Staged, share: Value) -> Staged:
+def shrunk(
+    pipe: Pipeline, request: Staged, weight: Staged, share: Value, fraction_bits: int
+) -> Staged:
+    """`fraction_bits` are the weight's."""
+    shift = DECAY_BITS - REQUEST_FRACTION_BITS + fraction_bits
     loss = pipe.multiply("loss", pipe.delayed(weight, max(weight.stage, request.stage - 1)), share)
     return pipe.step(
         "net_request",
-        lambda asked, lost: asked - lost.shift_right(DECAY_BITS - REQUEST_FRACTION_BITS),
+        lambda asked, lost: asked - lost.shift_right(shift),
         request,
         loss,
     )

@@ -4,6 +4,8 @@ Learner n has the sources whose number leaves n when it is divided by the count 
 keeps their histories. The quotient is a source's *line*.
 """
 
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal
@@ -13,6 +15,7 @@ from amaranth.lib.wiring import In, Out
 from trispike.hdl.lib.memory import memory
 from trispike.hdl.lib.pipeline import Pace, Pipeline, Staged, flag
 from trispike.hdl.lib.ports import Unit, drive
+from trispike.hdl.network.cells import SYNAPSE_REGISTERS, Cells
 from trispike.hdl.network.fired import fired_kernels, fired_port, latest_port
 from trispike.hdl.network.normalisation import KeptSquares, MeasuredSquares, Round, shrunk
 from trispike.hdl.network.ports import (
@@ -20,7 +23,6 @@ from trispike.hdl.network.ports import (
     LIST_LATENCY,
     access_port,
     listing,
-    loaded_table,
     settings,
 )
 from trispike.hdl.network.random import DRAW, random_word
@@ -29,11 +31,12 @@ from trispike.hdl.network.rule import (
     SHRINK_REGISTERS,
     Moment,
     Outcome,
+    OwnPace,
     apply_rule,
     history_layout,
     shrink,
 )
-from trispike.hdl.network.synapse import SYNAPSE_REGISTERS, updated, weight_of
+from trispike.hdl.network.synapse import weight_of
 from trispike.hdl.network.weights import peek_latency, synapse_port
 from trispike.hdl.target import Lanes
 from trispike.model.network.random import LAYER_SHIFT, Purpose
@@ -164,25 +167,24 @@ class Passes(Unit):
         peeked_at = start + peek_latency(layer, self.lanes)
         states = [Staged(state, peeked_at) for state in synapses.states]
         weights = [pipe.step("weight", lambda s: weight_of(layer.synapse, s), s) for s in states]
-        outcomes, stores = self._rule(m, pipe, lines)
+        sources = [
+            Staged(Cat(Const(number, learners), line.value), start)
+            for number, line in enumerate(lines)
+        ]
+        draws = self._draws(pipe, sources, kernel)
+        cells = [Cells(m, pipe, self, each, kernel, copy) for copy, each in enumerate(sources)]
+        paces = [cell.own_pace(draw) for cell, draw in zip(cells, draws, strict=True)]
+        outcomes, stores = self._rule(m, pipe, lines, paces)
 
         # It settles before the first weight has come from the lanes. Depression has no shrink.
-        share = shrink(pipe, registers, Staged(Mux(self._on_post, squares.value, 0))).value
-        purposes = (Purpose.POTENTIATE, Purpose.DEPRESS)
-        purpose = Mux(self._on_post, *(layer.number << LAYER_SHIFT | each for each in purposes))
+        measured = Staged(Mux(self._on_post, squares.value, 0))
+        share = shrink(pipe, registers, measured, layer.synapse.spare_bits).value
         m.d.comb += self.claims_dice.eq(self._issuing & has_synapses & is_learning)
-        claim, sources, news = flag(self.claims_dice & job.value), [], []
-        for number, line, state, weight in zip(learners, lines, states, weights, strict=True):
-            source = Staged(Cat(Const(number, learners), line.value), start)
-            random = random_word(
-                pipe, self.draws[number], claim, purpose, self.step, source, kernel
-            )
-            request = shrunk(pipe, outcomes[number].request, weight, share)
-            deltas = None
-            if layer.synapse.channels:
-                deltas = loaded_table(m, layer, self.access, "deltas", copy=number)
-            news.append(updated(pipe, layer.synapse, registers, deltas, state, request, random))
-            sources.append(source)
+        news = []
+        for number, (state, weight) in enumerate(zip(states, weights, strict=True)):
+            random, asked = draws[number](), outcomes[number].request
+            request = shrunk(pipe, asked, weight, share, layer.synapse.fraction_bits)
+            news.append(cells[number].written(state, request, random))
 
         stage, poke = news[0].stage, synapses.poke
         are_changed = [
@@ -222,8 +224,20 @@ class Passes(Unit):
                 change, valid=poke.valid[number], row=row, column=column, value=poke.states[number]
             )
 
+    def _draws(
+        self, pipe: Pipeline, sources: list[Staged], kernel: Staged
+    ) -> list[Callable[[], Staged]]:
+        """For each learner, its synapse's random word. It is drawn where it is first needed."""
+        first = self.layer.number << LAYER_SHIFT
+        purpose = Mux(self._on_post, first | Purpose.POTENTIATE, first | Purpose.DEPRESS)
+        claim = flag(self.claims_dice & self._pace.job.value)
+        return [
+            cache(partial(random_word, pipe, dice, claim, purpose, self.step, source, kernel))
+            for dice, source in zip(self.draws, sources, strict=True)
+        ]
+
     def _rule(
-        self, m: Module, pipe: Pipeline, lines: list[Staged]
+        self, m: Module, pipe: Pipeline, lines: list[Staged], paces: list[OwnPace | None]
     ) -> tuple[list[Outcome], list[Any]]:
         """Also returns the ports that write each learner's histories, and last the neurons'."""
         layer, on_post, bits = self.layer, self._on_post, history_layout(self.layer).size
@@ -236,7 +250,7 @@ class Passes(Unit):
         stored = pipe.read(fetch, pipe.delayed(Staged(self.fired.position), lines[0].stage))
         post = pipe.light_step("post", Mux, on_post & self.latest.is_new, 0, stored)
         moment = Moment(self.registers, self.access, self.clock, on_post)
-        return apply_rule(m, pipe, layer, moment, pres, post), [*stores, store]
+        return apply_rule(m, pipe, layer, moment, pres, post, paces), [*stores, store]
 
     def _keep(
         self,

@@ -53,6 +53,21 @@ def random_word(
     return Staged(draw.word, start + WORD_STAGE)
 
 
+def own_random_word(
+    m: Module,
+    pipe: Pipeline,
+    name: str,
+    key: tuple[Value, Value | int, int, Value | int],
+    source: Operand,
+    target: Operand,
+) -> Staged:
+    """From dice that serve no other user. The `key` is seed, sample, purpose and step."""
+    seed, sample, purpose, step = key
+    m.submodules[name] = dice = Dice(users=1)
+    m.d.comb += [dice.seed.eq(seed), dice.number.eq(sample)]
+    return random_word(pipe, dice.draws[0], flag(Const(1)), purpose, step, source, target)
+
+
 class Dice(Unit):
     """draws:  one for each user. No two may be valid in the same cycle
 

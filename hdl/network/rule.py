@@ -1,5 +1,6 @@
 """The learning rule of `model.network.rule`: from both sides' histories to a signed request."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from amaranth import Cat, Const, Module, Mux, Value, unsigned
@@ -10,6 +11,9 @@ from trispike.hdl.lib.pipeline import Pipeline, Staged, at_least_zero, at_most
 from trispike.hdl.network.ports import loaded_table
 from trispike.model.plan.structure import (
     DECAY_BITS,
+    FACTOR_FRACTION_BITS,
+    PACE_DITHER_BITS,
+    REQUEST_FRACTION_BITS,
     SLOPE_FRACTION_BITS,
     LayerShape,
 )
@@ -25,6 +29,14 @@ class Moment(NamedTuple):
     access: Any
     clock: Value
     on_post: Value
+
+
+class OwnPace(NamedTuple):
+    """Of a cell that has its own time constants."""
+
+    factor: Staged
+    random: Staged
+    """Its synapse's word."""
 
 
 class Outcome(NamedTuple):
@@ -44,7 +56,13 @@ History = dict[str, Staged]
 
 
 def apply_rule(
-    m: Module, pipe: Pipeline, layer: LayerShape, moment: Moment, pres: list[Staged], post: Staged
+    m: Module,
+    pipe: Pipeline,
+    layer: LayerShape,
+    moment: Moment,
+    pres: list[Staged],
+    post: Staged,
+    paces: Sequence[OwnPace | None] = (None,),
 ) -> list[Outcome]:
     """For the synapses from several sources to one neuron."""
     layout = history_layout(layer)
@@ -56,8 +74,8 @@ def apply_rule(
         return _trace_rule(m, pipe, layer, moment, sources, neuron)
     tables = (loaded_table(m, layer, moment.access, "intervals", copy=n) for n in range(len(pres)))
     return [
-        _table_rule(pipe, layer, moment, table, source, neuron)
-        for table, source in zip(tables, sources, strict=True)
+        _table_rule(pipe, layer, moment, table, source, neuron, pace)
+        for table, source, pace in zip(tables, sources, paces, strict=True)
     ]
 
 
@@ -121,7 +139,13 @@ def _trace_rule(
 
 
 def _table_rule(
-    pipe: Pipeline, layer: LayerShape, moment: Moment, table: Any, pre: History, post: History
+    pipe: Pipeline,
+    layer: LayerShape,
+    moment: Moment,
+    table: Any,
+    pre: History,
+    post: History,
+    pace: OwnPace | None,
 ) -> Outcome:
     registers, _, clock, on_post = moment
     bits = layer.rule.interval_bits
@@ -147,18 +171,43 @@ def _table_rule(
         first,
         second,
     )
-    update = pipe.look_up("update", table, index)
+    own_index = _paced(pipe, index, bits, pace) if pace else index
+    update = pipe.look_up("update", table, own_index)
     amplitude = pipe.step("a2", Mux, on_post, registers.a2_plus, registers.a2_minus).value
     product = pipe.multiply("request", pipe.wire(Value.as_signed, update), amplitude)
     request = pipe.wire(lambda p: p.shift_right(layer.rule.fraction_bits), product)
-    return Outcome(request, Staged(Cat(clock, Const(1, 1)), request.stage))
+    # The history does not wait for the cell's pace.
+    history_stage = request.stage - (own_index.stage - index.stage)
+    return Outcome(request, Staged(Cat(clock, Const(1, 1)), history_stage))
 
 
-def shrink(pipe: Pipeline, registers: Any, squares: Staged) -> Staged:
-    """The share that normalisation takes off each weight."""
+def _paced(pipe: Pipeline, index: Staged, bits: int, pace: OwnPace) -> Staged:
+    """The table's index, with both intervals as long as they seem to the cell."""
+    far = (1 << bits) - 1
+
+    def rounded(product: Value, random: Value) -> Value:
+        half = Const(1 << FACTOR_FRACTION_BITS - PACE_DITHER_BITS - 1)
+        dither = Cat(half, random[REQUEST_FRACTION_BITS:][:PACE_DITHER_BITS])
+        return (product + dither)[FACTOR_FRACTION_BITS:]
+
+    def within(interval: Value, own: Value) -> Value:
+        is_kept = (interval == 0) | (interval == far)
+        return Mux(is_kept, interval, Mux(own.any(), at_most(own, far), 1))
+
+    intervals = []
+    for place in range(2):
+        interval = Staged(index.value.word_select(place, bits), index.stage)
+        product = pipe.multiply("paced", interval, pace.factor)
+        own = pipe.step("own_interval", rounded, product, pace.random)
+        intervals.append(pipe.step("own_interval", within, interval, own))
+    return pipe.wire(Cat, *intervals, Staged(index.value[2 * bits :], index.stage))
+
+
+def shrink(pipe: Pipeline, registers: Any, squares: Staged, spare_bits: int = 0) -> Staged:
+    """The share that normalisation takes off each weight. Cells' own weights have `spare_bits`."""
     difference = pipe.light_step(
         "difference",
-        lambda s: s.shift_left(DECAY_BITS)[len(s) :] - registers.squares_target,
+        lambda s: s.shift_left(DECAY_BITS)[len(s) - 2 * spare_bits :] - registers.squares_target,
         squares,
     )
     excess = pipe.step("excess", at_least_zero, difference)

@@ -1,5 +1,6 @@
 """The synapse of `model.network.synapse`: (state, request, random word) to a new state."""
 
+from collections.abc import Callable
 from typing import Any
 
 from amaranth import Cat, Mux, Value
@@ -9,22 +10,28 @@ from trispike.hdl.lib.pipeline import Pipeline, Staged, at_least_zero, at_most
 from trispike.model.plan.structure import (
     BURST_BITS,
     DELTA_FRACTION_BITS,
+    FACTOR_FRACTION_BITS,
     REQUEST_FRACTION_BITS,
     SPREAD_BITS,
     SynapseShape,
 )
 
-SYNAPSE_REGISTERS = ("bursts_per_range", "cycle_spread", "refresh")
 
-
-def weight_of(shape: SynapseShape, state: Value) -> Value:
+def level_of(shape: SynapseShape, state: Value) -> Value:
     bits = shape.weight_bits
-    level = (state[:bits] + state[bits:])[1:] if shape.channels == 2 else state
-    return (level ^ 1 << bits - 1).as_signed() if shape.signed else level
+    return (state[:bits] + state[bits:])[1:] if shape.channels == 2 else state
+
+
+def weight_of(shape: SynapseShape, word: Value) -> Value:
+    """A memory's word is a state, and above it the cell's own weight if it has one."""
+    if shape.spare_bits:
+        return word[shape.state_bits :].as_signed()
+    level = level_of(shape, word)
+    return (level ^ 1 << shape.weight_bits - 1).as_signed() if shape.signed else level
 
 
 def zero_state(shape: SynapseShape) -> int:
-    """A state whose weight is 0."""
+    """A word whose weight is 0."""
     level = 1 << shape.weight_bits - 1 if shape.signed else 0
     return level << shape.weight_bits | level if shape.channels == 2 else level
 
@@ -37,10 +44,18 @@ def updated(
     state: Staged,
     request: Staged,
     random: Staged,
+    ratio_of: Callable[[Staged, Staged], Staged] | None = None,
 ) -> Staged:
-    """`deltas` reads a device's update table; the ideal synapse has none."""
+    """`deltas` reads a device's update table; the ideal synapse has none.
+
+    From a level and whether it rises, `ratio_of` gives a cell's own step over the nominal one.
+    """
     bits, top = shape.weight_bits, (1 << shape.weight_bits) - 1
     dither = pipe.wire(lambda word: word[:REQUEST_FRACTION_BITS], random)
+    noise = pipe.wire(lambda word: word[16:], random)
+    if deltas is None and ratio_of:
+        ratio = ratio_of(state, pipe.step("up", lambda r: r > 0, request))
+        request = _varied(pipe, registers, _scaled(pipe, request, ratio), noise)
     if deltas is None:
         levels = pipe.step(
             "levels", lambda r, d: (r + d).shift_right(REQUEST_FRACTION_BITS), request, dither
@@ -63,7 +78,14 @@ def updated(
     if shape.channels == 2:
         level = pipe.step("level", lambda s, u: Mux(u, s[:bits], s[bits:]), state, up)
     delta = pipe.look_up("delta", deltas, pipe.wire(Cat, level, bursts, up))
-    levels = _varied(pipe, registers, delta, pipe.wire(lambda word: word[16:], random))
+    if ratio_of:
+        delta = _scaled(pipe, delta, ratio_of(level, up))
+    levels = pipe.step(
+        "levels",
+        lambda step, n: (step + n[:DELTA_FRACTION_BITS])[DELTA_FRACTION_BITS:],
+        _varied(pipe, registers, delta, noise),
+        noise,
+    )
     moved = pipe.step("moved", lambda u, s, n: Mux(u, s + n, s - n), up, level, levels)
     pulsed = _clamped(pipe, moved, top)
     if shape.channels == 1:
@@ -84,8 +106,13 @@ def updated(
     )
 
 
-def _varied(pipe: Pipeline, registers: Any, delta: Staged, noise: Staged) -> Staged:
-    """A table's step in whole levels, after cycle-to-cycle variation."""
+def _scaled(pipe: Pipeline, step: Staged, ratio: Staged) -> Staged:
+    product = pipe.multiply("own_step", step, ratio)
+    return pipe.wire(lambda p: p.shift_right(FACTOR_FRACTION_BITS), product)
+
+
+def _varied(pipe: Pipeline, registers: Any, step: Staged, noise: Staged) -> Staged:
+    """After cycle-to-cycle variation."""
     uniform = pipe.step(
         "uniform", lambda n: Cat(1, n[DELTA_FRACTION_BITS:]) - (1 << SPREAD_BITS), noise
     )
@@ -94,11 +121,13 @@ def _varied(pipe: Pipeline, registers: Any, delta: Staged, noise: Staged) -> Sta
         lambda spread: (spread + (1 << 2 * SPREAD_BITS))[: 2 * SPREAD_BITS + 1],
         pipe.multiply("spread", uniform, registers.cycle_spread),
     )
-    return pipe.step(
-        "levels",
-        lambda v, n: (v[2 * SPREAD_BITS :] + n[:DELTA_FRACTION_BITS])[DELTA_FRACTION_BITS:],
-        *(pipe.multiply("varied", delta, factor), noise),
-    )
+    varied = pipe.multiply("varied", step, factor)
+
+    def whole(product: Value) -> Value:
+        upper = product[2 * SPREAD_BITS :]
+        return upper.as_signed() if step.value.shape().signed else upper
+
+    return pipe.wire(whole, varied)
 
 
 def _clamped(pipe: Pipeline, level: Staged, top: int) -> Staged:

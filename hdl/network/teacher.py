@@ -9,10 +9,10 @@ from amaranth.lib.wiring import In, Out
 from trispike.hdl.lib.arithmetic import negated_if, saturated
 from trispike.hdl.lib.pipeline import Pace, Pipeline, Staged
 from trispike.hdl.lib.ports import Unit, drive, flow
+from trispike.hdl.network.cells import SYNAPSE_REGISTERS, Cells
 from trispike.hdl.network.fired import fired_port, tallied_inputs
-from trispike.hdl.network.ports import CHANGE, LIST_LATENCY, access_port, loaded_table, settings
+from trispike.hdl.network.ports import CHANGE, LIST_LATENCY, access_port, settings
 from trispike.hdl.network.random import DRAW, random_word
-from trispike.hdl.network.synapse import SYNAPSE_REGISTERS, updated
 from trispike.hdl.network.weights import peek_latency, synapse_port
 from trispike.hdl.target import Lanes
 from trispike.model.network.random import Purpose
@@ -74,8 +74,7 @@ class Teacher(Unit):
         size = pipe.light_step("size", lambda s: saturated(s, size_shape), product)
         size = pipe.delayed(size, max(size.stage, random.stage - 1))
         request = pipe.step("request", lambda s: negated_if(~lesson.rises, s), size)
-        deltas = loaded_table(m, layer, self.access, "deltas") if layer.synapse.channels else None
-        new = updated(pipe, layer.synapse, self.registers, deltas, state, request, random)
+        new = Cells(m, pipe, self, source, lesson.target).written(state, request, random)
         poke = synapses.poke
         pace.leaves_at(new.stage + pipe.is_folded)  # a write takes its state a cycle later
         m.d.comb += drive(

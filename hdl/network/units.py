@@ -14,6 +14,7 @@ from trispike.hdl.network import neurons
 from trispike.hdl.network.adaptation import adaptation_banks, adaptation_port
 from trispike.hdl.network.competition import outcome_layout, strongest
 from trispike.hdl.network.lanes import DRIVE_LATENCY, drive_shape
+from trispike.hdl.network.noise import NOISE_LATENCY, noise_shape
 from trispike.hdl.network.ports import access_port, loaded_table, settings
 from trispike.hdl.network.sweeper import visit_port
 from trispike.hdl.target import Lanes
@@ -21,7 +22,17 @@ from trispike.model.plan.memory_map import neuron_blocks
 from trispike.model.plan.structure import DECAY_BITS, LayerShape, index_bits
 
 THRESHOLD_REGISTERS = ("learning_threshold", "inference_threshold", "adapt_in_inference", "reach")
-MOST_STAGES = 32  # of the pipeline, besides one for each unit
+STAGES_AFTER_DRIVE = 27  # at most
+
+
+def drive_latency(layer: LayerShape) -> int:
+    """From a visit to unit 0's drive, with any noise in it."""
+    return NOISE_LATENCY + 1 if layer.synapse.has_noise else DRIVE_LATENCY
+
+
+def most_stages(layer: LayerShape) -> int:
+    """Of the pipeline, besides one for each unit."""
+    return drive_latency(layer) + STAGES_AFTER_DRIVE
 
 
 def volley_layout(layer: LayerShape, lanes: Lanes) -> data.StructLayout:
@@ -47,6 +58,7 @@ class NeuronUnits(Unit):
     """Updates `lanes.units` neurons a cycle. An update may begin only when the last is not `busy`.
 
     visit, drives:  from the sweeper and the lanes
+    noises:         what read noise adds to those drives, if the layer has any
     forced:         the neurons of this visit that must fire; `is_forced` if any in the update must
     is_fresh:       this is the first update since a reset
     elapsed:        steps since the last update
@@ -60,8 +72,10 @@ class NeuronUnits(Unit):
     def __init__(self, layer: LayerShape, lanes: Lanes) -> None:
         self.layer, self.lanes = layer, lanes
         potential = neurons.potential_shape(layer)
+        noises = {"noises": In(data.ArrayLayout(noise_shape(layer), lanes.units))}
         super().__init__(
-            {
+            (noises if layer.synapse.has_noise else {})
+            | {
                 "registers": In(settings(layer, THRESHOLD_REGISTERS + neurons.NEURON_REGISTERS)),
                 "access": In(access_port(layer)),
                 "visit": In(visit_port(layer, lanes)),
@@ -117,7 +131,7 @@ class NeuronUnits(Unit):
             self._report_near(pipe.wire(Cat, *self._are_near))
         m.d.sync += self.saturates.eq(Cat(each.value for each in beyond).any())
         last_stage = max(self._last_stage, stage_of(*beyond, *potentials))
-        assert last_stage < MOST_STAGES + self.lanes.units
+        assert last_stage < most_stages(layer) + self.lanes.units
         m.d.comb += self.busy.eq(pipe.busy(self._visit["valid"], last_stage))
         self._sum_for_the_probe(potentials)
         return m
@@ -194,7 +208,7 @@ class NeuronUnits(Unit):
         pipe, layer, visit, neuron = self._pipe, self.layer, self._visit, self.layer.neuron
         # Its state is read in time to decay before its drive comes.
         decays = neuron.is_clocked or neuron.leak_steps > 0
-        layout, stage = neurons.state_layout(layer), unit + DRIVE_LATENCY - 2 - decays
+        layout, stage = neurons.state_layout(layer), unit + drive_latency(layer) - 2 - decays
         address, group = (pipe.delayed(visit[name], stage) for name in ("address", "group"))
         own = {}
         for name, fetch in self._tables[unit].items():
@@ -211,6 +225,11 @@ class NeuronUnits(Unit):
             store, fetch = memory(self._m, f"neurons{unit}", layout, depth)
             before = self._recalled(unit, layout, pipe.read(fetch, address))
         drive_now = Staged(self.drives[unit], DRIVE_LATENCY + unit)
+        if layer.synapse.has_noise:
+            noise = Staged(self.noises[unit], NOISE_LATENCY + unit)
+            drive_now = pipe.step(
+                "noisy", lambda d, n: fitted(d + n, drive_shape(layer)), drive_now, noise
+            )
         state, is_saturated = neurons.integrate(pipe, layer, self._common, before, own, drive_now)
 
         # The last group may reach past the last kernel.

@@ -51,7 +51,7 @@ def synapse_port(layer: LayerShape, lanes: Lanes) -> wiring.Signature:
     """
     place = place_layout(layer, lanes).size
     lines = data.ArrayLayout(index_bits(lanes.lines(layer)), lanes.learners)
-    states = data.ArrayLayout(layer.synapse.state_bits, lanes.learners)
+    states = data.ArrayLayout(layer.synapse.word_bits, lanes.learners)
     poke = {"valid": Out(lanes.learners), "place": Out(place), "states": Out(states)}
     return wiring.Signature(
         {
@@ -93,7 +93,7 @@ class Weights(Unit):
         super().__init__(
             {
                 "row": In(flow(address=addresses(layer, lanes))),
-                "states": Out(layer.synapse.state_bits).array(lanes.accumulators),
+                "states": Out(layer.synapse.word_bits).array(lanes.accumulators),
                 "synapses": In(synapse_port(layer, lanes)),
                 "access": In(access_port(layer)),
                 "answer": Out(ANSWER),
@@ -116,7 +116,7 @@ class Weights(Unit):
             )
         )
         hosts_learner = locating.at(Staged(access.row[: self.turn_bits]), place.stage)
-        given = locating.at(Staged(access.data[: self.layer.synapse.state_bits]), place.stage)
+        given = locating.at(Staged(access.data[: self.layer.synapse.word_bits]), place.stage)
 
         peeked: Any = data.View(place_layout(self.layer, self.lanes), place.value)
         self._read(reads, is_peek | is_host_read, peeked)
@@ -208,7 +208,7 @@ class Weights(Unit):
     def _memories(self, m: Module, reads: Pipeline, writes: Pipeline, unit: int) -> list[Signal]:
         """Returns the states that one unit's clusters have read. The last may have spare ones."""
         layer, lanes, write = self.layer, self.lanes, self._write
-        bits, depth = layer.synapse.state_bits, len(addresses(layer, lanes))
+        bits, depth = layer.synapse.word_bits, len(addresses(layer, lanes))
         # Turning the writes takes a cycle of its own.
         stage = unit + bool(self.turn_bits)
         are_ours = Signal(lanes.learners, name="are_ours")

@@ -95,11 +95,16 @@ class SynapseShape(NamedTuple):
 
     def drive_limit(self, spikes: int) -> int:
         """Bounds the summed weights of so many spikes, and their noise."""
-        if not self.has_noise:
-            return spikes << self.read_bits
-        doublings = max(0, spikes.bit_length() - NOISE_READS_BITS + 1) // 2
-        most_noise = BELL_MIDDLE << self.noise_bits + doublings >> NOISE_FRACTION_BITS
-        return (spikes << self.read_bits) + 2 * most_noise
+        return (spikes << self.read_bits) + 2 * self.most_noise(spikes)
+
+    def most_noise(self, reads: int) -> int:
+        size_bits = self.noise_bits + self.noise_doublings(reads)
+        return self.has_noise * BELL_MIDDLE << size_bits >> NOISE_FRACTION_BITS
+
+    @staticmethod
+    def noise_doublings(reads: int) -> int:
+        """How often the readings must be quartered for the table of the noise's sizes."""
+        return max(0, reads.bit_length() - NOISE_READS_BITS + 1) // 2
 
     @property
     def state_bits(self) -> int:
@@ -432,6 +437,10 @@ class Structure(NamedTuple):
     @property
     def has_cells(self) -> bool:
         return any(layer.synapse.has_cells for layer in self.layers)
+
+    @property
+    def has_noise(self) -> bool:
+        return any(layer.synapse.has_noise for layer in self.layers)
 
     @property
     def is_basic(self) -> bool:

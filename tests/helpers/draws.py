@@ -89,6 +89,8 @@ def random_design(seed, **fixed):
         "hardware__learners": pick(1, 2, 4, 8),
         "hardware__drawers": pick(1, 2, 4),
     }
+    if is_compact and device == "li-inse":  # the iCEBreaker's cores have identical cells
+        keys |= {"faults__spread": False, "faults__cycle": False}
     return small_design(**keys | fixed)
 
 

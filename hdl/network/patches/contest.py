@@ -36,7 +36,8 @@ class Contest(Unit):
 
     def __init__(self, layer: LayerShape, lanes: Lanes, latency: int) -> None:
         self.layer, self.lanes, self.latency = layer, lanes, latency
-        self.potential_bits = index_bits(layer.drive_limit) + layer.neuron.fraction_bits
+        self._shift = layer.neuron.fraction_bits - layer.synapse.fraction_bits
+        self.potential_bits = index_bits(layer.drive_limit) + self._shift
         super().__init__(
             {
                 "registers": In(settings(layer, ("inference_threshold", "adapt_in_inference"))),
@@ -121,7 +122,7 @@ class Contest(Unit):
         """Each lane's potential less its adaptation, and less one: so no subtraction is needed."""
         layer, lanes, stage = self.layer, self.lanes, self.latency
         shape, last_row = (
-            signed(self.potential_bits + 1 + layer.synapse.signed),
+            signed(self.potential_bits + 1 + layer.synapse.reads_signed),
             lanes.rows(layer) - 1,
         )
         handicaps = self._handicaps(m, pipe, pipe.delayed(job["row"], stage - 1))
@@ -130,9 +131,7 @@ class Contest(Unit):
             height = Signal(shape, name=f"height{lane}", reset_less=True)
             start = ~Cat(handicaps[lane], Const(0, 1)).as_signed()
             earlier = Mux(pipe.at(job["begins_row"], stage), start, height)
-            m.d.sync += height.eq(
-                earlier + self.totals[lane].shift_left(layer.neuron.fraction_bits)
-            )
+            m.d.sync += height.eq(earlier + self.totals[lane].shift_left(self._shift))
             if last_row * lanes.accumulators + lane >= layer.kernels:
                 with m.If(pipe.at(job["row"], stage) == last_row):
                     m.d.sync += height.eq(-1)

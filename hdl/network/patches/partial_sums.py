@@ -32,8 +32,8 @@ def _groups(layer: LayerShape) -> range:
 
 
 def _entry_shape(layer: LayerShape) -> Shape:
-    bits = index_bits(_pattern_bits(layer) << layer.synapse.weight_bits)
-    return Shape(bits, layer.synapse.signed)
+    bits = index_bits(_pattern_bits(layer) << layer.synapse.read_bits)
+    return Shape(bits, layer.synapse.reads_signed)
 
 
 def table_shapes(layer: LayerShape, lanes: Lanes) -> list[tuple[int, int]]:

@@ -104,7 +104,7 @@ def test_rule(tmp_path, keys):
         return hdl_rule.apply_rule(m, pipe, layer, moment, [Staged(p.pre)], Staged(p.post))[0]
 
     def packed(history):
-        last, fast, slow = history.item()
+        last, fast, slow, _ = history.item()
         return (last | fast << CLOCK_BITS | slow << CLOCK_BITS + shape.trace_bits) % (1 << bits)
 
     batches = []

@@ -1,0 +1,124 @@
+"""The cells of `model.network.cells`, as one learner sees them.
+
+No lane works out a cell's own weight: the learner does when it changes the cell, and keeps it in
+the same word as the state. What else is the cell's own follows from its place, and takes no memory.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, signed
+
+from trispike.hdl.lib.arithmetic import saturated
+from trispike.hdl.lib.pipeline import Operand, Pipeline, Staged
+from trispike.hdl.network.ports import loaded_table
+from trispike.hdl.network.random import own_random_word
+from trispike.hdl.network.rule import OwnPace
+from trispike.hdl.network.synapse import level_of, updated
+from trispike.model.network.random import LAYER_SHIFT, Purpose
+from trispike.model.plan.structure import (
+    CURVE_KIND_BITS,
+    GAIN_BITS,
+    GAIN_FRACTION_BITS,
+    KIND_BITS,
+    STUCK_BITS,
+    LayerShape,
+)
+
+SYNAPSE_REGISTERS = (
+    *("bursts_per_range", "cycle_spread", "refresh"),
+    *("cell_seed", "stuck_off", "stuck_on"),
+)
+
+
+class Cells:
+    """The synapses that pass through `pipe`, each from `source` to `kernel`.
+
+    `learner` has the layer, its registers and the host's access. Each learner of a layer has its
+    own `copy` of the tables.
+    """
+
+    def __init__(
+        self,
+        m: Module,
+        pipe: Pipeline,
+        learner: Any,
+        source: Staged,
+        kernel: Operand,
+        copy: int = 0,
+    ) -> None:
+        self._m, self._pipe, self._learner, self._copy = m, pipe, learner, copy
+        self.source, self.kernel = source, kernel
+        self._layer: LayerShape = learner.layer
+
+    def own_pace(self, draw: Callable[[], Staged]) -> OwnPace | None:
+        """If it has one, the rule needs the synapse's random word, for which `draw` asks."""
+        if not self._layer.synapse.has_own_pace:
+            return None
+        factor = self._pipe.look_up("pace", self._table("paces"), self._curve_kind)
+        return OwnPace(factor, draw())
+
+    def written(self, word: Staged, request: Staged, random: Staged) -> Staged:
+        """The memory's word after the request."""
+        pipe, shape = self._pipe, self._layer.synapse
+        deltas = self._table("deltas") if shape.channels else None
+        ratio_of = self._own_ratio if shape.has_own_steps else None
+        state = pipe.wire(lambda w: w[: shape.state_bits], word) if shape.spare_bits else word
+        new = updated(
+            pipe, shape, self._learner.registers, deltas, state, request, random, ratio_of
+        )
+        return pipe.wire(Cat, new, self._own_weight(new)) if shape.spare_bits else new
+
+    @cached_property
+    def _word(self) -> Staged:
+        purpose = self._layer.number << LAYER_SHIFT | Purpose.CELL.value
+        key = self._learner.registers.cell_seed, 0, purpose, 0
+        name = f"cell_dice{self._copy}"
+        return own_random_word(self._m, self._pipe, name, key, self.source, self.kernel)
+
+    @cached_property
+    def _curve_kind(self) -> Staged:
+        return self._pipe.wire(lambda word: word[:CURVE_KIND_BITS], self._word)
+
+    def _table(self, name: str) -> Any:
+        return loaded_table(self._m, self._layer, self._learner.access, name, copy=self._copy)
+
+    def _own_ratio(self, level: Staged, up: Staged) -> Staged:
+        pipe, shape = self._pipe, self._layer.synapse
+        segment = pipe.wire(lambda each: each[shape.weight_bits - shape.segment_bits :], level)
+        place = pipe.wire(Cat, segment, up, self._curve_kind)
+        return pipe.look_up("ratio", self._table("ratios"), place)
+
+    def _own_weight(self, state: Staged) -> Staged:
+        pipe, shape, registers = self._pipe, self._layer.synapse, self._learner.registers
+        luck = pipe.wire(lambda word: word[STUCK_BITS:], self._word)
+        is_off = pipe.step("is_stuck_off", lambda each: each < registers.stuck_off, luck)
+        is_on = pipe.step("is_stuck_on", lambda each: ~each < registers.stuck_on, luck)
+
+        level = pipe.step("own_level", lambda each: level_of(shape, each), state)
+        kind = pipe.wire(lambda word: word[:KIND_BITS], self._word)
+        just_in_time = max(kind.stage, level.stage - 2)
+        line = pipe.look_up("line", self._table("lines"), pipe.delayed(kind, just_in_time))
+        gain = pipe.wire(lambda each: each[:GAIN_BITS], line)
+        offset = pipe.wire(lambda each: each[GAIN_BITS:].as_signed(), line)
+        shift = GAIN_FRACTION_BITS - shape.fraction_bits
+        weight = pipe.step(
+            "own_weight",
+            lambda product, added: product[shift:] + product[shift - 1] + added,
+            pipe.multiply("gained", level, gain),
+            offset,
+        )
+
+        weight_shape, centre = signed(shape.read_bits), shape.signed << shape.weight_bits - 1
+        lowest, highest = (
+            Const(end - centre << shape.fraction_bits, weight_shape)
+            for end in (0, (1 << shape.weight_bits) - 1)
+        )
+        return pipe.step(
+            "read_weight",
+            lambda off, on, own: Mux(off, lowest, Mux(on, highest, saturated(own, weight_shape))),
+            is_off,
+            is_on,
+            weight,
+        )
