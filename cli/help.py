@@ -6,7 +6,7 @@ from typer.core import TyperGroup
 
 PURPOSES = {
     "See it work": ("demo",),
-    "Study a device from its measurements": ("fit", "window", "synapse", "compare"),
+    "Study a device from its measurements": ("fit", "window", "synapse", "map", "compare"),
     "Train and score a network": ("init", "train", "eval", "stream", "nir"),
     "Make and check hardware": ("generate", "verify", "build", "check"),
     "Work with an array of real devices": ("array",),

@@ -1,4 +1,4 @@
-"""Makes tests/model/devices/aihwkit.json when it is run there with aihwkit installed.
+"""Makes tests/model/devices/aihwkit.json when it is run there with aihwkit 1.1 and torch 2.10.
 
 It uses nothing of Trispike. The device is a PiecewiseStepDevice whose nodes are the steps of
 dG/dn = alpha * exp(-beta * G), and aihwkit draws its cells and its pulses' noise itself.

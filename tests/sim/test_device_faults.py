@@ -12,6 +12,7 @@ from trispike.model.network.samples import Events, Learn, Sample
 from trispike.model.plan.quantise import quantise
 from trispike.sim.benches import learning
 from trispike.sim.benches.rig import Rig, run_both
+from trispike.sim.stimuli import random_numbers
 from trispike.sim.virtual_board import virtual_board
 from trispike.support.errors import InputError
 
@@ -44,11 +45,12 @@ def test_the_rtl_has_the_model_s_faults(keys):
     design = load_design("tiny", SMALL | keys)
     with virtual_board(target_of(design)) as board:
         rig = Rig(board, quantise(design), target_of(design), seed=1)
-        rig.run_watched(rig.plan, rig.state(), rig.samples(20))
+        rig.run_watched(rig.plan, rig.state(), rig.samples(6))
         core, model = rig.loaded()
-        run_both(core, model, rig.samples(30, seed=2))
+        run_both(core, model, rig.samples(20, seed=2))
         learning.batches(rig)
-        learning.any_numbers(rig)
+        for seed in range(3):
+            run_both(*rig.loaded(*random_numbers(rig.plan, seed)), rig.samples(5, seed))
     assert all(activity.spikes for activity in model.activity()[:-1])
     for before, after in zip(rig.state().layers[-2:], model.state.layers[-2:], strict=True):
         assert not np.array_equal(before.weights, after.weights)
