@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 from trispike.hdl.network.adaptation import adaptation_banks
+from trispike.hdl.network.lanes import DRIVE_LATENCY
+from trispike.hdl.network.units import drive_latency
 from trispike.hdl.target import Lanes, Target
 from trispike.model.design.keys import Design
 from trispike.model.design.layers import hidden_layers
@@ -56,6 +58,7 @@ def arrivals_per_update(design: Design, structure: Structure) -> list[float]:
 def update_cycles(layer: LayerShape, lanes: Lanes, arrivals: float) -> float:
     """The units take a row while the next is added up, and each works a cycle after the last."""
     connection, settling = layer.connection, lanes.per_unit + lanes.units + STEP_CYCLES
+    settling += drive_latency(layer) - DRIVE_LATENCY  # with read noise
     rows = connection.positions * lanes.rows(layer)
     if layer.is_patches:  # the units only serve the patches that learn
         return rows * LIT_WINDOWS_SHARE + settling * layer.learns

@@ -18,7 +18,7 @@ from trispike.support.schema import Section
 FOLDER = Path(__file__).parent / "reference"
 NOTICE = "<!-- Written by docs/write_reference.py from the code. Change the code, and run that. -->"
 LIMITS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
-FILLED_IN = {"content", "layers"}  # by Trispike, or described in the guide to layers
+FILLED_IN = {"content", "changes", "layers"}  # by Trispike, or described in the guide to layers
 
 
 def pages() -> dict[str, str]:

@@ -64,6 +64,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "convolutional": {"network.inputs": 30, "conv.width": 6, "conv.kernel": 2, "conv.pool": 1}
     | {"conv.learn_every": 2, "encoder.steps": 4, "device.name": "li-inse"}
     | {"device.interval_steps": 16, "network.step_s": 0.07}
+    | {"faults.spread": False, "faults.cycle": False}
     | {"neuron.threshold": 0.7, "neuron.inference_threshold": 0.7},
     "sequential": {"hardware.board": "icebreaker", "network.inputs": 6, "network.neurons": 3}
     | {"neuron.threshold": 1.5, "neuron.inference_threshold": 1.5},

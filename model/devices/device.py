@@ -32,7 +32,9 @@ class Device(Section):
     """A synaptic device. It has only the tables that its physics or its measurements fill."""
 
     format_version: int = Field(ge=1)
+    """Version of this file's format."""
     name: str
+    """What reports call the device."""
     phototransistor: Phototransistor | None = None
     pulses: Pulses | None = None
     stdp: Stdp | None = None
@@ -43,6 +45,7 @@ class Device(Section):
     variation: Variation = Variation()
     errors: Errors = Errors()
     fits: tuple[FitRecord, ...] = ()
+    """Each cell's own fit."""
 
     @model_validator(mode="before")
     @classmethod

@@ -21,7 +21,10 @@ MAX_FIELD_EXPONENT = 50.0
 
 
 class Channel(Section):
+    """How the channel conducts, and how it is read."""
+
     threshold_v: float
+    """The gate voltage at which the channel turns on, at rest."""
     gain_s_per_v: PositiveFloat
     """Conductance per volt of gate above the threshold."""
     knee_v: PositiveFloat
@@ -29,24 +32,33 @@ class Channel(Section):
     on_off_ratio: float = Field(gt=1)
     """Between a gate of +`gate.reference_v` and the leakage."""
     area_cm2: PositiveFloat
+    """On which the light falls."""
     noise_amplitude: NonNegativeFloat
     """A in S_I / I^2 = A / f."""
     read_v: PositiveFloat
+    """The voltage of a reading, for its energy."""
     read_width_s: PositiveFloat
+    """The length of a reading, likewise."""
 
 
 class Gate(Section):
+    """How the gate's field acts on the traps."""
+
     reference_v: PositiveFloat
     """The traps' rates are given at plus or minus this voltage."""
     field_v: PositiveFloat
     """They grow e-fold in this many volts."""
     capacitance_f: PositiveFloat
+    """For the energy of a gate pulse."""
 
 
 class Carriers(Section):
+    """The carriers that light frees."""
+
     responsivity_v_cm2_per_mw: PositiveFloat
     """Photocarriers under steady light."""
     lifetime_s: PositiveFloat
+    """Time constant with which the photocarriers recombine."""
     screening_v: PositiveFloat
     """This many photocarriers halve the gate's hold on them."""
 
@@ -55,10 +67,15 @@ class Traps(Section):
     """Shallow traps. A positive gate fills the acceptors, a negative one empties the donors."""
 
     capacity_v: NonNegativeFloat
+    """The shift of the threshold when all are charged."""
     dark_rate_hz: NonNegativeFloat
+    """How fast a gate at the reference voltage charges them in the dark."""
     photo_rate_hz_per_v: NonNegativeFloat
+    """What each volt of photocarriers adds to that."""
     acceptor_lifetime_s: PositiveFloat
+    """Time constant with which the acceptors empty."""
     donor_lifetime_s: PositiveFloat
+    """That with which the donors refill."""
     release_cm2_per_mj: NonNegativeFloat
     """Light frees the acceptors' electrons."""
     cooperation_per_v: NonNegativeFloat
@@ -69,29 +86,37 @@ class DeepTraps(Section):
     """Deep hole traps: the retained part of the conductance."""
 
     capacity_v: NonNegativeFloat
+    """The shift of the threshold when all are charged."""
     photo_rate_hz_per_v2: NonNegativeFloat
+    """How fast photocarriers charge them, by the square of their volts."""
     write_rate_hz: NonNegativeFloat
     """At a negative gate."""
     erase_rate_hz: NonNegativeFloat
     """At a positive gate."""
     retention_s: PositiveFloat
+    """Time constant with which they lose their charge."""
 
 
 class Stimuli(Section):
     """The pulses that stand for spikes: the gate for pre, the light for post."""
 
     width_s: float = Field(gt=0, le=10)
+    """The length of either pulse."""
     light_mw_cm2: PositiveFloat
+    """The light pulse's intensity."""
     leading_gate_v: float
     """In a pair whose gate pulse comes first."""
     trailing_gate_v: float
     """In a pair whose light pulse comes first."""
     triplet_gate_v: float
+    """The gate pulses of a triplet."""
     read_delay_s: NonNegativeFloat
     """From the end of the last pulse to the reading."""
 
 
 class Phototransistor(Section):
+    """The parameters of the state equations, and the pulses that stand for spikes."""
+
     channel: Channel
     gate: Gate
     carriers: Carriers

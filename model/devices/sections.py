@@ -10,11 +10,9 @@ from trispike.support.schema import Section
 
 MAX_BETA = 60.0
 MAX_PULSES = 10_000_000
-MAX_SPREAD = 10.0
 
 Beta = Annotated[float, Field(ge=-MAX_BETA, le=MAX_BETA)]
 PulseCount = Annotated[int, Field(ge=1, le=MAX_PULSES)]
-Spread = Annotated[float, Field(ge=0, le=MAX_SPREAD)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Use = Literal["equations", "table"]
 
@@ -26,12 +24,16 @@ class Variation(Section):
     """Of the conductance as a whole."""
     response: NonNegativeFloat = 0.0
     """Of the change that a stimulus makes. With 0, the pulses' range goes with the conductance."""
-    step: Spread = 0.0
+    step: NonNegativeFloat = 0.0
     """Of how far one pulse takes a cell along its curve."""
     time_constant: NonNegativeFloat = 0.0
+    """Of the time constants of retention, of the timing windows and of the light's decay."""
     nonlinearity: NonNegativeFloat = 0.0
+    """Of each of the pulses' betas."""
     threshold: NonNegativeFloat = 0.0
+    """Of a phototransistor's threshold voltage."""
     on_off_ratio: NonNegativeFloat = 0.0
+    """Of a phototransistor's on/off ratio in a gate sweep."""
     cycle: NonNegativeFloat = 0.0
     """Of one update, from pulse to pulse."""
 
@@ -59,11 +61,13 @@ class Retention(Section):
     """How a written conductance fades in the dark: by exponentials, or by a power law."""
 
     tau_s: tuple[PositiveFloat, ...] = Field(default=(), max_length=2)
+    """One time constant, or two."""
     share: tuple[Share, ...] = ()
     """Each time constant's part of the way to rest; what they leave stays. Left out, even parts."""
     drift_exponent: float | None = Field(default=None, ge=0, le=10)
     """From `reference_s` on, the share that is left is (t / reference_s) ** -drift_exponent."""
     reference_s: PositiveFloat = 1.0
+    """The time after a write at which a power law begins."""
     rest_level: float | None = Field(default=None, ge=-100, le=100)
     """Where in its range a cell ends. Left out: 0; 0.5 with two channels; no conductance at all by
     a power law."""
@@ -72,9 +76,11 @@ class Retention(Section):
     baseline: float | None = None
     """Where the measured curve settles. Without `rest_level`, it says how much a cell keeps."""
     unit: Literal["A", "S", "arbitrary"] = "arbitrary"
+    """Of the measured curve."""
     t_s: tuple[NonNegativeFloat, ...] = ()
     """With `readings`, the measured curve, to be drawn."""
     readings: tuple[float, ...] = ()
+    """The measured curve's values."""
 
     @property
     def shares(self) -> tuple[float, ...]:
@@ -102,11 +108,15 @@ class Ppf(Section):
     """Paired-pulse facilitation: second / first = baseline + sum of amplitude * exp(-dt / tau)."""
 
     tau_s: tuple[PositiveFloat, ...] = Field(min_length=1, max_length=2)
+    """One time constant, or two."""
     amplitude: tuple[float, ...]
+    """One for each time constant."""
     baseline: float = 1.0
+    """The ratio at long intervals."""
     t_s: tuple[NonNegativeFloat, ...] = ()
     """With `readings`, the measured intervals and their indices, to be drawn."""
     readings: tuple[float, ...] = ()
+    """The measured ratios."""
 
     @model_validator(mode="after")
     def _lengths_agree(self) -> Self:
@@ -119,20 +129,29 @@ class PulseCondition(Section):
     """The pulses in use, where they differ from those of the measured curves."""
 
     number: PulseCount | None = None
+    """Pulses in a ramp."""
     amplitude_v: PositiveFloat | None = None
+    """Their voltage."""
     width_s: PositiveFloat | None = None
+    """The length of each."""
     rate_hz: PositiveFloat | None = None
+    """How fast they follow each other."""
 
 
 class PowerLaw(Section):
     """The range and both betas are multiplied by (value / reference) ** exponent."""
 
     reference: PositiveFloat
+    """The value at which the curves were measured."""
     range_exponent: float = Field(ge=-4, le=4)
+    """For the range."""
     beta_exponent: float = Field(ge=-4, le=4)
+    """For both betas."""
 
 
 class PulseScaling(Section):
+    """How the curves change with each value of [pulses.condition]."""
+
     number: PowerLaw | None = None
     amplitude_v: PowerLaw | None = None
     width_s: PowerLaw | None = None
@@ -143,27 +162,39 @@ class Pulses(Section):
     """Potentiation and depression curves, by Seo et al.'s equations or as tables."""
 
     g_min: float
+    """The lowest conductance."""
     g_max: float
+    """The highest conductance."""
     unit: Literal["S", "arbitrary"] = "S"
     """Of `g_min`, `g_max` and the tables."""
     on_off_ratio: float | None = Field(default=None, gt=1)
     """With this, the lowest conductance is `g_max` over it, in place of `g_min`."""
     pulses_up: PulseCount
+    """The pulses that cross the range upwards."""
     pulses_down: PulseCount
+    """Those that cross it downwards."""
     beta_p: Beta | None = None
+    """The nonlinearity of potentiation; 0 for a straight line."""
     beta_d: Beta | None = None
+    """That of depression."""
     use: Use = "equations"
+    """Whether the equations or the measured table count."""
     potentiation: tuple[float, ...] = ()
     """Rising conductances, evenly spaced from pulse 0 to `pulses_up`."""
     depression: tuple[float, ...] = ()
     """Falling conductances, evenly spaced from pulse 0 to `pulses_down`."""
     channels: Literal[1, 2] = 1
+    """With 2, pulses only raise one channel and only lower the other."""
     refresh: bool = False
     """With two channels: refresh both and reprogram one when either runs out."""
     read_v: PositiveFloat | None = None
+    """The voltage of a reading, for its energy."""
     read_width_s: PositiveFloat | None = None
+    """The length of a reading, likewise."""
     up_energy_j: PositiveFloat | None = None
+    """The energy of a potentiating pulse."""
     down_energy_j: PositiveFloat | None = None
+    """That of a depressing pulse."""
     endurance: float | None = Field(default=None, ge=1)
     """The pulses that a cell survives."""
     condition: PulseCondition = PulseCondition()
@@ -218,11 +249,13 @@ class Branch(Section):
     """
 
     amplitude: float
+    """The weight change at an interval of zero."""
     tau_s: tuple[PositiveFloat, ...]
     """One for each interval."""
     pair_amplitude: float = 0.0
     """What is left of a triplet when its first spike is long past; 0 in Li et al.'s Eq. 1."""
     use: Use = "equations"
+    """Whether the equations or the measured table count."""
     intervals_s: tuple[tuple[NonNegativeFloat, ...], ...] = ()
     """The table's axes, one rising list for each interval."""
     dw: tuple[float, ...] = ()
@@ -264,15 +297,21 @@ class Decay(Section):
     """What is left of a response after its stimulus: a sum of exponentials, and a table."""
 
     tau_s: tuple[PositiveFloat, ...] = Field(min_length=1, max_length=2)
+    """One time constant, or two."""
     share: tuple[float, ...]
     """Each time constant's part of the whole fall."""
     amplitude: float
     """The whole fall, from the end of the stimulus to `baseline`."""
     baseline: float
+    """Where the response settles."""
     unit: Literal["A", "S", "arbitrary"] = "arbitrary"
+    """Of the amplitude, the baseline and the readings."""
     use: Use = "equations"
+    """Whether the equations or the measured table count."""
     t_s: tuple[NonNegativeFloat, ...] = ()
+    """The table's times."""
     readings: tuple[float, ...] = ()
+    """The table's values."""
 
     @model_validator(mode="after")
     def _lengths_agree(self) -> Self:
@@ -285,21 +324,29 @@ class Transfer(Section):
     """The figures of a gate sweep, and its first pass as a table."""
 
     polarity: Literal["n", "p"]
+    """A positive gate turns an "n" channel on, and a negative one a "p" channel."""
     threshold_v: float
     """The mean of both directions."""
     on_off_ratio: PositiveFloat
+    """The highest reading over the lowest."""
     hysteresis_v: float | None = None
     """The falling sweep's threshold less the rising one's. Charge trapping makes it positive."""
     rising_threshold_v: float | None = None
+    """The threshold of the rising sweep."""
     falling_threshold_v: float | None = None
+    """That of the falling sweep."""
     swing_v_per_decade: PositiveFloat | None = None
     """The subthreshold swing, where it is least."""
     slope_per_v: PositiveFloat
     """The steepest slope, in `unit` per volt."""
     unit: Literal["A", "S", "arbitrary"] = "arbitrary"
+    """Of the slope and the readings."""
     use: Use = "equations"
+    """Whether the equations or the measured table count."""
     gate_v: tuple[float, ...] = ()
+    """The table's gate voltages."""
     readings: tuple[float, ...] = ()
+    """The table's values."""
 
     @model_validator(mode="after")
     def _lengths_agree(self) -> Self:
@@ -323,16 +370,24 @@ class FitRecord(Section):
         "stdp.post_pre_post",
         "stdp.pre_post_pre",
     ]
+    """The table that it belongs to."""
     cell: str
+    """The cell's name."""
     files: tuple[str, ...] = ()
+    """Those that hold its readings."""
     digest: str = ""
     """Of the readings, so that the same ones never count as two cells."""
     superseded: bool = False
+    """It no longer counts towards the device."""
     residual: NonNegativeFloat | None = None
     """Root mean square, as a fraction of the range."""
     poor: bool = False
+    """The model does not describe the readings well."""
     unidentified: tuple[str, ...] = ()
+    """Values that the readings cannot tell."""
     cycle_variation: NonNegativeFloat | None = None
+    """The cell's spread from pulse to pulse."""
     values: dict[str, Any]
+    """The keys of that table, for this cell alone."""
     errors: dict[str, float | tuple[float, ...]] = Field(default_factory=dict)
     """One standard error each."""

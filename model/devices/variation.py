@@ -2,10 +2,12 @@
 
 import numpy as np
 
+WIDEST_SPREAD = 1e6  # keeps the factors of an absurd one finite
+
 
 def log_normal(relative_std: float, normals: np.ndarray) -> np.ndarray:
     """Factors of mean 1. They are log-normal, so that no parameter changes its sign."""
-    sigma = np.sqrt(np.log1p(relative_std**2))
+    sigma = np.sqrt(np.log1p(min(relative_std, WIDEST_SPREAD) ** 2))
     return np.exp(sigma * normals - sigma**2 / 2)
 
 

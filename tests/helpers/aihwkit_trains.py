@@ -31,12 +31,14 @@ def run(spread, trains, seed):
     from aihwkit.simulator.configs import PiecewiseStepDevice, PulseType, SingleRPUConfig
     from aihwkit.simulator.tiles import AnalogTile
 
-    unit = 1 / PULSES
+    # Its log-normal steps have a median of dw_min, and Trispike's a mean of the nominal step.
+    unit, sigma = 1 / PULSES, float(np.sqrt(np.log1p(spread["step"] ** 2)))
     device = PiecewiseStepDevice(
         piecewise_up=(steps(BETA_UP) / unit).tolist(),
         piecewise_down=(steps(BETA_DOWN)[::-1] / unit).tolist(),
-        dw_min=unit,
-        dw_min_dtod=spread["step"],
+        dw_min=unit * float(np.exp(-(sigma**2) / 2)),
+        dw_min_dtod=sigma,
+        dw_min_dtod_log_normal=True,
         dw_min_std=spread["cycle"],
         w_min=0.0,
         w_min_dtod=0.0,

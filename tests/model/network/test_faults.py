@@ -175,15 +175,15 @@ def test_each_synapse_has_its_own_timing_window():
     keys |= device_keys(variation={"response": 0, "cycle": 0, "time_constant": 0.3})
     design = bench(0, keys | {"device.amplitude": 0.04})
     plan = quantise(design)
-    model = GoldenModel(plan, initial_state(design, plan.structure))
-    pre, post = [(0, source) for source in range(SOURCES)], [(8, n) for n in range(NEURONS)]
-    model.present_all([Sample(Events.of(pre, post), n, Learn.STDP) for n in range(20)])
-    # The window falls as exp(-160 ms / its time constant), which is 150 ms in the nominal cell.
-    at_once = GoldenModel(plan, initial_state(design, plan.structure))
-    together = Events.of(pre, [(0, n) for n in range(NEURONS)])
-    at_once.present_all([Sample(together, n, Learn.STDP) for n in range(20)])
-    taus_s = -0.16 / np.log(model.state.weights / at_once.state.weights.mean())
-    assert moments(taus_s) == pytest.approx((0.15, 0.045), rel=0.15)
+
+    def gains(steps):
+        model = GoldenModel(plan, initial_state(design, plan.structure))
+        pre, post = [(0, n) for n in range(SOURCES)], [(steps, n) for n in range(NEURONS)]
+        model.present_all([Sample(Events.of(pre, post), n, Learn.STDP) for n in range(20)])
+        return model.state.weights
+
+    taus_s = 0.16 / np.log(gains(4) / gains(12))  # li-inse's is 150 ms
+    assert moments(taus_s) == pytest.approx((0.15, 0.045), rel=0.1)
 
 
 def test_a_cell_depends_only_on_its_place_and_the_seed():
@@ -218,14 +218,14 @@ def test_pulses_are_counted_as_in_floating_point():
         0.5, {"synapse.weight_bits": 8} | device_keys(pulses={"channels": 2, "refresh": True})
     )
     model, array = model_of(design), SynapseArray(design.device.content)
-    for place, train in enumerate([30, -30] * 6):
+    for place, train in enumerate([40, -20] * 5):
         pulse(model, train, 100 * place)
         for _ in range(abs(train)):
             array.pulse(train)
     usage = model.usage()[0]
-    assert array.refreshes > 0 and usage.reads == 360 * SOURCES * NEURONS
+    assert array.refreshes > 0 and usage.reads == 300 * SOURCES * NEURONS
     wanted = int(array.up_pulses + array.down_pulses)
     assert (usage.up_pulses + usage.down_pulses) / SOURCES / NEURONS == pytest.approx(
         wanted, rel=0.03
     )
-    assert wanted > 365 and usage.most_pulses >= wanted * 0.97
+    assert wanted > 315 and usage.most_pulses >= wanted * 0.97
