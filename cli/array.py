@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from trispike.cli import array_classify, array_lab
+from trispike.cli import array_classify, array_front_end, array_lab
 
 app = typer.Typer(
     help="Measure, program and classify with a device array.",
@@ -12,7 +12,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 COMMANDS: dict[str, Callable[..., None]] = {
+    "circuit": array_front_end.circuit,
     "self-test": array_lab.self_test,
+    "calibrate": array_front_end.calibrate,
     "scan": array_lab.scan,
     "program": array_lab.program,
     "measure": array_lab.measure,

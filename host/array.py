@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.model.array.circuit import TICK_S, ticks_of
+from trispike.model.array import ports
+from trispike.model.array.circuit import BUS_STEP_V, TICK_S, ticks_of
 from trispike.model.array.layout import LEVEL_BITS, Layout
 from trispike.model.array.ports import CAUSES, Fault, Given, Operation
 from trispike.model.array.procedures import GAIN_BITS, MAX_GAIN
 from trispike.model.array.sequencer import Sequencer
 from trispike.model.array.settings import FRAME_FLAGS, check_camera, givens, name_words
-from trispike.model.array.steps import Step, encode
+from trispike.model.array.steps import Step, blocks_of, encode
 from trispike.model.network.samples import Learn
 from trispike.model.plan.protocol import LABEL_SHIFT, NO_CLASS
 from trispike.model.plan.structure import PIXEL_BITS
@@ -130,6 +131,14 @@ class Instrument:
             error.partial = taken()
             raise
         return taken()
+
+    def monitor_v(self) -> float:
+        """The divider between the DACs, with the gate's at 0 V. No switch closes."""
+        step = ports.Reading.MONITOR << ports.READING_SHIFT | self.circuit.reading_ticks
+        words = blocks_of([(0, step)])
+        self._write("buffer", words)
+        self._run(Operation.PLAY, {Given.RESULTS: len(words)})
+        return self._read("buffer", 1, len(words))[0] * BUS_STEP_V
 
     def check_room(self, words: int) -> None:
         buffer = self.layout.regions["buffer"]

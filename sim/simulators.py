@@ -1,4 +1,4 @@
-"""Finds Verilator or Icarus Verilog, or installs conda-forge's into the user's cache."""
+"""Finds Verilator, Icarus Verilog or ngspice, or installs conda-forge's into the user's cache."""
 
 import asyncio
 import logging
@@ -36,6 +36,7 @@ SIMULATORS = {
         "250 MB to download, 1.3 GB on disk",
     ),
     "iverilog": Simulator("Icarus Verilog", "icarus", ("iverilog",), "under 100 MB"),
+    "ngspice": Simulator("ngspice", "ngspice", ("ngspice-exe",), "100 MB on disk"),
 }
 
 
@@ -43,14 +44,14 @@ def check_can_simulate() -> None:
     """Comes first in whatever will need a simulator, so that no work is done in vain."""
     if sys.platform == "win32":
         raise InputError(
-            "this needs a Verilog simulator, and those do not work with Trispike on Windows "
+            "this needs a simulator, and those do not work with Trispike on Windows "
             "itself; run it in WSL (wsl --install). Commands that do not simulate run here"
         )
 
 
 @cache
 def search_path(program: str) -> str:
-    """A PATH on which "verilator" or "iverilog" works."""
+    """A PATH on which a program of `SIMULATORS` works."""
     check_can_simulate()
     path = os.environ.get("PATH", os.defpath)
     if _suitable(program):

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trispike.model.array.cells import cells_of
-from trispike.model.array.circuit import DAC_BITS, TICK_S, Circuit
+from trispike.model.array.circuit import TICK_S, Circuit
 from trispike.model.array.section import ArraySection
+from trispike.model.array.tolerances import drawn_stages
 from trispike.model.devices.device import Device
 
 # The cells are worked out anew once the time since the last stimulus has grown by this share,
@@ -40,6 +41,9 @@ class Analog:
         self._stuck_s = factors.reshape(shape) * rest_s
         self._noise_v = section.noise_v * np.sqrt(140e-6 / self.circuit.conversion_s)
         self._noise: list[float] = []
+        self.stages = drawn_stages(section)
+        self._resistors_s: np.ndarray | None = None
+        self._to_ground_s = 0.0
 
         self.gate_pulses = np.zeros(shape, int)
         self.scene, self._scenes = np.ones(shape), deque[np.ndarray]()
@@ -52,6 +56,10 @@ class Analog:
         """Each later light pulse takes the next of these, from 0 to 1. The last one stays."""
         self._commit()
         self._scenes = deque(np.reshape(pattern, self.scene.shape) for pattern in patterns)
+
+    def fit_resistors(self, cells_s: np.ndarray, to_ground_s: float = 0.0) -> None:
+        """Puts resistors in place of the cells, and one from column 0 to ground."""
+        self._resistors_s, self._to_ground_s, self._read_s = cells_s, to_ground_s, []
 
     def drive(self, tick: int, gates: int, code: int, light: bool) -> None:
         """`gates` has a bit for each gate switch. Of changes within a tick, the last one counts."""
@@ -71,14 +79,19 @@ class Analog:
                 total_s += sum(g for row, g in enumerate(cells_s) if rows >> row & 1)
         if not self._noise:
             self._noise = (self._noise_v * self._rng.standard_normal(NOISE_BLOCK)).tolist()
-        across_v = read_code * self.section.supply_v / (1 << DAC_BITS)
-        return total_s * across_v * self.section.feedback_ohm + OFFSET_V + self._noise.pop()
+        stages = self.stages
+        current_a = total_s * (read_code * self.circuit.dac_step_v - stages.reference_error_v)
+        if columns & 1:
+            current_a -= self._to_ground_s * (self.section.supply_v / 2 + stages.reference_error_v)
+        return current_a * stages.feedback_ohm + OFFSET_V + self._noise.pop()
 
     def conductance_s(self) -> np.ndarray:
         """The truth at the last reading, which no instrument sees."""
         return self._as_wired(self.cells.conductance_s())
 
     def _as_wired(self, conductance_s: np.ndarray) -> np.ndarray:
+        if self._resistors_s is not None:
+            return self._resistors_s
         return self._scale * np.where(self.stuck, self._stuck_s, conductance_s)
 
     def _advance(self, tick: int) -> None:
@@ -102,6 +115,7 @@ class Analog:
             on = np.broadcast_to(bits.reshape(count, *shape), self._gates_v.shape)
             beside = on.any(axis=1, keepdims=True) | on.any(axis=2, keepdims=True)
             self._gates_v = np.where(on, 1, beside * section.half_select)
-            self._gates_v = self._gates_v * (code * self.circuit.gate_step_v)
+            above_reference_v = code * self.circuit.dac_step_v - self.stages.reference_error_v
+            self._gates_v = self._gates_v * (above_reference_v * self.stages.gate_gain)
             self.gate_pulses += on.any(axis=0) & (self._state[:2] != self._next[:2])
         self._state, self._changed_at, self._read_s = self._next, self._next_at, []

@@ -28,6 +28,8 @@ I2C_BIT_S = 2.5e-6
 WRITE_BITS, READ_BITS, POINTER_BITS = 4 * 9 + 2, 5 * 9 + 3, 2 * 9
 BUS_ALLOWANCE = 1.06  # for a clock that does not divide evenly, and the free time after a stop
 THINK_S = 25e-6  # from a reading to the next step
+BUS_INPUT_OHM = 830e3
+MONITOR_OHM = {"gate": 10e3, "read": 20e3}  # from each DAC to the bus input
 
 OPEN_S = 2e-6  # break before make: longer than any switch takes to open
 CHAIN_MARKER_BITS = 2
@@ -50,8 +52,18 @@ class Circuit:
     section: ArraySection
 
     @property
+    def dac_step_v(self) -> float:
+        return self.section.supply_v / (1 << DAC_BITS)
+
+    @property
     def gate_step_v(self) -> float:
-        return self.section.gate_gain * self.section.supply_v / (1 << DAC_BITS)
+        return self.section.gate_gain * self.dac_step_v
+
+    def monitor_share(self, gate_code: int) -> float:
+        """Of the supply, at the INA226's bus input."""
+        gate_s, read_s = 1 / MONITOR_OHM["gate"], 1 / MONITOR_OHM["read"]
+        mixed = (DAC_MIDDLE + gate_code) * gate_s + (DAC_MIDDLE + self.read_code) * read_s
+        return mixed / (gate_s + read_s + 1 / BUS_INPUT_OHM) / (1 << DAC_BITS)
 
     def gate_code(self, gate_v: float) -> int:
         """Rounded towards 0 V, so that a voltage at a limit is within it."""
@@ -72,12 +84,17 @@ class Circuit:
         return _whole(self.section.read_v / self.section.supply_v * (1 << DAC_BITS))
 
     @property
+    def is_calibrated(self) -> bool:
+        return self.section.calibrated_for is not None
+
+    @property
     def read_v(self) -> float:
-        return self.read_code * self.section.supply_v / (1 << DAC_BITS)
+        """As calibration found it, or else as exact parts would make it. So is `step_a`."""
+        return self.section.measured_read_v or self.read_code * self.dac_step_v
 
     @property
     def step_a(self) -> float:
-        return SHUNT_STEP_V / self.section.feedback_ohm
+        return SHUNT_STEP_V / (self.section.measured_feedback_ohm or self.section.feedback_ohm)
 
     @property
     def step_s(self) -> float:
@@ -86,9 +103,9 @@ class Circuit:
 
     @property
     def overrange(self) -> int:
-        """The least size of a reading that stops an operation."""
-        limit_a = self.section.max_current_a
-        return min(FULL_SCALE, max(1, _whole(limit_a / self.step_a))) if limit_a else FULL_SCALE
+        """The least size of a reading that stops an operation. No calibration changes it."""
+        limit_a, step_a = self.section.max_current_a, SHUNT_STEP_V / self.section.feedback_ohm
+        return min(FULL_SCALE, max(1, _whole(limit_a / step_a))) if limit_a else FULL_SCALE
 
     @property
     def max_pulse_ticks(self) -> int:

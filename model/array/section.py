@@ -19,7 +19,9 @@ VIRTUAL_KEYS = (
     "stuck_cells",
     "noise_v",
     "light_mw_cm2",
+    "resistor_tolerance",
 )
+CALIBRATION_KEYS = ("measured_read_v", "measured_feedback_ohm", "calibrated_for")
 
 
 class ArraySection(Section):
@@ -92,6 +94,12 @@ class ArraySection(Section):
     """Each frame waits for a rising edge on the trigger pin."""
     spike_steps: Literal[2, 4, 8, 16] = 8
     """Length of the spike trains of `array infer`."""
+    measured_read_v: float | None = Field(default=None, gt=0)
+    """The read voltage that `array calibrate` found. It writes this key and the next two."""
+    measured_feedback_ohm: float | None = Field(default=None, gt=0)
+    """The gain that it found."""
+    calibrated_for: str | None = None
+    """The front end that it measured. The readings of any other are left uncalibrated."""
 
     device: str = "li-mos2"
     """From here on, the virtual array alone. A preset or a file; li-mos2 gives way to [device]."""
@@ -109,8 +117,10 @@ class ArraySection(Section):
     """White noise of one 140 us conversion."""
     light_mw_cm2: float = Field(default=87.83, ge=0)
     """The light on a white pixel."""
+    resistor_tolerance: float = Field(default=0.0, ge=0, le=0.01)
+    """Each resistor of the reference and the amplifiers is off by up to this share."""
     seed: int = Field(default=1, ge=0)
-    """Picks the cells and their noise."""
+    """Picks the cells, their noise and the resistors' errors."""
 
     @property
     def cell_count(self) -> int:
@@ -139,6 +149,9 @@ class ArraySection(Section):
         for key, limit in (("erase_s", "max_pulse_s"), ("exposure_s", "max_light_s")):
             if getattr(self, key) > getattr(self, limit):
                 raise ValueError(f"array.{key} is over the limit array.{limit}")
+        if len({getattr(self, key) is None for key in CALIBRATION_KEYS}) > 1:
+            names = ", ".join(f"array.{key}" for key in CALIBRATION_KEYS)
+            raise ValueError(f"{names} go together; `trispike array calibrate` writes them")
         if self.stuck_cells > self.cell_count:
             raise ValueError(f"array.stuck_cells is more than the {self.cell_count} cells")
         return self

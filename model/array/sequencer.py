@@ -11,7 +11,7 @@ from trispike.model.array import ports
 from trispike.model.array.analog import Analog
 from trispike.model.array.layout import Layout
 from trispike.model.array.ports import Fault, Port, Reading
-from trispike.model.array.procedures import GATE_SHARE, Procedures
+from trispike.model.array.procedures import Procedures
 from trispike.model.network.golden import GoldenModel
 from trispike.model.network.samples import Learn, Sample
 from trispike.model.plan.memory_map import WINDOW_SHIFT, Window, memory_map
@@ -158,8 +158,7 @@ class ModelSequencer:
             if abs(self._reading) >= self._overrange:
                 self._stop(Fault.OVERRANGE)
         elif kind == Reading.MONITOR:
-            mixed = chips.DAC_MIDDLE + GATE_SHARE * code + (1 - GATE_SHARE) * self._read_code
-            volts = mixed * self.layout.section.supply_v / (1 << chips.DAC_BITS)
+            volts = self.circuit.monitor_share(code) * self.layout.section.supply_v
             self._reading = round(volts / chips.BUS_STEP_V)
         elif kind:
             self._reading = chips.MAKER_ID if kind == Reading.MAKER else chips.DIE_ID << 4

@@ -67,7 +67,7 @@ def encode(steps: Iterable[Step], circuit: Circuit) -> Encoded:
             (selection, flags | rest + 1)
         ]
         tick += ticks
-    return Encoded(_blocks(pairs), tick, readings)
+    return Encoded(blocks_of(pairs), tick, readings)
 
 
 def _merged(steps: Iterable[Step]) -> list[Step]:
@@ -133,7 +133,7 @@ def _check_limits(circuit: Circuit, gate_ticks: int, light_ticks: int, pulses: i
         raise InputError(f"more gate pulses than the limit array.max_pulses = {section.max_pulses}")
 
 
-def _blocks(pairs: Sequence[tuple[int, int]]) -> list[int]:
+def blocks_of(pairs: Sequence[tuple[int, int]]) -> list[int]:
     """A pattern that repeats is stored once."""
     blocks: list[tuple[int, list[tuple[int, int]]]] = []
     at = 0

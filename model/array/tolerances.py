@@ -1,0 +1,49 @@
+"""What real resistors make of the front end, and how a calibration finds that out."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trispike.model.array.circuit import DAC_BITS, DAC_MIDDLE, Circuit
+from trispike.model.array.section import ArraySection
+
+
+class Stages(NamedTuple):
+    """The true values of a virtual front end, which no instrument sees."""
+
+    reference_error_v: float
+    """How far the reference lies above half the supply. The read voltage is that much less."""
+    feedback_ohm: float
+    gate_gain: float
+
+
+class Calibration(NamedTuple):
+    read_v: float
+    feedback_ohm: float
+
+
+def drawn_stages(section: ArraySection) -> Stages:
+    """The errors are assumed to be spread evenly over the tolerance."""
+    rng, tolerance = np.random.default_rng([section.seed, 2]), section.resistor_tolerance
+    upper, lower, feedback, gain_upper, gain_lower = 1 + rng.uniform(-tolerance, tolerance, 5)
+    return Stages(
+        reference_error_v=float(section.supply_v * (lower / (upper + lower) - 0.5)),
+        feedback_ohm=float(section.feedback_ohm * feedback),
+        gate_gain=float(
+            section.gate_gain + abs(section.gate_gain - 1) * (gain_upper / gain_lower - 1)
+        ),
+    )
+
+
+def solve_calibration(
+    circuit: Circuit, across_v_per_s: float, to_ground_v_per_s: float, monitor_v: float
+) -> Calibration:
+    """From the size of the meter's input for each siemens, and from the monitor's voltage.
+
+    A resistor in a cell gives (DAC - REF) * gain, in which the two errors cannot be told apart.
+    One from a column to ground gives REF * gain. The sum is DAC * gain, and the monitor tells DAC.
+    """
+    supply_v = monitor_v / circuit.monitor_share(gate_code=0)
+    dac_v = supply_v * (DAC_MIDDLE + circuit.read_code) / (1 << DAC_BITS)
+    feedback_ohm = (across_v_per_s + to_ground_v_per_s) / dac_v
+    return Calibration(across_v_per_s / feedback_ohm, feedback_ohm)

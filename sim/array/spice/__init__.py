@@ -1,0 +1,1 @@
+"""The front end's circuit in ngspice."""
