@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from trispike.datasets.event_camera import tonic_events as tonic_events
     from trispike.flow.backends import open_core as open_core
     from trispike.flow.choosing.choose import choose_design as choose_design
+    from trispike.flow.devices import aged as aged
+    from trispike.flow.devices import mapped as mapped
     from trispike.flow.evaluate import evaluate as evaluate
     from trispike.flow.generate import generate as generate
     from trispike.flow.learner import Learner as Learner
@@ -16,6 +18,9 @@ if TYPE_CHECKING:
     from trispike.flow.stream import Stream as Stream
     from trispike.flow.train import train as train
     from trispike.flow.verify import verify as verify
+    from trispike.lab.array.session import classify_on_array as classify_on_array
+    from trispike.lab.array.session import open_array as open_array
+    from trispike.lab.fitting.fit import fit as fit
     from trispike.lab.synapse import synapse as synapse
     from trispike.model.design.file import load_design as load_design
     from trispike.model.network.batches import Batch as Batch
@@ -23,6 +28,8 @@ if TYPE_CHECKING:
     from trispike.model.network.samples import Events as Events
     from trispike.model.network.samples import Learn as Learn
     from trispike.model.network.samples import Sample as Sample
+    from trispike.studies.commands import compare as compare
+    from trispike.studies.commands import sweep as sweep
     from trispike.support.errors import InputError as InputError
     from trispike.support.errors import RunError as RunError
 
@@ -30,6 +37,10 @@ if TYPE_CHECKING:
 _HOMES = {
     "build": "boards.build",
     "choose_design": "flow.choosing.choose",
+    "fit": "lab.fitting.fit",
+    **dict.fromkeys(("classify_on_array", "open_array"), "lab.array.session"),
+    **dict.fromkeys(("compare", "sweep"), "studies.commands"),
+    **dict.fromkeys(("aged", "mapped"), "flow.devices"),
     "Learner": "flow.learner",
     "load_design": "model.design.file",
     "load_network": "model.network.file",

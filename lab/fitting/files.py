@@ -3,20 +3,30 @@
 import re
 from collections.abc import Callable, Sequence
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 
 from trispike.lab.curves.decay import fit_decay
+from trispike.lab.curves.facilitation import fit_facilitation
 from trispike.lab.curves.glitches import LONE
 from trispike.lab.curves.result import OTHER_BRANCH, Fit, FlatError
+from trispike.lab.curves.retention import fit_retention
 from trispike.lab.curves.stdp import find_outliers, fit_branch
 from trispike.lab.curves.transfer import fit_transfer
 from trispike.lab.fitting.cell import Cell
-from trispike.lab.fitting.groups import Group, Select, noting, read_groups, try_each, with_unit
+from trispike.lab.fitting.groups import (
+    Group,
+    Select,
+    Source,
+    noting,
+    read_groups,
+    try_each,
+    with_unit,
+)
 from trispike.lab.fitting.pulse_files import fit_pulse_files
 from trispike.lab.measurements.decay_series import decay_series
 from trispike.lab.measurements.options import PLAIN, ReadOptions
+from trispike.lab.measurements.ppf_series import ppf_series
 from trispike.lab.measurements.series import Series
 from trispike.lab.measurements.stdp_series import stdp_series
 from trispike.lab.measurements.transfer_series import transfer_series
@@ -32,7 +42,7 @@ ORDERS = {
 
 
 def fit_decay_files(
-    paths: Sequence[Path],
+    sources: Sequence[Source],
     options: ReadOptions = PLAIN,
     cell: str | None = None,
     use: str | None = None,
@@ -42,11 +52,37 @@ def fit_decay_files(
     def fit(t_s: np.ndarray, y: np.ndarray) -> Fit:
         return fit_decay(t_s, y, terms, start_s, use, options.keep_all)
 
-    return _fit_curves(paths, options, decay_series, cell, fit)
+    return _fit_curves(sources, options, decay_series, cell, fit)
+
+
+def fit_retention_files(
+    sources: Sequence[Source],
+    options: ReadOptions = PLAIN,
+    cell: str | None = None,
+    law: str | None = None,
+    terms: int | None = None,
+    start_s: float | None = None,
+) -> list[Cell]:
+    def fit(t_s: np.ndarray, y: np.ndarray) -> Fit:
+        return fit_retention(t_s, y, law, terms, start_s, options.keep_all)
+
+    return _fit_curves(sources, options, decay_series, cell, fit)
+
+
+def fit_ppf_files(
+    sources: Sequence[Source],
+    options: ReadOptions = PLAIN,
+    cell: str | None = None,
+    terms: int | None = None,
+) -> list[Cell]:
+    def fit(interval_s: np.ndarray, index: np.ndarray) -> Fit:
+        return fit_facilitation(interval_s, index, terms, options.keep_all)
+
+    return _fit_curves(sources, options, ppf_series, cell, fit, has_unit=False)
 
 
 def fit_transfer_files(
-    paths: Sequence[Path],
+    sources: Sequence[Source],
     options: ReadOptions = PLAIN,
     cell: str | None = None,
     use: str | None = None,
@@ -55,11 +91,11 @@ def fit_transfer_files(
     def fit(gate_v: np.ndarray, current: np.ndarray) -> Fit:
         return fit_transfer(gate_v, current, use, branch, options.keep_all)
 
-    return _fit_curves(paths, options, transfer_series, cell, fit)
+    return _fit_curves(sources, options, transfer_series, cell, fit)
 
 
 def fit_stdp_files(
-    paths: Sequence[Path],
+    sources: Sequence[Source],
     options: ReadOptions = PLAIN,
     cell: str | None = None,
     use: str | None = None,
@@ -73,7 +109,7 @@ def fit_stdp_files(
         fits, left_out = _fit_windows(*_joined(group), branches, use, branch, options.keep_all)
         return Cell(noting(group, left_out), fits, cell)
 
-    groups, unwanted = read_groups(paths, options, stdp_series)
+    groups, unwanted = read_groups(sources, options, stdp_series)
     fitted, failed = try_each(groups if cell is None else [list(chain(*groups))], fit, list)
     return fitted + failed + unwanted
 
@@ -81,23 +117,27 @@ def fit_stdp_files(
 FITTERS: dict[str, Callable[..., list[Cell]]] = {
     "pulses": fit_pulse_files,
     "decay": fit_decay_files,
+    "retention": fit_retention_files,
+    "ppf": fit_ppf_files,
     "stdp": fit_stdp_files,
     "transfer": fit_transfer_files,
 }
 
 
 def _fit_curves(
-    paths: Sequence[Path],
+    sources: Sequence[Source],
     options: ReadOptions,
     select: Select,
     cell: str | None,
     fit_curve: Callable[[np.ndarray, np.ndarray], Fit],
+    has_unit: bool = True,
 ) -> list[Cell]:
     def fit(group: Group) -> Cell:
         found = fit_curve(*_joined(group))
-        return Cell(noting(group, found.left_out), [with_unit(found, group)], cell)
+        found = with_unit(found, group) if has_unit else found
+        return Cell(noting(group, found.left_out), [found], cell)
 
-    groups, unwanted = read_groups(paths, options, select)
+    groups, unwanted = read_groups(sources, options, select)
     if cell is not None and len(groups) > 1:
         raise InputError(f"--cell names one cell, but the files hold {len(groups)} curves")
     fitted, failed = try_each(groups, fit, list)
