@@ -124,7 +124,7 @@ def calibrate(
 
     Commands that are given the design of -o then use both in their readings. No gate is driven.
 
-    Example: trispike array calibrate --resistors 1M --design mine.toml -o mine.toml --on /dev/ttyUSB0
+    Example: trispike array calibrate --resistors 1M --design mine.toml -o mine.toml --on rtl
     """
     from trispike.lab.array.bench import is_real
     from trispike.lab.array.calibrated_design import check_design_output, save_design
@@ -152,8 +152,8 @@ def calibrate(
         "design": output,
     }
     lines = [
-        f"Read voltage: {done.found.read_v * 1e3:.2f} mV, for the design's {section.read_v * 1e3:g}",
-        f"Gain: {done.found.feedback_ohm:.5g} ohm, for the design's {section.feedback_ohm:g}",
+        f"Read voltage: {done.found.read_v * 1e3:.2f} mV (nominal {section.read_v * 1e3:g})",
+        f"Gain: {done.found.feedback_ohm:.5g} ohm (nominal {section.feedback_ohm:g})",
         f"Without calibration, conductances are off by {done.error_before:+.1%}",
         f"With it, the {done.resistors} resistors read within {done.spread:.2%} of their values",
         f"Wrote {output}; give it to later commands with --design"

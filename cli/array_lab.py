@@ -3,7 +3,7 @@
 import re
 from itertools import product
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -21,6 +21,13 @@ from trispike.cli.options import OnOption, SetOption, split_list
 from trispike.cli.output import JsonOption, report
 from trispike.cli.progress import progress_bar
 from trispike.support.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from trispike.model.design.keys import Design
+
+
+def _is_calibrated(design: "Design") -> bool:
+    return bool(design.array and design.array.calibrated_for)
 
 
 def self_test(
@@ -60,10 +67,12 @@ def scan(
     """
     from trispike.lab.array.lab import scan
 
-    found_s, files = scan(array_design(design, assignments, device, on), output, on)
-    lines = ["Conductance, uS:", *(" ".join(f"{g * 1e6:9.4g}" for g in row) for row in found_s)]
+    chosen = array_design(design, assignments, device, on)
+    found_s, files = scan(chosen, output, on)
+    title = "Conductance, uS, calibrated:" if _is_calibrated(chosen) else "Conductance, uS:"
+    lines = [title, *(" ".join(f"{g * 1e6:9.4g}" for g in row) for row in found_s)]
     result = {"conductance_s": found_s.tolist(), "readings": files[0] if files else None}
-    report(as_json, result, lines + files_written(files))
+    report(as_json, result | {"calibrated": _is_calibrated(chosen)}, lines + files_written(files))
 
 
 def program(
@@ -112,6 +121,7 @@ def program(
         "duration_s": duration_s,
         "readings": files[0] if files else None,
         "backup": backup,
+        "calibrated": _is_calibrated(chosen),
     }
     whose = "that all cells reach" if is_shared else "of the narrowest cell"
     lines = [
@@ -188,5 +198,6 @@ def measure(
             chosen, protocol, output, cells=places, options=options, on=on, progress=progress
         )
     result = {"file": files[0], "raw_file": files[-1], "points": len(rows)}
+    result["calibrated"] = _is_calibrated(chosen)
     lines = [f"{readings} readings in {duration_s:.1f} s", *files_written(files)]
     report(as_json, result | {"readings": readings, "duration_s": duration_s}, lines)

@@ -29,6 +29,7 @@ class FrontEnd(NamedTuple):
 
 
 def describe(section: ArraySection) -> FrontEnd:
+    section = Circuit(section).built  # without any calibration of an earlier board
     values, netlist = values_of(section), Netlist(SUPPLY_NETS)
     rows = [f"ROW{row}" for row in range(section.rows)]
     columns = [f"COL{column}" for column in range(section.columns)]
@@ -59,7 +60,6 @@ def gate_nets(section: ArraySection) -> list[list[str]]:
         "line": [f"_COL{column}" for column in range(section.columns)],
         "global": ["_ALL"],
     }[section.gate_wiring]
-    assert len(places) == Circuit(section).gate_lines
     return [[letter + place for place in places] for letter in "GH"[: section.gates_per_cell]]
 
 

@@ -165,7 +165,7 @@ def _supply_sheet(front_end: FrontEnd) -> Sheet:
     sheet.heading(
         (15, 18),
         "To the FPGA board",
-        f"The pins are numbered as on a Pmod. VCC is the board's own {front_end.section.supply_v:g} "
+        f"Pins count as on a Pmod. VCC is the board's own {front_end.section.supply_v:g} "
         "V: never give the front end another.",
     )
     numbers = list(parts.PMOD_PLUG.pins)

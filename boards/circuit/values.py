@@ -14,7 +14,7 @@ E12 = (10, 12, 15, 18, 22, 27, 33, 39, 47, 56, 68, 82)
 E24 = (*E12, 11, 13, 16, 20, 24, 30, 36, 43, 51, 62, 75, 91)
 E96 = tuple(round(10 ** (1 + step / 96), 1) for step in range(96))
 RESISTORS_OHM = np.unique(np.round(np.outer(10.0 ** np.arange(7), (*E24, *E96)) / 10, 2))
-CAPACITORS_F = [digits * 10.0**power for power in (-12, -11, -10) for digits in E12] + [10e-9]
+CAPACITORS_F = [digits * 10.0**power for power in (-13, -12, -11, -10) for digits in E12] + [10e-9]
 
 GATE_SUPPLIES_V = (12.0, 15.0)  # the second leaves a tenth to the ADG1434's limit of 16.5 V
 HEADROOM_V = 1.0  # between the gate amplifier's output and its supply
@@ -98,7 +98,7 @@ def _feedback_ohm(section: ArraySection) -> tuple[float, ...]:
             f"{LINE_SWITCH.name} switches would drop more than {LARGEST_DROP:.0%} of array.read_v; "
             f"raise either, or set array.max_current_a below {column_a * LARGEST_DROP / drop:.3g}"
         )
-    first_ohm = float(RESISTORS_OHM[RESISTORS_OHM <= wanted_ohm][-1])
+    first_ohm = float(RESISTORS_OHM[wanted_ohm >= RESISTORS_OHM][-1])
     rest_ohm = wanted_ohm - first_ohm
     is_close = rest_ohm < max(1e-4 * wanted_ohm, RESISTORS_OHM[0] / 2)
     return (first_ohm,) if is_close else (first_ohm, nearest_ohm(rest_ohm))

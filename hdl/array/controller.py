@@ -23,7 +23,22 @@ CLASS_LEDS = 5
 
 
 class Controller(Unit):
-    """With `carried` words in its memory, it starts by itself."""
+    """Runs the array's procedures, and lets the host reach their memory and the core in between.
+
+    With `carried` words in its memory, it starts by itself.
+
+    host:     the link's way in. While an operation runs, only the control word answers
+    core:     to the learning core: the host's accesses, or the running program's
+    pins:     of the front end's chips
+    trigger:  a pin whose rising edge starts a frame
+    text:     the camera's reports, for the serial port
+    tick:     one cycle in every 100 us; operations and steps start on it
+    abort:    ends the operation at once
+    running:  an operation is under way
+    failed:   the last operation stopped with a fault
+    leds:     the class or, in binary, the fault
+    waiting:  the program waits for nothing but a tick
+    """
 
     def __init__(self, layout: Layout, clock_hz: float, carried: Mapping[int, int]) -> None:
         self.layout, self.starts_alone = layout, bool(carried)
@@ -44,8 +59,8 @@ class Controller(Unit):
                 "abort": In(1),
                 "running": Out(1),
                 "failed": Out(1),
-                "leds": Out(CLASS_LEDS),  # the class or, in binary, the fault
-                "waiting": Out(1),  # for nothing but a tick
+                "leds": Out(CLASS_LEDS),
+                "waiting": Out(1),
             }
         )
 

@@ -22,7 +22,15 @@ PINS = wiring.Signature(
 
 
 class FrontEnd(Unit):
-    """Its owner drives the requests of `stepper` and `guard` that this file leaves open."""
+    """Joins the stepper, the guard and the meter, and so turns steps into the chips' pins.
+
+    Its owner drives the requests of `stepper` and `guard` that this file leaves open.
+
+    pins:   of the DACs, the 74HC595s, the INA226 and the light
+    tick:   one cycle in every 100 us
+    alarm:  a fault that the program raises, or 0
+    busy:   a step is starting, a setting is being loaded, or a reading is under way
+    """
 
     def __init__(self, circuit: Circuit, clock_hz: float) -> None:
         self.stepper, self.guard = Stepper(circuit), Guard(circuit, clock_hz)

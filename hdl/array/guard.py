@@ -13,7 +13,12 @@ from trispike.model.array.ports import FAULT_BITS, Fault
 
 
 class WidthLimit(Unit):
-    """Pulses with less than a whole tick between them count as one."""
+    """Counts the ticks that a pulse touches. Pulses less than a tick apart count as one.
+
+    tick:   one cycle in every 100 us
+    on:     the pulse
+    spent:  it has reached its limit, and must end now
+    """
 
     def __init__(self, limit_ticks: int) -> None:
         self.limit_ticks = limit_ticks
@@ -32,7 +37,27 @@ class WidthLimit(Unit):
 
 
 class Guard(Unit):
-    """With `enable_n` high, resistors hold every switch at the reference."""
+    """Closes the switches and lights the light only within the design's limits.
+
+    The first fault opens the switches and puts the light out, until the next operation begins.
+
+    serial:    the pins of the DACs and the 74HC595s
+    enable_n:  low closes the selected switches; while it is high, resistors hold every line at the
+               reference
+    light:     the light's pin
+    tick:      one cycle in every 100 us
+    choose:    takes `setting`, and loads it if it is new
+    setting:   the lines to select, and the gate's voltage
+    connect:   asks for the switches to be closed
+    shine:     asks for the light
+    begin:     an operation starts, which clears the fault
+    renew:     counts pulses from zero
+    driven:    a host drives this operation, and must keep polling
+    heard:     the host has polled
+    alarm:     a fault that was found elsewhere, or 0
+    fault:     the first fault of this operation, or 0
+    loading:   a setting is being shifted out, or is settling
+    """
 
     def __init__(self, circuit: Circuit, clock_hz: float) -> None:
         self.circuit, self.loader = circuit, Loader(circuit, clock_hz)
@@ -48,12 +73,12 @@ class Guard(Unit):
                 "enable_n": Out(1, init=1),
                 "light": Out(1),
                 "tick": In(1),
-                "choose": In(1),  # takes `setting`
+                "choose": In(1),
                 "setting": In(setting_layout(circuit)),
                 "connect": In(1),
                 "shine": In(1),
-                "begin": In(1),  # an operation: clears the fault
-                "renew": In(1),  # counts pulses from zero
+                "begin": In(1),
+                "renew": In(1),
                 "driven": In(1),
                 "heard": In(1),
                 "alarm": In(FAULT_BITS),

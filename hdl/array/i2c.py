@@ -31,7 +31,16 @@ class Symbol(IntEnum):
 
 
 class I2c(Unit):
-    """A byte is nine bits, the acknowledge last. To read, send ones."""
+    """An I2C master at 400 kHz that sends one start, stop or byte at a time.
+
+    pins:      the levels of the two lines, and whether to pull each low
+    send:      starts `symbol`
+    symbol:    a `Symbol`, held until `done`
+    bits:      a byte, and the acknowledge last. To read, send ones
+    done:      the symbol has been sent
+    received:  the nine bits as the line carried them
+    stuck:     a line is low that should be high
+    """
 
     def __init__(self, clock_hz: float) -> None:
         low = cycles_of(LOW_S, clock_hz)
@@ -41,11 +50,11 @@ class I2c(Unit):
             {
                 "pins": Out(I2C_PINS),
                 "send": In(1),
-                "symbol": In(2),  # held until `done`
+                "symbol": In(2),
                 "bits": In(9),
                 "done": Out(1),
                 "received": Out(9),
-                "stuck": Out(1),  # a line is low that should be high
+                "stuck": Out(1),
             }
         )
 

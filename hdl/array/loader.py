@@ -69,7 +69,17 @@ def frames_of(circuit: Circuit, setting: Any) -> tuple[Value, Value]:
 
 
 class Loader(Unit):
-    """Counts slots of one bit each. It waits for the switches to open before it sends any."""
+    """Shifts a setting into the DACs and the 74HC595s, and waits until it has settled.
+
+    It counts slots of one bit each, and leaves the first empty for the switches to open.
+
+    pins:     the serial pins of those chips
+    start:    begins a load
+    setting:  what to load, held while `busy`
+    busy:     a load is under way
+    done:     in the last cycle of `busy`
+    broken:   the chain is not as long as it should be
+    """
 
     def __init__(self, circuit: Circuit, clock_hz: float) -> None:
         self.circuit = circuit
@@ -86,10 +96,10 @@ class Loader(Unit):
             {
                 "pins": Out(SERIAL_PINS),
                 "start": In(1),
-                "setting": In(setting_layout(circuit)),  # held while `busy`
+                "setting": In(setting_layout(circuit)),
                 "busy": Out(1),
-                "done": Out(1),  # in the last cycle of `busy`
-                "broken": Out(1),  # the chain is not as long as it should be
+                "done": Out(1),
+                "broken": Out(1),
             }
         )
 

@@ -20,7 +20,18 @@ READ, STOP = 6, 13
 
 
 class Meter(Unit):
-    """Triggered mode only: a continuous conversion could span a change of the switches."""
+    """Takes one reading from the INA226: it triggers a conversion, polls, and fetches.
+
+    It never converts continuously, since a conversion could then span a change of the switches.
+
+    pins:   the I2C lines
+    start:  begins a reading
+    kind:   a `Reading`, held while `busy`
+    busy:   a reading is under way
+    value:  the register that was read, once `busy` has fallen
+    late:   for one cycle: a poll found the conversion unfinished
+    fault:  for one cycle before `busy` falls, or else 0
+    """
 
     def __init__(self, circuit: Circuit, clock_hz: float) -> None:
         self.circuit, self.clock_hz, self.failed = circuit, clock_hz, Signal()
@@ -28,11 +39,11 @@ class Meter(Unit):
             {
                 "pins": Out(I2C_PINS),
                 "start": In(1),
-                "kind": In(3),  # a `Reading`, held while `busy`
+                "kind": In(3),
                 "busy": Out(1),
                 "value": Out(signed(16)),
                 "late": Out(1),
-                "fault": Out(FAULT_BITS),  # for one cycle, before `busy` falls
+                "fault": Out(FAULT_BITS),
             }
         )
 

@@ -20,15 +20,21 @@ def _access(**fields: Any) -> wiring.Signature:
 
 
 class Processor(Unit):
-    """Without `run` it waits at the program's start."""
+    """An accumulator machine that runs the compiled procedures from its ROM.
+
+    run:     while it is low, the processor waits at the program's start
+    memory:  the program's variables; a read is answered a cycle later
+    port:    an access to a `Port` of the sequencer; its strobe holds until `ready`
+    ready:   that access has been served
+    """
 
     def __init__(self, instructions: list[int], memory_words: int) -> None:
         self.instructions = instructions
         super().__init__(
             {
                 "run": In(1),
-                "memory": Out(_access(address=range(memory_words))),  # answers a cycle later
-                "port": Out(_access(number=4, read=1)),  # a strobe holds until `ready`
+                "memory": Out(_access(address=range(memory_words))),
+                "port": Out(_access(number=4, read=1)),
                 "ready": In(1),
             }
         )

@@ -13,7 +13,24 @@ from trispike.model.plan.registers import WORD_BITS
 
 
 class Stepper(Unit):
-    """If no step follows in time, the switches open and the light goes out."""
+    """Holds each step for its number of ticks, and then starts the next.
+
+    If no step follows in time, the switches open and the light goes out.
+
+    tick:       one cycle in every 100 us
+    run:        while it is low, no step starts and everything is off
+    word:       a selection word or a step word, as `model/array/ports.py` has them
+    select:     takes `word` as the selection
+    step:       offers `word` as the next step, held until `due`
+    measuring:  a reading is under way, and its step cannot end
+    due:        the present step ends in this cycle
+    lasting:    the next tick changes nothing
+    started:    for one cycle: a step has begun
+    setting:    its lines and its gate voltage
+    reading:    the `Reading` that it takes
+    connect:    it wants the switches closed
+    shine:      it wants the light on
+    """
 
     def __init__(self, circuit: Circuit) -> None:
         super().__init__(
@@ -22,10 +39,10 @@ class Stepper(Unit):
                 "run": In(1),
                 "word": In(WORD_BITS),
                 "select": In(1),
-                "step": In(1),  # held until `due`
+                "step": In(1),
                 "measuring": In(1),
                 "due": Out(1),
-                "lasting": Out(1),  # the next tick changes nothing
+                "lasting": Out(1),
                 "started": Out(1),
                 "setting": Out(setting_layout(circuit)),
                 "reading": Out(3),

@@ -21,10 +21,20 @@ QUIET_CYCLES = 8  # after a tick, until all that it sets off has shown itself
 
 
 class ArraySystem(Unit):
-    """`carried` is from `carried_words`.
+    """The whole of an array's bitstream: the host link, the controller and the core.
 
-    A `skippable` system is for simulation: `skippable_cycles` says for how long nothing will
-    happen, and `skip` makes this one cycle stand for them too.
+    `carried` is from `carried_words`. Only a `skippable` system, which is for simulation, has the
+    last two ports.
+
+    rx, tx:            bytes from and to the host. The camera's reports go between the frames
+    idle:              the link has no frame to finish
+    pins:              of the front end's chips
+    trigger:           a pin whose rising edge starts a frame
+    running:           an operation is under way
+    failed:            the last operation stopped with a fault
+    leds:              the class or, in binary, the fault
+    skippable_cycles:  for how long nothing will happen
+    skip:              makes this one cycle stand for those too
     """
 
     def __init__(

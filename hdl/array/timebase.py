@@ -11,7 +11,12 @@ from trispike.support.errors import InputError
 
 
 class Timebase(Unit):
-    """`skip` brings the next tick forward to this cycle. Only a simulation connects it."""
+    """Divides the clock down to the tick of 100 us, on which every step starts.
+
+    tick:  high for one cycle of each period
+    left:  cycles until the next tick
+    skip:  brings that tick forward to this cycle. Only a simulation connects it
+    """
 
     def __init__(self, clock_hz: float) -> None:
         self.period = round(clock_hz * TICK_S)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from trispike.lab.array.bench import is_real
+from trispike.lab.array.calibration import with_own_calibration
 from trispike.lab.array.virtual import (
     LEARNT_WITH,
     device_of,
@@ -102,7 +103,7 @@ def _on_array(design: Design, keys: Keys, folders: Sequence[Path], on: str) -> D
     if design.array is None and "array.device" in keys:
         design = changed(design, {"array": {}})
     if design.array is None or is_real(on):
-        return design
+        return with_own_calibration(design, on)
     given = {key.removeprefix("array.") for key in keys}
     names = {
         key: str(path)
@@ -112,4 +113,5 @@ def _on_array(design: Design, keys: Keys, folders: Sequence[Path], on: str) -> D
     }
     if "array.device" in keys:
         names["device"] = keys["array.device"]
-    return with_users_device(changed(design, {"array": names}), design.array.device, given)
+    design = with_users_device(changed(design, {"array": names}), design.array.device, given)
+    return with_own_calibration(design, on)

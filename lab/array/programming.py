@@ -103,6 +103,12 @@ def read_targets(
         table = read_cells(targets, section, unit)
     else:
         table = given_cells(targets, section, unit)
+    if table.is_calibrated not in (None, circuit.is_calibrated):
+        was, now = ("with", "without") if table.is_calibrated else ("without", "with")
+        raise InputError(
+            f"{path} was read {was} calibration, so writing it {now} would change every cell; "
+            "give --design the design that it was read with"
+        )
     if table.is_siemens:
         # A scan reads a dead cell either side of zero.
         least = -np.inf if table.is_scan else -NOISE_STEPS * circuit.step_s

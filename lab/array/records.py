@@ -1,5 +1,6 @@
 """The files of an array command. Whatever ends it, what has been read is kept."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,9 @@ from trispike.support.outputs import Kind, check_output, free_path
 Row = dict[str, Any]
 BACKUP = Kind("a backup of an array", is_replaceable=False)
 PARTIAL = Kind("the readings of a run that stopped", is_replaceable=False)
+RELATIVE_COMMANDS = ("sense", "infer")  # their results are the same with and without calibration
+
+log = logging.getLogger(__name__)
 
 
 class Records:
@@ -36,10 +40,15 @@ class Records:
         """What the readings so far come to, if that is not a row for each."""
         self.backup: Path | None = None
         self.is_saved = False
+        is_calibrated = section.calibrated_for is not None
+        self._calibrated = {"calibrated": "yes" if is_calibrated else "no"}
+        self._is_exact = not (self.is_real or section.resistor_tolerance)
         if output and output.suffix.lower() != ".csv":
             raise InputError(f"-o takes a .csv file, not {output}")
         if output:
             check_output(output, self._kind("output"), section.cells, *inputs)
+        if not (self._is_exact or is_calibrated or command in RELATIVE_COMMANDS):
+            log.warning("These readings are not calibrated; see `trispike array calibrate --help`.")
 
     def _kind(self, part: str) -> Kind:
         """Real devices may never give the same readings again."""
@@ -72,7 +81,7 @@ class Records:
                 ("points", ".partial-points.csv", self.points),
             ):
                 if self.output and rows and not self.is_saved:
-                    path = _write_beside(self.output.with_suffix(suffix), PARTIAL, rows)
+                    path = self._write_beside(self.output.with_suffix(suffix), PARTIAL, rows)
                     notes.append(f"The {len(rows)} {name} so far are in {path}")
         if self.backup:
             notes.append(f"The cells' earlier values are in {self.backup}, for `array program`")
@@ -83,17 +92,17 @@ class Records:
         if self.output is None:
             return []
         with uninterrupted():
-            self.output = _write_beside(self.output, self._kind("output"), rows)
+            self.output = self._write_beside(self.output, self._kind("output"), rows)
             paths = [self.output]
             if raw:
                 raw_path = self.output.with_suffix(".raw.csv")
-                paths.append(_write_beside(raw_path, self._kind("raw readings"), raw))
+                paths.append(self._write_beside(raw_path, self._kind("raw readings"), raw))
             self.is_saved = True
         return paths
 
     def save_backup(self, path: Path, rows: Sequence[Row]) -> None:
         with uninterrupted():
-            self.backup = _write_beside(path, BACKUP, rows)
+            self.backup = self._write_beside(path, BACKUP, rows)
 
     def save_maps(
         self, maps: Mapping[str, np.ndarray], crossed: np.ndarray | None = None
@@ -105,11 +114,13 @@ class Records:
         _draw_maps(path, kind, maps, crossed)
         return [path]
 
-
-def _write_beside(wanted: Path, kind: Kind, rows: Sequence[Row]) -> Path:
-    path = free_path(wanted, kind)
-    write_rows(path, kind, rows)
-    return path
+    def _write_beside(self, wanted: Path, kind: Kind, rows: Sequence[Row]) -> Path:
+        """Each conductance says whether it is calibrated, unless the front end is exact."""
+        if not self._is_exact:
+            rows = [row | self._calibrated if "G (S)" in row else row for row in rows]
+        path = free_path(wanted, kind)
+        write_rows(path, kind, rows)
+        return path
 
 
 def _draw_maps(

@@ -29,7 +29,7 @@ from trispike.support.tables.numbers import Row
 MAX_LINES = 1000
 # What `scan` and `program` write beside a conductance.
 SCAN_NAMES = ("raw", "rawdark")
-RESULT_NAMES = ("target", "error", "status")
+RESULT_NAMES = ("target", "error", "status", "calibrated")
 CONDITION_ROLES = ("time", "spread", "read", "leak", "cell")
 
 
@@ -39,6 +39,8 @@ class CellTable(NamedTuple):
     is_siemens: bool
     is_scan: bool = False
     """Trispike read them from an array, as it does for a backup."""
+    is_calibrated: bool | None = None
+    """What such a file says of itself, if anything."""
 
 
 def read_cells(path: Path, section: ArraySection, unit: str | None = None) -> CellTable:
@@ -112,7 +114,10 @@ def _listed(grid: Grid, header_row: Row, section: ArraySection, said: Statements
     values, own_units = grid.quantities(entries, repr(heading.text), "S")
     read_v = _read_voltages(grid, others, section) if heading.role != "conductance" else 1.0
     found, is_siemens = in_si(values, [(heading.unit, own) for own in own_units], said, read_v)
-    return CellTable(found[order].reshape(section.rows, section.columns), is_siemens, is_scan)
+    marks = next((cells for each, cells in others if each.name == "calibrated"), None)
+    is_calibrated = marks[0][1].lower() == "yes" if marks else None
+    in_order = found[order].reshape(section.rows, section.columns)
+    return CellTable(in_order, is_siemens, is_scan, is_calibrated)
 
 
 def _order(places: dict[str, list[Entry]], section: ArraySection) -> np.ndarray:

@@ -54,7 +54,7 @@ def with_cells_of(design: Design, device: Device) -> Design:
 def virtual_array(design: Design) -> Analog:
     section, measured_s = section_of(design), None
     if section.cells:
-        measured_s, is_siemens, _ = read_cells(Path(section.cells), section)
+        measured_s, is_siemens, *_ = read_cells(Path(section.cells), section)
         is_positive = measured_s.min() >= -0.05 * measured_s.max()
         if not (is_siemens and is_positive and 0 < measured_s.max() < MAX_CELL_S):
             advice = "" if is_siemens else "; give it a title such as 'Conductance (uS)'"

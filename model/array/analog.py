@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from trispike.model.array.cells import cells_of
 from trispike.model.array.circuit import TICK_S, Circuit
 from trispike.model.array.section import ArraySection
-from trispike.model.array.tolerances import drawn_stages
+from trispike.model.array.tolerances import stages_of
 from trispike.model.devices.device import Device
 
 # The cells are worked out anew once the time since the last stimulus has grown by this share,
@@ -41,7 +41,7 @@ class Analog:
         self._stuck_s = factors.reshape(shape) * rest_s
         self._noise_v = section.noise_v * np.sqrt(140e-6 / self.circuit.conversion_s)
         self._noise: list[float] = []
-        self.stages = drawn_stages(section)
+        self.stages = stages_of(section)
         self._resistors_s: np.ndarray | None = None
         self._to_ground_s = 0.0
 
@@ -77,7 +77,7 @@ class Analog:
         for column, cells_s in enumerate(self._read_s):
             if columns >> column & 1:
                 total_s += sum(g for row, g in enumerate(cells_s) if rows >> row & 1)
-        if noise_s := self.cells.errors.read_noise_s:
+        if self._resistors_s is None and (noise_s := self.cells.errors.read_noise_s):
             cells_read = rows.bit_count() * columns.bit_count()
             total_s += noise_s * np.sqrt(cells_read) * self._rng.standard_normal()
         if not self._noise:

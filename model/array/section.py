@@ -118,9 +118,9 @@ class ArraySection(Section):
     light_mw_cm2: float = Field(default=87.83, ge=0)
     """The light on a white pixel."""
     resistor_tolerance: float = Field(default=0.0, ge=0, le=0.01)
-    """Each resistor of the reference and the amplifiers is off by up to this share."""
+    """Each resistor of the reference and the amplifiers is off by this share."""
     seed: int = Field(default=1, ge=0)
-    """Picks the cells, their noise and the resistors' errors."""
+    """Picks the cells, their noise and which way each resistor is off."""
 
     @property
     def cell_count(self) -> int:

@@ -22,16 +22,18 @@ class Calibration(NamedTuple):
     feedback_ohm: float
 
 
-def drawn_stages(section: ArraySection) -> Stages:
-    """The errors are assumed to be spread evenly over the tolerance."""
-    rng, tolerance = np.random.default_rng([section.seed, 2]), section.resistor_tolerance
-    upper, lower, feedback, gain_upper, gain_lower = 1 + rng.uniform(-tolerance, tolerance, 5)
+def stages_of(section: ArraySection) -> Stages:
+    """The worst board: every resistor is at an end of its tolerance, and the seed picks which.
+
+    The two resistors of the reference are at opposite ends, and so are those of the gate's gain.
+    """
+    signs = np.random.default_rng([section.seed, 2]).choice((-1, 1), 3)
+    reference, feedback, gain = (signs * section.resistor_tolerance).tolist()
+    ratio_error = (1 + gain) / (1 - gain) - 1
     return Stages(
-        reference_error_v=float(section.supply_v * (lower / (upper + lower) - 0.5)),
-        feedback_ohm=float(section.feedback_ohm * feedback),
-        gate_gain=float(
-            section.gate_gain + abs(section.gate_gain - 1) * (gain_upper / gain_lower - 1)
-        ),
+        reference_error_v=section.supply_v / 2 * reference,
+        feedback_ohm=section.feedback_ohm * (1 + feedback),
+        gate_gain=section.gate_gain + abs(section.gate_gain - 1) * ratio_error,
     )
 
 

@@ -23,7 +23,7 @@ def test_a_network_that_the_memory_cannot_carry_is_refused(tmp_path):
 
 
 def test_the_manual_has_the_pins_of_the_build():
-    manual = (Path(__file__).parents[2] / "docs" / "array-hardware.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/guides/array-hardware.md").read_text()
     for name, (_, pmod, pin), (_, _, pair) in zip(
         SIGNALS, WIRINGS["icebreaker"].places, WIRINGS["ulx3s-85f"].places, strict=True
     ):

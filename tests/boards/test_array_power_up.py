@@ -6,17 +6,16 @@ import pytest
 from array_rigs import preset
 
 from trispike.boards.array_build import RESISTORS, SIGNALS, WIRINGS, Resistor
+from trispike.sim.array.spice.power import FPGA_PULL_A, LIGHT_OFF_V
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "array-hardware.md").read_text(encoding="utf-8")
-# The strongest pull out of a pin. The manual has the sources.
-FPGA_PULL_A = {"icebreaker": 128e-6, "ulx3s-85f": -150e-6}
+MANUAL = (Path(__file__).parents[2] / "docs/guides/array-hardware.md").read_text(encoding="utf-8")
+PULL_A = {"icebreaker": FPGA_PULL_A["iCE40"], "ulx3s-85f": FPGA_PULL_A["ECP5"]}
 FPGA_DRIVE_A = 8e-3
 LEAKAGE_A = 10e-6 + 16 * 1e-6  # the FPGA's pin, and the 74HC595s of the largest array
 TOLERANCE = 1.05
 SUPPLIES_V = (2.7, 3.3, 3.6)
 # A 74HC595's data sheet asks for 75% of the supply at 2 V, and for 70% from 4.5 V.
 HIGH_SHARE = 0.75
-LIGHT_OFF_V = 0.4  # below a transistor's threshold, not merely a logic low
 
 SAFE_LEVELS = {"enable_n": 1, "light": 0, "dac_sync_n": 1, "scl": 1, "sda": 1}
 IGNORED_WHILE_HIGH = {
@@ -28,7 +27,7 @@ FPGA_INPUTS = ("trigger", "shift_return")
 
 def worst_v(resistor, board, supply_v):
     """The pin, as far from its resistor's rail as it can get."""
-    against_a = -FPGA_PULL_A[board] if resistor.pulls_up else FPGA_PULL_A[board]
+    against_a = -PULL_A[board] if resistor.pulls_up else PULL_A[board]
     drop_v = (max(against_a, 0) + LEAKAGE_A) * resistor.ohm * TOLERANCE
     return supply_v - drop_v if resistor.pulls_up else drop_v
 

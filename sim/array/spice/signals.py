@@ -95,8 +95,7 @@ def response(front_end: FrontEnd, corner: Corner = EXACT) -> Response:
         (run.meter_v(Selection()) - run.meter_v(darks[0])) / socket.to_ground_s,
         run.at("MONITOR", Selection(), section.settle_s),
     )
-    nominal = Circuit(circuit.built)
-    scale = nominal.read_v * section.feedback_ohm / (found.read_v * found.feedback_ohm)
+    scale = circuit.read_v * section.feedback_ohm / (found.read_v * found.feedback_ohm)
     return Response(
         settle_s=max(map(run.settle_s, readings)),
         cell_error=max(map(error, diagonal)),
@@ -109,17 +108,17 @@ def response(front_end: FrontEnd, corner: Corner = EXACT) -> Response:
 
 def _socket(circuit: Circuit) -> Socket:
     """Cells that all differ, of which a column takes up to three quarters of the meter's range."""
-    section, nominal = circuit.section, Circuit(circuit.built)
-    range_a = circuit.overrange * nominal.step_a
+    section = circuit.section
+    range_a = circuit.overrange * circuit.step_a
     shares = np.linspace(0.3, 0.75, section.cell_count).reshape(section.rows, section.columns)
-    cells_s = shares * range_a / (section.rows * nominal.read_v)
+    cells_s = shares * range_a / (section.rows * circuit.read_v)
     return Socket(cells_s, to_ground_s=range_a / section.supply_v)
 
 
 def _golden_model(front_end: FrontEnd, socket: Socket) -> Analog:
     """With exact parts and no noise. The resistors take the place of its device."""
     exact = {"noise_v": 0.0, "gates_per_cell": 1}
-    section = Circuit(front_end.section).built.model_copy(update=exact)
+    section = front_end.section.model_copy(update=exact)
     golden = Analog(section, load_device(section.device))
     golden.fit_resistors(*socket)
     return golden
