@@ -131,7 +131,7 @@ def _draw_maps(
 
     from trispike.flow.pictures import save_figure
 
-    figure = Figure(figsize=(4.4 * len(maps), 3.8), layout="constrained")
+    figure = Figure(figsize=(4.4 * len(maps), 4.1), layout="constrained")
     for axes, (title, values) in zip(
         figure.subplots(1, len(maps), squeeze=False)[0], maps.items(), strict=True
     ):
