@@ -175,3 +175,27 @@ def training(key, device="seo-hybrid"):
 def test_a_key_without_effect_is_refused(command, cause):
     assert cause in error(*command.split())
     assert not Path("refused.npz").exists()
+
+
+def test_an_imported_network_is_written_onto_a_device():
+    keys = {"network.neurons": 12, "neuron.inhibition": "none", "neuron.inference_threshold": 60}
+    result(
+        "train",
+        "tiny",
+        *DATA,
+        *overrides(keys),
+        "--start",
+        "plain.npz",
+        "--epochs",
+        0,
+        "-o",
+        "n.npz",
+    )
+    result("nir", "export", "n.npz", "-o", "n.nir")
+    result("nir", "import", "n.nir", "-o", "imported.npz")
+    scoring = ("eval", "imported.npz", "--data", "excerpt", "--limit", 300)
+    exact, written = result(*scoring), result(*scoring, *HYBRID)
+    assert written["accuracy"] == pytest.approx(exact["accuracy"], abs=0.01)
+    assert written["spikes"] == pytest.approx(exact["spikes"], rel=0.02) and exact["spikes"] > 1
+    stuck = result(*scoring, *HYBRID, "--set", "device.errors.stuck_on=0.3")
+    assert stuck["spikes"] > 1.5 * exact["spikes"] and written["energy_j"] < stuck["energy_j"]

@@ -32,14 +32,9 @@ PATCHES |= {"conv.learn_every": 2, "encoder.steps": 4, "faults.read_noise": Fals
 PATCHES |= {"neuron.threshold": 1, "neuron.inference_threshold": 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    "keys",
-    [
-        pytest.param(DENSE, id="dense"),
-        pytest.param(LAYERS, id="layers", marks=pytest.mark.slow),
-        pytest.param(BY_ERRORS, id="gated", marks=pytest.mark.slow),
-        pytest.param(PATCHES, id="patches", marks=pytest.mark.slow),
-    ],
+    "keys", [DENSE, LAYERS, BY_ERRORS, PATCHES], ids=["dense", "layers", "gated", "patches"]
 )
 def test_the_rtl_has_the_model_s_faults(keys):
     design = load_design("tiny", SMALL | keys)
