@@ -19,7 +19,7 @@ Terminal = tuple[str, str]
 """A part's role, and the name of one of its pins."""
 
 WIDTH_MM, HEIGHT_MM, MARGIN_MM = 420, 297, 8  # A3
-LEFT, RIGHT, UP, DOWN = (-1, 0), (1, 0), (0, -1), (0, 1)
+LEFT, RIGHT, UP, DOWN = (-1.0, 0.0), (1.0, 0.0), (0.0, -1.0), (0.0, 1.0)
 PITCH_MM, LEAD_MM = 5, 5
 SYMBOL_COLOUR, WIRE_COLOUR, NET_COLOUR, NOTE_COLOUR = "#8b1a1a", "#14692e", "#123f9b", "#555555"
 SMALL_PT, NORMAL_PT, HEADING_PT = 6.5, 8, 12
@@ -40,7 +40,8 @@ class Sheet:
         self._labels: list[tuple[str, Point]] = []
 
     def text(self, at: Point, text: str, size_pt: float = NORMAL_PT, **style: Any) -> None:
-        self._axes.text(*at, text, fontsize=size_pt, parse_math=False, **{"va": "center"} | style)
+        style.setdefault("va", "center")
+        self._axes.text(*at, text, fontsize=size_pt, parse_math=False, **style)
 
     def heading(self, at: Point, title: str, note: str = "") -> None:
         self.text(at, title, HEADING_PT, weight="bold")

@@ -142,8 +142,7 @@ def _draw_meter(sheet: Sheet, front_end: FrontEnd) -> None:
         f"A step of the meter is {step}. Its I2C address is 0x{section.meter_address:X}.",
     )
     sheet.amplifier("read amplifier", (280, 225), "B", powered=False)
-    feedback = _roles(front_end, "feedback")
-    resistors = [role for role in feedback if role != "feedback capacitor"]
+    resistors = [f"feedback {at + 1}" for at in range(len(front_end.values.feedback_ohm))]
     for number, role in enumerate(resistors):
         sheet.passive(role, (247 + 23 * number, 188))
     if len(resistors) == 2:
@@ -235,7 +234,7 @@ def _register_sheets(front_end: FrontEnd) -> list[Sheet]:
 
 
 def _switch_sheets(front_end: FrontEnd, name: str, title: str) -> list[Sheet]:
-    sheets, placed = [], front_end.netlist.placed
+    sheets, placed = list[Sheet](), front_end.netlist.placed
     for number, role in enumerate(_roles(front_end, name)):
         row = number % SWITCHES_A_SHEET
         if not row:

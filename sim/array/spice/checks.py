@@ -31,7 +31,7 @@ class Simulated(NamedTuple):
 
 def simulate(front_end: FrontEnd, progress: Progress = no_progress) -> Simulated:
     section, corners = front_end.section, [Corner(sign) for sign in (0, -1, 1)]
-    exposures, responses = [], []
+    exposures, responses = list[Exposure](), list[Response]()
     total = len(FPGA_PULL_A) + len(corners) + 1
     for fpga in FPGA_PULL_A:
         exposures.append(without_bitstream(front_end, fpga, every_order()))
@@ -41,9 +41,10 @@ def simulate(front_end: FrontEnd, progress: Progress = no_progress) -> Simulated
         progress("Simulating", len(exposures) + len(responses), total)
     lost = while_reading(front_end)
 
-    lowest_v, *others = zip(*exposures, strict=True)
-    power = Exposure(min(lowest_v), *map(max, others))
-    exact, at_limits = responses[0], Response(*map(max, *responses[1:]))
+    lowest_v, highest_v, channel_v, light_v = zip(*exposures, strict=True)
+    power = Exposure(min(lowest_v), max(highest_v), max(channel_v), max(light_v))
+    exact, low, high = responses
+    at_limits = Response(*(max(pair) for pair in zip(low, high, strict=True)))
     failures = [f"a power sequence puts {text}" for text in power.excesses(section)]
     failures += [
         f"losing a gate supply puts {text}" for text in lost.excesses(section, SWITCHING_V)

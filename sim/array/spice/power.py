@@ -80,7 +80,7 @@ def while_reading(front_end: FrontEnd) -> Exposure:
         source(code_node("READ_DIN"), [(0, (DAC_MIDDLE + circuit.read_code) / full)]),
         source("ENABLE_N", [(0, 0)]),
     ]
-    events = [(["VCC"], True), *every_order(["VPOS", "VNEG"]), (["VCC"], False)]
+    events: list[Event] = [(["VCC"], True), *every_order(["VPOS", "VNEG"]), (["VCC"], False)]
     return _exposure(front_end, lines, range(front_end.section.rows), events)
 
 

@@ -47,6 +47,7 @@ def test_calibration_finds_both_values_and_brings_conductances_within_1_percent(
     assert 0.15 < worst_error(design) < 0.185 and worst_error(done.design) < 0.01
 
 
+@pytest.mark.slow
 def test_the_rtl_gives_the_models_calibration():
     design = hybrid(resistor_tolerance=0.01)
     resistors = read_resistors(design.array, None, None)
@@ -78,6 +79,7 @@ def test_the_calibration_of_another_front_end_is_left_out(key):
     assert "calibration is left out" in outcome.err and '"calibrated": false' in outcome.out
 
 
+@pytest.mark.slow
 def test_a_real_array_says_whether_it_is_calibrated_and_takes_no_virtual_calibration():
     design = hybrid()
     Path("mine.toml").write_text(commented_toml(design, Path()) + "# my note\n")
