@@ -81,7 +81,7 @@ WEIGHTS = {
 
 @pytest.mark.parametrize("form", WEIGHTS)
 def test_weights(form, file):
-    values, is_siemens, _ = read_targets(file(WEIGHTS[form]), SECTION)
+    values, is_siemens, *_ = read_targets(file(WEIGHTS[form]), SECTION)
     np.testing.assert_allclose(values, TABLE)
     assert not is_siemens
 
@@ -113,7 +113,7 @@ MICROSIEMENS = {
 
 @pytest.mark.parametrize("form", MICROSIEMENS)
 def test_conductances(form, file):
-    values, is_siemens, _ = read_targets(file(MICROSIEMENS[form]), SECTION)
+    values, is_siemens, *_ = read_targets(file(MICROSIEMENS[form]), SECTION)
     np.testing.assert_allclose(values, 1e-6 * TABLE, rtol=1e-5)
     assert is_siemens
 
