@@ -90,7 +90,10 @@ class Phototransistors:
         physics, shape = device.phototransistor, (section.rows, section.columns)
         self.section, self.retention = section, device.retention and retention_of(device)
         if self.retention:  # It takes the place of the deep traps' own.
-            deep = physics.deep_traps.model_copy(update={"retention_s": FOREVER_S})
+            lifetime_s = FOREVER_S
+            if self.retention.shares == (1,):  # Their equation holds one exponential by itself.
+                lifetime_s, self.retention = self.retention.tau_s[0], None
+            deep = physics.deep_traps.model_copy(update={"retention_s": lifetime_s})
             physics = physics.model_copy(update={"deep_traps": deep})
         device = device.model_copy(update={"phototransistor": physics})
         self.array = PhototransistorArray(device, shape, seed=section.seed)
