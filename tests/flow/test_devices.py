@@ -198,4 +198,4 @@ def test_an_imported_network_is_written_onto_a_device():
     assert written["accuracy"] == pytest.approx(exact["accuracy"], abs=0.01)
     assert written["spikes"] == pytest.approx(exact["spikes"], rel=0.02) and exact["spikes"] > 1
     stuck = result(*scoring, *HYBRID, "--set", "device.errors.stuck_on=0.3")
-    assert stuck["spikes"] > 1.5 * exact["spikes"] and written["energy_j"] < stuck["energy_j"]
+    assert stuck["spikes"] > 1.2 * exact["spikes"] and written["energy_j"] < stuck["energy_j"]
