@@ -114,7 +114,9 @@ def _siblings(schema: type[Section], key: str) -> list[str]:
     keys = [known for known in _keys(schema) if known != key]
     misplaced = [known for known in keys if known.rpartition(".")[2] == name.lower()]
     beside = [known for known in keys if known.rpartition(".")[0] == table]
-    return misplaced or beside or [table]
+    if misplaced or beside:
+        return misplaced or beside
+    return [table] if table in keys else _siblings(schema, table)
 
 
 def _keys_of_field(field: FieldInfo, prefix: str, name: str) -> list[str]:

@@ -157,6 +157,7 @@ def training(key, device="seo-hybrid"):
         (training("device.pulses.on_off_ratio=1"), "greater than 1"),
         (training("device.conductance=0.1"), "did you mean device.variation.conductance?"),
         (training("device.pulses.read_noise=0.1"), "did you mean device.errors.read_noise?"),
+        (training("device.error.noise=0.1"), "did you mean device.errors"),
         (training("device.content.variation.step=0.1"), "is set as device.variation.step"),
         ("generate tiny -o v --device seo-hybrid --set device.pulses.read_v=1", "count of energy"),
         ("eval faulty.npz --data excerpt --set device.variation.cycle=0.1", "only on learning"),
