@@ -1,11 +1,11 @@
-"""`demo`, `generate`, `verify` and `build`."""
+"""`demo`, `verify` and `build`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from trispike.cli.estimate import announce_cost
 from trispike.cli.options import (
     DATA_HELP,
     ClassesOption,
@@ -16,14 +16,12 @@ from trispike.cli.options import (
     design_from,
     split_list,
 )
-from trispike.cli.output import JsonOption, messages, report
+from trispike.cli.output import JsonOption, report
 from trispike.cli.progress import progress_bar
 from trispike.support.errors import InputError
 
 if TYPE_CHECKING:
-    from trispike.boards.board import Board
     from trispike.boards.build import Build
-    from trispike.model.design.keys import Design
     from trispike.sim.compare import Comparison
 
 
@@ -50,34 +48,6 @@ def demo(
     ]
     report(as_json, scores | checked | built._asdict() | files, lines)
     raise typer.Exit(1 if comparison.mismatches else 0)
-
-
-def generate(
-    design: DesignArgument,
-    output: FolderOption,
-    interface: Annotated[
-        str, typer.Option(help="bytes, or axi with C headers, a FuseSoC core and a bench.")
-    ] = "bytes",
-    assignments: SetOption = None,
-    device: DeviceOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Write the Verilog and its register map."""
-    from trispike.boards.catalogue import board_of
-    from trispike.flow.generate import generate
-    from trispike.model.design.file import is_network_file
-    from trispike.model.network.file import load_network
-
-    chosen = design_from(design, assignments, device)
-    trained = replace(load_network(design), design=chosen) if is_network_file(design) else None
-    cost = _announce_cost(chosen, board_of(chosen))
-    with progress_bar("Generating"):
-        made = generate(trained or chosen, output, interface)
-    lines = [
-        f"Verilog: {made.verilog} (top module {made.top})",
-        f"With it: {', '.join(path.name for path in made.files[1:])}",
-    ]
-    report(as_json, made._asdict() | cost, lines)
 
 
 def verify(
@@ -174,7 +144,7 @@ def build(
         raise InputError("--network is for array designs; others get theirs from the host")
     if load:
         find_programmer(target_board)
-    cost = _announce_cost(chosen, target_board)
+    cost = announce_cost(chosen, target_board)
     with progress_bar("Building"):
         if chosen.array:
             from trispike.boards.array_build import build_array
@@ -187,14 +157,6 @@ def build(
             program(target_board, built.bitstream)
     lines = _built_lines(built) + ["Loaded onto the board"] * load
     report(as_json, built._asdict() | cost | {"programmed": load}, lines)
-
-
-def _announce_cost(design: "Design", board: "Board") -> dict[str, Any]:
-    from trispike.boards.cost import cost_of
-
-    cost = cost_of(design, board)
-    messages.print(f"{cost}; the array's controller is counted in" if design.array else str(cost))
-    return {"estimate": cost._asdict()}
 
 
 def _built_lines(built: "Build") -> list[str]:

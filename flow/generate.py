@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
+from trispike.boards.board import Board
 from trispike.boards.catalogue import board_of, target_of
 from trispike.flow.handover import c_headers, self_check
 from trispike.flow.handover.register_map import markdown, register_map
@@ -36,13 +37,20 @@ def system_verilog(design: Design) -> str:
     return verilog_of(System, TOP, target_of(design))
 
 
-def generate(source: Design | Network, folder: str | Path, interface: str = "bytes") -> Generated:
+def generate(
+    source: Design | Network, folder: str | Path, interface: str = "bytes", board: str | None = None
+) -> Generated:
     """Given a network, the C header holds what it has learnt."""
     if interface.lower() not in INTERFACES:
         raise InputError(f"no interface named {interface}; {suggest(interface, INTERFACES)}")
     on_axi = interface.lower() == "axi"
     design = source.design if isinstance(source, Network) else source
-    target, plan, top = target_of(design), quantise(design), AXI_TOP if on_axi else TOP
+    chosen_board = board_of(design, board)
+    target, plan, top = (
+        target_of(design, chosen_board),
+        quantise(design),
+        AXI_TOP if on_axi else TOP,
+    )
     if on_axi and design.array:
         raise InputError("the array's controller has no AXI interface; leave out --interface")
     if on_axi and target.address:
@@ -50,11 +58,11 @@ def generate(source: Design | Network, folder: str | Path, interface: str = "byt
             'hardware.link = "ethernet" and --interface axi are two ways to the core; leave one out'
         )
     check_output(Path(folder, f"{top}.v"), GENERATED)
-    ethernet = _ethernet_texts(design, target) if target.address else {}
+    ethernet = _ethernet_texts(chosen_board, target) if target.address else {}
 
     tables = register_map(target, plan, on_axi)
     texts = ethernet | {
-        f"{top}.v": verilog_of(AxiSystem, top, target) if on_axi else system_verilog(design),
+        f"{top}.v": verilog_of(AxiSystem if on_axi else System, top, target),
         "registers.json": json.dumps(tables, indent=1) + "\n",
         "registers.md": markdown(tables),
     }
@@ -79,9 +87,9 @@ def generate(source: Design | Network, folder: str | Path, interface: str = "byt
     return Generated(files[0], files[0].stem, Path(folder, "registers.json"), files)
 
 
-def _ethernet_texts(design: Design, target: Target) -> dict[str, str]:
+def _ethernet_texts(board: Board, target: Target) -> dict[str, str]:
     """The top module comes first."""
-    phy = board_of(design).phy
+    phy = board.phy
     assert phy
     system = EthernetSystem(target, phy.delays)
     return {
