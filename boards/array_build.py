@@ -1,17 +1,24 @@
 """The array's system on a board, with the front end on its connectors."""
 
+import logging
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from amaranth import Module
-from amaranth.build import Attrs, Pins, Resource
 from amaranth.lib import io
+from amaranth_boards.icebreaker import ICEBreakerPlatform
+from amaranth_boards.ulx3s import _ULX3SPlatform
 
-from trispike.boards.build import Build, build_top
+from trispike.boards.board import Board
+from trispike.boards.build import build_top, check_can_build
 from trispike.boards.capacity import placement
 from trispike.boards.catalogue import board_of
+from trispike.boards.pins import ARRAY_SIGNALS as SIGNALS
+from trispike.boards.pins import named_port
+from trispike.boards.products import Build
 from trispike.boards.refusal import checked_target
-from trispike.boards.top import Top
+from trispike.boards.top import Top, light_led
 from trispike.hdl.array.system import ArraySystem
 from trispike.hdl.link.serial_system import SerialSystem
 from trispike.model.array.layout import Layout
@@ -21,10 +28,7 @@ from trispike.model.network.file import Network
 from trispike.model.plan.quantise import quantise
 from trispike.support.errors import InputError
 
-SIGNALS = (
-    *("dac_sync_n", "gate_din", "read_din", "dac_sclk", "scl", "sda", "light", "trigger"),
-    *("shift_latch", "shift_data", "shift_return", "shift_clock", "enable_n"),
-)
+log = logging.getLogger(__name__)
 
 
 class Resistor(NamedTuple):
@@ -46,8 +50,6 @@ RESISTORS = {
 class Wiring(NamedTuple):
     places: tuple[tuple[str, int, str], ...]
     """For each of `SIGNALS`: the connector, its number and the pin."""
-    attributes: dict[str, Any]
-    pull_up: dict[str, Any]
     class_leds: tuple[int, ...]
     running_led: int
     fault_led: int
@@ -55,11 +57,11 @@ class Wiring(NamedTuple):
 
 
 PMOD_PINS = ("1", "2", "3", "4", "7", "8", "9", "10")
+ON_PMODS = tuple(("pmod", number, pin) for number in (0, 1) for pin in PMOD_PINS)[: len(SIGNALS)]
+USUAL_WIRING = Wiring(ON_PMODS, class_leds=(2, 3, 4, 5, 6), running_led=0, fault_led=1)
 WIRINGS = {
     "icebreaker": Wiring(
-        tuple(("pmod", number, pin) for number in (0, 1) for pin in PMOD_PINS)[: len(SIGNALS)],
-        {"IO_STANDARD": "SB_LVCMOS"},
-        {"PULLUP": 1},
+        ON_PMODS,
         class_leds=(3, 4, 5, 6, 2),
         running_led=1,
         fault_led=0,
@@ -67,13 +69,12 @@ WIRINGS = {
     ),
     "ulx3s-85f": Wiring(
         tuple(("gpio", 0, f"{pair}{side}") for pair in range(7) for side in "+-")[: len(SIGNALS)],
-        {"IO_TYPE": "LVCMOS33"},
-        {"PULLMODE": "UP"},
         class_leds=(0, 1, 2, 3, 4),
         running_led=6,
         fault_led=7,
     ),
 }
+WIRED_PLATFORMS = {ICEBreakerPlatform: WIRINGS["icebreaker"], _ULX3SPlatform: WIRINGS["ulx3s-85f"]}
 
 
 def build_array(
@@ -81,13 +82,14 @@ def build_array(
     folder: str | Path,
     network: Network | None = None,
     board_name: str | None = None,
+    pins: Mapping[str, str] | None = None,
 ) -> Build:
     """With a network, the board starts as a camera without a host."""
     if design.array is None:
         raise InputError("the design has no [array] table; start from the preset array-6x6")
-    board, carried = board_of(design, board_name), None
-    if board.name not in WIRINGS:
-        raise InputError(f"the array's front end has pins only on the {' and the '.join(WIRINGS)}")
+    board, carried = board_of(design, board_name, pins), None
+    places = array_places(board)
+    check_can_build(design, board)
     target = checked_target(design, board)
     if network:
         plan = quantise(network.design)
@@ -98,24 +100,43 @@ def build_array(
     system = ArraySystem(target, design.array, carried)
 
     def attach(m: Module, platform: Any, _: SerialSystem) -> None:
-        _connect(m, platform, system, WIRINGS[board.name])
+        _connect(m, platform, system, board, places)
 
+    log.info("The array's pins: %s", " ".join(f"{name}={places[name]}" for name in SIGNALS))
     serial = SerialSystem(system, target.clock_hz, target.baud)
     top = Top(board, target.clock_hz, serial, attach)
     return build_top(top, Path(folder), placement(target, board, design.array))
 
 
-def _connect(m: Module, platform: Any, system: ArraySystem, wiring: Wiring) -> None:
+def array_places(board: Board) -> dict[str, str]:
+    """Of each of `SIGNALS`: where the user has put it, or else where the board usually has it."""
+    usual = dict(zip(SIGNALS, _wiring_of(board).places, strict=True))
+    connectors = board.platform().connectors
+    has_usual = all((kind, number) in connectors for kind, number, _ in usual.values())
+    places = {name: f"{kind}_{number}:{pin}" for name, (kind, number, pin) in usual.items()}
+    if not has_usual and (missing := [name for name in SIGNALS if name not in board.named_pins]):
+        raise InputError(
+            f"the {board.name} has no Pmods 0 and 1 for the array's front end; "
+            f"give --pin SIGNAL=PLACE for {', '.join(missing)}"
+        )
+    return {name: board.named_pins.get(name, places[name]) for name in SIGNALS}
+
+
+def _wiring_of(board: Board) -> Wiring:
+    own = (each for kind, each in WIRED_PLATFORMS.items() if issubclass(board.platform, kind))
+    return next(own, USUAL_WIRING)
+
+
+def _connect(
+    m: Module, platform: Any, system: ArraySystem, board: Board, places: Mapping[str, str]
+) -> None:
+    wiring, pins = _wiring_of(board), system.pins
     platform.add_resources(getattr(platform, wiring.extra_resources, []))
-    pins = system.pins
-    for name, (connector, number, pin) in zip(SIGNALS, wiring.places, strict=True):
+    for name, place in places.items():
         is_bus, is_input = name in ("scl", "sda"), name in ("trigger", "shift_return")
         direction = "io" if is_bus else "i" if is_input else "o"
-        # An input left open then rests high, and gives no edges.
-        attributes = Attrs(**wiring.attributes, **(wiring.pull_up if is_input else {}))
-        place = Pins(pin, dir=direction, conn=(connector, number))
-        platform.add_resources([Resource(f"array_{name}", 0, place, attributes)])
-        buffer: Any = io.Buffer(direction, platform.request(f"array_{name}", 0, dir="-"))
+        port = named_port(platform, board.family, f"array_{name}", place, direction)
+        buffer: Any = io.Buffer(direction, port)
         m.submodules[name] = buffer
         signal = system.trigger if name == "trigger" else getattr(pins, name)
         m.d.comb += signal.eq(buffer.i) if is_bus or is_input else buffer.o.eq(signal)
@@ -123,6 +144,4 @@ def _connect(m: Module, platform: Any, system: ArraySystem, wiring: Wiring) -> N
             m.d.comb += [buffer.o.eq(0), buffer.oe.eq(getattr(pins, f"{name}_pull"))]
     numbers = (*wiring.class_leds, wiring.running_led, wiring.fault_led)
     for number, lit in zip(numbers, (*system.leds, system.running, system.failed), strict=True):
-        led: Any = io.Buffer("o", platform.request("led", number, dir="-"))
-        m.submodules[f"led{number}"] = led
-        m.d.comb += led.o.eq(lit)
+        light_led(m, platform, number, lit)

@@ -1,6 +1,6 @@
 """What Trispike needs to know of a board and of its FPGA's family."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from trispike.hdl.lib.tally import Ram
@@ -17,11 +17,25 @@ class Resources(NamedTuple):
     spram_bytes: int = 0
 
 
+class OpenTools(NamedTuple):
+    """The programs that take a family's netlist from Yosys to a bitstream."""
+
+    router: str
+    router_arguments: Callable[[Any], str]
+    """Given the platform. They name the chip, the netlist and the pins, and write `routed`."""
+    packer: str
+    packer_arguments: Callable[[Any], str]
+    """Given the platform. They turn `routed` into `bitstream`."""
+    cells: dict[str, str]
+    """nextpnr's name for each resource."""
+    extra: str = ""
+    """Of Trispike, which installs them, if they do not come with it."""
+
+
 class Family(NamedTuple):
-    chips: dict[str, tuple[str, Resources]]
-    """By Amaranth's name: nextpnr's option for it, and what it holds."""
-    package_arguments: Callable[[Any], str]
-    """For nextpnr, given a platform."""
+    name: str
+    chips: dict[str, Resources]
+    """By Amaranth's name."""
     usual_clock_hz: float
     compact: bool
     """It gets the sequential engine."""
@@ -34,15 +48,16 @@ class Family(NamedTuple):
     """
     synthesis: dict[str, str]
     """Overrides for Amaranth's Yosys script."""
-    router: str
-    router_arguments: str
-    packer: str
-    packer_arguments: str
+    tools: OpenTools | None
+    """None where Vivado makes the bitstream."""
     suffix: str
-    cells: dict[str, str]
-    """nextpnr's name for each resource."""
+    pin_attributes: dict[str, Any]
+    """Of a 3.3 V pin."""
+    pull_up: dict[str, Any]
     ram_shapes: tuple[tuple[int, int], ...]
     """The depths and widths that a block RAM can have."""
+    packs_lanes: bool
+    """Its tools are known to make one block RAM of a memory written narrow and read wide."""
     ram_byte_bits: int
     """That one of its write enables covers."""
     block_price: int
@@ -67,9 +82,8 @@ class Phy(NamedTuple):
 
 class Board(NamedTuple):
     name: str
-    platform: Callable[[], Any]
+    platform: type[Any]
     family: Family
-    device_arguments: str
     crystal_hz: float
     available: Resources
     loader_arguments: str
@@ -79,6 +93,8 @@ class Board(NamedTuple):
     """Pins that every bitstream must drive high."""
     has_uart: bool
     phy: Phy | None
+    named_pins: Mapping[str, str]
+    """The places that the user has given to signals."""
 
     @property
     def default_clock_hz(self) -> float:

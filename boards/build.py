@@ -1,51 +1,39 @@
-"""From a design to a bitstream that meets timing, with Yosys and nextpnr."""
+"""From a design to a bitstream that meets timing."""
 
-import json
-import logging
-import shutil
-import subprocess
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from amaranth.build import ResourceError
 
+from trispike.boards import open_tools, vivado
 from trispike.boards.board import Board
 from trispike.boards.capacity import placement
 from trispike.boards.catalogue import board_of
 from trispike.boards.memories import Placement, synthesis_overrides
+from trispike.boards.products import Build, check_bitstream_output
 from trispike.boards.refusal import checked_target
 from trispike.boards.top import Top, status_leds
-from trispike.hdl.lib.yowasp import run_tool
 from trispike.hdl.link.ethernet.system import EthernetSystem
 from trispike.hdl.link.serial_system import SerialSystem
 from trispike.hdl.system import TOP, System
 from trispike.model.design.keys import Design
-from trispike.support.cache import scratch_folder
-from trispike.support.errors import InputError, RunError
-from trispike.support.outputs import Kind, check_output, writing
-
-SYNTHESIS_LOG, ROUTING_LOG = "synthesis.log", "routing.log"
-ETHERNET_CLOCKS = ("rgmii", "stack")  # in the names of their nets
-TOOL_LOG, BITSTREAM = Kind("a tool's log"), Kind("a bitstream")
-
-log = logging.getLogger(__name__)
-
-
-class Build(NamedTuple):
-    bitstream: Path
-    clock_mhz: float
-    fmax_mhz: float
-    resources: dict[str, int]
+from trispike.support.errors import InputError
 
 
 def build(
-    design: Design, folder: str | Path, board: str | None = None, *, is_hurried: bool = False
+    design: Design,
+    folder: str | Path,
+    board: str | None = None,
+    *,
+    pins: Mapping[str, str] | None = None,
+    is_hurried: bool = False,
 ) -> Build:
     """Leaves the tools' logs in `folder`, and the bitstream only if it meets timing.
 
     A hurried build first tries without regard to timing, which is quicker and suits a slow clock.
     """
-    chosen = board_of(design, board)
+    chosen = board_of(design, board, pins)
+    check_can_build(design, chosen)
     target = checked_target(design, chosen)
     chosen.pll_setting(target.clock_hz)
     check_build_outputs(chosen, Path(folder))  # before any block is made that would go unused
@@ -58,97 +46,35 @@ def build(
     return build_top(top, Path(folder), placement(target, chosen), is_hurried)
 
 
+def check_can_build(design: Design, board: Board) -> None:
+    """Whatever the design's size: the board has its link, and this computer the tools."""
+    if design.hardware.link == "serial" and not board.has_uart:
+        or_ethernet = ', or set hardware.link = "ethernet"' if board.phy else ""
+        raise InputError(
+            f"the {board.name} has no resource uart 0; name the pins of a serial adapter with "
+            f"--pin rx=PLACE --pin tx=PLACE{or_ethernet}"
+        )
+    if board.family.tools:
+        open_tools.check_installed(board.family.tools, board.name)
+
+
 def check_build_outputs(board: Board, folder: Path) -> None:
-    check_output(_bitstream_path(board, folder), BITSTREAM)
-    for name in (SYNTHESIS_LOG, ROUTING_LOG):
-        check_output(folder / name, TOOL_LOG)
-
-
-def _bitstream_path(board: Board, folder: Path) -> Path:
-    return folder / f"{TOP}{board.family.suffix}"
+    check_bitstream_output(board, folder)
+    if board.family.tools:
+        open_tools.check_outputs(folder)
+    else:
+        vivado.check_outputs(folder)
 
 
 def build_top(top: Top, folder: Path, memories: Placement, is_hurried: bool = False) -> Build:
-    board, family, clock_mhz = top.board, top.board.family, top.clock_hz / 1e6
+    board, tools = top.board, top.board.family.tools
     check_build_outputs(board, folder)
+    overrides = synthesis_overrides(board.family, memories)
     try:
-        plan = board.platform().prepare(top, TOP, **synthesis_overrides(family, memories))
+        if not tools:
+            files = vivado.project_files(top, overrides["script_after_read"])
+            return vivado.build(files, top, folder)
+        plan = board.platform().prepare(top, TOP, **overrides)
     except ResourceError as error:
         raise InputError(f"cannot use the pins of {board.name}: {error}") from None
-    routing = (
-        f"--quiet --log {ROUTING_LOG} --report report.json --timing-allow-fail --freq {clock_mhz} "
-        f"--json {TOP}.json {board.device_arguments} {family.router_arguments}"
-    )
-    with scratch_folder() as work:
-        plan.extract(work)
-        try:
-            log.info("Synthesising.")
-            run_tool("yosys", ["-q", "-l", SYNTHESIS_LOG, f"{TOP}.ys"], work)
-            log.info("Placing and routing.")
-            if is_hurried:
-                run_tool(family.router, [*routing.split(), "--no-tmdriv"], work)
-            if not is_hurried or _misses_timing(_report(work)):
-                run_tool(family.router, routing.split(), work)
-        finally:
-            for name in (SYNTHESIS_LOG, ROUTING_LOG):
-                if (work / name).exists():
-                    _deliver(work / name, folder / name, TOOL_LOG)
-
-        report = _report(work)
-        used = {name: report["utilization"][cell]["used"] for name, cell in family.cells.items()}
-        fmax_mhz = _checked_fmax_mhz(report["fmax"], clock_mhz, folder / ROUTING_LOG)
-        run_tool(family.packer, family.packer_arguments.split(), work)
-        bitstream = _bitstream_path(board, folder)
-        _deliver(work / "bitstream", bitstream, BITSTREAM)
-    return Build(bitstream, clock_mhz, round(fmax_mhz, 2), used)
-
-
-def _report(work: Path) -> dict[str, Any]:
-    return json.loads((work / "report.json").read_text(encoding="utf-8"))
-
-
-def _misses_timing(report: dict[str, Any]) -> bool:
-    return any(clock["achieved"] < clock["constraint"] for clock in report["fmax"].values())
-
-
-def _checked_fmax_mhz(clocks: dict[str, Any], clock_mhz: float, routing_log: Path) -> float:
-    """The core's. Ethernet has two more clocks, which must each meet their own rate."""
-    ethernet = {name: clocks[name] for name in clocks if any(w in name for w in ETHERNET_CLOCKS)}
-    fmax_mhz = min(clock["achieved"] for name, clock in clocks.items() if name not in ethernet)
-    if fmax_mhz < clock_mhz:
-        raise RunError(
-            f"timing is missed: the design reaches {fmax_mhz:.1f} MHz of {clock_mhz:g}; "
-            f"lower hardware.clock_hz, or see the critical path in {routing_log}"
-        )
-    for clock in ethernet.values():
-        if clock["achieved"] < clock["constraint"]:
-            raise RunError(
-                f"timing is missed: Ethernet reaches {clock['achieved']:.1f} MHz of "
-                f"{clock['constraint']:.1f}; try fewer hardware.lanes, or see the critical path "
-                f"in {routing_log}"
-            )
-    return float(fmax_mhz)
-
-
-def _deliver(source: Path, target: Path, kind: Kind) -> None:
-    with writing(target, kind) as temporary:
-        shutil.copyfile(source, temporary)
-
-
-def find_programmer(board: Board) -> str:
-    if not board.loader_arguments:
-        raise InputError(
-            f"--program needs openFPGALoader's arguments for {board.name}; give its class an "
-            'attribute such as openfpgaloader = "-b ecpix5"'
-        )
-    programmer = shutil.which("openFPGALoader")
-    if programmer is None:
-        raise InputError("--program needs openFPGALoader on PATH; most systems have a package")
-    return programmer
-
-
-def program(board: Board, bitstream: Path) -> None:
-    command = [find_programmer(board), *board.loader_arguments.split(), str(bitstream.absolute())]
-    run = subprocess.run(command, capture_output=True, text=True)
-    if run.returncode:
-        raise RunError(f"openFPGALoader failed: {(run.stderr or run.stdout).strip()[-500:]}")
+    return open_tools.build(plan, tools, top, folder, is_hurried)

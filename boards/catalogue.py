@@ -1,16 +1,20 @@
 """The boards, and how a design is laid onto one."""
 
+from collections.abc import Mapping
 from ipaddress import IPv4Interface
 
+from amaranth_boards.arty_a7 import ArtyA7_35Platform, ArtyA7_100Platform
 from amaranth_boards.colorlight_5a75b_r7_0 import Colorlight_5A75B_R70Platform
 from amaranth_boards.ecpix5 import ECPIX585Platform
 from amaranth_boards.icebreaker import ICEBreakerPlatform
+from amaranth_boards.tang_primer_20k import TangPrimer20kDockPlatform
 from amaranth_boards.ulx3s import ULX3S_85F_Platform
 
 from trispike.boards.board import Board
 from trispike.boards.capacity import fits
 from trispike.boards.ethernet import check_ethernet
 from trispike.boards.lanes import drawers_for, folded_lanes, lane_choices, share_of_blocks
+from trispike.boards.pins import with_pins
 from trispike.boards.platforms import board_from, users_board
 from trispike.hdl.target import Lanes, Target
 from trispike.model.design.keys import Design
@@ -29,15 +33,22 @@ BOARDS = {
         board_from("ecpix5-85f", ECPIX585Platform, "-b ecpix5 -m"),
         # It has no programmer of its own. This is for an FT232H on its JTAG pads.
         board_from("colorlight-5a-75b", Colorlight_5A75B_R70Platform, "-c ft232 -m"),
+        board_from("tang-primer-20k", TangPrimer20kDockPlatform, "-b tangprimer20k -m"),
+        board_from("arty-a7", ArtyA7_35Platform, "-b arty_a7_35t -m"),
+        board_from("arty-a7-100t", ArtyA7_100Platform, "-b arty_a7_100t -m"),
     )
 }
 
 
-def board_of(design: Design, name: str | None = None) -> Board:
+def board_of(
+    design: Design, name: str | None = None, pins: Mapping[str, str] | None = None
+) -> Board:
     """Only `name` may be a user's platform: opening someone's design must not run code."""
-    if name and ":" in name:
-        return users_board(name)
-    name = name or design.hardware.board
+    board = users_board(name) if name and ":" in name else _listed(name or design.hardware.board)
+    return with_pins(board, design, pins or {})
+
+
+def _listed(name: str) -> Board:
     if name.lower() not in BOARDS:
         raise InputError(
             f"unknown board {name}; {suggest(name, BOARDS)} (your own goes after build --board, "
@@ -74,8 +85,6 @@ def _targets(design: Design, board: Board) -> list[Target]:
     if hardware.link == "ethernet":
         check_ethernet(board, clock_hz)
         target = target._replace(address=IPv4Interface(hardware.address))
-    elif not board.has_uart:
-        raise InputError(f'the {board.name} has no resource uart 0; set hardware.link = "ethernet"')
     target = target._replace(most_steps=_most_steps(design, structure))
     if board.family.compact:
         target = target._replace(buffer_items=256, slots=1)

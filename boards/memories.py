@@ -87,6 +87,8 @@ def weight_blocks(layer: LayerShape, lanes: Lanes, board: Board) -> int:
 
 def packed_for(layer: LayerShape, lanes: Lanes, board: Board) -> int:
     """The least packing that takes the fewest block RAMs. A packed memory is only one of them."""
+    if not board.family.packs_lanes:
+        return 1
     depths = [
         depth
         for depth, bits in board.family.ram_shapes

@@ -5,18 +5,26 @@ import runpy
 from typing import Any
 
 from amaranth.build import Platform, ResourceError
+from amaranth_boards.arty_a7 import _ArtyA7Platform
 from amaranth_boards.ecpix5 import _ECPIX5Platform
 from amaranth_boards.icebreaker import ICEBreakerPlatform
 from amaranth_boards.ulx3s import _ULX3SPlatform
 
-from trispike.boards.board import Board
+from trispike.boards.board import Board, Family, Resources
 from trispike.boards.ethernet import phy_of
 from trispike.boards.families.ecp5 import ECP5
+from trispike.boards.families.gowin import GOWIN
 from trispike.boards.families.ice40 import ICE40
+from trispike.boards.families.xilinx import XILINX
 from trispike.support.errors import InputError, suggest
 
-FAMILIES = (ECP5, ICE40)
-USB_CHIPS = {_ULX3SPlatform: "FT231X", ICEBreakerPlatform: "FT2232H", _ECPIX5Platform: "FT2232H"}
+FAMILIES = (ECP5, ICE40, GOWIN, XILINX)
+USB_CHIPS = {
+    _ULX3SPlatform: "FT231X",
+    ICEBreakerPlatform: "FT2232H",
+    _ECPIX5Platform: "FT2232H",
+    _ArtyA7Platform: "FT2232H",
+}
 # The ESP32's stock firmware reloads the FPGA once its GPIO0 has been low for 2 s, and an unused
 # pin is pulled low. GPIO0 is on L2 up to board v3.0 and on F1 from v3.1.6. The other pin is then
 # the ESP32's enable, which rests high anyway, or its GPIO22.
@@ -29,27 +37,18 @@ def board_from(name: str, kind: Any, loader_arguments: str = "") -> Board:
         platform = kind()
     except Exception as error:  # the user's code may raise anything
         raise InputError(f"cannot make the platform {name}: {error}") from None
-    # Some vendors' platforms name the part in place of the device.
-    chip = getattr(platform, "device", None) or getattr(platform, "part", None)
-    if not chip:
-        raise InputError(f"{name} names no FPGA; Trispike builds for ECP5 and iCE40UP5K")
-    family = next((family for family in FAMILIES if chip in family.chips), None)
-    if family is None:
-        raise InputError(f"{name} has the FPGA {chip}; Trispike builds for ECP5 and iCE40UP5K")
-    phy = phy_of(name, platform) if family is ECP5 else None
-    crystal, has_uart = _resource(platform, platform.default_clk), bool(_resource(platform, "uart"))
+    family, available = _chip_of(name, platform)
+    crystal = _resource(platform, platform.default_clk)
     clock = crystal and crystal.clock
-    if clock is None or not (has_uart or phy):
+    if clock is None:
         raise InputError(
-            f"{name} needs the resource uart 0, and a default_clk that names a resource with a "
-            "Clock; add them in a subclass"
+            f"{name} has no clock for its FPGA: give a subclass a default_clk that names a "
+            "resource with a Clock"
         )
-    option, available = family.chips[chip]
     return Board(
         name,
         kind,
         family,
-        device_arguments=f"{option} {family.package_arguments(platform)}",
         crystal_hz=clock.frequency,
         available=available,
         loader_arguments=getattr(platform, "openfpgaloader", loader_arguments),
@@ -57,9 +56,22 @@ def board_from(name: str, kind: Any, loader_arguments: str = "") -> Board:
             (usb for maker, usb in USB_CHIPS.items() if isinstance(platform, maker)), None
         ),
         held_high=ULX3S_GPIO0_PINS if isinstance(platform, _ULX3SPlatform) else "",
-        has_uart=has_uart,
-        phy=phy,
+        has_uart=bool(_resource(platform, "uart")),
+        phy=phy_of(name, platform) if family is ECP5 else None,
+        named_pins={},
     )
+
+
+def _chip_of(name: str, platform: Any) -> tuple[Family, Resources]:
+    # Some vendors' platforms name the part in place of the device.
+    chip = getattr(platform, "device", None) or getattr(platform, "part", None)
+    for family in FAMILIES:
+        for known, available in family.chips.items():
+            if known.lower() == str(chip).lower():
+                return family, available
+    found = f"has the FPGA {chip}" if chip else "names no FPGA"
+    *others, last = (family.name for family in FAMILIES)
+    raise InputError(f"{name} {found}; Trispike builds for {', '.join(others)} and {last}")
 
 
 def _resource(platform: Any, name: str) -> Any:

@@ -9,6 +9,7 @@ from amaranth.lib.cdc import ResetSynchronizer
 
 from trispike.boards.board import Board
 from trispike.boards.ethernet import connect_phy
+from trispike.boards.pins import named_port
 from trispike.boards.usb_serial import check_baud
 from trispike.hdl.lib.ports import pin
 from trispike.hdl.link.ethernet.system import EthernetSystem
@@ -20,15 +21,20 @@ Attach = Callable[[Module, Any, Any], None]
 
 
 def status_leds(m: Module, platform: Any, system: SerialSystem | EthernetSystem) -> None:
-    """LED 0 shows that the system runs, and LED 1 that it is serving a request, if they exist."""
+    """LED 0 shows that the system runs, and LED 1 that it is serving a request."""
     running = Signal()
     m.d.sync += running.eq(1)
-    for number, lit in enumerate((running, system.busy)):
-        try:
-            led = platform.request("led", number, dir="-")
-        except ResourceError:  # there is none, or the UART has its pin
-            continue
-        m.d.comb += pin(m, f"led{number}", "o", led).eq(lit)
+    for number, is_lit in enumerate((running, system.busy)):
+        light_led(m, platform, number, is_lit)
+
+
+def light_led(m: Module, platform: Any, number: int, is_lit: Any) -> None:
+    """If the board has this one."""
+    try:
+        led = platform.request("led", number, dir="-")
+    except ResourceError:  # there is none, or another signal has its pin
+        return
+    m.d.comb += pin(m, f"led{number}", "o", led).eq(is_lit)
 
 
 def _hold_high(m: Module, platform: Any, pins: str) -> None:
@@ -37,7 +43,22 @@ def _hold_high(m: Module, platform: Any, pins: str) -> None:
     m.d.comb += pin(m, "held_high", "o", platform.request("held_high", 0, dir="-")).eq(-1)
 
 
+def _serial_ports(platform: Any, board: Board) -> tuple[Any, Any]:
+    """The FPGA's input, and its output."""
+    if "rx" in board.named_pins:
+        rx = named_port(platform, board.family, "serial_rx", board.named_pins["rx"], "i")
+        return rx, named_port(platform, board.family, "serial_tx", board.named_pins["tx"], "o")
+    uart = platform.request("uart", 0, dir="-")
+    return uart.rx, uart.tx
+
+
 class Top(Elaboratable):
+    """The whole chip. The system leaves reset once the PLL has locked and `SETTLE_S` has passed.
+
+    It has no ports: it asks the platform for the crystal and the link's pins, and `attach` for
+    any others.
+    """
+
     def __init__(
         self, board: Board, clock_hz: float, system: SerialSystem | EthernetSystem, attach: Attach
     ) -> None:
@@ -58,9 +79,9 @@ class Top(Elaboratable):
             connect_phy(m, platform, self.board.phy, system.rgmii)
         else:
             self.board.family.add_pll(m, crystal, self.setting, locked)
-            uart = platform.request("uart", 0, dir="-")
-            m.d.comb += system.rx.eq(pin(m, "rx", "i", uart.rx))
-            m.d.comb += pin(m, "tx", "o", uart.tx).eq(system.tx)
+            rx, tx = _serial_ports(platform, self.board)
+            m.d.comb += system.rx.eq(pin(m, "rx", "i", rx))
+            m.d.comb += pin(m, "tx", "o", tx).eq(system.tx)
 
         settle_cycles = round(SETTLE_S * self.clock_hz)
         waited, settled = Signal(range(settle_cycles + 1)), Signal()

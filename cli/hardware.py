@@ -21,7 +21,7 @@ from trispike.cli.progress import progress_bar
 from trispike.support.errors import InputError
 
 if TYPE_CHECKING:
-    from trispike.boards.build import Build
+    from trispike.boards.products import Build
     from trispike.sim.compare import Comparison
 
 
@@ -31,7 +31,10 @@ def demo(
     device: DeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Train on embedded digits, check the RTL, and build a bitstream."""
+    """Train on embedded digits, check the RTL, and build a bitstream.
+
+    Example: trispike demo -o trispike-demo
+    """
     from trispike.flow.demo import PRESET, demo
 
     with progress_bar() as progress:
@@ -66,7 +69,10 @@ def verify(
     device: DeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Compare the RTL with the golden model under cocotb: every spike, and all that is learnt."""
+    """Compare the RTL with the golden model under cocotb: every spike, and all that is learnt.
+
+    Example: trispike verify tiny --samples 20
+    """
     from trispike.flow.verify import verify
     from trispike.model.design.file import is_network_file
     from trispike.model.network.file import load_network
@@ -123,45 +129,85 @@ def build(
     board: Annotated[
         str | None,
         typer.Option(
-            help="ulx3s-85f, icebreaker, ecpix5-85f, colorlight-5a-75b, or FILE.py:CLASS."
+            help="ulx3s-85f, icebreaker, ecpix5-85f, colorlight-5a-75b, tang-primer-20k, arty-a7, "
+            "arty-a7-100t, or an Amaranth platform as MODULE:CLASS or FILE.py:CLASS."
+        ),
+    ] = None,
+    named_pins: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--pin",
+            metavar="SIGNAL=PLACE",
+            help="Put rx, tx or a signal of the array on a pin, as C13 or pmod_0:7; repeatable.",
         ),
     ] = None,
     network: Annotated[
         Path | None, typer.Option(help="For an array design: a network to start with, unaided.")
     ] = None,
     load: Annotated[bool, typer.Option("--program", help="Load it with openFPGALoader.")] = False,
+    flash: Annotated[
+        bool, typer.Option("--flash", help="Write it to the board's flash, to outlast power-off.")
+    ] = False,
     assignments: SetOption = None,
     device: DeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Build a bitstream. Fails if it misses timing."""
-    from trispike.boards.build import build, find_programmer, program
-    from trispike.boards.catalogue import board_of
+    """Build a bitstream, or for a Xilinx board a Vivado project. Fails if it misses timing.
 
-    chosen = design_from(design, assignments, device)
-    target_board = board_of(chosen, board)
+    Example: trispike build tiny --board ulx3s-85f -o out --program
+    """
+    from trispike.boards.build import build, check_can_build
+    from trispike.boards.catalogue import board_of
+    from trispike.boards.programming import check_can_program, program
+
+    chosen, pins = design_from(design, assignments, device), _pins_from(named_pins or [])
+    target_board = board_of(chosen, board, pins)
     if network and not chosen.array:
         raise InputError("--network is for array designs; others get theirs from the host")
-    if load:
-        find_programmer(target_board)
+    check_can_build(chosen, target_board)
+    if load or flash:
+        check_can_program(target_board, flash)
     cost = announce_cost(chosen, target_board)
     with progress_bar("Building"):
         if chosen.array:
             from trispike.boards.array_build import build_array
             from trispike.model.network.file import load_network
 
-            built = build_array(chosen, output, load_network(network) if network else None, board)
+            built = build_array(
+                chosen, output, load_network(network) if network else None, board, pins
+            )
         else:
-            built = build(chosen, output, board)
-        if load:
-            program(target_board, built.bitstream)
-    lines = _built_lines(built) + ["Loaded onto the board"] * load
-    report(as_json, built._asdict() | cost | {"programmed": load}, lines)
+            built = build(chosen, output, board, pins=pins)
+        lines = _built_lines(built)
+        if load or flash:
+            assert built.bitstream
+            program(target_board, built.bitstream, flash)
+            lines.append("Written to the board's flash" if flash else "Loaded onto the board")
+    report(as_json, built._asdict() | cost | {"programmed": load or flash, "flashed": flash}, lines)
+
+
+def _pins_from(assignments: list[str]) -> dict[str, str]:
+    pins = {}
+    for assignment in assignments:
+        signal, equals, place = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"--pin takes SIGNAL=PLACE, as in rx=pmod_0:1, and not {assignment}")
+        if signal.lower() in pins:
+            raise InputError(f"--pin gives {signal} two places")
+        pins[signal.lower()] = place
+    return pins
 
 
 def _built_lines(built: "Build") -> list[str]:
+    from trispike.boards.vivado import ARGUMENTS
+
+    project = [f"Vivado project: {built.project}"] if built.project else []
+    if built.project and not built.bitstream:
+        advice = f"in {built.project.parent}, run: vivado {ARGUMENTS}"
+        return [*project, f"No bitstream, since vivado is not on PATH. Where it is, {advice}"]
     used = ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in built.resources.items())
     return [
+        *project,
         f"Bitstream: {built.bitstream}",
         f"Clock: {built.clock_mhz:g} MHz, of {built.fmax_mhz:g} MHz that it would take; {used}",
     ]

@@ -4,8 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from trispike.boards.build import Build, build, check_build_outputs
+from trispike.boards.build import build, check_build_outputs, check_can_build
 from trispike.boards.catalogue import board_of
+from trispike.boards.products import Build
 from trispike.flow.evaluate import Evaluation, evaluate
 from trispike.flow.generate import generate
 from trispike.flow.pictures import (
@@ -49,6 +50,7 @@ def demo(design: Design, folder: Path, progress: Progress = no_progress) -> Demo
         files.values(), (DESIGN, NETWORK_FILE, RECEPTIVE_FIELDS, CONFUSION), strict=True
     ):
         check_output(path, kind)
+    check_can_build(design, board_of(design))
     check_build_outputs(board_of(design), folder)
     is_hurried = design.hardware == load_design(PRESET).hardware
     if is_hurried:

@@ -1,58 +1,43 @@
 """Lattice's ECP5: its PLL and its tools."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 from amaranth import ClockSignal, Instance, Module, Signal
 
-from trispike.boards.board import Family, Resources
+from trispike.boards.board import Family, OpenTools, Resources
+from trispike.boards.families.lut_ram import LutRam
+from trispike.boards.families.pll import Setting, divided_clocks
 from trispike.hdl.lib.memory import NO_COLLISIONS, NO_INITIAL_CONTENTS
 from trispike.hdl.lib.ports import pin
-from trispike.hdl.lib.tally import Ram
 from trispike.hdl.link.ethernet.system import STACK_CLOCK_HZ
 from trispike.hdl.system import TOP
 
 VCO_RANGE_HZ = (400e6, 800e6)
-REFERENCE_HZ = 25e6  # a faster crystal is divided to about this, for finer steps
-DIVIDERS = range(1, 129)
+MULTIPLES = range(1, 129)
 SIZES = {  # in thousands of LUTs
     12: Resources(block_rams=32, multipliers=28, luts=12_144),
     25: Resources(block_rams=56, multipliers=28, luts=24_288),
     45: Resources(block_rams=108, multipliers=72, luts=43_848),
     85: Resources(block_rams=208, multipliers=156, luts=83_640),
 }
-CHIPS = {
-    f"LFE5{kind}-{size}F": (f"--{option}{size}k", resources)
-    for kind, option in {"U": "", "UM": "um-", "UM5G": "um5g-"}.items()
-    for size, resources in SIZES.items()
-}
+KINDS = {"U": "", "UM": "um-", "UM5G": "um5g-"}  # and how nextpnr's option for a chip begins
+CHIPS = {f"LFE5{kind}-{size}F": SIZES[size] for kind in KINDS for size in SIZES}
+PACKAGES = {"BG": "CABGA", "MG": "CSFBGA", "TG": "TQFP"}
 
 
-def package_arguments(platform: Any) -> str:
-    kind, pins = platform.package[:2].upper(), platform.package[2:]
-    name = {"BG": "CABGA", "MG": "CSFBGA", "TG": "TQFP"}.get(kind, kind)
-    return f"--package {name}{pins} --speed {platform.speed}"
-
-
-class Setting(NamedTuple):
-    crystal_divider: int
-    multiple: int
-    divider: int
-    oscillator_hz: float
+def router_arguments(platform: Any) -> str:
+    kind, size = platform.device.upper().removeprefix("LFE5").removesuffix("F").split("-")
+    letters, pins = platform.package[:2].upper(), platform.package[2:]
+    package = PACKAGES.get(letters, letters) + pins
+    return (
+        f"--json {TOP}.json --{KINDS[kind]}{size}k --package {package} --speed {platform.speed} "
+        f"--placer-heap-timingweight 30 --lpf {TOP}.lpf --textcfg routed"
+    )
 
 
 def clocks(crystal_hz: float) -> dict[float, Setting]:
-    low_hz, high_hz = VCO_RANGE_HZ
-    crystal_divider = max(1, int(crystal_hz // REFERENCE_HZ))
-    reference_hz = crystal_hz / crystal_divider
-    multiples = [n for n in DIVIDERS if low_hz <= n * reference_hz <= high_hz]
-    # Of settings with equal rates the last one stays: the nearest to the oscillator's middle.
-    multiples.sort(key=lambda n: -abs(2 * n * reference_hz - low_hz - high_hz))
-    return {
-        reference_hz * n / divider: Setting(crystal_divider, n, divider, reference_hz * n)
-        for n in multiples
-        for divider in DIVIDERS
-    }
+    return divided_clocks(crystal_hz, VCO_RANGE_HZ, MULTIPLES)
 
 
 def add_pll(
@@ -95,18 +80,9 @@ def add_pll(
     )
 
 
-def ram_luts(ram: Ram) -> float:
-    """Six LUTs make a cell of 16 x 4 bits, and a multiplexer joins the cells of a deeper memory."""
-    if not ram.written_parts:
-        return ram.depth * ram.bits / 16
-    rows, columns = math.ceil(ram.depth / 16), math.ceil(ram.bits / 4)
-    joining = (rows - 1) * ram.bits + (rows if rows > 1 else 0)
-    return 6 * rows * columns + joining
-
-
 ECP5 = Family(
+    "ECP5",
     CHIPS,
-    package_arguments,
     usual_clock_hz=75e6,
     compact=False,
     clocks=clocks,
@@ -116,21 +92,26 @@ ECP5 = Family(
         "script_after_read": f"{NO_COLLISIONS}; {NO_INITIAL_CONTENTS}",
         "synth_opts": "-nowidelut",
     },
-    router="nextpnr_ecp5",
-    router_arguments=f"--placer-heap-timingweight 30 --lpf {TOP}.lpf --textcfg routed",
-    packer="ecppack",
-    packer_arguments="--compress --input routed --bit bitstream",
+    tools=OpenTools(
+        router="nextpnr_ecp5",
+        router_arguments=router_arguments,
+        packer="ecppack",
+        packer_arguments=lambda _: "--compress --input routed --bit bitstream",
+        cells={
+            "luts": "TRELLIS_COMB",
+            "flip_flops": "TRELLIS_FF",
+            "block_rams": "DP16KD",
+            "multipliers": "MULT18X18D",
+        },
+    ),
     suffix=".bit",
-    cells={
-        "luts": "TRELLIS_COMB",
-        "flip_flops": "TRELLIS_FF",
-        "block_rams": "DP16KD",
-        "multipliers": "MULT18X18D",
-    },
+    pin_attributes={"IO_TYPE": "LVCMOS33"},
+    pull_up={"PULLMODE": "UP"},
     ram_shapes=((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 36)),
+    packs_lanes=True,
     ram_byte_bits=9,
     block_price=256,
-    ram_luts=ram_luts,
+    ram_luts=LutRam(depth=16, bits=4, luts=6, rom_bits=16).luts_for,
     small_ram_style="distributed",
     multiplier_bits=18,
     luts_per_bit={"carry": 1.1, "gate": 0.45, "test": 0.3, "choice": 0.72, "register": 0},

@@ -4,7 +4,7 @@ from typing import Any
 
 from amaranth import ClockSignal, Instance, Module, Signal
 
-from trispike.boards.board import Family, Resources
+from trispike.boards.board import Family, OpenTools, Resources
 from trispike.hdl.lib.memory import NO_COLLISIONS, NO_INITIAL_CONTENTS
 from trispike.hdl.lib.ports import pin
 from trispike.hdl.lib.tally import Ram
@@ -53,10 +53,15 @@ def ram_luts(ram: Ram) -> float:
     return ram.depth * ram.bits / (1 if ram.written_parts else 16)
 
 
+def router_arguments(platform: Any) -> str:
+    package = platform.package.lower()
+    return f"--json {TOP}.json --up5k --package {package} --pcf {TOP}.pcf --asc routed"
+
+
 SYNTHESIS_OPTIONS = "-dsp -spram -device u"
 ICE40 = Family(
-    chips={"iCE40UP5K": ("--up5k", UP5K)},
-    package_arguments=lambda platform: f"--package {platform.package.lower()}",
+    "iCE40UP5K",
+    chips={"iCE40UP5K": UP5K},
     usual_clock_hz=12e6,
     compact=True,
     clocks=clocks,
@@ -73,18 +78,23 @@ ICE40 = Family(
             f"synth_ice40 {SYNTHESIS_OPTIONS} -run map_ram:"
         ),
     },
-    router="nextpnr_ice40",
-    router_arguments=f"--pcf {TOP}.pcf --asc routed",
-    packer="icepack",
-    packer_arguments="routed bitstream",
+    tools=OpenTools(
+        router="nextpnr_ice40",
+        router_arguments=router_arguments,
+        packer="icepack",
+        packer_arguments=lambda _: "routed bitstream",
+        cells={
+            "luts": "ICESTORM_LC",
+            "block_rams": "ICESTORM_RAM",
+            "multipliers": "ICESTORM_DSP",
+            "sprams": "ICESTORM_SPRAM",
+        },
+    ),
     suffix=".bin",
-    cells={
-        "luts": "ICESTORM_LC",
-        "block_rams": "ICESTORM_RAM",
-        "multipliers": "ICESTORM_DSP",
-        "sprams": "ICESTORM_SPRAM",
-    },
+    pin_attributes={"IO_STANDARD": "SB_LVCMOS"},
+    pull_up={"PULLUP": 1},
     ram_shapes=((2048, 2), (1024, 4), (512, 8), (256, 16)),
+    packs_lanes=True,
     ram_byte_bits=1,
     block_price=128,
     ram_luts=ram_luts,

@@ -365,7 +365,7 @@ class HardwareSection(Section):
     """No result depends on these."""
 
     board: str = "ulx3s-85f"
-    """Or "icebreaker", which has no choice of lanes."""
+    """Or any other that `build --help` lists. The "icebreaker" has no choice of lanes."""
     lanes: int | None = Field(default=None, ge=1, le=1024)
     """Neurons of a layer that add up weights at once. Left out, it is chosen for the board."""
     units: int | None = Field(default=None, ge=1, le=32)

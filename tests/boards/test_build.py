@@ -8,10 +8,10 @@ import zipfile
 import pytest
 from command import error, result
 
-from trispike.boards.build import program
 from trispike.boards.capacity import estimate
 from trispike.boards.catalogue import BOARDS, board_of, target_of
 from trispike.boards.cost import cost_of
+from trispike.boards.programming import program
 from trispike.boards.refusal import checked_target
 from trispike.flow.generate import system_verilog
 from trispike.model.design.file import PRESETS, load_design

@@ -19,7 +19,8 @@ TINY = load_design("tiny")
 
 def test_a_platform_says_all_that_a_build_needs(pytestconfig):
     board = board_of(TINY, f"{pytestconfig.rootpath}/examples/boards/ecpix5.py:ECPIX5")
-    assert board.device_arguments == "--um5g-45k --package CABGA554 --speed 8"
+    arguments = board.family.tools.router_arguments(board.platform())
+    assert "--um5g-45k --package CABGA554 --speed 8" in arguments
     assert (board.crystal_hz, board.loader_arguments) == (100e6, "-b ecpix5")
     assert (board.available.block_rams, target_of(TINY, board).clock_hz) == (108, 75e6)
 
@@ -32,7 +33,8 @@ def test_a_small_ice40_gets_the_sequential_engine():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["amaranth_boards.arty_a7:ArtyA7_35Platform"], "builds for ECP5 and iCE40UP5K"),
+        (["amaranth_boards.atlys:AtlysPlatform"], "GW2A-18 and Xilinx 7 series"),
+        (["amaranth_boards.microzed_z010:MicroZedZ010Platform"], "has no clock"),
         (["amaranth_boards.orangecrab_r0_2:OrangeCrabR0_2_85FPlatform"], "resource uart 0"),
         (["amaranth_boards.ecpix5:ECPIX5Platform"], "ECPIX5"),
         (["amaranth_boards.tang_nano:TangNanoPlatform"], "has the FPGA GW1N-"),

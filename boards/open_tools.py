@@ -1,0 +1,90 @@
+"""Yosys, nextpnr and a family's packer, from Amaranth's plan to the bitstream."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+from amaranth.build.run import BuildPlan
+
+from trispike.boards.board import OpenTools
+from trispike.boards.products import (
+    TOOL_LOG,
+    Build,
+    deliver_bitstream,
+    deliver_logs,
+    missed_timing,
+)
+from trispike.boards.top import Top
+from trispike.hdl.lib.yowasp import PACKAGES, run_tool
+from trispike.hdl.system import TOP
+from trispike.support.cache import scratch_folder
+from trispike.support.errors import RunError
+from trispike.support.extras import require
+from trispike.support.outputs import check_output
+
+LOGS = SYNTHESIS_LOG, ROUTING_LOG = "synthesis.log", "routing.log"
+ETHERNET_CLOCKS = ("rgmii", "stack")  # in the names of their nets
+
+log = logging.getLogger(__name__)
+
+
+def check_installed(tools: OpenTools, board_name: str) -> None:
+    if tools.extra:
+        require(tools.extra, f"a bitstream for the {board_name}", PACKAGES[tools.router])
+
+
+def check_outputs(folder: Path) -> None:
+    for name in LOGS:
+        check_output(folder / name, TOOL_LOG)
+
+
+def build(plan: BuildPlan, tools: OpenTools, top: Top, folder: Path, is_hurried: bool) -> Build:
+    platform, clock_mhz = top.board.platform(), top.clock_hz / 1e6
+    routing = (
+        f"--quiet --log {ROUTING_LOG} --report report.json --timing-allow-fail --freq {clock_mhz} "
+        f"{tools.router_arguments(platform)}"
+    ).split()
+    with scratch_folder() as work:
+        plan.extract(work)
+        try:
+            log.info("Synthesising.")
+            run_tool("yosys", ["-q", "-l", SYNTHESIS_LOG, f"{TOP}.ys"], work)
+            log.info("Placing and routing.")
+            if is_hurried:
+                run_tool(tools.router, [*routing, "--no-tmdriv"], work)
+            if not is_hurried or _misses_timing(_report(work)):
+                run_tool(tools.router, routing, work)
+        finally:
+            deliver_logs(LOGS, work, folder)
+
+        report = _report(work)
+        used = {name: report["utilization"][cell]["used"] for name, cell in tools.cells.items()}
+        fmax_mhz = _checked_fmax_mhz(report["fmax"], clock_mhz, folder / ROUTING_LOG)
+        run_tool(tools.packer, tools.packer_arguments(platform).split(), work)
+        bitstream = deliver_bitstream(work / "bitstream", top.board, folder)
+    return Build(bitstream, clock_mhz, round(fmax_mhz, 2), used)
+
+
+def _report(work: Path) -> dict[str, Any]:
+    return json.loads((work / "report.json").read_text(encoding="utf-8"))
+
+
+def _misses_timing(report: dict[str, Any]) -> bool:
+    return any(clock["achieved"] < clock["constraint"] for clock in report["fmax"].values())
+
+
+def _checked_fmax_mhz(clocks: dict[str, Any], clock_mhz: float, routing_log: Path) -> float:
+    """The core's. Ethernet has two more clocks, which must each meet their own rate."""
+    ethernet = {name: clocks[name] for name in clocks if any(w in name for w in ETHERNET_CLOCKS)}
+    fmax_mhz = min(clock["achieved"] for name, clock in clocks.items() if name not in ethernet)
+    if fmax_mhz < clock_mhz:
+        raise missed_timing(fmax_mhz, clock_mhz, routing_log)
+    for clock in ethernet.values():
+        if clock["achieved"] < clock["constraint"]:
+            raise RunError(
+                f"timing is missed: Ethernet reaches {clock['achieved']:.1f} MHz of "
+                f"{clock['constraint']:.1f}; try fewer hardware.lanes, or see the critical path "
+                f"in {routing_log}"
+            )
+    return float(fmax_mhz)

@@ -1,0 +1,54 @@
+"""What a build leaves in the user's folder, whichever tools made it."""
+
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from trispike.boards.board import Board
+from trispike.hdl.system import TOP
+from trispike.support.errors import RunError
+from trispike.support.outputs import Kind, check_output, writing
+
+TOOL_LOG, BITSTREAM = Kind("a tool's log"), Kind("a bitstream")
+
+
+class Build(NamedTuple):
+    bitstream: Path | None
+    """None only if it takes Vivado, and this computer has none. So is `fmax_mhz`."""
+    clock_mhz: float
+    fmax_mhz: float | None
+    resources: dict[str, int]
+    project: Path | None = None
+    """The script of the Vivado project, for a Xilinx board."""
+
+
+def check_bitstream_output(board: Board, folder: Path) -> None:
+    check_output(_bitstream_path(board, folder), BITSTREAM)
+
+
+def deliver_bitstream(source: Path, board: Board, folder: Path) -> Path:
+    _deliver(source, _bitstream_path(board, folder), BITSTREAM)
+    return _bitstream_path(board, folder)
+
+
+def deliver_logs(names: tuple[str, ...], work: Path, folder: Path) -> None:
+    """Those that the tools got far enough to write."""
+    for name in names:
+        if (work / name).exists():
+            _deliver(work / name, folder / name, TOOL_LOG)
+
+
+def missed_timing(fmax_mhz: float, clock_mhz: float, report: Path) -> RunError:
+    return RunError(
+        f"timing is missed: the design reaches {fmax_mhz:.1f} MHz of {clock_mhz:g}; "
+        f"lower hardware.clock_hz, or see the critical path in {report}"
+    )
+
+
+def _bitstream_path(board: Board, folder: Path) -> Path:
+    return folder / f"{TOP}{board.family.suffix}"
+
+
+def _deliver(source: Path, target: Path, kind: Kind) -> None:
+    with writing(target, kind) as temporary:
+        shutil.copyfile(source, temporary)
