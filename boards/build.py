@@ -13,6 +13,7 @@ from trispike.boards.memories import Placement, synthesis_overrides
 from trispike.boards.products import Build, check_bitstream_output
 from trispike.boards.refusal import checked_target
 from trispike.boards.top import Top, status_leds
+from trispike.boards.usb_serial import check_baud
 from trispike.hdl.link.ethernet.system import EthernetSystem
 from trispike.hdl.link.serial_system import SerialSystem
 from trispike.hdl.system import TOP, System
@@ -54,6 +55,8 @@ def check_can_build(design: Design, board: Board) -> None:
             f"the {board.name} has no resource uart 0; name the pins of a serial adapter with "
             f"--pin rx=PLACE --pin tx=PLACE{or_ethernet}"
         )
+    if design.hardware.link == "serial" and board.usb_chip:
+        check_baud(board.usb_chip, design.hardware.baud)
     if board.family.tools:
         open_tools.check_installed(board.family.tools, board.name)
 

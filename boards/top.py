@@ -10,7 +10,6 @@ from amaranth.lib.cdc import ResetSynchronizer
 from trispike.boards.board import Board
 from trispike.boards.ethernet import connect_phy
 from trispike.boards.pins import named_port
-from trispike.boards.usb_serial import check_baud
 from trispike.hdl.lib.ports import pin
 from trispike.hdl.link.ethernet.system import EthernetSystem
 from trispike.hdl.link.serial_system import SerialSystem
@@ -64,8 +63,6 @@ class Top(Elaboratable):
     ) -> None:
         self.board, self.system, self.attach = board, system, attach
         self.clock_hz, self.setting = board.pll_setting(clock_hz)
-        if board.usb_chip and isinstance(system, SerialSystem):
-            check_baud(board.usb_chip, system.baud)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -9,6 +9,7 @@ import typer
 from trispike.cli import (
     array,
     bench,
+    check,
     devices,
     fit,
     generate,
@@ -45,6 +46,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "verify": hardware.verify,
     "mutate": mutate.mutate,
     "build": hardware.build,
+    "check": check.check,
     "reproduce": studies.reproduce,
     "sweep": studies.sweep,
     "bench": bench.bench,

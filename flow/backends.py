@@ -8,7 +8,7 @@ import numpy as np
 from trispike.datasets.inputs import stimuli
 from trispike.host.datagram_link import DatagramLink
 from trispike.host.driver import Driver
-from trispike.host.link import Link, Transport
+from trispike.host.link import Link, SerialLink, Transport
 from trispike.host.serial_port import serial_transport
 from trispike.host.udp import is_udp, udp_link
 from trispike.model.design.keys import Design
@@ -43,25 +43,33 @@ def open_core(
     """A core that holds `state`, or else the design's initial one."""
     plan = quantise(design)
     state = state or initial_state(design, plan.structure)
-    if not isinstance(on, str):
-        yield Driver(on, plan, state)
-    elif on.lower() == "model":
+    if isinstance(on, str) and on.lower() == "model":
         yield GoldenModel(plan, state)
+    else:
+        with open_link(design, on) as link:
+            yield Driver(link, plan, state)
+
+
+@contextmanager
+def open_link(design: Design, on: str | Link | Transport) -> Iterator[Link]:
+    """To the virtual board or a real one. Nothing has been sent on it yet."""
+    if not isinstance(on, str):
+        yield on if isinstance(on, Link) else SerialLink(on)
     elif on.lower() == "rtl" and design.hardware.link == "ethernet":
         from trispike.boards.catalogue import target_of
         from trispike.sim.ethernet_board import ethernet_board
 
         with ethernet_board(target_of(design)) as datagrams:
-            yield Driver(DatagramLink(datagrams), plan, state)
+            yield DatagramLink(datagrams)
     elif on.lower() == "rtl":
         from trispike.boards.catalogue import target_of
         from trispike.sim.virtual_board import virtual_board
 
         with virtual_board(target_of(design)) as board:
-            yield Driver(board, plan, state)
+            yield SerialLink(board)
     elif is_udp(on):
         with udp_link(on) as link:
-            yield Driver(link, plan, state)
+            yield link
     else:
         with serial_transport(on, design.hardware.baud) as port:
-            yield Driver(port, plan, state)
+            yield SerialLink(port)

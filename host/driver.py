@@ -38,9 +38,12 @@ QUEUED_STEPS = 8  # of raw events; the core holds fewer
 
 
 class Driver:
-    """Greets the core, refuses one that was built for another structure, and loads the network."""
+    """Greets the core, refuses one that was built for another structure, and loads the network.
 
-    def __init__(self, way: Link | Transport, plan: Plan, state: State) -> None:
+    Without a `state` it loads nothing, and the memories stay as they were.
+    """
+
+    def __init__(self, way: Link | Transport, plan: Plan, state: State | None) -> None:
         self.link, self.plan = way if isinstance(way, Link) else SerialLink(way), plan
         self._memories = memory_map(plan.structure)
         self._limits = self.link.greet()
@@ -50,7 +53,12 @@ class Driver:
         self.is_sequential, self.most_steps = bool(facts["is_sequential"]), facts["most_steps"]
         self._has_counters = bool(facts["has_counters"])
         self._check_steps(plan.shared.steps if plan.structure.has_encoder else 0, "encoder.steps")
-        for name, items in loaded_items(plan, state).items():
+        if state is not None:
+            self.load(state)
+
+    def load(self, state: State) -> None:
+        """With the plan's registers and tables."""
+        for name, items in loaded_items(self.plan, state).items():
             self.write(name, items)
 
     def write_state(self, state: State) -> None:
@@ -146,6 +154,10 @@ class Driver:
             return Code.WRITE, _address(memory, at), min(most, count - at), part, item_bytes
 
         self._exchange(map(request, range(0, count, most)))
+
+    def read(self, name: str) -> NDArray[np.uint32]:
+        """The memory of this name in the map, as [row, column]."""
+        return self._read(self._memories[name])
 
     def _check_steps(self, steps: int, what: str) -> None:
         if 0 < self.most_steps < steps:

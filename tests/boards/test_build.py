@@ -126,11 +126,21 @@ def test_a_layer_without_a_rule_has_no_learner():
 def test_programming_calls_openfpgaloader(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "needs openFPGALoader" in error("build", "tiny", "--program", "-o", tmp_path)
+    assert "--flash needs openFPGALoader" in error("build", "tiny", "--flash", "-o", tmp_path)
     loader, bitstream = tmp_path / "openFPGALoader", tmp_path / "a b; c.bit"
     loader.write_text('#!/bin/sh\nprintf "%s|" "$@" >&2\nexit 1\n')
     loader.chmod(0o755)
     with pytest.raises(RunError, match=re.escape(f"-b|ulx3s|-m|{bitstream}|")):
         program(BOARDS["ulx3s-85f"], bitstream)
+    flashing = {
+        "ulx3s-85f": "-b|ulx3s|-f",
+        "icebreaker": "-b|ice40_generic|-f",
+        "tang-primer-20k": "-b|tangprimer20k|-f",
+        "arty-a7": "-b|arty_a7_35t|-f",
+    }
+    for name, arguments in flashing.items():
+        with pytest.raises(RunError, match=re.escape(f": {arguments}|{bitstream}|")):
+            program(BOARDS[name], bitstream, to_flash=True)
 
 
 @pytest.mark.slow
