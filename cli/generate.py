@@ -1,10 +1,11 @@
 """`generate`."""
 
-from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from trispike.cli.carrying import CarryOption, carried_lines, source_from
 from trispike.cli.estimate import announce_cost
 from trispike.cli.options import DesignArgument, DeviceOption, FolderOption, SetOption, design_from
 from trispike.cli.output import JsonOption, report
@@ -17,26 +18,51 @@ def generate(
     interface: Annotated[
         str, typer.Option(help="bytes, or axi with C headers, a FuseSoC core and a bench.")
     ] = "bytes",
+    name: Annotated[
+        str, typer.Option(help="What the modules, the files and the C names begin with.")
+    ] = "trispike",
     board: Annotated[
         str | None, typer.Option(help="The board to size the core for, named as for build.")
+    ] = None,
+    carry: CarryOption = True,
+    data: Annotated[
+        str | None, typer.Option(help="Data, as for eval, that the AXI bench is to classify.")
+    ] = None,
+    samples: Annotated[
+        int | None, typer.Option(help="How many of its samples; 3 unless given.")
     ] = None,
     assignments: SetOption = None,
     device: DeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Write the Verilog and its register map."""
+    """Write the Verilog and its register map. From a network file, the core starts trained.
+
+    Example: trispike generate net.npz --interface axi --name digits -o ip
+    """
     from trispike.boards.catalogue import board_of
     from trispike.flow.generate import generate
-    from trispike.model.design.file import is_network_file
-    from trispike.model.network.file import load_network
+    from trispike.flow.handover.naming import check_name
 
+    check_name(name)
     chosen = design_from(design, assignments, device)
-    trained = replace(load_network(design), design=chosen) if is_network_file(design) else None
     cost = announce_cost(chosen, board_of(chosen, board))
+    source = source_from(design, chosen)
     with progress_bar("Generating"):
-        made = generate(trained or chosen, output, interface, board)
+        made = generate(
+            source, output, interface, board, name=name, carry=carry, data=data, samples=samples
+        )
     lines = [
         f"Verilog: {made.verilog} (top module {made.top})",
-        f"With it: {', '.join(path.name for path in made.files[1:])}",
+        f"With it: {_listed(made.files[1:])}",
+        *carried_lines(made.carried, made.not_carried_because),
     ]
     report(as_json, made._asdict() | cost, lines)
+
+
+def _listed(files: list[Path]) -> str:
+    from trispike.hdl.lib.ram_modules import CONTENTS_SUFFIX
+
+    names = [path.name for path in files if path.suffix != CONTENTS_SUFFIX]
+    if contents := len(files) - len(names):
+        names.append(f"and the memories' contents in {contents} {CONTENTS_SUFFIX} files")
+    return ", ".join(names)

@@ -6,6 +6,7 @@ from amaranth import Module, ResetInserter
 from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
 
+from trispike.hdl.carrying import CarryingCore
 from trispike.hdl.compact.engine import compact_engine
 from trispike.hdl.lib.ports import Unit
 from trispike.hdl.link.ethernet.datagram_link import DatagramLink
@@ -18,11 +19,16 @@ TOP = "trispike"
 
 def make_core(target: Target) -> Unit:
     """A component with the ports `host` and `probe`."""
-    return compact_engine(target) if target.compact else Core(target)
+    if target.compact:
+        return compact_engine(target)
+    return CarryingCore(target) if target.carried else Core(target)
 
 
 class LinkedCore(Unit):
-    """It has its link's `rx`, `tx` and `idle`, and its core's `probe`."""
+    """rx, tx:  the host's requests, and the replies
+    idle:    no request is waiting or being served
+    probe:   every spike and every change to what has been learnt, for `verify`; leave it open
+    """
 
     def __init__(self, target: Target, link: Unit) -> None:
         self.target, self.link, self.core = target, link, make_core(target)
@@ -43,12 +49,14 @@ class LinkedCore(Unit):
 
 
 class System(LinkedCore):
-    """Behind the serial link's bytes. `verify` reaches every design's core this way."""
+    """A spiking network behind a host link that takes and gives a byte at a time."""
 
     def __init__(self, target: Target) -> None:
         super().__init__(target, SerialLink(target.buffer_items, target.slots, target.is_spread))
 
 
 class DatagramSystem(LinkedCore):
+    """A spiking network behind a host link that takes and gives the payloads of UDP datagrams."""
+
     def __init__(self, target: Target) -> None:
         super().__init__(target, DatagramLink(target.clock_hz, target.is_spread))

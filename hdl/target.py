@@ -1,7 +1,13 @@
 """All that fixes the Verilog: the network's structure, and how a board builds it."""
 
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from ipaddress import IPv4Interface
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from trispike.model.plan.bounded import bounded
 from trispike.model.plan.memory_map import (
@@ -56,6 +62,19 @@ class Lanes(NamedTuple):
         return -(-layer.kernels // self.units)
 
 
+@dataclass(unsafe_hash=True)
+class Carried:
+    """A network that is in the core from the start. Its digest stands for it in every cache."""
+
+    items: Mapping[str, NDArray[np.uint32]] = field(compare=False, repr=False)
+    """All that a host would write, by its name in the memory map."""
+    digest: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        content = b"".join(each.tobytes() for each in self.items.values())
+        self.digest = hashlib.sha256(content).hexdigest()
+
+
 class Target(NamedTuple):
     structure: Structure
     lanes: tuple[Lanes, ...]
@@ -74,6 +93,7 @@ class Target(NamedTuple):
     """The board's, with its subnet, if its link is Ethernet."""
     most_steps: int = 0
     """Of a sample, if the hardware is built only for short ones."""
+    carried: Carried | None = None
 
     @property
     def built(self) -> Structure:

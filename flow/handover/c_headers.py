@@ -7,7 +7,7 @@ from enum import Enum
 
 from trispike.flow.handover.register_map import RegisterMap
 from trispike.hdl.lib.verilog import BANNER
-from trispike.hdl.link.axi.addresses import Control, Status, address_bits
+from trispike.hdl.link.axi.addresses import Control, Interrupt, Status, address_bits
 from trispike.hdl.target import Target
 from trispike.model.network.samples import Learn
 from trispike.model.network.scale import LARGEST_READING, Scale, SignalScale
@@ -67,7 +67,12 @@ def registers_header(target: Target, tables: RegisterMap) -> str:
             facts = ["value"] if title == "identity" else ["bits", "rows", "columns", "row_stride"]
             lines += [_define(f"{name}_{fact}", row[fact]) for fact in facts if fact in row]
         lines.append("")
-    kinds = {"status": Status, "control": Control, "kind": Token, "fault": Fault}
+    kinds: dict[str, Iterable[Enum]] = {
+        "status": Status,
+        "control": Control,
+        "interrupt": Interrupt,
+    }
+    kinds |= {"kind": Token, "fault": Fault}
     for prefix, members in kinds.items():
         lines += _members(prefix, members)
     lines += _members("flag", (Learn.STDP, Learn.READOUT))

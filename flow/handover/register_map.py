@@ -2,14 +2,28 @@
 
 from typing import Any
 
-from trispike.hdl.link.axi.addresses import CONTROL, ITEM_BYTES, STATUS, regions
+from trispike.hdl.link.axi.addresses import (
+    CONTROL,
+    INTERRUPT_ENABLE,
+    INTERRUPT_PENDING,
+    ITEM_BYTES,
+    STATUS,
+    regions,
+)
 from trispike.hdl.target import Target
 from trispike.model.plan.registers import Plan
 
 RegisterMap = dict[str, list[dict[str, Any]]]
+CAUSES = "Bit 0: a class has been taken; 1: it had a fault; 2: a result waits"
 WRAPPER = [
     {"address": STATUS, "name": "status", "meaning": "Bit 0: a sample is under way"},
     {"address": CONTROL, "name": "control", "meaning": "Bit 0: begin no new sample"},
+    {"address": INTERRUPT_ENABLE, "name": "interrupt_enable", "meaning": CAUSES},
+    {
+        "address": INTERRUPT_PENDING,
+        "name": "interrupt_pending",
+        "meaning": "The same bits. Writing 1 clears bit 0 or 1",
+    },
 ]
 
 

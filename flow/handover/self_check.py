@@ -1,23 +1,29 @@
-"""A Verilog bench with the golden model's vectors in it.
-
-Icarus would take an hour to load a large network. So the samples light only a few inputs, and the
-bench loads only the synapses that they touch.
-"""
+"""A Verilog bench with the golden model's vectors in it."""
 
 import textwrap
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from trispike.datasets.inputs import stimuli
+from trispike.datasets.splits import Dataset
 from trispike.hdl.lib.verilog import BANNER
-from trispike.hdl.link.axi.addresses import address_bits, regions
+from trispike.hdl.link.axi.addresses import (
+    INTERRUPT_ENABLE,
+    INTERRUPT_PENDING,
+    Interrupt,
+    address_bits,
+    regions,
+)
 from trispike.hdl.target import Target
 from trispike.host.driver import longest_silence_cycles
 from trispike.host.tokens import class_token, tokens_of
 from trispike.model.design.keys import Design
+from trispike.model.network.file import Network
 from trispike.model.network.golden import GoldenModel, Update
 from trispike.model.network.samples import Events, Learn, Response, Sample
 from trispike.model.network.state import State, loaded_items
@@ -29,11 +35,12 @@ from trispike.model.plan.structure import Structure
 from trispike.sim.stimuli import random_state
 
 TEMPLATE = Path(__file__).with_suffix(".v")
-LIT_INPUTS, EVENT_STEPS = 6, 6
+LIT_INPUTS, CARRIED_LIT_INPUTS, EVENT_STEPS = 6, 100, 6
 LEARNING = (Learn.BOTH, Learn.BOTH, Learn.READOUT, Learn.NOTHING)
 MOST_READ_BACK = 48  # changed items of each memory
 THRESHOLD_FALL = 0.85
 ALL_BITS, KIND_BITS = 0xFFFFFFFF, 0xF << VALUE_BITS
+Items = dict[str, NDArray[np.uint32]]
 
 
 class Run(NamedTuple):
@@ -43,38 +50,89 @@ class Run(NamedTuple):
     """The neurons of each layer that fired at all."""
 
 
-def self_checking_bench(design: Design, target: Target) -> str:
+class Script:
+    """The calls of the template's tasks, in their order."""
+
+    def __init__(self, target: Target) -> None:
+        self.target, self.placed = target, regions(target)
+        self.lines: list[str] = []
+        self.access("read", "identity", np.array([list(target.identity.values())]))
+
+    def access(self, task: str, name: str, items: NDArray, at: NDArray | None = None) -> None:
+        """Reads or writes the items of a memory that are `at` these places, or else all."""
+        address = self.placed[name].address
+        for row, column in np.ndindex(items.shape) if at is None else at.tolist():
+            self.lines.append(f"{task}('h{address(row, column):x}, 'h{items[row, column]:x});")
+
+    def exchange(self, samples: list[Sample], receives: list[str], scores: bool) -> None:
+        tokens = [tokens_of(sample, self.target.structure, scores) for sample in samples]
+        sends = [f"send('h{token:08x});" for token in np.concatenate(tokens)]
+        self.lines += ["fork", *_block(sends), *_block(receives), "join"]
+        self.lines.append("repeat (16) @(negedge aclk);")
+
+    def read_changes(self, before: Items, after: Items, random: np.random.Generator) -> None:
+        for name, items in after.items():
+            changed = random.permutation(np.argwhere(items != before[name]))
+            self.access("read", name, items, changed[:MOST_READ_BACK])
+
+    def verilog(self, plan: Plan, event_steps: int = 0) -> str:
+        patience = min(longest_silence_cycles(plan, self.target.compact, event_steps), 1 << 30)
+        return BANNER + (
+            TEMPLATE.read_text(encoding="utf-8")
+            .replace("@ADDRESS_BITS@", str(address_bits(self.target)))
+            .replace("@PATIENCE_CYCLES@", str(patience))
+            .replace("@VECTORS@", textwrap.indent("\n".join(self.lines), "    "))
+        )
+
+
+def loading_bench(design: Design, target: Target) -> str:
+    """Icarus would take an hour to load a large network. So the samples light only a few inputs,
+    and the bench loads only the synapses that they touch.
+    """
     random, structure = np.random.default_rng(0), target.structure
     lit = np.sort(random.permutation(structure.inputs)[:LIT_INPUTS])
     samples, state = _samples(design, lit, random), random_state(structure, 0, adaptation_bits=16)
     run = _run_until_it_fires(quantise(design), state, samples)
-    placed, plan = regions(target), run.model.plan
+    script, plan = Script(target), run.model.plan
     before, after = (loaded_items(plan, held) for held in (state, run.model.state))
 
-    def accesses(task: str, name: str, items: NDArray[np.uint32], at: NDArray) -> list[str]:
-        address = placed[name].address
-        return [f"{task}('h{address(r, c):x}, 'h{items[r, c]:x});" for r, c in at.tolist()]
-
-    identity = np.array([list(target.identity.values())])
-    lines = accesses("read", "identity", identity, np.argwhere(identity >= 0))
     for name, items in before.items():
-        touched = _touched(placed[name].memory, structure, lit, run)
-        lines += accesses("write", name, items, np.argwhere(touched))
-    tokens = np.concatenate([tokens_of(sample, structure, scores=False) for sample in samples])
-    sends = [f"send('h{token:08x});" for token in tokens]
-    receives = [line for response in run.responses for line in _receives(response)]
-    lines += ["fork", *_block(sends), *_block(receives), "join", "repeat (16) @(negedge aclk);"]
-    for name, items in after.items():
-        changed = random.permutation(np.argwhere(items != before[name]))
-        lines += accesses("read", name, items, changed[:MOST_READ_BACK])
+        touched = _touched(target.memories[name], structure, lit, run)
+        script.access("write", name, items, np.argwhere(touched))
+    classified = f"'h{Interrupt.CLASSIFIED:x}"
+    script.lines += [f"write('h{INTERRUPT_ENABLE:x}, {classified});", "see_irq(0);"]
+    receives = [line for response in run.responses for line in _receives(response, scores=False)]
+    script.exchange(samples, receives, scores=False)
+    script.lines += ["see_irq(1);", f"write('h{INTERRUPT_PENDING:x}, {classified});", "see_irq(0);"]
+    script.read_changes(before, after, random)
+    return script.verilog(plan)
 
-    patience = min(longest_silence_cycles(plan, target.compact), 1 << 30)
-    return BANNER + (
-        TEMPLATE.read_text(encoding="utf-8")
-        .replace("@ADDRESS_BITS@", str(address_bits(target)))
-        .replace("@PATIENCE_CYCLES@", str(patience))
-        .replace("@VECTORS@", textwrap.indent("\n".join(lines), "    "))
-    )
+
+def carried_bench(network: Network, target: Target, data: Dataset | None) -> str:
+    """It writes nothing. After the samples of `data`, if any, the core learns the first of them."""
+    random, plan = np.random.default_rng(0), quantise(network.design)
+    if data is None:
+        lit = np.sort(random.permutation(target.structure.inputs)[:CARRIED_LIT_INPUTS])
+        samples, labels = _samples(network.design, lit, random), []
+    else:
+        inputs, labels = data[0], data[1].tolist()
+        samples = [Sample(stimulus, number) for number, stimulus in enumerate(stimuli(inputs))]
+        # A class that the network does not know has a label below zero.
+        samples.append(replace(samples[0], learn=Learn.BOTH, label=max(0, labels[0])))
+    script, model = Script(target), GoldenModel(plan, network.state)
+    before = loaded_items(plan, network.state)
+
+    for name, items in before.items():
+        if target.memories[name].registers:
+            script.access("read", name, items)
+    receives: list[str] = []
+    for number, sample in enumerate(samples):
+        receives += _receives(model.present(sample), scores=True)
+        if number < len(labels):
+            receives.append(f"report({number}, {labels[number]});")
+    script.exchange(samples, receives, scores=True)
+    script.read_changes(before, loaded_items(plan, model.state), random)
+    return script.verilog(plan, max(getattr(each.stimulus, "length", 0) for each in samples))
 
 
 def _samples(design: Design, lit: NDArray[np.int64], random: np.random.Generator) -> list[Sample]:
@@ -157,12 +215,22 @@ def _touched(
     return touched
 
 
-def _receives(response: Response) -> Iterator[str]:
+def _receives(response: Response, scores: bool) -> Iterator[str]:
     for step, neuron in response.spikes.tolist():
         for token in (Token.STEP.of(step), Token.SPIKE.of(neuron)):
             yield f"receive('h{token:08x}, 'h{ALL_BITS:x}, 0);"
+    for score in response.scores.tolist() if scores else ():
+        for token in _score_tokens(score):
+            yield f"receive('h{token:08x}, 'h{ALL_BITS:x}, 0);"
     yield f"receive('h{Token.CYCLES.of():08x}, 'h{KIND_BITS:x}, 0);"  # the model has no cycles
     yield f"receive('h{class_token(response):08x}, 'h{ALL_BITS:x}, 1);"
+
+
+def _score_tokens(score: int) -> Iterator[int]:
+    mask, half = (1 << VALUE_BITS) - 1, 1 << VALUE_BITS - 1
+    if not -half <= score < half:
+        yield Token.SCORE_TOP.of(score >> VALUE_BITS & mask)
+    yield Token.SCORE.of(score & mask)
 
 
 def _block(lines: list[str]) -> list[str]:

@@ -1,15 +1,16 @@
 // Checks trispike_axi against vectors from the golden model, with gaps and back-pressure:
 //   iverilog -o bench trispike_axi_tb.v trispike_axi.v && vvp bench
-// It prints PASS, or stops with an error at the first difference.
+// It prints PASS, or stops with an error at the first difference. It ends by stopping its clock,
+// so that several benches can share a simulation.
 module trispike_axi_tb;
   localparam ADDRESS_BITS = @ADDRESS_BITS@;
   localparam PATIENCE_CYCLES = @PATIENCE_CYCLES@;
 
-  reg aclk = 0, aresetn = 0;
-  reg [31:0] s_tdata = 0, wdata = 0;
+  reg aclk = 0, aresetn = 0, is_done = 0;
+  reg [31:0] s_tdata = 0, wdata = 0, received = 0;
   reg [ADDRESS_BITS-1:0] awaddr = 0, araddr = 0;
   reg s_tvalid = 0, m_tready = 0, awvalid = 0, wvalid = 0, arvalid = 0;
-  wire s_tready, m_tvalid, m_tlast, awready, wready, bvalid, arready, rvalid;
+  wire s_tready, m_tvalid, m_tlast, awready, wready, bvalid, arready, rvalid, irq;
   wire [31:0] m_tdata, rdata;
   wire [1:0] bresp, rresp;
   integer seed = 1, checks = 0, quiet_cycles = 0;
@@ -25,10 +26,11 @@ module trispike_axi_tb;
       .s_axil_bresp(bresp), .s_axil_bvalid(bvalid), .s_axil_bready(1'b1),
       .s_axil_araddr(araddr), .s_axil_arprot(3'd0), .s_axil_arvalid(arvalid),
       .s_axil_arready(arready), .s_axil_rdata(rdata), .s_axil_rresp(rresp),
-      .s_axil_rvalid(rvalid), .s_axil_rready(1'b1)
+      .s_axil_rvalid(rvalid), .s_axil_rready(1'b1),
+      .irq(irq)
   );
 
-  always #5 aclk = !aclk;
+  initial while (is_done !== 1) #5 aclk = !aclk;
 
   always @(posedge aclk) begin
     quiet_cycles <= quiet_cycles + 1;
@@ -73,10 +75,23 @@ module trispike_axi_tb;
       while (m_tvalid !== 1 || $random(seed) % 2 == 0) @(negedge aclk);
       if ((m_tdata & mask) !== wanted || m_tlast !== last)
         $fatal(1, "FAIL: a result is %h with tlast %b, not %h", m_tdata, m_tlast, wanted);
-      m_tready = 1;
+      {received, m_tready} = {m_tdata, 1'b1};
       @(negedge aclk) m_tready = 0;
       checks = checks + 1;
     end
+  endtask
+
+  task see_irq(input wanted);
+    begin
+      repeat (2) @(negedge aclk);
+      if (irq !== wanted) $fatal(1, "FAIL: irq is %b", irq);
+    end
+  endtask
+
+  // Of the class that has just been received.
+  task report(input integer sample, input integer label);
+    if (!received[16]) $display("Sample %0d: class %0d, label %0d", sample, received[7:0], label);
+    else $display("Sample %0d: no class, label %0d", sample, label);
   endtask
 
   initial begin
@@ -84,6 +99,6 @@ module trispike_axi_tb;
     aresetn = 1;
 @VECTORS@
     $display("PASS: %0d values equal the golden model's", checks);
-    $finish;
+    is_done = 1;
   end
 endmodule

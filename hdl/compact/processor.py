@@ -37,6 +37,12 @@ class Output(IntEnum):
 
 
 class Processor(Unit):
+    """The sequential engine: a small processor that runs the network from a microprogram.
+
+    host:   the link's or the AXI wrapper's way in
+    probe:  every spike and every change to what has been learnt, for `verify`
+    """
+
     def __init__(self, code: Assembler, field_bits: int) -> None:
         self.code, self.field_bits = code, field_bits
         super().__init__({"host": In(HOST), "probe": Out(probe_port(1))})

@@ -21,6 +21,13 @@ DEEPEST_WHOLE_MEMORY = 16384
 SHALLOW_QUEUE = 4  # a deeper one may become a block RAM, whose late output needs a register
 
 
+class BitMemory(Memory):
+    """One bit of each item of a deep memory."""
+
+    parts = 1
+    """Of the whole item, each with its own write enable."""
+
+
 def memory(m: Module, name: str, shape: Any, depth: int, parts: int = 1) -> tuple[Any, Any]:
     """The write port and the read port of a new plain memory. A read takes a cycle.
 
@@ -41,7 +48,8 @@ def memory(m: Module, name: str, shape: Any, depth: int, parts: int = 1) -> tupl
         return store, fetch
     # A memory for each bit: Yosys would stack wide block RAMs behind a slow multiplexer.
     for bit in range(width):
-        items = Memory(shape=1, depth=depth, init=[])
+        items = BitMemory(shape=1, depth=depth, init=[])
+        items.parts = parts
         m.submodules[f"{PLAIN_PREFIX}{name}_bit{bit}"] = items
         write_bit: Any = items.write_port()
         read_bit: Any = items.read_port()
@@ -87,9 +95,10 @@ def single_port_memory(m: Module, name: str, bits: int, depth: int, packed: int)
 class Queue(Unit):
     """First in, first out, for a writer that knows that there is room for `depth` items.
 
-    push:   an item, whenever it is valid
-    items:  the oldest, from the third cycle after its push at the latest
-    level:  how many wait in its memory
+    push:      an item, whenever it is valid
+    items:     the oldest, from the third cycle after its push at the latest
+    level:     how many wait in its memory
+    is_empty:  none waits, and none is on its way out
     """
 
     def __init__(self, shape: Any, depth: int) -> None:

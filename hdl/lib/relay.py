@@ -10,7 +10,12 @@ from trispike.hdl.lib.ports import Unit
 
 
 class Relay(Unit):
-    """Passes an item a cycle. A spare register takes the one that comes as `outlet` stalls."""
+    """Two registers in a stream, so that neither its data nor its `ready` passes within a cycle.
+
+    Passes an item a cycle. A spare register takes the one that comes as `outlet` stalls.
+
+    inlet, outlet:  the stream before and after it
+    """
 
     def __init__(self, signature: wiring.Signature) -> None:
         super().__init__({"inlet": In(signature), "outlet": Out(signature)})

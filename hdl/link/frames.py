@@ -28,7 +28,14 @@ def add_crc(m: Module, name: str, user: Any) -> Any:
 
 
 class FrameReceiver(Unit):
-    """Takes a byte a cycle, and keeps a frame's header for as long as it does not listen."""
+    """Splits a frame's bytes into its header and its items, and checks its CRC.
+
+    Takes a byte a cycle, and keeps a frame's header for as long as it does not listen.
+
+    bytes:     of the frames, with their ends
+    arrivals:  the header and the words, for the queue of requests
+    crc:       the unit that works out the check
+    """
 
     def __init__(self, shape: LinkShape) -> None:
         # With the CRC and the position, all that it remembers of a frame's bytes. Zero is idle.
@@ -74,7 +81,12 @@ class FrameReceiver(Unit):
 
 
 class FrameSender(Unit):
-    """Sends a header and the items that it counts."""
+    """Sends a reply as bytes: a header, the items that it counts, and a CRC.
+
+    departures:  the server's reply
+    bytes:       of the frame, with its last one marked
+    crc:         the unit that works out the check
+    """
 
     def __init__(self, shape: LinkShape) -> None:
         super().__init__(

@@ -23,7 +23,15 @@ CONTENTS = wiring.Signature(
 
 
 class RequestQueue(Unit):
-    """A request is taken once it has been served. A frame that finds no slot is dropped."""
+    """Holds the requests that have arrived, so that the next can come while one is served.
+
+    A request is taken once it has been served. A frame that finds no slot is dropped.
+
+    arrivals:  from the receiver
+    requests:  the header of the oldest
+    contents:  its argument and its items
+    empty:     none waits
+    """
 
     def __init__(self, shape: LinkShape, is_spread: bool = False) -> None:
         self.shape, self.is_spread = shape, is_spread

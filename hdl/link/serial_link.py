@@ -24,7 +24,15 @@ def serial_shape(buffer_items: int, slots: int) -> LinkShape:
 
 
 class SerialLink(Unit):
-    """The host may have `slots` requests unanswered. Both sizes are powers of two."""
+    """The link over a stream of bytes, which one host has to itself.
+
+    The host may have `slots` requests unanswered. Both sizes are powers of two.
+
+    rx, tx:      the bytes of the requests and of the replies
+    core:        the core that it serves
+    reset_core:  a HELLO has come
+    idle:        nothing more will be sent until a request comes
+    """
 
     def __init__(self, buffer_items: int, slots: int = 1, is_spread: bool = False) -> None:
         self.shape, self.is_spread = serial_shape(buffer_items, slots), is_spread
@@ -56,7 +64,12 @@ class SerialLink(Unit):
 
 
 class Turns(Unit):
-    """Lets each sequence number be served once, in order. A HELLO may bear any."""
+    """Lets each sequence number be served once, in order. A HELLO may bear any.
+
+    requests:  the oldest that has arrived
+    judged:    the same, for the server
+    verdict:   whether to serve it, to repeat its reply or to drop it
+    """
 
     def __init__(self, shape: LinkShape) -> None:
         self.shape = shape

@@ -11,7 +11,11 @@ from trispike.hdl.link.uart import Uart
 
 
 class SerialSystem(Unit):
-    """`system` has the byte streams `rx` and `tx`, and `idle`."""
+    """Puts a system that has the byte streams `rx` and `tx`, and `idle`, behind a UART.
+
+    rx, tx:  the serial lines
+    busy:    a request is being served
+    """
 
     def __init__(self, system: Unit, clock_hz: float, baud: int) -> None:
         self.system, self.uart = system, Uart(clock_hz, baud)

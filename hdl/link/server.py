@@ -40,7 +40,17 @@ def add_server(
 
 
 class Server(Unit):
-    """With several slots, it serves the next request while a reply is being sent."""
+    """Carries out requests on the core, and keeps their replies for a host that has to ask again.
+
+    With several slots, it serves the next request while a reply is being sent.
+
+    requests:    the header of the one whose turn it is
+    verdict:     whether to serve it, to repeat its reply or to drop it
+    contents:    its argument and its items
+    departures:  the reply, for the sender
+    core:        the core that it serves
+    reset_core:  a HELLO has come
+    """
 
     def __init__(self, shape: LinkShape) -> None:
         self.shape = shape

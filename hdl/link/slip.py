@@ -13,7 +13,13 @@ LEAVING_BYTES = stream_of({"data": 8, "is_last": 1})
 
 
 class SlipDecoder(Unit):
-    """Takes a byte a cycle."""
+    """Finds the frames in a stream of SLIP bytes (RFC 1055), and undoes their escapes.
+
+    Takes a byte a cycle.
+
+    line:    the bytes as they were sent
+    frames:  the bytes within the frames, and each frame's end
+    """
 
     def __init__(self) -> None:
         self.is_escaped = Signal()
@@ -35,7 +41,12 @@ class SlipDecoder(Unit):
 
 
 class SlipEncoder(Unit):
-    """Puts each frame between two end bytes."""
+    """Puts each frame between two end bytes, and escapes its bytes as SLIP (RFC 1055) does.
+
+    frames:      their bytes, with each one's last marked
+    line:        the bytes to send
+    is_closing:  a frame's end byte is still to be sent
+    """
 
     def __init__(self) -> None:
         super().__init__({"frames": In(LEAVING_BYTES), "line": Out(BYTES), "is_closing": Out(1)})

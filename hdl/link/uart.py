@@ -24,7 +24,12 @@ def cycles_per_bit(clock_hz: float, baud: int) -> int:
 
 
 class Uart(Unit):
-    """`received` is valid for one cycle: the receiver does not wait."""
+    """A UART with eight data bits, no parity and one stop bit.
+
+    rx, tx:    the serial lines
+    received:  each byte, valid for one cycle: the receiver does not wait
+    send:      the bytes to send
+    """
 
     def __init__(self, clock_hz: float, baud: int) -> None:
         self.period = cycles_per_bit(clock_hz, baud)

@@ -26,11 +26,15 @@ def adaptation_port(layer: LayerShape) -> wiring.Signature:
 
 
 class Adaptation(Unit):
-    """One bank. It ignores the kernels of the others.
+    """One bank of the kernels' threshold adaptations. It ignores the kernels of the other banks.
 
-    decay:  of every kernel's
-    rise:   of that of `kernel`
-    copy:   each value that is written, by these or by the host
+    decay:      of every kernel's
+    rise:       of that of `kernel`
+    copy:       each value that is written, by these or by the host
+    registers:  by how much they rise and decay
+    access:     the host's, between samples, and its `answer`
+    change:     each new value, for the probe
+    busy:       a decay or a rise is under way
     """
 
     def __init__(

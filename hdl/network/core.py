@@ -32,7 +32,9 @@ from trispike.model.plan.protocol import Fault
 
 
 class Core(Unit):
-    """host:   the link's or the AXI wrapper's way in
+    """The spiking network: it takes samples as tokens, learns from them, and answers with a class.
+
+    host:   the link's or the AXI wrapper's way in
     probe:  every spike and every change to what has been learnt, for `verify`
     """
 

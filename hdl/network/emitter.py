@@ -14,10 +14,12 @@ from trispike.model.plan.structure import LayerShape
 
 
 class Emitter(Unit):
-    """volley:    cannot wait, so a row is begun only while `has_room`
-    markers:   the sequencer's, which it sends only while this is not `busy`
-    spikes:    both, in order
-    fired:     each spike, as it leaves the queue
+    """Queues the neurons' volleys, and sends them on one spike at a time, between the markers.
+
+    volley:   cannot wait, so a row is begun only while `has_room`
+    markers:  the sequencer's, which it sends only while this is not `busy`
+    spikes:   both, in order
+    fired:    each spike, as it leaves the queue
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes) -> None:

@@ -25,11 +25,14 @@ SCALE_STAGE = 13  # where a pixel needs the scale; so it may start while that is
 
 
 class RateEncoder(Unit):
-    """pixels:            the lit ones of an image, which is complete at `encode`
+    """Turns an image into spikes, drawing a few of its lit pixels a cycle, step after step.
+
+    pixels:            the lit ones of an image, which is complete at `encode`
     events:            each step with its spikes, and then END
     draws:             one for each of its `drawers`
     dice_are_claimed:  another will draw in three cycles
     holds_dice:        it is folded, and no other may draw
+    registers:         the code, the steps and the rate
     """
 
     def __init__(self, structure: Structure, drawers: int = 1, is_folded: bool = False) -> None:

@@ -21,11 +21,15 @@ def errors_port(neurons: int) -> wiring.Signature:
 
 
 class ClassErrors(Unit):
-    """One divider serves every class in turn: an answer needs it only twice for each.
+    """Works out an error for each class, from an answer's scores and its label.
 
-    scores:    of an answer, from class 0 on
-    start:     then makes `errors`, in no fixed order, for the `label`
-    is_wrong:  one of them was beyond the tolerance
+    One divider serves every class in turn: an answer needs it only twice for each.
+
+    scores:     of an answer, from class 0 on
+    start:      then makes `errors`, in no fixed order, for the `label`
+    is_wrong:   one of them was beyond the tolerance
+    registers:  the kind of error, the margin and the tolerance
+    busy:       from `start` until the last error
     """
 
     def __init__(self, readout: LayerShape) -> None:

@@ -68,7 +68,13 @@ class Walk(NamedTuple):
 
 
 class Feedback(Unit):
-    """It walks through the inputs, and for each through its taps and the layer's neurons."""
+    """Sends a layer's errors back to its inputs through its own weights, one weight a cycle.
+
+    It walks through the inputs, and for each through its taps and the layer's neurons.
+
+    back:      the tutor's: the neurons' errors in, and the inputs' out
+    synapses:  its way to the layer's weights
+    """
 
     def __init__(self, layer: LayerShape, lanes: Lanes, **ports: wiring.Member) -> None:
         self.layer, self.lanes = layer, lanes
@@ -141,8 +147,12 @@ def correction_port() -> wiring.Signature:
 class Corrector(Feedback):
     """The read-out's way back, which changes its weights if it `is_learning`.
 
-    spike:   each of its inputs'. One input's are at least three cycles apart
-    change:  each new state of a synapse
+    spike:       each of its inputs'. One input's are at least three cycles apart
+    change:      each new state of a synapse
+    registers:   the rate, and the synapse's numbers
+    access:      the host's, for the device's table
+    draw:        its random numbers
+    correction:  the tutor's step and slowing, and when to forget the tallies
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes) -> None:

@@ -48,7 +48,13 @@ def latest_port(shape: ListShape) -> wiring.Signature:
 
 
 class FiredList(Unit):
-    """record:  `count` spikes of `index`, which both hold until `busy` falls"""
+    """Lists which of many inputs or neurons have spiked since a clearing, and how often.
+
+    record:   `count` spikes of `index`, which both hold until `busy` falls
+    clear:    empties the list
+    latest:   the place in it of the last one recorded
+    entries:  the list, for a reader
+    """
 
     def __init__(self, shape: ListShape) -> None:
         self.shape = shape

@@ -17,7 +17,9 @@ MOST_NEAR_GROUPS = 64  # with more, the queue is a block RAM that may lie far aw
 
 
 class Forcing(Unit):
-    """kernels:  those of one step, ascending, while no update runs
+    """Turns the spikes that the host forces into a mask for each visit of the neuron units.
+
+    kernels:  those of one step, ascending, while no update runs
     closes:   the last of them has come; at least five cycles before the first visit
     mask:     for the `visit` of the same cycle
     """

@@ -53,6 +53,8 @@ class Chooser(Unit):
 
     count:   the sample's number plus the step's, which sets each neuron's bar
     chosen:  while the gate `is_open`
+    errors:  each neuron's, if the sample `has_errors`
+    busy:    a neuron is still to be judged
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes) -> None:
@@ -109,9 +111,18 @@ class Chooser(Unit):
 
 
 class GatedLearner(Unit):
-    """lesson:  the sequencer's commands. None may come while it is `busy`, or a step is pending
-    source:  each that spikes; `fired`, each of the layer's spikes
-    change:  each new state of a synapse
+    """Changes a layer's weights by the error-gated rule, one synapse a cycle.
+
+    lesson:        the sequencer's commands. None may come while it is `busy`, or a step is pending
+    source:        each that spikes; `fired`, each of the layer's spikes
+    change:        each new state of a synapse
+    registers:     the layer's numbers
+    access:        the host's, for the tables
+    draw:          its random numbers, which the sample's `number` and the `step` select
+    is_learning:   the rule is on for this sample
+    gate, errors:  the tutor's
+    near:          the neurons that are within reach of their threshold
+    synapses:      its way to the layer's weights
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes) -> None:

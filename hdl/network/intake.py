@@ -37,13 +37,17 @@ def announcement_port(structure: Structure) -> wiring.Signature:
 
 
 class Intake(Unit):
-    """Lets one sample through at a time. A bad token is dropped and leaves a fault.
+    """Checks the host's tokens, so that nothing behind it can be overrun.
+
+    Lets one sample through at a time. A bad token is dropped and leaves a fault.
 
     second:  if it `takes_pairs`, a pixel that comes with a PIXEL token, and is dropped with it
     sample:  what its NUMBER and BEGIN said
     pixels:  of an image, which is complete at `encode`
     events:  START, and for raw events all that follows it
     open:    from BEGIN until `finish`; `closed` from END until then
+    tokens:  from the host
+    faults:  those of this sample
     """
 
     def __init__(self, structure: Structure, takes_pairs: bool = False) -> None:

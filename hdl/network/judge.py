@@ -20,10 +20,17 @@ VERDICTS = stream_of({"value": VALUE_BITS, "kind": 4})
 
 
 class Judge(Unit):
-    """potentials:  of each update, which `is_adding` to the scores
-    markers:     the sequencer's. An ASK or an END is taken when its answer has been
-    lesson:      at END, while it `is_learning`: each class whose weights must move. It waits
-                 while the read-out `is_tallying`
+    """Sums the read-out's potentials into scores, and ranks them when an answer is due.
+
+    potentials:       of each update, which `is_adding` to the scores
+    markers:          the sequencer's. An ASK or an END is taken when its answer has been
+    lesson:           at END, while it `is_learning`: each class whose weights must move. It waits
+                      while the read-out `is_tallying`
+    registers:        the kind of error, and the margin
+    label:            the sample's
+    verdicts:         each answer's class, after its scores if the sample `wants_scores`
+    saturates:        a score has stopped at the end of its range
+    teacher_is_busy:  with the last lesson
     """
 
     def __init__(self, layer: LayerShape) -> None:

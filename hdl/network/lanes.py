@@ -32,7 +32,9 @@ def work_port(layer: LayerShape, lanes: Lanes) -> wiring.Signature:
 
 
 class Accumulators(Unit):
-    """work:      from the sweeper
+    """Adds up each neuron's weights from the inputs that spike, with one accumulator for each lane.
+
+    work:      from the sweeper
     drives:    each unit's next sum; unit u's come `DRIVE_LATENCY` + u cycles after the commit
     sums:      each lane's, in the cycle of its unit's first drive; only if it `shows_sums`
     synapses:  for the learners

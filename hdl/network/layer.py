@@ -49,15 +49,18 @@ def probe_channels(layer: LayerShape, lanes: Lanes) -> int:
 
 
 class Layer(Unit):
-    """What every kind of layer has in common.
+    """As every kind of layer, it has these ports:
 
     spikes:     its input. A layer that cannot keep up holds back the one before it
     sample:     holds from START until the answer; `is_learning` likewise
     access:     the host's, between samples, and its `answer`
-    draws:      for its learners. A hidden layer `claims_dice` three cycles ahead, and a folded
-                one waits while the `dice_are_busy`
+    draws:      for its learners. A hidden layer `claims_dice` three cycles ahead, and a folded one
+                waits while the `dice_are_busy`
     saturates:  a value has stopped at the end of its range
     activity:   for the counters
+    registers:  its numbers
+    busy:       it has work left
+    probe:      its spikes and changes, for `verify`
     """
 
     def __init__(self, target: Target, layer: LayerShape, **ports: wiring.Member) -> None:
@@ -192,7 +195,10 @@ class Layer(Unit):
 
 
 class HiddenLayer(Layer):
-    """outputs:  its spikes after any pooling, between the markers of its input"""
+    """A layer of spiking neurons, with its weights, and a competition and a rule if it has them.
+
+    outputs:  its spikes after any pooling, between the markers of its input
+    """
 
     def __init__(self, target: Target, layer: LayerShape, **ports: wiring.Member) -> None:
         super().__init__(target, layer, outputs=Out(spike_stream(layer.most_output_count)), **ports)

@@ -27,10 +27,20 @@ from trispike.model.plan.structure import (
 
 
 class Learner(Unit):
-    """lesson:    the sequencer's commands. None may come while it is `busy`
-    position:  the one that learns
-    source:    each that spikes there; `fired`, each of the layer's spikes
-    copies:    each new adaptation, for the neuron units
+    """A hidden layer's STDP: it keeps what spiked in a step, and orders the learners' passes.
+
+    lesson:       the sequencer's commands. None may come while it is `busy`
+    position:     the one that learns
+    source:       each that spikes there; `fired`, each of the layer's spikes
+    copies:       each new adaptation, for the neuron units
+    registers:    the layer's numbers
+    access:       the host's, between samples, and its `answer`
+    draws:        its random numbers, which the sample's `number` and the `step` select
+    claims_dice:  three cycles before a draw. Folded, it waits while the `dice_are_busy`
+    elapsed:      steps since the last update
+    is_learning:  STDP is on for this sample
+    synapses:     its way to the layer's weights
+    weight_changes, adaptation_changes:  for the probe
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes) -> None:

@@ -23,7 +23,9 @@ def pixels_port(inputs: int, takes_pairs: bool) -> wiring.Signature:
 
 
 class LitPixels(Unit):
-    """With lines of several pixels it holds two images: one is read while the next is written.
+    """Keeps the lit pixels of an image for the encoder, in lines of as many as it draws at once.
+
+    With lines of several pixels it holds two images: one is read while the next is written.
 
     pixels:             of the next image, until it `is_complete`
     lines, brightness:  from then until it `is_used_up`

@@ -12,13 +12,16 @@ from trispike.model.plan.structure import Structure
 
 
 class Lobby(Unit):
-    """It stands behind the intake, and shows the core the same ports for the sample that runs.
+    """Lets the next sample wait, and its image load, while this one runs.
+
+    It stands behind the intake, and shows the core the same ports for the sample that runs.
 
     waiting, arrivals, is_whole, its_faults:  the intake's `sample`, `events`, `closed` and `faults`
     releases:    the intake, once its sample runs and is whole
     owes:        a class, for the sample that runs or for the one ahead of it
     is_encoded:  the encoder has sent the END of the image that runs. If the lobby `overlaps` them,
                  an image that differs only in its number and label may then follow at once
+    sample, encode, events, open, closed, faults, finish:  as the intake's
     """
 
     def __init__(self, structure: Structure, overlaps: bool) -> None:

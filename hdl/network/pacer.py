@@ -11,7 +11,9 @@ from trispike.model.plan.structure import STEP_BITS
 
 
 class Pacer(Unit):
-    """events:     from the host or the encoder: all kinds of item but CLOSE
+    """Closes each step of the input, and gives a clocked network the steps that the input skips.
+
+    events:     from the host or the encoder: all kinds of item but CLOSE
     spikes:     for the first layer
     continues:  this sample has no reset
     """

@@ -46,12 +46,18 @@ def sources_port(lines: int) -> wiring.Signature:
 
 
 class Passes(Unit):
-    """forget:      every source's history
-    depress:     from each of `sources`, whose lists are at most `longest`, to every `fired` neuron
-    potentiate:  from every source to the `latest` neuron, which is the kernel `firing`
-    clock:       the rule's; `step` selects the random numbers
-    claims_dice: three cycles before the `draws`. Folded, it then waits while the `dice_are_busy`
-    changes:     each new state of a synapse
+    """Changes a layer's weights by STDP. Each learner takes one synapse a cycle, of one kernel.
+
+    forget:       every source's history
+    depress:      from each of `sources`, whose lists are at most `longest`, to every `fired` neuron
+    potentiate:   from every source to the `latest` neuron, which is the kernel `firing`
+    clock:        the rule's; `step` selects the random numbers
+    claims_dice:  three cycles before the `draws`. Folded, it then waits while the `dice_are_busy`
+    changes:      each new state of a synapse
+    registers:    the layer's numbers
+    access:       the host's, for the tables
+    synapses:     its way to the layer's weights
+    busy:         a pass is under way
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes) -> None:

@@ -27,10 +27,13 @@ class _Cursor(NamedTuple):
 
 
 class SumPooling(Unit):
-    """Counts one line of cells at a time, and sends it on when the spikes have left it.
+    """Adds up the spikes of neighbouring neurons, in cells.
+
+    Counts one line of cells at a time, and sends it on when the spikes have left it.
 
     spikes:  the neurons'
     pooled:  the outputs'
+    busy:    it still holds counts
     """
 
     def __init__(self, layer: LayerShape) -> None:

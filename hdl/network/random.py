@@ -54,7 +54,10 @@ def random_word(
 
 
 class Dice(Unit):
-    """draws:  one for each user. No two may be valid in the same cycle
+    """Works out random numbers from their place: the seed, the sample, the step and a counter.
+
+    draws:         one for each user. No two may be valid in the same cycle
+    seed, number:  the network's seed, and the sample's number
 
     Dice that are folded have one round, which a word goes through again and again. A draw must then
     hold still, and no other may come, until its word is there; which stays until the next draw.

@@ -22,7 +22,10 @@ SPARE_ENTRIES = 4  # for those that are on their way when the backlog fills
 
 
 class Readout(Layer):
-    """verdicts:  the scores and the class, at each ASK and at END"""
+    """The last layer, whose potentials add up to a score for each class.
+
+    verdicts:  the scores and the class, at each ASK and at END
+    """
 
     def __init__(self, target: Target, **ports: wiring.Member) -> None:
         super().__init__(target, target.built.readout, verdicts=Out(VERDICTS), **ports)

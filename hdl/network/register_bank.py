@@ -3,26 +3,29 @@
 from typing import Any
 
 from amaranth import Array, Cat, Const, Module, Mux, Signal
-from amaranth.lib import data
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.memory import memory
 from trispike.hdl.lib.ports import ANSWER, BUS, Unit, bundle, drive, pass_on
-from trispike.hdl.network.ports import access_port, settings
+from trispike.hdl.network.ports import access_port
 from trispike.hdl.target import Target
 from trispike.model.plan.memory_map import COUNTERS
-from trispike.model.plan.registers import WORD_BITS, shared_bits
+from trispike.model.plan.registers import WORD_BITS
 
 FOLDED_ACCESS_CYCLES = 16
 
 
 class RegisterBank(Unit):
-    """An access outside every memory is dropped.
+    """The host's way in: it walks through a memory, and holds the identity, counters and registers.
+
+    An access outside every memory is dropped.
 
     shared, registers0 and so on:  the network's registers, and each layer's
-    access0 and so on:             the accesses to each layer's memories
-    counted:                       a strobe for each counter
-    answer:                        for the identity, the counters and the registers
+    access0 and so on:  the accesses to each layer's memories
+    counted:            a strobe for each counter
+    answer:             for the identity, the counters and the registers
+    bus:                the host's seeks, reads and writes
     """
 
     def __init__(self, target: Target) -> None:
@@ -31,12 +34,26 @@ class RegisterBank(Unit):
             "bus": In(BUS),
             "counted": In(bundle(**dict.fromkeys(COUNTERS, 1))),
             "answer": Out(ANSWER),
-            "shared": Out(bundle(**shared_bits(target.structure))),
+            "shared": Out(self._registers_of(None)),
         }
         for layer in target.structure.layers:
-            ports[f"registers{layer.number}"] = Out(settings(layer))
+            ports[f"registers{layer.number}"] = Out(self._registers_of(layer.number))
             ports[f"access{layer.number}"] = Out(access_port(layer))
         super().__init__(ports)
+
+    def _registers_of(self, layer: int | None) -> wiring.Signature:
+        """A reset sets them to 0, or to the values of the network that the core carries."""
+        carried = self.target.carried
+        return wiring.Signature(
+            {
+                each.field: Out(
+                    each.bits, init=int(carried.items[bank.name][0, at]) if carried else 0
+                )
+                for bank in self.memories
+                for at, each in enumerate(bank.registers)
+                if each.layer == layer
+            }
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -72,6 +89,7 @@ class RegisterBank(Unit):
         column_bits = max(each.block.column_bits for each in banks.values())
         column, bank = access.column[:column_bits], Signal(range(len(banks)))
         is_addressed, is_set, mask = Signal(), Signal(), Signal(WORD_BITS)
+        at_reset: Any = Signal(WORD_BITS) if self.target.carried else 0
         for place, (number, each) in enumerate(banks.items()):
             with m.If(access.memory == number):
                 m.d.comb += [is_addressed.eq(access.valid), bank.eq(place)]
@@ -82,6 +100,8 @@ class RegisterBank(Unit):
                         was_written = Signal(name=f"{field}_was_written")
                         with m.Case(at):
                             m.d.comb += [mask.eq((1 << bits) - 1), is_set.eq(was_written)]
+                            if self.target.carried:
+                                m.d.sync += at_reset.eq(getattr(owner, field).init)
                             with m.If(access.valid & access.write):
                                 m.d.sync += [
                                     getattr(owner, field).eq(access.data),
@@ -96,7 +116,7 @@ class RegisterBank(Unit):
         was_read, was_set = Signal(), Signal()
         m.d.sync += [was_read.eq(is_addressed & ~access.write), was_set.eq(is_set)]
         with m.If(was_read):
-            m.d.sync += drive(self.answer, valid=1, data=Mux(was_set, fetch.data, 0))
+            m.d.sync += drive(self.answer, valid=1, data=Mux(was_set, fetch.data, at_reset))
 
     def _walk(self, m: Module) -> Any:
         """Each read or write moves on by one item, row after row. Returns the access that it is."""

@@ -15,9 +15,10 @@ WORD_PLACE_BITS = 4  # an entry has a bit for each of 16 neighbouring inputs
 
 
 class Replay(Unit):
-    """A step takes an entry for each word of inputs that has a spike, and one if it has none.
+    """Keeps a sample's input spikes, and plays them again for the gated rule's second pass.
 
-    So any sample of `steps` fits, however many spikes it has.
+    A step takes an entry for each word of inputs that has a spike, and one if it has none. So any
+    sample of `steps` fits, however many spikes it has.
 
     heard:        each item of a sample, with no step left out
     is_too_long:  the sample since the last START has more steps than that

@@ -13,10 +13,15 @@ from trispike.model.plan.structure import STEP_BITS
 
 
 class Reporter(Unit):
-    """spikes:      on their way to the read-out, as `passed`. Each is reported unless `is_quiet`
+    """Sends the host the last hidden layer's spikes, the read-out's verdicts, and the cycles.
+
+    spikes:      on their way to the read-out, as `passed`. Each is reported unless `is_quiet`
     is_starved:  the core has nothing to do until the host sends more
     working:     this cycle counts
     finish:      CLASS has been taken
+    verdicts:    the read-out's scores and classes
+    faults:      those of this sample, which go with its class
+    results:     the tokens for the host
     """
 
     def __init__(self, most_count: int, step_bits: int = STEP_BITS) -> None:

@@ -25,13 +25,19 @@ def lesson_port() -> wiring.Signature:
 
 
 class Sequencer(Unit):
-    """tasks:        from the connection
+    """Keeps the order within a layer's step: integrate and fire, depress, potentiate.
+
+    tasks:        from the connection
     markers:      all that the layer sends but its spikes
     sweep:        begins an update, which lasts while the sweeper is `sweeping`
     is_settling:  the update's spikes are still on their way
     step, elapsed, is_fresh, is_forced:  hold throughout an update
     is_learning:  STDP is on for this sample
     is_between:   updates, so that no weight is about to change
+    continues:    this sample has no reset
+    lesson:       its commands to the learner; it waits while the `learner_is_busy`
+    ends_update:  the neurons have settled
+    busy:         with a task
     """
 
     def __init__(self, layer: LayerShape, has_rests: bool = False) -> None:

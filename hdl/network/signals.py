@@ -18,10 +18,14 @@ NO_INPUT = (1 << VALUE_BITS) - 1  # for a channel that there is not, so that the
 
 
 class SignalEncoder(Unit):
-    """It stands before the intake, which checks what it makes. Other tokens pass unchanged.
+    """Turns a signal's readings into input spikes, by their levels or by their changes.
 
-    access:  the first layer's, which has the table of edges
-    busy:    it holds a token
+    It stands before the intake, which checks what it makes. Other tokens pass unchanged.
+
+    access:    the first layer's, which has the table of edges
+    busy:      it holds a token
+    readings:  the host's tokens
+    tokens:    the same, with an INPUT for each READING that spikes
     """
 
     def __init__(self, first: LayerShape) -> None:

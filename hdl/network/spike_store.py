@@ -52,7 +52,9 @@ def index_port(connection: Connection) -> wiring.Signature:
 
 
 class SpikeStore(Unit):
-    """A list ascends, so that the spikes of a run of pixels are neighbours in it.
+    """Keeps the input spikes of a layer's last steps, each step as a list in a slot of its own.
+
+    A list ascends, so that the spikes of a run of pixels are neighbours in it.
 
     offered, entry:  a spike for the slot that is being filled; it is taken once `has_room`
     closing:         the list is complete; `is_whole` once its index is

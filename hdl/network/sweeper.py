@@ -27,12 +27,16 @@ def visit_port(layer: LayerShape, lanes: Lanes) -> wiring.Signature:
 
 
 class Sweeper(Unit):
-    """A row's first visit comes in the cycle of its `work.commit`, and the others follow at once.
+    """Hands a connection's operations to the lanes, and each finished row to the neurons.
 
-    begin:     an update, which is `sweeping` until its last operation has been taken
-    may_add:   sums may already begin before that. They may not while a rule changes weights
-    has_room:  the spikes of one more row can be queued
-    source:    each that spikes at `learning_position`
+    A row's first visit comes in the cycle of its `work.commit`, and the others follow at once.
+
+    begin:        an update, which is `sweeping` until its last operation has been taken
+    may_add:      sums may already begin before that. They may not while a rule changes weights
+    has_room:     the spikes of one more row can be queued
+    source:       each that spikes at `learning_position`
+    operations:   from the connection
+    work, visit:  for the lanes, and for the neuron units
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes) -> None:

@@ -25,8 +25,15 @@ def lesson_port(layer: LayerShape) -> wiring.Signature:
 
 
 class Teacher(Unit):
-    """tallies:  the inputs that have spiked, and how often
-    change:   each new state of a synapse
+    """Moves the read-out's weights to one class, by how often each of its inputs has spiked.
+
+    tallies:    the inputs that have spiked, and how often
+    change:     each new state of a synapse
+    lesson:     the class, and the direction; it is then `busy`
+    registers:  the rate, and the synapse's numbers
+    access:     the host's, for the device's table
+    draw:       its random numbers
+    synapses:   its way to the layer's weights
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes) -> None:

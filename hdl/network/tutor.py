@@ -26,12 +26,18 @@ from trispike.model.plan.structure import STEP_BITS, Structure
 
 
 class Tutor(Unit):
-    """paced, spikes:       the network's input. An ASK has its label plus 1 above its lowest bit
+    """Keeps the order of learning by errors: answer, errors, the way back, and the layers' lessons.
+
+    paced, spikes:       the network's input. An ASK has its label plus 1 above its lowest bit
     outputs, features:   the last hidden layer's, which the read-out gets only in the first pass
     judged, verdicts:    the read-out's, always with the scores; and those that the host wants
     back0 and so on:     the way back through each layer that learns by errors
     gates, is_learning:  for each gated layer
     is_refused:          the sample cannot have the second pass that it asks for
+    registers:           the read-out's
+    sample:              what its NUMBER and BEGIN said
+    correction:          for the read-out's own change
+    busy:                an answer is being learnt
     """
 
     def __init__(self, structure: Structure) -> None:

@@ -21,7 +21,10 @@ from trispike.model.plan.structure import LayerShape
 
 
 class GatedLayer(HiddenLayer):
-    """gate, back:  the tutor's. The first gated layer returns no errors"""
+    """A layer of spiking neurons that learns by the error-gated rule.
+
+    gate, back:  the tutor's. The first gated layer returns no errors
+    """
 
     def __init__(self, target: Target, layer: LayerShape) -> None:
         super().__init__(target, layer, gate=In(gate_port()), back=In(way_back(layer)))
@@ -61,7 +64,10 @@ class GatedLayer(HiddenLayer):
 
 
 class TutoredReadout(Readout):
-    """back, correction:  the tutor's, which also works out the errors from the verdicts"""
+    """A read-out that learns by its errors, and sends them back.
+
+    back, correction:  the tutor's, which also works out the errors from the verdicts
+    """
 
     def __init__(self, target: Target) -> None:
         back = In(way_back(target.structure.readout))

@@ -44,7 +44,9 @@ class _Table(NamedTuple):
 
 
 class NeuronUnits(Unit):
-    """Updates `lanes.units` neurons a cycle. An update may begin only when the last is not `busy`.
+    """A layer's neurons: their state and tables, their equations and their competition.
+
+    Updates `lanes.units` neurons a cycle. An update may begin only when the last is not `busy`.
 
     visit, drives:  from the sweeper and the lanes
     forced:         the neurons of this visit that must fire; `is_forced` if any in the update must
@@ -55,6 +57,10 @@ class NeuronUnits(Unit):
     near:           in a gated layer, the neurons that are within reach of their threshold
     potentials:     unit 0's, for a read-out's scores
     total:          the sum of all the potentials since `begin`, for the probe
+    registers:      the thresholds, and the neurons' other numbers
+    access:         the host's, for the tables
+    is_learning:    STDP is on, so that its threshold holds
+    saturates:      a value has stopped at the end of its range
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes) -> None:

@@ -14,9 +14,13 @@ SECOND_PIXEL = flow(level=PIXEL_BITS, index=INDEX_BITS)
 
 
 class Unpacker(Unit):
-    """Without `has_pairs` it is only a register, and the intake refuses them.
+    """Turns each PAIR token into two pixels, and passes the others on.
+
+    Without `has_pairs` it is only a register, and the intake refuses them.
 
     second:  if it `keeps_pairs` together, the later pixel, beside the token of the earlier
+    packed:  the host's tokens
+    tokens:  the same, without PAIR
     """
 
     def __init__(self, inputs: int, has_pairs: bool = True, keeps_pairs: bool = False) -> None:

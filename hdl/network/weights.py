@@ -80,7 +80,9 @@ class _Write(NamedTuple):
 
 
 class Weights(Unit):
-    """row:       an address whose weights every lane reads
+    """A layer's weights, in memories that give a whole row of lanes, or several of a kernel's.
+
+    row:       an address whose weights every lane reads
     states:    each lane's, `STATE_LATENCY` + its unit cycles later; else those of weight 0
     synapses:  for the learners
     access:    the host's, between samples, and its `answer`

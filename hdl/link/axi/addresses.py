@@ -9,7 +9,7 @@ from trispike.model.plan.structure import index_bits
 
 ITEM_BYTES = 4
 # The same for every design. The memories follow.
-STATUS, CONTROL = 0x0, 0x4
+STATUS, CONTROL, INTERRUPT_ENABLE, INTERRUPT_PENDING = 0x0, 0x4, 0x10, 0x14
 FIXED_BASES = {"identity": 0x100, "registers": 0x200}
 FIRST_MEMORY = 0x400
 
@@ -20,6 +20,15 @@ class Status(IntFlag):
 
 class Control(IntFlag):
     HOLD = 1
+
+
+class Interrupt(IntFlag):
+    CLASSIFIED = 1
+    """A sample's class has been taken from the stream of results."""
+    FAULT = 2
+    """That class came with a fault."""
+    RESULT_WAITS = 4
+    """For as long as the stream offers a token."""
 
 
 class Region(NamedTuple):

@@ -1,13 +1,23 @@
 """AXI4-Lite to the core's bus, one access at a time."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from amaranth import Module, Mux, Signal
+from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.ports import ANSWER, BUS, SETTLE_CYCLES, Unit, drive
-from trispike.hdl.link.axi.addresses import CONTROL, STATUS, address_bits, regions
+from trispike.hdl.link.axi.addresses import (
+    CONTROL,
+    INTERRUPT_ENABLE,
+    INTERRUPT_PENDING,
+    ITEM_BYTES,
+    STATUS,
+    Interrupt,
+    address_bits,
+    regions,
+)
 from trispike.hdl.target import Target
 from trispike.model.plan.registers import WORD_BITS
 
@@ -29,8 +39,22 @@ def lite_port(target: Target) -> wiring.Signature:
     )
 
 
+def _is_among(item: Signal, addresses: Iterable[int]) -> Value:
+    return item.matches(*(address // ITEM_BYTES for address in addresses))
+
+
 class LiteBridge(Unit):
-    """What cannot be done gets SLVERR at once: waiting for a sample's end could hang the bus."""
+    """Turns AXI4-Lite's accesses into those of the core's bus, one at a time.
+
+    What cannot be done gets SLVERR at once: waiting for a sample's end could hang the bus.
+
+    axi:          from the manager
+    bus, answer:  the core's, which it leaves alone while that is `in_sample`
+    token_waits:  one that may begin a sample is on its way in
+    hold:         the manager wants no further sample to begin
+    busy:         with an access, so that no sample may begin
+    enabled, pending, cleared:  the causes of the interrupt, a bit each
+    """
 
     def __init__(self, target: Target) -> None:
         self.regions = regions(target)
@@ -40,9 +64,12 @@ class LiteBridge(Unit):
                 "bus": Out(BUS),
                 "answer": In(ANSWER),
                 "in_sample": In(1),
-                "token_waits": In(1),  # one that may begin a sample is on its way in
+                "token_waits": In(1),
                 "hold": Out(1),
-                "busy": Out(1),  # no sample may begin
+                "busy": Out(1),
+                "enabled": Out(len(Interrupt)),
+                "pending": In(len(Interrupt)),
+                "cleared": Out(len(Interrupt)),
             }
         )
 
@@ -52,7 +79,19 @@ class LiteBridge(Unit):
         item, data = Signal(len(axi.awaddr) - 2), Signal(WORD_BITS)
         writing, whole = Signal(), Signal()
         target, allowed = self._decode(m, item, writing)
-        is_own = item.matches(STATUS >> 2, CONTROL >> 2)
+        # The wrapper's own registers, which can be reached within a sample too.
+        shown = {
+            STATUS: self.in_sample | self.token_waits,
+            CONTROL: self.hold,
+            INTERRUPT_ENABLE: self.enabled,
+            INTERRUPT_PENDING: self.pending,
+        }
+        taking = {
+            CONTROL: self.hold,
+            INTERRUPT_ENABLE: self.enabled,
+            INTERRUPT_PENDING: self.cleared,
+        }
+        m.d.sync += self.cleared.eq(0)
         # A write takes a while to land. Only more writes to its window may follow it closely.
         settling, written = Signal(range(SETTLE_CYCLES + 1)), Signal(4)
         window = target[-len(written) :]
@@ -79,11 +118,15 @@ class LiteBridge(Unit):
                 m.d.sync += drive(axi, awready=0, wready=0, arready=0)
                 m.next = "DECIDE"
             with m.State("DECIDE"):
-                with m.If(is_own & ~writing):
-                    m.d.sync += data.eq(Mux(item[0], self.hold, self.in_sample | self.token_waits))
+                with m.If(_is_among(item, shown) & ~writing):
+                    for address, value in shown.items():
+                        with m.If(_is_among(item, [address])):
+                            m.d.sync += data.eq(value)
                     reply(OKAY)
-                with m.Elif(is_own & whole & item[0]):
-                    m.d.sync += self.hold.eq(data[0])
+                with m.Elif(_is_among(item, taking) & whole):
+                    for address, register in taking.items():
+                        with m.If(_is_among(item, [address])):
+                            m.d.sync += register.eq(data)
                     reply(OKAY)
                 with m.Elif(~allowed | ~whole | self.in_sample):
                     reply(SLVERR)

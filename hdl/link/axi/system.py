@@ -7,7 +7,8 @@ from amaranth.lib import wiring
 from amaranth.lib.fifo import SyncFIFO
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.lib.ports import Unit, bundle, drive
+from trispike.hdl.lib.ports import Unit, bundle, drive, pass_on
+from trispike.hdl.link.axi.interrupt import Interrupter
 from trispike.hdl.link.axi.lite import LiteBridge, lite_port
 from trispike.hdl.system import TOP, make_core
 from trispike.hdl.target import Target
@@ -22,7 +23,16 @@ def stream_port(**more: int) -> wiring.Signature:
 
 
 class AxiSystem(Unit):
-    """No output depends on an input within a cycle, as AXI demands."""
+    """A spiking network behind AXI4-Stream and AXI4-Lite.
+
+    No output depends on an input within a cycle, as AXI demands.
+
+    aclk, aresetn:  the clock, and a synchronous reset that is active low
+    s_axis:         the tokens of samples
+    m_axis:         the results. `tlast` marks a sample's class
+    s_axil:         the registers and the memories, a word for each item
+    irq:            high while a cause of the interrupt is both pending and enabled
+    """
 
     def __init__(self, target: Target) -> None:
         self.target = target
@@ -33,6 +43,7 @@ class AxiSystem(Unit):
                 "s_axis": In(stream_port()),
                 "m_axis": Out(stream_port(tlast=1)),
                 "s_axil": In(lite_port(target)),
+                "irq": Out(1),
             }
         )
 
@@ -63,5 +74,14 @@ class AxiSystem(Unit):
             *drive(sink, tdata=host.results.payload, tvalid=host.results.valid),
             sink.tlast.eq(host.results.payload[VALUE_BITS:] == Token.CLASS),
             host.results.ready.eq(sink.tready),
+        ]
+
+        m.submodules.interrupter = interrupter = Interrupter()
+        m.d.comb += [
+            *drive(interrupter, result=sink.tdata, is_offered=sink.tvalid),
+            *pass_on(lite, interrupter, "enabled", "cleared"),
+            interrupter.is_taken.eq(sink.tvalid & sink.tready),
+            lite.pending.eq(interrupter.pending),
+            self.irq.eq(interrupter.irq),
         ]
         return m

@@ -20,7 +20,13 @@ from trispike.model.plan.protocol import HOLD_S
 
 
 class DatagramLink(Unit):
-    """`rx` and `tx` carry the payloads of UDP datagrams."""
+    """The link over datagrams, which may come late, twice, or from anyone.
+
+    rx, tx:      the payloads of UDP datagrams, a word a cycle
+    core:        the core that it serves
+    reset_core:  a HELLO has come
+    idle:        nothing more will be sent until a request comes
+    """
 
     def __init__(self, clock_hz: float, is_spread: bool = False) -> None:
         self.hold_cycles, self.is_spread = round(HOLD_S * clock_hz), is_spread

@@ -47,7 +47,13 @@ def _add_crc(m: Module) -> tuple[Any, Signal]:
 
 
 class DatagramReceiver(Unit):
-    """Takes a word a cycle, and pauses for two after each datagram."""
+    """Reads a frame from each datagram, and checks its CRC.
+
+    Takes a word a cycle, and pauses for two after each datagram.
+
+    datagrams:  their payloads, with who sent them
+    arrivals:   the frame's header and words, for the queue of requests
+    """
 
     def __init__(self) -> None:
         super().__init__({"datagrams": In(ARRIVING_DATAGRAMS), "arrivals": Out(SHAPE.arrivals)})
@@ -96,9 +102,12 @@ class DatagramReceiver(Unit):
 
 
 class DatagramSender(Unit):
-    """Gives a word a cycle, since a frame on the wire cannot pause.
+    """Sends each reply as a datagram, a word a cycle, since a frame on the wire cannot pause.
 
-    `peer` and `notice` count in the cycle of `send`.
+    departures:  the server's reply
+    peer:        where it goes, in the cycle of `send`
+    notice:      in that cycle, a code and an argument that take the reply's place
+    datagrams:   the payloads that leave
     """
 
     def __init__(self) -> None:

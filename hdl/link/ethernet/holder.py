@@ -15,10 +15,16 @@ DELAY_CYCLES = 3  # from a request to its verdict
 
 
 class Holder(Unit):
-    """Sequence numbers go on from host to host, so none is ever good twice.
+    """Gives the board to one host at a time, and lets each of its requests be served once.
 
-    A new host learns the last one from a KNOCK, and its HELLO must leap from there. It holds the
-    board until its BYE. After `hold_cycles` of silence another host's HELLO may take over.
+    Sequence numbers go on from host to host, so none is ever good twice. A new host learns the last
+    one from a KNOCK, and its HELLO must leap from there. It holds the board until its BYE. After
+    `hold_cycles` of silence another host's HELLO may take over.
+
+    requests:  the oldest that has arrived
+    judged:    the same, for the server
+    verdict:   whether to serve it, to repeat its reply or to drop it
+    notice:    the answer to a KNOCK, or to a host that does not hold the board
     """
 
     def __init__(self, hold_cycles: int) -> None:

@@ -42,7 +42,12 @@ def mac_address(address: IPv4Interface) -> int:
 
 
 class EthernetSystem(Unit):
-    """`stack_clk` is LiteEth's own clock, from SLOWEST_CLOCK_HZ up to STACK_CLOCK_HZ."""
+    """The core behind an Ethernet stack: all that a board's top level needs but two clocks.
+
+    rgmii:      the pins of the Ethernet PHY
+    stack_clk:  the stack's own clock, from 40 to 45 MHz
+    busy:       a request is being served
+    """
 
     def __init__(self, target: Target, delays: PhyDelays) -> None:
         require("ethernet", 'hardware.link = "ethernet"', "liteeth", "litex", "migen")

@@ -12,13 +12,16 @@ from trispike.model.plan.structure import LayerShape
 
 
 class Announcer(Unit):
-    """For a hidden layer each winner is a step, numbered by its position.
+    """Sends the winners of a convolution's positions on as spikes.
 
-    A read-out only adds them up, so for one that `is_last` they share a step. A STEP then only
-    tells the host a winner's position, and is left out if the sample `is_quiet`.
+    For a hidden layer each winner is a step, numbered by its position. A read-out only adds them
+    up, so for one that `is_last` they share a step. A STEP then only tells the host a winner's
+    position, and is left out if the sample `is_quiet`.
 
     starts:     a sample; it is `busy` from then until it has sent the END
     has_heard:  the value of its END
+    winners:    from the contest
+    spikes:     the layer's output
     """
 
     def __init__(self, layer: LayerShape, is_last: bool) -> None:

@@ -18,7 +18,9 @@ from trispike.model.plan.structure import SAMPLE_BITS, LayerShape
 
 
 class PatchConnection(Unit):
-    """It has the ports of `Connection`, through which it shows a dense layer the patches to learn.
+    """Cuts a sample into patches: the chosen ones learn, and then every position competes.
+
+    It has the ports of `Connection`, through which it shows a dense layer the patches to learn.
 
     stdp_is_on:     the positions that `number` and the patch mask choose are then learnt first
     layer_is_idle:  that layer has finished its tasks
@@ -26,6 +28,7 @@ class PatchConnection(Unit):
     is_announcing:  the last sample's winners, so that the next cannot start
     settles:        the weights are now those with which the positions compete
     contenders:     the windows of those positions
+    registers:      the patch mask
     """
 
     def __init__(self, layer: LayerShape, rows: int, is_spread: bool) -> None:

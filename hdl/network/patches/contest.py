@@ -27,11 +27,14 @@ def winner_layout(layer: LayerShape) -> data.StructLayout:
 
 
 class Contest(Unit):
-    """windows:       taken only while `may_run`
-    plane, row:    to look up; their `totals` come `latency` cycles later
-    adaptations:   each kernel's new one
-    winners:       one for each window whose strongest kernel is above the threshold, and the end
-    won:           each of them as it is found, for the probe
+    """Finds the strongest kernel of each window. A cycle takes one step of it, for a row of lanes.
+
+    windows:      taken only while `may_run`
+    plane, row:   to look up; their `totals` come `latency` cycles later
+    adaptations:  each kernel's new one
+    winners:      one for each window whose strongest kernel is above the threshold, and the end
+    won:          each of them as it is found, for the probe
+    registers:    the threshold, and whether the adaptation adds to it
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes, latency: int) -> None:

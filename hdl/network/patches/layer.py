@@ -28,7 +28,10 @@ from trispike.model.plan.protocol import Probe
 
 
 class PatchLayer(Layer):
-    """outputs:  the winners of its positions"""
+    """A convolution of patches. A dense layer of a patch's size keeps and learns the weights.
+
+    outputs:  the winners of its positions
+    """
 
     def __init__(self, target: Target) -> None:
         super().__init__(target, target.built.first, outputs=Out(spike_stream()))

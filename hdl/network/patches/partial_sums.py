@@ -43,13 +43,15 @@ def table_shapes(layer: LayerShape, lanes: Lanes) -> list[tuple[int, int]]:
 
 
 class PartialSums(Unit):
-    """`layer` is the dense one of a patch.
+    """Looks up every lane's sum of weights for one step of a window, in tables of partial sums.
 
-    spoils:       a weight has changed
-    fill:         the tables, if any has since they were filled; they are `busy` meanwhile
-    work, sums:   of the accumulators
-    plane, row:   a bit for each source, and a row of lanes
-    totals:       each lane's, `latency` cycles later
+    `layer` is the dense one of a patch.
+
+    spoils:      a weight has changed
+    fill:        the tables, if any has since they were filled; they are `busy` meanwhile
+    work, sums:  of the accumulators
+    plane, row:  a bit for each source, and a row of lanes
+    totals:      each lane's, `latency` cycles later
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes) -> None:

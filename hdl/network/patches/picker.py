@@ -13,7 +13,9 @@ from trispike.model.plan.structure import LayerShape
 
 
 class SpikePicker(Unit):
-    """planes:      a bit for each source. Each plane is gone through once for every row of lanes
+    """Picks the spikes out of one step of a window, one a cycle, and skips the silent inputs.
+
+    planes:      a bit for each source. Each plane is gone through once for every row of lanes
     operations:  a row's spikes, and then its end
     """
 

@@ -26,7 +26,9 @@ def lines_port(connection: Connection) -> wiring.Signature:
 
 
 class Raster(Unit):
-    """spikes:     a sample's. Its START empties the raster, and so waits while that `is_in_use`
+    """Holds a sample's input spikes as bits: for each step, a word for each line of the image.
+
+    spikes:     a sample's. Its START empties the raster, and so waits while that `is_in_use`
     lines:      each is whole once the last step's spikes have passed it
     has_heard:  the value of its END
     """

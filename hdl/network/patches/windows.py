@@ -27,9 +27,12 @@ def window_port(layer: LayerShape) -> stream.Signature:
 
 
 class SlidingWindow(Unit):
-    """scan:     gives each window that holds a spike, in the order of their positions, and an end
+    """Slides a window over the raster: a position a cycle, and no time for an empty one.
+
+    scan:     gives each window that holds a spike, in the order of their positions, and an end
     mask:     a scan gives only the positions whose bits under it are those of `number`
     lines:    of the raster. A scan follows them as they become whole
+    windows:  each one's position, and its spikes by step
     """
 
     def __init__(self, layer: LayerShape) -> None:

@@ -1,0 +1,106 @@
+"""Turns the Verilog that Yosys writes into one that a person and a linter can review."""
+
+import inspect
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Mapping
+
+from trispike.hdl.lib.contents import CARRIED
+from trispike.hdl.lib.ports import Unit
+
+WIDTH = 100
+UNKNOWN_MACRO = "TRISPIKE_POWER_UP_UNKNOWN"
+# Verilator's classes of warning that the file turns off for itself, each with its reason.
+WAIVED = {
+    "DECLFILENAME": "One file holds all the modules, so that a project adds only one.",
+    "WIDTH": "Operands have the fewest bits that hold them, and Verilog's rules extend them. The "
+    "generator chose the width of each result, which has a wire of its own.",
+    "UNUSED": "Each result has its full width, though only part may be read, and the fields of a "
+    "record have named wires for waveforms. Synthesis drops the rest.",
+    "CASEINCOMPLETE": "Every block gives its outputs a value before any case, so none is a latch.",
+    "CASEOVERLAP": "The first arm that matches wins, and a last arm may match all that is left.",
+    "INITIALDLY": "at_start is set by a non-blocking assignment so that each always @* runs once "
+    "at time zero, in every language mode. It drives nothing.",
+}
+NAME = r"\\\S+ |\b[A-Za-z_]\w*"  # escaped, or plain
+MODULE = re.compile(r"^module (\S+?) ?\((.*?)\);\n(.*?)^endmodule\n", re.M | re.S)
+STARTED_REGISTER = re.compile(
+    rf"^(  \(\* {CARRIED} .*\n)?(  reg (?:signed )?(?:\[\S+\] )?({NAME})) = (.*);\n", re.M
+)
+
+
+def comment(*paragraphs: str) -> str:
+    """A paragraph of several lines keeps them."""
+    texts = (each if "\n" in each else textwrap.fill(each, WIDTH - 3) for each in paragraphs)
+    return "".join(f"// {line}".rstrip() + "\n" for line in "\n\n".join(texts).split("\n"))
+
+
+def header_of(block: Unit) -> str:
+    """Its class's docstring, and those of the classes whose ports it inherits."""
+    kinds = type(block).__mro__
+    docstrings = (kind.__doc__ for kind in kinds[: kinds.index(Unit)])
+    return comment(*(inspect.cleandoc(text) for text in docstrings if text))
+
+
+def for_review(verilog: str, headers: Mapping[str, str]) -> str:
+    """Its modules, each below the header for its name."""
+    # The others describe the generator's own netlist. `top` would claim to be the project's.
+    verilog = re.sub(rf"^ *\(\* (?!keep |{CARRIED} ).*\*\)\n", "", verilog, flags=re.M)
+    modules = []
+    for name, ports, body in MODULE.findall(verilog):
+        head = f"module {name}({', '.join(ports.replace(',', ' ').split())});"
+        head = textwrap.fill(head, WIDTH, subsequent_indent="    ", break_long_words=False)
+        body = _with_optional_start(_without_spare_wires(body))
+        modules.append(f"\n{headers.get(name, '')}{head}\n{body}endmodule\n")
+    return "".join(modules)
+
+
+def with_waivers(verilog: str) -> str:
+    """They end with the file, and so hide nothing in the project around it."""
+    lines = [
+        "\n",
+        comment("For `verilator --lint-only -Wall`, these classes of warning are waived here."),
+        "/* verilator lint_save */\n",
+        *(f"{comment(why)}/* verilator lint_off {kind} */\n" for kind, why in WAIVED.items()),
+    ]
+    return "".join([*lines, verilog, "\n/* verilator lint_restore */\n"])
+
+
+def _without_spare_wires(body: str) -> str:
+    """Those that nothing reads, if they have no bits or no name of their own."""
+    declaration = re.compile(rf"  wire (?:signed )?(\[\S+\] )?({NAME});")
+    first_named = re.compile(rf"  (?:wire (?:signed )?(?:\[\S+\] )?|assign )({NAME})(?:;| = )")
+    lines = body.split("\n")
+    nameless = {
+        found[2]
+        for found in map(declaration.fullmatch, lines)
+        if found and ("$" in found[2] or found[1] == "[-1:0] ")
+    }
+    owners = [found[1] if found else "" for found in map(first_named.match, lines)]
+    mentions = [re.findall(NAME, line) for line in lines]
+    kept = set(range(len(lines)))
+    while True:
+        readers = Counter(name for at in kept for name in mentions[at] if name != owners[at])
+        spare = {at for at in kept if owners[at] in nameless and not readers[owners[at]]}
+        if not spare:
+            return "\n".join(lines[at] for at in sorted(kept))
+        kept -= spare
+
+
+def _with_optional_start(body: str) -> str:
+    """The registers' initial values move to one block, which a macro leaves out."""
+    optional, carried = [], []
+
+    def declared(register: re.Match[str]) -> str:
+        is_carried, declaration, name, value = register.groups()
+        if is_carried:
+            carried.append(f"  initial {name} = {value};\n")
+        else:
+            optional.append(f"    {name} = {value};\n")
+        return f"{declaration};\n"
+
+    body = re.sub(rf"^  \(\* {CARRIED} .*\n", "", STARTED_REGISTER.sub(declared, body), flags=re.M)
+    if optional:
+        body += f"`ifndef {UNKNOWN_MACRO}\n  initial begin\n{''.join(optional)}  end\n`endif\n"
+    return body + "".join(carried)
