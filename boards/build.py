@@ -8,6 +8,7 @@ from amaranth.build import ResourceError
 from trispike.boards import open_tools, vivado
 from trispike.boards.board import Board
 from trispike.boards.capacity import placement
+from trispike.boards.carrying import carrying
 from trispike.boards.catalogue import board_of
 from trispike.boards.memories import Placement, synthesis_overrides
 from trispike.boards.products import Build, check_bitstream_output
@@ -17,11 +18,12 @@ from trispike.hdl.link.ethernet.system import EthernetSystem
 from trispike.hdl.link.serial_system import SerialSystem
 from trispike.hdl.system import TOP, System
 from trispike.model.design.keys import Design
+from trispike.model.network.file import Network
 from trispike.support.errors import InputError
 
 
 def build(
-    design: Design,
+    design: Design | Network,
     folder: str | Path,
     board: str | None = None,
     *,
@@ -30,20 +32,27 @@ def build(
 ) -> Build:
     """Leaves the tools' logs in `folder`, and the bitstream only if it meets timing.
 
+    A network's bitstream starts with that network in it, if the board's memories allow.
     A hurried build first tries without regard to timing, which is quicker and suits a slow clock.
     """
+    network = design if isinstance(design, Network) else None
+    design = design.design if isinstance(design, Network) else design
     chosen = board_of(design, board, pins)
     check_can_build(design, chosen)
     target = checked_target(design, chosen)
     chosen.pll_setting(target.clock_hz)
     check_build_outputs(chosen, Path(folder))  # before any block is made that would go unused
+    memories = placement(target, chosen)
+    target, obstacle = carrying(network, target)
+    memories = memories._replace(have_contents=bool(target.carried))
     system: SerialSystem | EthernetSystem
     if target.address and chosen.phy:
         system = EthernetSystem(target, chosen.phy.delays)
     else:
         system = SerialSystem(System(target), target.clock_hz, target.baud)
     top = Top(chosen, target.clock_hz, system, status_leds)
-    return build_top(top, Path(folder), placement(target, chosen), is_hurried)
+    built = build_top(top, Path(folder), memories, is_hurried)
+    return built._replace(carried=bool(target.carried), not_carried_because=obstacle)
 
 
 def check_can_build(design: Design, board: Board) -> None:

@@ -1,27 +1,24 @@
-"""Whether a board's memories can start with a network in them."""
+"""Puts a network into a target, where the board's memories can start with contents."""
 
 from trispike.hdl.target import Carried, Target
 from trispike.model.network.file import Network
 from trispike.model.network.state import loaded_items
 from trispike.model.plan.quantise import quantise
 
+ARRAYS_LOAD_IT = "an array design starts with one only if it is given to build --network"
+SPRAM_IS_BLANK = (
+    "this board keeps the weights in SPRAM, which has no initial contents, so a host must load "
+    "the weights, the tables and the registers"
+)
 
-def why_not_carried(network: Network, target: Target) -> str | None:
+
+def carrying(network: Network | None, target: Target) -> tuple[Target, str | None]:
+    """The target with the network in it; or else as it is, and why it cannot carry that."""
+    if network is None:
+        return target, None
     if network.design.array:
-        return (
-            "an array design's controller loads the core itself; give the network to "
-            "build --network"
-        )
+        return target, ARRAYS_LOAD_IT
     if target.compact or target.is_folded:
-        return (
-            "this board keeps the weights in SPRAM, which has no initial contents, so a host must "
-            "load the whole network"
-        )
-    return None
-
-
-def carrying(network: Network, target: Target) -> Target:
-    """The target with the network in it, or else as it is."""
-    if why_not_carried(network, target):
-        return target
-    return target._replace(carried=Carried(loaded_items(quantise(network.design), network.state)))
+        return target, SPRAM_IS_BLANK
+    items = loaded_items(quantise(network.design), network.state)
+    return target._replace(carried=Carried(items)), None

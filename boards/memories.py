@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from trispike.boards.board import Board, Family
+from trispike.hdl.lib.memory import NO_INITIAL_CONTENTS
 from trispike.hdl.lib.tally import Ram
 from trispike.hdl.network.patches.partial_sums import table_shapes
 from trispike.hdl.network.weights import addresses
@@ -36,6 +37,8 @@ class Placement(NamedTuple):
     luts: float
     is_folded: bool
     """Then synthesis must put size before speed."""
+    have_contents: bool = False
+    """They carry a network."""
 
 
 def place(rams: Iterable[Ram], board: Board, is_folded: bool) -> Placement:
@@ -61,7 +64,10 @@ def synthesis_overrides(family: Family, placement: Placement) -> dict[str, str]:
     styles |= {
         ram: family.small_ram_style if ram.written_parts else "logic" for ram in placement.in_luts
     }
-    commands = [family.synthesis["script_after_read"], HIDE_INDEXED_NAMES, "proc", "memory_collect"]
+    after_read = family.synthesis["script_after_read"]
+    if placement.have_contents:
+        after_read = after_read.replace(NO_INITIAL_CONTENTS, "")
+    commands = [after_read, HIDE_INDEXED_NAMES, "proc", "memory_collect"]
     for ram, style in styles.items():
         shape = {"SIZE": ram.depth, "WIDTH": ram.bits, "WR_PORTS": min(1, ram.written_parts)}
         selection = " ".join(f"r:{name}={value} %i" for name, value in shape.items())

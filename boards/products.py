@@ -20,6 +20,9 @@ class Build(NamedTuple):
     resources: dict[str, int]
     project: Path | None = None
     """The script of the Vivado project, for a Xilinx board."""
+    carried: bool = False
+    """It starts with a network in it."""
+    not_carried_because: str | None = None
 
 
 def check_bitstream_output(board: Board, folder: Path) -> None:

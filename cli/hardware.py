@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from trispike.cli.carrying import CarryOption, carried_lines, source_from
 from trispike.cli.estimate import announce_cost
 from trispike.cli.options import (
     DATA_HELP,
@@ -148,6 +149,7 @@ def build(
     flash: Annotated[
         bool, typer.Option("--flash", help="Write it to the board's flash, to outlast power-off.")
     ] = False,
+    carry: CarryOption = True,
     assignments: SetOption = None,
     device: DeviceOption = None,
     as_json: JsonOption = False,
@@ -163,7 +165,7 @@ def build(
     chosen, pins = design_from(design, assignments, device), _pins_from(named_pins or [])
     target_board = board_of(chosen, board, pins)
     if network and not chosen.array:
-        raise InputError("--network is for array designs; others get theirs from the host")
+        raise InputError("--network is for array designs; for others, give build the network file")
     check_can_build(chosen, target_board)
     if load or flash:
         check_can_program(target_board, flash)
@@ -171,14 +173,21 @@ def build(
     with progress_bar("Building"):
         if chosen.array:
             from trispike.boards.array_build import build_array
+            from trispike.boards.carrying import ARRAYS_LOAD_IT
             from trispike.model.network.file import load_network
 
             built = build_array(
                 chosen, output, load_network(network) if network else None, board, pins
             )
+            unused = carry and not network and source_from(design, chosen) is not chosen
+            built = built._replace(
+                carried=bool(network), not_carried_because=ARRAYS_LOAD_IT if unused else None
+            )
         else:
-            built = build(chosen, output, board, pins=pins)
-        lines = _built_lines(built)
+            built = build(
+                source_from(design, chosen) if carry else chosen, output, board, pins=pins
+            )
+        lines = _built_lines(built) + carried_lines(built.carried, built.not_carried_because)
         if load or flash:
             assert built.bitstream
             program(target_board, built.bitstream, flash)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trispike.boards.board import Board
-from trispike.boards.carrying import carrying, why_not_carried
+from trispike.boards.carrying import carrying
 from trispike.boards.catalogue import board_of, target_of
 from trispike.datasets.sources import Source
 from trispike.datasets.splits import Dataset, unseen_samples
@@ -68,15 +68,14 @@ def generate(
     on_axi = interface.lower() == "axi"
     design = source.design if isinstance(source, Network) else source
     chosen_board = board_of(design, board)
-    target, obstacle = target_of(design, chosen_board), None
+    target = target_of(design, chosen_board)
     if on_axi and design.array:
         raise InputError("the array's controller has no AXI interface; leave out --interface")
     if on_axi and target.address:
         raise InputError(
             'hardware.link = "ethernet" and --interface axi are two ways to the core; leave one out'
         )
-    if isinstance(source, Network) and carry:
-        target, obstacle = carrying(source, target), why_not_carried(source, target)
+    target, obstacle = carrying(source if isinstance(source, Network) and carry else None, target)
     check_output(Path(folder, f"{name}_axi.v" if on_axi else f"{name}.v"), GENERATED)
     bench_data = _bench_data(source, on_axi and bool(target.carried), data, samples)
 

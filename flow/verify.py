@@ -10,6 +10,7 @@ from trispike.datasets.inputs import step_labels, stimuli
 from trispike.datasets.rasters import Raster, takes_spikes
 from trispike.datasets.splits import Dataset, training_set
 from trispike.flow.generate import system_verilog
+from trispike.flow.handover.naming import with_default_top
 from trispike.model.design.keys import Design
 from trispike.model.network.samples import Learn, Readings, Sample
 from trispike.model.network.state import State, initial_state
@@ -67,7 +68,7 @@ def verify(
         if (ask_labels := step_labels(each)) is not None:
             asks = np.arange(len(ask_labels))
             presented[place] = replace(presented[place], asks=asks, ask_labels=ask_labels)
-    text = _read(Path(verilog)) if verilog else system_verilog(design)
+    text = with_default_top(_read(Path(verilog))) if verilog else system_verilog(design)
     plan = quantise(design)
     name = "verify.vcd" if keep_waveform else "mismatch.vcd"
     waveform = free_path(Path(folder or cache_folder("verify"), name), WAVEFORM)

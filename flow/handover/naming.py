@@ -60,6 +60,13 @@ def renamed(text: str, name: str) -> str:
     return re.sub(rf"\b({TOP}|{TOP.upper()})(?!:)(\w*)", prefixed, text)
 
 
+def with_default_top(verilog: str) -> str:
+    """A generated file's top module comes first, under whatever name it was given."""
+    if re.search(rf"^\s*module\s+{TOP}\b", verilog, re.M):
+        return verilog
+    return re.sub(r"^module \w+", f"module {TOP}", verilog, count=1, flags=re.M)
+
+
 def named_files(texts: dict[str, str], name: str) -> dict[str, str]:
     """Under any name but the default, the register map's files begin with it too."""
     if name == TOP:

@@ -10,7 +10,7 @@ from amaranth import Cat, ClockSignal, Const, Instance
 
 from trispike.hdl.lib.contents import CARRIED, contents_of, memories_of
 from trispike.hdl.lib.memory import PLAIN_PREFIX, READ_TOGETHER, SINGLE_PORT, BitMemory
-from trispike.hdl.lib.review import comment
+from trispike.hdl.lib.review import comment, module_head
 
 CONTENTS_SUFFIX = ".mem"
 FOLDER_MACRO = "TRISPIKE_MEM_FOLDER"
@@ -214,7 +214,7 @@ def _with_fixed_contents(name: str, shape: RamShape, items: list[int]) -> str:
 
 def _module(name: str, shape: RamShape, attributes: str, start: list[str]) -> str:
     output = "output reg" if shape.read_takes_a_cycle else "output"
-    lines = [f"module {name}({', '.join(shape.ports)});"]
+    lines = [module_head(name, shape.ports)]
     for port, bits in shape.ports.items():
         span = f" [{bits - 1}:0]" if bits > 1 else ""
         lines.append(f"  {output if _is_output(port) else 'input'}{span} {port};")

@@ -4,7 +4,7 @@ import inspect
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from trispike.hdl.lib.contents import CARRIED
 from trispike.hdl.lib.ports import Unit
@@ -36,6 +36,11 @@ def comment(*paragraphs: str) -> str:
     return "".join(f"// {line}".rstrip() + "\n" for line in "\n\n".join(texts).split("\n"))
 
 
+def module_head(name: str, ports: Iterable[str]) -> str:
+    head = f"module {name}({', '.join(ports)});"
+    return textwrap.fill(head, WIDTH, subsequent_indent="    ", break_long_words=False)
+
+
 def header_of(block: Unit) -> str:
     """Its class's docstring, and those of the classes whose ports it inherits."""
     kinds = type(block).__mro__
@@ -49,8 +54,7 @@ def for_review(verilog: str, headers: Mapping[str, str]) -> str:
     verilog = re.sub(rf"^ *\(\* (?!keep |{CARRIED} ).*\*\)\n", "", verilog, flags=re.M)
     modules = []
     for name, ports, body in MODULE.findall(verilog):
-        head = f"module {name}({', '.join(ports.replace(',', ' ').split())});"
-        head = textwrap.fill(head, WIDTH, subsequent_indent="    ", break_long_words=False)
+        head = module_head(name, ports.replace(",", " ").split())
         body = _with_optional_start(_without_spare_wires(body))
         modules.append(f"\n{headers.get(name, '')}{head}\n{body}endmodule\n")
     return "".join(modules)

@@ -1,16 +1,15 @@
 """What `generate` writes, in the tools that it is meant for."""
 
 import json
-import os
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from command import error, overrides, result
 from draws import SMALL, with_planted_fault
+from tools import UNKNOWN, icarus, lint, run
 
 import trispike
 from trispike.hdl.lib.yowasp import yosys_output
@@ -18,7 +17,6 @@ from trispike.host.tokens import tokens_of
 from trispike.model.network.file import load_network
 from trispike.model.network.samples import Readings
 from trispike.model.plan.quantise import quantise
-from trispike.sim.simulators import search_path
 
 DESIGN = ["tiny", *overrides(SMALL)]
 CONVOLUTIONAL = {"network.inputs": 36, "network.neurons": 5, "conv.width": 6, "conv.kernel": 3}
@@ -51,16 +49,6 @@ def folder(tmp_path_factory):
     made = result("generate", folder / "net.npz", "--interface", "axi", "-o", folder)
     assert (made["top"], made["verilog"]) == ("trispike_axi", str(folder / "trispike_axi.v"))
     return folder
-
-
-def run(command, folder, **more):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{search_path('iverilog')}"
-    environment = os.environ | {"PATH": path} | more
-    return subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True)
-
-
-def icarus(folder, core="trispike_axi.v", language="2012"):
-    return run(f"iverilog -g{language} -o bench trispike_axi_tb.v {core} && vvp bench", folder)
 
 
 @pytest.mark.parametrize("language", ["2001", "2005", "2005-sv", "2009", "2012"])
@@ -101,9 +89,10 @@ def test_the_bench_fails_on_a_faulty_core(folder):
         ],
     ],
 )
-def test_the_bench_passes_on_other_cores(design, tmp_path):
+def test_other_cores_pass_the_bench_from_an_unknown_start_and_the_linter(design, tmp_path):
     result("generate", *design, "--interface", "axi", "-o", tmp_path)
-    assert b"PASS" in icarus(tmp_path).stdout
+    assert b"PASS" in icarus(tmp_path, options=UNKNOWN).stdout
+    assert lint(tmp_path, "trispike_axi.v") == ""
 
 
 def test_firmware_loads_the_trained_network(folder):
@@ -137,7 +126,7 @@ def test_names_are_plain_and_nothing_names_a_machine(folder):
     assert len(heads) == text.count("endmodule") > 10
     for module, ports in heads:
         assert re.fullmatch(r"trispike_axi(_[a-z]+\d*)*", module)
-        assert re.fullmatch(r"[a-z]\w*(\s*, [a-z]\w*)*\s*", ports) and not re.search(
+        assert re.fullmatch(r"[a-z]\w*(,\s+[a-z]\w*)*", ports) and not re.search(
             r"\bport_*\b", ports
         )
     assert not re.search(r"\w/\w|\.py\b|\.cc\b", text)
@@ -147,7 +136,7 @@ def test_another_process_writes_the_same_bytes(folder, tmp_path):
     command = f"trispike generate {folder / 'net.npz'} --interface axi -o out"
     assert run(command, tmp_path, PYTHONHASHSEED="7").returncode == 0
     files = list((tmp_path / "out").glob("[!.]*"))
-    assert len(files) == 7
+    assert len([each for each in files if each.suffix != ".mem"]) == 7 < len(files)
     assert [f.name for f in files if f.read_bytes() != (folder / f.name).read_bytes()] == []
 
 
@@ -156,11 +145,11 @@ def test_xilinx_synthesis_puts_the_weights_in_block_ram(tmp_path):
     made = result("generate", "tiny", "--interface", "axi", "-o", tmp_path)
     script = (
         "read_verilog core.v; synth_xilinx -top trispike_axi -run :map_ffram; "
-        "tee -o cells select -list trispike_axi_core_layer0_lanes_weights/t:RAMB* */t:$mem*"
+        "tee -o cells select -list trispike_axi_ram_depth12544_width4/t:RAMB* */t:$mem*"
     )
     cells = yosys_output(script, {"core.v": Path(made["verilog"]).read_text()}, "cells")
-    assert set(re.findall(r"ram_weights(\d)\.\d", cells)) == set("0123")
-    assert not re.search(r"ram_weights\d$", cells, re.M)
+    assert re.search(r"depth12544_width4/items\.\d", cells)
+    assert not re.search(r"depth12544_width4/items$", cells, re.M)
 
 
 @pytest.mark.parametrize(
@@ -168,9 +157,17 @@ def test_xilinx_synthesis_puts_the_weights_in_block_ram(tmp_path):
     [
         (["tiny", "--interface", "axi4"], "did you mean axi"),
         (["array-6x6", "--interface", "axi"], "no AXI"),
+        (["tiny", "--name", "2nd"], "begin with a letter"),
+        (["tiny", "--name", "../my core"], "no identifier"),
+        (["tiny", "--name", "kärna"], "no identifier"),
+        (["tiny", "--name", ""], "no identifier"),
+        (["tiny", "--name", "logic"], "keyword"),
+        (["tiny", "--name", "n" * 33], "the limit is 32"),
+        ([*DESIGN, "--interface", "axi", "--data", "excerpt"], "needs a network file"),
+        ([*DESIGN, "--samples", "4"], "give both"),
     ],
 )
-def test_an_interface_that_there_is_not_is_refused(arguments, cause, tmp_path):
+def test_what_cannot_be_generated_is_refused(arguments, cause, tmp_path):
     assert cause in error("generate", *arguments, "-o", tmp_path) and not list(tmp_path.iterdir())
 
 

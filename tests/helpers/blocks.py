@@ -14,7 +14,7 @@ from cocotb.triggers import FallingEdge, ReadOnly, with_timeout
 from cocotb_tools.check_results import get_results
 from cocotb_tools.runner import get_runner
 
-from trispike.hdl.lib.verilog import KEYWORDS, to_verilog
+from trispike.hdl.lib.verilog import KEYWORDS, to_files
 from trispike.model.plan.memory_map import layer_blocks
 from trispike.sim.cocotb_run import simulator_environment
 
@@ -23,7 +23,8 @@ MAX_CYCLES = 300_000
 
 
 def run_bench(folder, component, bench, *arguments, sources=()):
-    (folder / "block.v").write_text(to_verilog(component, "block"))
+    for file, text in to_files(component, "block").items():
+        (folder / file).write_text(text)
     inputs = {
         "_".join(path): member.init or 0
         for path, member, _ in component.signature.flatten(component)

@@ -20,6 +20,7 @@ from draws import small_design, structure_of
 from trispike.boards.catalogue import target_of
 from trispike.flow.handover.register_map import register_map
 from trispike.hdl.link.axi.system import AxiSystem
+from trispike.hdl.target import Carried
 from trispike.host.tokens import responses_of, tokens_of
 from trispike.model.network.golden import GoldenModel
 from trispike.model.network.samples import Events, Learn, Sample
@@ -37,7 +38,8 @@ SAMPLES = [
     Sample(np.zeros(5, np.uint8), 3),
     Sample(np.full(5, 255, np.uint8), 4, Learn.STDP),
 ]
-STATUS, CONTROL = 0, 4
+STATUS, CONTROL, ENABLE, PENDING = 0, 4, 0x10, 0x14
+CLASSIFIED, FAULT, RESULT_WAITS = 1, 2, 4
 
 
 class Peer:
@@ -168,3 +170,46 @@ async def sharing_bench(block, design):
 def test_the_bus_and_the_stream_share_the_core_safely(tmp_path):
     design = small_design(**SIZES, **SHORT)
     run_bench(tmp_path, AxiSystem(target_of(design)), sharing_bench, design)
+
+
+async def carrying_bench(block, design):
+    peer = Peer(block, design)
+    seed = peer.map["registers"][0]
+    await peer.source.send(peer.tokens(SAMPLES[0]))
+    await peer.expect(SAMPLES[0])
+
+    # The interrupt stays low until it is enabled, and a class stays pending until it is cleared.
+    assert (await peer.read(PENDING), block.irq) == (CLASSIFIED, 0)
+    await peer.write(ENABLE, CLASSIFIED)
+    assert (await peer.read(ENABLE), block.irq) == (CLASSIFIED, 1)
+    await peer.write(PENDING, CLASSIFIED)
+    assert (await peer.read(PENDING), block.irq) == (0, 0)
+
+    # It can be served within a sample, whose results wait, and which has a misplaced token.
+    peer.sink.clear_pause_generator()
+    peer.sink.pause = True
+    await peer.write(ENABLE, RESULT_WAITS)
+    *opening, end = peer.tokens(SAMPLES[2])
+    await peer.source.send([*opening, Token.INPUT.of(0), end])
+    await block.until("irq")
+    assert (await peer.read(PENDING), await peer.read(STATUS)) == (RESULT_WAITS, 1)
+    await peer.write(ENABLE, FAULT)
+    peer.sink.pause = False
+    await peer.sink.recv()
+    assert (await peer.read(PENDING), block.irq) == (CLASSIFIED | FAULT, 1)
+
+    # A reset brings back the carried registers, and keeps what has been learnt.
+    await peer.write(seed["address"], 77)
+    assert await peer.read(seed["address"]) == 77
+    await block.reset()
+    assert (await peer.read(seed["address"]), block.irq) == (seed["value"], 0)
+    await peer.source.send(peer.tokens(SAMPLES[3]))
+    await peer.expect(SAMPLES[3])
+    await peer.expect_state()
+
+
+def test_a_carried_network_runs_from_reset_and_raises_the_interrupt(tmp_path):
+    design = small_design(**SIZES, **SHORT, training__seed=5)
+    items = loaded_items(quantise(design), random_state(structure_of(design), 0))
+    core = AxiSystem(target_of(design)._replace(carried=Carried(items)))
+    run_bench(tmp_path, core, carrying_bench, design)
