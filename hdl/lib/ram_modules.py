@@ -10,7 +10,7 @@ from amaranth import Cat, ClockSignal, Const, Instance
 
 from trispike.hdl.lib.contents import CARRIED, contents_of, memories_of
 from trispike.hdl.lib.memory import PLAIN_PREFIX, READ_TOGETHER, SINGLE_PORT, BitMemory
-from trispike.hdl.lib.review import comment, module_head
+from trispike.hdl.lib.review import UNKNOWN_MACRO, comment, module_head
 
 CONTENTS_SUFFIX = ".mem"
 FOLDER_MACRO = "TRISPIKE_MEM_FOLDER"
@@ -208,6 +208,8 @@ def _with_fixed_contents(name: str, shape: RamShape, items: list[int]) -> str:
         *(f"    items[{at}] = {shape.bits}'h{item:x};" for at, item in enumerate(items) if item),
         "  end",
     ]
+    if not any(items):
+        start = [f"`ifndef {UNKNOWN_MACRO}", *start, "`endif"]
     about = comment(_description(shape), "It starts with the contents that are listed below.")
     return about + _module(name, shape, "", start)
 

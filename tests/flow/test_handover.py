@@ -74,9 +74,10 @@ def test_two_cores_pass_side_by_side_from_an_unknown_start(folder):
     assert not re.search(r"^ *(output )?reg .*=", bare, re.M)
 
 
+@pytest.mark.slow
 def test_the_unknown_start_catches_a_core_that_relies_on_initial_values(folder):
     text = (folder / "left_axi.v").read_text()
-    (folder / "unreset.v").write_text(text.replace("if (rst) begin", "if (1'b0) begin", 1))
+    (folder / "unreset.v").write_text(text.replace("if (rst) begin", "if (1'b0) begin"))
     assert b"PASS" in left(folder, core="unreset.v").stdout
     assert b"FAIL" in left(folder, core="unreset.v", options=UNKNOWN).stdout
 
@@ -92,9 +93,9 @@ def test_stricter_memories_can_take_the_place_of_all(folder):
     """As many SRAM macros do, these give nothing of use from an item that is being written."""
     text = (folder / "right_axi.v").read_text()
     memories = re.findall(r"^`ifndef (\w+_IS_EXTERNAL)\n(.*?^endmodule\n)", text, re.M | re.S)
-    collides = r"<= |write_enable && write_address == read_address ? 'bx : items[read_address]"
-    own = "".join(module for _, module in memories).replace("<= items[read_address]", collides)
-    assert own.count("'bx") == len(memories) > 5
+    collides = r"<= |write_enable && write_address == \1 ? 'bx : items[\1];"
+    own = re.sub(r"<= items\[(.*)\];", collides, "".join(module for _, module in memories))
+    assert own.count("'bx") >= len(memories) > 5
     (folder / "own.v").write_text(own)
     macros = " ".join(f"-D{macro}" for macro, _ in memories)
     ran = icarus(folder, "right_axi.v own.v", options=macros, bench="right_axi_tb.v")
@@ -130,6 +131,7 @@ def test_spram_carries_nothing_and_generate_says_so(folder, tmp_path):
         assert cause in error("generate", folder / "net.npz", *data, "-o", tmp_path)
 
 
+@pytest.mark.slow
 def test_build_gives_synthesis_the_networks_weights(folder, tmp_path, monkeypatch):
     plans = []
 
