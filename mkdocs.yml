@@ -56,6 +56,7 @@ nav:
   - Results:
       - results/performance.md
       - results/spiker.md
+      - results/verilog.md
       - results/learning.md
       - results/devices.md
       - results/array.md

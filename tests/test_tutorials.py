@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from trispike.sim.simulators import search_path
+
 TUTORIALS = sorted((Path(__file__).parents[1] / "docs/tutorials").glob("*.md"))
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.S | re.M)
 FILE_NAME = re.compile(r"# ([\w.-]+\.\w+)\n")
@@ -17,7 +19,8 @@ FILE_NAME = re.compile(r"# ([\w.-]+\.\w+)\n")
 @pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.stem)
 def test_a_tutorials_commands_run_and_print_what_it_shows(page, tmp_path):
     """A block whose first line names a file is saved. Numbers may differ between computers."""
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    simulators = (search_path(program) for program in ("iverilog", "verilator"))
+    path = os.pathsep.join([str(Path(sys.executable).parent), *simulators])
     environment = os.environ | {"PATH": path, "COLUMNS": "200"}
     printed = None
     for language, text in BLOCK.findall(page.read_text(encoding="utf-8")):

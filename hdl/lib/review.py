@@ -20,6 +20,8 @@ WAIVED = {
     "record have named wires for waveforms. Synthesis drops the rest.",
     "CASEINCOMPLETE": "Every block gives its outputs a value before any case, so none is a latch.",
     "CASEOVERLAP": "The first arm that matches wins, and a last arm may match all that is left.",
+    "CMPCONST": "A block serves every size, and at the smallest a comparison has only one outcome.",
+    "UNSIGNED": "The same, for a comparison with zero.",
     "INITIALDLY": "at_start is set by a non-blocking assignment so that each always @* runs once "
     "at time zero, in every language mode. It drives nothing.",
 }
