@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from trispike.flow.generate import system_verilog
+from trispike.flow.handover.naming import with_default_top
 from trispike.flow.trial_samples import trial_samples
 from trispike.model.design.keys import Design
 from trispike.model.network.state import State, initial_state
@@ -39,7 +40,7 @@ def verify(
     if not 1 <= samples <= MAX_SAMPLES:
         raise InputError(f"verify takes from 1 to {MAX_SAMPLES} samples, not {samples}")
     presented = trial_samples(design, samples, data, classes)
-    text = _read(Path(verilog)) if verilog else system_verilog(design)
+    text = with_default_top(_read(Path(verilog))) if verilog else system_verilog(design)
     plan = quantise(design)
     name = "verify.vcd" if keep_waveform else "mismatch.vcd"
     waveform = free_path(Path(folder or cache_folder("verify"), name), WAVEFORM)
