@@ -23,7 +23,8 @@ from trispike.support.errors import RunError
 from trispike.support.extras import require
 from trispike.support.outputs import check_output
 
-LOGS = SYNTHESIS_LOG, ROUTING_LOG = "synthesis.log", "routing.log"
+SYNTHESIS_LOG, ROUTING_LOG = "synthesis.log", "routing.log"
+LOGS = (SYNTHESIS_LOG, ROUTING_LOG)
 ETHERNET_CLOCKS = ("rgmii", "stack")  # in the names of their nets
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ def check_outputs(folder: Path) -> None:
 
 def build(plan: BuildPlan, tools: OpenTools, top: Top, folder: Path, is_hurried: bool) -> Build:
     platform, clock_mhz = top.board.platform(), top.clock_hz / 1e6
+    is_hurried |= tools.is_always_hurried
     routing = (
         f"--quiet --log {ROUTING_LOG} --report report.json --timing-allow-fail --freq {clock_mhz} "
         f"{tools.router_arguments(platform)}"

@@ -23,8 +23,10 @@ from trispike.support.outputs import Kind, check_output, write_text
 
 PROJECT = Kind("part of a Vivado project")
 PROJECT_FOLDER = "vivado"  # apart from what `generate` writes, whose Verilog has the same name
-FILES = VERILOG, CONSTRAINTS, SCRIPT = f"{TOP}.v", f"{TOP}.xdc", f"{TOP}.tcl"
-LOGS = LOG, TIMING_REPORT = "vivado.log", f"{TOP}_timing.rpt"
+VERILOG, CONSTRAINTS, SCRIPT = f"{TOP}.v", f"{TOP}.xdc", f"{TOP}.tcl"
+FILES = (VERILOG, CONSTRAINTS, SCRIPT)
+TIMING_REPORT = f"{TOP}_timing.rpt"
+LOGS = ("vivado.log", TIMING_REPORT)
 ARGUMENTS = f"-mode batch -source {SCRIPT}"
 SUMMARY = "summary.json"
 # Vivado would write a bitstream that misses timing, with a mere warning.

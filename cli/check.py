@@ -63,7 +63,8 @@ def _presets(assignments: list[str] | None, device: str | None) -> dict[str, "De
     """Those that can take the user's keys."""
     from trispike.model.design.file import PRESETS
 
-    designs, refusals = {}, []
+    designs: dict[str, Design] = {}
+    refusals: list[InputError] = []
     for name in PRESETS:
         try:
             designs[name] = design_from(name, assignments, device)
@@ -92,7 +93,10 @@ def _lines(found: "Check", on: str) -> list[str]:
 
 def _notes(design: "Design") -> list[str]:
     """What the check has changed, and cannot put back."""
-    notes = ["Its tables cannot be read back, and may now hold this design's numbers."]
+    notes = [
+        "The board's tables cannot be read, so they keep this design's numbers. If its bitstream "
+        "carries another network, load the bitstream again."
+    ]
     if design.array:
         notes.append(
             "No device was read or pulsed. A camera that ran by itself has stopped, until its "

@@ -196,7 +196,7 @@ def build(
 
 
 def _pins_from(assignments: list[str]) -> dict[str, str]:
-    pins = {}
+    pins: dict[str, str] = {}
     for assignment in assignments:
         signal, equals, place = (part.strip() for part in assignment.partition("="))
         if not equals:

@@ -119,7 +119,7 @@ def _check_as(
     progress("Saving what the board has learnt", 0, len(TESTS))
     saved = {memory.name: driver.read(memory.name) for memory in _learnt(driver)}
 
-    findings = {}
+    findings: dict[str, Finding] = {}
 
     def attempt(test: str, run: Callable[[], str]) -> bool:
         """`run` returns what it has shown, or raises what it has found."""
@@ -162,7 +162,9 @@ def _learnt(driver: Driver) -> list[Memory]:
 def _test_memories(driver: Driver) -> str:
     """Random items show two addresses that share a place, and their inverse every stuck bit."""
     random = np.random.default_rng(0)
-    pattern, inverse, bits = {}, {}, 0
+    pattern: Contents = {}
+    inverse: Contents = {}
+    bits = 0
     for memory in _learnt(driver):
         name, block = memory.name, memory.block
         ones = np.uint32((1 << block.bits) - 1)

@@ -96,6 +96,7 @@ GOWIN = Family(
             "multipliers": "MULT18X18",
         },
         extra="gowin",
+        is_always_hurried=True,
     ),
     suffix=".fs",
     pin_attributes={"IO_TYPE": "LVCMOS33"},
