@@ -76,7 +76,7 @@ def project_files(top: Top, script_after_read: str) -> dict[str, str]:
         script_after_read,
         "setattr -unset ram_style r:WR_PORTS=0",  # Vivado has other words for a ROM
         "attrmap -remove generator -remove top; attrmap -modattr -remove generator -remove top",
-        "write_verilog -norename design.v",
+        "write_verilog design.v",
     ]
     verilog = yosys_output("\n".join(commands), {"design.il": files[VERILOG]}, "design.v")
     before, command, after = files[SCRIPT].partition("\nwrite_bitstream")

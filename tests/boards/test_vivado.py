@@ -154,9 +154,8 @@ def test_the_arrays_pins_are_constrained_where_they_were_named(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_project_passes_synth_xilinx_and_answers_on_its_pins(tmp_path):
-    keys = SMALL | {"hardware.baud": 3_000_000}
-    estimate = result(*ARTY, *overrides(keys), "-o", tmp_path)["estimate"]
+def test_tinys_project_passes_synth_xilinx(tmp_path):
+    estimate = result(*ARTY, "-o", tmp_path)["estimate"]
     verilog = project_in(tmp_path)["trispike.v"]
     script = (
         "read_verilog top.v; synth_xilinx -flatten -noiopad -noclkbuf -top trispike; "
@@ -167,6 +166,10 @@ def test_the_project_passes_synth_xilinx_and_answers_on_its_pins(tmp_path):
     assert cells["MMCME2_BASE"] == 1 and 0 < cells["DSP48E1"] <= estimate["multipliers"]
     assert 0 < cells["RAMB18E1"] + 2 * cells.get("RAMB36E1", 0) <= estimate["block_rams"]
 
+
+@pytest.mark.slow
+def test_the_projects_top_module_answers_on_its_pins(tmp_path):
+    result(*ARTY, *overrides(SMALL | {"hardware.baud": 3_000_000}), "-o", tmp_path)
     hello, read_magic = SERIAL.pack(1, Code.HELLO, 4, 0, 0), SERIAL.pack(2, Code.READ, 4, 1, 0)
     replies = _simulated(tmp_path, with_slip(hello) + with_slip(read_magic), bit_ns=333)
     greeting, identity = (SERIAL.unpack(without_slip(each)) for each in replies.split(END) if each)
