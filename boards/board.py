@@ -30,8 +30,6 @@ class OpenTools(NamedTuple):
     """nextpnr's name for each resource."""
     extra: str = ""
     """Of Trispike, which installs them, if they do not come with it."""
-    is_always_hurried: bool = False
-    """The usual clock is so easily met that the first try need not regard timing."""
 
 
 class Family(NamedTuple):

@@ -42,7 +42,6 @@ def check_outputs(folder: Path) -> None:
 
 def build(plan: BuildPlan, tools: OpenTools, top: Top, folder: Path, is_hurried: bool) -> Build:
     platform, clock_mhz = top.board.platform(), top.clock_hz / 1e6
-    is_hurried |= tools.is_always_hurried
     routing = (
         f"--quiet --log {ROUTING_LOG} --report report.json --timing-allow-fail --freq {clock_mhz} "
         f"{tools.router_arguments(platform)}"

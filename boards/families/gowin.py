@@ -96,7 +96,6 @@ GOWIN = Family(
             "multipliers": "MULT18X18",
         },
         extra="gowin",
-        is_always_hurried=True,
     ),
     suffix=".fs",
     pin_attributes={"IO_TYPE": "LVCMOS33"},
