@@ -44,7 +44,7 @@ def generate(
     from trispike.flow.handover.naming import check_name
 
     check_name(name)
-    chosen = design_from(design, assignments, device)
+    chosen = design_from(design, assignments, device, use="hardware")
     cost = announce_cost(chosen, board_of(chosen, board))
     source = source_from(design, chosen)
     with progress_bar("Generating"):

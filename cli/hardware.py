@@ -78,7 +78,7 @@ def verify(
     from trispike.model.design.file import is_network_file
     from trispike.model.network.file import load_network
 
-    chosen = design_from(design, assignments, device)
+    chosen = design_from(design, assignments, device, use="hardware")
     state = load_network(design).state if is_network_file(design) else None
     with progress_bar("Simulating"):
         comparison = verify(
@@ -162,7 +162,8 @@ def build(
     from trispike.boards.catalogue import board_of
     from trispike.boards.programming import check_can_program, program
 
-    chosen, pins = design_from(design, assignments, device), _pins_from(named_pins or [])
+    chosen = design_from(design, assignments, device, use="hardware")
+    pins = _pins_from(named_pins or [])
     target_board = board_of(chosen, board, pins)
     if network and not chosen.array:
         raise InputError("--network is for array designs; for others, give build the network file")
