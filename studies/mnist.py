@@ -194,7 +194,9 @@ def _tuning_factor(study: Study, report: Report, tuned: dict[Labels, Arm], plan:
             f"G = 6% has {effect} on the triplet rule's accuracy ({gain.in_points()}); "
             f"the highest mean is at {peak:.0%}. Early in training it makes "
             f"{gains['triplet', lengths[0]].in_points()}",
-            Verdict.of(gain.is_positive and peak == BEST_G, *(point.mean() for point in scores.values())),
+            Verdict.of(
+                gain.is_positive and peak == BEST_G, *(point.mean() for point in scores.values())
+            ),
         )
     )
 

@@ -27,10 +27,14 @@ def fit_facilitation(
     require_curve(index, MIN_READINGS)
     intervals_s, places = np.unique(interval_s, return_inverse=True)
     if len(intervals_s) < MIN_INTERVALS:
-        raise InputError(f"too short: {len(intervals_s)} intervals, and a fit needs {MIN_INTERVALS}")
+        raise InputError(
+            f"too short: {len(intervals_s)} intervals, and a fit needs {MIN_INTERVALS}"
+        )
 
     found = fit_exponentials(interval_s, index, terms)
-    is_excess = index[places == places[-1]].mean() < LARGEST_EXCESS_BASELINE and index[0] > index[-1]
+    is_excess = (
+        index[places == places[-1]].mean() < LARGEST_EXCESS_BASELINE and index[0] > index[-1]
+    )
     # A baseline that is known leaves the slow time constant far better determined.
     pinned = fit_exponentials(interval_s, index, terms, baseline=0.0 if is_excess else 1.0)
     is_pinned = not found.solution.beats(pinned.solution)
@@ -38,7 +42,9 @@ def fit_facilitation(
     residual, poor = misfit(index, found.fitted)
 
     shift = 1.0 if is_excess else 0.0
-    errors = {"tau_s": found.tau_errors_s} | ({} if is_pinned else {"baseline": found.baseline_error})
+    errors = {"tau_s": found.tau_errors_s} | (
+        {} if is_pinned else {"baseline": found.baseline_error}
+    )
     notes = ["the readings are taken as (A2 - A1) / A1, so 1 is added to them"] if is_excess else []
     return Fit(
         "ppf",

@@ -12,7 +12,15 @@ from trispike.lab.curves.result import OTHER_BRANCH, Fit, FlatError
 from trispike.lab.curves.stdp import find_outliers, fit_branch
 from trispike.lab.curves.transfer import fit_transfer
 from trispike.lab.fitting.cell import Cell
-from trispike.lab.fitting.groups import Group, Source, Select, noting, read_groups, try_each, with_unit
+from trispike.lab.fitting.groups import (
+    Group,
+    Select,
+    Source,
+    noting,
+    read_groups,
+    try_each,
+    with_unit,
+)
 from trispike.lab.fitting.pulse_files import fit_pulse_files
 from trispike.lab.measurements.decay_series import decay_series
 from trispike.lab.measurements.options import PLAIN, ReadOptions

@@ -50,7 +50,9 @@ def ppf_series(table: Table, options: ReadOptions) -> list[Series]:
         is_bare_percent = unit is None and np.nanmedian(np.abs(column.values)) > LARGEST_RATIO
         index = column.values * (0.01 if unit or is_bare_percent else 1)
         series = _series(table, cell, [axis_of(column, intervals, indices), column], index, options)
-        found.append(series.with_note(f"{column} is taken as percent") if is_bare_percent else series)
+        found.append(
+            series.with_note(f"{column} is taken as percent") if is_bare_percent else series
+        )
     return with_derived(found, table, derived)
 
 

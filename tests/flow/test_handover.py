@@ -8,6 +8,7 @@ import pytest
 from command import error, overrides, result
 from command import run as run_command
 from draws import SMALL, small_design
+from faults import TWO_CHANNELS
 from tools import UNKNOWN, icarus, lint, run
 
 import trispike
@@ -173,3 +174,20 @@ def test_yosys_makes_one_block_ram_of_each_packed_memory(tmp_path):
         "synth_ecp5 -run :map_ffram; tee -o cells select -list t:*KD* t:$mem*"
     )
     assert len(yosys_output(script, {"core.v": text}, "cells").split()) == 1
+
+
+@pytest.mark.slow
+def test_a_device_with_every_fault_is_carried_too(folder, tmp_path):
+    keys = SMALL | TWO_CHANNELS | {"synapse.weight_bits": 5, "readout.weight_bits": 6}
+    keys |= {"hardware.lanes": 4, "hardware.learners": 2, "encoder.steps": 5}
+    network = trispike.train(trispike.load_design("tiny", keys), folder / "data.npz").network
+    trispike.generate(network, tmp_path, "axi", data=folder / "data.npz", samples=1)
+    assert b"PASS" in icarus(tmp_path, options=UNKNOWN).stdout
+    assert lint(tmp_path, "trispike_axi.v") == ""
+
+
+@pytest.mark.slow
+def test_verify_takes_a_named_core_without_its_contents(folder, tmp_path):
+    made = result("generate", folder / "net.npz", "--name", "mine", "-o", tmp_path)
+    checked = result("verify", folder / "net.npz", "--verilog", made["verilog"], "--samples", 4)
+    assert checked["mismatches"] == 0 < checked["spikes"]
