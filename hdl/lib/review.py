@@ -22,6 +22,8 @@ WAIVED = {
     "CASEOVERLAP": "The first arm that matches wins, and a last arm may match all that is left.",
     "CMPCONST": "A block serves every size, and at the smallest a comparison has only one outcome.",
     "UNSIGNED": "The same, for a comparison with zero.",
+    "VARHIDDEN": "A wire may have the name of an instance around it. No name is used outside its "
+    "own module.",
     "INITIALDLY": "at_start is set by a non-blocking assignment so that each always @* runs once "
     "at time zero, in every language mode. It drives nothing.",
 }
