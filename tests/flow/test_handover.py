@@ -168,12 +168,14 @@ def test_the_file_does_not_grow_with_the_depth_of_its_memories(tmp_path):
 def test_yosys_makes_one_block_ram_of_each_packed_memory(tmp_path):
     keys = {"network__inputs": 400, "network__neurons": 16, "hardware__lanes": 16}
     text = trispike.generate(small_design(**keys), tmp_path).verilog.read_text()
-    name, *_ = re.findall(r"^module (\w+_packed\d+)", text, re.M)
+    name = re.search(r"^  (\w+_packed\d+) ram_weights", text, re.M)[1]
     script = (
-        f'read_verilog core.v; hierarchy -top {name}; setattr -set ram_style "block" m:*; '
-        "synth_ecp5 -run :map_ffram; tee -o cells select -list t:*KD* t:$mem*"
+        f'read_verilog core.v; setattr -set ram_style "block" {name}/m:*; '
+        "synth_ecp5 -top trispike -run :map_ffram; tee -o cells select -list t:*KD* t:$mem*"
     )
-    assert len(yosys_output(script, {"core.v": text}, "cells").split()) == 1
+    cells = yosys_output(script, {"core.v": text}, "cells")
+    blocks = re.findall(r"layer0\.lanes\.weights\.ram_weights\d+\.items(.*)", cells)
+    assert blocks == [".0.0"] * text.count(f"  {name} ram_weights")
 
 
 @pytest.mark.slow
