@@ -1,12 +1,12 @@
 """Yosys, nextpnr and a family's packer, from Amaranth's plan to the bitstream."""
 
-import json
 import logging
 from pathlib import Path
 from typing import Any
 
 from amaranth.build.run import BuildPlan
 
+from trispike.boards import routing
 from trispike.boards.board import OpenTools
 from trispike.boards.products import (
     TOOL_LOG,
@@ -23,7 +23,7 @@ from trispike.support.errors import RunError
 from trispike.support.extras import require
 from trispike.support.outputs import check_output
 
-SYNTHESIS_LOG, ROUTING_LOG = "synthesis.log", "routing.log"
+SYNTHESIS_LOG, ROUTING_LOG = "synthesis.log", routing.LOG
 LOGS = (SYNTHESIS_LOG, ROUTING_LOG)
 ETHERNET_CLOCKS = ("rgmii", "stack")  # in the names of their nets
 
@@ -42,37 +42,22 @@ def check_outputs(folder: Path) -> None:
 
 def build(plan: BuildPlan, tools: OpenTools, top: Top, folder: Path, is_hurried: bool) -> Build:
     platform, clock_mhz = top.board.platform(), top.clock_hz / 1e6
-    routing = (
-        f"--quiet --log {ROUTING_LOG} --report report.json --timing-allow-fail --freq {clock_mhz} "
-        f"{tools.router_arguments(platform)}"
-    ).split()
+    arguments = f"--freq {clock_mhz} {tools.router_arguments(platform)}".split()
     with scratch_folder() as work:
         plan.extract(work)
         try:
             log.info("Synthesising.")
             run_tool("yosys", ["-q", "-l", SYNTHESIS_LOG, f"{TOP}.ys"], work)
             log.info("Placing and routing.")
-            if is_hurried:
-                run_tool(tools.router, [*routing, "--no-tmdriv"], work)
-            if not is_hurried or _misses_timing(_report(work)):
-                run_tool(tools.router, routing, work)
+            report = routing.place_and_route(tools.router, arguments, work, is_hurried)
         finally:
             deliver_logs(LOGS, work, folder)
 
-        report = _report(work)
         used = {name: report["utilization"][cell]["used"] for name, cell in tools.cells.items()}
         fmax_mhz = _checked_fmax_mhz(report["fmax"], clock_mhz, folder / ROUTING_LOG)
         run_tool(tools.packer, tools.packer_arguments(platform).split(), work)
         bitstream = deliver_bitstream(work / "bitstream", top.board, folder)
     return Build(bitstream, clock_mhz, round(fmax_mhz, 2), used)
-
-
-def _report(work: Path) -> dict[str, Any]:
-    return json.loads((work / "report.json").read_text(encoding="utf-8"))
-
-
-def _misses_timing(report: dict[str, Any]) -> bool:
-    return any(clock["achieved"] < clock["constraint"] for clock in report["fmax"].values())
 
 
 def _checked_fmax_mhz(clocks: dict[str, Any], clock_mhz: float, routing_log: Path) -> float:

@@ -110,6 +110,8 @@ def _verdict(comparison: "Comparison") -> tuple[dict[str, Any], list[str]]:
             lines.append(
                 f"No neuron fired{where}, so little was tested; lower {table}neuron.threshold."
             )
+        elif not changes:
+            lines.append("No weight changed, so learning was not tested.")
         if comparison.waveform:
             result["waveform"] = comparison.waveform
             lines.append(f"Waveform: {comparison.waveform}")
