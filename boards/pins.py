@@ -12,8 +12,19 @@ from trispike.support.errors import InputError, suggest
 
 SERIAL_SIGNALS = ("rx", "tx")  # as the FPGA sees them
 ARRAY_SIGNALS = (
-    *("dac_sync_n", "gate_din", "read_din", "dac_sclk", "scl", "sda", "light", "trigger"),
-    *("shift_latch", "shift_data", "shift_return", "shift_clock", "enable_n"),
+    "dac_sync_n",
+    "gate_din",
+    "read_din",
+    "dac_sclk",
+    "scl",
+    "sda",
+    "light",
+    "trigger",
+    "shift_latch",
+    "shift_data",
+    "shift_return",
+    "shift_clock",
+    "enable_n",
 )
 # It goes into a constraints file, which for Vivado is a program, so nothing else may pass.
 PACKAGE_PIN = re.compile(r"[A-Z]{0,2}[0-9]{1,3}")

@@ -107,7 +107,9 @@ def checked_scale(images: Images, scale: Scale, origin: object) -> Scale:
         if unusable:
             log.warning(
                 "About %.0f%% of the images of %s have values far from the network's scale (%s).",
-                *(max(1, 100 * unusable), origin, scale),
+                max(1, 100 * unusable),
+                origin,
+                scale,
             )
         return scale
     converted = _in_units_of(own, scale) if unusual >= NEARLY_ALL else None

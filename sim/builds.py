@@ -13,11 +13,10 @@ from trispike.sim.simulators import VERILATOR_FLAGS, check_can_simulate, search_
 from trispike.support.cache import cached_folder
 from trispike.support.errors import RunError
 
-COMMAND = (
-    *("verilator", "--cc", "--exe", "--build", "-j", "0", "-O3", *VERILATOR_FLAGS),
-    *("-CFLAGS", "-std=c++17", "-MAKEFLAGS", "OPT_FAST=-O1 OPT_GLOBAL=-O0"),
-    *("--top-module", TOP, "-o", "../board", "design.v", "board.cpp"),
-)
+VERILATE = ("verilator", "--cc", "--exe", "--build", "-j", "0", "-O3", *VERILATOR_FLAGS)
+COMPILER_OPTIONS = ("-CFLAGS", "-std=c++17", "-MAKEFLAGS", "OPT_FAST=-O1 OPT_GLOBAL=-O0")
+FILES = ("--top-module", TOP, "-o", "../board", "design.v", "board.cpp")
+COMMAND = (*VERILATE, *COMPILER_OPTIONS, *FILES)
 
 log = logging.getLogger(__name__)
 

@@ -49,8 +49,12 @@ class Plan(NamedTuple):
 
 
 FULL = Plan(
-    *(15, None, 30_000, None),
-    *(((2e-4, 1), (5e-5, 1), (1e-3, 1), (2e-4, 4), (1e-3, 4), (1e-3, 16)), None),
+    epochs=15,
+    recordings=None,
+    images=30_000,
+    scored=None,
+    candidates=((2e-4, 1), (5e-5, 1), (1e-3, 1), (2e-4, 4), (1e-3, 4), (1e-3, 16)),
+    on_rtl=None,
 )
 QUICK = Plan(3, 300, 1000, 150, ((2e-4, 1), (1e-3, 4)), 100)
 

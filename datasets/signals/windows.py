@@ -145,7 +145,9 @@ def _windows(
         others = f"So are {len(short) - 1} more. " if len(short) > 1 else ""
         log.info(
             "%s is shorter than a window of %d rows. %sEach counts as one sample, as it is.",
-            *(short[0], length, others),
+            short[0],
+            length,
+            others,
         )
     return windows
 

@@ -13,10 +13,11 @@ from trispike.hdl.array.compiler import compile_procedures
 from trispike.hdl.array.front_end import PINS, FrontEnd
 from trispike.hdl.array.processor import Processor
 from trispike.hdl.lib.ports import BYTES, HOST, Unit, drive
+from trispike.hdl.network.tokens import TOKEN
 from trispike.model.array.layout import Layout
 from trispike.model.array.ports import CONTROL, FAULT_BITS, WINDOW, Command, Port
 from trispike.model.plan.memory_map import WINDOW_SHIFT
-from trispike.model.plan.protocol import NO_CLASS, VALUE_BITS, Token
+from trispike.model.plan.protocol import NO_CLASS, Token
 from trispike.model.plan.registers import WORD_BITS
 
 CLASS_LEDS = 5
@@ -139,7 +140,7 @@ class Controller(Unit):
         shown = Signal(CLASS_LEDS)
         m.d.sync += self.leds.eq(Mux(self.failed, guard.fault[:FAULT_BITS], shown))
 
-        is_class = core.results.payload[VALUE_BITS:] == Token.CLASS
+        is_class = TOKEN(core.results.payload).kind == Token.CLASS
         with m.If(self.running):
             m.d.comb += [core.bus.data.eq(port.data), core.tokens.payload.eq(port.data)]
             m.d.comb += core.results.ready.eq(~is_class)

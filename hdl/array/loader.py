@@ -118,7 +118,8 @@ class Loader(Unit):
                 m.d.comb += self.done.eq(1)
 
         def serial(word: Any) -> Any:
-            return Array([*[0] * first, *reversed(list(word)), 0])[slot]
+            leading_zeros, top_bit_first = [0] * first, reversed(list(word))
+            return Array([*leading_zeros, *top_bit_first, 0])[slot]
 
         gate_frame, read_frame = frames_of(self.circuit, self.setting)
         framing = (slot >= first) & (slot < first + FRAME_BITS)

@@ -64,11 +64,10 @@ class Meter(Unit):
         # The modes that convert once have the numbers of their results' registers.
         result = Mux(is_current, SHUNT, BUS)
         pointer = Mux(polling, FLAGS, Mux(is_id, MAKER | (self.kind == Reading.DIE), result))
-        script: list[Any] = [
-            *(Symbol.START, address, CONFIGURATION, setting >> 8, setting & 0xFF | result),
-            *(Symbol.STOP, Symbol.START, address, pointer, Symbol.START, address | 1),
-            *("high", "low", Symbol.STOP),
-        ]
+        configure = [address, CONFIGURATION, setting >> 8, setting & 0xFF | result]
+        point_and_read = [address, pointer, Symbol.START, address | 1, "high", "low"]
+        script: list[Any] = [Symbol.START, *configure, Symbol.STOP]
+        script += [Symbol.START, *point_and_read, Symbol.STOP]
         refused = Signal()
         with m.Switch(place):
             for number, entry in enumerate(script):

@@ -6,8 +6,14 @@ from trispike.support.errors import InputError
 
 PER_INPUT = ("lit", "spiking", "pre_last", "pre_fast_trace", "pre_slow_trace")
 PER_NEURON = (
-    *("potentials", "awake_at", "counts", "fired", "forced"),
-    *("post_last", "post_fast_trace", "post_slow_trace"),
+    "potentials",
+    "awake_at",
+    "counts",
+    "fired",
+    "forced",
+    "post_last",
+    "post_fast_trace",
+    "post_slow_trace",
 )
 MAX_BITS = 29  # of any value, so that sums of two and their signs fit a word
 

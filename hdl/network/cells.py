@@ -27,8 +27,12 @@ from trispike.model.plan.structure import (
 )
 
 SYNAPSE_REGISTERS = (
-    *("bursts_per_range", "cycle_spread", "refresh"),
-    *("cell_seed", "stuck_off", "stuck_on"),
+    "bursts_per_range",
+    "cycle_spread",
+    "refresh",
+    "cell_seed",
+    "stuck_off",
+    "stuck_on",
 )
 
 

@@ -10,10 +10,11 @@ from trispike.hdl.lib.pipeline import is_below
 from trispike.hdl.lib.ports import WORDS, Unit, bundle, drive
 from trispike.hdl.network.lit_pixels import pixels_port
 from trispike.hdl.network.ports import Item, spike_stream
+from trispike.hdl.network.tokens import TOKEN
 from trispike.hdl.network.unpacker import SECOND_PIXEL
 from trispike.model.network.samples import Learn
 from trispike.model.plan import protocol
-from trispike.model.plan.protocol import LABEL_SHIFT, LAYER_SHIFT, VALUE_BITS, Fault, Token
+from trispike.model.plan.protocol import LABEL_SHIFT, LAYER_SHIFT, Fault, Token
 from trispike.model.plan.structure import (
     PIXEL_BITS,
     SAMPLE_BITS,
@@ -70,7 +71,8 @@ class Intake(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         structure, sample, events, tokens = self.structure, self.sample, self.events, self.tokens
-        kind, value = tokens.payload[VALUE_BITS:], tokens.payload[:VALUE_BITS]
+        token = TOKEN(tokens.payload)
+        kind, value = token.kind, token.value
         # The latest of each kind, or -1. Ascending order rules out a double spike.
         last_step = Signal(range(-1, structure.most_steps))
         last_input = Signal(range(-1, structure.inputs))

@@ -10,6 +10,7 @@ from trispike.hdl.lib.memory import memory
 from trispike.hdl.lib.pipeline import is_below
 from trispike.hdl.lib.ports import WORDS, Unit, drive
 from trispike.hdl.network.ports import access_port
+from trispike.hdl.network.tokens import TOKEN
 from trispike.model.plan.memory_map import layer_blocks
 from trispike.model.plan.protocol import CONTINUE_FLAG, VALUE_BITS, Token
 from trispike.model.plan.structure import READING_BITS, LayerShape, index_bits
@@ -42,7 +43,8 @@ class SignalEncoder(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         readings, tokens, (channels, levels) = self.readings, self.tokens, self.first.signal
-        kind, value = readings.payload[VALUE_BITS:], readings.payload[:VALUE_BITS]
+        token = TOKEN(readings.payload)
+        kind, value = token.kind, token.value
         self._reading = Signal(signed(READING_BITS), name="reading", reset_less=True)
         self._channel = Signal(index_bits(channels), name="channel", reset_less=True)
         self._has_references = Signal(name="has_references")

@@ -72,7 +72,8 @@ def updated(
     bursts = pipe.step(
         "bursts",
         lambda s, d: at_most((s[bits:] + d)[REQUEST_FRACTION_BITS:], (1 << BURST_BITS) - 1),
-        *(scaled, dither),
+        scaled,
+        dither,
     )
     level = state
     if shape.channels == 2:
@@ -102,7 +103,9 @@ def updated(
             Cat(at_least_zero(t - top)[:bits], at_most(t, top)),
             s,
         ),
-        *(both, total, bursts),
+        both,
+        total,
+        bursts,
     )
 
 

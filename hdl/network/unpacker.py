@@ -6,6 +6,7 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.ports import WORDS, Unit, drive, flow
+from trispike.hdl.network.tokens import TOKEN
 from trispike.model.plan.protocol import GAP_BITS, VALUE_BITS, Token
 from trispike.model.plan.structure import PIXEL_BITS, index_bits
 
@@ -31,7 +32,8 @@ class Unpacker(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         packed, tokens, bits = self.packed, self.tokens, self.index_bits
-        kind, value = packed.payload[VALUE_BITS:], packed.payload[:VALUE_BITS]
+        token = TOKEN(packed.payload)
+        kind, value = token.kind, token.value
         # The last pixel's index. Its top bit stays set once one has been beyond every input.
         previous, has_previous = Signal(bits + 1), Signal()
         later, is_later = value[VALUE_BITS // 2 :], Signal()

@@ -189,7 +189,8 @@ class Protocols:
                     for n, row in enumerate(rows, ramp * count + bool(ramp))
                 ]
 
-            yield Point([self.dark, *[self.read] * (not ramp), *one * count], numbered)
+            first_read = [] if ramp else [self.read]
+            yield Point([self.dark, *first_read, *one * count], numbered)
 
     def decay(self) -> Iterator[Point]:
         yield self.swing(rising=False)

@@ -86,8 +86,11 @@ def infer(
     log.info(
         "%d programmings of the array, for %d images in batches of %d: about %.0f minutes and %d "
         "pulses for each cell.",
-        *(programmings(layout, count), count, layout.batch),
-        *(math.ceil(cost.duration_s / 60), cost.pulses_per_cell),
+        programmings(layout, count),
+        count,
+        layout.batch,
+        math.ceil(cost.duration_s / 60),
+        cost.pulses_per_cell,
     )
     with open_bench(with_cells, state, on) as bench, records.keeping(bench):
         instrument, reach = bench.instrument, bench.instrument.find_range()

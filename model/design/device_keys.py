@@ -39,8 +39,14 @@ USES = {
         "",
     ),
     (
-        *("faults.cycle", "variation.cycle", "variation.step", "variation.nonlinearity"),
-        *("pulses.", "stdp.", "phototransistor.traps", "phototransistor.carriers"),
+        "faults.cycle",
+        "variation.cycle",
+        "variation.step",
+        "variation.nonlinearity",
+        "pulses.",
+        "stdp.",
+        "phototransistor.traps",
+        "phototransistor.carriers",
     ): (LEARNING, "learning"),
 }
 SWITCHES = {
@@ -53,7 +59,11 @@ SWITCHES = {
     "faults.age_s": "retention",
 }
 ONLY_IN_THE_ARRAY = (
-    *("decay", "transfer", "ppf", "variation.threshold", "variation.on_off_ratio"),
+    "decay",
+    "transfer",
+    "ppf",
+    "variation.threshold",
+    "variation.on_off_ratio",
     "phototransistor.channel.noise_amplitude",
 )
 OF_WINDOWS = ("rule", "amplitude", "interval_steps")

@@ -21,8 +21,17 @@ from trispike.support.errors import RunError
 HEAD, VOLTS = struct.Struct("=qqqq"), struct.Struct("=d")
 FOLDER = Path(__file__).parent
 PIN_ORDER = (
-    *("dac_sclk", "dac_sync_n", "gate_din", "read_din", "shift_clock", "shift_data"),
-    *("shift_latch", "enable_n", "light", "scl_pull", "sda_pull"),
+    "dac_sclk",
+    "dac_sync_n",
+    "gate_din",
+    "read_din",
+    "shift_clock",
+    "shift_data",
+    "shift_latch",
+    "enable_n",
+    "light",
+    "scl_pull",
+    "sda_pull",
 )
 
 

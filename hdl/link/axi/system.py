@@ -10,6 +10,7 @@ from amaranth.lib.wiring import In, Out
 from trispike.hdl.lib.ports import Unit, bundle, drive, pass_on
 from trispike.hdl.link.axi.interrupt import Interrupter
 from trispike.hdl.link.axi.lite import LiteBridge, lite_port
+from trispike.hdl.network.tokens import TOKEN
 from trispike.hdl.system import TOP, make_core
 from trispike.hdl.target import Target
 from trispike.model.plan.protocol import VALUE_BITS, Token
@@ -72,7 +73,7 @@ class AxiSystem(Unit):
             *drive(tokens, w_en=source.tvalid & source.tready, w_data=source.tdata),
             *drive(lite, in_sample=host.in_sample, token_waits=tokens.r_rdy),
             *drive(sink, tdata=host.results.payload, tvalid=host.results.valid),
-            sink.tlast.eq(host.results.payload[VALUE_BITS:] == Token.CLASS),
+            sink.tlast.eq(TOKEN(host.results.payload).kind == Token.CLASS),
             host.results.ready.eq(sink.tready),
         ]
 
