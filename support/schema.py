@@ -122,7 +122,9 @@ def _siblings(schema: type[Section], key: str) -> list[str]:
 def _keys_of_field(field: FieldInfo, prefix: str, name: str) -> list[str]:
     """The tables of a field whose `keys_are_inline` are written as if they stood beside it."""
     if field.json_schema_extra == {"keys_are_inline": True}:
-        return [key for key in _keys(field.annotation, prefix) if "." in key.removeprefix(prefix)]
+        keys = _keys(field.annotation, prefix)
+        tables = {key.rpartition(".")[0] for key in keys}
+        return [key for key in keys if key in tables or "." in key.removeprefix(prefix)]
     return [prefix + name, *_keys(field.annotation, f"{prefix}{name}.")]
 
 

@@ -85,7 +85,7 @@ def test_a_batch_and_its_responses_are_sequences():
         (lambda: Batch(IMAGES, np.arange(9) - 1), "number -1"),
         (lambda: Batch(IMAGES[:, 1:], np.arange(9)), "23 pixels"),
         (lambda: Batch(IMAGES / 2, np.arange(9)), "uint8"),
-        (lambda: Batch(list(IMAGES), np.arange(9)), "one array"),
+        (lambda: Batch(list(IMAGES), np.arange(9)), "holds an array"),
         (lambda: Batch([Events.of()] * 8 + [Events.of([(0, 23)])], np.arange(9)), "input 23"),
         (lambda: [Sample(IMAGES[0], learn=Learn.BOTH), Sample(IMAGES[0], label=3)] * 5, "label 3"),
         (lambda: [Sample(IMAGES[0], learn=Learn.BOTH), Sample(IMAGES[0], label=3)], "label 3"),
