@@ -118,7 +118,7 @@ def _bench_data(
 
 def _bytes_texts(design: Design, board: Board, target: Target) -> dict[str, str]:
     """The top module's file comes first."""
-    texts = {}
+    texts: dict[str, str] = {}
     if target.address:
         assert board.phy
         system = EthernetSystem(target, board.phy.delays)

@@ -111,11 +111,12 @@ def loading_bench(design: Design, target: Target) -> str:
 def carried_bench(network: Network, target: Target, data: Dataset | None) -> str:
     """It writes nothing. After the samples of `data`, if any, the core learns the first of them."""
     random, plan = np.random.default_rng(0), quantise(network.design)
+    labels: list[int] = []
     if data is None:
         lit = np.sort(random.permutation(target.structure.inputs)[:CARRIED_LIT_INPUTS])
-        samples, labels = _samples(network.design, lit, random), []
+        samples = _samples(network.design, lit, random)
     else:
-        inputs, labels = data[0], data[1].tolist()
+        inputs, labels = data.pixels, data.labels.tolist()
         samples = [Sample(stimulus, number) for number, stimulus in enumerate(stimuli(inputs))]
         # A class that the network does not know has a label below zero.
         samples.append(replace(samples[0], learn=Learn.BOTH, label=max(0, labels[0])))

@@ -98,7 +98,8 @@ def _without_spare_wires(body: str) -> str:
 
 def _with_optional_start(body: str) -> str:
     """The registers' initial values move to one block, which a macro leaves out."""
-    optional, carried = [], []
+    optional: list[str] = []
+    carried: list[str] = []
 
     def declared(register: re.Match[str]) -> str:
         is_carried, declaration, name, value = register.groups()
