@@ -18,6 +18,9 @@ from trispike.model.array.section import ArraySection
 PMOD_NAMES = ("1A", "1B")
 ADDRESS_NETS = ("GND", "VCC", "SDA", "SCL")  # at A0 or A1 of the INA226, they count 0 to 3
 SUPPLY_NETS = ("GND", "VCC", "VPOS", "VNEG")
+# From each line to the reference, since an unpowered switch is open. A column's must not load the
+# amplifier, and a gate's must let it keep up with the reference when VPOS comes on.
+BLEEDER_OHM = {"line switch": 10e6, "gate switch": 2e6}
 
 
 class FrontEnd(NamedTuple):
@@ -198,8 +201,7 @@ def _switches(
             nets.update({f"SEL{channel}": f"SEL_{line}", f"D{channel}": line})
             nets.update({f"S{channel}A": active[line], f"S{channel}B": rest})
             netlist.between(f"{line} select pull", resistor(10e3), f"SEL_{line}", "GND")
-            # An unpowered switch is open, and the line would float.
-            netlist.between(f"{line} bleeder", resistor(10e6), line, "REF")
+            netlist.between(f"{line} bleeder", resistor(BLEEDER_OHM[name]), line, "REF")
         netlist.add(f"{name} {number}", part, nets)
         _decouple(netlist, f"{name} {number}", *supplies)
 

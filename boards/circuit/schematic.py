@@ -242,8 +242,8 @@ def _switch_sheets(front_end: FrontEnd, name: str, title: str) -> list[Sheet]:
             sheet.heading(
                 (15, 16),
                 title,
-                "Each is drawn at rest, with its select low. The 10M holds a line at REF while its "
-                "switch has no supply.",
+                "Each is drawn at rest, with its select low. The resistor to REF holds a line "
+                "while its switch has no supply.",
             )
         y = 36 + 49 * row
         for channel in range(1, parts.SWITCH_CHANNELS + 1):

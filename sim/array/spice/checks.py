@@ -7,9 +7,9 @@ from trispike.sim.array.spice.deck import Corner
 from trispike.sim.array.spice.power import (
     FPGA_PULL_A,
     Exposure,
-    every_order,
     while_reading,
     without_bitstream,
+    worst_of,
 )
 from trispike.sim.array.spice.signals import Response, response
 from trispike.support.progress import Progress, no_progress
@@ -34,15 +34,14 @@ def simulate(front_end: FrontEnd, progress: Progress = no_progress) -> Simulated
     exposures, responses = list[Exposure](), list[Response]()
     total = len(FPGA_PULL_A) + len(corners) + 1
     for fpga in FPGA_PULL_A:
-        exposures.append(without_bitstream(front_end, fpga, every_order()))
+        exposures.append(without_bitstream(front_end, fpga))
         progress("Simulating", len(exposures), total)
     for corner in corners:
         responses.append(response(front_end, corner))
         progress("Simulating", len(exposures) + len(responses), total)
     lost = while_reading(front_end)
 
-    lowest_v, highest_v, channel_v, light_v = zip(*exposures, strict=True)
-    power = Exposure(min(lowest_v), max(highest_v), max(channel_v), max(light_v))
+    power = worst_of(exposures)
     exact, low, high = responses
     at_limits = Response(*(max(pair) for pair in zip(low, high, strict=True)))
     failures = [f"a power sequence puts {text}" for text in power.excesses(section)]

@@ -20,6 +20,9 @@ PARTS = Path(__file__).with_name("parts.cir")
 SOCKET_F = 20e-12  # assumed: a line's track, its contact and its devices
 # In the corner +1, these are low and all others high, which makes every reading its largest.
 LOW_IN_CORNER = ("reference lower", "gain lower", "gate input")
+# Of the longest step. Now and then ngspice's steps shrink to nothing at a switch's threshold, and
+# the same circuit may pass with other steps.
+STEP_SHARES = (1.0, 0.7, 0.45, 0.3)
 
 Waveform = Sequence[tuple[float, float]]
 """Times and values, with straight lines between them."""
@@ -99,15 +102,25 @@ def transient(
     lines: Iterable[str], duration_s: float, longest_step_s: float, nets: Iterable[str]
 ) -> Mapping[str, np.ndarray]:
     """The voltages of `nets`, and "time". It starts with every capacitor empty."""
-    wanted = list(dict.fromkeys(nets))
-    deck = [
-        "The array's front end",
-        *lines,
-        ".options method=gear rshunt=1e13 noinit",
-        *(f".save v({net})" for net in wanted),
-        f".tran {longest_step_s:g} {duration_s:.12g} 0 {longest_step_s:g} uic",
-        ".end",
-    ]
+    circuit, wanted = list(lines), list(dict.fromkeys(nets))
+    for share in STEP_SHARES:
+        step_s = share * longest_step_s
+        found, printed = _run(
+            "The array's front end",
+            *circuit,
+            ".options method=gear rshunt=1e13 itl4=100 noinit",
+            *(f".save v({net})" for net in wanted),
+            f".tran {step_s:g} {duration_s:.12g} 0 {step_s:g} uic",
+            ".end",
+        )
+        if found and found["time"][-1] > 0.999 * duration_s:
+            return {"time": found["time"], **{net: found[f"v({net.lower()})"] for net in wanted}}
+    causes = re.findall(r"(?im)^.*(?:error|too small).*$", printed)
+    raise RunError(f"ngspice did not finish: {causes[0] if causes else printed[-200:]}")
+
+
+def _run(*deck: str) -> tuple[dict[str, np.ndarray], str]:
+    """What ngspice saved, and what it printed."""
     # Its threads only wait for each other in a circuit as small as this.
     environment = os.environ | {"PATH": search_path("ngspice"), "OMP_THREAD_LIMIT": "1"}
     with tempfile.TemporaryDirectory() as folder:
@@ -116,10 +129,7 @@ def transient(
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
         raw = Path(folder, "found.raw")
         found = _read_raw(raw.read_bytes()) if raw.exists() else {}
-    if done.returncode or not found or found["time"][-1] < 0.999 * duration_s:
-        causes = re.findall(r"(?im)^.*(?:error|too small).*$", done.stderr + done.stdout)
-        raise RunError(f"ngspice did not finish: {causes[0] if causes else done.stderr[-200:]}")
-    return {"time": found["time"], **{net: found[f"v({net.lower()})"] for net in wanted}}
+    return found, done.stderr + done.stdout
 
 
 def _read_raw(content: bytes) -> dict[str, np.ndarray]:

@@ -27,6 +27,8 @@ RAMP_S = 1e-3
 DWELL_S = 0.3  # for a rail that is left open to run down
 FPGA_BOARD_OHM = 330  # assumed: the load on VCC once it is unplugged
 OPEN_CELL_S = 1e-12  # cells that do not conduct hold nothing in place
+# Millivolts are enough here.
+TOLERANCES = ".options abstol=1e-7 vntol=1e-4 chgtol=1e-12 pivrel=0.1"
 
 Event = tuple[Sequence[str], bool]
 """Some supplies, which come on (True) or go off together."""
@@ -53,13 +55,18 @@ class Exposure(NamedTuple):
         return [text for is_beyond, text in found if is_beyond]
 
 
-def every_order(supplies: Sequence[str] = SUPPLIES) -> list[Event]:
+def worst_of(exposures: Iterable[Exposure]) -> Exposure:
+    lowest_v, highest_v, channel_v, light_v = zip(*exposures, strict=True)
+    return Exposure(min(lowest_v), max(highest_v), max(channel_v), max(light_v))
+
+
+def every_order(supplies: Sequence[str] = SUPPLIES) -> list[list[Event]]:
     """On and then off: in each order, and all at once."""
     orders = [[[name] for name in order] for order in permutations(supplies)] + [[list(supplies)]]
-    return [(group, is_on) for order in orders for is_on in (True, False) for group in order]
+    return [[(group, is_on) for is_on in (True, False) for group in order] for order in orders]
 
 
-def without_bitstream(front_end: FrontEnd, fpga: str, events: Sequence[Event]) -> Exposure:
+def without_bitstream(front_end: FrontEnd, fpga: str) -> Exposure:
     """The worst start: both DACs at code 0, and every switch selected in the 74HC595s."""
     pull_a = FPGA_PULL_A[fpga]
     lines = [source(code_node(net), [(0, 0)]) for net in ("GATE_DIN", "READ_DIN")]
@@ -69,7 +76,7 @@ def without_bitstream(front_end: FrontEnd, fpga: str, events: Sequence[Event]) -
         lines.append(f"Bpull_{signal} {ends} I={abs(pull_a)} * tanh(v({across}) / 0.3)")
         lines.append(f"Cpin_{signal} {signal} 0 5p")
     selected = range(Circuit(front_end.section).chain_bits)
-    return _exposure(front_end, lines, selected, events)
+    return worst_of(_exposure(front_end, lines, selected, events) for events in every_order())
 
 
 def while_reading(front_end: FrontEnd) -> Exposure:
@@ -80,8 +87,11 @@ def while_reading(front_end: FrontEnd) -> Exposure:
         source(code_node("READ_DIN"), [(0, (DAC_MIDDLE + circuit.read_code) / full)]),
         source("ENABLE_N", [(0, 0)]),
     ]
-    events: list[Event] = [(["VCC"], True), *every_order(["VPOS", "VNEG"]), (["VCC"], False)]
-    return _exposure(front_end, lines, range(front_end.section.rows), events)
+    rows = range(front_end.section.rows)
+    return worst_of(
+        _exposure(front_end, lines, rows, [(["VCC"], True), *events, (["VCC"], False)])
+        for events in every_order(["VPOS", "VNEG"])
+    )
 
 
 def _exposure(
@@ -92,6 +102,7 @@ def _exposure(
     places = range(Circuit(section).chain_bits)
     lines = [
         *circuit_lines(front_end, socket),
+        TOLERANCES,
         *drivers,
         *(source(latch_node(place), [(0, place in selected)]) for place in places),
         *_supply_lines(front_end, events),

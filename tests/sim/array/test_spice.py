@@ -17,12 +17,14 @@ SMALL = ArraySection(rows=2, columns=2)
 
 def excesses(fpga):
     front_end = description.describe(SMALL)
-    return power.without_bitstream(front_end, fpga, power.every_order()).excesses(SMALL)
+    return power.without_bitstream(front_end, fpga).excesses(SMALL)
 
 
 def test_the_orders_are_all_six_each_way():
-    singles = [(names[0], is_on) for names, is_on in power.every_order() if len(names) == 1]
-    assert len({tuple(singles[at : at + 3]) for at in range(0, len(singles), 3)}) == 12
+    singly = [
+        tuple((names[0], is_on) for names, is_on in events) for events in power.every_order()[:-1]
+    ]
+    assert len({half for events in singly for half in (events[:3], events[3:])}) == 12
 
 
 @pytest.mark.parametrize("fpga", power.FPGA_PULL_A)
