@@ -1,11 +1,12 @@
-"""`demo`, `generate`, `verify` and `build`."""
+"""`demo`, `verify` and `build`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from trispike.cli.carrying import CarryOption, carried_lines, source_from
+from trispike.cli.estimate import announce_cost
 from trispike.cli.options import (
     DATA_HELP,
     ClassesOption,
@@ -16,14 +17,12 @@ from trispike.cli.options import (
     design_from,
     split_list,
 )
-from trispike.cli.output import JsonOption, messages, report
+from trispike.cli.output import JsonOption, report
 from trispike.cli.progress import progress_bar
 from trispike.support.errors import InputError
 
 if TYPE_CHECKING:
-    from trispike.boards.board import Board
-    from trispike.boards.build import Build
-    from trispike.model.design.keys import Design
+    from trispike.boards.products import Build
     from trispike.sim.compare import Comparison
 
 
@@ -33,7 +32,10 @@ def demo(
     device: DeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Train on embedded digits, check the RTL, and build a bitstream."""
+    """Train on embedded digits, check the RTL, and build a bitstream.
+
+    Example: trispike demo -o trispike-demo
+    """
     from trispike.flow.demo import PRESET, demo
 
     with progress_bar() as progress:
@@ -52,34 +54,6 @@ def demo(
     raise typer.Exit(1 if comparison.mismatches else 0)
 
 
-def generate(
-    design: DesignArgument,
-    output: FolderOption,
-    interface: Annotated[
-        str, typer.Option(help="bytes, or axi with C headers, a FuseSoC core and a bench.")
-    ] = "bytes",
-    assignments: SetOption = None,
-    device: DeviceOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Write the Verilog and its register map."""
-    from trispike.boards.catalogue import board_of
-    from trispike.flow.generate import generate
-    from trispike.model.design.file import is_network_file
-    from trispike.model.network.file import load_network
-
-    chosen = design_from(design, assignments, device, use="hardware")
-    trained = replace(load_network(design), design=chosen) if is_network_file(design) else None
-    cost = _announce_cost(chosen, board_of(chosen))
-    with progress_bar("Generating"):
-        made = generate(trained or chosen, output, interface)
-    lines = [
-        f"Verilog: {made.verilog} (top module {made.top})",
-        f"With it: {', '.join(path.name for path in made.files[1:])}",
-    ]
-    report(as_json, made._asdict() | cost, lines)
-
-
 def verify(
     design: DesignArgument,
     data: Annotated[str | None, typer.Option(help=DATA_HELP)] = None,
@@ -96,7 +70,10 @@ def verify(
     device: DeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Compare the RTL with the golden model under cocotb: every spike, and all that is learnt."""
+    """Compare the RTL with the golden model under cocotb: every spike, and all that is learnt.
+
+    Example: trispike verify tiny --samples 20
+    """
     from trispike.flow.verify import verify
     from trispike.model.design.file import is_network_file
     from trispike.model.network.file import load_network
@@ -133,6 +110,8 @@ def _verdict(comparison: "Comparison") -> tuple[dict[str, Any], list[str]]:
             lines.append(
                 f"No neuron fired{where}, so little was tested; lower {table}neuron.threshold."
             )
+        elif not changes:
+            lines.append("No weight changed, so learning was not tested.")
         if comparison.waveform:
             result["waveform"] = comparison.waveform
             lines.append(f"Waveform: {comparison.waveform}")
@@ -153,53 +132,94 @@ def build(
     board: Annotated[
         str | None,
         typer.Option(
-            help="ulx3s-85f, icebreaker, ecpix5-85f, colorlight-5a-75b, or FILE.py:CLASS."
+            help="ulx3s-85f, icebreaker, ecpix5-85f, colorlight-5a-75b, tang-primer-20k, arty-a7, "
+            "arty-a7-100t, or an Amaranth platform as MODULE:CLASS or FILE.py:CLASS."
+        ),
+    ] = None,
+    named_pins: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--pin",
+            metavar="SIGNAL=PLACE",
+            help="Put rx, tx or a signal of the array on a pin, as C13 or pmod_0:7; repeatable.",
         ),
     ] = None,
     network: Annotated[
         Path | None, typer.Option(help="For an array design: a network to start with, unaided.")
     ] = None,
     load: Annotated[bool, typer.Option("--program", help="Load it with openFPGALoader.")] = False,
+    flash: Annotated[
+        bool, typer.Option("--flash", help="Write it to the board's flash, to outlast power-off.")
+    ] = False,
+    carry: CarryOption = True,
     assignments: SetOption = None,
     device: DeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Build a bitstream. Fails if it misses timing."""
-    from trispike.boards.build import build, find_programmer, program
+    """Build a bitstream, or for a Xilinx board a Vivado project. Fails if it misses timing.
+
+    Example: trispike build tiny --board ulx3s-85f -o out --program
+    """
+    from trispike.boards.build import build, check_can_build
     from trispike.boards.catalogue import board_of
+    from trispike.boards.programming import check_can_program, program
 
     chosen = design_from(design, assignments, device, use="hardware")
-    target_board = board_of(chosen, board)
+    pins = _pins_from(named_pins or [])
+    target_board = board_of(chosen, board, pins)
     if network and not chosen.array:
-        raise InputError("--network is for array designs; others get theirs from the host")
-    if load:
-        find_programmer(target_board)
-    cost = _announce_cost(chosen, target_board)
+        raise InputError("--network is for array designs; for others, give build the network file")
+    check_can_build(chosen, target_board)
+    if load or flash:
+        check_can_program(target_board, flash)
+    cost = announce_cost(chosen, target_board)
     with progress_bar("Building"):
         if chosen.array:
             from trispike.boards.array_build import build_array
+            from trispike.boards.carrying import ARRAYS_LOAD_IT
             from trispike.model.network.file import load_network
 
-            built = build_array(chosen, output, load_network(network) if network else None, board)
+            built = build_array(
+                chosen, output, load_network(network) if network else None, board, pins
+            )
+            unused = carry and not network and source_from(design, chosen) is not chosen
+            built = built._replace(
+                carried=bool(network), not_carried_because=ARRAYS_LOAD_IT if unused else None
+            )
         else:
-            built = build(chosen, output, board)
-        if load:
-            program(target_board, built.bitstream)
-    lines = _built_lines(built) + ["Loaded onto the board"] * load
-    report(as_json, built._asdict() | cost | {"programmed": load}, lines)
+            built = build(
+                source_from(design, chosen) if carry else chosen, output, board, pins=pins
+            )
+        lines = _built_lines(built) + carried_lines(built.carried, built.not_carried_because)
+        if load or flash:
+            assert built.bitstream
+            program(target_board, built.bitstream, flash)
+            lines.append("Written to the board's flash" if flash else "Loaded onto the board")
+    report(as_json, built._asdict() | cost | {"programmed": load or flash, "flashed": flash}, lines)
 
 
-def _announce_cost(design: "Design", board: "Board") -> dict[str, Any]:
-    from trispike.boards.cost import cost_of
-
-    cost = cost_of(design, board)
-    messages.print(f"{cost}; the array's controller is counted in" if design.array else str(cost))
-    return {"estimate": cost._asdict()}
+def _pins_from(assignments: list[str]) -> dict[str, str]:
+    pins: dict[str, str] = {}
+    for assignment in assignments:
+        signal, equals, place = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"--pin takes SIGNAL=PLACE, as in rx=pmod_0:1, and not {assignment}")
+        if signal.lower() in pins:
+            raise InputError(f"--pin gives {signal} two places")
+        pins[signal.lower()] = place
+    return pins
 
 
 def _built_lines(built: "Build") -> list[str]:
+    from trispike.boards.vivado import ARGUMENTS
+
+    project = [f"Vivado project: {built.project}"] if built.project else []
+    if built.project and not built.bitstream:
+        advice = f"in {built.project.parent}, run: vivado {ARGUMENTS}"
+        return [*project, f"No bitstream, since vivado is not on PATH. Where it is, {advice}"]
     used = ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in built.resources.items())
     return [
+        *project,
         f"Bitstream: {built.bitstream}",
         f"Clock: {built.clock_mhz:g} MHz, of {built.fmax_mhz:g} MHz that it would take; {used}",
     ]

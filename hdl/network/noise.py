@@ -29,7 +29,11 @@ def noise_shape(layer: LayerShape) -> Shape:
 
 
 class ReadNoise(Unit):
-    """work:          the lanes': each `add` is a reading, and a `commit` ends a row's sums
+    """Draws the read noise of each neuron's sum of weights.
+
+    registers:     the cells' seed
+    access:        the host's, for the table of the noise's sizes
+    work:          the lanes': each `add` is a reading, and a `commit` ends a row's sums
     visit:         the position and the first kernel of the neurons whose sums are due
     number, step:  of the sample; both hold throughout an update
     noises:        each unit's, `NOISE_LATENCY` + its number cycles after the visit

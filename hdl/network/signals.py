@@ -10,6 +10,7 @@ from trispike.hdl.lib.memory import memory
 from trispike.hdl.lib.pipeline import is_below
 from trispike.hdl.lib.ports import WORDS, Unit, drive
 from trispike.hdl.network.ports import access_port
+from trispike.hdl.network.tokens import TOKEN
 from trispike.model.plan.memory_map import layer_blocks
 from trispike.model.plan.protocol import CONTINUE_FLAG, VALUE_BITS, Token
 from trispike.model.plan.structure import READING_BITS, LayerShape, index_bits
@@ -18,10 +19,14 @@ NO_INPUT = (1 << VALUE_BITS) - 1  # for a channel that there is not, so that the
 
 
 class SignalEncoder(Unit):
-    """It stands before the intake, which checks what it makes. Other tokens pass unchanged.
+    """Turns a signal's readings into input spikes, by their levels or by their changes.
 
-    access:  the first layer's, which has the table of edges
-    busy:    it holds a token
+    It stands before the intake, which checks what it makes. Other tokens pass unchanged.
+
+    access:    the first layer's, which has the table of edges
+    busy:      it holds a token
+    readings:  the host's tokens
+    tokens:    the same, with an INPUT for each READING that spikes
     """
 
     def __init__(self, first: LayerShape) -> None:
@@ -38,7 +43,8 @@ class SignalEncoder(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         readings, tokens, (channels, levels) = self.readings, self.tokens, self.first.signal
-        kind, value = readings.payload[VALUE_BITS:], readings.payload[:VALUE_BITS]
+        token = TOKEN(readings.payload)
+        kind, value = token.kind, token.value
         self._reading = Signal(signed(READING_BITS), name="reading", reset_less=True)
         self._channel = Signal(index_bits(channels), name="channel", reset_less=True)
         self._has_references = Signal(name="has_references")
