@@ -114,13 +114,17 @@ def _siblings(schema: type[Section], key: str) -> list[str]:
     keys = [known for known in _keys(schema) if known != key]
     misplaced = [known for known in keys if known.rpartition(".")[2] == name.lower()]
     beside = [known for known in keys if known.rpartition(".")[0] == table]
-    return misplaced or beside or [table]
+    if misplaced or beside:
+        return misplaced or beside
+    return [table] if table in keys else _siblings(schema, table)
 
 
 def _keys_of_field(field: FieldInfo, prefix: str, name: str) -> list[str]:
     """The tables of a field whose `keys_are_inline` are written as if they stood beside it."""
     if field.json_schema_extra == {"keys_are_inline": True}:
-        return [key for key in _keys(field.annotation, prefix) if "." in key.removeprefix(prefix)]
+        keys = _keys(field.annotation, prefix)
+        tables = {key.rpartition(".")[0] for key in keys}
+        return [key for key in keys if key in tables or "." in key.removeprefix(prefix)]
     return [prefix + name, *_keys(field.annotation, f"{prefix}{name}.")]
 
 

@@ -6,6 +6,7 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.ports import WORDS, Unit, drive, flow
+from trispike.hdl.network.tokens import TOKEN
 from trispike.model.plan.protocol import GAP_BITS, VALUE_BITS, Token
 from trispike.model.plan.structure import PIXEL_BITS, index_bits
 
@@ -14,9 +15,13 @@ SECOND_PIXEL = flow(level=PIXEL_BITS, index=INDEX_BITS)
 
 
 class Unpacker(Unit):
-    """Without `has_pairs` it is only a register, and the intake refuses them.
+    """Turns each PAIR token into two pixels, and passes the others on.
+
+    Without `has_pairs` it is only a register, and the intake refuses them.
 
     second:  if it `keeps_pairs` together, the later pixel, beside the token of the earlier
+    packed:  the host's tokens
+    tokens:  the same, without PAIR
     """
 
     def __init__(self, inputs: int, has_pairs: bool = True, keeps_pairs: bool = False) -> None:
@@ -27,7 +32,8 @@ class Unpacker(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         packed, tokens, bits = self.packed, self.tokens, self.index_bits
-        kind, value = packed.payload[VALUE_BITS:], packed.payload[:VALUE_BITS]
+        token = TOKEN(packed.payload)
+        kind, value = token.kind, token.value
         # The last pixel's index. Its top bit stays set once one has been beyond every input.
         previous, has_previous = Signal(bits + 1), Signal()
         later, is_later = value[VALUE_BITS // 2 :], Signal()

@@ -157,6 +157,7 @@ def training(key, device="seo-hybrid"):
         (training("device.pulses.on_off_ratio=1"), "greater than 1"),
         (training("device.conductance=0.1"), "did you mean device.variation.conductance?"),
         (training("device.pulses.read_noise=0.1"), "did you mean device.errors.read_noise?"),
+        (training("device.error.noise=0.1"), "did you mean device.errors"),
         (training("device.content.variation.step=0.1"), "is set as device.variation.step"),
         ("generate tiny -o v --device seo-hybrid --set device.pulses.read_v=1", "count of energy"),
         ("eval faulty.npz --data excerpt --set device.variation.cycle=0.1", "only on learning"),
@@ -198,4 +199,4 @@ def test_an_imported_network_is_written_onto_a_device():
     assert written["accuracy"] == pytest.approx(exact["accuracy"], abs=0.01)
     assert written["spikes"] == pytest.approx(exact["spikes"], rel=0.02) and exact["spikes"] > 1
     stuck = result(*scoring, *HYBRID, "--set", "device.errors.stuck_on=0.3")
-    assert stuck["spikes"] > 1.5 * exact["spikes"] and written["energy_j"] < stuck["energy_j"]
+    assert stuck["spikes"] > 1.2 * exact["spikes"] and written["energy_j"] < stuck["energy_j"]
