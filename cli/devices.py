@@ -83,8 +83,8 @@ def compare(
     from trispike.model.design.file import parse_overrides
     from trispike.studies.commands import compare
 
-    given = {"--data": data, "--device": device, "--limit": limit, "--classes": classes or None}
-    given |= {"--seeds": seeds, "--after": after_s, "-o": output}
+    given: dict[str, object] = {"--data": data, "--device": device, "--limit": limit}
+    given |= {"--classes": classes or None, "--seeds": seeds, "--after": after_s, "-o": output}
     options = [*given.items(), *(("--set", assignment) for assignment in assignments or ())]
     with progress_bar() as progress:
         found = compare(

@@ -131,8 +131,9 @@ def compare_through(
         expected |= _changes(number, AFTER, held, wanted)
         observed |= _changes(number, AFTER, wanted, held)
         if plan.layers[number].shape.synapse.spare_bits and not expected:
-            ours = wanted._replace(weights=read_weights(plan.layers[number], wanted.weights))
-            theirs = held._replace(weights=driver.read_weights(number))
+            as_read: np.ndarray = read_weights(plan.layers[number], wanted.weights)
+            read_back: np.ndarray = driver.read_weights(number)
+            ours, theirs = wanted._replace(weights=as_read), held._replace(weights=read_back)
             expected |= _changes(number, AFTER, theirs, ours)
             observed |= _changes(number, AFTER, ours, theirs)
     result.mismatches = _differences(plan, len(samples) - 1, expected, observed)

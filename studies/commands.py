@@ -95,7 +95,8 @@ def _keys(overrides: Mapping[str, Any] | None, device: str | Path | None) -> dic
 
 def _plain_values(key: str, values: Any) -> list[Any]:
     """Python's own numbers and text, as a design takes them."""
-    if isinstance(values, str) or not np.iterable(values) or not len(values):
+    values = list(values) if np.iterable(values) and not isinstance(values, str) else []
+    if not values:
         raise InputError(f"the axis {key} needs a list of values")
     plain = [value.tolist() if hasattr(value, "tolist") else value for value in values]
     plain = [str(value) if isinstance(value, Path) else value for value in plain]

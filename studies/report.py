@@ -76,7 +76,7 @@ class _Picture(NamedTuple):
 def save_svg(figure: Figure, wanted: Path) -> Path:
     """Its text stays text, for a drawing program, and the same figure gives the same file."""
     path = free_path(wanted, FIGURE)
-    style = {"svg.fonttype": "none", "svg.hashsalt": "trispike"}
+    style: Any = {"svg.fonttype": "none", "svg.hashsalt": "trispike"}
     with writing(path, FIGURE) as temporary, matplotlib.rc_context(style):
         figure.savefig(temporary, format="svg", metadata={"Date": None})
     return path

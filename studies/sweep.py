@@ -103,7 +103,7 @@ def sweep_grid(
     for keys in settings:
         own = [next(outcomes) for _ in range(seeds)]
         for place, age in enumerate([{AGE: age_s} for age_s in ages_s] or [{}]):
-            rows = [
+            rows: list[dict[str, Any]] = [
                 keys | age | {"seed": seed, "split": split} | _at_age(outcome, place)
                 for seed, outcome in enumerate(own, 1)
             ]

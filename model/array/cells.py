@@ -95,7 +95,8 @@ class Phototransistors:
         device = device.model_copy(update={"phototransistor": physics})
         self.array = PhototransistorArray(device, shape, seed=section.seed)
         self.age_s = np.zeros(shape)
-        erased_and_written = State(*np.zeros((3, 2)), np.array([0.0, 1.0]))
+        at_rest = np.zeros(2)
+        erased_and_written = State(at_rest, at_rest, at_rest, deep=np.array([0.0, 1.0]))
         low_s, high_s = conductance_s(physics, erased_and_written, np.zeros(2))
         self.errors = CellErrors(section, device.errors, low_s, high_s)
 

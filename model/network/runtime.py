@@ -73,7 +73,8 @@ class Layer(NamedTuple):
 
     @classmethod
     def of(cls, plan: LayerPlan, state: LayerState) -> "Layer":
-        synapse, cells, own_weights = plan.shape.synapse, NO_CELLS, NO_WEIGHTS
+        synapse, own_weights = plan.shape.synapse, NO_WEIGHTS
+        cells: np.ndarray = NO_CELLS
         if synapse.channels or synapse.has_cells:
             cells = np.zeros(state.weights.shape, CELL)
         if synapse.has_cells:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from trispike.model.design.keys import Design
 from trispike.model.design.layers import hidden_layers
@@ -95,7 +95,7 @@ def loaded_items(plan: Plan, state: State) -> dict[str, NDArray[np.uint32]]:
     learnt, items = state.layers, {}
     for memory in memory_map(plan.structure).values():
         if memory.layer is None:
-            values = [register.value_in(plan) for register in memory.registers]
+            values: ArrayLike = [register.value_in(plan) for register in memory.registers]
         elif memory.field == "weights":
             values = _words(plan.layers[memory.layer], learnt[memory.layer].weights)
         elif memory.field in LEARNT:

@@ -120,5 +120,6 @@ def our_size(target: Target, board: Board) -> dict[str, int]:
     netlist = rtlil.convert(System(target), name=TOP, emit_src=False)
     report = json.loads(yosys_output(script, {"design.il": netlist}, "size.json"))
     cells = report["design"]["num_cells_by_type"]
-    size = {name: cells.get(cell, 0) for name, cell in ECP5.cells.items()}
+    assert ECP5.tools
+    size = {name: cells.get(cell, 0) for name, cell in ECP5.tools.cells.items()}
     return size | {"luts": sum(luts * cells.get(cell, 0) for cell, luts in LUTS_A_CELL.items())}
