@@ -3,7 +3,7 @@
 import re
 from itertools import product
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -22,6 +22,13 @@ from trispike.cli.output import JsonOption, report
 from trispike.cli.progress import progress_bar
 from trispike.support.errors import InputError, RunError
 
+if TYPE_CHECKING:
+    from trispike.model.design.keys import Design
+
+
+def _is_calibrated(design: "Design") -> bool:
+    return bool(design.array and design.array.calibrated_for)
+
 
 def self_test(
     design: DesignOption = PRESET,
@@ -31,7 +38,10 @@ def self_test(
     chips_only: Annotated[bool, typer.Option("--chips-only", help="Close no switch.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Name a missing or miswired chip. No gate is driven."""
+    """Name a missing or miswired chip. No gate is driven.
+
+    Example: trispike array self-test --on /dev/ttyUSB0
+    """
     from trispike.lab.array.bench import open_bench
     from trispike.lab.array.lab import check_wiring
 
@@ -51,13 +61,18 @@ def scan(
     device: CellsDeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Read every cell. With -o, write the readings and a heat map."""
+    """Read every cell. With -o, write the readings and a heat map.
+
+    Example: trispike array scan -o scan.csv
+    """
     from trispike.lab.array.lab import scan
 
-    found_s, files = scan(array_design(design, assignments, device, on), output, on)
-    lines = ["Conductance, uS:", *(" ".join(f"{g * 1e6:9.4g}" for g in row) for row in found_s)]
+    chosen = array_design(design, assignments, device, on)
+    found_s, files = scan(chosen, output, on)
+    title = "Conductance, uS, calibrated:" if _is_calibrated(chosen) else "Conductance, uS:"
+    lines = [title, *(" ".join(f"{g * 1e6:9.4g}" for g in row) for row in found_s)]
     result = {"conductance_s": found_s.tolist(), "readings": files[0] if files else None}
-    report(as_json, result, lines + files_written(files))
+    report(as_json, result | {"calibrated": _is_calibrated(chosen)}, lines + files_written(files))
 
 
 def program(
@@ -75,7 +90,10 @@ def program(
     device: CellsDeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Back up, write and verify every cell. Fails if one ends off a target that it can reach."""
+    """Back up, write and verify every cell. Fails if one ends off a target that it can reach.
+
+    Example: trispike array program weights.csv -o written.csv
+    """
     import numpy as np
 
     from trispike.lab.array.bench import layout_of
@@ -103,6 +121,7 @@ def program(
         "duration_s": duration_s,
         "readings": files[0] if files else None,
         "backup": backup,
+        "calibrated": _is_calibrated(chosen),
     }
     whose = "that all cells reach" if is_shared else "of the narrowest cell"
     lines = [
@@ -121,7 +140,8 @@ def program(
 
 def measure(
     protocol: Annotated[
-        str, typer.Argument(help="pairs, triplets, pulses, decay, retention, transfer or list.")
+        str,
+        typer.Argument(help="pairs, triplets, ppf, pulses, decay, retention, transfer or list."),
     ],
     output: Annotated[Path, CSV_OPTION],
     cells: Annotated[
@@ -129,7 +149,7 @@ def measure(
         typer.Option(
             "--cell",
             metavar="ROW,COLUMN",
-            help="Or all; repeatable. Left out: 0,0, or for windows the mean.",
+            help="Or all; repeatable. Left out: 0,0, or for pairs, triplets and ppf the mean.",
         ),
     ] = None,
     width: Annotated[float | None, typer.Option(min=1e-4, help="Of a pulse, in seconds.")] = None,
@@ -139,9 +159,11 @@ def measure(
         int | None, typer.Option(min=2, max=10_000, help="Pulses, readings or voltages.")
     ] = None,
     duration: Annotated[
-        float | None, typer.Option(min=1e-3, help="Of a decay, in seconds.")
+        float | None, typer.Option(min=1e-3, help="Of a decay or a retention, in seconds.")
     ] = None,
-    repeats: Annotated[int | None, typer.Option(min=1, max=100)] = None,
+    repeats: Annotated[
+        int | None, typer.Option(min=1, max=100, help="Of the whole protocol.")
+    ] = None,
     steps: Annotated[Path | None, typer.Option(help="For list: a table of steps.")] = None,
     design: DesignOption = PRESET,
     on: OnOption = "model",
@@ -149,7 +171,10 @@ def measure(
     device: CellsDeviceOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Run a timed protocol, and write a file that `trispike fit` reads."""
+    """Run a timed protocol, and write a file that `trispike fit` reads.
+
+    Example: trispike array measure retention -o retention.csv
+    """
     from trispike.lab.array.measure import measure
     from trispike.lab.array.protocols import Options
     from trispike.lab.array.virtual import section_of
@@ -173,5 +198,6 @@ def measure(
             chosen, protocol, output, cells=places, options=options, on=on, progress=progress
         )
     result = {"file": files[0], "raw_file": files[-1], "points": len(rows)}
+    result["calibrated"] = _is_calibrated(chosen)
     lines = [f"{readings} readings in {duration_s:.1f} s", *files_written(files)]
     report(as_json, result | {"readings": readings, "duration_s": duration_s}, lines)

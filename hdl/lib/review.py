@@ -22,6 +22,8 @@ WAIVED = {
     "CASEOVERLAP": "The first arm that matches wins, and a last arm may match all that is left.",
     "CMPCONST": "A block serves every size, and at the smallest a comparison has only one outcome.",
     "UNSIGNED": "The same, for a comparison with zero.",
+    "VARHIDDEN": "A wire may have the name of an instance around it. No name is used outside its "
+    "own module.",
     "INITIALDLY": "at_start is set by a non-blocking assignment so that each always @* runs once "
     "at time zero, in every language mode. It drives nothing.",
 }
@@ -96,7 +98,8 @@ def _without_spare_wires(body: str) -> str:
 
 def _with_optional_start(body: str) -> str:
     """The registers' initial values move to one block, which a macro leaves out."""
-    optional, carried = [], []
+    optional: list[str] = []
+    carried: list[str] = []
 
     def declared(register: re.Match[str]) -> str:
         is_carried, declaration, name, value = register.groups()
