@@ -13,17 +13,33 @@ from trispike.hdl.array.compiler import compile_procedures
 from trispike.hdl.array.front_end import PINS, FrontEnd
 from trispike.hdl.array.processor import Processor
 from trispike.hdl.lib.ports import BYTES, HOST, Unit, drive
+from trispike.hdl.network.tokens import TOKEN
 from trispike.model.array.layout import Layout
 from trispike.model.array.ports import CONTROL, FAULT_BITS, WINDOW, Command, Port
 from trispike.model.plan.memory_map import WINDOW_SHIFT
-from trispike.model.plan.protocol import NO_CLASS, VALUE_BITS, Token
+from trispike.model.plan.protocol import NO_CLASS, Token
 from trispike.model.plan.registers import WORD_BITS
 
 CLASS_LEDS = 5
 
 
 class Controller(Unit):
-    """With `carried` words in its memory, it starts by itself."""
+    """Runs the array's procedures, and lets the host reach their memory and the core in between.
+
+    With `carried` words in its memory, it starts by itself.
+
+    host:     the link's way in. While an operation runs, only the control word answers
+    core:     to the learning core: the host's accesses, or the running program's
+    pins:     of the front end's chips
+    trigger:  a pin whose rising edge starts a frame
+    text:     the camera's reports, for the serial port
+    tick:     one cycle in every 100 us; operations and steps start on it
+    abort:    ends the operation at once
+    running:  an operation is under way
+    failed:   the last operation stopped with a fault
+    leds:     the class or, in binary, the fault
+    waiting:  the program waits for nothing but a tick
+    """
 
     def __init__(self, layout: Layout, clock_hz: float, carried: Mapping[int, int]) -> None:
         self.layout, self.starts_alone = layout, bool(carried)
@@ -44,8 +60,8 @@ class Controller(Unit):
                 "abort": In(1),
                 "running": Out(1),
                 "failed": Out(1),
-                "leds": Out(CLASS_LEDS),  # the class or, in binary, the fault
-                "waiting": Out(1),  # for nothing but a tick
+                "leds": Out(CLASS_LEDS),
+                "waiting": Out(1),
             }
         )
 
@@ -124,7 +140,7 @@ class Controller(Unit):
         shown = Signal(CLASS_LEDS)
         m.d.sync += self.leds.eq(Mux(self.failed, guard.fault[:FAULT_BITS], shown))
 
-        is_class = core.results.payload[VALUE_BITS:] == Token.CLASS
+        is_class = TOKEN(core.results.payload).kind == Token.CLASS
         with m.If(self.running):
             m.d.comb += [core.bus.data.eq(port.data), core.tokens.payload.eq(port.data)]
             m.d.comb += core.results.ready.eq(~is_class)

@@ -154,7 +154,7 @@ class Protocols:
         if min(intervals_s) <= self._width_s:
             raise InputError(
                 f"an interval of {min(intervals_s) * 1e3:g} ms from onset to onset would join two "
-                f"pulses of {self._width_s * 1e3:g} ms; give longer --intervals or a smaller --width"
+                f"pulses of {self._width_s * 1e3:g} ms; lengthen --intervals or shorten --width"
             )
         yield from self._prepare_windows(first, READ_DELAY_S)
         for _, dt_s in product(range(self.options.repeats or 2), intervals_s):
@@ -189,7 +189,8 @@ class Protocols:
                     for n, row in enumerate(rows, ramp * count + bool(ramp))
                 ]
 
-            yield Point([self.dark, *[self.read] * (not ramp), *one * count], numbered)
+            first_read = [] if ramp else [self.read]
+            yield Point([self.dark, *first_read, *one * count], numbered)
 
     def decay(self) -> Iterator[Point]:
         yield self.swing(rising=False)

@@ -32,9 +32,8 @@ def fit_facilitation(
         )
 
     found = fit_exponentials(interval_s, index, terms)
-    is_excess = (
-        index[places == places[-1]].mean() < LARGEST_EXCESS_BASELINE and index[0] > index[-1]
-    )
+    means = np.bincount(places, index) / np.bincount(places)
+    is_excess = means[-1] < min(means[0], LARGEST_EXCESS_BASELINE)
     # A baseline that is known leaves the slow time constant far better determined.
     pinned = fit_exponentials(interval_s, index, terms, baseline=0.0 if is_excess else 1.0)
     is_pinned = not found.solution.beats(pinned.solution)
@@ -50,10 +49,10 @@ def fit_facilitation(
         "ppf",
         {
             "tau_s": found.tau_s,
-            "amplitudes": found.amplitudes,
+            "amplitude": found.amplitudes,
             "baseline": found.baseline + shift,
             "t_s": intervals_s,
-            "readings": np.bincount(places, index) / np.bincount(places) + shift,
+            "readings": means + shift,
         },
         errors,
         residual,
