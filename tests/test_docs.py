@@ -26,7 +26,7 @@ def leaves(command, words=()):
 
 
 def test_the_generated_reference_is_up_to_date():
-    for name, text in runpy.run_path(ROOT / "docs/write_reference.py")["pages"]().items():
+    for name, text in runpy.run_path(str(ROOT / "docs/write_reference.py"))["pages"]().items():
         written = (ROOT / "docs/reference" / name).read_text(encoding="utf-8")
         assert written == text, "run python docs/write_reference.py"
 
