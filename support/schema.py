@@ -114,9 +114,10 @@ def _siblings(schema: type[Section], key: str) -> list[str]:
     keys = [known for known in _keys(schema) if known != key]
     misplaced = [known for known in keys if known.rpartition(".")[2] == name.lower()]
     beside = [known for known in keys if known.rpartition(".")[0] == table]
-    if misplaced or beside:
-        return misplaced or beside
-    return [table] if table in keys else _siblings(schema, table)
+    if misplaced or beside or table in keys:
+        return misplaced or beside or [table]
+    outer_table = table.rpartition(".")[0]  # it is the table that is misspelt
+    return [known for known in keys if known.rpartition(".")[0] == outer_table] or [table]
 
 
 def _keys_of_field(field: FieldInfo, prefix: str, name: str) -> list[str]:
