@@ -117,7 +117,8 @@ def _siblings(schema: type[Section], key: str) -> list[str]:
     if misplaced or beside or table in keys:
         return misplaced or beside or [table]
     outer_table = table.rpartition(".")[0]  # it is the table that is misspelt
-    return [known for known in keys if known.rpartition(".")[0] == outer_table] or [table]
+    tables = [known for known in keys if known.rpartition(".")[0] == outer_table]
+    return tables or _siblings(schema, table)
 
 
 def _keys_of_field(field: FieldInfo, prefix: str, name: str) -> list[str]:
