@@ -8,8 +8,13 @@ from trispike.model.design.file import changed
 from trispike.support.errors import InputError
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("board", WIRINGS)
+@pytest.mark.parametrize(
+    "board",
+    [
+        pytest.param("icebreaker", marks=pytest.mark.slow),
+        pytest.param("ulx3s-85f", marks=pytest.mark.benchmark),
+    ],
+)
 def test_a_bitstream_that_carries_a_network_meets_timing(board, tmp_path):
     built = build_array(changed(preset(), {"hardware": {"board": board}}), tmp_path, digits()[0])
     assert built.bitstream.stat().st_size > 50_000
