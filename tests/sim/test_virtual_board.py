@@ -109,11 +109,11 @@ def test_lanes_change_no_result(lanes):
     [
         small_design(),
         random_conv_design(0),
-        random_design(0, hardware__board="icebreaker"),
+        pytest.param(random_design(0, hardware__board="icebreaker"), marks=pytest.mark.slow),
         pytest.param(random_network(5), marks=pytest.mark.slow),
         pytest.param(random_network(6), marks=pytest.mark.slow),
         pytest.param(small_design(**WIDE), marks=pytest.mark.slow),
-        small_design(**FOLDED),
+        pytest.param(small_design(**FOLDED), marks=pytest.mark.slow),
         pytest.param(random_gated_network(0), marks=pytest.mark.slow),
     ],
     ids=["dense", "patches", "sequential", "two layers", "three layers", "wide", "folded", "gated"],
