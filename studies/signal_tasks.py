@@ -57,6 +57,7 @@ BRAILLE = _timing(0.005, tap=6, leak=6.5, r1=7, o2=10) | {
     "readout.margin": 32,
     "readout.tolerance": 0.1,
     "training.epochs": 40,
+    "hardware.clock_hz": 75e6,
 }
 FSDD = _timing(0.01, tap=3, leak=7.5, r1=6, o2=10) | {
     "audio.features": "bands",

@@ -155,4 +155,6 @@ def _count_one(rig: Rig, core: Driver, model: GoldenModel, sample: Sample) -> No
     for name, (least, most) in bounds.items():
         expect(name, counted[name], np.clip(counted[name], least, most))
     least = max(counted["weight_reads"], counted["learning"], counted["input_events"])
+    if not sample.quiet:  # the layers work on while a reported spike waits for the host
+        least -= counted["host_stalls"]
     expect("CYCLES", cycles, np.clip(cycles, least, elapsed))
