@@ -4,6 +4,8 @@ strict: true
 theme:
   name: readthedocs
   highlightjs: false  # the site then needs nothing from another host
+extra_css:
+  - site.css
 plugins:
   - search
 validation:
@@ -43,11 +45,11 @@ nav:
   - Reference:
       - reference/glossary.md
       - reference/commands.md
-      - reference/options.md
+      - Every command and option: reference/options.md
       - reference/design.md
-      - reference/design-keys.md
+      - Design keys: reference/design-keys.md
       - reference/devices.md
-      - reference/device-keys.md
+      - Device keys: reference/device-keys.md
       - reference/api.md
       - reference/rule.md
       - reference/model.md
