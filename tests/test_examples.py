@@ -49,7 +49,7 @@ def test_a_design_to_a_bitstream_for_a_users_board(run, tmp_path):
     assert b"LFE5UM5G-45F" in (tmp_path / "trispike-example/trispike.bit").read_bytes()[:100]
 
 
-@pytest.mark.benchmark
+@pytest.mark.long
 def test_csv_files_to_a_bitstream(run, tmp_path):
     printed = run("signals_to_bitstream.py")
     assert float(re.search(r"([\d.]+)% of 30 held-out", printed)[1]) > 90

@@ -12,7 +12,7 @@ from trispike.support.errors import InputError
     "board",
     [
         pytest.param("icebreaker", marks=pytest.mark.slow),
-        pytest.param("ulx3s-85f", marks=pytest.mark.benchmark),
+        pytest.param("ulx3s-85f", marks=pytest.mark.long),
     ],
 )
 def test_a_bitstream_that_carries_a_network_meets_timing(board, tmp_path):

@@ -125,7 +125,7 @@ def test_a_users_board_needs_no_uart(tmp_path):
     assert "rgmii_delays_s must be two times" in error(*arguments)
 
 
-@pytest.mark.benchmark
+@pytest.mark.long
 def test_tiny_meets_timing_on_the_colorlight(tmp_path):
     arguments = ["tiny", *overrides(ETHERNET), "--board", "colorlight-5a-75b", "-o", tmp_path]
     built = result("build", *arguments)

@@ -32,8 +32,12 @@ WIDE |= {"neuron__threshold": 60, "neuron__inference_threshold": 50, "encoder__s
 WIDE |= {"hardware__lanes": 12, "hardware__units": 2, "hardware__learners": 2}
 
 
-def seeds(quick, slow):
-    return [*quick, *(pytest.param(seed, marks=pytest.mark.slow) for seed in slow)]
+def seeds(quick, slow, long=()):
+    return [
+        *quick,
+        *(pytest.param(seed, marks=pytest.mark.slow) for seed in slow),
+        *(pytest.param(seed, marks=pytest.mark.long) for seed in long),
+    ]
 
 
 def folded_target(design):
@@ -51,7 +55,7 @@ def check(design, seed):
     assert {response.predicted is None for response in responses} == {True, False}
 
 
-@pytest.mark.parametrize("seed", seeds([0], [1, 3]))
+@pytest.mark.parametrize("seed", seeds([0], [1], [3]))
 def test_random_dense_design(seed):
     check(random_design(seed), seed)
 
@@ -86,7 +90,7 @@ def test_the_read_out_alone(board):
     assert {response.predicted for response in responses} == {0, 1, 2, None}
 
 
-@pytest.mark.parametrize("seed", seeds([1], [2, 3, 4]))
+@pytest.mark.parametrize("seed", seeds([1], [2], [3, 4]))
 def test_random_network_that_learns_by_errors(seed):
     design = random_gated_network(seed)
     with virtual_board(target_of(design)) as board:

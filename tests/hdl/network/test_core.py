@@ -84,10 +84,11 @@ def check(design, seed, folder, count=3):
     run_bench(folder, Core(target_of(design)), core_bench, plan, state, rounds)
 
 
-SLOW_SEEDS = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 12)]
+SLOW_SEEDS = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 6)]
+LONG_SEEDS = [pytest.param(seed, marks=pytest.mark.long) for seed in range(6, 12)]
 
 
-@pytest.mark.parametrize("seed", [0, 1, *SLOW_SEEDS])
+@pytest.mark.parametrize("seed", [0, 1, *SLOW_SEEDS, *LONG_SEEDS])
 def test_a_network_of_one_to_four_layers_equals_the_model(seed, tmp_path):
     check(random_network(seed), seed, tmp_path)
 
