@@ -23,8 +23,8 @@ from trispike.support.errors import RunError
 from trispike.support.extras import require
 from trispike.support.outputs import check_output
 
-SYNTHESIS_LOG, ROUTING_LOG = "synthesis.log", routing.LOG
-LOGS = (SYNTHESIS_LOG, ROUTING_LOG)
+SYNTHESIS_LOG = "synthesis.log"
+LOGS = (SYNTHESIS_LOG, routing.LOG)
 ETHERNET_CLOCKS = ("rgmii", "stack")  # in the names of their nets
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ def build(plan: BuildPlan, tools: OpenTools, top: Top, folder: Path, is_hurried:
             deliver_logs(LOGS, work, folder)
 
         used = {name: report["utilization"][cell]["used"] for name, cell in tools.cells.items()}
-        fmax_mhz = _checked_fmax_mhz(report["fmax"], clock_mhz, folder / ROUTING_LOG)
+        fmax_mhz = _checked_fmax_mhz(report["fmax"], clock_mhz, folder / routing.LOG)
         run_tool(tools.packer, tools.packer_arguments(platform).split(), work)
         bitstream = deliver_bitstream(work / "bitstream", top.board, folder)
     return Build(bitstream, clock_mhz, round(fmax_mhz, 2), used)

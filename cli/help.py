@@ -18,11 +18,6 @@ LONGEST_SUMMARY = 100
 class ByPurpose(TyperGroup):
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         for purpose, names in PURPOSES.items():
-            listed = {name: self.commands[name] for name in names if name in self.commands}
+            summaries = [self.commands[name].get_short_help_str(LONGEST_SUMMARY) for name in names]
             with formatter.section(purpose):
-                formatter.write_dl(
-                    [
-                        (name, each.get_short_help_str(LONGEST_SUMMARY))
-                        for name, each in listed.items()
-                    ]
-                )
+                formatter.write_dl(list(zip(names, summaries, strict=True)))

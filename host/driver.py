@@ -82,7 +82,7 @@ class Driver:
     def read_weights(self, layer: int) -> NDArray[np.int64]:
         """[source, neuron]: what the core's lanes add up, as `cells.read_weights` gives it."""
         shape = self.plan.structure.layers[layer]
-        words, synapse = self._read(self._memories[name_in_map(shape, "weights")]), shape.synapse
+        words, synapse = self.read(name_in_map(shape, "weights")), shape.synapse
         if not synapse.spare_bits:
             return weights_of(synapse, words)
         sign = 1 << synapse.read_bits - 1

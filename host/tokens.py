@@ -14,7 +14,7 @@ from trispike.model.network.batches import (
     checked_batches,
     starts_of,
 )
-from trispike.model.network.jit import compiled, of_fixed_types
+from trispike.model.network.jit import as_rows, compiled, of_fixed_types
 from trispike.model.network.samples import (
     NO_EVENTS,
     UNANSWERED,
@@ -61,16 +61,16 @@ def tokens_of_all(batches: Sequence[Batch], structure: Structure, scores: bool =
             lit = np.empty(structure.inputs + 1, np.uint32)
             count += _pack_images(batch.stimuli, batch.numbers, begins, lit, tokens[count:])
             continue
-        asks = _as_rows(batch.asks)
+        asks = as_rows(batch.asks)
         for place in range(len(batch)):
             stimulus = batch.stimuli[place]
             if isinstance(stimulus, Readings):
                 kind, inputs, forced = Token.READING, _reading_rows(stimulus), NO_EVENTS
             else:
                 kind = Token.INPUT
-                inputs, forced = _as_rows(stimulus.inputs), _as_rows(stimulus.forced)
+                inputs, forced = as_rows(stimulus.inputs), as_rows(stimulus.forced)
             framing = stimulus.length - 1, batch.numbers[place], begins[place]
-            labels, room = _as_rows(batch.ask_labels[place]), tokens[count:]
+            labels, room = as_rows(batch.ask_labels[place]), tokens[count:]
             count += _pack_events(kind.value, inputs, forced, asks, labels, *framing, room)
     return tokens[:count]
 
@@ -79,7 +79,7 @@ def _reading_rows(readings: Readings) -> NDArray[np.int64]:
     """Rows of (step, the value of a token)."""
     steps, channels = np.indices(readings.values.shape)
     values = channels << READING_BITS | readings.values.astype(np.uint16)
-    return _as_rows(np.column_stack((steps.ravel(), values.ravel())))
+    return as_rows(np.column_stack((steps.ravel(), values.ravel())))
 
 
 def _flags(batch: Batch, structure: Structure, scores: bool) -> int:
@@ -108,11 +108,6 @@ def _most_tokens(batch: Batch) -> int:
         for each in batch.stimuli
     )
     return framing + 2 * happenings + (2 * len(batch.asks) + 1) * len(batch)
-
-
-def _as_rows(rows: np.ndarray) -> NDArray[np.int64]:
-    """The compiled loops do not check what they are given."""
-    return np.ascontiguousarray(rows, np.int64)
 
 
 @compiled

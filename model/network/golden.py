@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from trispike.model.network import frozen, patches, readout
 from trispike.model.network.batches import Batch, Responses, checked_batches
 from trispike.model.network.encoder import encode
+from trispike.model.network.jit import as_rows
 from trispike.model.network.layer import BEGINS, DECAYS, RESETS, Spikes, run_steps
 from trispike.model.network.pooling import pooled
 from trispike.model.network.runtime import COUNT, PEAK, STEP, Layer
@@ -108,7 +109,7 @@ class GoldenModel:
         to_gated = None
         for shape in structure.layers:
             if shape.rule.by_error and to_gated is None:
-                to_gated = _as_rows(spikes)
+                to_gated = as_rows(spikes)
                 if sample.learn and len(sample.ask_labels):
                     spikes, scores = self._learn_each_step(sample, start, to_gated, steps, watch)
                     return self._response(sample, events, spikes, scores)
@@ -199,7 +200,7 @@ class GoldenModel:
     ) -> Spikes:
         """Takes a hidden layer through a sample."""
         layer, room = self._layers[number], self._rooms[number]
-        inputs, forced = _as_rows(inputs), _as_rows(forced)
+        inputs, forced = as_rows(inputs), as_rows(forced)
         parts = []
         if watch:
             run_steps(layer, start, inputs, forced, 0, room)
@@ -240,7 +241,7 @@ class GoldenModel:
         self, sample: Sample, start: int, inputs: Spikes, steps: int, watch: Watch | None
     ) -> NDArray[np.int64]:
         """[answer, class]; the last row is the sample's own answer."""
-        layer, inputs, asks = self._layers[-1], _as_rows(inputs), _as_rows(sample.asks)
+        layer, inputs, asks = self._layers[-1], as_rows(inputs), as_rows(sample.asks)
         scores = np.zeros((len(asks) + 1, layer.shape.kernels), np.int64)
         if watch:
             readout.score(layer, start, inputs, 0, asks, scores)
@@ -268,7 +269,7 @@ class GoldenModel:
         assert self._tutor
         if len(sample.asks):
             features = features[features[:, STEP] > sample.asks[-1]]
-        is_due = self._tutor.mark(sample, _as_rows(features), scores)
+        is_due = self._tutor.mark(sample, as_rows(features), scores)
         if watch:
             watch(Update(self.plan.structure.readout.number, None))
         if is_due:
@@ -278,9 +279,9 @@ class GoldenModel:
         self, sample: Sample, start: int, inputs: Spikes, steps: int, watch: Watch | None
     ) -> tuple[Spikes, NDArray[np.int64]]:
         """Returns what the read-out got, and its scores."""
-        structure, asks = self.plan.structure, _as_rows(sample.asks)
+        structure, asks = self.plan.structure, as_rows(sample.asks)
         scores = np.zeros((len(asks) + 1, structure.classes), np.int64)
-        run = Run(inputs, int(sample.slowing), asks, _as_rows(sample.ask_labels), scores)
+        run = Run(inputs, int(sample.slowing), asks, as_rows(sample.ask_labels), scores)
         spikes = self._tutored(run, start, steps, watch)
         if watch:
             watch(Update(structure.readout.number, None))
@@ -326,11 +327,6 @@ class GoldenModel:
             answers=answers,
             saturated=self._take_saturation(),
         )
-
-
-def _as_rows(rows: np.ndarray) -> NDArray[np.int64]:
-    """The compiled loops do not check what they are given."""
-    return np.ascontiguousarray(rows, np.int64)
 
 
 def _updated_steps(layer: Layer, inputs: Spikes, forced: Spikes, steps: int) -> Sequence[int]:

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numpy.typing import NDArray
 
 from trispike.model.plan import structure
 from trispike.support.cache import cache_folder, writing_to_cache
@@ -81,3 +83,8 @@ def of_fixed_types(function: FunctionT) -> FunctionT:
 def inner(function: FunctionT) -> FunctionT:
     """A function `of_fixed_types`, as other compiled functions must call it."""
     return cast(FunctionT, getattr(function, "inner", function))
+
+
+def as_rows(rows: np.ndarray) -> NDArray[np.int64]:
+    """The compiled loops do not check what they are given."""
+    return np.ascontiguousarray(rows, np.int64)

@@ -77,7 +77,7 @@ def teach(
     if not direct(layer.registers, scores, label, room.directions):
         return
     room.tallies[:] = 0
-    _tally(inputs, room.tallies)
+    tally_spikes(inputs, room.tallies)
     _learn(layer, room.tallies, room.directions)
 
 
@@ -105,7 +105,7 @@ def direct(
 
 
 @compiled
-def _tally(inputs: NDArray[np.int64], tallies: NDArray[np.int64]) -> None:
+def tally_spikes(inputs: NDArray[np.int64], tallies: NDArray[np.int64]) -> None:
     for row in range(len(inputs)):
         raised = tallies[inputs[row, INDEX]] + count_of(inputs, row)
         tallies[inputs[row, INDEX]] = min(raised, (1 << TALLY_BITS) - 1)

@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 
 from trispike.model.network import errors, gated, learner
 from trispike.model.network.competition import compete
-from trispike.model.network.connections import count_of, gather
+from trispike.model.network.connections import gather
 from trispike.model.network.jit import compiled, of_fixed_types
 from trispike.model.network.layer import Spikes, after, arrive_at, begin, of_step
 from trispike.model.network.neurons import integrate, measure_margins, saturate
-from trispike.model.network.runtime import COUNT, INDEX, POTENTIAL, Layer
+from trispike.model.network.readout import tally_spikes
+from trispike.model.network.runtime import COUNT, POTENTIAL, Layer
 from trispike.model.network.samples import NO_STEPS, UNLABELLED, Learn, Sample
-from trispike.model.plan.structure import MAX_GATED_LAYERS, TALLY_BITS
+from trispike.model.plan.structure import MAX_GATED_LAYERS
 
 SPARE_ROWS = 4096  # in the list of spikes, beyond those of one step
 NO_SCORES = np.empty((0, 0), np.int64)
@@ -138,7 +139,7 @@ def _take_steps(course: Course, run: Run, end_step: int, out: Spikes) -> tuple[i
                 course.spike_counts[place], arriving = count, course.spikes[place][:count]
             else:
                 _add_scores(layer, run.scores[answer])
-                _tally(arriving, course.tallies)
+                tally_spikes(arriving, course.tallies)
         for row in range(len(arriving) if course.gated else 0):
             for column in range(COUNT + 1):
                 out[listed, column] = arriving[row, column]
@@ -181,7 +182,7 @@ def _mark_sample(
     course: Course, features: Spikes, scores: NDArray[np.int64], label: int, slowing: int
 ) -> bool:
     course.tallies[:] = 0
-    _tally(features, course.tallies)
+    tally_spikes(features, course.tallies)
     return _mark(course, scores, label, 0, slowing)
 
 
@@ -199,13 +200,6 @@ def _mark(course: Course, scores: NDArray[np.int64], label: int, step: int, slow
     if course.learns[course.gated]:
         errors.correct(readout, class_errors, course.tallies, step, slowing)
     return True
-
-
-@compiled
-def _tally(spikes: Spikes, tallies: NDArray[np.int64]) -> None:
-    for row in range(len(spikes)):
-        raised = tallies[spikes[row, INDEX]] + count_of(spikes, row)
-        tallies[spikes[row, INDEX]] = min(raised, (1 << TALLY_BITS) - 1)
 
 
 @compiled
