@@ -115,8 +115,8 @@ def start(
     Example: trispike array start net.npz --on /dev/ttyUSB0
     """
     from trispike.datasets.splits import scoring_set
-    from trispike.lab.array.bench import is_real
     from trispike.lab.array.camera import start
+    from trispike.lab.array.station import is_real
     from trispike.model.array.ports import NO_CLASS_TEXT
 
     trained, scenes = array_network(network, assignments, device, on), None
@@ -151,7 +151,7 @@ def infer(
     Example: trispike array infer net.npz --data excerpt --limit 40
     """
     from trispike.datasets.splits import scoring_set
-    from trispike.lab.array.bench import layout_of
+    from trispike.lab.array.station import layout_of
     from trispike.lab.array.synapses import infer
 
     trained = array_network(network, assignments, device, on)

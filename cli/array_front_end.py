@@ -126,9 +126,9 @@ def calibrate(
 
     Example: trispike array calibrate --resistors 1M --design mine.toml -o mine.toml --on rtl
     """
-    from trispike.lab.array.bench import is_real
     from trispike.lab.array.calibrated_design import check_design_output, save_design
     from trispike.lab.array.calibration import calibrate, read_resistors
+    from trispike.lab.array.station import is_real
     from trispike.lab.array.virtual import section_of
 
     chosen = array_design(design, assignments, None, on)

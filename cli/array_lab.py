@@ -42,13 +42,13 @@ def self_test(
 
     Example: trispike array self-test --on /dev/ttyUSB0
     """
-    from trispike.lab.array.bench import open_bench
     from trispike.lab.array.lab import check_wiring
+    from trispike.lab.array.station import open_station
 
     passed = ["the INA226", "the gate DAC7311", "the read DAC7311", "the 74HC595 chain"]
-    with open_bench(array_design(design, assignments, device, on), on=on) as bench:
+    with open_station(array_design(design, assignments, device, on), on=on) as station:
         if not chips_only:
-            check_wiring(bench)
+            check_wiring(station)
             passed += ["the amplifier", "every row and column"]
     report(as_json, {"passed": passed}, [f"OK: {part}" for part in passed])
 
@@ -96,8 +96,8 @@ def program(
     """
     import numpy as np
 
-    from trispike.lab.array.bench import layout_of
     from trispike.lab.array.programming import program
+    from trispike.lab.array.station import layout_of
 
     chosen = array_design(design, assignments, device, on)
     layout = layout_of(chosen)

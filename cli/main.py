@@ -8,7 +8,7 @@ import typer
 
 from trispike.cli import (
     array,
-    bench,
+    benchmarks,
     check,
     devices,
     fit,
@@ -52,7 +52,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "check": check.check,
     "reproduce": studies.reproduce,
     "sweep": studies.sweep,
-    "bench": bench.bench,
+    "bench": benchmarks.bench,
 }
 for name, command in COMMANDS.items():
     app.command(name)(command)

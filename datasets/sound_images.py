@@ -13,19 +13,19 @@ from scipy.signal import fftconvolve, gammatone  # type: ignore[attr-defined]
 
 from trispike.model.design.keys import AudioSection
 
-WINDOW_S = 0.025
-HOPS_A_WINDOW = 4
-SOUNDING_DB = 30  # a sound lasts from the first to the last window within this of its loudest
+PIECE_S = 0.025
+HOPS_A_PIECE = 4
+SOUNDING_DB = 30  # a sound lasts from the first to the last piece within this of its loudest
 LOWEST_BAND_HZ = 100
 SILENT_STEPS = (1, 10)  # before and after a signal of bands
 Values = NDArray[np.float64]
 
 
 def sound_image(sound: Values, audio: AudioSection, inputs: int) -> NDArray[np.uint8]:
-    window = round(WINDOW_S * 2 * audio.top_hz)
-    sound, frames = _trimmed(sound, window), inputs // audio.bands
+    piece_length = round(PIECE_S * 2 * audio.top_hz)
+    sound, frames = _trimmed(sound, piece_length), inputs // audio.bands
     if audio.features == "spectrogram":
-        image = _in_decibels(_binned(_band_powers(sound, window, audio), frames), audio)
+        image = _in_decibels(_binned(_band_powers(sound, piece_length, audio), frames), audio)
     elif audio.features == "cochleagram":
         image = _in_decibels(_binned(_cochlear_powers(sound, audio), frames), audio)
     else:
@@ -42,12 +42,12 @@ def band_levels_db(sound: Values, audio: AudioSection, step_s: float) -> Values:
     Silence comes first, so that the onset is a change, and last, so that the delays run out.
     """
     rate_hz = 2 * audio.top_hz
-    window = round(WINDOW_S * rate_hz)
-    padded = np.pad(_trimmed(sound, window), window // 2 + 1)
-    starts = np.arange(0, len(padded) - window, step_s * rate_hz).astype(int)
-    pieces = np.lib.stride_tricks.sliding_window_view(padded, window)[starts]
-    powers = abs(fft.rfft(pieces * np.hanning(window), 2 * window)) ** 2
-    powers = np.pad(powers @ _mel_filters(audio, window + 1), [SILENT_STEPS, (0, 0)])
+    piece_length = round(PIECE_S * rate_hz)
+    padded = np.pad(_trimmed(sound, piece_length), piece_length // 2 + 1)
+    starts = np.arange(0, len(padded) - piece_length, step_s * rate_hz).astype(int)
+    pieces = np.lib.stride_tricks.sliding_window_view(padded, piece_length)[starts]
+    powers = abs(fft.rfft(pieces * np.hanning(piece_length), 2 * piece_length)) ** 2
+    powers = np.pad(powers @ _mel_filters(audio, piece_length + 1), [SILENT_STEPS, (0, 0)])
     return (_in_decibels(powers, audio) - 1) * audio.range_db
 
 
@@ -60,9 +60,9 @@ def _mel_filters(audio: AudioSection, frequencies: int) -> Values:
     return np.array(triangles).T
 
 
-def _trimmed(sound: Values, window: int) -> Values:
-    padded = np.pad(sound, window)
-    power = uniform_filter1d(padded**2, window)
+def _trimmed(sound: Values, piece_length: int) -> Values:
+    padded = np.pad(sound, piece_length)
+    power = uniform_filter1d(padded**2, piece_length)
     (sounding,) = np.nonzero(power >= power.max() * 10 ** (-SOUNDING_DB / 10))
     return padded[sounding[0] : sounding[-1] + 1]
 
@@ -81,10 +81,12 @@ def _in_decibels(powers: Values, audio: AudioSection) -> Values:
     return 1 + 10 * np.log10(np.maximum(powers / powers.max(), floor)) / audio.range_db
 
 
-def _band_powers(sound: Values, window: int, audio: AudioSection) -> Values:
+def _band_powers(sound: Values, piece_length: int, audio: AudioSection) -> Values:
     """[band, hop], in bands of equal width."""
-    pieces = np.lib.stride_tricks.sliding_window_view(np.pad(sound, window // 2 + 1), window)
-    spectra = fft.rfft(pieces[:: window // HOPS_A_WINDOW] * np.hanning(window))
+    pieces = np.lib.stride_tricks.sliding_window_view(
+        np.pad(sound, piece_length // 2 + 1), piece_length
+    )
+    spectra = fft.rfft(pieces[:: piece_length // HOPS_A_PIECE] * np.hanning(piece_length))
     return _binned(abs(spectra) ** 2, audio.bands).T
 
 
@@ -97,7 +99,7 @@ def _cochlear_powers(sound: Values, audio: AudioSection) -> Values:
 def _gammatones(audio: AudioSection) -> Values:
     # Evenly spaced on the ERB-rate scale of Glasberg and Moore (1990), which is log(f + 229 Hz).
     centres_hz = np.geomspace(LOWEST_BAND_HZ + 229, 0.9 * audio.top_hz + 229, audio.bands) - 229
-    taps = round(2 * WINDOW_S * 2 * audio.top_hz)
+    taps = round(2 * PIECE_S * 2 * audio.top_hz)
     return np.array(
         [gammatone(hz, "fir", numtaps=taps, fs=2 * audio.top_hz)[0] for hz in centres_hz]
     )

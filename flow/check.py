@@ -17,7 +17,7 @@ from trispike.model.design.keys import Design
 from trispike.model.network.golden import GoldenModel
 from trispike.model.network.samples import Response
 from trispike.model.network.state import State, initial_state, loaded_items
-from trispike.model.plan.memory_map import LEARNT, MAGIC, Memory, Window, identity, memory_map
+from trispike.model.plan.memory_map import LEARNT, MAGIC, Memory, Zone, identity, memory_map
 from trispike.model.plan.protocol import Code
 from trispike.model.plan.quantise import quantise
 from trispike.support.errors import InputError, RunError
@@ -99,7 +99,7 @@ def _name_of_design(link: Link, designs: Mapping[str, Design]) -> str:
     for name, design in designs.items():
         wanted = identity(quantise(design).structure)
         if not found:
-            words = link.request(Code.READ, Window.IDENTITY.base, asked=len(wanted)).items
+            words = link.request(Code.READ, Zone.IDENTITY.base, asked=len(wanted)).items
             found = dict(zip(wanted, words.tolist(), strict=False))
         # The driver will name what is wrong with a user's own design, or with an old bitstream.
         if found == wanted or len(designs) == 1 or found.get("magic") != MAGIC:

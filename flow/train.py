@@ -38,7 +38,7 @@ from trispike.model.network.state import LayerState, State, initial_state
 from trispike.model.plan.quantise import quantise
 from trispike.model.plan.structure import SAMPLE_BITS, LayerShape
 from trispike.support.errors import InputError, RunError
-from trispike.support.interrupts import CHECKPOINT_EVERY_S, stop_requests, uninterrupted
+from trispike.support.interrupts import CHECKPOINT_EVERY_S, deferred_stop, uninterrupted
 from trispike.support.outputs import check_output
 from trispike.support.progress import Progress, no_progress
 
@@ -101,7 +101,7 @@ def train(
     presentations, presented_before = network.presentations, network.history.presented
     with (
         open_core(_as_it_learns(network), network.state, on) as core,
-        stop_requests(bool(output)) as stop,
+        deferred_stop(bool(output)) as stop,
     ):
         saved_at = time.monotonic()
         size = batch_size(core, lessons.pixels)

@@ -14,7 +14,7 @@ from trispike.model.plan.memory_map import (
     COUNTERS,
     Block,
     Memory,
-    Window,
+    Zone,
     identity,
     memory_map,
 )
@@ -137,5 +137,5 @@ class Target(NamedTuple):
     def memories(self) -> dict[str, Memory]:
         """All that the bus reaches."""
         facts = Block(1, len(self.identity) + len(self.counters), WORD_BITS, "Identity")
-        own = Memory("identity", Window.IDENTITY.base, facts)
+        own = Memory("identity", Zone.IDENTITY.base, facts)
         return {own.name: own} | memory_map(self.structure)

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from trispike.model.array import ports
 from trispike.model.array.circuit import BUS_STEP_V, TICK_S, ticks_of
+from trispike.model.array.controller import Controller
 from trispike.model.array.layout import LEVEL_BITS, Layout
 from trispike.model.array.ports import CAUSES, Fault, Given, Operation
 from trispike.model.array.procedures import GAIN_BITS, MAX_GAIN
-from trispike.model.array.sequencer import Sequencer
 from trispike.model.array.settings import FRAME_FLAGS, check_camera, givens, name_words
 from trispike.model.array.steps import Step, blocks_of, encode
 from trispike.model.network.samples import Learn
@@ -95,8 +95,8 @@ def _class_of(word: int) -> int | None:
 
 
 class Instrument:
-    def __init__(self, sequencer: Sequencer, layout: Layout) -> None:
-        self.sequencer, self.layout = sequencer, layout
+    def __init__(self, controller: Controller, layout: Layout) -> None:
+        self.controller, self.layout = controller, layout
         self.section, self.circuit = layout.section, layout.circuit
         self.shape = self.section.rows, self.section.columns
         self.pulses = self.rewrites = 0
@@ -317,10 +317,10 @@ class Instrument:
         return Scan(readings, dark)
 
     def _write(self, region: str, words: Sequence[int]) -> None:
-        self.sequencer.write(self.layout.regions[region].start, words)
+        self.controller.write(self.layout.regions[region].start, words)
 
     def _read(self, region: str, count: int, offset: int = 0) -> list[int]:
-        return self.sequencer.read(self.layout.regions[region].start + offset, count)
+        return self.controller.read(self.layout.regions[region].start + offset, count)
 
     def _result(self, name: Given) -> int:
         return self._read("given", 1, name)[0]
@@ -330,11 +330,11 @@ class Instrument:
         self._write("given", [int(word) for word in words.values()])
 
     def _run(self, operation: Operation, given: dict[Given, int] | None = None) -> None:
-        if self.sequencer.must_stop():
+        if self.controller.must_stop():
             self._give(Operation.NONE, given)  # so that no earlier readings count as this one's
             raise ArrayFault(Fault.ABORTED)
         self._give(operation, given)
-        fault = self.sequencer.run()
+        fault = self.controller.run()
         pulses, rewrites = self._read("given", 2, Given.PULSES)
         self.pulses, self.rewrites = self.pulses + pulses, self.rewrites + rewrites
         if fault:

@@ -1,4 +1,4 @@
-"""The array's sequencer on a virtual or a real board, behind the host link."""
+"""The array's controller on a virtual or a real board, behind the host link."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -7,18 +7,18 @@ import numpy as np
 
 from trispike.host.link import Link
 from trispike.model.array.layout import Layout
-from trispike.model.array.ports import BUSY, CONTROL, LATE, WINDOW, Command, Fault
-from trispike.model.plan.memory_map import WINDOW_SHIFT
+from trispike.model.array.ports import BUSY, CONTROL, LATE, ZONE, Command, Fault
+from trispike.model.plan.memory_map import ZONE_SHIFT
 from trispike.model.plan.protocol import Code
 from trispike.support.errors import InputError
 
-BASE = WINDOW << WINDOW_SHIFT
+BASE = ZONE << ZONE_SHIFT
 CHUNK_WORDS = 240  # fits the smallest link
 
 log = logging.getLogger(__name__)
 
 
-class LinkSequencer:
+class LinkController:
     """`wait` passes the time between two polls. Each poll tells the guard that the host lives."""
 
     def __init__(self, link: Link, layout: Layout, wait: Callable[[], None]) -> None:
@@ -55,7 +55,7 @@ class LinkSequencer:
         self.write(CONTROL, [command])
 
     def abort(self) -> None:
-        """Stops the sequencer at once, with safe pins, and leaves its memory."""
+        """Stops the controller at once, with safe pins, and leaves its memory."""
         self.link.pending.clear()  # Ctrl-C may have come within a request
         self.link.request(Code.HELLO)
 

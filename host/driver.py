@@ -21,7 +21,7 @@ from trispike.model.plan.memory_map import (
     MAGIC,
     Block,
     Memory,
-    Window,
+    Zone,
     identity,
     memory_map,
     name_in_map,
@@ -196,7 +196,7 @@ class Driver:
         return found
 
     def _read_facts(self, names: list[str]) -> dict[str, int]:
-        facts = Memory("identity", Window.IDENTITY.base, Block(1, len(names), WORD_BITS, ""))
+        facts = Memory("identity", Zone.IDENTITY.base, Block(1, len(names), WORD_BITS, ""))
         return dict(zip(names, self._read(facts)[0].tolist(), strict=True))
 
     def _read(self, memory: Memory) -> NDArray[np.uint32]:

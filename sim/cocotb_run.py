@@ -18,7 +18,7 @@ from trispike.support.cache import cached_folder, scratch_folder
 from trispike.support.errors import InputError, RunError
 from trispike.support.outputs import Kind, writing
 
-WRAPPER = Path(__file__).with_name("bench.v")
+WRAPPER = Path(__file__).with_name("cocotb_bench.v")
 EMPTY_BENCH = "module bench; reg clk /*verilator public_flat_rw*/; endmodule\n"
 WAVEFORM = Kind("a waveform")
 ResultT = TypeVar("ResultT")
@@ -56,7 +56,7 @@ def _set_environment(values: dict[str, str | None]) -> None:
 def under_cocotb(
     verilog: str, job: Callable[..., ResultT], *arguments: Any, waveform: Path | None = None
 ) -> ResultT:
-    """Returns `job(transport, *arguments)`, where the transport is a `sim.bench.BenchTransport`."""
+    """Returns `job(transport, *arguments)`, where the transport is a `BenchTransport`."""
     wrapper = WRAPPER.read_text(encoding="utf-8")
     # Only the wrapper's signals stay visible, which makes the simulation several times faster.
     flags = [*VERILATOR_FLAGS, "--no-public-flat-rw", *(["--trace"] if waveform else [])]
@@ -76,7 +76,7 @@ def under_cocotb(
             (work / "job").write_bytes(pickle.dumps((job, arguments)))
             with suppress(subprocess.CalledProcessError, RuntimeError, SystemExit):
                 get_runner("verilator").test(
-                    test_module="trispike.sim.bench",
+                    test_module="trispike.sim.cocotb_bench",
                     hdl_toplevel="bench",
                     hdl_toplevel_lang="verilog",
                     build_dir=folder,

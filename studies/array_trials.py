@@ -8,9 +8,9 @@ from trispike.datasets.images import TEST, TRAIN, Images
 from trispike.datasets.sources import Loaded
 from trispike.datasets.splits import Dataset, scoring_set
 from trispike.flow.train import train
-from trispike.lab.array.bench import layout_of, open_bench
 from trispike.lab.array.camera import sense
 from trispike.lab.array.programming import write_cells
+from trispike.lab.array.station import layout_of, open_station
 from trispike.lab.array.synapses import infer
 from trispike.lab.array.virtual import section_of
 from trispike.model.design.file import changed
@@ -90,8 +90,8 @@ def infer_trial(design: Design, data: Data) -> dict[str, Any]:
 def _currents_a(network: Network, images: Dataset) -> list[Any]:
     """[class, image, column]: the mean current during an image's spike trains."""
     layout = layout_of(network.design)
-    with open_bench(network.design, network.state) as bench:
-        instrument, weights = bench.instrument, network.state.weights
+    with open_station(network.design, network.state) as station:
+        instrument, weights = station.instrument, network.state.weights
         top_level = int(weights_of(layout.structure.first.synapse, weights).max())
         instrument.infer(images.pixels[:1], instrument.find_range(), top_level)  # writes the cells
         sums = [
@@ -107,8 +107,8 @@ def _currents_a(network: Network, images: Dataset) -> list[Any]:
 def writing_trial(design: Design) -> dict[str, Any]:
     """Random weights, judged by the scan after the hold."""
     seed = design.training.seed
-    with open_bench(changed(design, {"array": {"seed": seed}})) as bench:
-        result = write_cells(bench, np.random.default_rng(seed).random(bench.instrument.shape))
+    with open_station(changed(design, {"array": {"seed": seed}})) as station:
+        result = write_cells(station, np.random.default_rng(seed).random(station.instrument.shape))
     errors = np.abs(result.errors)[result.written.status != "stuck"]
     return {
         "healthy_cells": len(errors),

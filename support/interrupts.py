@@ -47,7 +47,7 @@ def uninterrupted() -> Iterator[None]:
 
 
 @contextmanager
-def stop_requests(wanted: bool) -> Iterator[threading.Event]:
+def deferred_stop(wanted: bool) -> Iterator[threading.Event]:
     """Turns a signal into a request to stop at the next point from which the run can go on.
 
     A second Ctrl-C stops it at once.

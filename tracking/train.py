@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from trispike.support.errors import InputError, RunError
-from trispike.support.interrupts import CHECKPOINT_EVERY_S, stop_requests
+from trispike.support.interrupts import CHECKPOINT_EVERY_S, deferred_stop
 from trispike.support.outputs import check_output
 from trispike.support.progress import Progress, no_progress
 from trispike.tracking.appearance import LOOK_LENGTH, POOLED_LENGTH, fit_metric, pooled
@@ -61,7 +61,7 @@ def train_detector(
         buffer = torch.empty_like(learnt[name]).copy_(torch.tensor(momentum))
         sgd.state[learnt[name]]["momentum_buffer"] = buffer
 
-    with stop_requests(True) as stop:
+    with deferred_stop(True) as stop:
         saved_at = time.monotonic()
         for step in range(saved.steps_done, settings.steps):
             _descend(network, sgd, cropper, settings, step)

@@ -1,1 +1,1 @@
-"""The array's controller: a small sequencer behind a hard-wired guard."""
+"""The array's controller: a small processor behind a hard-wired guard."""

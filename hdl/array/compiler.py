@@ -1,4 +1,4 @@
-"""Compiles `Procedures` for the sequencer, a machine with one accumulator and no stack.
+"""Compiles `Procedures` for the controller's processor, which has one accumulator and no stack.
 
 Whatever names no variable, region or port is a constant, and Python works it out here.
 """
@@ -83,7 +83,7 @@ class _Compiler:
             if isinstance(operand, Label):
                 words.append(op << TARGET_BITS | operand.address)
             elif operand.value >> OPERAND_BITS:
-                raise InputError("network.classes is too large for the array's sequencer")
+                raise InputError("network.classes is too large for the array's controller")
             else:
                 words.append(op << TARGET_BITS | operand.mode << OPERAND_BITS | operand.value)
         return Program(words, {address: value for value, address in self.pool.items()})
@@ -209,7 +209,7 @@ class _Compiler:
                     self.emit(Op.STORE, place)
                 self.emit(Op.CALL, self.routines[name].entry)
             case _:
-                raise SyntaxError(f"the sequencer cannot work out {ast.unparse(node)}")
+                raise SyntaxError(f"the processor cannot work out {ast.unparse(node)}")
 
     def combine(self, left: ast.expr, op: Op, right: ast.expr) -> None:
         is_plain = isinstance(right, ast.Name | ast.Subscript) or self.constant(right) is not None
@@ -292,7 +292,7 @@ class _Compiler:
             case ast.For(target=target, iter=ast.Call(args=limits), body=body, orelse=[]):
                 self.count(self.operand(target), limits, body)
             case _:
-                raise SyntaxError(f"the sequencer cannot do {ast.unparse(node)}")
+                raise SyntaxError(f"the processor cannot do {ast.unparse(node)}")
 
     def assign_together(self, targets: list[ast.expr], values: list[ast.expr]) -> None:
         written = [ast.unparse(target) for target in targets]

@@ -1,4 +1,4 @@
-"""The sequencer, between the host's link and the core. While it runs, the core is its own."""
+"""The controller, between the host's link and the core. While it runs, the core is its own."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,8 +15,8 @@ from trispike.hdl.array.processor import Processor
 from trispike.hdl.lib.ports import BYTES, HOST, Unit, drive
 from trispike.hdl.network.tokens import TOKEN
 from trispike.model.array.layout import Layout
-from trispike.model.array.ports import CONTROL, FAULT_BITS, WINDOW, Command, Port
-from trispike.model.plan.memory_map import WINDOW_SHIFT
+from trispike.model.array.ports import CONTROL, FAULT_BITS, ZONE, Command, Port
+from trispike.model.plan.memory_map import ZONE_SHIFT
 from trispike.model.plan.protocol import NO_CLASS, Token
 from trispike.model.plan.registers import WORD_BITS
 
@@ -76,7 +76,7 @@ class Controller(Unit):
         return m
 
     def _serve_host(self, m: Module) -> None:
-        """The memory and the core when the sequencer is idle; the control word at any time."""
+        """The memory and the core when the controller is idle; the control word at any time."""
         host, core, bus, running = self.host, self.core, self.host.bus, self.running
         guard, own = self.front_end.guard, self.processor.memory
         m.submodules.memory = memory = Memory(
@@ -85,7 +85,7 @@ class Controller(Unit):
         store, fetch = memory.write_port(), memory.read_port()
         address, chosen, at_control = Signal.like(store.addr), Signal(), Signal()
         pending, driven, late = Signal(init=self.starts_alone), Signal(), Signal()
-        mine = Mux(bus.seek, bus.data[WINDOW_SHIFT:] == WINDOW, chosen)
+        mine = Mux(bus.seek, bus.data[ZONE_SHIFT:] == ZONE, chosen)
 
         with m.If(bus.seek):
             m.d.sync += [chosen.eq(mine), address.eq(bus.data)]

@@ -1,4 +1,4 @@
-"""The sequencer's 16-bit instructions: an operation, a mode and an operand."""
+"""The processor's 16-bit instructions: an operation, a mode and an operand."""
 
 from enum import IntEnum
 

@@ -24,7 +24,7 @@ class Processor(Unit):
 
     run:     while it is low, the processor waits at the program's start
     memory:  the program's variables; a read is answered a cycle later
-    port:    an access to a `Port` of the sequencer; its strobe holds until `ready`
+    port:    an access to a `Port` of the controller; its strobe holds until `ready`
     ready:   that access has been served
     """
 

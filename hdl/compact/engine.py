@@ -13,7 +13,7 @@ from trispike.hdl.compact.layout import check_supported, field_bits
 from trispike.hdl.compact.network import NetworkProgram
 from trispike.hdl.compact.processor import Input, Output, Processor
 from trispike.hdl.target import Target
-from trispike.model.plan.memory_map import WINDOW_SHIFT, Window
+from trispike.model.plan.memory_map import ZONE_SHIFT, Zone
 from trispike.model.plan.protocol import (
     CONTINUE_FLAG,
     FAULT_SHIFT,
@@ -52,7 +52,7 @@ class Server:
         self.network = NetworkProgram(code, target.structure)
         self.is_open, self.in_step, self.kind, self.value, self.index = code.variables(5)
         self.lowest_step, self.lowest_input, self.lowest_neuron = code.variables(3)
-        self.after_pixel, self.address, self.end, self.window = code.variables(4)
+        self.after_pixel, self.address, self.end, self.zone = code.variables(4)
 
     def serve(self) -> None:
         code, network, status = self.code, self.network, self.code.variables(1)[0]
@@ -76,11 +76,11 @@ class Server:
         code, arrays, data, address = self.code, self.network.arrays, self.value, self.address
         data.set(_input(Input.BUS))
         with code.when((status & SEEK).differs()):
-            self.window.set(data >> WINDOW_SHIFT)
+            self.zone.set(data >> ZONE_SHIFT)
             self.end.set(0)
-            address.set(data.low(WINDOW_SHIFT))
+            address.set(data.low(ZONE_SHIFT))
             for name, memory in self.target.memories.items():
-                with code.when(self.window.equals(memory.address >> WINDOW_SHIFT)):
+                with code.when(self.zone.equals(memory.address >> ZONE_SHIFT)):
                     base, block = getattr(arrays, name).base, memory.block
                     if block.rows > 1:
                         row = address >> block.column_bits
@@ -88,7 +88,7 @@ class Server:
                     address.add(base)
                     self.end.set(base + block.rows * block.columns)
         with code.otherwise(), code.when(address < self.end):
-            is_weight = self.window.equals(Window.WEIGHTS.value)
+            is_weight = self.zone.equals(Zone.WEIGHTS.value)
             with code.when((status & READ).differs()):
                 data.set(Expression(Op.LOAD, address))
                 with code.when(is_weight):
@@ -97,7 +97,7 @@ class Server:
             with code.otherwise():
                 with code.when(is_weight):
                     code.emit(Op.STORE_STATE, address, data)
-                with code.otherwise(), code.when(self.window.differs(Window.IDENTITY.value)):
+                with code.otherwise(), code.when(self.zone.differs(Zone.IDENTITY.value)):
                     code.emit(Op.STORE, address, data)
             address.add(1)
 

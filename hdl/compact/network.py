@@ -21,8 +21,8 @@ from trispike.model.plan.structure import (
     ADAPTATION_BITS,
     CHANCE_BITS,
     DECAY_BITS,
+    NUDGE_FRACTION_BITS,
     PIXEL_BITS,
-    REQUEST_FRACTION_BITS,
     SLOPE_FRACTION_BITS,
     Structure,
 )
@@ -268,14 +268,14 @@ class NetworkProgram(Plasticity):
             self._load_state()
             self.ask_rule(on_post=True)
             weight.set(self.weight_of(self.layer.synapse, self.state))
-            code.scale(weight, weight, shrink, DECAY_BITS - REQUEST_FRACTION_BITS, signed=True)
-            self.request.set(self.request - weight)
+            code.scale(weight, weight, shrink, DECAY_BITS - NUDGE_FRACTION_BITS, signed=True)
+            self.nudge.set(self.nudge - weight)
             self._apply()
         self.record_spike("post", self.target)
 
     def _apply_body(self) -> None:
         before = self._value
-        with self.code.when(self.request.differs()):
+        with self.code.when(self.nudge.differs()):
             before.set(self.state)
             self._update()
             with self.code.when(self.state.differs(before)):
@@ -339,9 +339,9 @@ class NetworkProgram(Plasticity):
                     score.set(margin)
             with code.when(score < margin), code.count(index, self.fired):
                 self.source.set(arrays.fired[index])
-                self.request.set(arrays.counts[self.source] << 2)
-                code.scale(self.request, self.request, self.registers.readout_rate, 2)
-                self.request.set(self.request * direction)
+                self.nudge.set(arrays.counts[self.source] << 2)
+                code.scale(self.nudge, self.nudge, self.registers.readout_rate, 2)
+                self.nudge.set(self.nudge * direction)
                 self.state.set(arrays.readout[place])
                 update()
                 with code.when(self.state.differs(arrays.readout[place])):

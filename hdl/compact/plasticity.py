@@ -13,7 +13,7 @@ from trispike.model.plan.protocol import Probe
 from trispike.model.plan.structure import (
     BURST_BITS,
     DELTA_FRACTION_BITS,
-    REQUEST_FRACTION_BITS,
+    NUDGE_FRACTION_BITS,
     SPREAD_BITS,
     Structure,
     SynapseShape,
@@ -34,7 +34,7 @@ class Plasticity:
             **dict(zip(names, code.variables(len(names)), strict=True))
         )
         self.sample, self.step, self.purpose, self.source, self.target = code.variables(5)
-        self.random, self.state, self.request = code.variables(3)
+        self.random, self.state, self.nudge = code.variables(3)
         self._scratch = code.variables(7)
         self._keys = code.variables(2)
         self.draw = code.routine(self._draw)
@@ -77,7 +77,7 @@ class Plasticity:
         return value
 
     def ask_rule(self, on_post: bool) -> None:
-        """Sets `request` for the synapse from `source` to `target`."""
+        """Sets `nudge` for the synapse from `source` to `target`."""
         code, shape, registers = self.code, self.layer.rule, self.registers
         sides = [("pre", self.source), ("post", self.target)]
         (own, own_index), (other, other_index) = sides[::-1] if on_post else sides
@@ -85,16 +85,16 @@ class Plasticity:
         a2 = getattr(registers, f"a2_{sign}")
         if shape.interval_bits:
             self._look_up(on_post, own, own_index, other, other_index)
-            code.scale(self.request, self.request, a2, shape.fraction_bits, signed=True)
+            code.scale(self.nudge, self.nudge, a2, shape.fraction_bits, signed=True)
             return
-        self.request.set(self._decayed(other, "fast", other_index))
-        with code.when(self.request.differs()):
+        self.nudge.set(self._decayed(other, "fast", other_index))
+        with code.when(self.nudge.differs()):
             gain = self._decayed(own, "slow", own_index)
             code.scale(gain, gain, getattr(registers, f"a3_{sign}"), shape.fraction_bits)
             gain.add(a2)
-            code.scale(self.request, self.request, gain, shape.fraction_bits)
+            code.scale(self.nudge, self.nudge, gain, shape.fraction_bits)
             if not on_post:
-                self.request.set(-self.request)
+                self.nudge.set(-self.nudge)
 
     def _look_up(
         self, on_post: bool, own: str, own_index: Variable, other: str, other_index: Variable
@@ -112,7 +112,7 @@ class Plasticity:
         with code.when(first < int(on_post)):
             first.set(far)
         place = (first + (on_post << shape.interval_bits) << shape.interval_bits) + second
-        self.request.set((arrays.intervals[place] ^ sign) - sign)
+        self.nudge.set((arrays.intervals[place] ^ sign) - sign)
 
     def record_spike(self, side: str, index: Variable) -> None:
         shape, trace = self.layer.rule, self._scratch[0]
@@ -133,19 +133,19 @@ class Plasticity:
         return level - (shape.signed << bits - 1)
 
     def updater(self, shape: SynapseShape, prefix: str) -> Callable[[], None]:
-        """A routine that moves `state` by `request`. `prefix` is the layer's, in the map."""
+        """A routine that moves `state` by `nudge`. `prefix` is the layer's, in the map."""
 
         def body() -> None:
             self.draw()
-            self.request.lower_to((1 << shape.amplitude_bits) - 1)
-            self.request.raise_to(-(1 << shape.amplitude_bits))
+            self.nudge.lower_to((1 << shape.amplitude_bits) - 1)
+            self.nudge.raise_to(-(1 << shape.amplitude_bits))
             if shape.channels:
                 self._pulse(shape, prefix)
                 return
-            dither = self.random.low(REQUEST_FRACTION_BITS)
-            self.state.set((self.state << REQUEST_FRACTION_BITS) + self.request + dither)
+            dither = self.random.low(NUDGE_FRACTION_BITS)
+            self.state.set((self.state << NUDGE_FRACTION_BITS) + self.nudge + dither)
             self.state.raise_to(0)
-            self.state.set(self.state >> REQUEST_FRACTION_BITS)
+            self.state.set(self.state >> NUDGE_FRACTION_BITS)
             self.state.lower_to((1 << shape.weight_bits) - 1)
 
         return self.code.routine(body)
@@ -158,17 +158,17 @@ class Plasticity:
         deltas = getattr(self.arrays, f"{prefix}deltas")
         bursts, up, level, delta, factor, rising, falling = self._scratch
         bits, top = shape.weight_bits, (1 << shape.weight_bits) - 1
-        with code.when(self.request > 0):
+        with code.when(self.nudge > 0):
             up.set(1 << BURST_BITS)
-            bursts.set(self.request)
+            bursts.set(self.nudge)
         with code.otherwise():
             up.set(0)
-            bursts.set(-self.request)
+            bursts.set(-self.nudge)
             bursts.lower_to((1 << shape.amplitude_bits) - 1)
         # Both factors are doubled, for `scale` needs a shift of two bits at least.
         bursts.set(bursts << 1)
         code.scale(bursts, bursts, register("bursts_per_range") << 1, bits + 2)
-        bursts.set(bursts + random.low(REQUEST_FRACTION_BITS) >> REQUEST_FRACTION_BITS)
+        bursts.set(bursts + random.low(NUDGE_FRACTION_BITS) >> NUDGE_FRACTION_BITS)
         bursts.lower_to((1 << BURST_BITS) - 1)
         level.set(state.low(bits))
         if shape.channels == 2:

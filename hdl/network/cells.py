@@ -63,15 +63,13 @@ class Cells:
         factor = self._pipe.look_up("pace", self._table("paces"), self._curve_kind)
         return OwnPace(factor, draw())
 
-    def written(self, word: Staged, request: Staged, random: Staged) -> Staged:
-        """The memory's word after the request."""
+    def written(self, word: Staged, nudge: Staged, random: Staged) -> Staged:
+        """The memory's word after the nudge."""
         pipe, shape = self._pipe, self._layer.synapse
         deltas = self._table("deltas") if shape.channels else None
         ratio_of = self._own_ratio if shape.has_own_steps else None
         state = pipe.wire(lambda w: w[: shape.state_bits], word) if shape.spare_bits else word
-        new = updated(
-            pipe, shape, self._learner.registers, deltas, state, request, random, ratio_of
-        )
+        new = updated(pipe, shape, self._learner.registers, deltas, state, nudge, random, ratio_of)
         return pipe.wire(Cat, new, self._own_weight(new)) if shape.spare_bits else new
 
     @cached_property

@@ -210,12 +210,12 @@ class Corrector(Feedback):
             lambda s: s[ERROR_BITS:] >> correction.slowing,
             pipe.multiply("shared", whole_size, share),
         )
-        request = pipe.step("request", lambda e, s: negated_if(e[-1], s), walk.error, size)
+        nudge = pipe.step("nudge", lambda e, s: negated_if(e[-1], s), walk.error, size)
         purpose = Purpose.READOUT.value
         random = random_word(
             pipe, self.draw, walk.job, purpose, correction.step, walk.feature, walk.kernel
         )
-        new = Cells(m, pipe, self, walk.feature, walk.kernel).written(walk.state, request, random)
+        new = Cells(m, pipe, self, walk.feature, walk.kernel).written(walk.state, nudge, random)
         is_changed = pipe.wire(
             lambda valid, before, after: valid & self.is_learning & (before != after),
             walk.job,

@@ -248,7 +248,7 @@ class GatedLearner(Unit):
             m.d.sync += gate.is_pending.eq(1)
         with m.Elif(fsm.ongoing("IDLE")):
             m.d.sync += gate.is_pending.eq(0)
-        # While it waits for the errors, the layer must pass on the request that leads to them.
+        # While it waits for the errors, the layer must pass on the call that leads to them.
         is_waiting = fsm.ongoing("PUPILS") & ~gate.is_open
         m.d.comb += self.busy.eq(~fsm.ongoing("IDLE") & ~is_waiting)
 
@@ -271,7 +271,7 @@ class GatedLearner(Unit):
             partial(random_word, pipe, self.draw, is_synapse, purpose, self.step, source, kernel)
         )
         paces = [cells.own_pace(draw)]
-        ((request, history),) = apply_rule(m, pipe, layer, moment, [pre], post, paces)
+        ((nudge, history),) = apply_rule(m, pipe, layer, moment, [pre], post, paces)
 
         stage = history.stage
         forgets = pipe.at(flag(job.forgets), stage)
@@ -286,7 +286,7 @@ class GatedLearner(Unit):
                 data=Mux(forgets, 0, history.value),
             )
         is_recording = pipe.busy(flag(job.forgets | job.on_source | job.on_neuron), stage)
-        return is_recording | self._potentiate(m, pipe, cells, is_synapse, request, draw)
+        return is_recording | self._potentiate(m, pipe, cells, is_synapse, nudge, draw)
 
     def _potentiate(
         self,
@@ -294,13 +294,13 @@ class GatedLearner(Unit):
         pipe: Pipeline,
         cells: Cells,
         job: Staged,
-        request: Staged,
+        nudge: Staged,
         draw: Callable[[], Staged],
     ) -> Any:
         layer, synapses, source, kernel = self.layer, self.synapses, cells.source, cells.kernel
-        slowed = pipe.step("slowed", lambda r: r >> self.gate.slowing, request)
-        signed_request = pipe.step(
-            "signed_request",
+        slowed = pipe.step("slowed", lambda r: r >> self.gate.slowing, nudge)
+        signed_nudge = pipe.step(
+            "signed_nudge",
             lambda is_reversed, r: Mux(is_reversed, -r, r),
             Staged(self._job.is_reversed),
             slowed,
@@ -316,7 +316,7 @@ class GatedLearner(Unit):
         )
         peeked_at = peek_at + peek_latency(layer, self.lanes)
         state, place = Staged(synapses.states[0], peeked_at), Staged(synapses.place, peeked_at)
-        new = cells.written(state, signed_request, random)
+        new = cells.written(state, signed_nudge, random)
         is_changed = pipe.wire(lambda valid, old, now: valid & (old != now), job, state, new)
         poke = synapses.poke
         m.d.sync += drive(

@@ -9,19 +9,19 @@ from trispike.hdl.lib.memory import memory
 from trispike.hdl.lib.pipeline import Pipeline, Staged
 from trispike.hdl.lib.ports import drive
 from trispike.hdl.network.synapse import weight_of
-from trispike.model.plan.structure import DECAY_BITS, REQUEST_FRACTION_BITS, LayerShape
+from trispike.model.plan.structure import DECAY_BITS, NUDGE_FRACTION_BITS, LayerShape
 
 
 def shrunk(
-    pipe: Pipeline, request: Staged, weight: Staged, share: Value, fraction_bits: int
+    pipe: Pipeline, nudge: Staged, weight: Staged, share: Value, fraction_bits: int
 ) -> Staged:
     """`fraction_bits` are the weight's."""
-    shift = DECAY_BITS - REQUEST_FRACTION_BITS + fraction_bits
-    loss = pipe.multiply("loss", pipe.delayed(weight, max(weight.stage, request.stage - 1)), share)
+    shift = DECAY_BITS - NUDGE_FRACTION_BITS + fraction_bits
+    loss = pipe.multiply("loss", pipe.delayed(weight, max(weight.stage, nudge.stage - 1)), share)
     return pipe.step(
-        "net_request",
+        "net_nudge",
         lambda asked, lost: asked - lost.shift_right(shift),
-        request,
+        nudge,
         loss,
     )
 

@@ -188,9 +188,9 @@ class Passes(Unit):
         m.d.comb += self.claims_dice.eq(self._issuing & has_synapses & is_learning)
         news = []
         for number, (state, weight) in enumerate(zip(states, weights, strict=True)):
-            random, asked = draws[number](), outcomes[number].request
-            request = shrunk(pipe, asked, weight, share, layer.synapse.fraction_bits)
-            news.append(cells[number].written(state, request, random))
+            random, asked = draws[number](), outcomes[number].nudge
+            nudge = shrunk(pipe, asked, weight, share, layer.synapse.fraction_bits)
+            news.append(cells[number].written(state, nudge, random))
 
         stage, poke = news[0].stage, synapses.poke
         are_changed = [

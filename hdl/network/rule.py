@@ -1,4 +1,4 @@
-"""The learning rule of `model.network.rule`: from both sides' histories to a signed request."""
+"""The learning rule of `model.network.rule`: from both sides' histories to a signed nudge."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -12,8 +12,8 @@ from trispike.hdl.network.ports import loaded_table
 from trispike.model.plan.structure import (
     DECAY_BITS,
     FACTOR_FRACTION_BITS,
+    NUDGE_FRACTION_BITS,
     PACE_DITHER_BITS,
-    REQUEST_FRACTION_BITS,
     SLOPE_FRACTION_BITS,
     LayerShape,
 )
@@ -40,7 +40,7 @@ class OwnPace(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    request: Staged
+    nudge: Staged
     history: Staged
     """Of the side that spiked, with this spike recorded."""
 
@@ -130,11 +130,11 @@ def _trace_rule(
         )
         triplet = pipe.multiply("triplet_term", own_slow, a3)
         gain = pipe.step("gain", lambda term: a2 + term[fraction_bits:], triplet)
-        size = pipe.multiply("request_size", by_side("other_fast", r1, o1), gain)
-        request = pipe.step("request", lambda s: negated_if(~on_post, s[fraction_bits:]), size)
+        size = pipe.multiply("nudge_size", by_side("other_fast", r1, o1), gain)
+        nudge = pipe.step("nudge", lambda s: negated_if(~on_post, s[fraction_bits:]), size)
 
         own_fast = pipe.wire(lambda o, r: Mux(on_post, o, r), o1, r1)
-        outcomes.append(Outcome(request, pipe.wire(Cat, clock, bumped(own_fast), bumped(own_slow))))
+        outcomes.append(Outcome(nudge, pipe.wire(Cat, clock, bumped(own_fast), bumped(own_slow))))
     return outcomes
 
 
@@ -174,11 +174,11 @@ def _table_rule(
     own_index = _paced(pipe, index, bits, pace) if pace else index
     update = pipe.look_up("update", table, own_index)
     amplitude = pipe.step("a2", Mux, on_post, registers.a2_plus, registers.a2_minus).value
-    product = pipe.multiply("request", pipe.wire(Value.as_signed, update), amplitude)
-    request = pipe.wire(lambda p: p.shift_right(layer.rule.fraction_bits), product)
+    product = pipe.multiply("nudge", pipe.wire(Value.as_signed, update), amplitude)
+    nudge = pipe.wire(lambda p: p.shift_right(layer.rule.fraction_bits), product)
     # The history does not wait for the cell's pace.
-    history_stage = request.stage - (own_index.stage - index.stage)
-    return Outcome(request, Staged(Cat(clock, Const(1, 1)), history_stage))
+    history_stage = nudge.stage - (own_index.stage - index.stage)
+    return Outcome(nudge, Staged(Cat(clock, Const(1, 1)), history_stage))
 
 
 def _paced(pipe: Pipeline, index: Staged, bits: int, pace: OwnPace) -> Staged:
@@ -187,7 +187,7 @@ def _paced(pipe: Pipeline, index: Staged, bits: int, pace: OwnPace) -> Staged:
 
     def rounded(product: Value, random: Value) -> Value:
         half = Const(1 << FACTOR_FRACTION_BITS - PACE_DITHER_BITS - 1)
-        dither = Cat(half, random[REQUEST_FRACTION_BITS:][:PACE_DITHER_BITS])
+        dither = Cat(half, random[NUDGE_FRACTION_BITS:][:PACE_DITHER_BITS])
         return (product + dither)[FACTOR_FRACTION_BITS:]
 
     def within(interval: Value, own: Value) -> Value:

@@ -1,4 +1,4 @@
-"""The synapse of `model.network.synapse`: (state, request, random word) to a new state."""
+"""The synapse of `model.network.synapse`: (state, nudge, random word) to a new state."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +11,7 @@ from trispike.model.plan.structure import (
     BURST_BITS,
     DELTA_FRACTION_BITS,
     FACTOR_FRACTION_BITS,
-    REQUEST_FRACTION_BITS,
+    NUDGE_FRACTION_BITS,
     SPREAD_BITS,
     SynapseShape,
 )
@@ -42,7 +42,7 @@ def updated(
     registers: Any,
     deltas: ReadPort | None,
     state: Staged,
-    request: Staged,
+    nudge: Staged,
     random: Staged,
     ratio_of: Callable[[Staged, Staged], Staged] | None = None,
 ) -> Staged:
@@ -51,27 +51,27 @@ def updated(
     From a level and whether it rises, `ratio_of` gives a cell's own step over the nominal one.
     """
     bits, top = shape.weight_bits, (1 << shape.weight_bits) - 1
-    dither = pipe.wire(lambda word: word[:REQUEST_FRACTION_BITS], random)
+    dither = pipe.wire(lambda word: word[:NUDGE_FRACTION_BITS], random)
     noise = pipe.wire(lambda word: word[16:], random)
     if deltas is None and ratio_of:
-        ratio = ratio_of(state, pipe.step("up", lambda r: r > 0, request))
-        request = _varied(pipe, registers, _scaled(pipe, request, ratio), noise)
+        ratio = ratio_of(state, pipe.step("up", lambda r: r > 0, nudge))
+        nudge = _varied(pipe, registers, _scaled(pipe, nudge, ratio), noise)
     if deltas is None:
         levels = pipe.step(
-            "levels", lambda r, d: (r + d).shift_right(REQUEST_FRACTION_BITS), request, dither
+            "levels", lambda r, d: (r + d).shift_right(NUDGE_FRACTION_BITS), nudge, dither
         )
         return _clamped(pipe, pipe.step("moved", lambda s, n: s + n, state, levels), top)
 
-    up = pipe.step("up", lambda r: r > 0, request)
+    up = pipe.step("up", lambda r: r > 0, nudge)
     size = pipe.step(
         "size",
         lambda s: at_most(s, (1 << shape.amplitude_bits) - 1),
-        pipe.step("magnitude", abs, request),
+        pipe.step("magnitude", abs, nudge),
     )
     scaled = pipe.multiply("scaled", size, registers.bursts_per_range)
     bursts = pipe.step(
         "bursts",
-        lambda s, d: at_most((s[bits:] + d)[REQUEST_FRACTION_BITS:], (1 << BURST_BITS) - 1),
+        lambda s, d: at_most((s[bits:] + d)[NUDGE_FRACTION_BITS:], (1 << BURST_BITS) - 1),
         scaled,
         dither,
     )

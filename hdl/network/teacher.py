@@ -75,13 +75,13 @@ class Teacher(Unit):
         peeked_at = peek_at + peek_latency(layer, self.lanes)
         state, place = Staged(synapses.states[0], peeked_at), Staged(synapses.place, peeked_at)
 
-        # Any request of more than the whole range does what that does.
+        # Any nudge of more than the whole range does what that does.
         size_shape = unsigned(layer.synapse.amplitude_bits)
         product = pipe.multiply("size", Staged(tallies.tally, LIST_LATENCY), self.registers.rate)
         size = pipe.light_step("size", lambda s: saturated(s, size_shape), product)
         size = pipe.delayed(size, max(size.stage, random.stage - 1))
-        request = pipe.step("request", lambda s: negated_if(~lesson.rises, s), size)
-        new = Cells(m, pipe, self, source, lesson.target).written(state, request, random)
+        nudge = pipe.step("nudge", lambda s: negated_if(~lesson.rises, s), size)
+        new = Cells(m, pipe, self, source, lesson.target).written(state, nudge, random)
         poke = synapses.poke
         pace.leaves_at(new.stage + pipe.is_folded)  # a write takes its state a cycle later
         m.d.comb += drive(

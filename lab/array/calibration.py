@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trispike.host.array import ArrayFault, Instrument
-from trispike.lab.array.bench import is_real, open_bench
 from trispike.lab.array.lab import NOISE_STEPS
+from trispike.lab.array.station import is_real, open_station
 from trispike.lab.array.tables import read_cells
 from trispike.lab.array.virtual import section_of
 from trispike.model.array.circuit import SHUNT_STEP_V, Circuit
@@ -131,10 +131,10 @@ def _check_readable(circuit: Circuit, ohm: float, across_v: float, where: str) -
 def calibrate(design: Design, resistors: Resistors, on: str = "model") -> Calibrated:
     """It only reads: no gate is driven. A virtual array gets these resistors in its socket."""
     design = without_calibration(design)
-    with open_bench(design, on=on) as bench:
-        if bench.analog:
-            bench.analog.fit_resistors(resistors.cells_s, resistors.to_ground_s)
-        found, misses = measure_calibration(bench.instrument, resistors)
+    with open_station(design, on=on) as station:
+        if station.analog:
+            station.analog.fit_resistors(resistors.cells_s, resistors.to_ground_s)
+        found, misses = measure_calibration(station.instrument, resistors)
     section, circuit = section_of(design), Circuit(section_of(design))
     measured = (float(f"{value:.6g}") for value in found)
     keys = dict(zip(CALIBRATION_KEYS, (*measured, front_end_named(section, on)), strict=True))

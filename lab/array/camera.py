@@ -11,15 +11,15 @@ import numpy as np
 
 from trispike.datasets.splits import Dataset
 from trispike.host.array import ArrayFault
-from trispike.host.array_link import LinkSequencer
+from trispike.host.array_link import LinkController
 from trispike.host.link import Transport
 from trispike.lab.array.answers import Answers, answer_row, scored
-from trispike.lab.array.bench import Bench, for_the_bench, is_real, layout_of, open_bench
 from trispike.lab.array.records import Records
+from trispike.lab.array.station import Station, for_the_station, is_real, layout_of, open_station
 from trispike.lab.array.virtual import check_device, section_of
 from trispike.model.array.cells import sees_light
+from trispike.model.array.controller import ModelController
 from trispike.model.array.ports import Command, Fault
-from trispike.model.array.sequencer import ModelSequencer
 from trispike.model.array.settings import check_camera
 from trispike.model.array.steps import Step
 from trispike.model.design.keys import Design
@@ -54,9 +54,9 @@ class Sensing(NamedTuple):
     network: Network
 
 
-def calibrate(bench: Bench) -> Lingering:
+def calibrate(station: Station) -> Lingering:
     """Takes the flat field, and then the two scans of a frame without its light."""
-    instrument = bench.instrument
+    instrument = station.instrument
     before = instrument.scan().readings.mean()
     instrument.flat_field()
     white = instrument.last_frame()[1].mean()
@@ -84,7 +84,7 @@ def sense(
     progress: Progress = no_progress,
 ) -> Sensing:
     """First learns from `lessons`, through the array. `dark` is the control without light."""
-    network, with_cells = for_the_bench(network)
+    network, with_cells = for_the_station(network)
     design, names = network.design, network.history.class_names
     _check_can_see(design, on)
     records, found = Records(output, "sense", section_of(design), on), list[int | None]()
@@ -97,30 +97,30 @@ def sense(
                 "trigger pin: use --set array.frame_trigger=true. Or use `array start`"
             )
         log.info("Show a blank scene and then each image, and raise the trigger for each.")
-    with open_bench(with_cells, network.state, on) as bench, records.keeping(bench):
-        instrument, lingering = bench.instrument, calibrate(bench)
+    with open_station(with_cells, network.state, on) as station, records.keeping(station):
+        instrument, lingering = station.instrument, calibrate(station)
 
         def show(images: np.ndarray) -> None:
-            if bench.analog:
-                bench.analog.show(images / 255 * (not dark))
+            if station.analog:
+                station.analog.show(images / 255 * (not dark))
 
         if lessons:
             show(lessons.pixels)
             for number, label in enumerate(lessons.labels.tolist()):
                 instrument.frame(number, Learn.BOTH, label)
                 progress("Learning", number + 1, len(lessons.labels))
-            network = replace(network, state=bench.core.read_state())
+            network = replace(network, state=station.core.read_state())
             if save:  # before the scoring, which may yet fail
                 with uninterrupted():
                     network.save(save)
         show(data.pixels)
-        start_s = bench.elapsed_s()
+        start_s = station.elapsed_s()
         for number, label in enumerate(data.labels.tolist()):
             found.append(instrument.frame(number))
             pixels = {f"pixel {k}": level for k, level in enumerate(instrument.last_frame()[0])}
             records.readings.append(answer_row(number, label, found[-1], names) | pixels)
             progress("Sensing", number + 1, len(data.labels))
-        frame_s = (bench.elapsed_s() - start_s) / len(found)
+        frame_s = (station.elapsed_s() - start_s) / len(found)
         files = records.save(records.readings)
     core = GoldenModel(quantise(design), network.state)
     ideal = core.present_all([Sample(image, number) for number, image in enumerate(data.pixels)])
@@ -137,32 +137,32 @@ def start(
 ) -> list[str]:
     """Starts the camera once, and returns its first reports. A real board runs on afterwards."""
     _check_can_see(network.design, on)
-    network, with_cells = for_the_bench(network)
-    with open_bench(with_cells, network.state, on) as bench:
-        sequencer, transport = bench.instrument.sequencer, bench.transport
-        if bench.analog and scenes is not None:
-            bench.analog.show([np.ones(scenes.shape[1]), *scenes / 255])
+    network, with_cells = for_the_station(network)
+    with open_station(with_cells, network.state, on) as station:
+        controller, transport = station.instrument.controller, station.transport
+        if station.analog and scenes is not None:
+            station.analog.show([np.ones(scenes.shape[1]), *scenes / 255])
         # The model cannot be left running.
-        bench.instrument.prepare_camera(
+        station.instrument.prepare_camera(
             network.history.class_names, 0 if transport else max(frames, 1)
         )
-        if isinstance(sequencer, ModelSequencer):
-            sequencer.run()
-            return _reports(iter([bytes(sequencer.text)]), frames, heard)
-        assert isinstance(sequencer, LinkSequencer) and transport
+        if isinstance(controller, ModelController):
+            controller.run()
+            return _reports(iter([bytes(controller.text)]), frames, heard)
+        assert isinstance(controller, LinkController) and transport
         try:
-            sequencer.start(Command.RELEASE)
-            return _reports(_arriving(sequencer, transport), frames, heard)
+            controller.start(Command.RELEASE)
+            return _reports(_arriving(controller, transport), frames, heard)
         except (KeyboardInterrupt, OSError):
             # Nobody has been told that it started, so it must not go on pulsing the cells.
             with uninterrupted(), suppress(RunError):
-                sequencer.abort()
+                controller.abort()
             raise
 
 
-def _arriving(sequencer: LinkSequencer, transport: Transport) -> Iterator[bytes]:
+def _arriving(controller: LinkController, transport: Transport) -> Iterator[bytes]:
     while True:
-        sequencer.wait()
+        controller.wait()
         yield transport.read()
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from trispike.lab.array.bench import is_real
 from trispike.lab.array.calibration import with_own_calibration
+from trispike.lab.array.station import is_real
 from trispike.lab.array.virtual import (
     LEARNT_WITH,
     device_of,

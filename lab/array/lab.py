@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trispike.host.array import ArrayFault, Scan
-from trispike.lab.array.bench import Bench, On, open_bench, section_of
 from trispike.lab.array.records import Records, Row
+from trispike.lab.array.station import On, Station, open_station, section_of
 from trispike.model.array.circuit import FULL_SCALE, TICK_S, Circuit
 from trispike.model.design.keys import Design
 from trispike.support.errors import RunError
@@ -44,9 +44,9 @@ def scan_rows(scan: Scan, circuit: Circuit) -> list[Row]:
 def scan(design: Design, output: Path | None = None, on: On = "model") -> Scanned:
     section = section_of(design)
     circuit, records = Circuit(section), Records(output, "scan", section, on)
-    with open_bench(design, on=on) as bench, records.keeping(bench):
+    with open_station(design, on=on) as station, records.keeping(station):
         try:
-            found = bench.instrument.scan()
+            found = station.instrument.scan()
         except ArrayFault as fault:
             records.readings += scan_rows(fault.partial, circuit)
             raise
@@ -65,9 +65,9 @@ def check_meter(found: Scan) -> None:
         raise RunError("the currents are negative: the INA226's IN+ and IN- are swapped")
 
 
-def check_wiring(bench: Bench) -> Scan:
+def check_wiring(station: Station) -> Scan:
     """What the controller's own self-test cannot see without closing switches. No gate is used."""
-    found = bench.instrument.scan()
+    found = station.instrument.scan()
     check_meter(found)
     silent = found.readings < NOISE_STEPS
     if silent.all():

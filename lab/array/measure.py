@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trispike.host.array import ArrayFault, Reading
-from trispike.lab.array.bench import On, open_bench, section_of
 from trispike.lab.array.protocols import PROTOCOLS, WINDOWS, Options, Protocols
 from trispike.lab.array.records import Records, Row
+from trispike.lab.array.station import On, open_station, section_of
 from trispike.model.array.circuit import TICK_S, Circuit
 from trispike.model.array.steps import encode
 from trispike.model.design.keys import Design
@@ -45,8 +45,8 @@ def measure(
     records = Records(output, f"measure {name}", section, on, options.steps_file)
     circuit, raw = Circuit(section), records.readings
     rows = records.points if name in WINDOWS else list[Row]()
-    with open_bench(design, on=on) as bench, records.keeping(bench):
-        instrument = bench.instrument
+    with open_station(design, on=on) as station, records.keeping(station):
+        instrument = station.instrument
         usual = None if name in WINDOWS else (0, 0)
         points = [
             point
@@ -62,7 +62,7 @@ def measure(
         if section.gate_wiring != "cell":
             log.warning("Every cell on the same gate line gets the pulses too.")
         for done, point in enumerate(points, 1):
-            start_s = bench.elapsed_s()
+            start_s = station.elapsed_s()
             try:
                 taken = _rows(instrument.play(point.steps), start_s, circuit)
             except ArrayFault as fault:
@@ -71,7 +71,7 @@ def measure(
             raw += taken
             rows += point.rows(taken)
             progress("Measuring", done, len(points))
-        duration_s = bench.elapsed_s()
+        duration_s = station.elapsed_s()
         files = records.save(rows, raw if name in WINDOWS else ())
     return Measurement(rows, len(raw), duration_s, files)
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from trispike.host.array import ArrayFault, Ends, Instrument, Range, Scan, Written
-from trispike.lab.array.bench import Bench, On, is_real, open_bench
 from trispike.lab.array.lab import NOISE_STEPS, check_meter, scan_rows
 from trispike.lab.array.records import BACKUP, Records, Row
+from trispike.lab.array.station import On, Station, is_real, open_station
 from trispike.lab.array.tables import CellTable, given_cells, read_cells
 from trispike.lab.array.virtual import check_device, section_of
 from trispike.model.array.cells import holds_weights
@@ -66,14 +66,14 @@ def program(
     if not is_real(on):
         check_device(design, holds_weights, NO_CURVES)
     table = read_targets(targets, section, unit)
-    with open_bench(design, on=on) as bench, records.keeping(bench):
-        bench.instrument.check_writable()
+    with open_station(design, on=on) as station, records.keeping(station):
+        station.instrument.check_writable()
         try:
-            before = bench.instrument.scan()
+            before = station.instrument.scan()
             check_meter(before)
             _check_above_noise(table_path, table, before, circuit)
             records.save_backup(backup, scan_rows(before, circuit))
-            result = _write_or_put_back(bench, table, before, refresh)
+            result = _write_or_put_back(station, table, before, refresh)
         except ArrayFault as fault:
             if isinstance(fault.partial, Scan):
                 records.readings += scan_rows(fault.partial, circuit)
@@ -143,9 +143,11 @@ def _check_above_noise(path: Path, table: CellTable, before: Scan, circuit: Circ
         )
 
 
-def _write_or_put_back(bench: Bench, table: CellTable, before: Scan, refresh: bool) -> Programming:
+def _write_or_put_back(
+    station: Station, table: CellTable, before: Scan, refresh: bool
+) -> Programming:
     """Some refusals need the cells' ends, and the search for those has erased them."""
-    instrument = bench.instrument
+    instrument = station.instrument
     ends = instrument.find_ends()
     try:
         plan = _plan(instrument, ends, table)
@@ -153,18 +155,18 @@ def _write_or_put_back(bench: Bench, table: CellTable, before: Scan, refresh: bo
         if not instrument.is_resolved(ends.narrowest):
             raise
         earlier = CellTable(before.readings * instrument.circuit.step_s, True, is_scan=True)
-        status = _write(bench, _plan(instrument, ends, earlier), refresh=False).written.status
+        status = _write(station, _plan(instrument, ends, earlier), refresh=False).written.status
         back = f"{np.sum(status == 'ok')} of {status.size} cells are back at their earlier values"
         raise type(error)(f"{error}. After the search for their range, {back}") from None
-    return _write(bench, plan, refresh)
+    return _write(station, plan, refresh)
 
 
 def write_cells(
-    bench: Bench, values: np.ndarray, is_siemens: bool = False, refresh: bool = False
+    station: Station, values: np.ndarray, is_siemens: bool = False, refresh: bool = False
 ) -> Programming:
     """With no backup, and so for virtual arrays."""
-    ends = bench.instrument.find_ends()
-    return _write(bench, _plan(bench.instrument, ends, CellTable(values, is_siemens)), refresh)
+    ends = station.instrument.find_ends()
+    return _write(station, _plan(station.instrument, ends, CellTable(values, is_siemens)), refresh)
 
 
 def _plan(instrument: Instrument, ends: Ends, table: CellTable) -> Plan:
@@ -193,10 +195,10 @@ def _plan(instrument: Instrument, ends: Ends, table: CellTable) -> Plan:
     return Plan(targets, aims, reach, is_shared)
 
 
-def _write(bench: Bench, plan: Plan, refresh: bool) -> Programming:
-    instrument, reach, start_s = bench.instrument, plan.reach, bench.elapsed_s()
+def _write(station: Station, plan: Plan, refresh: bool) -> Programming:
+    instrument, reach, start_s = station.instrument, plan.reach, station.elapsed_s()
     written = instrument.program(plan.aims.astype(np.int64), reach, refresh)
-    duration_s, written = bench.elapsed_s() - start_s, _with_drift(instrument, written, reach)
+    duration_s, written = station.elapsed_s() - start_s, _with_drift(instrument, written, reach)
     misses = written.scan.readings - plan.targets
     is_short = (written.status == "ok") & (np.abs(misses) > instrument.tolerance(reach))
     written = written._replace(

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from trispike.lab.array.bench import Bench, On, is_real
+from trispike.lab.array.station import On, Station, is_real
 from trispike.model.array.section import ArraySection
 from trispike.support.csv_file import write_rows
 from trispike.support.errors import InputError, RunError
-from trispike.support.interrupts import stop_requests, uninterrupted
+from trispike.support.interrupts import deferred_stop, uninterrupted
 from trispike.support.outputs import Kind, check_output, free_path
 
 Row = dict[str, Any]
@@ -57,10 +57,10 @@ class Records:
         return Kind(f"the {part} of `array {self.command}` on a virtual array")
 
     @contextmanager
-    def keeping(self, bench: Bench) -> Iterator[None]:
-        """Within it, a signal stops the sequencer rather than the program that holds its data."""
-        with stop_requests(bool(self.output) or self.is_real) as stop:
-            bench.instrument.sequencer.must_stop = stop.is_set
+    def keeping(self, station: Station) -> Iterator[None]:
+        """Within it, a signal stops the controller rather than the program that holds its data."""
+        with deferred_stop(bool(self.output) or self.is_real) as stop:
+            station.instrument.controller.must_stop = stop.is_set
             try:
                 yield
             except BaseException as error:

@@ -12,9 +12,9 @@ from trispike.datasets.sources import Source
 from trispike.datasets.splits import scoring_set
 from trispike.lab.array import camera, lab, measure, programming, synapses
 from trispike.lab.array.answers import Answers
-from trispike.lab.array.bench import Bench, open_bench
 from trispike.lab.array.choosing import array_design, array_network
 from trispike.lab.array.protocols import Options
+from trispike.lab.array.station import Station, open_station
 from trispike.lab.array.virtual import PRESET
 from trispike.model.design.keys import Design
 from trispike.model.network.file import Network
@@ -34,16 +34,16 @@ class WrittenCells(NamedTuple):
 
 
 class Array:
-    def __init__(self, design: Design, bench: Bench) -> None:
-        self.design, self._bench = design, bench
+    def __init__(self, design: Design, station: Station) -> None:
+        self.design, self._station = design, station
 
     def self_test(self) -> None:
         """Raises `RunError` for a miswired row, column or amplifier. No gate is driven."""
-        lab.check_wiring(self._bench)
+        lab.check_wiring(self._station)
 
     def scan(self, output: File = None) -> np.ndarray:
         """Siemens, as [row, column]."""
-        return lab.scan(self.design, _path(output), self._bench).conductance_s
+        return lab.scan(self.design, _path(output), self._station).conductance_s
 
     def program(
         self,
@@ -56,10 +56,10 @@ class Array:
         """Weights from 0 to 1, or conductances in `unit`. The old values go to a backup first."""
         table = Path(targets) if isinstance(targets, str | Path) else np.asarray(targets)
         done, backup, _ = programming.program(
-            self.design, table, _path(output), unit=unit, refresh=refresh, on=self._bench
+            self.design, table, _path(output), unit=unit, refresh=refresh, on=self._station
         )
         written = done.written
-        conductance_s = written.scan.readings * self._bench.instrument.circuit.step_s
+        conductance_s = written.scan.readings * self._station.instrument.circuit.step_s
         return WrittenCells(written.status, conductance_s, done.errors, written.pulses, backup)
 
     def measure(
@@ -80,7 +80,7 @@ class Array:
         intervals = np.asarray(intervals_s, float).ravel().tolist()
         options = Options(width_s, gate_v, intervals, points, duration_s, repeats, _path(steps))
         rows = measure.measure(
-            self.design, protocol, _path(output), cells=cells, options=options, on=self._bench
+            self.design, protocol, _path(output), cells=cells, options=options, on=self._station
         ).rows
         headings = dict.fromkeys(heading for row in rows for heading in row)
         return {name: np.array([row.get(name, np.nan) for row in rows]) for name in headings}
@@ -96,8 +96,8 @@ def open_array(
 ) -> Iterator[Array]:
     """`design` is a preset, or a design or network file. `device` is for a virtual array."""
     chosen = array_design(design, overrides or {}, device, on)
-    with open_bench(chosen, on=on) as bench:
-        yield Array(chosen, bench)
+    with open_station(chosen, on=on) as station:
+        yield Array(chosen, station)
 
 
 def classify_on_array(

@@ -10,9 +10,9 @@ import numpy as np
 from trispike.datasets.splits import Dataset
 from trispike.host.array import Instrument, Range
 from trispike.lab.array.answers import Answers, answer_row, scored
-from trispike.lab.array.bench import for_the_bench, is_real, layout_of, open_bench
 from trispike.lab.array.programming import NO_CURVES
 from trispike.lab.array.records import Records
+from trispike.lab.array.station import for_the_station, is_real, layout_of, open_station
 from trispike.lab.array.virtual import check_device
 from trispike.model.array.cells import holds_weights
 from trispike.model.array.circuit import TICK_S
@@ -70,7 +70,7 @@ def infer(
     progress: Progress = no_progress,
 ) -> Inference:
     """`shuffled` is the control: the array gets the same weights in random places."""
-    network, with_cells = for_the_bench(network)
+    network, with_cells = for_the_station(network)
     layout, state, count = layout_of(network.design), network.state, len(data.labels)
     section, structure, names = layout.section, layout.structure, network.history.class_names
     if not layout.batch:
@@ -92,8 +92,8 @@ def infer(
         math.ceil(cost.duration_s / 60),
         cost.pulses_per_cell,
     )
-    with open_bench(with_cells, state, on) as bench, records.keeping(bench):
-        instrument, reach = bench.instrument, bench.instrument.find_range()
+    with open_station(with_cells, state, on) as station, records.keeping(station):
+        instrument, reach = station.instrument, station.instrument.find_range()
         if stuck := np.argwhere(reach.stuck).tolist():
             log.warning("Stuck cells, which will spoil a weight of every tile: %s", stuck)
         for start in range(0, count, layout.batch):
@@ -104,7 +104,7 @@ def infer(
                 for number in range(start, len(found))
             ]
             progress("Inferring", len(found), count)
-        spent = Cost(bench.elapsed_s(), instrument.pulses / np.count_nonzero(~reach.stuck))
+        spent = Cost(station.elapsed_s(), instrument.pulses / np.count_nonzero(~reach.stuck))
         files = records.save(records.readings)
     answers = scored(found, ideal_classes(layout, network.state, data.pixels), data.labels)
     return Inference(answers, cost, spent, instrument.rewrites, stuck, files)

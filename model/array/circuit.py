@@ -9,7 +9,7 @@ from trispike.model.array.section import CONVERSIONS_US, MAX_LINES, ArraySection
 from trispike.support.errors import InputError
 
 TICK_S = 1e-4  # every stimulus and reading starts on a tick
-LEAST_CLOCK_HZ = 12e6  # leaves the sequencer time to think between two readings
+LEAST_CLOCK_HZ = 12e6  # leaves the controller time to think between two readings
 
 # DAC7311 (SBAS442D). A code here is signed: 0 is half the supply, which is 0 V at a device.
 DAC_BITS = 12

@@ -1,4 +1,4 @@
-"""The sequencer's memory: 32-bit words in named regions."""
+"""The controller's memory: 32-bit words in named regions."""
 
 import math
 from dataclasses import dataclass

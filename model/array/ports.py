@@ -1,4 +1,4 @@
-"""What the sequencer's program, its hardware and the host agree on. Defined once."""
+"""What the controller's program, its hardware and the host agree on. Defined once."""
 
 from enum import IntEnum
 
@@ -33,7 +33,7 @@ class Reading(IntEnum):
 
 
 class Port(IntEnum):
-    """Of the sequencer. An access waits until the port is ready."""
+    """Of the controller. An access waits until the port is ready."""
 
     SELECT = 0
     """The selection word for the steps that follow."""
@@ -158,8 +158,8 @@ CAUSES = {
     "read them; their retention is too short, or they need more array.passes",
 }
 
-# The host's view, in one window of the bus: the memory from 0, and a register above it.
-WINDOW = 13
+# The host's view, in one zone of the bus: the memory from 0, and a register above it.
+ZONE = 13
 CONTROL = 1 << 16
 """Written, it is a `Command`. Read, it is the fault and these flags."""
 BUSY = 1 << FAULT_BITS

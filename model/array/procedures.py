@@ -1,7 +1,7 @@
-"""Everything that the sequencer does, in a subset of Python.
+"""Everything that the controller does, in a subset of Python.
 
 Run as it is, this is the golden model. `hdl/array/compiler.py` turns the same source into the
-sequencer's ROM. Values are 32-bit integers, and both factors of a product must fit 16 bits.
+controller's ROM. Values are 32-bit integers, and both factors of a product must fit 16 bits.
 
 Time passes only in steps. The program thinks while a step runs, so a long thought starts with a
 rest that outlasts it; then the model and the hardware agree on every tick.
@@ -27,7 +27,7 @@ from trispike.model.array.ports import (
     Port,
     Reading,
 )
-from trispike.model.plan.memory_map import Window, memory_map
+from trispike.model.plan.memory_map import Zone, memory_map
 from trispike.model.plan.protocol import NO_CLASS, Token
 from trispike.model.plan.structure import PIXEL_BITS, SynapseShape, index_bits
 
@@ -335,7 +335,7 @@ class Procedures:
                 self.put(Port.STEP, 1)
                 level = 0
                 if row < self.inputs and column < self.neurons:
-                    self.put(Port.SEEK, row << self.weight_row | column | Window.WEIGHTS.base)
+                    self.put(Port.SEEK, row << self.weight_row | column | Zone.WEIGHTS.base)
                     level = self.get(Port.ITEM)
                     if self.synapse.channels == 2:
                         high = level >> self.synapse.weight_bits
@@ -374,7 +374,7 @@ class Procedures:
             score, running = 0, 0
             for place in range(leaders, leaders + self.leaders):
                 neuron = self.buffer[place] & (1 << self.neuron_bits) - 1
-                self.put(Port.SEEK, neuron << self.readout_row | label | Window.READOUT.base)
+                self.put(Port.SEEK, neuron << self.readout_row | label | Zone.READOUT.base)
                 level = self.get(Port.ITEM)
                 if self.readout.channels == 2:
                     high = level >> self.readout.weight_bits

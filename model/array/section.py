@@ -66,7 +66,7 @@ class ArraySection(Section):
     host_timeout_s: float = Field(default=2.0, ge=0.01, le=60)
     """Limit: an operation that a host drives stops when the host is silent this long."""
     memory_words: int = Field(default=1024, ge=512, le=32768)
-    """The sequencer's memory, for lists, readings, batches and a carried network."""
+    """The controller's memory, for lists, readings, batches and a carried network."""
 
     potentiate_v: float = -5.0
     """The gate voltage that raises a conductance."""

@@ -1,4 +1,4 @@
-"""What the sequencer's memory is loaded with: by a host, or by a bitstream that starts alone."""
+"""What the controller's memory is loaded with: by a host, or by a bitstream that starts alone."""
 
 import math
 from collections.abc import Sequence
@@ -57,7 +57,7 @@ def check_camera(layout: Layout) -> None:
 
 
 def carried_words(layout: Layout, plan: Plan, state: State, names: Sequence[str]) -> dict[int, int]:
-    """By address: a memory with which the sequencer loads the core and runs as a camera."""
+    """By address: a memory with which the controller loads the core and runs as a camera."""
     check_camera(layout)
     stream = []
     for name, values in loaded_items(plan, state).items():

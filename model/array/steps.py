@@ -1,4 +1,4 @@
-"""Timed lists of pulses and readings, and their form in the sequencer's memory."""
+"""Timed lists of pulses and readings, and their form in the controller's memory."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace

@@ -51,10 +51,10 @@ def own_weight(
 
 @compiled
 def own_ratio(
-    shape: SynapseShape, ratios: NDArray[np.int64], cell: int, state: int, request: int
+    shape: SynapseShape, ratios: NDArray[np.int64], cell: int, state: int, nudge: int
 ) -> int:
-    """Its step over the nominal one, from the level of the channel that the request moves."""
-    up = int(request > 0)
+    """Its step over the nominal one, from the level of the channel that the nudge moves."""
+    up = int(nudge > 0)
     place = (cell & (1 << CURVE_KIND_BITS) - 1) << 1 | up
     if not shape.channels:
         return ratios[place]

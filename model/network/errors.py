@@ -11,7 +11,7 @@ from trispike.model.network.random import Purpose, random_word
 from trispike.model.network.runtime import Layer
 from trispike.model.network.writing import apply, weight_at
 from trispike.model.plan.registers import Registers
-from trispike.model.plan.structure import ERROR_BITS, FEEDBACK_FRACTION_BITS, REQUEST_FRACTION_BITS
+from trispike.model.plan.structure import ERROR_BITS, FEEDBACK_FRACTION_BITS, NUDGE_FRACTION_BITS
 
 WHOLE_ERROR = 1 << ERROR_BITS
 # The softmax: a class's odds halve eight times while its score falls a margin behind the best.
@@ -97,15 +97,15 @@ def correct(
 ) -> None:
     """The read-out's lesson: w += rate * its input's spikes * its class's error."""
     synapse, registers, status = readout.shape.synapse, readout.registers, readout.status[0]
-    largest = (1 << synapse.weight_bits + REQUEST_FRACTION_BITS) - 1
+    largest = (1 << synapse.weight_bits + NUDGE_FRACTION_BITS) - 1
     for feature, tally in enumerate(tallies):
         whole_size = min(tally * registers.rate, largest)
         for target in range(readout.shape.kernels if tally else 0):
             size = whole_size * abs(errors[target]) >> ERROR_BITS + slowing
             if not size:
                 continue
-            request = -size if errors[target] < 0 else size
+            nudge = -size if errors[target] < 0 else size
             random = random_word(
                 status["seed"], Purpose.READOUT.value, status["sample"], step, feature, target
             )
-            apply(readout, feature, target, request, random)
+            apply(readout, feature, target, nudge, random)

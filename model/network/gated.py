@@ -56,8 +56,8 @@ def _potentiate(layer: Layer, step: int, kernel: int, is_reversed: bool, slowing
     for source in range(len(layer.weights)):
         pre, pace = layer.pre[source], learner.pace_at(layer, source, kernel)
         random = int(np.int64(layer.randoms[source]))
-        request = rule.on_post(shape.rule, registers, tables, clock, pre, post, pace, random)
-        request >>= slowing
-        if request:
-            request = -request if is_reversed else request
-            apply(layer, source, kernel, request, random)
+        nudge = rule.on_post(shape.rule, registers, tables, clock, pre, post, pace, random)
+        nudge >>= slowing
+        if nudge:
+            nudge = -nudge if is_reversed else nudge
+            apply(layer, source, kernel, nudge, random)

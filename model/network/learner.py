@@ -12,7 +12,7 @@ from trispike.model.network.jit import compiled
 from trispike.model.network.random import LAYER_SHIFT, Purpose, random_word
 from trispike.model.network.runtime import Layer
 from trispike.model.network.writing import apply, weight_at
-from trispike.model.plan.structure import ADAPTATION_BITS, DECAY_BITS, REQUEST_FRACTION_BITS
+from trispike.model.plan.structure import ADAPTATION_BITS, DECAY_BITS, NUDGE_FRACTION_BITS
 
 
 @compiled
@@ -50,8 +50,8 @@ def depress(layer: Layer, step: int) -> None:
         for k, source in enumerate(sources):
             pre, post = layer.pre[source], layer.post[kernel]
             pace, random = pace_at(layer, source, kernel), int(np.int64(layer.randoms[k]))
-            request = rule.on_pre(shape, registers, tables, clock, pre, post, pace, random)
-            apply(layer, source, kernel, request, random)
+            nudge = rule.on_pre(shape, registers, tables, clock, pre, post, pace, random)
+            apply(layer, source, kernel, nudge, random)
     for source in sources:
         pre = layer.pre[source]
         rule.record_spike(shape, registers, tables.pre_fast, tables.pre_slow, clock, pre)
@@ -67,16 +67,16 @@ def potentiate(layer: Layer, step: int, kernel: int) -> None:
         weight = weight_at(layer, source, kernel)
         squares += weight * weight
     shrink = rule.shrink(registers, squares, shape.squares_bits - 2 * shape.synapse.spare_bits)
-    loss_shift = DECAY_BITS - REQUEST_FRACTION_BITS + shape.synapse.fraction_bits
+    loss_shift = DECAY_BITS - NUDGE_FRACTION_BITS + shape.synapse.fraction_bits
 
     for source in range(sources):
         layer.randoms[source] = _random(layer, Purpose.POTENTIATE.value, step, source, kernel)
     for source in range(sources):
         pre, pace = layer.pre[source], pace_at(layer, source, kernel)
         random = int(np.int64(layer.randoms[source]))
-        request = rule.on_post(shape.rule, registers, tables, clock, pre, post, pace, random)
-        request -= shrink * weight_at(layer, source, kernel) >> loss_shift
-        apply(layer, source, kernel, request, random)
+        nudge = rule.on_post(shape.rule, registers, tables, clock, pre, post, pace, random)
+        nudge -= shrink * weight_at(layer, source, kernel) >> loss_shift
+        apply(layer, source, kernel, nudge, random)
 
     if not post["fast"]:
         layer.fired[status["fired_count"]] = kernel

@@ -116,7 +116,7 @@ def _learn(layer: Layer, tallies: NDArray[np.int64], directions: NDArray[np.int6
     seed, sample = layer.status[0]["seed"], layer.status[0]["sample"]
     for target, direction in enumerate(directions):
         for feature in range(len(tallies) if direction else 0):
-            request = direction * tallies[feature] * layer.registers.rate
-            if request:
+            nudge = direction * tallies[feature] * layer.registers.rate
+            if nudge:
                 random = random_word(seed, Purpose.READOUT.value, sample, 0, feature, target)
-                apply(layer, feature, target, request, random)
+                apply(layer, feature, target, nudge, random)

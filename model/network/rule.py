@@ -1,4 +1,4 @@
-"""The learning rule: from the spike history of both sides to a signed request.
+"""The learning rule: from the spike history of both sides to a signed nudge.
 
 A history is (step of the last spike, fast trace, slow trace), the traces as they were just after
 that spike. In Pfister and Gerstner's names an input's traces are r1 and r2, a neuron's o1 and o2.
@@ -14,8 +14,8 @@ from trispike.model.plan.registers import Registers, Tables
 from trispike.model.plan.structure import (
     DECAY_BITS,
     FACTOR_FRACTION_BITS,
+    NUDGE_FRACTION_BITS,
     PACE_DITHER_BITS,
-    REQUEST_FRACTION_BITS,
     SLOPE_FRACTION_BITS,
     RuleShape,
 )
@@ -110,7 +110,7 @@ def _paced(interval: int, far: int, pace: int, random: int) -> int:
     """As long as it seems to the cell, rounded at random. No interval becomes zero."""
     if interval in (0, far):
         return interval
-    dither = 2 * (random >> REQUEST_FRACTION_BITS & (1 << PACE_DITHER_BITS) - 1) + 1
+    dither = 2 * (random >> NUDGE_FRACTION_BITS & (1 << PACE_DITHER_BITS) - 1) + 1
     fine = interval * pace + (dither << FACTOR_FRACTION_BITS - PACE_DITHER_BITS - 1)
     return min(max(fine >> FACTOR_FRACTION_BITS, 1), far)
 

@@ -1,4 +1,4 @@
-"""The synapse: (state, request, random word) to a new state, and a state to a weight.
+"""The synapse: (state, nudge, random word) to a new state, and a state to a weight.
 
 An ideal synapse or a one-channel device holds a level. A two-channel device holds two: the
 potentiation channel in the low bits and the depression channel above it.
@@ -13,7 +13,7 @@ from trispike.model.plan.structure import (
     BURST_BITS,
     DELTA_FRACTION_BITS,
     FACTOR_FRACTION_BITS,
-    REQUEST_FRACTION_BITS,
+    NUDGE_FRACTION_BITS,
     SPREAD_BITS,
     SynapseShape,
 )
@@ -56,32 +56,32 @@ def updated(
     registers: Registers,
     deltas: NDArray[np.int64],
     state: int,
-    request: int,
+    nudge: int,
     random: int,
     ratio: int = NOMINAL,
 ) -> int:
-    """Rounding is stochastic, so that requests far below one level still add up.
+    """Rounding is stochastic, so that nudges far below one level still add up.
 
     `ratio` is the cell's own step over the nominal one.
     """
     if shape.channels:
-        bursts = bursts_of(shape, registers, request, random)
-        moved = pulsed(shape, registers, deltas, state, int(request > 0), bursts, random, ratio)
+        bursts = bursts_of(shape, registers, nudge, random)
+        moved = pulsed(shape, registers, deltas, state, int(nudge > 0), bursts, random, ratio)
         return refreshed(shape, registers, moved) if bursts else moved
     if shape.has_own_steps:
-        request = _varied(registers, request, ratio, random)
-    dither = random & (1 << REQUEST_FRACTION_BITS) - 1
-    moved = state + (request + dither >> REQUEST_FRACTION_BITS)
+        nudge = _varied(registers, nudge, ratio, random)
+    dither = random & (1 << NUDGE_FRACTION_BITS) - 1
+    moved = state + (nudge + dither >> NUDGE_FRACTION_BITS)
     return min(max(moved, 0), (1 << shape.weight_bits) - 1)
 
 
 @compiled
-def bursts_of(shape: SynapseShape, registers: Registers, request: int, random: int) -> int:
+def bursts_of(shape: SynapseShape, registers: Registers, nudge: int, random: int) -> int:
     """A device takes whole bursts of pulses."""
-    size = min(abs(request), (1 << shape.weight_bits + REQUEST_FRACTION_BITS) - 1)
-    dither = random & (1 << REQUEST_FRACTION_BITS) - 1
+    size = min(abs(nudge), (1 << shape.weight_bits + NUDGE_FRACTION_BITS) - 1)
+    dither = random & (1 << NUDGE_FRACTION_BITS) - 1
     bursts = (size * registers.bursts_per_range >> shape.weight_bits) + dither
-    return min(bursts >> REQUEST_FRACTION_BITS, (1 << BURST_BITS) - 1)
+    return min(bursts >> NUDGE_FRACTION_BITS, (1 << BURST_BITS) - 1)
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""A request reaches a synapse. On a device, its pulses are counted and its weight read anew."""
+"""A nudge reaches a synapse. On a device, its pulses are counted and its weight read anew."""
 
 import numpy as np
 
@@ -23,30 +23,28 @@ def weight_at(layer: Layer, source: int, kernel: int) -> int:
 
 
 @compiled
-def apply(layer: Layer, source: int, kernel: int, request: int, random: int) -> None:
+def apply(layer: Layer, source: int, kernel: int, nudge: int, random: int) -> None:
     state, random = int(np.int64(layer.weights[source, kernel])), int(np.int64(random))
     if len(layer.cells):
-        _apply_to_cell(layer, source, kernel, state, request, random)
+        _apply_to_cell(layer, source, kernel, state, nudge, random)
     else:
         shape, deltas = layer.shape.synapse, layer.tables.deltas
-        new = updated(shape, layer.registers, deltas, state, request, random, NOMINAL)
+        new = updated(shape, layer.registers, deltas, state, nudge, random, NOMINAL)
         layer.weights[source, kernel] = new
 
 
 @compiled
 def _apply_to_cell(
-    layer: Layer, source: int, kernel: int, state: int, request: int, random: int
+    layer: Layer, source: int, kernel: int, state: int, nudge: int, random: int
 ) -> None:
     shape, registers, tables = layer.shape.synapse, layer.registers, layer.tables
-    bursts = bursts_of(shape, registers, request, random) if shape.channels else 0
-    if not (bursts if shape.channels else request):  # as for most requests
+    bursts = bursts_of(shape, registers, nudge, random) if shape.channels else 0
+    if not (bursts if shape.channels else nudge):  # as for most nudges
         return
     word = int(np.int64(layer.cells[source, kernel]["word"]))
-    ratio = (
-        own_ratio(shape, tables.ratios, word, state, request) if shape.has_own_steps else NOMINAL
-    )
+    ratio = own_ratio(shape, tables.ratios, word, state, nudge) if shape.has_own_steps else NOMINAL
     if shape.channels:
-        up = int(request > 0)
+        up = int(nudge > 0)
         moved = pulsed(shape, registers, tables.deltas, state, up, bursts, random, ratio)
         new = refreshed(shape, registers, moved)
         _count(layer, source, kernel, (2 * up - 1) * bursts * tables.pulse_counts[0])
@@ -54,7 +52,7 @@ def _apply_to_cell(
             total = (new & (1 << shape.weight_bits) - 1) + (new >> shape.weight_bits)
             _count(layer, source, kernel, tables.pulse_counts[1 + total])
     else:
-        new = updated(shape, registers, tables.deltas, state, request, random, ratio)
+        new = updated(shape, registers, tables.deltas, state, nudge, random, ratio)
     layer.weights[source, kernel] = new
     if shape.spare_bits:
         layer.own_weights[source, kernel] = own_weight(shape, registers, tables.lines, word, new)

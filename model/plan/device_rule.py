@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from trispike.model.design.keys import Design
 from trispike.model.devices.device import Device
 from trispike.model.devices.timing import Timing, device_timing
-from trispike.model.plan.structure import REQUEST_FRACTION_BITS
+from trispike.model.plan.structure import NUDGE_FRACTION_BITS
 from trispike.support.errors import InputError
 
 MAX_ERROR = 0.05  # of the peak
@@ -105,13 +105,13 @@ def device_rule(design: Design) -> DeviceRule | None:
 
     table = np.rint(windows * one).astype(np.int64)
     rounding = float(abs(table / one - windows).max())
-    request_units = device.amplitude * 2 ** (design.synapse.weight_bits + REQUEST_FRACTION_BITS)
+    nudge_units = device.amplitude * 2 ** (design.synapse.weight_bits + NUDGE_FRACTION_BITS)
     if rounding > MAX_ERROR / 2:
         raise InputError(
             f"rounding moves the window of {device.name} by {rounding:.0%} of its peak; "
             f"raise rule.trace_bits ({design.rule.trace_bits})"
         )
-    if request_units < 2 / MAX_ERROR:
+    if nudge_units < 2 / MAX_ERROR:
         raise InputError(
             f"device.amplitude = {device.amplitude:g} is too small to shape a window; "
             f"raise it or synapse.weight_bits ({design.synapse.weight_bits})"

@@ -1,6 +1,6 @@
 """Turns a device's conductance curves into update tables, and says what that loses.
 
-A request becomes a number of bursts, each a whole number of pulses. A table gives the step that
+A nudge becomes a number of bursts, each a whole number of pulses. A table gives the step that
 those bursts cause from each level.
 """
 

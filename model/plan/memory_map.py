@@ -27,15 +27,15 @@ from trispike.model.plan.structure import (
     index_bits,
 )
 
-WINDOW_SHIFT = 28
+ZONE_SHIFT = 28
 MAGIC = 0x54535003  # "TSP", then the version of this map and of the protocol
 LEARNT = ("weights", "adaptation")
 
 
-class Window(IntEnum):
+class Zone(IntEnum):
     """The top four bits of an address. Lower-cased, a name is that of the memory at its start.
 
-    Memories without a window of their own follow the registers, in theirs.
+    Memories without a zone of their own follow the registers, in theirs.
     """
 
     IDENTITY = 0
@@ -54,7 +54,7 @@ class Window(IntEnum):
 
     @property
     def base(self) -> int:
-        return self.value << WINDOW_SHIFT
+        return self.value << ZONE_SHIFT
 
 
 class Block(NamedTuple):
@@ -208,11 +208,11 @@ def memory_map(structure: Structure) -> dict[str, Memory]:
 
 
 def _placed(memories: list[Memory]) -> list[Memory]:
-    placed, free = [], Window.REGISTERS.base
+    placed, free = [], Zone.REGISTERS.base
     for memory in memories:
         size = 1 << memory.block.offset_bits
-        if memory.name != "registers" and memory.name.upper() in Window.__members__:
-            address = Window[memory.name.upper()].base
+        if memory.name != "registers" and memory.name.upper() in Zone.__members__:
+            address = Zone[memory.name.upper()].base
         else:
             address = -(-free // size) * size
             free = address + size

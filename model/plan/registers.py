@@ -150,8 +150,8 @@ class Registers(NamedTuple):
     patch_mask: Annotated[int, Spec(16, "One position in this plus one learns", _patches)] = 0
     sigmoid_sign: Annotated[int, Spec(1, "The error: 1 sigmoid-sign, 0 the other", _taught)] = 0
     margin: Annotated[int, Spec(_margin, "Score that is enough", _taught)] = 0
-    rate: Annotated[int, Spec(_amplitude, "Request per spike, in 2^-12 levels", _taught)] = 0
-    bursts_per_range: Annotated[int, Spec(8, "Bursts for a request of the range", _device)] = 0
+    rate: Annotated[int, Spec(_amplitude, "Nudge per spike, in 2^-12 levels", _taught)] = 0
+    bursts_per_range: Annotated[int, Spec(8, "Bursts for a nudge of the range", _device)] = 0
     cycle_spread: Annotated[
         int, Spec(SPREAD_BITS, "Half-width of the cycle-to-cycle spread, in 1/256", _varies)
     ] = 0

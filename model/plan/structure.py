@@ -17,7 +17,7 @@ CHANCE_BITS = 16  # fraction bits of an input's chance to spike in one step
 RATE_FRACTION_BITS = 8  # of the spikes asked for per step
 TALLY_BITS = 24  # of the count of one input's spikes, which the read-out learns from
 
-REQUEST_FRACTION_BITS = 12  # a request counts in these fractions of one weight level
+NUDGE_FRACTION_BITS = 12  # a nudge counts in these fractions of one weight level
 ADAPTATION_BITS = 32
 THRESHOLD_RANGE_BITS = 10  # thresholds reach 2**10 weight ranges
 DECAY_BITS = 16  # fraction bits of every decay but the traces', and of the normalisation
@@ -34,7 +34,7 @@ STUCK_BITS = 16  # the word's high half says whether it is stuck
 GAIN_BITS, GAIN_FRACTION_BITS = 16, 10  # of a cell's range over the nominal one
 FACTOR_BITS, FACTOR_FRACTION_BITS = 12, 8  # of its step or its pace over the nominal one
 SEGMENT_BITS = 4  # the top ones of a level, which choose that factor of a step
-PACE_DITHER_BITS = 4  # of a synapse's random word, above those that round its request
+PACE_DITHER_BITS = 4  # of a synapse's random word, above those that round its nudge
 BELL_MIDDLE, BELL_STD = 510, 147.8  # of the sum of four random bytes
 NOISE_READS_BITS = 8  # of the count of readings by which the noise's size is looked up
 NOISE_FRACTION_BITS = 14  # of that size
@@ -112,8 +112,8 @@ class SynapseShape(NamedTuple):
 
     @property
     def amplitude_bits(self) -> int:
-        """Holds any request smaller than the weight range."""
-        return self.weight_bits + REQUEST_FRACTION_BITS
+        """Holds any nudge smaller than the weight range."""
+        return self.weight_bits + NUDGE_FRACTION_BITS
 
     @property
     def delta_bits(self) -> int:

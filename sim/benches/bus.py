@@ -11,7 +11,7 @@ from trispike.model.network.golden import GoldenModel
 from trispike.model.network.samples import Events, Learn, Readings, Sample
 from trispike.model.network.signals import SignalEncoder
 from trispike.model.network.state import loaded_items
-from trispike.model.plan.memory_map import LEARNT, WINDOW_SHIFT, Memory, Window
+from trispike.model.plan.memory_map import LEARNT, ZONE_SHIFT, Memory, Zone
 from trispike.model.plan.protocol import OFFSET_BITS, Code
 from trispike.sim.benches.rig import Rig, expect, expect_state, run_both
 
@@ -24,7 +24,7 @@ ONES = np.full(3, 0xFFFFFFFF, np.uint32)
 def registers(rig: Rig) -> None:
     (core, model), random = rig.loaded(), np.random.default_rng(rig.seed)
     facts, request = list(rig.target.identity.values()), core.link.request
-    request(Code.WRITE, Window.IDENTITY.base, np.ones(4, np.uint32))
+    request(Code.WRITE, Zone.IDENTITY.base, np.ones(4, np.uint32))
     expect("the identity", request(Code.READ, asked=len(facts)).items, facts)
     banks = _readable_banks(rig)
     masks = [np.array([(1 << each.bits) - 1 for each in bank.registers]) for bank in banks]
@@ -49,7 +49,7 @@ def _readable_banks(rig: Rig) -> list[Memory]:
     return [each for each in memories if each.registers and not rig.target.is_folded]
 
 
-def windows(rig: Rig) -> None:
+def zones(rig: Rig) -> None:
     """An access may start anywhere, and what lies outside every memory is dropped."""
     (core, model), random = rig.loaded(), np.random.default_rng(rig.seed)
     request, memories = core.link.request, rig.target.memories.values()
@@ -71,11 +71,11 @@ def windows(rig: Rig) -> None:
         first | second for first, second in random.choice(flips, (PAIRS_OF_FLIPS, 2)).tolist()
     ]
     near = [each.address ^ flip for each in memories for flip in flips]
-    for address in filter(is_outside, {*near, *(number << WINDOW_SHIFT for number in range(16))}):
-        if rig.target.compact and address % (1 << WINDOW_SHIFT):
-            continue  # the sequential engine looks only at the window
+    for address in filter(is_outside, {*near, *(number << ZONE_SHIFT for number in range(16))}):
+        if rig.target.compact and address % (1 << ZONE_SHIFT):
+            continue  # the sequential engine looks only at the zone
         request(Code.WRITE, address, ONES)
-        if not address % (1 << WINDOW_SHIFT):
+        if not address % (1 << ZONE_SHIFT):
             expect("a read outside the memories", request(Code.READ, address, asked=2).length, 0)
     for memory in memories if not rig.target.compact else ():
         block = memory.block

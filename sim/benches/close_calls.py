@@ -10,11 +10,11 @@ import numpy as np
 from trispike.model.network.encoder import CERTAIN, SCALE_SHIFT
 from trispike.model.network.random import Purpose, random_word
 from trispike.model.network.samples import Events, Learn, Sample
-from trispike.model.plan.structure import PIXEL_BITS, REQUEST_FRACTION_BITS, SAMPLE_BITS
+from trispike.model.plan.structure import NUDGE_FRACTION_BITS, PIXEL_BITS, SAMPLE_BITS
 from trispike.sim.benches.rig import Rig, expect, run_both
 
 CALLS = 16
-LEVEL = 1 << REQUEST_FRACTION_BITS
+LEVEL = 1 << NUDGE_FRACTION_BITS
 
 
 def spikes_by_a_hair(rig: Rig) -> None:

@@ -132,7 +132,7 @@ def threshold_bits(rig: Rig) -> None:
 
 
 def long_lessons(rig: Rig) -> None:
-    """A request's lowest bits decide once in thousands of updates, so this makes many thousands.
+    """A nudge's lowest bits decide once in thousands of updates, so this makes many thousands.
 
     The amplitudes are small enough to keep the weights off the ends of their range.
     """

@@ -6,7 +6,7 @@ from trispike.hdl.link.serial_link import serial_shape
 from trispike.host.driver import Driver
 from trispike.host.frames import END, SERIAL, Frame, payload_of, with_slip, without_slip
 from trispike.host.link import Transport
-from trispike.model.plan.memory_map import MAGIC, Window
+from trispike.model.plan.memory_map import MAGIC, Zone
 from trispike.model.plan.protocol import OFFSET_BITS, Code, Token
 from trispike.sim.benches.rig import Rig, expect, run_both
 from trispike.sim.faulty_link import FaultyLink
@@ -114,7 +114,7 @@ def new_host(rig: Rig) -> None:
     for sample in rig.samples(6):
         (core, _), tokens = rig.loaded(), rig.tokens(sample)[: rig.target.buffer_items // 2]
         core.link.request(Code.STREAM, items=tokens[: max(2, len(tokens) * 2 // 3)])
-        rig.board.write(pack(Frame(9, Code.WRITE, 4, 0, Window.WEIGHTS.base))[:7])
+        rig.board.write(pack(Frame(9, Code.WRITE, 4, 0, Zone.WEIGHTS.base))[:7])
         run_both(*rig.loaded(), [sample])
 
 

@@ -9,7 +9,7 @@ from trispike.support.errors import InputError, RunError
 BENCHES: tuple[Callable[[Rig], None], ...] = (
     link.turns_and_refusals,
     bus.registers,
-    bus.windows,
+    bus.zones,
     learning.own_numbers,
     learning.batches,
     learning.evidence,

@@ -155,7 +155,7 @@ PARTS = {
 }
 
 
-def bench(
+def run_benchmarks(
     data: str,
     folder: Path,
     parts: Sequence[str] = (),

@@ -10,7 +10,7 @@ from trispike.boards.capacity import estimate
 from trispike.boards.catalogue import board_of, target_of
 from trispike.boards.top import Top, status_leds
 from trispike.hdl.link.ethernet.system import EthernetSystem
-from trispike.lab.array.bench import open_bench
+from trispike.lab.array.station import open_station
 from trispike.model.design.file import load_design
 from trispike.support import extras
 from trispike.support.errors import InputError
@@ -97,7 +97,7 @@ def test_what_cannot_have_ethernet_is_refused(preset, keys, cause, tmp_path):
 
 def test_an_array_is_never_reached_over_ethernet():
     with pytest.raises(InputError, match="never on Ethernet"):
-        with open_bench(load_design("array-6x6"), on="udp://"):
+        with open_station(load_design("array-6x6"), on="udp://"):
             pass
 
 

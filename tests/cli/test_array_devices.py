@@ -11,7 +11,7 @@ from array_rigs import DIGITS, digits, preset
 from command import error, result
 
 from trispike.flow.train import train
-from trispike.lab.array import bench, virtual
+from trispike.lab.array import station, virtual
 from trispike.model.design.file import changed
 from trispike.model.devices.device import PRESET_FOLDER, load_device
 from trispike.model.plan.quantise import quantise
@@ -36,7 +36,7 @@ def arrays(monkeypatch):
         made.append(virtual.virtual_array(design))
         return made[-1]
 
-    monkeypatch.setattr(bench, "virtual_array", noted)
+    monkeypatch.setattr(station, "virtual_array", noted)
     return made
 
 

@@ -14,7 +14,7 @@ from array_rigs import hybrid, is_safe, preset, serial_board
 from command import error, result, run
 
 from trispike.host.array import Instrument
-from trispike.lab.array import bench, virtual
+from trispike.lab.array import station, virtual
 from trispike.lab.array.tables import read_cells
 from trispike.model.design.file import commented_toml
 
@@ -40,7 +40,7 @@ def chip(monkeypatch):
         kept[0]._read_s = []
         return kept[0]
 
-    monkeypatch.setattr(bench, "virtual_array", same_array)
+    monkeypatch.setattr(station, "virtual_array", same_array)
     return kept
 
 

@@ -17,7 +17,7 @@ from trispike.host import serial_port
 from trispike.host.driver import Driver
 from trispike.host.frames import END, SERIAL, with_slip, without_slip
 from trispike.model.network.state import loaded_items
-from trispike.model.plan.memory_map import Window
+from trispike.model.plan.memory_map import Zone
 from trispike.model.plan.protocol import Code
 from trispike.model.plan.quantise import quantise
 from trispike.sim.faulty_link import FaultyLink
@@ -60,9 +60,9 @@ class Tampered:
             self.board.write(with_slip(SERIAL.pack(*frame)))
 
 
-def stuck_at_0(window, item, bit):
+def stuck_at_0(zone, item, bit):
     def change(frame):
-        if (frame.code, frame.argument) != (Code.WRITE, window.base):
+        if (frame.code, frame.argument) != (Code.WRITE, zone.base):
             return frame
         payload = bytearray(frame.payload)
         payload[item * frame.item_bytes] &= ~(1 << bit)
@@ -79,7 +79,7 @@ def test_a_sound_board_passes_and_keeps_what_it_had_learnt(board):
 
 
 def test_a_stuck_bit_is_found_and_named(board):
-    found = check({"small": DESIGN}, Tampered(board, stuck_at_0(Window.WEIGHTS, item=9, bit=2)))
+    found = check({"small": DESIGN}, Tampered(board, stuck_at_0(Zone.WEIGHTS, item=9, bit=2)))
     assert not found.passed and "learning" not in found.findings
     detail = found.findings["memories"].detail
     assert detail.startswith("weights[1, 2] reads") and detail.endswith("in the bits 0b100")
@@ -87,7 +87,7 @@ def test_a_stuck_bit_is_found_and_named(board):
 
 def test_a_fault_in_a_table_that_cannot_be_read_shows_in_learning(board):
     def dead_table(frame):
-        is_hit = (frame.code, frame.argument) == (Code.WRITE, Window.PRE_FAST.base)
+        is_hit = (frame.code, frame.argument) == (Code.WRITE, Zone.PRE_FAST.base)
         return frame._replace(payload=bytes(len(frame.payload))) if is_hit else frame
 
     found = check({"small": DESIGN}, Tampered(board, dead_table))

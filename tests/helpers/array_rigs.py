@@ -12,9 +12,9 @@ from trispike.boards.catalogue import target_of
 from trispike.datasets.splits import scoring_set
 from trispike.flow.train import train
 from trispike.host.array import Instrument
-from trispike.host.array_link import LinkSequencer
+from trispike.host.array_link import LinkController
 from trispike.host.driver import Driver
-from trispike.lab.array.bench import layout_of
+from trispike.lab.array.station import layout_of
 from trispike.lab.array.virtual import virtual_array
 from trispike.model.design.file import changed, load_design
 from trispike.model.network.state import initial_state
@@ -54,12 +54,15 @@ def weights(design, seed=0):
 
 @contextmanager
 def bare_board(design, defects=SOUND, **options):
-    """The RTL and its instrument, without the self-test that `open_bench` runs."""
+    """The RTL and its instrument, without the self-test that `open_station` runs."""
     plan, layout = quantise(design), layout_of(design)
     analog = virtual_array(design)
     with array_board(target_of(design), analog, defects=defects, **options) as board:
         driver = Driver(board, plan, initial_state(design, plan.structure))
-        yield board, Instrument(LinkSequencer(driver.link, layout, lambda: board.wait(0.5)), layout)
+        yield (
+            board,
+            Instrument(LinkController(driver.link, layout, lambda: board.wait(0.5)), layout),
+        )
 
 
 @contextmanager

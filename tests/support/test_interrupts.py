@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from trispike.support.interrupts import interruptible, stop_requests, uninterrupted
+from trispike.support.interrupts import deferred_stop, interruptible, uninterrupted
 
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 
@@ -29,7 +29,7 @@ def test_a_save_ends_before_the_signal_is_heard(number):
 
 
 def test_only_a_second_ctrl_c_cuts_a_stop_short():
-    with stop_requests(True) as stop:
+    with deferred_stop(True) as stop:
         for number in (signal.SIGHUP, signal.SIGHUP, signal.SIGTERM):
             signal.raise_signal(number)
         assert stop.is_set()
@@ -39,6 +39,6 @@ def test_only_a_second_ctrl_c_cuts_a_stop_short():
 
 def test_a_run_under_nohup_outlives_its_terminal():
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    with interruptible(), stop_requests(True) as stop:
+    with interruptible(), deferred_stop(True) as stop:
         signal.raise_signal(signal.SIGHUP)
     assert not stop.is_set()

@@ -92,9 +92,9 @@ class LiteBridge(Unit):
             INTERRUPT_PENDING: self.cleared,
         }
         m.d.sync += self.cleared.eq(0)
-        # A write takes a while to land. Only more writes to its window may follow it closely.
+        # A write takes a while to land. Only more writes to its zone may follow it closely.
         settling, written = Signal(range(SETTLE_CYCLES + 1)), Signal(4)
-        window = target[-len(written) :]
+        zone = target[-len(written) :]
         with m.If(settling.any()):
             m.d.sync += settling.eq(settling - 1)
         m.d.comb += [axi.rdata.eq(data), axi.rresp.eq(axi.bresp)]
@@ -130,7 +130,7 @@ class LiteBridge(Unit):
                     reply(OKAY)
                 with m.Elif(~allowed | ~whole | self.in_sample):
                     reply(SLVERR)
-                with m.Elif(~self.token_waits & ((settling == 0) | writing & (window == written))):
+                with m.Elif(~self.token_waits & ((settling == 0) | writing & (zone == written))):
                     m.d.sync += drive(bus, seek=1, data=target)
                     m.next = "SEEK"
             with m.State("SEEK"), m.If(bus.ready):
@@ -140,7 +140,7 @@ class LiteBridge(Unit):
                 with m.If(bus.ready):
                     m.d.sync += drive(bus, read=0, write=0)
                 with m.If(bus.ready & writing):
-                    m.d.sync += [settling.eq(SETTLE_CYCLES), written.eq(window)]
+                    m.d.sync += [settling.eq(SETTLE_CYCLES), written.eq(zone)]
                     reply(OKAY)
                 with m.If(self.answer.valid):
                     m.d.sync += data.eq(self.answer.data)

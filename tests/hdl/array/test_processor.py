@@ -14,7 +14,7 @@ from array_rigs import preset
 from trispike.hdl.array.compiler import compile_procedures
 from trispike.hdl.array.processor import Processor
 from trispike.hdl.array.timebase import Timebase
-from trispike.lab.array.bench import layout_of
+from trispike.lab.array.station import layout_of
 from trispike.model.array.procedures import Procedures
 from trispike.support.errors import InputError
 
@@ -73,7 +73,7 @@ def test_every_construct(seed):
     m.d.comb += [access.answer.eq(fetch.data), processor.ready.eq(1)]
     m.d.sync += processor.run.eq(1)
 
-    async def bench(ctx):
+    async def station(ctx):
         for _ in range(6000):
             await ctx.tick()
             if ctx.get(processor.port.write):
@@ -83,7 +83,7 @@ def test_every_construct(seed):
 
     simulator = Simulator(m)
     simulator.add_clock(1e-6)
-    simulator.add_testbench(bench)
+    simulator.add_testbench(station)
     simulator.run()
     assert found == expected
 

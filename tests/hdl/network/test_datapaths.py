@@ -117,11 +117,11 @@ def test_rule(tmp_path, keys):
                 1 << shape.trace_bits, size=(2, 2)
             )
             inputs = {"pre": packed(histories[0]), "post": packed(histories[1])}
-            request = ask(shape, registers, tables, step, *histories)
+            nudge = ask(shape, registers, tables, step, *histories)
             decays = (getattr(tables, f"{own}_{speed}") for speed in ("fast", "slow"))
             rule.record_spike(shape, registers, *decays, step, histories[on_post])
-            items.append((inputs, (request, packed(histories[on_post]))))
-        assert len({request for _, (request, _) in items}) > 5
+            items.append((inputs, (nudge, packed(histories[on_post]))))
+        assert len({nudge for _, (nudge, _) in items}) > 5
         batches.append(({"step": step, "on_post": on_post}, items))
     block = Datapath(layer, build, step=CLOCK_BITS, on_post=1, pre=bits, post=bits)
     run_bench(tmp_path, block, datapath_bench, plan, batches)
@@ -136,14 +136,14 @@ def test_synapse(tmp_path, device):
 
     def build(m, pipe, p):
         deltas = loaded_table(m, layer, p.access, "deltas") if device else None
-        operands = (Staged(port) for port in (p.state, p.request, p.word))
+        operands = (Staged(port) for port in (p.state, p.nudge, p.word))
         return [hdl_synapse.updated(pipe, shape, p.registers, deltas, *operands)]
 
     items = []
     for _ in range(600):
         state, word = int(random.integers(1 << shape.state_bits)), int(random.integers(1 << 32))
-        request = int(random.integers(-(1 << 22), 1 << 22) >> random.integers(23))
-        new = synapse.updated(shape, registers, tables.deltas, state, request, word)
-        items.append(({"state": state, "request": request, "word": word}, (new, 0)))
-    block = Datapath(layer, build, state=shape.state_bits, request=signed(23), word=32)
+        nudge = int(random.integers(-(1 << 22), 1 << 22) >> random.integers(23))
+        new = synapse.updated(shape, registers, tables.deltas, state, nudge, word)
+        items.append(({"state": state, "nudge": nudge, "word": word}, (new, 0)))
+    block = Datapath(layer, build, state=shape.state_bits, nudge=signed(23), word=32)
     run_bench(tmp_path, block, datapath_bench, plan, [({}, items)])

@@ -8,8 +8,8 @@ import pytest
 from array_rigs import hybrid, preset, serial_board
 from command import error, result, run
 
-from trispike.lab.array.bench import open_bench
 from trispike.lab.array.calibration import calibrate, measure_calibration, read_resistors
+from trispike.lab.array.station import open_station
 from trispike.lab.array.virtual import virtual_array
 from trispike.model.array.circuit import Circuit
 from trispike.model.design.file import commented_toml, load_design
@@ -31,9 +31,9 @@ def column(name, heading):
 
 def worst_error(design):
     """Of the virtual devices' conductances, with their own noise averaged away."""
-    with open_bench(design) as bench:
-        readings = np.mean([bench.instrument.scan().readings for _ in range(16)], axis=0)
-        true_s = bench.analog.conductance_s()
+    with open_station(design) as station:
+        readings = np.mean([station.instrument.scan().readings for _ in range(16)], axis=0)
+        true_s = station.analog.conductance_s()
     return np.abs(readings * Circuit(design.array).step_s / true_s - 1).max()
 
 
@@ -118,16 +118,16 @@ def changed_cell(factor):
     ],
 )
 def test_other_resistors_than_those_given_are_refused(cells_s, to_ground_s, cause):
-    with open_bench(preset()) as bench, pytest.raises(InputError, match=cause):
-        bench.analog.fit_resistors(cells_s, to_ground_s)
-        measure_calibration(bench.instrument, read_resistors(preset().array, "1M", None))
+    with open_station(preset()) as station, pytest.raises(InputError, match=cause):
+        station.analog.fit_resistors(cells_s, to_ground_s)
+        measure_calibration(station.instrument, read_resistors(preset().array, "1M", None))
 
 
 def test_a_few_resistors_are_enough():
-    with open_bench(preset()) as bench:
-        bench.analog.fit_resistors(np.eye(6) * 1e-6, 1e-6)
+    with open_station(preset()) as station:
+        station.analog.fit_resistors(np.eye(6) * 1e-6, 1e-6)
         given = read_resistors(preset().array, "1 Mohm", None)
-        found, misses = measure_calibration(bench.instrument, given)
+        found, misses = measure_calibration(station.instrument, given)
     assert len(misses) == 6 and found.feedback_ohm == pytest.approx(25e3, rel=1e-3)
 
 

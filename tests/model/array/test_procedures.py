@@ -5,9 +5,9 @@ import pytest
 from array_rigs import hybrid, preset, weights
 
 from trispike.host.array import ArrayFault
-from trispike.lab.array.bench import open_bench
 from trispike.lab.array.lab import check_wiring
 from trispike.lab.array.programming import write_cells
+from trispike.lab.array.station import open_station
 from trispike.model.array.steps import Step
 from trispike.model.devices.device import load_device
 from trispike.model.devices.phototransistor_array import PhototransistorArray
@@ -15,10 +15,12 @@ from trispike.support.errors import InputError, RunError
 
 
 def test_a_scan_reads_the_true_conductances_without_the_offset():
-    with open_bench(preset(noise_v=0)) as bench:
-        found = bench.instrument.scan()
+    with open_station(preset(noise_v=0)) as station:
+        found = station.instrument.scan()
         # 100 pA a step, at 0.1 V
-        np.testing.assert_allclose(found.readings * 1e-9, bench.analog.conductance_s(), rtol=0.007)
+        np.testing.assert_allclose(
+            found.readings * 1e-9, station.analog.conductance_s(), rtol=0.007
+        )
     assert found.dark.tolist() == [4] * 6
 
 
@@ -28,101 +30,104 @@ def test_timed_steps_give_what_the_device_equations_do():
         cells.apply(*stimulus)
     cell = {"rows": (2,), "columns": (3,)}
     steps = [Step(0.01, -5, **cell), Step(0.02), Step(0.01, light=True), Step(0.005)]
-    with open_bench(preset(variation=None)) as bench:
-        (reading,) = bench.instrument.play([*steps, Step(read=True, **cell)])
+    with open_station(preset(variation=None)) as station:
+        (reading,) = station.instrument.play([*steps, Step(read=True, **cell)])
     assert (reading.code - 4) * 1e-9 == pytest.approx(cells.conductance_s()[2, 3], rel=0.01)
 
 
 def test_columns_sum_their_rows_spike_trains():
-    with open_bench(preset()) as bench:
-        write_cells(bench, weights(preset()))
-        charges = bench.instrument.multiply(np.array([255, 0, 32, 128, 200, 96], np.uint8))
-        expected = np.array([8, 0, 1, 4, 6, 3]) @ bench.analog.conductance_s()
+    with open_station(preset()) as station:
+        write_cells(station, weights(preset()))
+        charges = station.instrument.multiply(np.array([255, 0, 32, 128, 200, 96], np.uint8))
+        expected = np.array([8, 0, 1, 4, 6, 3]) @ station.analog.conductance_s()
     np.testing.assert_allclose(charges * 1e-9, expected, rtol=0.004)
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_write_verify_reaches_every_healthy_cell_and_names_the_stuck(seed):
     design = preset(seed=seed, stuck_cells=3)
-    with open_bench(design) as bench:
-        written, reach, errors, *_ = write_cells(bench, weights(design, seed))
-        stuck, true_s = bench.analog.stuck, bench.analog.conductance_s()
+    with open_station(design) as station:
+        written, reach, errors, *_ = write_cells(station, weights(design, seed))
+        stuck, true_s = station.analog.stuck, station.analog.conductance_s()
     assert written.status.tolist() == np.where(stuck, "stuck", "ok").tolist()
     assert np.abs(errors[~stuck]).max() <= 0.02
-    true_errors = (true_s / bench.instrument.circuit.step_s - written.targets)[~stuck]
+    true_errors = (true_s / station.instrument.circuit.step_s - written.targets)[~stuck]
     assert np.abs(true_errors).max() <= 0.02 * (reach.high - reach.low)
 
 
 def test_write_verify_is_bounded_and_tells_drift_from_failure():
-    with open_bench(preset(passes=2)) as bench:
-        written = write_cells(bench, weights(preset())).written
+    with open_station(preset(passes=2)) as station:
+        written = write_cells(station, weights(preset())).written
     assert written.pulses <= 2 * 36
     assert "not reached" in written.status
-    with open_bench(preset(hold_s=600)) as bench:
-        assert set(write_cells(bench, weights(preset())).written.status.ravel()) >= {"drifted"}
+    with open_station(preset(hold_s=600)) as station:
+        assert set(write_cells(station, weights(preset())).written.status.ravel()) >= {"drifted"}
 
 
 def test_a_pulse_disturbs_its_row_and_column_by_the_half_select_share():
-    with open_bench(preset(half_select=0.5, variation=0)) as bench:
-        before = bench.instrument.scan().readings
-        bench.instrument.play([Step(1, -5, rows=(1,), columns=(2,)), Step(2)])
-        change = bench.instrument.scan().readings - before
+    with open_station(preset(half_select=0.5, variation=0)) as station:
+        before = station.instrument.scan().readings
+        station.instrument.play([Step(1, -5, rows=(1,), columns=(2,)), Step(2)])
+        change = station.instrument.scan().readings - before
     assert change[1, 2] > 5 * change[1, 4] > 150
     assert change[4, 2] > 30 > abs(change[4, 4])
 
 
 def test_a_hybrid_synapse_is_refreshed_when_a_channel_runs_out():
-    with open_bench(hybrid()) as bench:
-        reach = bench.instrument.find_range()
+    with open_station(hybrid()) as station:
+        reach = station.instrument.find_range()
         for share in (0.9, 0.1, 0.8, 0.3):  # further than either channel can go
             targets = np.full((2, 3), round(reach.low + share * (reach.high - reach.low)))
-            assert (bench.instrument.program(targets, reach).status == "ok").all()
+            assert (station.instrument.program(targets, reach).status == "ok").all()
 
 
 def test_a_target_out_of_reach_is_refused():
-    with open_bench(preset()) as bench, pytest.raises(InputError, match=r"cell 0,0 .* outside"):
-        write_cells(bench, np.full((6, 6), 5e-6), is_siemens=True)
+    with open_station(preset()) as station, pytest.raises(InputError, match=r"cell 0,0 .* outside"):
+        write_cells(station, np.full((6, 6), 5e-6), is_siemens=True)
 
 
 @pytest.mark.parametrize("wiring", ["line", "global"])
 def test_shared_gates_can_sense_but_not_be_programmed(wiring):
-    with open_bench(preset(gate_wiring=wiring)) as bench:
+    with open_station(preset(gate_wiring=wiring)) as station:
         with pytest.raises(InputError, match="one by one"):
-            write_cells(bench, weights(preset()))
-        assert not bench.analog.gate_pulses.any()
-        bench.instrument.flat_field()
-        bench.instrument.scan()
-        assert (bench.analog.gate_pulses == 1).all()
+            write_cells(station, weights(preset()))
+        assert not station.analog.gate_pulses.any()
+        station.instrument.flat_field()
+        station.instrument.scan()
+        assert (station.analog.gate_pulses == 1).all()
 
 
 def test_the_flat_field_evens_out_the_cells():
-    with open_bench(preset(variation=0.3)) as bench:
-        bench.instrument.flat_field()
-        bench.analog.show([np.full(36, 0.5)])
-        bench.instrument.frame(0)
-        pixels, signals = bench.instrument.last_frame()
+    with open_station(preset(variation=0.3)) as station:
+        station.instrument.flat_field()
+        station.analog.show([np.full(36, 0.5)])
+        station.instrument.frame(0)
+        pixels, signals = station.instrument.last_frame()
     assert np.std(signals) / np.mean(signals) > 0.25
     assert np.std(pixels) / np.mean(pixels) < 0.07
     assert np.mean(pixels) == pytest.approx(128, rel=0.1)
 
 
 def test_faults_that_the_procedures_find():
-    with open_bench(preset(light_mw_cm2=0)) as bench, pytest.raises(ArrayFault, match="NO_LIGHT"):
-        bench.instrument.flat_field()
     with (
-        open_bench(preset(feedback_ohm=1e6)) as bench,
+        open_station(preset(light_mw_cm2=0)) as station,
+        pytest.raises(ArrayFault, match="NO_LIGHT"),
+    ):
+        station.instrument.flat_field()
+    with (
+        open_station(preset(feedback_ohm=1e6)) as station,
         pytest.raises(ArrayFault, match="OVERRANGE"),
     ):
-        bench.instrument.scan()
-    with open_bench(preset(potentiate_v=5, depress_v=-5)) as bench:
+        station.instrument.scan()
+    with open_station(preset(potentiate_v=5, depress_v=-5)) as station:
         with pytest.raises(RunError, match="signs"):
-            bench.instrument.find_range()
+            station.instrument.find_range()
 
 
 def test_a_dead_line_is_named(tmp_path):
     table = np.full((6, 6), 1e-6)
     table[4] = 0
     np.savetxt(tmp_path / "cells.csv", table, delimiter=",")
-    with open_bench(preset(cells=str(tmp_path / "cells.csv"))) as bench:
+    with open_station(preset(cells=str(tmp_path / "cells.csv"))) as station:
         with pytest.raises(RunError, match="in row 4;"):
-            check_wiring(bench)
+            check_wiring(station)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from array_rigs import preset
 
-from trispike.lab.array.bench import open_bench
+from trispike.lab.array.station import open_station
 from trispike.model.array.circuit import Circuit
 from trispike.model.array.images import shrunk
 from trispike.model.array.section import ArraySection
@@ -51,16 +51,16 @@ def test_any_list_that_the_host_accepts_runs_as_planned(seed):
         )
         for _ in range(14)
     ]
-    with open_bench(design) as bench:
+    with open_station(design) as station:
         while True:
             try:
-                planned = encode(steps, bench.instrument.circuit)
+                planned = encode(steps, station.instrument.circuit)
                 break
             except InputError:
                 steps.pop()
-        start_s = bench.elapsed_s()
-        assert len(bench.instrument.play(steps)) == sum(step.read for step in steps)
-        assert bench.elapsed_s() - start_s == pytest.approx((planned.ticks + 1) * 1e-4)
+        start_s = station.elapsed_s()
+        assert len(station.instrument.play(steps)) == sum(step.read for step in steps)
+        assert station.elapsed_s() - start_s == pytest.approx((planned.ticks + 1) * 1e-4)
 
 
 def test_shrinking_averages_blocks_inside_the_margin():

@@ -116,9 +116,9 @@ def test_normalisation_holds_the_weights(enabled, rms):
 def test_rounding_is_unbiased_and_saturates():
     layer, registers, tables = quantise(small_design()).layers[0]
 
-    def mean(state, request):
+    def mean(state, nudge):
         return np.mean(
-            [updated(layer.synapse, registers, tables.leak, state, request, r) for r in range(4096)]
+            [updated(layer.synapse, registers, tables.leak, state, nudge, r) for r in range(4096)]
         )
 
     assert [mean(7, 41), mean(7, -1024), mean(15, 9000), mean(0, -1)] == [

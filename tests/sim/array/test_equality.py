@@ -8,11 +8,11 @@ from array_rigs import bare_board, digits, hybrid, preset, weights
 
 from trispike.boards.catalogue import target_of
 from trispike.datasets.splits import Dataset
-from trispike.lab.array.bench import layout_of, open_bench
 from trispike.lab.array.camera import sense, start
 from trispike.lab.array.measure import measure
 from trispike.lab.array.programming import write_cells
 from trispike.lab.array.protocols import Options
+from trispike.lab.array.station import layout_of, open_station
 from trispike.lab.array.synapses import infer
 from trispike.lab.array.virtual import virtual_array
 from trispike.model.array.settings import carried_words
@@ -37,10 +37,10 @@ def test_write_verify_and_multiply():
     design = preset(stuck_cells=2)
 
     def job(on):
-        with open_bench(design, on=on) as bench:
-            written = write_cells(bench, weights(design)).written
-            charges = bench.instrument.multiply(np.array([255, 0, 40, 128, 200, 90], np.uint8))
-            return written, charges, bench.elapsed_s(), bench.analog.gate_pulses
+        with open_station(design, on=on) as station:
+            written = write_cells(station, weights(design)).written
+            charges = station.instrument.multiply(np.array([255, 0, 40, 128, 200, 90], np.uint8))
+            return written, charges, station.elapsed_s(), station.analog.gate_pulses
 
     written = on_both(job)[0]
     assert np.sum(written.status == "ok") == 34
@@ -49,10 +49,10 @@ def test_write_verify_and_multiply():
 def test_a_scan_takes_little_more_than_the_meter_needs():
     # From the data sheet: a write of 4 bytes and two reads of 5, at 400 kHz, and 140 us.
     reading_s = 14 * 9 * 2.5e-6 + 140e-6
-    with open_bench(preset(), on="rtl") as bench:
-        start_s = bench.elapsed_s()
-        bench.instrument.scan()
-        assert bench.elapsed_s() - start_s <= 1.25 * (36 + 6) * reading_s
+    with open_station(preset(), on="rtl") as station:
+        start_s = station.elapsed_s()
+        station.instrument.scan()
+        assert station.elapsed_s() - start_s <= 1.25 * (36 + 6) * reading_s
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_a_frame_waits_for_its_trigger():
             board.trigger = len(waits) > 3
             board.wait(0.5)
 
-        instrument.sequencer.wait = wait
+        instrument.controller.wait = wait
         instrument.flat_field()
     assert waits[:4] == [0] * 4
     assert board.analog.gate_pulses.max() == 1
@@ -112,10 +112,10 @@ def test_hybrid_synapses_of_another_size_through_tiles_and_refreshes():
     images = rng.integers(0, 256, (10, 5), np.uint8) * (rng.random((10, 5)) < 0.4).astype(np.uint8)
 
     def job(on):
-        with open_bench(design, state, on) as bench:
-            written = write_cells(bench, weights(design), refresh=True)
-            classes = bench.instrument.infer(images, written.reach, 255)
-            return written, classes, bench.elapsed_s(), bench.analog.gate_pulses
+        with open_station(design, state, on) as station:
+            written = write_cells(station, weights(design), refresh=True)
+            classes = station.instrument.infer(images, written.reach, 255)
+            return written, classes, station.elapsed_s(), station.analog.gate_pulses
 
     assert len(set(on_both(job)[1])) > 1
 

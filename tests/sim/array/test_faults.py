@@ -5,9 +5,9 @@ import pytest
 from array_rigs import bare_board, hybrid, is_safe, preset
 
 from trispike.host.array import ArrayFault
-from trispike.host.array_link import LinkSequencer
-from trispike.lab.array.bench import layout_of, open_bench
+from trispike.host.array_link import LinkController
 from trispike.lab.array.lab import check_wiring
+from trispike.lab.array.station import layout_of, open_station
 from trispike.model.array import ports
 from trispike.model.array.ports import Command, Fault, Given, Operation
 from trispike.model.array.steps import Step
@@ -22,8 +22,8 @@ CELL = 1 | 1 << ports.COLUMN_SHIFT
 def load_list(instrument, repeats, *steps):
     """Past the host's own checks, as a faulty host would."""
     regions, words = instrument.layout.regions, [word for step in steps for word in step]
-    instrument.sequencer.write(regions["buffer"].start, [repeats, 2 + len(words), *words, 0])
-    instrument.sequencer.write(regions["given"].start + Given.OPERATION, [Operation.PLAY])
+    instrument.controller.write(regions["buffer"].start, [repeats, 2 + len(words), *words, 0])
+    instrument.controller.write(regions["given"].start + Given.OPERATION, [Operation.PLAY])
 
 
 @pytest.mark.parametrize(
@@ -86,33 +86,33 @@ def test_a_fault_within_a_scan_keeps_the_readings_before_it(defect, fault, kept)
 )
 @pytest.mark.parametrize("on", ["model", "rtl"])
 def test_no_list_exceeds_a_limit(repeats, steps, fault, pulses, on):
-    with open_bench(hybrid(), on=on) as bench:
-        load_list(bench.instrument, repeats, *steps)
-        assert bench.instrument.sequencer.run() == fault
-        assert on == "model" or is_safe(bench.transport)
-        assert np.isfinite(bench.instrument.scan().readings).all()  # and it works again
-        assert bench.analog.gate_pulses[0, 0] == pulses
+    with open_station(hybrid(), on=on) as station:
+        load_list(station.instrument, repeats, *steps)
+        assert station.instrument.controller.run() == fault
+        assert on == "model" or is_safe(station.transport)
+        assert np.isfinite(station.instrument.scan().readings).all()  # and it works again
+        assert station.analog.gate_pulses[0, 0] == pulses
 
 
 def test_a_silent_host_stops_what_it_drives_but_not_what_it_released():
     for command, fault in ((Command.DRIVE, Fault.HOST_SILENT), (Command.RELEASE, Fault.NONE)):
         with bare_board(hybrid()) as (board, instrument):
             load_list(instrument, 10, (CELL | 9 << ports.CODE_SHIFT, PULSE | 9000), (0, 10))
-            instrument.sequencer.start(command)
+            instrument.controller.start(command)
             board.wait(1.9)
             assert not is_safe(board)
             board.wait(0.2)
             assert is_safe(board) == bool(fault)
-            assert instrument.sequencer.read(ports.CONTROL, 1)[0] % ports.BUSY == fault
+            assert instrument.controller.read(ports.CONTROL, 1)[0] % ports.BUSY == fault
 
 
 def test_a_new_host_stops_a_pulse_at_once():
     with bare_board(hybrid()) as (board, instrument):
         load_list(instrument, 1, (CELL | 9 << ports.CODE_SHIFT, PULSE | 9000))
-        instrument.sequencer.start(Command.RELEASE)
+        instrument.controller.start(Command.RELEASE)
         board.wait(0.1)
         assert not is_safe(board)
-        instrument.sequencer.link.request(Code.HELLO)
+        instrument.controller.link.request(Code.HELLO)
         assert is_safe(board)
         assert not board.outputs["running"]
 
@@ -125,7 +125,7 @@ def test_ctrl_c_stops_a_board_and_keeps_its_readings():
             board.wait(0.05)
             raise KeyboardInterrupt
 
-        instrument.sequencer.wait = interrupt
+        instrument.controller.wait = interrupt
         with pytest.raises(ArrayFault, match="ABORTED") as caught:
             instrument.play([read, read, Step(0.9, 1, rows=(0,), columns=(0,)), read])
         assert is_safe(board)
@@ -135,16 +135,16 @@ def test_ctrl_c_stops_a_board_and_keeps_its_readings():
 def test_a_slow_meter_is_waited_for_and_reported():
     with bare_board(hybrid()) as (_, instrument):
         usual = instrument.scan()
-        assert not instrument.sequencer.read(ports.CONTROL, 1)[0] & ports.LATE
+        assert not instrument.controller.read(ports.CONTROL, 1)[0] & ports.LATE
     with bare_board(hybrid(), Defects(slowness=2)) as (_, instrument):
         np.testing.assert_equal(instrument.scan(), usual)
-        assert instrument.sequencer.read(ports.CONTROL, 1)[0] & ports.LATE
+        assert instrument.controller.read(ports.CONTROL, 1)[0] & ports.LATE
 
 
 def test_swapped_meter_inputs_are_named():
-    with open_bench(hybrid(), on="rtl", defects=Defects(swapped_inputs=True)) as bench:
+    with open_station(hybrid(), on="rtl", defects=Defects(swapped_inputs=True)) as station:
         with pytest.raises(RunError, match=r"IN. and IN- are swapped"):
-            check_wiring(bench)
+            check_wiring(station)
 
 
 def test_a_bitstream_with_other_limits_is_refused():
@@ -152,4 +152,4 @@ def test_a_bitstream_with_other_limits_is_refused():
         bare_board(preset()) as (_, instrument),
         pytest.raises(InputError, match=r"array.gate_gain"),
     ):
-        LinkSequencer(instrument.sequencer.link, layout_of(preset(gate_gain=5)), lambda: None)
+        LinkController(instrument.controller.link, layout_of(preset(gate_gain=5)), lambda: None)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from trispike.flow.devices import as_read
 from trispike.host.array import Instrument
-from trispike.host.array_link import LinkSequencer
+from trispike.host.array_link import LinkController
 from trispike.host.driver import Driver
 from trispike.host.link import Transport
 from trispike.host.serial_port import serial_transport
@@ -15,9 +15,9 @@ from trispike.host.udp import is_udp
 from trispike.lab.array.virtual import section_of, virtual_array
 from trispike.model.array.analog import Analog
 from trispike.model.array.circuit import TICK_S
+from trispike.model.array.controller import ModelController
 from trispike.model.array.layout import Layout
 from trispike.model.array.section import ArraySection
-from trispike.model.array.sequencer import ModelSequencer
 from trispike.model.design.faults import with_identical_cells
 from trispike.model.design.keys import Design
 from trispike.model.network.file import Network
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 POLL_S = 0.02
 
 
-class Bench(NamedTuple):
+class Station(NamedTuple):
     instrument: Instrument
     core: Backend
     analog: Analog | None
@@ -42,12 +42,12 @@ class Bench(NamedTuple):
     """The array's own time."""
 
 
-On = str | Bench
-"""As `--on`, or a bench that is open already."""
+On = str | Station
+"""As `--on`, or a station that is open already."""
 
 
 def is_real(on: On) -> bool:
-    if isinstance(on, Bench):
+    if isinstance(on, Station):
         return on.analog is None
     return on.lower() not in ("model", "rtl")
 
@@ -56,36 +56,36 @@ def layout_of(design: Design) -> Layout:
     return Layout(section_of(design), quantise(with_identical_cells(design)).structure)
 
 
-def for_the_bench(network: Network) -> tuple[Network, Design]:
+def for_the_station(network: Network) -> tuple[Network, Design]:
     """An array's cells bring their own faults, so the core beside them simulates none.
 
-    Returns the network as that core holds it, and the design to open its bench with.
+    Returns the network as that core holds it, and the design to open its station with.
     """
     plain = as_read(network)
     return plain, plain.design.model_copy(update={"faults": network.design.faults})
 
 
 @contextmanager
-def open_bench(
+def open_station(
     design: Design, state: State | None = None, on: On = "model", defects: "Defects | None" = None
-) -> Iterator[Bench]:
-    """A bench that has passed its self-test, so that no switch closes on a miswired board."""
-    if isinstance(on, Bench):
+) -> Iterator[Station]:
+    """A station that has passed its self-test, so that no switch closes on a miswired board."""
+    if isinstance(on, Station):
         yield on
         return
     of_core = with_identical_cells(design)
     plan, layout, section = quantise(of_core), layout_of(design), section_of(design)
     state = state or initial_state(of_core, plan.structure)
 
-    def tested(bench: Bench) -> Bench:
-        bench.instrument.self_test()
-        return bench
+    def tested(station: Station) -> Station:
+        station.instrument.self_test()
+        return station
 
     if on.lower() == "model":
         analog, core = virtual_array(design), GoldenModel(plan, state)
-        model = ModelSequencer(layout, analog, core)
+        model = ModelController(layout, analog, core)
         yield tested(
-            Bench(Instrument(model, layout), core, analog, None, lambda: model.tick * TICK_S)
+            Station(Instrument(model, layout), core, analog, None, lambda: model.tick * TICK_S)
         )
     elif on.lower() == "rtl":
         from trispike.boards.catalogue import target_of
@@ -94,9 +94,9 @@ def open_bench(
         analog = virtual_array(design)
         with array_board(target_of(of_core), analog, defects=defects or SOUND) as board:
             driver = Driver(board, plan, state)
-            sequencer = LinkSequencer(driver.link, layout, lambda: _pass_time(board, section))
-            instrument = Instrument(sequencer, layout)
-            yield tested(Bench(instrument, driver, analog, board, lambda: board.tick * TICK_S))
+            controller = LinkController(driver.link, layout, lambda: _pass_time(board, section))
+            instrument = Instrument(controller, layout)
+            yield tested(Station(instrument, driver, analog, board, lambda: board.tick * TICK_S))
     elif is_udp(on):
         raise InputError("an array's controller is never on Ethernet; give --on its serial port")
     else:
@@ -104,9 +104,11 @@ def open_bench(
             driver, start_s = Driver(port, plan, state), time.monotonic()
             pause_s = min(POLL_S, section.host_timeout_s / 4)
             instrument = Instrument(
-                LinkSequencer(driver.link, layout, lambda: time.sleep(pause_s)), layout
+                LinkController(driver.link, layout, lambda: time.sleep(pause_s)), layout
             )
-            yield tested(Bench(instrument, driver, None, port, lambda: time.monotonic() - start_s))
+            yield tested(
+                Station(instrument, driver, None, port, lambda: time.monotonic() - start_s)
+            )
 
 
 def _pass_time(board: "ArrayBoard", section: ArraySection) -> None:

@@ -14,13 +14,13 @@ from trispike.model.array.ports import Fault, Port, Reading
 from trispike.model.array.procedures import Procedures
 from trispike.model.network.golden import GoldenModel
 from trispike.model.network.samples import Learn, Sample
-from trispike.model.plan.memory_map import WINDOW_SHIFT, Window, memory_map
+from trispike.model.plan.memory_map import ZONE_SHIFT, Zone, memory_map
 from trispike.model.plan.protocol import LABEL_SHIFT, NO_CLASS, VALUE_BITS, Token
 from trispike.model.plan.structure import PIXEL_BITS
 
 
-class Sequencer(Protocol):
-    """The model, or the controller of a virtual or a real board."""
+class Controller(Protocol):
+    """The model of it, or that of a virtual or a real board."""
 
     must_stop: Callable[[], bool]
     """Asked during an operation, which then ends with safe pins and the fault ABORTED."""
@@ -38,7 +38,7 @@ class _StoppedError(Exception):
     pass
 
 
-class ModelSequencer:
+class ModelController:
     def __init__(self, layout: Layout, analog: Analog, core: GoldenModel) -> None:
         self.layout, self.circuit, self.analog, self.core = layout, layout.circuit, analog, core
         self.tick, self.text = 0, bytearray()
@@ -92,8 +92,8 @@ class ModelSequencer:
                 self._stop(Fault.ABORTED)
             return self._reading
         if port == Port.ITEM:
-            window, offset = divmod(self._address, 1 << WINDOW_SHIFT)
-            name = Window(window).name.lower()
+            zone, offset = divmod(self._address, 1 << ZONE_SHIFT)
+            name = Zone(zone).name.lower()
             block, items = (
                 memory_map(self.layout.structure)[name].block,
                 getattr(self.core.state, name),

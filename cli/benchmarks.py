@@ -34,11 +34,11 @@ def bench(
     Example: trispike bench --data mnist --only mnist-650
     """
     from trispike.model.design.file import parse_overrides
-    from trispike.studies.benchmarks.run import bench
+    from trispike.studies.benchmarks.run import run_benchmarks
 
     parts, hardware = split_list(only), parse_overrides(assignments or ())
     with progress_bar() as progress:
-        figures = bench(
+        figures = run_benchmarks(
             data, output, parts, images, limit, progress, hardware=hardware, network=network
         )
     lines = []
