@@ -1,9 +1,11 @@
 """Plants faults in the netlists of small designs, and counts those that the benches catch."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,10 +25,10 @@ from trispike.support.errors import InputError, RunError, suggest
 from trispike.support.outputs import Kind, check_output
 from trispike.support.progress import Progress, no_progress
 
-CAUGHT, ESCAPED, NO_EFFECT = "caught", "escaped", "no effect"
 LEAST_CAUGHT_SHARE = 0.95
 MAX_FAULTS = 10_000
-WITNESS_SEEDS = 2
+WITNESS_SEEDS = 2  # further runs of the benches, which tell whether a survivor has any effect
+NO_FAULT, NO_LIMIT = 0, -1
 PATIENCE = 2  # a bench gives up after this many times the sound netlist's cycles
 SMALL: dict[str, dict[str, Any]] = {
     "network": {"inputs": 13, "neurons": 5, "classes": 3, "step_s": 0.01, "table_steps": 64},
@@ -79,6 +81,13 @@ VARIANTS: dict[str, dict[str, Any]] = {
 }
 
 
+class Verdict(StrEnum):
+    CAUGHT = "caught"
+    ESCAPED = "escaped"
+    """The benches passed, but a reply differed in the longer run."""
+    NO_EFFECT = "no effect"
+
+
 class Verdicts(NamedTuple):
     faults: int
     caught: int
@@ -90,7 +99,9 @@ class Verdicts(NamedTuple):
 
 
 def small_design(name: str) -> Design:
-    keys = {f"{table}.{key}": v for table, values in SMALL.items() for key, v in values.items()}
+    keys = {
+        f"{table}.{key}": value for table, values in SMALL.items() for key, value in values.items()
+    }
     return load_design("tiny", keys | VARIANTS[name])
 
 
@@ -113,14 +124,15 @@ def mutate(
     check_output(table, kind)
     for place, name in enumerate(names):
         progress(f"Planting faults: {name}", len(rows), faults)
-        for row in _trials(small_design(name), len(range(place, faults, len(names))), seed):
+        own_faults = len(range(place, faults, len(names)))  # dealt out in turn
+        for row in _trials(small_design(name), own_faults, seed):
             rows.append({"design": name} | row)
             progress(f"Running the benches: {name}", len(rows), faults)
         write_rows(table, kind, rows)
-    caught, escaped, no_effect = (
-        sum(row["verdict"] == verdict for row in rows) for verdict in (CAUGHT, ESCAPED, NO_EFFECT)
-    )
-    return Verdicts(len(rows), caught, escaped, no_effect, caught / max(1, caught + escaped), table)
+    counts = Counter(row["verdict"] for row in rows)
+    caught, escaped = counts[Verdict.CAUGHT], counts[Verdict.ESCAPED]
+    caught_share = caught / max(1, caught + escaped)
+    return Verdicts(len(rows), caught, escaped, counts[Verdict.NO_EFFECT], caught_share, table)
 
 
 class _Recorder:
@@ -159,24 +171,25 @@ def _trials(design: Design, count: int, seed: int) -> Iterator[dict[str, Any]]:
     program = board_program(target, netlist, has_faults=True)
 
     # A survivor is replayed a longer run of the sound netlist, to see whether it ever differs.
-    with _board(program, target, fault=0, cycles=-1) as board:
+    with _board(program, target, NO_FAULT, NO_LIMIT) as board:
         recorder = _Recorder(board)
         for witness_seed in range(WITNESS_SEEDS + 1):
             if failure := first_failure(Rig(recorder, plan, target, witness_seed)):
                 raise RunError(f"the netlist fails without any fault, in {failure}")
-            if not witness_seed:
+            if witness_seed == 0:
                 bench_cycles = board.cycles
+        witness_cycles = board.cycles
 
     def trial(fault: int) -> dict[str, str]:
         with _board(program, target, fault, PATIENCE * bench_cycles) as faulty:
             if failure := first_failure(Rig(faulty, plan, target, 0)):
-                return {"verdict": CAUGHT, "bench": failure.partition(":")[0]}
-        with _board(program, target, fault, PATIENCE * board.cycles) as faulty:
+                return {"verdict": Verdict.CAUGHT, "bench": failure.partition(":")[0]}
+        with _board(program, target, fault, PATIENCE * witness_cycles) as faulty:
             try:
                 is_same = all(_answer(faulty, sent) == reply for sent, reply in recorder.exchanges)
             except RunError:
                 is_same = False
-        return {"verdict": NO_EFFECT if is_same else ESCAPED, "bench": ""}
+        return {"verdict": Verdict.NO_EFFECT if is_same else Verdict.ESCAPED, "bench": ""}
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:  # each waits on its simulation
         verdicts = pool.map(trial, range(1, len(mutations) + 1))
@@ -185,6 +198,6 @@ def _trials(design: Design, count: int, seed: int) -> Iterator[dict[str, Any]]:
 
 
 @contextmanager
-def _board(program: Path, target: Target, fault: int, cycles: int) -> Iterator[VirtualBoard]:
-    with running(program, str(fault), str(cycles)) as process:
+def _board(program: Path, target: Target, fault: int, most_cycles: int) -> Iterator[VirtualBoard]:
+    with running(program, str(fault), str(most_cycles)) as process:
         yield VirtualBoard(process, target)
