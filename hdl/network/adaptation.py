@@ -11,13 +11,16 @@ from trispike.hdl.lib.arithmetic import saturated
 from trispike.hdl.lib.memory import memory
 from trispike.hdl.lib.pipeline import Pace, Pipeline, Staged, flag
 from trispike.hdl.lib.ports import ANSWER, Unit, drive, flow
-from trispike.hdl.network.ports import CHANGE, access_port, settings
+from trispike.hdl.network.ports import CHANGE, access_port, registers_port
 from trispike.hdl.target import Lanes
 from trispike.model.plan.structure import ADAPTATION_BITS, DECAY_BITS, LayerShape, index_bits
 
 
 def adaptation_banks(lanes: Lanes) -> int:
-    """They decay at the same time. Kernel k is in bank k % this, as are all of its unit's."""
+    """The count of banks, which decay at the same time. Kernel k is in bank k % this count.
+
+    It divides the count of units, so that all of a unit's kernels are in one bank.
+    """
     return math.gcd(lanes.learners, lanes.units)
 
 
@@ -28,11 +31,11 @@ def adaptation_port(layer: LayerShape) -> wiring.Signature:
 class Adaptation(Unit):
     """One bank of the kernels' threshold adaptations. It ignores the kernels of the other banks.
 
-    decay:      of every kernel's
-    rise:       of that of `kernel`
-    copy:       each value that is written, by these or by the host
-    registers:  by how much they rise and decay
-    access:     the host's, between samples, and its `answer`
+    decay:      a pulse that makes every adaptation in the bank decay once
+    rise:       a pulse that raises the adaptation of `kernel`
+    copy:       the top bits of each value that is written, for the neuron units
+    registers:  by how much an adaptation rises and decays
+    access:     the host's reads and writes between samples; a read gives an `answer`
     change:     each new value, for the probe
     busy:       a decay or a rise is under way
     """
@@ -41,10 +44,11 @@ class Adaptation(Unit):
         self, layer: LayerShape, bank: int = 0, banks: int = 1, is_folded: bool = False
     ) -> None:
         self.is_folded = is_folded
-        self.bank, self.count = Const(bank, range(banks)), len(range(bank, layer.kernels, banks))
+        self.bank = Const(bank, range(banks))
+        self.count = len(range(bank, layer.kernels, banks))
         super().__init__(
             {
-                "registers": In(settings(layer, ("adaptation_rise", "adaptation_decay"))),
+                "registers": In(registers_port(layer, ("adaptation_rise", "adaptation_decay"))),
                 "access": In(access_port(layer)),
                 "answer": Out(ANSWER),
                 "decay": In(1),
@@ -62,12 +66,13 @@ class Adaptation(Unit):
         access, registers = self.access, self.registers
         store, fetch = memory(m, "adaptation", ADAPTATION_BITS, self.count)
         decaying, rising, reading = Signal(), Signal(), Signal()
-        place, bank_bits = Signal(range(self.count)), len(self.bank)
+        place = Signal(range(self.count))
+        bank_bits = len(self.bank)
         is_accessed = access.adaptation & (access.column[:bank_bits] == self.bank)
         hosts_place = access.column[bank_bits:]
         pace = Pace(m, pipe, decaying | rising)
         is_ours = self.kernel[:bank_bits] == self.bank
-        m.d.sync += rising.eq(self.rise & is_ours | rising & ~pace.advances)
+        m.d.sync += rising.eq((self.rise & is_ours) | (rising & ~pace.advances))
         m.d.sync += reading.eq(is_accessed & ~access.write)
         with m.If(decaying & pace.advances):
             m.d.sync += [place.eq(place + 1), decaying.eq(place != self.count - 1)]
@@ -80,7 +85,7 @@ class Adaptation(Unit):
         loss = pipe.multiply(
             "loss", pipe.wire(lambda a: a[DECAY_BITS:], old), registers.adaptation_decay
         )
-        # One adder serves both: it adds the loss's complement and a carry.
+        # One adder serves the rise and the decay: to subtract, it adds the complement and a carry.
         moved = pipe.step(
             "moved",
             lambda up, a, lost: a + Mux(up, registers.adaptation_rise, ~lost) + ~up,
@@ -96,11 +101,12 @@ class Adaptation(Unit):
         is_learnt = pipe.at(learns, stage)
         m.d.comb += drive(
             store,
-            en=is_learnt | is_accessed & access.write,
+            en=is_learnt | (is_accessed & access.write),
             addr=Mux(is_learnt, pipe.at(index, stage), hosts_place),
             data=Mux(is_learnt, new, access.data),
         )
-        kernel, top_bits = Cat(self.bank, store.addr), store.data[-len(self.copy.value) :]
+        kernel = Cat(self.bank, store.addr)
+        top_bits = store.data[-len(self.copy.value) :]
         m.d["comb" if self.is_folded else "sync"] += drive(
             self.copy, valid=store.en, kernel=kernel, value=top_bits
         )

@@ -16,9 +16,10 @@ def outcome_layout(layer: LayerShape) -> data.StructLayout:
 
 
 class Winner(NamedTuple):
-    """These hold for a visit that ends its position."""
+    """The strongest neuron so far. It is the position's winner once the last visit has passed."""
 
     is_above: Staged
+    """Whether it is above the threshold, and so fires."""
     kernel: Staged
 
 
@@ -29,9 +30,14 @@ def strongest(
     visit: dict[str, Staged],
     threshold: Value,
 ) -> Winner:
-    """`heights` are one visit's, at once or each a stage after the last. The lowest wins a tie."""
+    """Finds the neuron with the greatest height among all the visits of one position.
+
+    `heights` are those of one visit. They come at once, or each a stage after the one before. Of
+    two equal neurons, the one with the lower number wins.
+    """
     unit_bits = (len(heights) - 1).bit_length()
 
+    # A candidate is a height, with the number of its unit in the bits below it.
     def height_of(candidate: Value) -> Any:
         return candidate[unit_bits:].as_signed()
 
@@ -49,15 +55,15 @@ def strongest(
 
     stage = of_visit.stage
     best = Signal(len(of_visit.value), reset_less=True)
-    best_first = Signal.like(visit["kernel"].value, reset_less=True)
+    first_kernel = Signal.like(visit["kernel"].value, reset_less=True)  # of the best one's visit
     begins_position = pipe.step(
         "begins", lambda k: k == 0, pipe.delayed(visit["kernel"], stage - 1)
     )
     is_better = begins_position.value | (height_of(of_visit.value) > height_of(best))
     with m.If(pipe.at(visit["valid"], stage) & is_better):
-        m.d.sync += [best.eq(of_visit.value), best_first.eq(pipe.at(visit["kernel"], stage))]
+        m.d.sync += [best.eq(of_visit.value), first_kernel.eq(pipe.at(visit["kernel"], stage))]
     so_far = Staged(best, stage + 1)
     return Winner(
         pipe.step("is_above", lambda b: height_of(b) > threshold, so_far),
-        pipe.step("winner", lambda b: (best_first + b[:unit_bits])[: len(best_first)], so_far),
+        pipe.step("winner", lambda b: (first_kernel + b[:unit_bits])[: len(first_kernel)], so_far),
     )

@@ -21,7 +21,7 @@ from trispike.hdl.network.runs import Runs
 from trispike.hdl.network.spike_store import SpikeStore, entry_layout, is_indexed
 from trispike.model.plan.structure import LayerShape, index_bits
 
-ENDS = ("ends_row", "ends_position", "ends_step")
+ENDS = ("ends_position", "ends_step")  # the marks that an operation takes from its run unchanged
 
 
 def connection_ports(layer: LayerShape) -> dict[str, wiring.Member]:
@@ -35,16 +35,20 @@ def connection_ports(layer: LayerShape) -> dict[str, wiring.Member]:
 
 
 class Connection(Unit):
-    """Collects a step's spikes while the layer works on the step before it.
+    """Collects each step's input spikes, and lists for each row of lanes the weights to add up.
 
-    A dense layer that has caught up adds up its first row as the spikes come.
+    It collects one step while the layer works on the step before it. A dense layer that has caught
+    up adds up its first row as the spikes come.
 
     spikes:      the layer's input
-    tasks:       one for each step, and for each START, ASK and END
-    operations:  those of each UPDATE. They may begin before the layer has taken its task
-    continues:   this sample has no reset
-    own:         the layer's own spikes, for a recurrent one
-    forced:      each FORCE, passed on while `layer_is_idle`, until its step `closes`
+    tasks:       for the sequencer: one for each step, and for each START, ASK and END
+    operations:  for the sweeper: the work of each UPDATE. They may begin before the sequencer has
+                 taken that task
+    continues:   this sample goes on from the last, without a reset
+    own:         the layer's own spikes, if it is recurrent
+    forced:      the neuron of each FORCE, which is passed on only while `layer_is_idle`
+    closes:      a step is complete, so that no more of its neurons will be forced
+    busy:        a task or some operations have yet to be taken
     """
 
     def __init__(self, layer: LayerShape, rows: int) -> None:
@@ -75,17 +79,12 @@ class Connection(Unit):
         return m
 
     def _collect(self, m: Module, store: SpikeStore, runs: Runs) -> None:
-        spikes, item, tasks, operations = (
-            self.spikes,
-            self.spikes.payload,
-            self.tasks,
-            self.operations,
-        )
-        step, is_forced, is_expanding = (
-            Signal(self.layer.step_bits, reset_less=True),
-            Signal(),
-            Signal(),
-        )
+        """Stores the spikes of the input, and turns its markers into tasks."""
+        spikes, tasks, operations = self.spikes, self.tasks, self.operations
+        item = spikes.payload
+        step = Signal(self.layer.step_bits, reset_less=True)
+        is_forced = Signal()
+        is_expanding = Signal()  # the last step's runs are still being turned into operations
         m.d.comb += [self.busy.eq(tasks.valid | is_expanding), store.is_needed.eq(is_expanding)]
         with m.If(tasks.ready):
             m.d.sync += tasks.valid.eq(0)
@@ -132,7 +131,11 @@ class Connection(Unit):
                     m.d.sync += tasks.payload.value[0].eq(item.value[0])
 
     def _expand(self, m: Module, store: SpikeStore, runs: Any) -> None:
-        """Three stages that move together: a run's places, the lists' RAM, and the operation."""
+        """Turns each run into an operation for each of its spikes.
+
+        Three stages move together: counting through the run, reading the list, and offering the
+        operation. An entry that stands for several spikes is offered as many times.
+        """
         layer, operations, run = self.layer, self.operations, runs.payload
         connection, operation, reading = layer.connection, operations.payload, store.reading
         most_count = max(
@@ -141,7 +144,7 @@ class Connection(Unit):
         repeats = Signal(count_bits(most_count))
         is_last_repeat = repeats <= 1
         advance = Signal()
-        m.d.comb += advance.eq(~operations.valid | operations.ready & is_last_repeat)
+        m.d.comb += advance.eq(~operations.valid | (operations.ready & is_last_repeat))
 
         longest = max(connection.most_active, connection.recurrent)
         is_active, current = Signal(), Signal.like(run, reset_less=True)
@@ -189,14 +192,18 @@ class Connection(Unit):
         with m.If(advance):
             has_offsets = is_indexed(connection) or connection.recurrent
             m.d.sync += held.source.eq(index + read.offset if has_offsets else index)
-            m.d.sync += [held.adds.eq(was_listed), *pass_on(read, held, *ENDS[1:])]
+            m.d.sync += [held.adds.eq(was_listed), *pass_on(read, held, *ENDS)]
         m.d.comb += [
-            *pass_on(held, operation, "source", "adds", *ENDS[1:]),
+            *pass_on(held, operation, "source", "adds", *ENDS),
             *drive(operation, is_distinct=is_last_repeat, ends_row=ends_row & is_last_repeat),
         ]
 
     def _own_list(self, m: Module, place: Signal, advance: Signal) -> tuple[Any, Any]:
-        """The size of the last step's list, and its entry a cycle after `place`."""
+        """Keeps a recurrent layer's own spikes: one half of a RAM fills while the other is read.
+
+        Returns the size of the last step's list, and the entry at `place`, which comes a cycle
+        later.
+        """
         kernels = self.layer.connection.recurrent
         if not kernels:
             return None, None

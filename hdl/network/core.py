@@ -29,12 +29,21 @@ from trispike.hdl.network.tutored import GatedLayer, TutoredReadout, join_tutor
 from trispike.hdl.network.unpacker import Unpacker
 from trispike.hdl.target import Target
 from trispike.model.plan.protocol import Fault
+from trispike.model.plan.structure import LayerShape
+
+
+def _hidden_layer(target: Target, shape: LayerShape) -> Layer:
+    if shape.is_patches:
+        return PatchLayer(target)
+    if shape.is_gated:
+        return GatedLayer(target, shape)
+    return HiddenLayer(target, shape)
 
 
 class Core(Unit):
     """The spiking network: it takes samples as tokens, learns from them, and answers with a class.
 
-    host:   the link's or the AXI wrapper's way in
+    host:   the tokens, the results, and the bus to the registers and memories
     probe:  every spike and every change to what has been learnt, for `verify`
     """
 
@@ -53,7 +62,7 @@ class Core(Unit):
         )
         wiring.connect(m, host.bus, bank.bus)
         wiring.connect(m, reporter.results, host.results)
-        self._between: list[Any] = [pacer.spikes]  # the streams in which an item may wait
+        self._streams_between: list[Any] = [pacer.spikes]  # the streams in which an item may wait
         self._tutor = Tutor(structure) if structure.learns_by_error else None
         is_arriving, intake, running = self._take_in(m, bank)
         events, encoder = self._encode(m, bank, intake, running)
@@ -61,13 +70,15 @@ class Core(Unit):
         layers = self._layers(m, bank, running.sample, pacer, reporter)
         self._dice(m, bank, running.sample, encoder, layers)
 
-        is_saturated, sample = Signal(), running.sample
+        sample = running.sample
+        is_saturated = Signal()
         saturates = Cat(layer.saturates for layer in layers).any()
         m.d.sync += is_saturated.eq((is_saturated | saturates) & ~reporter.finish)
         is_open, is_closed = intake.open, intake.closed
         if running is not intake:
-            is_open, is_closed = is_open | running.open, is_closed | running.owes
-        waiting = (each.valid for each in self._between)
+            is_open |= running.open
+            is_closed |= running.owes_class
+        waiting = (each.valid for each in self._streams_between)
         is_busy = Cat(is_closed, is_arriving, *waiting, *(each.busy for each in layers))
         faults = running.faults | Mux(is_saturated, Fault.SATURATED, 0)
         if self._tutor:
@@ -80,7 +91,7 @@ class Core(Unit):
             *drive(
                 reporter,
                 is_quiet=sample.is_quiet if structure.hidden else 1,
-                is_starved=~is_busy.any() | ~is_open & ~is_arriving,
+                is_starved=~is_busy.any() | (~is_open & ~is_arriving),
                 faults=faults,
             ),
             self.probe.valid.eq(Cat(layer.probe.valid for layer in layers)),
@@ -98,11 +109,15 @@ class Core(Unit):
         return m
 
     def _relayed(self, m: Module, name: str, source: Any) -> Any:
-        self._between.append(relayed(m, name, source, self.target.is_spread))
-        return self._between[-1]
+        self._streams_between.append(relayed(m, name, source, self.target.is_spread))
+        return self._streams_between[-1]
 
     def _take_in(self, m: Module, bank: RegisterBank) -> tuple[Any, Intake, Intake | Lobby]:
-        """Returns whether a token awaits the intake, and the block that has the running sample."""
+        """Adds the blocks that check the host's tokens.
+
+        Returns whether a token is on its way to the intake, the intake itself, and the block that
+        holds the running sample: the lobby if there is one, and otherwise the intake again.
+        """
         structure, preloads = self.target.built, self.target.preloads
         m.submodules.unpacker = unpacker = Unpacker(
             structure.inputs, structure.has_encoder, preloads
@@ -122,14 +137,14 @@ class Core(Unit):
         m.submodules.lobby = lobby = Lobby(structure, self.target.overlaps)
         wiring.connect(m, intake.sample, lobby.waiting)
         wiring.connect(m, intake.events, lobby.arrivals)
-        m.d.comb += drive(lobby, is_whole=intake.closed, its_faults=intake.faults)
+        m.d.comb += drive(lobby, intake_closed=intake.closed, intake_faults=intake.faults)
         m.d.comb += intake.finish.eq(lobby.releases)
         return is_arriving, intake, lobby
 
     def _encode(
         self, m: Module, bank: RegisterBank, intake: Intake, running: Intake | Lobby
     ) -> tuple[Any, RateEncoder | None]:
-        """Returns the events of images and raw ones, as one stream."""
+        """Returns one stream of the encoder's spikes and the host's own, and the encoder if any."""
         if not self.target.built.has_encoder:
             return running.events, None
         m.submodules.encoder = encoder = RateEncoder(
@@ -157,7 +172,12 @@ class Core(Unit):
         encoder: RateEncoder | None,
         layers: list[Layer],
     ) -> None:
-        """The encoder gives way to the first layer that learns, and the read-out learns last."""
+        """Gives dice to each block that draws random numbers.
+
+        The encoder, the first layer that learns and the read-out share theirs: the encoder gives
+        way to that layer, and the read-out learns only when both have finished. Any other layer has
+        its own.
+        """
         learning = [each for each in layers[:-1] if each.layer.learns]
         sharing: list[Any] = learning[:1]
         if encoder:
@@ -179,19 +199,20 @@ class Core(Unit):
     def _layers(
         self, m: Module, bank: RegisterBank, sample: Any, pacer: Pacer, reporter: Reporter
     ) -> list[Layer]:
+        """Chains the hidden layers and the read-out, through the tutor if there is one."""
         layers: list[Layer] = []
         spikes, tutor = pacer.spikes, self._tutor
         if tutor:
             wiring.connect(m, spikes, tutor.paced)
             spikes = tutor.spikes
         for shape in self.target.built.hidden:
-            kind = GatedLayer if shape.is_gated else HiddenLayer
-            layer = PatchLayer(self.target) if shape.is_patches else kind(self.target, shape)
+            layer = _hidden_layer(self.target, shape)
             m.submodules[f"layer{shape.number}"] = layer
             wiring.connect(m, self._relayed(m, f"to_layer{shape.number}", spikes), layer.spikes)
             layers.append(layer)
             spikes = layer.outputs
-        m.submodules.readout = readout = (TutoredReadout if tutor else Readout)(self.target)
+        readout = TutoredReadout(self.target) if tutor else Readout(self.target)
+        m.submodules.readout = readout
         verdicts = readout.verdicts
         if tutor:
             wiring.connect(m, spikes, tutor.outputs)

@@ -1,4 +1,4 @@
-"""Queues the neurons' volleys, and sends them on one spike at a time, between the markers."""
+"""Makes a layer's output stream from its neurons' spikes and its sequencer's markers."""
 
 from typing import Any
 
@@ -14,12 +14,12 @@ from trispike.model.plan.structure import LayerShape
 
 
 class Emitter(Unit):
-    """Queues the neurons' volleys, and sends them on one spike at a time, between the markers.
+    """Queues the neurons' spikes, and sends them on one at a time, between the markers.
 
-    volley:   cannot wait, so a row is begun only while `has_room`
-    markers:  the sequencer's, which it sends only while this is not `busy`
-    spikes:   both, in order
-    fired:    each spike, as it leaves the queue
+    volley:   the spikes of one visit. It cannot wait, so a row is begun only while `has_room`
+    markers:  from the sequencer, which sends them only while this block is not `busy`
+    spikes:   the spikes and the markers, in order
+    fired:    each spike as it leaves the queue, for the learner and the probe
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes) -> None:
@@ -39,13 +39,13 @@ class Emitter(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         layer, lanes, spikes, fired = self.layer, self.lanes, self.spikes, self.fired
-        at_a_position = 1 if layer.neuron.has_one_winner else lanes.groups(layer)
-        in_a_step = layer.connection.positions * at_a_position
+        volleys_a_position = 1 if layer.neuron.has_one_winner else lanes.groups(layer)
+        volleys_a_step = layer.connection.positions * volleys_a_position
         on_their_way = most_stages(layer) + lanes.units + lanes.per_unit
-        depth = min(in_a_step, 1 << (on_their_way + lanes.per_unit).bit_length())
+        depth = min(volleys_a_step, 1 << (on_their_way + lanes.per_unit).bit_length())
         m.submodules.queue = queue = Queue(volley_layout(layer, lanes), depth)
         m.d.comb += pass_on(self.volley, queue.push, "valid", "payload")
-        if depth < in_a_step:
+        if depth < volleys_a_step:
             m.d.sync += self.has_room.eq(queue.level < depth - on_their_way)
 
         is_free = ~spikes.valid | spikes.ready
@@ -66,7 +66,10 @@ class Emitter(Unit):
         return m
 
     def _pick(self, m: Module, volleys: Any, is_free: Any) -> tuple[Any, Any]:
-        """Shows a volley's lowest spike as `fired`. Returns whether it has one, and holds one."""
+        """Shows a volley's spikes as `fired`, the lowest neuron first.
+
+        Returns whether it shows one, and whether it holds any that have left the queue.
+        """
         fired, together = self.fired, len(volleys.payload.counts)
         if together == 1:
             m.d.comb += drive(fired, neuron=volleys.payload.first, count=volleys.payload.counts[0])
@@ -74,12 +77,12 @@ class Emitter(Unit):
             return volleys.valid, 0
         held: Any = Signal.like(volleys.payload, reset_less=True)
         left, unit = Signal(together), Signal(range(together))
-        for each in reversed(range(together)):
+        for each in reversed(range(together)):  # the last assignment wins, and so the lowest unit
             with m.If(left[each]):
                 m.d.comb += unit.eq(each)
         m.d.comb += drive(fired, neuron=held.first + unit, count=held.counts[unit])
         others = Cat(left[each] & left[:each].any() for each in range(together))
-        m.d.comb += volleys.ready.eq(~left.any() | is_free & ~others.any())
+        m.d.comb += volleys.ready.eq(~left.any() | (is_free & ~others.any()))
         with m.If(volleys.ready):
             spiking = Cat(volleys.valid & count.any() for count in volleys.payload.counts)
             m.d.sync += [held.eq(volleys.payload), left.eq(spiking)]

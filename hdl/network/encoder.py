@@ -25,14 +25,15 @@ SCALE_STAGE = 13  # where a pixel needs the scale; so it may start while that is
 
 
 class RateEncoder(Unit):
-    """Turns an image into spikes, drawing a few of its lit pixels a cycle, step after step.
+    """Turns an image into spikes. In each step it draws, for each lit pixel, whether that spikes.
 
-    pixels:            the lit ones of an image, which is complete at `encode`
+    pixels:            those of an image that are not black
+    encode:            the image is complete, so that its steps may begin
     events:            each step with its spikes, and then END
-    draws:             one for each of its `drawers`
-    dice_are_claimed:  another will draw in three cycles
-    holds_dice:        it is folded, and no other may draw
-    registers:         the code, the steps and the rate
+    draws:             random words, for as many pixels at once as it has `drawers`
+    dice_are_claimed:  a learner will use the shared dice in three cycles
+    holds_dice:        in a folded core, a draw is under way and no other block may begin one
+    registers:         the kind of code, the count of steps and the rate of spikes
     """
 
     def __init__(self, structure: Structure, drawers: int = 1, is_folded: bool = False) -> None:
@@ -55,7 +56,9 @@ class RateEncoder(Unit):
         m.submodules.pipe = pipe = Pipeline(self.is_folded)
         m.submodules.lit = lit = LitPixels(self.inputs, self.drawers, self.is_folded)
         indices = data.ArrayLayout(index_bits(self.inputs), self.drawers)
-        fields = {"kind": Item, "indices": indices, "spiked": self.drawers * (self.drawers > 1)}
+        # With one drawer, only a pixel that spikes is queued, so that no bit need say so.
+        spiked_bits = self.drawers if self.drawers > 1 else 0
+        fields = {"kind": Item, "indices": indices, "spiked": spiked_bits}
         m.submodules.backlog = backlog = Queue(
             data.StructLayout(fields), 1 if self.is_folded else BACKLOG
         )
@@ -64,12 +67,10 @@ class RateEncoder(Unit):
         scale, is_soon_known = self._scale(m, lit.brightness)
         has_room, is_due = Signal(), Signal()
         pace = Pace(m, pipe, is_due, has_room)
-        job, (is_pixel, is_end, step) = (
-            pace.job,
-            self._count_through(m, lit, is_due, pace.advances, is_soon_known),
-        )
+        job = pace.job
+        is_pixel, is_end, step = self._count_through(m, lit, is_due, pace.advances, is_soon_known)
 
-        # Counted anew from the markers that pass, which is cheaper than carrying it along.
+        # The step is counted again from the markers that pass: that is cheaper than delaying it.
         phase_stage = SCALE_STAGE + 2
         counted = Signal(len(step.value), init=(1 << len(step.value)) - 1)
         with m.If(pipe.at(job, phase_stage) & pipe.at(is_end, phase_stage)):
@@ -83,15 +84,12 @@ class RateEncoder(Unit):
         ):
             index, level = Staged(pixel.index, 2), Staged(pixel.level, 2)
             word = random_word(pipe, draw, job, Purpose.ENCODE.value, step, index, 0)
-            spiked = self._spiked(
-                pipe, word, level, scale, step if self.is_folded else Staged(counted, phase_stage)
-            )
-            stage = spiked.stage
-            spikes.append(
-                spiked.value & pipe.at(Staged(is_lit, 1), stage)
-                if self.drawers > 1
-                else spiked.value
-            )
+            late_step = step if self.is_folded else Staged(counted, phase_stage)
+            spiked = self._spiked(pipe, word, level, scale, late_step)
+            stage, is_spike = spiked.stage, spiked.value
+            if self.drawers > 1:  # the last line of pixels may not be full
+                is_spike &= pipe.at(Staged(is_lit, 1), stage)
+            spikes.append(is_spike)
             m.d.comb += pushed_index.eq(pipe.at(index, stage))
 
         was_pixel = pipe.at(is_pixel, stage)
@@ -114,7 +112,10 @@ class RateEncoder(Unit):
     def _count_through(
         self, m: Module, lit: LitPixels, is_due: Signal, advances: Signal, may_begin: Value
     ) -> tuple[Staged, Staged, Staged]:
-        """Offers a marker for each step and for the end, and after a step's its lines of pixels."""
+        """Issues the jobs: for each step a marker and then the lines of pixels, and last the END.
+
+        Returns whether a job is a line of pixels, whether it is the END, and its step.
+        """
         is_pixel, is_end, step = Signal(), Signal(), Signal(self.step_bits)
         stepping, visiting = counter(m, step), counter(m, lit.position)
         m.d.comb += [stepping.clear.eq(self.encode), visiting.advance.eq(advances & is_pixel)]
@@ -141,26 +142,29 @@ class RateEncoder(Unit):
     def _spiked(
         self, pipe: Pipeline, word: Staged, level: Staged, scale: Signal, step: Staged
     ) -> Staged:
+        """A pixel spikes if its chance, added to a random fraction or to its phase, reaches one."""
         scaled = pipe.multiply("scaled", pipe.delayed(level, SCALE_STAGE), scale)
         chance = pipe.light_step("chance", lambda s: s[PIXEL_BITS:], scaled)
         # Only the phase's fraction matters.
         phase = pipe.multiply("phase", step, pipe.wire(lambda c: c[:CHANCE_BITS], chance))
         draw = pipe.step(
             "draw",
-            lambda w, p: Mux(self.registers.poisson, w, p ^ CERTAIN // 2)[:CHANCE_BITS],
+            lambda w, p: Mux(self.registers.poisson, w, p ^ (CERTAIN // 2))[:CHANCE_BITS],
             word,
             phase,
         )
         return pipe.step("spiked", lambda d, c: (d + c)[CHANCE_BITS:].any(), draw, chance)
 
     def _send(self, m: Module, waiting: Any) -> None:
-        """One spike a cycle."""
+        """Sends the backlog on, one spike or marker a cycle."""
         events, entry = self.events, waiting.payload
         sent_steps, sent = Signal(self.step_bits), Signal.like(entry.spiked)
-        left, is_free = entry.spiked & ~sent, ~events.valid | events.ready
-        lowest, is_step = lowest_bit(left), entry.kind == Item.STEP
+        unsent = entry.spiked & ~sent
+        lowest = lowest_bit(unsent)
+        is_free = ~events.valid | events.ready
+        is_step = entry.kind == Item.STEP
         index = entry.indices[place_of_the_one(lowest) if self.drawers > 1 else Const(0)]
-        m.d.comb += waiting.ready.eq(is_free & (~waiting.valid | (left == lowest)))
+        m.d.comb += waiting.ready.eq(is_free & (~waiting.valid | (unsent == lowest)))
         with m.If(is_free):
             m.d.sync += [
                 events.valid.eq(waiting.valid),
@@ -173,26 +177,36 @@ class RateEncoder(Unit):
         m.d.comb += [stepping.clear.eq(self.encode), stepping.advance.eq(taken(waiting) & is_step)]
 
     def _scale(self, m: Module, brightness: Signal) -> tuple[Signal, Value]:
-        """The chance per grey level, by long division; and whether a pixel may start.
+        """Divides the spikes wanted in a step by the image's brightness, one binary digit a cycle.
 
-        Only the digits that the largest scale has are worked out, and one above them.
+        Returns that scale, which is the chance per grey level, and whether it will be known in time
+        for a pixel that starts now. Only the digits that the largest scale has are worked out, and
+        one above them.
         """
         asked, most = self.registers.spikes_per_step, self.registers.max_scale
         digits = len(most) + 1
         head, tail = asked[digits - SCALE_SHIFT :], asked[: digits - SCALE_SHIFT]
-        left, is_dividing, unused = Signal(range(digits + 1)), Signal(), Signal.like(tail)
-        scale, is_beyond, remainder = Signal.like(most), Signal(), Signal.like(brightness)
-        widened = Cat(unused[-1], remainder)
+        digits_left, is_dividing = Signal(range(digits + 1)), Signal()
+        dividend_bits = Signal.like(tail)  # those that have yet to be brought down
+        remainder = Signal.like(brightness)
+        scale = Signal.like(most)
+        is_beyond = Signal()  # the quotient has more digits than `scale` holds
+        widened = Cat(dividend_bits[-1], remainder)
         less = widened - brightness
         with m.If(self.encode):
-            m.d.sync += [left.eq(digits), is_dividing.eq(1), scale.eq(0), unused.eq(tail)]
+            m.d.sync += [
+                digits_left.eq(digits),
+                is_dividing.eq(1),
+                scale.eq(0),
+                dividend_bits.eq(tail),
+            ]
             m.d.sync += [remainder.eq(head), is_beyond.eq(head[len(remainder) :].any())]
-        with m.Elif(left.any()):
-            m.d.sync += [left.eq(left - 1), unused.eq(unused << 1)]
+        with m.Elif(digits_left.any()):
+            m.d.sync += [digits_left.eq(digits_left - 1), dividend_bits.eq(dividend_bits << 1)]
             m.d.sync += remainder.eq(Mux(less[-1], widened, less))
             m.d.sync += [scale.eq(Cat(~less[-1], scale)), is_beyond.eq(is_beyond | scale[-1])]
         with m.Elif(is_dividing):
             m.d.sync += is_dividing.eq(0)
             with m.If(is_beyond | (scale > most)):
                 m.d.sync += scale.eq(most)
-        return scale, is_below(left, SCALE_STAGE)
+        return scale, is_below(digits_left, SCALE_STAGE)

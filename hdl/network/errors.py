@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.memory import memory
 from trispike.hdl.lib.ports import Unit, drive, flow
-from trispike.hdl.network.ports import settings
+from trispike.hdl.network.ports import registers_port
 from trispike.model.network.errors import LAG_BITS, LAG_FRACTION_BITS, ODDS, ODDS_BITS, WHOLE_ERROR
 from trispike.model.plan.structure import ERROR_BITS, LayerShape, index_bits
 
@@ -23,11 +23,16 @@ def errors_port(neurons: int) -> wiring.Signature:
 class ClassErrors(Unit):
     """Works out an error for each class, from an answer's scores and its label.
 
-    One divider serves every class in turn: an answer needs it only twice for each.
+    By default the errors come from a softmax. How far a class's score lags behind the best gives
+    its odds. Each wrong class is to lose its share of all the odds, and the label is to gain all
+    that they lose. One divider serves every class in turn: first for its lag, and then for its
+    share.
 
-    scores:     of an answer, from class 0 on
-    start:      then makes `errors`, in no fixed order, for the `label`
-    is_wrong:   one of them was beyond the tolerance
+    scores:     those of one answer, from class 0 on
+    label:      the right class
+    start:      a pulse, once all the scores have come
+    errors:     one for each class, in no fixed order
+    is_wrong:   one of those errors was beyond the tolerance
     registers:  the kind of error, the margin and the tolerance
     busy:       from `start` until the last error
     """
@@ -36,7 +41,7 @@ class ClassErrors(Unit):
         self.readout = readout
         super().__init__(
             {
-                "registers": In(settings(readout, ("sigmoid_sign", "margin", "tolerance"))),
+                "registers": In(registers_port(readout, ("sigmoid_sign", "margin", "tolerance"))),
                 "scores": In(flow(value=signed(readout.score_bits))),
                 "label": In(index_bits(readout.kernels)),
                 "start": In(1),
@@ -54,7 +59,8 @@ class ClassErrors(Unit):
         score, behind = self._keep_scores(m, target)
         store_odds, fetch_odds = memory(m, "odds", ODDS_BITS + 1, classes)
         m.d.comb += [store_odds.addr.eq(target), fetch_odds.addr.eq(target)]
-        total, lost = Signal(range((classes << ODDS_BITS) + 1)), Signal(SHARE_BITS)
+        total = Signal(range((classes << ODDS_BITS) + 1))  # of all the classes' odds
+        lost = Signal(SHARE_BITS)  # the sum of the wrong classes' shares
         rest, divisor = (Signal(max(len(margin), len(total)) + 1) for _ in range(2))
         quotient, bits_left = self._divide(m, rest, divisor)
 
@@ -64,7 +70,7 @@ class ClassErrors(Unit):
         def give(index: Any, error: Any) -> None:
             m.d.sync += drive(errors, valid=1, index=index, value=error)
 
-        def go_on(to_next: str, after_last: str) -> None:
+        def next_class(to_next: str, after_last: str) -> None:
             m.d.sync += target.eq(Mux(is_last, 0, target + 1))
             m.next = to_next
             with m.If(is_last):
@@ -77,9 +83,10 @@ class ClassErrors(Unit):
             with m.State("IDLE"), m.If(self.start):
                 m.d.sync += [total.eq(0), lost.eq(0), self.is_wrong.eq(0)]
                 m.next = "FETCH_SCORE"
-            for waiting, following in (("FETCH_SCORE", "READ"), ("READ", "SUBTRACT")):
-                with m.State(waiting):
-                    m.next = following
+            with m.State("FETCH_SCORE"):
+                m.next = "READ"
+            with m.State("READ"):
+                m.next = "SUBTRACT"
             with m.State("SUBTRACT"):
                 m.next = "LAG"
                 with m.If(self.registers.sigmoid_sign):
@@ -87,10 +94,10 @@ class ClassErrors(Unit):
             with m.State("SIGN"):
                 is_short = Mux(is_label, score < margin, score + margin > 0)
                 give(target, Mux(is_short, Mux(is_label, WHOLE_ERROR, -WHOLE_ERROR), 0))
-                go_on("FETCH_SCORE", "IDLE")
+                next_class("FETCH_SCORE", "IDLE")
             with m.State("LAG"):
-                is_lost = Signal()
-                m.d.sync += is_lost.eq(behind > margin)
+                is_hopeless = Signal()
+                m.d.sync += is_hopeless.eq(behind > margin)
                 divide(behind, margin + 1, LAG_BITS)
                 m.next = "ODDS"
             with m.State("ODDS"), m.If(~bits_left.any()):
@@ -98,13 +105,13 @@ class ClassErrors(Unit):
                 halvings = quotient[LAG_FRACTION_BITS:LAG_BITS]
                 odds = Signal(ODDS_BITS + 1)
                 m.d.sync += odds.eq(
-                    Mux(is_lost, 0, table[quotient[:LAG_FRACTION_BITS]] >> halvings)
+                    Mux(is_hopeless, 0, table[quotient[:LAG_FRACTION_BITS]] >> halvings)
                 )
                 m.next = "ADD"
             with m.State("ADD"):
                 m.d.comb += drive(store_odds, en=1, data=odds)
                 m.d.sync += total.eq(total + odds)
-                go_on("FETCH_SCORE", "FETCH_ODDS")
+                next_class("FETCH_SCORE", "FETCH_ODDS")
             with m.State("FETCH_ODDS"):
                 m.next = "SHARE"
             with m.State("SHARE"):
@@ -114,7 +121,7 @@ class ClassErrors(Unit):
                 with m.If(~is_label):
                     give(target, -quotient)
                     m.d.sync += lost.eq(lost + quotient)
-                go_on("FETCH_ODDS", "LABEL")
+                next_class("FETCH_ODDS", "LABEL")
             with m.State("LABEL"):
                 give(self.label, lost)
                 m.next = "IDLE"
@@ -122,7 +129,7 @@ class ClassErrors(Unit):
         return m
 
     def _keep_scores(self, m: Module, target: Signal) -> tuple[Signal, Signal]:
-        """Returns the score of `target`, two cycles after it, and a cycle later its lag."""
+        """Returns `target`'s score two cycles later, and after three its lag behind the best."""
         scores, classes = self.scores, self.readout.kernels
         store, fetch = memory(m, "scores", scores.value.shape(), classes)
         best, score = (Signal.like(scores.value, reset_less=True) for _ in range(2))

@@ -1,6 +1,7 @@
-"""The way back of `model.network.errors`: through a layer's own weights, one a cycle.
+"""Sends a layer's errors back to its inputs, as `model.network.errors.feed_back` does.
 
-In the read-out the same walk also corrects each weight, after it has been read.
+This *way back* is a walk through all of the layer's weights. In the read-out, the same walk also
+corrects each weight after it has been read.
 """
 
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ from trispike.hdl.network.ports import (
     access_port,
     count_bits,
     count_of,
-    settings,
+    registers_port,
 )
 from trispike.hdl.network.random import DRAW, random_word
 from trispike.hdl.network.synapse import weight_of
@@ -42,12 +43,16 @@ FEEDBACK_BITS = 16
 
 
 def way_back(layer: LayerShape) -> wiring.Signature:
-    """As the tutor sees a layer's. `start` turns its neurons' `errors` into those `returned`."""
+    """The port by which the tutor sends errors back through a layer, as the tutor sees it.
+
+    `start` turns the `errors` of the layer's neurons into those of its inputs, which are
+    `returned`.
+    """
     return wiring.Signature(
         {
             "errors": Out(errors_port(layer.kernels)),
             "start": Out(1),
-            "factor": Out(FEEDBACK_BITS),  # the register of the layer before
+            "factor": Out(FEEDBACK_BITS),  # scales what is returned: the layer before has it
             "returned": In(errors_port(layer.connection.patch)),
             "busy": In(1),
         }
@@ -55,13 +60,14 @@ def way_back(layer: LayerShape) -> wiring.Signature:
 
 
 class Walk(NamedTuple):
-    """A synapse, and the error of its neuron."""
+    """The synapse that the walk has reached, and the error of its neuron."""
 
     job: Staged
     feature: Staged
-    """The input."""
+    """The number of its input."""
     kernel: Staged
     ends_input: Staged
+    """It is the last of that input's synapses."""
     state: Staged
     place: Staged
     error: Staged
@@ -72,8 +78,8 @@ class Feedback(Unit):
 
     It walks through the inputs, and for each through its taps and the layer's neurons.
 
-    back:      the tutor's: the neurons' errors in, and the inputs' out
-    synapses:  its way to the layer's weights
+    back:      takes the neurons' errors from the tutor, and returns those of the inputs
+    synapses:  reads the layer's weights
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes, **ports: wiring.Member) -> None:
@@ -94,7 +100,7 @@ class Feedback(Unit):
         kernel, tap, index = odometer(
             m, is_issuing, kernel=layer.kernels, tap=connection.taps, index=connection.patch
         )
-        m.d.sync += is_issuing.eq(self.back.start | is_issuing & ~index.ends)
+        m.d.sync += is_issuing.eq(self.back.start | (is_issuing & ~index.ends))
         job, at_index, at_kernel = flag(is_issuing), Staged(index.value), Staged(kernel.value)
         source = pipe.step(
             "source", lambda t, i: times(t, connection.patch) + i, Staged(tap.value), at_index
@@ -114,7 +120,7 @@ class Feedback(Unit):
         return Walk(job, at_index, at_kernel, Staged(tap.ends), state, place, error)
 
     def _return(self, m: Module, pipe: Pipeline, walk: Walk) -> int:
-        """Returns the stage at which an input's error leaves."""
+        """Adds up weight times error for each input. Returns the stage at which that leaves."""
         layer = self.layer
         weight = pipe.step("weight", lambda s: weight_of(layer.synapse, s), walk.state)
         product = pipe.multiply("product", weight, walk.error)
@@ -139,20 +145,28 @@ class Feedback(Unit):
 
 
 def correction_port() -> wiring.Signature:
-    """As the tutor sees it. `forget` clears the tallies, and makes the way back busy."""
+    """What the tutor tells the read-out's corrector.
+
+    `forget` clears the counts of input spikes, and the way back is busy meanwhile. `step` selects
+    the random numbers, and `slowing` is how many times the rate is halved.
+    """
     members = {"forget": Out(1), "step": Out(STEP_BITS), "slowing": Out(SLOWING_BITS)}
     return wiring.Signature(members)
 
 
 class Corrector(Feedback):
-    """The read-out's way back, which changes its weights if it `is_learning`.
+    """Sends the read-out's errors back, and corrects each of its weights on the way.
 
-    spike:       each of its inputs'. One input's are at least three cycles apart
-    change:      each new state of a synapse
-    registers:   the rate, and the synapse's numbers
-    access:      the host's, for the device's table
-    draw:        its random numbers
-    correction:  the tutor's step and slowing, and when to forget the tallies
+    A weight's nudge is the rate, times its input's count of spikes, times its class's error.
+    Besides the ports of `Feedback` it has:
+
+    is_learning:  the weights may change in this sample
+    spike:        each spike of its inputs. Two of one input are at least three cycles apart
+    change:       each new state of a synapse, for the probe
+    registers:    the rate, and the synapse's numbers
+    access:       the host's writes to the device's tables
+    draw:         its random numbers
+    correction:   the tutor's step and slowing, and when to forget the counts
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes) -> None:
@@ -160,7 +174,7 @@ class Corrector(Feedback):
         super().__init__(
             layer,
             lanes,
-            registers=In(settings(layer, ("rate", *SYNAPSE_REGISTERS))),
+            registers=In(registers_port(layer, ("rate", *SYNAPSE_REGISTERS))),
             access=In(access_port(layer)),
             draw=Out(DRAW),
             correction=In(correction_port()),
@@ -184,7 +198,7 @@ class Corrector(Feedback):
         store, fetch = memory(m, "tallies", TALLY_BITS, inputs)
         is_forgetting = Signal(init=1)
         (cleared,) = odometer(m, is_forgetting, cleared=inputs)
-        m.d.sync += is_forgetting.eq(self.correction.forget | is_forgetting & ~cleared.ends)
+        m.d.sync += is_forgetting.eq(self.correction.forget | (is_forgetting & ~cleared.ends))
 
         is_spike = flag(spike.valid & self.is_learning)
         index = Staged(Mux(spike.valid, spike.index, walk.feature.value))
@@ -199,8 +213,8 @@ class Corrector(Feedback):
         return tally, is_forgetting
 
     def _correct(self, m: Module, pipe: Pipeline, walk: Walk, tally: Staged) -> int:
-        """Returns the stage at which a weight is written."""
-        layer, correction, poke = self.layer, self.correction, self.synapses.poke
+        """Nudges the walk's synapse. Returns the stage at which it is written."""
+        layer, correction = self.layer, self.correction
         product = pipe.multiply("whole_size", tally, self.registers.rate)
         size_shape = unsigned(layer.synapse.amplitude_bits)
         whole_size = pipe.step("whole_size", lambda s: saturated(s, size_shape), product)
@@ -215,19 +229,12 @@ class Corrector(Feedback):
         random = random_word(
             pipe, self.draw, walk.job, purpose, correction.step, walk.feature, walk.kernel
         )
-        new = Cells(m, pipe, self, walk.feature, walk.kernel).written(walk.state, nudge, random)
+        cells = Cells(m, pipe, self, walk.feature, walk.kernel)
+        new = cells.written(walk.state, nudge, random)
         is_changed = pipe.wire(
             lambda valid, before, after: valid & self.is_learning & (before != after),
             walk.job,
             walk.state,
             new,
         )
-        m.d.sync += drive(
-            poke, valid=is_changed.value, place=pipe.at(walk.place, new.stage), states=new.value
-        )
-        m.submodules.probe = probe = Pipeline()
-        row, column = (probe.at(index, new.stage + 1) for index in (walk.feature, walk.kernel))
-        m.d.comb += drive(
-            self.change, valid=poke.valid, row=row, column=column, value=poke.states[0]
-        )
-        return new.stage + 1
+        return cells.write_back(is_changed, walk.place, new)

@@ -1,8 +1,8 @@
-"""Which of many things have spiked since a clearing, and how often.
+"""A list of the neurons or inputs that have spiked, so that learning can skip all the others.
 
 Only the neurons that have fired have a trace to depress by, and only the inputs that have spiked
-teach the read-out. The list is a sparse set: an entry counts if the list and the index point at
-each other, so that clearing it takes one cycle.
+teach the read-out. The list is a sparse set: a second memory gives each one's place in the list,
+and an entry counts only if the two point at each other. So clearing the list takes one cycle.
 """
 
 from typing import Any, NamedTuple
@@ -20,10 +20,13 @@ from trispike.model.plan.structure import LayerShape, index_bits
 
 
 class ListShape(NamedTuple):
-    things: int
+    candidates: int
+    """The neurons or inputs that could be listed."""
     most_listed: int
     tally_bits: int = 0
+    """Of each entry's count of spikes; 0 if none is kept."""
     most_count: int = 1
+    """The most spikes that are recorded at once."""
 
 
 def fired_kernels(layer: LayerShape) -> ListShape:
@@ -39,21 +42,21 @@ def tallied_inputs(layer: LayerShape) -> ListShape:
 
 def fired_port(shape: ListShape) -> wiring.Signature:
     position_bits = shape.most_listed.bit_length()
-    return listing(position_bits, index=index_bits(shape.things), tally=shape.tally_bits)
+    return listing(position_bits, index=index_bits(shape.candidates), tally=shape.tally_bits)
 
 
 def latest_port(shape: ListShape) -> wiring.Signature:
-    """The place in the list of the last one recorded."""
+    """Where in the list the latest record went, and whether its entry is a new one."""
     return bundle(position=shape.most_listed.bit_length(), is_new=1)
 
 
 class FiredList(Unit):
     """Lists which of many inputs or neurons have spiked since a clearing, and how often.
 
-    record:   `count` spikes of `index`, which both hold until `busy` falls
+    record:   a pulse that adds `count` spikes of `index`. Both must hold until `busy` falls
     clear:    empties the list
-    latest:   the place in it of the last one recorded
-    entries:  the list, for a reader
+    latest:   the entry that the last record went to
+    entries:  lets a reader go through the list
     """
 
     def __init__(self, shape: ListShape) -> None:
@@ -62,7 +65,7 @@ class FiredList(Unit):
             {
                 "clear": In(1),
                 "record": In(1),
-                "index": In(index_bits(shape.things)),
+                "index": In(index_bits(shape.candidates)),
                 "count": In(range(shape.most_count + 1), init=1),
                 "latest": Out(latest_port(shape)),
                 "entries": Out(fired_port(shape)),
@@ -74,8 +77,8 @@ class FiredList(Unit):
         m = Module()
         m.submodules.pipe = pipe = Pipeline()
         entries, latest = self.entries, self.latest
-        things, most_listed, *_ = self.shape
-        store_place, fetch_place = memory(m, "places", index_bits(most_listed), things)
+        candidates, most_listed, *_ = self.shape
+        store_place, fetch_place = memory(m, "places", index_bits(most_listed), candidates)
         store, fetch = memory(m, "entries", len(self.index) + len(entries.tally), most_listed)
         started = Signal()
         m.d.sync += [started.eq(self.record), Cat(entries.index, entries.tally).eq(fetch.data)]

@@ -19,9 +19,10 @@ MOST_NEAR_GROUPS = 64  # with more, the queue is a block RAM that may lie far aw
 class Forcing(Unit):
     """Turns the spikes that the host forces into a mask for each visit of the neuron units.
 
-    kernels:  those of one step, ascending, while no update runs
-    closes:   the last of them has come; at least five cycles before the first visit
-    mask:     for the `visit` of the same cycle
+    kernels:  the neurons that must fire in one step. They ascend, and come while no update runs
+    closes:   the last of them has come. This must be at least five cycles before the first visit
+    visit:    from the sweeper
+    mask:     in the same cycle, a bit for each unit whose neuron must fire
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes) -> None:
@@ -53,7 +54,7 @@ class Forcing(Unit):
         return m
 
     def _gather(self, m: Module, queue: Queue) -> None:
-        """Walks the groups up to each kernel."""
+        """Steps through the groups of kernels, and queues a mask for each that has a forced one."""
         kernels, units = self.kernels, self.lanes.units
         filling: Any = Signal.like(queue.push.payload)
         unit = (kernels.payload - filling.first)[: len(kernels.payload)]

@@ -1,7 +1,7 @@
 """The error-gated rule of `model.network.gated`, one synapse a cycle.
 
 A step has three passes through one datapath: the traces of the sources that spike, the synapses of
-the neurons that are chosen to learn, and the traces of the neurons that have fired.
+the neurons that are chosen to commands, and the traces of the neurons that have fired.
 """
 
 from collections.abc import Callable
@@ -18,14 +18,14 @@ from trispike.hdl.lib.pipeline import Pipeline, Staged, flag
 from trispike.hdl.lib.ports import Unit, drive, flow, pass_on
 from trispike.hdl.network.cells import Cells
 from trispike.hdl.network.errors import ERROR, errors_port
-from trispike.hdl.network.ports import CHANGE, access_port, settings
-from trispike.hdl.network.random import DRAW, random_word
-from trispike.hdl.network.rule import RULE_REGISTERS, Moment, apply_rule, history_layout
-from trispike.hdl.network.sequencer import lesson_port
+from trispike.hdl.network.ports import CHANGE, access_port, registers_port
+from trispike.hdl.network.random import DRAW, purpose_in, random_word
+from trispike.hdl.network.rule import RULE_REGISTERS, PassInputs, apply_rule, history_layout
+from trispike.hdl.network.sequencer import commands_port
 from trispike.hdl.network.units import near_port
 from trispike.hdl.network.weights import peek_latency, synapse_port
 from trispike.hdl.target import Lanes
-from trispike.model.network.random import LAYER_SHIFT, Purpose
+from trispike.model.network.random import Purpose
 from trispike.model.plan.structure import (
     CLOCK_BITS,
     CLOCK_RESTART,
@@ -39,23 +39,28 @@ from trispike.model.plan.structure import (
 
 
 def gate_port() -> wiring.Signature:
-    """As the tutor sees it. A step `is_pending` until it has been learnt."""
+    """How the tutor holds a gated layer's learning back until the errors are known."""
     return wiring.Signature(
         {
-            "is_open": Out(1),  # they are known
-            "has_errors": Out(1),  # or else there are none
-            "slowing": Out(SLOWING_BITS),
-            "is_pending": In(1),
+            "is_open": Out(1),  # the errors are known, so that learning may go on
+            "has_errors": Out(1),  # low if the answer was good enough, or had no label
+            "slowing": Out(SLOWING_BITS),  # how many times the nudges are halved
+            "is_pending": In(1),  # the layer has a step that it has yet to learn
         }
     )
 
 
 class Chooser(Unit):
-    """Of the neurons `near` their threshold, lists those whose error is over the bar.
+    """Chooses the neurons that learn: those near their threshold whose error is over a bar.
 
+    The bar changes with the sample, the step and the neuron, so that the size of an error is the
+    chance of being chosen.
+
+    near:    the neurons that are within reach of their threshold. They wait until the gate
+             `is_open`
+    errors:  each neuron's error. No neuron is chosen unless the answer `has_errors`
     count:   the sample's number plus the step's, which sets each neuron's bar
-    chosen:  while the gate `is_open`
-    errors:  each neuron's, if the sample `has_errors`
+    chosen:  each neuron that learns; `is_reversed` if its weights must fall
     busy:    a neuron is still to be judged
     """
 
@@ -81,7 +86,8 @@ class Chooser(Unit):
         m.d.comb += pass_on(self.near, queue.push, "valid", "payload")
 
         held: Any = Signal.like(self.near.payload)
-        others, unit = (held.units & held.units - 1)[:units], Signal(range(units))
+        others = (held.units & (held.units - 1))[:units]  # all but the lowest
+        unit = Signal(range(units))
         for each in reversed(range(units)):
             with m.If(held.units[each]):
                 m.d.comb += unit.eq(each)
@@ -115,16 +121,18 @@ class Chooser(Unit):
 class GatedLearner(Unit):
     """Changes a layer's weights by the error-gated rule, one synapse a cycle.
 
-    lesson:        the sequencer's commands. None may come while it is `busy`, or a step is pending
-    source:        each that spikes; `fired`, each of the layer's spikes
-    change:        each new state of a synapse
-    registers:     the layer's numbers
-    access:        the host's, for the tables
-    draw:          its random numbers, which the sample's `number` and the `step` select
-    is_learning:   the rule is on for this sample
-    gate, errors:  the tutor's
-    near:          the neurons that are within reach of their threshold
-    synapses:      its way to the layer's weights
+    commands:     from the sequencer. None may come while it is `busy`, or while a step is pending
+    source:       each source that spikes in the step
+    fired:        each of the layer's own spikes
+    near:         the neurons that are within reach of their threshold
+    errors:       each neuron's error, from the tutor
+    gate:         says when those errors are known
+    is_learning:  the rule is on for this sample
+    draw:         its random numbers, which the sample's `number` and the `step` select
+    synapses:     reads and writes the layer's weights
+    change:       each new state of a synapse, for the probe
+    registers:    the layer's numbers
+    access:       the host's writes to the tables
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes) -> None:
@@ -133,13 +141,13 @@ class GatedLearner(Unit):
         self.kernel_bits = index_bits(layer.kernels)
         super().__init__(
             {
-                "registers": In(settings(layer)),
+                "registers": In(registers_port(layer)),
                 "access": In(access_port(layer)),
                 "draw": Out(DRAW),
                 "number": In(SAMPLE_BITS),
                 "step": In(STEP_BITS),
                 "is_learning": In(1),
-                "lesson": In(lesson_port()),
+                "commands": In(commands_port()),
                 "gate": In(gate_port()),
                 "errors": In(errors_port(layer.kernels)),
                 "near": In(near_port(layer, lanes)),
@@ -154,8 +162,8 @@ class GatedLearner(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         fields = {"source": self.source_bits, "kernel": self.kernel_bits, "is_reversed": 1}
-        works = dict.fromkeys(("forgets", "on_source", "on_synapse", "on_neuron"), 1)
-        self._job: Any = Signal(data.StructLayout(fields | works), name="job")
+        job_kinds = dict.fromkeys(("forgets", "on_source", "on_synapse", "on_neuron"), 1)
+        self._job: Any = Signal(data.StructLayout(fields | job_kinds), name="job")
         self._clock, self._on_post = Signal(CLOCK_BITS, name="clock"), Signal(name="on_post")
         self._schedule(m, self._datapath(m))
         return m
@@ -178,40 +186,41 @@ class GatedLearner(Unit):
         return chooser
 
     def _keep_time(self, m: Module) -> Any:
-        """Returns whether the histories, from before the clock's restart, must now be cleared."""
-        lesson, clock, is_stale = self.lesson, self._clock, Signal(init=1)
-        restarts = lesson.resets | (clock >= CLOCK_RESTART)
-        forgets = lesson.begins & self.is_learning & (restarts | is_stale)
-        with m.If(lesson.begins & restarts):
+        """Runs the rule's clock. Returns whether the histories must now be cleared."""
+        commands, clock, is_stale = self.commands, self._clock, Signal(init=1)
+        restarts = commands.resets | (clock >= CLOCK_RESTART)
+        forgets = commands.begins & self.is_learning & (restarts | is_stale)
+        with m.If(commands.begins & restarts):
             m.d.sync += [clock.eq(0), is_stale.eq(1)]
-        with m.Elif(lesson.arrives):
+        with m.Elif(commands.arrives):
             m.d.sync += clock.eq(clock + 1)
         with m.If(forgets):
             m.d.sync += is_stale.eq(0)
         return forgets
 
     def _schedule(self, m: Module, in_flight: Any) -> None:
-        layer, lesson, job, gate = self.layer, self.lesson, self._job, self.gate
+        """Issues the jobs of each pass, one a cycle."""
+        layer, commands, job, gate = self.layer, self.commands, self._job, self.gate
         sources, kernels = layer.connection.sources, layer.kernels
         chooser, forgets = self._choose(m), self._keep_time(m)
         chosen = chooser.chosen
         spiking = self._queue(m, "spiking", sources, self.source.valid, self.source.index)
         fired = self._queue(m, "fired", kernels, self.fired.valid, self.fired.neuron + Const(0, 1))
-        pupils = self._queue(
-            m, "pupils", kernels, chosen.valid, Cat(chosen.kernel, chosen.is_reversed)
+        chosen_queue = self._queue(
+            m, "chosen", kernels, chosen.valid, Cat(chosen.kernel, chosen.is_reversed)
         )
         count = Signal(range(max(sources, kernels)))
         m.d.sync += drive(job, forgets=0, on_source=0, on_synapse=0, on_neuron=0)
 
         with m.FSM() as fsm:
             with m.State("IDLE"):
-                m.d.sync += self._on_post.eq(~lesson.depress)
+                m.d.sync += self._on_post.eq(~commands.depress)
                 with m.If(forgets):
                     m.next = "FORGET"
-                with m.Elif(lesson.depress):
+                with m.Elif(commands.depress):
                     m.next = "SOURCES"
-                with m.Elif(lesson.potentiate):
-                    m.next = "PUPILS"
+                with m.Elif(commands.potentiate):
+                    m.next = "CHOSEN"
             with m.State("FORGET"):
                 m.d.sync += drive(job, forgets=1, source=count, kernel=count)
                 m.d.sync += count.eq(count + 1)
@@ -224,18 +233,18 @@ class GatedLearner(Unit):
                 m.d.sync += job.source.eq(Mux(spiking.items.valid, spiking.items.payload, 0))
                 with m.If(spiking.is_empty):
                     m.next = "DRAIN"
-            with m.State("PUPILS"), m.If(gate.is_open):
-                m.d.comb += pupils.items.ready.eq(1)
-                with m.If(pupils.items.valid):
-                    m.d.sync += Cat(job.kernel, job.is_reversed).eq(pupils.items.payload)
+            with m.State("CHOSEN"), m.If(gate.is_open):
+                m.d.comb += chosen_queue.items.ready.eq(1)
+                with m.If(chosen_queue.items.valid):
+                    m.d.sync += Cat(job.kernel, job.is_reversed).eq(chosen_queue.items.payload)
                     m.next = "SYNAPSES"
-                with m.Elif(pupils.is_empty & ~chooser.busy):
+                with m.Elif(chosen_queue.is_empty & ~chooser.busy):
                     m.next = "NEURONS"
             with m.State("SYNAPSES"):
                 m.d.sync += [*drive(job, on_synapse=1, source=count), count.eq(count + 1)]
                 with m.If(count == sources - 1):
                     m.d.sync += count.eq(0)
-                    m.next = "PUPILS"
+                    m.next = "CHOSEN"
             with m.State("NEURONS"):
                 m.d.comb += fired.items.ready.eq(1)
                 with m.If(fired.items.valid):
@@ -244,12 +253,12 @@ class GatedLearner(Unit):
                     m.next = "DRAIN"
             with m.State("DRAIN"), m.If(~in_flight):
                 m.next = "IDLE"
-        with m.If(lesson.potentiate):
+        with m.If(commands.potentiate):
             m.d.sync += gate.is_pending.eq(1)
         with m.Elif(fsm.ongoing("IDLE")):
             m.d.sync += gate.is_pending.eq(0)
-        # While it waits for the errors, the layer must pass on the call that leads to them.
-        is_waiting = fsm.ongoing("PUPILS") & ~gate.is_open
+        # Waiting for the errors is not `busy`: the layer must pass on the ASK that leads to them.
+        is_waiting = fsm.ongoing("CHOSEN") & ~gate.is_open
         m.d.comb += self.busy.eq(~fsm.ongoing("IDLE") & ~is_waiting)
 
     def _datapath(self, m: Module) -> Any:
@@ -260,18 +269,18 @@ class GatedLearner(Unit):
         store_pre, fetch_pre = memory(m, "pre_histories", layout.size, 1 << self.source_bits)
         store_post, fetch_post = memory(m, "post_histories", layout.size, 1 << self.kernel_bits)
         pre, post = pipe.look_up("pre", fetch_pre, source), pipe.look_up("post", fetch_post, kernel)
-        # It has no depression, so no register of that.
+        # This rule has no depression, so 0 stands in for the registers of that.
         registers = SimpleNamespace(
             **{name: getattr(self.registers, name, Const(0, 1)) for name in RULE_REGISTERS}
         )
-        moment = Moment(registers, self.access, self._clock, self._on_post)
-        purpose = layer.number << LAYER_SHIFT | Purpose.POTENTIATE.value
+        inputs = PassInputs(registers, self.access, self._clock, self._on_post)
+        purpose = purpose_in(layer, Purpose.POTENTIATE)
         is_synapse, cells = flag(job.on_synapse), Cells(m, pipe, self, source, kernel)
         draw = cache(
             partial(random_word, pipe, self.draw, is_synapse, purpose, self.step, source, kernel)
         )
         paces = [cells.own_pace(draw)]
-        ((nudge, history),) = apply_rule(m, pipe, layer, moment, [pre], post, paces)
+        ((nudge, history),) = apply_rule(m, pipe, layer, inputs, [pre], post, paces)
 
         stage = history.stage
         forgets = pipe.at(flag(job.forgets), stage)
@@ -297,16 +306,17 @@ class GatedLearner(Unit):
         nudge: Staged,
         draw: Callable[[], Staged],
     ) -> Any:
+        """Applies the nudge, with the error's sign. Returns whether a synapse is on its way."""
         layer, synapses, source, kernel = self.layer, self.synapses, cells.source, cells.kernel
-        slowed = pipe.step("slowed", lambda r: r >> self.gate.slowing, nudge)
+        slowed = pipe.step("slowed", lambda asked: asked >> self.gate.slowing, nudge)
         signed_nudge = pipe.step(
             "signed_nudge",
-            lambda is_reversed, r: Mux(is_reversed, -r, r),
+            lambda is_reversed, asked: Mux(is_reversed, -asked, asked),
             Staged(self._job.is_reversed),
             slowed,
         )
         random = draw()
-        # No sooner than it is needed, since a state and its place are wider than their source.
+        # The state is read as late as can be: it is wider than its address, and dearer to delay.
         peek_at = max(0, random.stage - peek_latency(layer, self.lanes))
         m.d.comb += drive(
             synapses.peek,
@@ -318,13 +328,4 @@ class GatedLearner(Unit):
         state, place = Staged(synapses.states[0], peeked_at), Staged(synapses.place, peeked_at)
         new = cells.written(state, signed_nudge, random)
         is_changed = pipe.wire(lambda valid, old, now: valid & (old != now), job, state, new)
-        poke = synapses.poke
-        m.d.sync += drive(
-            poke, valid=is_changed.value, place=pipe.at(place, new.stage), states=new.value
-        )
-        m.submodules.probe = probe = Pipeline()
-        row, column = (probe.at(index, new.stage + 1) for index in (source, kernel))
-        m.d.comb += drive(
-            self.change, valid=poke.valid, row=row, column=column, value=poke.states[0]
-        )
-        return pipe.busy(job, new.stage + 1)
+        return pipe.busy(job, cells.write_back(is_changed, place, new))

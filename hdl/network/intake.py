@@ -1,4 +1,4 @@
-"""Checks the host's tokens, so that nothing behind it can be overrun."""
+"""The core's one check of what the host sends. Every block behind it trusts its input."""
 
 from typing import Any
 
@@ -27,28 +27,36 @@ FAULT_BITS = Fault.OUT_OF_ORDER.bit_length()
 
 
 def announcement_port(structure: Structure) -> wiring.Signature:
-    """What a sample's NUMBER and BEGIN said. `learners` has a bit for each layer."""
-    return bundle(
-        number=SAMPLE_BITS,
-        label=index_bits(structure.classes),
-        learners=len(structure.layers),
-        **dict.fromkeys(("is_image", "is_quiet", "wants_scores", "continues"), 1),
-        **({"is_labelled": 1, "slowing": SLOWING_BITS} if structure.learns_by_error else {}),
-    )
+    """What a sample's NUMBER and BEGIN said. `learners` says, by a bit each, which layers learn."""
+    fields = {
+        "number": SAMPLE_BITS,
+        "label": index_bits(structure.classes),
+        "learners": len(structure.layers),
+        "is_image": 1,
+        "is_quiet": 1,
+        "wants_scores": 1,
+        "continues": 1,
+    }
+    if structure.learns_by_error:
+        fields |= {"is_labelled": 1, "slowing": SLOWING_BITS}
+    return bundle(**fields)
 
 
 class Intake(Unit):
     """Checks the host's tokens, so that nothing behind it can be overrun.
 
-    Lets one sample through at a time. A bad token is dropped and leaves a fault.
+    It lets one sample through at a time. A bad token is dropped, and leaves a fault.
 
-    second:  if it `takes_pairs`, a pixel that comes with a PIXEL token, and is dropped with it
-    sample:  what its NUMBER and BEGIN said
-    pixels:  of an image, which is complete at `encode`
-    events:  START, and for raw events all that follows it
-    open:    from BEGIN until `finish`; `closed` from END until then
     tokens:  from the host
-    faults:  those of this sample
+    second:  if it `takes_pairs`, a pixel that comes with a PIXEL token, and is dropped with it
+    sample:  what the sample's NUMBER and BEGIN said
+    pixels:  an image's pixels, for the encoder
+    encode:  a pulse when the image is complete
+    events:  the sample's START and, unless it is an image, its steps, spikes, ASKs and END
+    open:    high from BEGIN until `finish`
+    closed:  high from END until `finish`. No token is taken meanwhile
+    faults:  what has been wrong with this sample's tokens
+    finish:  a pulse that lets the next sample in
     """
 
     def __init__(self, structure: Structure, takes_pairs: bool = False) -> None:
@@ -77,14 +85,13 @@ class Intake(Unit):
         last_step = Signal(range(-1, structure.most_steps))
         last_input = Signal(range(-1, structure.inputs))
         last_neuron = Signal(range(-1, structure.forceable))
-        is_patches = structure.first.is_patches
-        steps, most_value = (
-            structure.most_steps,
-            max(structure.most_steps, structure.inputs, structure.forceable),
-        )
+        can_answer_early = not structure.first.is_patches
+        steps = structure.most_steps
+        most_value = max(steps, structure.inputs, structure.forceable)
         in_step, has_run, fault = Signal(), Signal(), Signal.like(self.faults)
 
         def check(is_placed: Any, is_in_range: Any, is_in_order: Any = 1) -> Any:
+            """Sets the fault of a bad token. Returns a context for what a good one does."""
             with m.If(is_placed == 0):
                 m.d.comb += fault.eq(Fault.MISPLACED)
             with m.Elif(is_in_range == 0):
@@ -122,7 +129,8 @@ class Intake(Unit):
                     forward(Item.START)
                 if structure.has_encoder:
                     first = last = value[PIXEL_BITS:]
-                    is_in_range, bits = is_below(first, structure.inputs), len(last_input) - 1
+                    is_in_range = is_below(first, structure.inputs)
+                    bits = len(last_input) - 1
                     if self.takes_pairs:
                         last = Mux(self.second.valid, self.second.index, first)
                         is_in_range &= ~self.second.valid | is_below(
@@ -151,7 +159,7 @@ class Intake(Unit):
                 ):
                     m.d.sync += last_neuron.eq(value[: len(last_neuron) - 1])
                     forward(Item.FORCE)
-                with m.Case(Token.ASK), check(in_step & (not is_patches), self._may_ask(value)):
+                with m.Case(Token.ASK), check(in_step & can_answer_early, self._may_ask(value)):
                     m.d.sync += in_step.eq(0)
                     if structure.learns_by_error:  # the pacer sets the lowest bit
                         m.d.sync += events.payload.value.eq(value.shift_left(1))
@@ -167,10 +175,11 @@ class Intake(Unit):
         return m
 
     def _may_ask(self, value: Value) -> Value:
-        """It is 0, or else a label plus 1."""
+        """Whether an ASK may have this value: 0, or a label plus 1 if the ASKs bring the labels."""
         if not self.structure.learns_by_error:
             return ~value.any()
-        return ~value.any() | self.sample.is_labelled & is_below(value, self.structure.classes + 1)
+        is_label = is_below(value, self.structure.classes + 1)
+        return ~value.any() | (self.sample.is_labelled & is_label)
 
     def _is_possible(self, begin: Value) -> Value:
         """Whether the network has the label, the layer and the kind of sample that BEGIN names."""
@@ -180,7 +189,8 @@ class Intake(Unit):
         has_label = is_below(begin[LABEL_SHIFT:LAYER_SHIFT], structure.classes)
         if structure.learns_by_error:
             has_label = is_below(begin[LABEL_SHIFT : protocol.SLOWING_SHIFT], structure.classes)
-            refused |= (1 << LAYER_SHIFT) - 2 * protocol.LABELLED_FLAG
+            unused_bits = (1 << LAYER_SHIFT) - (protocol.LABELLED_FLAG << 1)  # between those two
+            refused |= unused_bits
             # An image has no ASK to bring a label.
             both = protocol.IMAGE_FLAG | protocol.LABELLED_FLAG
             has_label &= (begin & both) != both

@@ -1,4 +1,4 @@
-"""Sums the read-out's potentials into scores, and ranks them when an answer is due."""
+"""The read-out's decision: from its neurons' potentials to the scores and the class."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from trispike.hdl.lib.memory import memory
 from trispike.hdl.lib.pipeline import Pipeline, Staged, flag
 from trispike.hdl.lib.ports import Unit, drive, flow, stream_of
 from trispike.hdl.network.neurons import potential_shape
-from trispike.hdl.network.ports import Item, settings, spike_stream
+from trispike.hdl.network.ports import Item, registers_port, spike_stream
 from trispike.hdl.network.teacher import lesson_port
 from trispike.model.plan.protocol import NO_CLASS, VALUE_BITS, Token
 from trispike.model.plan.structure import LayerShape, index_bits
@@ -22,22 +22,27 @@ VERDICTS = stream_of({"value": VALUE_BITS, "kind": 4})
 class Judge(Unit):
     """Sums the read-out's potentials into scores, and ranks them when an answer is due.
 
-    potentials:       of each update, which `is_adding` to the scores
-    markers:          the sequencer's. An ASK or an END is taken when its answer has been
-    lesson:           at END, while it `is_learning`: each class whose weights must move. It waits
-                      while the read-out `is_tallying`
-    registers:        the kind of error, and the margin
-    label:            the sample's
+    If the read-out has a teacher, the judge also decides which classes must learn.
+
+    potentials:       each class's, in every update
+    is_adding:        potentials are still on their way into the scores
+    markers:          from the sequencer. An ASK or an END is taken only once its answer has been
+                      taken
     verdicts:         each answer's class, after its scores if the sample `wants_scores`
+    label:            the sample's right class
+    is_learning:      the read-out learns from this sample, at its END
+    lesson:           for the teacher: each class whose weights must move, and which way
+    is_tallying:      input spikes are still being counted, so that a lesson must wait
+    teacher_is_busy:  the last lesson is still being learnt
     saturates:        a score has stopped at the end of its range
-    teacher_is_busy:  with the last lesson
+    registers:        the kind of error, and the margin
     """
 
     def __init__(self, layer: LayerShape) -> None:
         self.layer = layer
         super().__init__(
             {
-                "registers": In(settings(layer, ("sigmoid_sign", "margin"))),
+                "registers": In(registers_port(layer, ("sigmoid_sign", "margin"))),
                 "potentials": In(flow(kernel=range(layer.kernels), value=potential_shape(layer))),
                 "is_adding": Out(1),
                 "saturates": Out(1),
@@ -61,7 +66,7 @@ class Judge(Unit):
         return m
 
     def _add_up(self, m: Module) -> Any:
-        """Returns the score of the class `target`, two cycles after that, unless it `holds`."""
+        """Adds up the scores. Returns that of `_target`, two cycles later; `_holds` freezes it."""
         m.submodules.pipe = pipe = Pipeline()
         potentials, shape = self.potentials, signed(self.layer.score_bits)
         store, fetch = memory(m, "scores", shape, self.layer.kernels)
@@ -83,15 +88,17 @@ class Judge(Unit):
         return score.value
 
     def _rank(self, m: Module) -> None:
-        """Finds the label's best rival, at two cycles a class, and holds the label against it."""
+        """Finds the best class but the label, at two cycles a class, and compares the two."""
         layer, markers, verdicts, label = self.layer, self.markers, self.verdicts, self.label
         target, score, kind = self._target, self._score, markers.payload.kind
         rival, has_rival, predicted = Signal.like(label), Signal(), Signal.like(label)
         best = Signal(signed(layer.score_bits), reset_less=True)
         lead = Signal(signed(layer.score_bits + 1), reset_less=True)
-        was_updated, any_score, is_last = Signal(), Signal(), target == layer.kernels - 1
+        was_updated, any_score = Signal(), Signal()
+        is_last = target == layer.kernels - 1
         # While one class is `shown`, the score of the `target` after it is being fetched.
-        shown, owes_top = Signal.like(label), Signal()
+        shown = Signal.like(label)
+        owes_top = Signal()  # its score needs two tokens, and the first has yet to go
         self._negates = Signal(name="negates")
         m.d.sync += lead.eq(Mux(self._negates, ~(score - best), score - best))
         m.d.comb += drive(self.lesson, target=target, rises=target == label)
@@ -119,14 +126,15 @@ class Judge(Unit):
                 m.d.sync += any_score.eq(any_score | score.any())
                 m.next = "COMPARE"
             with m.State("COMPARE"):
-                with m.If((shown != label) & (~has_rival | ~lead[-1] & lead.any())):
+                is_ahead = ~lead[-1] & lead.any()
+                with m.If((shown != label) & (~has_rival | is_ahead)):
                     m.d.sync += [best.eq(score), rival.eq(shown), has_rival.eq(1)]
                 with m.If(owes_top):
                     offer(Token.SCORE_TOP, score.shift_right(VALUE_BITS))
                     m.d.sync += owes_top.eq(~verdicts.ready)
                 with m.Elif(self.wants_scores):
                     offer(Token.SCORE, score)
-                m.d.comb += self._holds.eq(owes_top | self.wants_scores & ~verdicts.ready)
+                m.d.comb += self._holds.eq(owes_top | (self.wants_scores & ~verdicts.ready))
                 with m.If(~self._holds):
                     m.d.sync += [shown.eq(target), target.eq(Mux(is_last, label, target + 1))]
                     m.next = "SUBTRACT"
@@ -139,15 +147,18 @@ class Judge(Unit):
                 m.d.sync += [predicted.eq(Mux(label_wins, label, rival)), target.eq(0)]
                 m.next = "ANSWER"
                 if layer.learns:
-                    # `lead` is the label's over its rival, or later a class's towards its target.
-                    is_close, is_short = Signal(), lead < self.registers.margin
+                    # Here `lead` is the label's score less its rival's. In `_teach` it is the
+                    # label's score, or the negative of another class's.
+                    is_short = lead < self.registers.margin
+                    is_close = Signal()
                     m.d.sync += is_close.eq(is_short)
                     with m.If(self.is_learning & (kind == Item.END)):
-                        m.next = "PUPIL"
+                        m.next = "NEXT_CLASS"
             if layer.learns:
                 self._teach(m, best, is_short, is_close, rival)
             with m.State("ANSWER"):
-                answer = Mux(any_score & markers.payload.value[0], predicted, NO_CLASS)
+                has_heard = markers.payload.value[0]
+                answer = Mux(any_score & has_heard, predicted, NO_CLASS)
                 offer(Mux(kind == Item.END, Token.CLASS, Token.ANSWER), answer)
                 with m.If(verdicts.ready):
                     m.d.comb += markers.ready.eq(1)
@@ -157,17 +168,18 @@ class Judge(Unit):
     def _teach(
         self, m: Module, best: Signal, is_short: Value, is_close: Signal, rival: Signal
     ) -> None:
+        """The states that go through the classes, and give a lesson to each that must move."""
         target, registers = self._target, self.registers
         is_label = target == self.label
-        with m.State("PUPIL"):
+        with m.State("NEXT_CLASS"):
             with m.If(~is_close & ~registers.sigmoid_sign):
                 m.next = "ANSWER"
             with m.Elif(~self.is_tallying):
-                m.next = "READ_PUPIL"
-        with m.State("READ_PUPIL"):
+                m.next = "READ_SCORE"
+        with m.State("READ_SCORE"):
             m.d.sync += best.eq(~is_label)  # the complement of a score less one is its negative
-            m.next = "SHOW_PUPIL"
-        with m.State("SHOW_PUPIL"):
+            m.next = "SIGN_SCORE"
+        with m.State("SIGN_SCORE"):
             m.d.comb += self._negates.eq(~is_label)
             m.next = "TEACH"
         with m.State("TEACH"):
@@ -179,6 +191,6 @@ class Judge(Unit):
             m.next = "TAUGHT"
         with m.State("TAUGHT"), m.If(~self.teacher_is_busy):
             m.d.sync += target.eq(target + 1)
-            m.next = "PUPIL"
+            m.next = "NEXT_CLASS"
             with m.If(target == self.layer.kernels - 1):
                 m.next = "ANSWER"

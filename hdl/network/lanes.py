@@ -23,22 +23,24 @@ DRIVE_LATENCY = STATE_LATENCY + 1  # from a commit to its first drive at unit 0
 
 
 def drive_shape(layer: LayerShape) -> Shape:
+    """A neuron's *drive* is the sum of the weights that one step's spikes bring it."""
     return Shape(index_bits(layer.drive_limit), layer.synapse.reads_signed)
 
 
 def work_port(layer: LayerShape, lanes: Lanes) -> wiring.Signature:
-    """`add` the weights at this address; `commit` the sums, that one included."""
+    """`add` adds the weights at `address` to the sums. `commit` ends the sums, after any `add`."""
     return bundle(add=1, commit=1, address=addresses(layer, lanes))
 
 
 class Accumulators(Unit):
     """Adds up each neuron's weights from the inputs that spike, with one accumulator for each lane.
 
-    work:      from the sweeper
-    drives:    each unit's next sum; unit u's come `DRIVE_LATENCY` + u cycles after the commit
-    sums:      each lane's, in the cycle of its unit's first drive; only if it `shows_sums`
-    synapses:  for the learners
-    access:    the host's, between samples, and its `answer`
+    work:      from the sweeper: which weights to add, and when a row ends
+    drives:    each unit's next sum. Those of unit u begin `DRIVE_LATENCY` + u cycles after the
+               commit
+    sums:      only if it `shows_sums`: every lane's sum, in the cycle of its unit's first drive
+    synapses:  lets the learners read and write the weights
+    access:    the host's reads and writes between samples; a read gives an `answer`
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes, shows_sums: bool = False) -> None:
@@ -64,10 +66,11 @@ class Accumulators(Unit):
 
         add, commit = flag(self.work.add), flag(self.work.commit)
         for unit in range(self.lanes.units):
-            # High in a reset too, which so empties the sums.
+            # It starts high, so that a reset empties the sums too.
             empties = Signal(init=1, name="empties")
             m.d.sync += empties.eq(pipe.at(commit, STATE_LATENCY + unit - 1))
-            adds, shifted_in = pipe.at(add, STATE_LATENCY + unit), None
+            adds = pipe.at(add, STATE_LATENCY + unit)
+            shifted_in = None
             for lane in reversed(range(unit, self.lanes.accumulators, self.lanes.units)):
                 weight = weight_of(self.layer.synapse, weights.states[lane])
                 shifted_in = self._lane(m, lane, weight, adds, empties, shifted_in)
@@ -83,6 +86,7 @@ class Accumulators(Unit):
         empties: Value,
         shifted_in: Signal | None,
     ) -> Signal:
+        """Adds one lane. Returns the register that takes its finished sum, or else `shifted_in`."""
         shape = drive_shape(self.layer)
         total = Signal(shape, name=f"sum{lane}", reset_less=True)
         finished = Signal(shape, name=f"finished{lane}", reset_less=True)

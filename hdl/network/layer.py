@@ -28,8 +28,8 @@ from trispike.hdl.network.ports import (
     access_port,
     connect_registers,
     probe_port,
+    registers_port,
     sample_port,
-    settings,
     spike_stream,
 )
 from trispike.hdl.network.random import DRAW
@@ -45,32 +45,34 @@ Channel = dict[Probe, dict[str, Any]]
 
 
 def probe_channels(layer: LayerShape, lanes: Lanes) -> int:
-    """For what its neurons do, for what each learner changes, and for the winners of patches."""
-    return 1 + lanes.learners + layer.is_patches
+    """One channel for the neurons, one for each learner, and one for the winners of patches."""
+    return 1 + lanes.learners + (1 if layer.is_patches else 0)
 
 
 class Layer(Unit):
-    """As every kind of layer, it has these ports:
+    """What all kinds of layer share: these ports, and the methods that wire up their blocks.
 
-    spikes:     its input. A layer that cannot keep up holds back the one before it
-    sample:     holds from START until the answer; `is_learning` likewise
-    access:     the host's, between samples, and its `answer`
-    draws:      for its learners. A hidden layer `claims_dice` three cycles ahead, and a folded one
-                waits while the `dice_are_busy`
-    saturates:  a value has stopped at the end of its range
-    activity:   for the counters
-    registers:  its numbers
-    busy:       it has work left
-    probe:      its spikes and changes, for `verify`
+    spikes:         its input. A layer that cannot keep up holds back the one before it
+    sample:         what is known of the sample, from START until the answer
+    is_learning:    this layer learns from the sample
+    registers:      its numbers
+    access:         the host's reads and writes between samples; a read gives an `answer`
+    draws:          random numbers for its learners
+    claims_dice:    a hidden layer will draw in three cycles, so that the encoder must not
+    dice_are_busy:  in a folded core the encoder is drawing, so that the layer must wait
+    saturates:      a value has stopped at the end of its range
+    activity:       what it does in this cycle, for the counters
+    busy:           it has work left
+    probe:          its spikes and changes, for `verify`
     """
 
     def __init__(self, target: Target, layer: LayerShape, **ports: wiring.Member) -> None:
         self.target, self.layer, self.lanes = target, layer, target.lanes[layer.number]
-        # What its neurons run as, step by step.
+        # The layer that the neuron units update. Patches learn as a dense layer of a patch's size.
         self.stepped = layer.as_dense if layer.is_patches else layer
         shared = {
             "spikes": In(spike_stream(layer.connection.most_count)),
-            "registers": In(settings(layer)),
+            "registers": In(registers_port(layer)),
             "sample": In(sample_port(target.built.classes)),
             "is_learning": In(1),
             "access": In(access_port(layer)),
@@ -86,7 +88,7 @@ class Layer(Unit):
         super().__init__(shared | ports)
 
     def _connect(self, m: Module) -> Connection:
-        """Joins all from a connection in time to the neurons, but for the connection's input."""
+        """Adds the connection, the lanes and the neurons. The caller joins the input."""
         m.submodules.connection = connection = Connection(self.layer, self.lanes.rows(self.layer))
         m.submodules.lanes = self._lanes = Accumulators(self.layer, self.lanes)
         self._integrate(m, connection)
@@ -97,6 +99,7 @@ class Layer(Unit):
         return connection
 
     def _integrate(self, m: Module, connection: Any) -> None:
+        """Adds the blocks that update the neurons, from a connection's tasks and operations."""
         layer, lanes, is_spread = self.stepped, self.lanes, self.target.is_spread
         sequencer = Sequencer(layer, has_rests=self.layer.is_patches)
         m.submodules.sequencer = self._sequencer = sequencer
@@ -148,13 +151,14 @@ class Layer(Unit):
         return emitter
 
     def _learn(self, m: Module, fired: Any, *also_adapting: Unit) -> list[Channel]:
+        """Adds STDP. The blocks in `also_adapting` get the adaptations, as the neuron units do."""
         sequencer, sweeper = self._sequencer, self._sweeper
         m.submodules.learner = learner = Learner(self.stepped, self.lanes)
         connect_registers(m, self.registers, learner)
         adapting = (unit.adaptations for unit in (self._neurons, *also_adapting))
         for ends in (
             (wiring.flipped(self.access), learner.access),
-            (sequencer.lesson, learner.lesson),
+            (sequencer.commands, learner.commands),
             (sweeper.source, learner.source),
             (learner.synapses, self._lanes.synapses),
             *zip(learner.draws, map(wiring.flipped, self.draws), strict=True),
@@ -182,6 +186,7 @@ class Layer(Unit):
         m.d.comb += first_valid(self.answer, list(answers))
 
     def _show(self, m: Module, *channels: Channel) -> None:
+        """Drives the probe from these channels."""
         m.submodules.probe = probe = Module()
         sightings = [Signal(SIGHTING, name="sighting") for _ in channels]
         probe.d.comb += self.probe.payload.eq(Cat(sightings))
@@ -194,6 +199,7 @@ class Layer(Unit):
                     probe.d.sync += drive(sighting, signal=signal, layer=self.layer.number, **known)
 
     def _shown(self, change: Any) -> dict[str, Any]:
+        """A change to what has been learnt, as the fields of a sighting."""
         fields = {name: getattr(change, name) for name in change.signature.members}
         return fields | {"step": self._sequencer.step}
 

@@ -1,5 +1,6 @@
-"""Keeps the lit pixels of an image for the encoder, in lines of as many as it draws at once."""
+"""The encoder's copy of an image. It has only the *lit* pixels: those that are not black."""
 
+import math
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal
@@ -17,24 +18,29 @@ def pixel_layout(inputs: int) -> data.StructLayout:
 
 
 def pixels_port(inputs: int, takes_pairs: bool) -> wiring.Signature:
-    """`valid` has a bit for each of the `given`. A second comes only with a first."""
-    count = 1 + takes_pairs
+    """One or two pixels a cycle. `valid` has a bit for each; a second comes only with a first."""
+    count = 2 if takes_pairs else 1
     return bundle(valid=count, given=data.ArrayLayout(pixel_layout(inputs), count))
 
 
 class LitPixels(Unit):
-    """Keeps the lit pixels of an image for the encoder, in lines of as many as it draws at once.
+    """Keeps the lit pixels of an image, in lines of as many as the encoder draws at once.
 
     With lines of several pixels it holds two images: one is read while the next is written.
 
-    pixels:             of the next image, until it `is_complete`
-    lines, brightness:  from then until it `is_used_up`
-    line:               two cycles after its `position`; `are_lit` a cycle sooner
+    pixels:       those of the next image
+    is_complete:  its last pixel has come
+    is_used_up:   the encoder has finished with it
+    lines:        how many lines the complete image fills
+    brightness:   the sum of its grey levels
+    line:         the pixels of the line at `position`, two cycles later
+    are_lit:      a cycle sooner, which places of that line hold a pixel
     """
 
     def __init__(self, inputs: int, width: int, is_folded: bool = False) -> None:
         self.is_folded = is_folded
-        self.inputs, self.width, self.most_lines = inputs, width, -(-inputs // width)
+        self.inputs, self.width = inputs, width
+        self.most_lines = math.ceil(inputs / width)
         super().__init__(
             {
                 "pixels": In(pixels_port(inputs, takes_pairs=width > 1)),
@@ -50,14 +56,16 @@ class LitPixels(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        valid, given, holds_two = self.pixels.valid, self.pixels.given, self.width > 1
+        valid, given = self.pixels.valid, self.pixels.given
+        holds_two = self.width > 1
         count, brightness = Signal(range(self.inputs + 1)), Signal.like(self.brightness)
         levels = given[0].level + Mux(valid[1], given[1].level, 0) if holds_two else given[0].level
         for total in (counter(m, count, 1 + valid[1:]), counter(m, brightness, levels)):
             m.d.comb += total.advance.eq(valid[0])
             m.d.comb += total.clear.eq(self.is_complete if holds_two else self.is_used_up)
 
-        half, column_bits = Signal(int(holds_two)), (self.width - 1).bit_length()
+        half = Signal(1 if holds_two else 0)  # of each memory: the one that is being written
+        column_bits = (self.width - 1).bit_length()
         if holds_two:
             held_count = Signal.like(count)
             with m.If(self.is_complete):

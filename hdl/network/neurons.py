@@ -51,8 +51,9 @@ class Common(NamedTuple):
 
 
 class Integrated(NamedTuple):
+    """A neuron after its input has been added, and before any spike of this step."""
+
     state: dict[str, Staged]
-    """Before any spike of this step."""
     is_saturated: Staged
 
 
@@ -64,11 +65,16 @@ def integrate(
     own: dict[str, Staged],
     drive: Staged,
 ) -> Integrated:
-    """`before` is by the fields of `state_layout`, and `own` by the names of its tables."""
-    neuron, shape = layer.neuron, potential_shape(layer)
-    state, beyond = {}, [Staged(Const(0))]
+    """Decays a neuron's state, and adds its `drive`.
 
-    def held(name: str, value: Staged) -> Staged:
+    `before` is that state, by the fields of `state_layout`. `own` has the numbers that differ from
+    neuron to neuron, by the names of their tables.
+    """
+    neuron, shape = layer.neuron, potential_shape(layer)
+    state = {}
+    beyond = [Staged(Const(0))]  # for each value that is limited, whether it had to be
+
+    def limited(name: str, value: Staged) -> Staged:
         beyond.append(pipe.step("beyond", lambda v: overflows(v, shape), value))
         return pipe.step(name, lambda v: saturated(v, shape), value)
 
@@ -78,7 +84,7 @@ def integrate(
         current = pipe.step("biased", lambda c, b: c + b.as_signed(), current, own["biases"])
     if neuron.has_current:
         kept = _decayed(pipe, before["current"], own["current_decays"])
-        current = state["current"] = held("current", pipe.step("charged", _sum, kept, current))
+        current = state["current"] = limited("current", pipe.step("charged", _sum, kept, current))
 
     potential = current
     if neuron.keeps_potential:
@@ -93,7 +99,7 @@ def integrate(
     if neuron.fires and shape.signed:
         potential = pipe.step("floored", lambda v: _floored(v, neuron.threshold_bits), potential)
     if neuron.is_clocked:
-        potential = held("potential", potential)
+        potential = limited("potential", potential)
     potential = pipe.wire(lambda v: fitted(v, shape), potential)
 
     if neuron.refractory_bits:
@@ -119,11 +125,15 @@ def integrate(
 
 
 def height(pipe: Pipeline, state: dict[str, Staged], own: dict[str, Staged]) -> Staged:
-    """The potential less all that is the neuron's own of its threshold."""
+    """A neuron's potential less its *handicap*. It fires if this is above the layer's threshold.
+
+    The handicap is what the neuron adds to that threshold: its own part, its adaptation and its
+    fatigue.
+    """
     parts = [own[name] for name in ("thresholds", "adaptation") if name in own]
     handicap = _total(pipe, [*parts, *_fatigue(state)])
     if handicap is None:
-        return pipe.wire(lambda v: v - 0, state["potential"])
+        return pipe.wire(lambda v: v - 0, state["potential"])  # a difference is signed
     return pipe.step("height", lambda v, h: v - h, state["potential"], handicap)
 
 
@@ -141,7 +151,7 @@ def fire_alone(
     own: dict[str, Staged],
     is_forced: Staged,
 ) -> Fired:
-    """Without competition, a neuron decides for itself."""
+    """Decides how often a neuron fires, and resets it, in a layer without competition."""
     neuron, potential = layer.neuron, state["potential"]
     if neuron.reset != Reset.SUBTRACT:
         above = height(pipe, state, own)
@@ -152,17 +162,16 @@ def fire_alone(
 
     # Long division by the threshold: each stage finds one bit of the count.
     threshold = _threshold(pipe, common, own)
-    handicap = _total(
-        pipe, [*([own["adaptation"]] if "adaptation" in own else []), *_fatigue(state)]
-    )
+    adaptation = [own["adaptation"]] if "adaptation" in own else []
+    handicap = _total(pipe, adaptation + _fatigue(state))
     rest = pipe.step("rest", lambda v, h: v - h, potential, handicap) if handicap else potential
     wide, count = signed(len(rest.value)), Staged(Const(0, 0))
     for bit in reversed(range(neuron.most_spikes.bit_length())):
         part = pipe.wire(lambda t, bit=bit: t.shift_left(bit), threshold)
         less = pipe.step("less", lambda r, p: r - p, rest, part)
         takes = pipe.step("takes", lambda r, p: r > p, rest, part)
-        if not bit:
-            takes = pipe.wire(lambda t, f, c: t | f & (c == 0), takes, is_forced, count)
+        if not bit:  # a forced neuron fires at least once
+            takes = pipe.wire(lambda t, f, c: t | (f & (c == 0)), takes, is_forced, count)
         rest = pipe.step("rest", lambda t, a, b: fitted(Mux(t, a, b), wide), takes, less, rest)
         count = pipe.wire(Cat, takes, count)
     return Fired(count, pipe.step("reset", _sum, rest, handicap) if handicap else rest)
@@ -187,11 +196,12 @@ def _sum(left: Value, right: Value) -> Value:
 
 
 def _floored(value: Value, bits: int) -> Value:
+    """`value`, but no lower than -2 ** `bits`."""
     is_below = value[-1] & ~value[bits:].all()
     return Mux(is_below, Const(-(1 << bits), value.shape()), value)
 
 
 def _decayed(pipe: Pipeline, value: Staged, share: Operand) -> Staged:
-    """A share is at most one, so that the result is no wider."""
+    """`value` times a `share` of at most one, so that the result is no wider."""
     product = pipe.multiply("decayed", value, share)
     return pipe.wire(lambda p: fitted(p.shift_right(DECAY_BITS), value.value.shape()), product)

@@ -15,7 +15,7 @@ from trispike.model.plan.structure import DECAY_BITS, NUDGE_FRACTION_BITS, Layer
 def shrunk(
     pipe: Pipeline, nudge: Staged, weight: Staged, share: Value, fraction_bits: int
 ) -> Staged:
-    """`fraction_bits` are the weight's."""
+    """The nudge, less a `share` of the weight. The weight has `fraction_bits` below its point."""
     shift = DECAY_BITS - NUDGE_FRACTION_BITS + fraction_bits
     loss = pipe.multiply("loss", pipe.delayed(weight, max(weight.stage, nudge.stage - 1)), share)
     return pipe.step(
@@ -26,26 +26,27 @@ def shrunk(
     )
 
 
-class Round(NamedTuple):
-    """A pass's way through the synapses of one kernel."""
+class KernelRound(NamedTuple):
+    """The part of a pass that goes through the synapses of one kernel."""
 
     job: Staged
     has_synapses: Value
+    """Low in a pass that only writes histories."""
     ends: Staged
     kernel: Staged
     have_sources: list[Staged]
-    """For each learner."""
+    """For each learner, whether it has a synapse in this job."""
 
 
 class MeasuredSquares:
-    """For a single learner: a pass of its own adds them up, each time that a neuron fires."""
+    """The sum for a layer with one learner. A pass measures it each time that a neuron fires."""
 
     def __init__(self, m: Module, pipe: Pipeline, layer: LayerShape, measuring: Value) -> None:
         self._m, self._pipe, self._measuring = m, pipe, measuring
         self.value, self.is_known = Signal(layer.squares_bits, name="squares"), Const(0)
 
-    def follow(self, of_kernel: Round, weights: list[Staged], *_: Any) -> int:
-        """Returns the last stage that it uses."""
+    def follow(self, of_kernel: KernelRound, weights: list[Staged], *_: Any) -> int:
+        """Adds up the squares while the pass measures. Returns the last stage that it uses."""
         m, pipe, (weight,) = self._m, self._pipe, weights
         square, was_measuring = pipe.multiply("square", weight, weight), Signal()
         m.d.sync += was_measuring.eq(self._measuring)
@@ -57,28 +58,32 @@ class MeasuredSquares:
 
 
 class KeptSquares:
-    """Each kernel's sum follows its weights. It is measured only after the host has written one.
+    """The sums for a layer with several learners. Each kernel's is kept up with its weights.
 
-    value, is_known:  of the kernel that fires, two cycles after it is named
+    A sum is measured only after the host has written one of those weights.
+
+    value:     the sum of the kernel that fires, two cycles after that is named
+    is_known:  low if that sum must be measured first
     """
 
     def __init__(self, m: Module, pipe: Pipeline, layer: LayerShape, measuring: Value) -> None:
         self._m, self._pipe, self._layer, self._measuring = m, pipe, layer, measuring
         self.value = Signal(layer.squares_bits, name="squares", reset_less=True)
-        self.is_known = ~self.value.all()  # a sum of all ones is merely measured again
+        self.is_known = ~self.value.all()  # all ones stands for a sum that is not known
 
     def follow(
         self,
-        of_kernel: Round,
+        of_kernel: KernelRound,
         weights: list[Staged],
-        news: list[Staged],
+        new_states: list[Staged],
         firing: Value,
         access: Any,
     ) -> int:
-        """Returns the last stage that it uses."""
+        """Adds each weight's change to its kernel's sum. Returns the last stage that it uses."""
         m, pipe, measuring = self._m, self._pipe, self._measuring
         growths = [
-            self._growth(*each) for each in zip(of_kernel.have_sources, weights, news, strict=True)
+            self._growth(*each)
+            for each in zip(of_kernel.have_sources, weights, new_states, strict=True)
         ]
         growth = pipe.tree("growth", operator.add, growths)
 
@@ -96,7 +101,8 @@ class KeptSquares:
         m.d.sync += total.eq(Mux(is_under_way, total, Mux(measuring, 0, self.value)) + growth.value)
         m.d.sync += is_total_known.eq(self.is_known | measuring)
 
-        is_whole, is_overwritten = is_at(stage + 1) & ~is_under_way, access.weights & access.write
+        is_whole = is_at(stage + 1) & ~is_under_way
+        is_overwritten = access.weights & access.write
         m.d.comb += drive(
             store,
             en=is_whole | is_overwritten,
@@ -106,7 +112,7 @@ class KeptSquares:
         return stage + 1
 
     def _growth(self, has_source: Staged, weight: Staged, new: Staged) -> Staged:
-        """The difference of two squares, as one product. A measurement grows from nothing."""
+        """How much a weight's square grows: (new - old) * (new + old). In measuring, old is 0."""
         pipe, measuring = self._pipe, self._measuring
         new_weight = pipe.wire(lambda state: weight_of(self._layer.synapse, state), new)
         after = pipe.step(

@@ -1,4 +1,4 @@
-"""Closes each step of the input, and gives a clocked network the steps that the input skips."""
+"""Completes the input stream, so that every layer sees each step opened and closed."""
 
 from typing import Any
 
@@ -14,8 +14,8 @@ class Pacer(Unit):
     """Closes each step of the input, and gives a clocked network the steps that the input skips.
 
     events:     from the host or the encoder: all kinds of item but CLOSE
-    spikes:     for the first layer
-    continues:  this sample has no reset
+    spikes:     for the first layer. Bit 0 of an ASK or an END says whether any input has spiked
+    continues:  this sample goes on from the last, without a reset
     """
 
     def __init__(self, is_clocked: bool) -> None:

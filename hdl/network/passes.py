@@ -1,4 +1,4 @@
-"""The passes of `model.network.learner`. Each learner takes one synapse a cycle, of one kernel.
+"""The passes of `model.network.learner`: trips through the synapses that STDP may change.
 
 Learner n has the sources whose number leaves n when it is divided by the count of learners, and
 keeps their histories. The quotient is a source's *line*.
@@ -17,21 +17,21 @@ from trispike.hdl.lib.pipeline import Pace, Pipeline, Staged, flag
 from trispike.hdl.lib.ports import Unit, drive
 from trispike.hdl.network.cells import SYNAPSE_REGISTERS, Cells
 from trispike.hdl.network.fired import fired_kernels, fired_port, latest_port
-from trispike.hdl.network.normalisation import KeptSquares, MeasuredSquares, Round, shrunk
+from trispike.hdl.network.normalisation import KeptSquares, KernelRound, MeasuredSquares, shrunk
 from trispike.hdl.network.ports import (
     CHANGE,
     LIST_LATENCY,
     access_port,
     listing,
-    settings,
+    registers_port,
 )
-from trispike.hdl.network.random import DRAW, random_word
+from trispike.hdl.network.random import DRAW, purpose_in, random_word
 from trispike.hdl.network.rule import (
     RULE_REGISTERS,
     SHRINK_REGISTERS,
-    Moment,
     Outcome,
     OwnPace,
+    PassInputs,
     apply_rule,
     history_layout,
     shrink,
@@ -39,7 +39,7 @@ from trispike.hdl.network.rule import (
 from trispike.hdl.network.synapse import weight_of
 from trispike.hdl.network.weights import peek_latency, synapse_port
 from trispike.hdl.target import Lanes
-from trispike.model.network.random import LAYER_SHIFT, Purpose
+from trispike.model.network.random import Purpose
 from trispike.model.plan.structure import STEP_BITS, LayerShape, index_bits
 
 
@@ -51,24 +51,29 @@ def sources_port(lines: int) -> wiring.Signature:
 class Passes(Unit):
     """Changes a layer's weights by STDP. Each learner takes one synapse a cycle, of one kernel.
 
-    forget:       every source's history
-    depress:      from each of `sources`, whose lists are at most `longest`, to every `fired` neuron
-    potentiate:   from every source to the `latest` neuron, which is the kernel `firing`
-    clock:        the rule's; `step` selects the random numbers
-    claims_dice:  three cycles before the `draws`. Folded, it then waits while the `dice_are_busy`
-    changes:      each new state of a synapse
+    forget:       starts a pass that clears every source's history
+    depress:      starts a pass from each of the `sources` to each neuron that has `fired`
+    potentiate:   starts a pass from every source to the kernel that is `firing`
+    sources:      each learner's list of the sources that spike. `longest` is the size of the
+                  longest
+    fired:        the list of the kernels that have fired. `latest` is the entry of `firing`
+    clock:        the time that the rule's histories count in
+    draws:        its random numbers, which the `step` selects
+    claims_dice:  it will draw in three cycles. Folded, it then waits while the `dice_are_busy`
+    synapses:     reads and writes the layer's weights
+    changes:      each new state of a synapse, for the probe
     registers:    the layer's numbers
-    access:       the host's, for the tables
-    synapses:     its way to the layer's weights
+    access:       the host's writes to the tables
     busy:         a pass is under way
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes) -> None:
-        self.layer, self.lanes, self.lines = layer, lanes, lanes.lines(layer)
+        self.layer, self.lanes = layer, lanes
+        self.lines = lanes.lines(layer)
         names = (*RULE_REGISTERS, *SHRINK_REGISTERS, *SYNAPSE_REGISTERS)
         super().__init__(
             {
-                "registers": In(settings(layer, names)),
+                "registers": In(registers_port(layer, names)),
                 "access": In(access_port(layer)),
                 "draws": Out(DRAW).array(lanes.learners),
                 "claims_dice": Out(1),
@@ -108,7 +113,7 @@ class Passes(Unit):
         return m
 
     def _schedule(self, m: Module, must_measure: Any) -> None:
-        """Counts through the fired neurons, and in a round for each through the sources."""
+        """Counts through the fired neurons, and for each, in one *round*, through the sources."""
         position, slot = self._position, self.fired.position
         last_position, last_slot = Signal.like(position), Signal.like(slot)
         m.d.comb += [
@@ -148,10 +153,13 @@ class Passes(Unit):
 
     def _datapath(self, m: Module, pipe: Pipeline, squares: KeptSquares | MeasuredSquares) -> None:
         layer, registers, synapses = self.layer, self.registers, self.synapses
-        learners, position = range(self.lanes.learners), Staged(self._position)
+        learners = range(self.lanes.learners)
+        position = Staged(self._position)
         job, is_learning = self._pace.job, self._is_learning
         for _ in range(LIST_LATENCY):  # these registers stay in a folded pipeline too
             position = pipe.step("position", Cat, position)
+
+        # Find each learner's synapse, and read its state.
         has_synapses = ~self._forgetting & self.fired.size.any()
         have_sources = [self._has_source(pipe, number, job) for number in learners]
         lines = [
@@ -173,6 +181,8 @@ class Passes(Unit):
         peeked_at = start + peek_latency(layer, self.lanes)
         states = [Staged(state, peeked_at) for state in synapses.states]
         weights = [pipe.step("weight", lambda s: weight_of(layer.synapse, s), s) for s in states]
+
+        # Work out the rule's nudges.
         sources = [
             Staged(Cat(Const(number, learners), line.value), start)
             for number, line in enumerate(lines)
@@ -182,50 +192,48 @@ class Passes(Unit):
         paces = [cell.own_pace(draw) for cell, draw in zip(cells, draws, strict=True)]
         outcomes, stores = self._rule(m, pipe, lines, paces)
 
-        # It settles before the first weight has come from the lanes. Depression has no shrink.
+        # Normalise them, and apply them. The share by which weights shrink has settled before the
+        # first weight comes from the lanes. Depression has no shrink.
         measured = Staged(Mux(self._on_post, squares.value, 0))
         share = shrink(pipe, registers, measured, layer.synapse.spare_bits).value
         m.d.comb += self.claims_dice.eq(self._issuing & has_synapses & is_learning)
-        news = []
+        new_states = []
         for number, (state, weight) in enumerate(zip(states, weights, strict=True)):
             random, asked = draws[number](), outcomes[number].nudge
             nudge = shrunk(pipe, asked, weight, share, layer.synapse.fraction_bits)
-            news.append(cells[number].written(state, nudge, random))
+            new_states.append(cells[number].written(state, nudge, random))
 
-        stage, poke = news[0].stage, synapses.poke
+        # Write back what has changed.
+        stage, poke = new_states[0].stage, synapses.poke
         are_changed = [
             pipe.at(has_source, stage)
             & has_synapses
             & is_learning
             & (pipe.at(state, stage) != new.value)
-            for has_source, state, new in zip(have_sources, states, news, strict=True)
+            for has_source, state, new in zip(have_sources, states, new_states, strict=True)
         ]
         self._pace.leaves_at(stage)
         # Folded, a history is written last of all, since the rule goes on reading it until then.
-        self._keep(
-            m,
-            pipe,
-            outcomes,
-            stores,
-            have_sources,
-            lines,
-            stage if pipe.is_folded else outcomes[0].history.stage,
-        )
+        history_stage = stage if pipe.is_folded else outcomes[0].history.stage
+        self._write_histories(m, pipe, outcomes, stores, have_sources, lines, history_stage)
         m.d["comb" if pipe.is_folded else "sync"] += drive(
             poke,
             valid=Cat(are_changed),
             place=pipe.at(Staged(synapses.place, peeked_at), stage),
-            states=Cat(new.value for new in news),
+            states=Cat(new.value for new in new_states),
         )
-        of_kernel = Round(job, has_synapses, Staged(self._ends_round), kernel, have_sources)
-        last_stage = squares.follow(of_kernel, weights, news, self.firing, self.access)
+        of_kernel = KernelRound(job, has_synapses, Staged(self._ends_round), kernel, have_sources)
+        last_stage = squares.follow(of_kernel, weights, new_states, self.firing, self.access)
         m.d.comb += self._in_flight.eq(pipe.busy(job, max(stage, last_stage)))
 
-        m.submodules.probe = probe = Pipeline(pipe.is_folded)
+        self._show_changes(m, sources, kernel, stage if pipe.is_folded else stage + 1)
+
+    def _show_changes(self, m: Module, sources: list[Staged], kernel: Staged, stage: int) -> None:
+        """Shows the probe the states that are written at `stage`."""
+        m.submodules.probe = probe = Pipeline(self.lanes.is_folded)
+        poke = self.synapses.poke
         for number, (change, source) in enumerate(zip(self.changes, sources, strict=True)):
-            row, column = (
-                probe.at(index, stage + (not pipe.is_folded)) for index in (source, kernel)
-            )
+            row, column = probe.at(source, stage), probe.at(kernel, stage)
             m.d.comb += drive(
                 change, valid=poke.valid[number], row=row, column=column, value=poke.states[number]
             )
@@ -234,8 +242,11 @@ class Passes(Unit):
         self, pipe: Pipeline, sources: list[Staged], kernel: Staged
     ) -> list[Callable[[], Staged]]:
         """For each learner, its synapse's random word. It is drawn where it is first needed."""
-        first = self.layer.number << LAYER_SHIFT
-        purpose = Mux(self._on_post, first | Purpose.POTENTIATE, first | Purpose.DEPRESS)
+        purpose = Mux(
+            self._on_post,
+            purpose_in(self.layer, Purpose.POTENTIATE),
+            purpose_in(self.layer, Purpose.DEPRESS),
+        )
         claim = flag(self.claims_dice & self._pace.job.value)
         return [
             cache(partial(random_word, pipe, dice, claim, purpose, self.step, source, kernel))
@@ -245,8 +256,13 @@ class Passes(Unit):
     def _rule(
         self, m: Module, pipe: Pipeline, lines: list[Staged], paces: list[OwnPace | None]
     ) -> tuple[list[Outcome], list[Any]]:
-        """Also returns the ports that write each learner's histories, and last the neurons'."""
-        layer, on_post, bits = self.layer, self._on_post, history_layout(self.layer).size
+        """Reads the histories, and applies the rule to them.
+
+        Returns each learner's outcome, and the ports that write the histories: one for each
+        learner's sources, and last that for the neurons.
+        """
+        layer, on_post = self.layer, self._on_post
+        bits = history_layout(self.layer).size
         stores, pres = [], []
         for number, line in enumerate(lines):
             store, fetch = memory(m, f"pre_histories{number}", bits, self.lines)
@@ -255,10 +271,10 @@ class Passes(Unit):
         store, fetch = memory(m, "post_histories", bits, fired_kernels(layer).most_listed)
         stored = pipe.read(fetch, pipe.delayed(Staged(self.fired.position), lines[0].stage))
         post = pipe.light_step("post", Mux, on_post & self.latest.is_new, 0, stored)
-        moment = Moment(self.registers, self.access, self.clock, on_post)
-        return apply_rule(m, pipe, layer, moment, pres, post, paces), [*stores, store]
+        inputs = PassInputs(self.registers, self.access, self.clock, on_post)
+        return apply_rule(m, pipe, layer, inputs, pres, post, paces), [*stores, store]
 
-    def _keep(
+    def _write_histories(
         self,
         m: Module,
         pipe: Pipeline,

@@ -13,7 +13,7 @@ from trispike.model.plan.structure import LayerShape
 
 
 class _Cursor(NamedTuple):
-    """Walks the positions up to each spike's, so that no index has to be divided."""
+    """Where the pooling has got to. It steps up to each spike's position, to spare a division."""
 
     is_reached: Value
     """The spike at the input is of this position."""
@@ -27,13 +27,13 @@ class _Cursor(NamedTuple):
 
 
 class SumPooling(Unit):
-    """Adds up the spikes of neighbouring neurons, in cells.
+    """Adds up the spikes of each kernel over a *pooling cell*: a block of neighbouring positions.
 
-    Counts one line of cells at a time, and sends it on when the spikes have left it.
+    It counts one line of cells at a time, and sends that on once the spikes have moved past it.
 
-    spikes:  the neurons'
-    pooled:  the outputs'
-    busy:    it still holds counts
+    spikes:  the spikes of the neurons
+    pooled:  a count of spikes for each cell and kernel that has any, between the same markers
+    busy:    it is counting or sending
     """
 
     def __init__(self, layer: LayerShape) -> None:
@@ -89,7 +89,8 @@ class SumPooling(Unit):
                 m.next = "FLUSH"
             with m.State("FLUSH"):
                 # `entry` is the one whose count has been read; `scanned` is one ahead.
-                is_free, is_last = ~self.pooled.valid | self.pooled.ready, entry == line_size - 1
+                is_free = ~self.pooled.valid | self.pooled.ready
+                is_last = entry == line_size - 1
                 m.d.comb += drive(fetch, en=is_free, addr=scanned.value)
                 with m.If(fetch.data.any()):
                     self._offer(m, Item.SPIKE, cursor.line_start + entry, fetch.data)
@@ -107,34 +108,34 @@ class SumPooling(Unit):
         line_size = across.cells * kernels
         first_neuron = Signal(range(layer.neurons))
         next_first = Signal(range(layer.neurons + 1), init=kernels)
-        column, within, rows = (
-            Signal(range(across.positions)),
-            Signal(range(across.pool)),
-            Signal(range(down.pool)),
-        )
-        cell_start, line_start = Signal(range(line_size + 1)), Signal(range(layer.output.size + 1))
+        column = Signal(range(across.positions))
+        column_in_cell = Signal(range(across.pool))
+        row_in_cell = Signal(range(down.pool))
+        cell_start = Signal(range(line_size + 1))
+        line_start = Signal(range(layer.output.size + 1))
         ends_row = column == across.positions - 1
-        ends_line = ends_row & (rows == down.pool - 1)
+        ends_line = ends_row & (row_in_cell == down.pool - 1)
         with m.If(rewind):
             walked = (
                 first_neuron,
                 next_first,
                 column,
-                within,
-                rows,
+                column_in_cell,
+                row_in_cell,
                 cell_start,
                 line_start,
             )
             m.d.sync += [each.eq(each.init) for each in walked]
         with m.Elif(advance):
-            m.d.sync += [column.eq(column + 1), within.eq(within + 1)]
+            m.d.sync += [column.eq(column + 1), column_in_cell.eq(column_in_cell + 1)]
             m.d.sync += [first_neuron.eq(next_first), next_first.eq(next_first + kernels)]
             with m.If(ends_row):
-                m.d.sync += [column.eq(0), within.eq(0), cell_start.eq(0), rows.eq(rows + 1)]
-            with m.Elif(within == across.pool - 1):
-                m.d.sync += [within.eq(0), cell_start.eq(cell_start + kernels)]
+                m.d.sync += [column.eq(0), column_in_cell.eq(0), cell_start.eq(0)]
+                m.d.sync += row_in_cell.eq(row_in_cell + 1)
+            with m.Elif(column_in_cell == across.pool - 1):
+                m.d.sync += [column_in_cell.eq(0), cell_start.eq(cell_start + kernels)]
             with m.If(ends_line):
-                m.d.sync += [rows.eq(0), line_start.eq(line_start + line_size)]
+                m.d.sync += [row_in_cell.eq(0), line_start.eq(line_start + line_size)]
         neuron = self.spikes.payload.value[: len(first_neuron)]
         kernel = (neuron - first_neuron)[: (kernels - 1).bit_length()]
         is_inside = (cell_start != line_size) & (line_start != layer.output.size)
@@ -149,6 +150,6 @@ class SumPooling(Unit):
             ]
 
     def _send(self, m: Module, kind: Any, value: Any) -> Any:
-        """A context for when the item has gone."""
+        """Offers an item. Returns a context for the cycle in which the output register takes it."""
         self._offer(m, kind, value)
         return m.If(~self.pooled.valid | self.pooled.ready)

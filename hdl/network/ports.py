@@ -14,30 +14,36 @@ from trispike.model.plan.memory_map import layer_blocks
 from trispike.model.plan.registers import register_bits
 from trispike.model.plan.structure import SAMPLE_BITS, STEP_BITS, LayerShape, index_bits
 
-LIST_LATENCY = 2
+LIST_LATENCY = 2  # cycles from a position in a list to its entry
 
 
 class Item(enum.Enum, shape=3):
-    """What passes from layer to layer. A sample is START, steps with ASKs among them, and END."""
+    """What passes from layer to layer. Every kind but SPIKE and FORCE is a *marker*.
+
+    A sample is a START, its steps, and an END. A step is a STEP, its spikes, and a CLOSE.
+    """
 
     START = 0
     STEP = 1
     """Opens the step of this number. Steps that are skipped hold no spike."""
     SPIKE = 2
-    """Of the output with this index. Within a step they ascend."""
+    """A spike of the neuron or input with this index. Within a step they ascend."""
     FORCE = 3
+    """The host makes this neuron of the first layer fire."""
     CLOSE = 4
     ASK = 5
-    """Its value, as that of END, is 1 if any input has spiked since the last reset."""
+    """Asks for an answer between two steps. Bit 0 of its value is as that of END."""
     END = 6
+    """Bit 0 of its value, `has_heard`, is 1 if any input has spiked since the last reset."""
 
 
 def count_bits(most_count: int) -> int:
-    """A count that is always 1 is left out."""
+    """The width of a count of spikes. A count that is always 1 takes no bits."""
     return most_count.bit_length() if most_count > 1 else 0
 
 
 def count_of(field: Value) -> Value:
+    """The value of a field of `count_bits`."""
     return field if len(field) else Value.cast(1)
 
 
@@ -51,7 +57,7 @@ class Task(enum.Enum, shape=3):
 
     START = 0
     UPDATE = 1
-    """The step of this number. Its operations follow."""
+    """Updates the neurons for the step of this number, by the operations that follow."""
     PASS = 2
     """A step in which nothing can happen."""
     REST = 3
@@ -67,8 +73,8 @@ def operation_stream(layer: LayerShape) -> stream.Signature:
     """An update's work: for each position and each row of lanes, the sources that spike."""
     fields = {
         "source": index_bits(layer.connection.sources),
-        "adds": 1,  # its weights join the sums
-        "is_distinct": 1,  # only once for a source that spikes several times
+        "adds": 1,  # its weights join the sums; low if the operation only ends a row
+        "is_distinct": 1,  # high only once for a source that spikes several times
         "ends_row": 1,  # then the sums go to the neurons
         "ends_position": 1,  # these two count only with `ends_row`
         "ends_step": 1,
@@ -87,7 +93,7 @@ def sample_port(classes: int) -> wiring.Signature:
     )
 
 
-def settings(layer: LayerShape, names: Iterable[str] | None = None) -> wiring.Signature:
+def registers_port(layer: LayerShape, names: Iterable[str] | None = None) -> wiring.Signature:
     """The registers of a layer, or those among `names` that it has."""
     bits = register_bits(layer)
     return bundle(**{name: bits[name] for name in names or bits if name in bits})
@@ -99,7 +105,10 @@ def connect_registers(m: Module, source: Any, *units: Unit) -> None:
 
 
 def access_port(layer: LayerShape) -> wiring.Signature:
-    """The host at one item of a layer's memories. It has a strobe for each, by its name."""
+    """The host's read or write of one item of a layer's memories.
+
+    Each memory has a strobe, which bears its name.
+    """
     blocks = layer_blocks(layer)
     return bundle(
         **dict.fromkeys(blocks, 1),
@@ -113,9 +122,10 @@ def access_port(layer: LayerShape) -> wiring.Signature:
 def loaded_table(
     m: Module, layer: LayerShape, access: Any, *names: str, copy: int = 0, reach: int = 0
 ) -> Any:
-    """The read port of a table that the host writes, or of several like ones side by side.
+    """The read port of a table that the host writes, or of several of one shape side by side.
 
-    Each reader has a `copy` of its own. No item from `reach` on is ever read, so none is kept.
+    Each reader has a memory of its own, whose number is `copy`. If `reach` is given, no item from
+    there on is ever read, so none of those is kept.
     """
     block = layer_blocks(layer)[names[0]]
     depth = min(block.columns, reach or block.columns)
@@ -133,15 +143,20 @@ def loaded_table(
 
 
 def listing(position_bits: int, **fields: Any) -> wiring.Signature:
-    """A list, as its owner sees it: the fields follow `position` by `LIST_LATENCY` cycles."""
+    """A port for reading a list, as its owner sees it.
+
+    The reader gives a `position`, and gets that entry's fields `LIST_LATENCY` cycles later.
+    """
     members = {name: Out(shape) for name, shape in fields.items()}
     return wiring.Signature({"position": In(position_bits), "size": Out(position_bits), **members})
 
 
-# A change to what a layer has learnt, or a spike. Unconnected, a probe costs nothing.
+# What the probe shows: a spike, or a change to what a layer has learnt. On a board the probe is
+# not connected, and costs nothing.
 SIGHTING = data.StructLayout(
     {"signal": 3, "layer": 4, "step": STEP_BITS, "row": 16, "column": 16, "value": 48}
 )
+# A weight's or an adaptation's new value, on its way to the probe.
 CHANGE = flow(row=16, column=16, value=48)
 
 

@@ -1,7 +1,7 @@
-"""The counter-based random numbers of `model.network.random`, one round a stage.
+"""The random numbers of `model.network.random`. Each is a hash of the place where it is used.
 
-The rounds are the largest part of a small core, so the encoder, one learner and the read-out's
-teacher take turns at one set of them.
+The hash has several rounds, one a stage, and a set of those rounds is called *dice*. Dice are the
+largest part of a small core, so the encoder, one learner and the read-out take turns at one set.
 """
 
 from typing import Any
@@ -12,13 +12,16 @@ from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.pipeline import Operand, Pipeline, Staged, flag, stage_of
 from trispike.hdl.lib.ports import Unit
-from trispike.model.network.random import ROUNDS
+from trispike.model.network.random import LAYER_SHIFT, ROUNDS, Purpose
 from trispike.model.plan.registers import WORD_BITS
-from trispike.model.plan.structure import SAMPLE_BITS
+from trispike.model.plan.structure import SAMPLE_BITS, STEP_BITS, LayerShape
 
 HALF_BITS = WORD_BITS // 2
 # Cycles after `valid` at which each part of a draw is taken or given.
-STEP_STAGE, PURPOSE_STAGE, WORD_STAGE = 3, 4, ROUNDS + 1
+STEP_STAGE = 3
+PURPOSE_STAGE = 4
+WORD_STAGE = ROUNDS + 1
+# One random word, as the block that wants it sees it.
 DRAW = wiring.Signature(
     {
         "valid": Out(1),
@@ -30,6 +33,11 @@ DRAW = wiring.Signature(
 )
 
 
+def purpose_in(layer: LayerShape, purpose: Purpose) -> int:
+    """A purpose with the layer's number in it, so that no two layers draw the same words."""
+    return (layer.number << LAYER_SHIFT) | purpose.value
+
+
 def random_word(
     pipe: Pipeline,
     draw: Any,
@@ -39,14 +47,15 @@ def random_word(
     source: Operand,
     target: Operand,
 ) -> Staged:
-    """Asks the dice behind the port `draw`."""
+    """The random word of this purpose, step, source and target, from the dice behind `draw`."""
     start = stage_of(step, source, target)
-    step_high = pipe.at(step, start)[HALF_BITS:]  # only a step that holds still has these bits
+    # A step's high bits go below the purpose. Only a step that holds still is wide enough for any.
+    step_high = pipe.at(step, start)[HALF_BITS:]
     parts = (
         (draw.valid, pipe.at(is_wanted, start)),
         (draw.counter, Cat(_half(pipe.at(target, start)), _half(pipe.at(source, start)))),
         (draw.step, pipe.at(step, start + STEP_STAGE)),
-        (draw.purpose, Value.cast(purpose).shift_left(8) | step_high),
+        (draw.purpose, Value.cast(purpose).shift_left(STEP_BITS - HALF_BITS) | step_high),
     )
     for port, value in parts:
         pipe.drive(port, Staged(value))
@@ -61,7 +70,7 @@ def own_random_word(
     source: Operand,
     target: Operand,
 ) -> Staged:
-    """From dice that serve no other user. The `key` is seed, sample, purpose and step."""
+    """A random word from new dice, which no one shares. `key` is (seed, sample, purpose, step)."""
     seed, sample, purpose, step = key
     m.submodules[name] = dice = Dice(users=1)
     m.d.comb += [dice.seed.eq(seed), dice.number.eq(sample)]
@@ -71,11 +80,12 @@ def own_random_word(
 class Dice(Unit):
     """Works out random numbers from their place: the seed, the sample, the step and a counter.
 
-    draws:         one for each user. No two may be valid in the same cycle
-    seed, number:  the network's seed, and the sample's number
+    Folded dice have one round, which a word goes through again and again. A draw must then hold
+    still, and no other may come, until its word is ready. The word stays until the next draw.
 
-    Dice that are folded have one round, which a word goes through again and again. A draw must then
-    hold still, and no other may come, until its word is there; which stays until the next draw.
+    draws:   one for each user. No two may be valid in the same cycle
+    seed:    the network's seed
+    number:  the sample's number
     """
 
     def __init__(self, users: int, is_folded: bool = False) -> None:
@@ -88,15 +98,19 @@ class Dice(Unit):
         m.submodules.pipe = pipe = Pipeline()
         usual, *others = self.draws
         turns = [flag(draw.valid) for draw in others]
-        begins, last_turns = Cat(draw.valid for draw in self.draws).any(), Signal(len(others))
+        begins = Cat(draw.valid for draw in self.draws).any()
+        last_turns = Signal(len(others))
         if self.is_folded:
             m.d.sync += last_turns.eq(Mux(begins, Cat(draw.valid for draw in others), last_turns))
 
         def chosen(name: str, stage: int) -> Value:
+            """That member of the draw whose word is now at `stage`."""
             value = getattr(usual, name)
             for number, (draw, turn) in enumerate(zip(others, turns, strict=True)):
-                is_its = last_turns[number] if self.is_folded and stage else pipe.at(turn, stage)
-                value = Mux(is_its, getattr(draw, name), value)
+                is_its_turn = (
+                    last_turns[number] if self.is_folded and stage else pipe.at(turn, stage)
+                )
+                value = Mux(is_its_turn, getattr(draw, name), value)
             return value
 
         keys = [
@@ -108,7 +122,7 @@ class Dice(Unit):
             self.number[:HALF_BITS],
         ]
         if self.is_folded:
-            word = _in_turns(m, begins, chosen("counter", 0), keys)
+            word = _folded_rounds(m, begins, chosen("counter", 0), keys)
         else:
             word = pipe.step("counter", Value.cast, chosen("counter", 0))
             for key in (*keys, *range(len(keys), ROUNDS)):
@@ -117,8 +131,8 @@ class Dice(Unit):
         return m
 
 
-def _in_turns(m: Module, begins: Value, counter: Value, keys: list[Value]) -> Staged:
-    """After the given keys, a round's number is its key."""
+def _folded_rounds(m: Module, begins: Value, counter: Value, keys: list[Value]) -> Staged:
+    """Takes the word through a round a cycle. After the given keys, a round's number is its key."""
     word, number = Signal(WORD_BITS, reset_less=True), Signal(range(ROUNDS + 1), init=ROUNDS)
     following, key = Signal.like(number), Signal(HALF_BITS, reset_less=True)
     m.d.comb += following.eq(Mux(begins, 0, number + 1))
@@ -136,5 +150,8 @@ def _half(value: Value) -> Value:
 
 
 def mix(word: Value, key: Value) -> Value:
-    x = _half(word[HALF_BITS:].rotate_right(7) + word[:HALF_BITS] ^ key)
-    return Cat(word[:HALF_BITS].rotate_left(2) ^ x, x)
+    """One round of the hash."""
+    low, high = word[:HALF_BITS], word[HALF_BITS:]
+    new_high = _half((high.rotate_right(7) + low) ^ key)
+    new_low = low.rotate_left(2) ^ new_high
+    return Cat(new_low, new_high)

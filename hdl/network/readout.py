@@ -56,6 +56,7 @@ class Readout(Layer):
         return m
 
     def _teach(self, m: Module, connection: Connection, judge: Judge) -> Channel:
+        """Adds the blocks by which it learns. Returns what the probe shows of that."""
         layer = self.layer
         m.submodules.teacher = teacher = Teacher(layer, self.lanes)
         m.submodules.tallies = tallies = FiredList(tallied_inputs(layer))
@@ -79,18 +80,20 @@ class Readout(Layer):
         entry: Any = Signal(
             StructLayout({"clears": 1, "index": len(tallies.index), "count": len(item.count)})
         )
-        is_valid, must_wait = Signal(), tallies.busy
+        is_valid = Signal()
+        must_wait = tallies.busy
         clears = (item.kind == Item.START) | (item.kind == Item.ASK)
+        is_tallied = clears | (item.kind == Item.SPIKE)
         m.d.comb += [
-            is_valid.eq(
-                taken(self.spikes) & self.is_learning & (clears | (item.kind == Item.SPIKE))
-            ),
+            is_valid.eq(taken(self.spikes) & self.is_learning & is_tallied),
             *drive(entry, clears=clears, index=item.value, count=item.count),
         ]
         if hidden and hidden[-1].is_patches:
-            # Winners come faster than they are counted, and most samples need no lesson.
-            depth, must_wait = self.layer.connection.most_active + SPARE_ENTRIES, Signal()
-            backlog, discards = Queue(entry.shape(), depth), Signal()
+            # The winners of patches come faster than they can be counted, so they wait in a queue.
+            # Most samples need no lesson, and the next then discards what is left in it.
+            depth = self.layer.connection.most_active + SPARE_ENTRIES
+            backlog = Queue(entry.shape(), depth)
+            must_wait, discards = Signal(), Signal()
             m.submodules.backlog = ResetInserter(discards)(backlog)
             m.d.comb += discards.eq(is_valid & clears)
             m.d.sync += drive(backlog.push, valid=is_valid, payload=entry)

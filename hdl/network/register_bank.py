@@ -1,4 +1,4 @@
-"""The host's way in: walks through a memory, and holds the identity, counters and registers."""
+"""The host's way to everything in the core but the samples: registers, counters and memories."""
 
 from typing import Any
 
@@ -17,15 +17,17 @@ FOLDED_ACCESS_CYCLES = 16
 
 
 class RegisterBank(Unit):
-    """The host's way in: it walks through a memory, and holds the identity, counters and registers.
+    """Decodes the host's bus, and holds the core's identity, counters and registers.
 
-    An access outside every memory is dropped.
+    The host seeks an address, and each read or write then moves on by one item. An access outside
+    every memory is dropped.
 
-    shared, registers0 and so on:  the network's registers, and each layer's
-    access0 and so on:  the accesses to each layer's memories
-    counted:            a strobe for each counter
-    answer:             for the identity, the counters and the registers
-    bus:                the host's seeks, reads and writes
+    bus:         the host's seeks, reads and writes
+    answer:      the result of reading the identity, a counter or a register
+    shared:      the registers of the whole network
+    registers0:  those of layer 0, and so on for each layer
+    access0:     the reads and writes of layer 0's memories, and so on for each layer
+    counted:     a strobe for each counter
     """
 
     def __init__(self, target: Target) -> None:
@@ -43,17 +45,13 @@ class RegisterBank(Unit):
 
     def _registers_of(self, layer: int | None) -> wiring.Signature:
         """A reset sets them to 0, or to the values of the network that the core carries."""
-        carried = self.target.carried
-        return wiring.Signature(
-            {
-                each.field: Out(
-                    each.bits, init=int(carried.items[bank.name][0, at]) if carried else 0
-                )
-                for bank in self.memories
-                for at, each in enumerate(bank.registers)
-                if each.layer == layer
-            }
-        )
+        carried, members = self.target.carried, {}
+        for bank in self.memories:
+            for column, register in enumerate(bank.registers):
+                if register.layer == layer:
+                    at_reset = int(carried.items[bank.name][0, column]) if carried else 0
+                    members[register.field] = Out(register.bits, init=at_reset)
+        return wiring.Signature(members)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -75,19 +73,22 @@ class RegisterBank(Unit):
         return m
 
     def _answer_facts(self, m: Module, access: Any, facts: list[Any]) -> None:
+        """Answers reads of the first memory, which holds the identity and the counters."""
         column = access.column[: self.memories[0].block.column_bits]
         is_read = access.valid & ~access.write & (access.memory == 0)
         domain = m.d.comb if self.target.is_folded else m.d.sync
         domain += drive(self.answer, valid=is_read, data=Array(facts)[column])
 
     def _keep_registers(self, m: Module, access: Any) -> None:
-        """The host reads a copy in a RAM, which is far smaller than a multiplexer of them all.
+        """Writes the registers, and answers reads of them.
 
-        A folded core has no room even for that, and answers no read of a register.
+        The host reads a copy in a RAM, which is far smaller than a multiplexer of them all. A
+        folded core has no room even for that, and answers no read of a register.
         """
         banks = {number: each for number, each in enumerate(self.memories) if each.registers}
         column_bits = max(each.block.column_bits for each in banks.values())
-        column, bank = access.column[:column_bits], Signal(range(len(banks)))
+        column = access.column[:column_bits]
+        bank = Signal(range(len(banks)))
         is_addressed, is_set, mask = Signal(), Signal(), Signal(WORD_BITS)
         at_reset: Any = Signal(WORD_BITS) if self.target.carried else 0
         for place, (number, each) in enumerate(banks.items()):
@@ -96,17 +97,15 @@ class RegisterBank(Unit):
                 with m.Switch(column):
                     for at, (_, layer, field, bits, _) in enumerate(each.registers):
                         owner = self.shared if layer is None else getattr(self, f"registers{layer}")
+                        register = getattr(owner, field)
                         # A reset clears the register, but not its copy.
                         was_written = Signal(name=f"{field}_was_written")
                         with m.Case(at):
                             m.d.comb += [mask.eq((1 << bits) - 1), is_set.eq(was_written)]
                             if self.target.carried:
-                                m.d.sync += at_reset.eq(getattr(owner, field).init)
+                                m.d.sync += at_reset.eq(register.init)
                             with m.If(access.valid & access.write):
-                                m.d.sync += [
-                                    getattr(owner, field).eq(access.data),
-                                    was_written.eq(1),
-                                ]
+                                m.d.sync += [register.eq(access.data), was_written.eq(1)]
 
         if self.target.is_folded:
             return
@@ -119,7 +118,7 @@ class RegisterBank(Unit):
             m.d.sync += drive(self.answer, valid=1, data=Mux(was_set, fetch.data, at_reset))
 
     def _walk(self, m: Module) -> Any:
-        """Each read or write moves on by one item, row after row. Returns the access that it is."""
+        """Keeps the host's place in a memory, row after row. Returns each read or write of it."""
         bus, blocks = self.bus, [each.block for each in self.memories]
         most_rows = max(block.rows for block in blocks)
         fields = {
@@ -138,16 +137,19 @@ class RegisterBank(Unit):
             waited = Signal(range(FOLDED_ACCESS_CYCLES))
             m.d.sync += waited.eq(Mux(is_asked, waited + 1, 0))
             m.d.comb += bus.ready.eq(~is_asked | waited.all())
-            begins, domain = is_asked & (waited == 0), m.d.comb
+            begins = is_asked & (waited == 0)
+            domain = m.d.comb
         else:
             m.d.comb += bus.ready.eq(1)
-            begins, domain = is_asked, m.d.sync
+            begins = is_asked
+            domain = m.d.sync
         moves = is_asked & bus.ready
         with m.If(bus.seek):
             m.d.sync += rows.eq(0)
             for number, each in enumerate(self.memories):
                 block = each.block
-                with m.If(bus.data[block.offset_bits :] == each.address >> block.offset_bits):
+                prefix = each.address >> block.offset_bits
+                with m.If(bus.data[block.offset_bits :] == prefix):
                     m.d.sync += [rows.eq(block.rows), last_column.eq(block.columns - 1)]
                     m.d.sync += drive(
                         place,

@@ -1,5 +1,6 @@
-"""Keeps a sample's input spikes, and plays them again for the gated rule's second pass."""
+"""A sample with one label is learnt only once it has been answered, and so must run again."""
 
+import math
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
@@ -17,17 +18,18 @@ WORD_PLACE_BITS = 4  # an entry has a bit for each of 16 neighbouring inputs
 class Replay(Unit):
     """Keeps a sample's input spikes, and plays them again for the gated rule's second pass.
 
-    A step takes an entry for each word of inputs that has a spike, and one if it has none. So any
-    sample of `steps` fits, however many spikes it has.
+    A step takes an entry for each word of 16 inputs that has a spike, or one entry if it has no
+    spike. So any sample of up to `steps` fits, however many spikes it has.
 
     heard:        each item of a sample, with no step left out
-    is_too_long:  the sample since the last START has more steps than that
-    play:         begins `spikes`, which go from START to END
+    is_too_long:  the sample since the last START has more than `steps`
+    play:         a pulse that begins the replay
+    spikes:       the sample again, from START to END
     """
 
     def __init__(self, inputs: int, steps: int) -> None:
         self.steps = steps
-        self.words = -(-inputs // (1 << WORD_PLACE_BITS))
+        self.words = math.ceil(inputs / (1 << WORD_PLACE_BITS))
         self.entry = data.StructLayout(
             {"bits": min(inputs, 1 << WORD_PLACE_BITS), "word": range(self.words), "ends_step": 1}
         )
@@ -47,7 +49,7 @@ class Replay(Unit):
         return m
 
     def _keep(self, m: Module, store: Any) -> Signal:
-        """Returns the count of steps that it holds."""
+        """Stores what it hears. Returns the count of steps that it holds."""
         heard = self.heard
         held: Any = Signal(self.entry)
         steps, filled = Signal(range(self.steps + 1)), Signal(range(self.steps * self.words + 1))
@@ -102,7 +104,7 @@ class Replay(Unit):
             with m.State("SPIKES"), m.If(is_free):
                 with m.If(entry.bits.any()):
                     send(Item.SPIKE, Cat(lowest, entry.word))
-                    m.d.sync += entry.bits.eq(entry.bits & entry.bits - 1)
+                    m.d.sync += entry.bits.eq(entry.bits & (entry.bits - 1))  # clears the lowest
                 with m.Elif(entry.ends_step):
                     send(Item.CLOSE)
                     m.d.sync += step.eq(step + 1)

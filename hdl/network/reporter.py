@@ -1,4 +1,4 @@
-"""Sends the host the last hidden layer's spikes, the read-out's verdicts, and a sample's cycles."""
+"""The core's output: it makes the tokens that go back to the host."""
 
 from typing import Any
 
@@ -15,13 +15,14 @@ from trispike.model.plan.structure import STEP_BITS
 class Reporter(Unit):
     """Sends the host the last hidden layer's spikes, the read-out's verdicts, and the cycles.
 
-    spikes:      on their way to the read-out, as `passed`. Each is reported unless `is_quiet`
-    is_starved:  the core has nothing to do until the host sends more
-    working:     this cycle counts
-    finish:      CLASS has been taken
+    spikes:      the read-out's input. Each spike is reported, unless the sample `is_quiet`
+    passed:      the same, once reported, on their way to the read-out
     verdicts:    the read-out's scores and classes
     faults:      those of this sample, which go with its class
     results:     the tokens for the host
+    is_starved:  the core has nothing to do until the host sends more
+    working:     the core is not waiting for the host, so that this cycle counts for the sample
+    finish:      a pulse when the host has taken the sample's CLASS
     """
 
     def __init__(self, most_count: int, step_bits: int = STEP_BITS) -> None:
@@ -42,12 +43,8 @@ class Reporter(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        results, spikes, item, verdicts = (
-            self.results,
-            self.spikes,
-            self.spikes.payload,
-            self.verdicts,
-        )
+        results, spikes, verdicts = self.results, self.spikes, self.verdicts
+        item = spikes.payload
         step, cycles = Signal(self.step_bits, reset_less=True), Signal(VALUE_BITS)
         reported, is_reported = Signal.like(count_of(item.count)), Signal()
 

@@ -1,4 +1,8 @@
-"""The learning rule of `model.network.rule`: from both sides' histories to a signed nudge."""
+"""The learning rule of `model.network.rule`: from both sides' histories to a signed nudge.
+
+The *pre* side of a synapse is its source, and the *post* side is its neuron. The fast and the slow
+trace are r1 and r2 on the pre side, and o1 and o2 on the post side.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -22,31 +26,35 @@ RULE_REGISTERS = ("nearest", "a2_plus", "a3_plus", "a2_minus", "a3_minus")
 SHRINK_REGISTERS = ("squares_target", "shrink_slope", "shrink_cap")
 
 
-class Moment(NamedTuple):
+class PassInputs(NamedTuple):
     """What holds for a whole pass."""
 
     registers: Any
     access: Any
     clock: Value
     on_post: Value
+    """High for a spike of the neuron, and low for one of the source."""
 
 
 class OwnPace(NamedTuple):
-    """Of a cell that has its own time constants."""
+    """By how much time seems faster to a cell that has its own time constants."""
 
     factor: Staged
     random: Staged
-    """Its synapse's word."""
+    """Its synapse's random word, which rounds the intervals."""
 
 
 class Outcome(NamedTuple):
     nudge: Staged
     history: Staged
-    """Of the side that spiked, with this spike recorded."""
+    """The history of the side that spiked, with this spike recorded."""
 
 
 def history_layout(layer: LayerShape) -> data.StructLayout:
-    """The clock at the last spike, and the traces just after it. The table rule needs only one."""
+    """The clock at one side's last spike, and its traces just after that.
+
+    The table rule has no traces. Its `fast` is one bit, which says whether there has been a spike.
+    """
     rule = layer.rule
     slow_bits = 0 if rule.interval_bits else rule.trace_bits
     return data.StructLayout({"last": layer.clock_bits, "fast": rule.trace_bits, "slow": slow_bits})
@@ -59,30 +67,39 @@ def apply_rule(
     m: Module,
     pipe: Pipeline,
     layer: LayerShape,
-    moment: Moment,
+    inputs: PassInputs,
     pres: list[Staged],
     post: Staged,
     paces: Sequence[OwnPace | None] = (None,),
 ) -> list[Outcome]:
-    """For the synapses from several sources to one neuron."""
+    """Works out the nudge of each synapse from the sources `pres` to the one neuron `post`."""
     layout = history_layout(layer)
-    neuron, *sources = (
-        {name: Staged(data.View(layout, side.value)[name], side.stage) for name, _ in layout}
-        for side in (post, *pres)
-    )
+
+    def fields_of(history: Staged) -> History:
+        view = data.View(layout, history.value)
+        return {name: Staged(view[name], history.stage) for name, _ in layout}
+
+    neuron = fields_of(post)
+    sources = [fields_of(pre) for pre in pres]
     if not layer.rule.interval_bits:
-        return _trace_rule(m, pipe, layer, moment, sources, neuron)
-    tables = (loaded_table(m, layer, moment.access, "intervals", copy=n) for n in range(len(pres)))
+        return _trace_rule(m, pipe, layer, inputs, sources, neuron)
+    tables = (loaded_table(m, layer, inputs.access, "intervals", copy=n) for n in range(len(pres)))
     return [
-        _table_rule(pipe, layer, moment, table, source, neuron, pace)
+        _table_rule(pipe, layer, inputs, table, source, neuron, pace)
         for table, source, pace in zip(tables, sources, paces, strict=True)
     ]
 
 
 def _trace_rule(
-    m: Module, pipe: Pipeline, layer: LayerShape, moment: Moment, pres: list[History], post: History
+    m: Module,
+    pipe: Pipeline,
+    layer: LayerShape,
+    inputs: PassInputs,
+    pres: list[History],
+    post: History,
 ) -> list[Outcome]:
-    registers, access, clock, on_post = moment
+    """The triplet rule. One set of multipliers serves for the spikes of either side."""
+    registers, access, clock, on_post = inputs
     rule = layer.rule
     fraction_bits, trace_bits = rule.fraction_bits, rule.trace_bits
 
@@ -108,6 +125,7 @@ def _trace_rule(
         return pipe.step(name, lambda p: (p + half)[fraction_bits:][:trace_bits], product)
 
     def bumped(trace: Staged) -> Staged:
+        """The trace after a spike."""
         raised = pipe.step(
             "raised", lambda t: Mux(registers.nearest, 0, t) + (1 << fraction_bits), trace
         )
@@ -141,22 +159,25 @@ def _trace_rule(
 def _table_rule(
     pipe: Pipeline,
     layer: LayerShape,
-    moment: Moment,
+    inputs: PassInputs,
     table: Any,
     pre: History,
     post: History,
     pace: OwnPace | None,
 ) -> Outcome:
-    registers, _, clock, on_post = moment
+    """A device's own rule: a table gives the nudge for the intervals between the latest spikes."""
+    registers, _, clock, on_post = inputs
     bits = layer.rule.interval_bits
-    far = (1 << bits) - 1
-    own, other = (
-        {
-            name: pipe.step(name, Mux, on_post, first[name], second[name])
+    far = (1 << bits) - 1  # the interval to a spike that is too old to matter, or to none
+
+    def by_side(if_post: History, if_pre: History) -> History:
+        return {
+            name: pipe.step(name, Mux, on_post, if_post[name], if_pre[name])
             for name in ("last", "fast")
         }
-        for first, second in ((post, pre), (pre, post))
-    )
+
+    own, other = by_side(post, pre), by_side(pre, post)
+    # The intervals from this side's last spike to the other's, and from that one to now.
     first = pipe.step("first", lambda a, b: b - a, own["last"], other["last"])
     second = pipe.step("second", lambda last: (clock - last)[: len(clock)], other["last"])
     index = pipe.step(
@@ -186,7 +207,7 @@ def _paced(pipe: Pipeline, index: Staged, bits: int, pace: OwnPace) -> Staged:
     far = (1 << bits) - 1
 
     def rounded(product: Value, random: Value) -> Value:
-        half = Const(1 << FACTOR_FRACTION_BITS - PACE_DITHER_BITS - 1)
+        half = Const(1 << (FACTOR_FRACTION_BITS - PACE_DITHER_BITS - 1))
         dither = Cat(half, random[NUDGE_FRACTION_BITS:][:PACE_DITHER_BITS])
         return (product + dither)[FACTOR_FRACTION_BITS:]
 
@@ -204,7 +225,10 @@ def _paced(pipe: Pipeline, index: Staged, bits: int, pace: OwnPace) -> Staged:
 
 
 def shrink(pipe: Pipeline, registers: Any, squares: Staged, spare_bits: int = 0) -> Staged:
-    """The share that normalisation takes off each weight. Cells' own weights have `spare_bits`."""
+    """The share that normalisation takes off each weight, from the sum of their `squares`.
+
+    `spare_bits` are those by which a cell's own weight may exceed the nominal range.
+    """
     difference = pipe.light_step(
         "difference",
         lambda s: s.shift_left(DECAY_BITS)[len(s) - 2 * spare_bits :] - registers.squares_target,

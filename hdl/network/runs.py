@@ -28,7 +28,7 @@ def run_layout(connection: Connection) -> data.StructLayout:
             "place": range(connection.most_active),
             "size": range(connection.most_active + 1),
             "offset": index_bits(connection.sources),
-            "is_own": 1,  # in place of all those: the layer's own spikes of the last step
+            "is_own": 1,  # the run is the layer's own last spikes, and the fields above are unused
             "ends_row": 1,
             "ends_position": 1,
             "ends_step": 1,
@@ -37,11 +37,13 @@ def run_layout(connection: Connection) -> data.StructLayout:
 
 
 class Runs(Unit):
-    """Lists the runs of one step. An empty run is left out, unless it ends a row.
+    """Lists the runs of one step, for each position and row in turn.
 
-    begin:       the step whose list has this `slot` and `size`
-    age:         steps since the last reset, up to the longest delay
-    first, last: the store's index
+    begin:  a pulse for the step whose list has this `slot` and `size`
+    age:    steps since the last reset, up to the longest delay
+    first:  looks up in the store's index where a run begins
+    last:   looks up where it ends
+    runs:   the result. An empty run is left out, unless it ends a row
     """
 
     def __init__(self, connection: Connection, rows: int) -> None:
@@ -59,13 +61,15 @@ class Runs(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        connection, is_listing, advance = self.connection, Signal(), Signal()
+        connection = self.connection
+        is_listing, advance = Signal(), Signal()
+        own_taps = 1 if connection.recurrent else 0
         self._slot, self._size = Signal.like(self.slot), Signal.like(self.size)
         line, tap, row, across, down = odometer(
             m,
             advance,
             line=connection.down.kernel,
-            tap=connection.taps + bool(connection.recurrent),
+            tap=connection.taps + own_taps,
             row=self.rows,
             across=connection.across.positions,
             down=connection.down.positions,
@@ -103,48 +107,56 @@ class Runs(Unit):
     def _look_up(
         self, pipe: Pipeline, line: Staged, tap: Staged, column: Staged, row: Staged
     ) -> dict[str, Staged]:
+        """The fields of the run under one `line` of the kernel, at position (`row`, `column`)."""
         connection, slots = self.connection, slot_count(self.connection)
         grid, down, across = connection.grid, connection.down, connection.across
-        y = pipe.step("y", lambda r, n: times(r, down.stride) + n - down.padding, row, line)
-        x = pipe.step("x", lambda c: times(c, across.stride) - across.padding, column)
+
+        # The line begins at pixel (y, x) of the input. With padding, that may be outside it.
+        y = pipe.step(
+            "y", lambda row, line: times(row, down.stride) + line - down.padding, row, line
+        )
+        x = pipe.step("x", lambda column: times(column, across.stride) - across.padding, column)
         delay = pipe.step(
-            "delay", lambda t: times(t, connection.tap_steps) + connection.delay_steps, tap
+            "delay", lambda tap: times(tap, connection.tap_steps) + connection.delay_steps, tap
         )
 
-        line_start = pipe.step("line_start", lambda v: times(v, grid.width), y)
+        line_start = pipe.step("line_start", lambda y: times(y, grid.width), y)
         left = pipe.step("left", at_least_zero, x)
         right = pipe.step(
-            "right", lambda v: Mux(v + across.kernel > grid.width, grid.width, v + across.kernel), x
+            "right", lambda x: Mux(x + across.kernel > grid.width, grid.width, x + across.kernel), x
         )
         exists = pipe.step(
-            "exists", lambda v, d: (v >= 0) & (v < grid.height) & (d <= self.age), y, delay
+            "exists", lambda y, delay: (y >= 0) & (y < grid.height) & (delay <= self.age), y, delay
         )
-        back = pipe.step("back", lambda d: self._slot - d, delay)
-        slot = pipe.step("slot", lambda s: Mux(s < 0, s + slots, s)[: len(self.slot)], back)
+        back = pipe.step("back", lambda delay: self._slot - delay, delay)
+        slot = pipe.step(
+            "slot", lambda back: Mux(back < 0, back + slots, back)[: len(self.slot)], back
+        )
 
         def spikes_before(port: Any, x_within: Staged) -> Staged:
             pixel = pipe.step(
-                "pixel", lambda a, b: (a + b)[: len(port.pixel)], line_start, x_within
+                "pixel", lambda start, x: (start + x)[: len(port.pixel)], line_start, x_within
             )
             pipe.drive(port.slot, slot)
             pipe.drive(port.pixel, pixel)
             return pipe.step("before", lambda count: count, Staged(port.before, pixel.stage + 1))
 
-        def offset(own: Value, corner: Value) -> Value:
-            return (own - times(corner, grid.channels))[: index_bits(connection.sources)]
+        def offset(first_source: Value, corner: Value) -> Value:
+            return (first_source - times(corner, grid.channels))[: index_bits(connection.sources)]
+
+        def size_of(exists: Value, first: Value, last: Value) -> Value:
+            return Mux(exists, (last - first)[: len(self.size)], 0)
 
         first, last = spikes_before(self.first, left), spikes_before(self.last, right)
         line_sources = across.kernel * grid.channels
         first_source = pipe.step(
             "first_source",
-            lambda t, n: times(t, connection.patch) + times(n, line_sources),
+            lambda tap, line: times(tap, connection.patch) + times(line, line_sources),
             tap,
             line,
         )
-        corner = pipe.step("corner", lambda a, b: a + b, line_start, x)
-        size = pipe.step(
-            "size", lambda e, a, b: Mux(e, (b - a)[: len(self.size)], 0), exists, first, last
-        )
+        corner = pipe.step("corner", lambda start, x: start + x, line_start, x)
+        size = pipe.step("size", size_of, exists, first, last)
         return {
             "slot": slot,
             "place": first,

@@ -12,15 +12,15 @@ from trispike.hdl.network.ports import TASKS, Item, Task, spike_stream
 from trispike.model.plan.structure import STEP_BITS, LayerShape
 
 
-def lesson_port() -> wiring.Signature:
+def commands_port() -> wiring.Signature:
     """The sequencer's commands to a learner, each a pulse."""
     return bundle(
-        begins=1,  # a sample or a patch
-        resets=1,  # with `begins`
-        decays=1,  # with `begins`: the adaptation
-        arrives=1,  # at an update, `elapsed` steps after the last
-        depress=1,
-        potentiate=1,
+        begins=1,  # a sample or a patch begins
+        resets=1,  # with `begins`: the histories must be forgotten
+        decays=1,  # with `begins`: the adaptations must decay
+        arrives=1,  # an update begins, `elapsed` steps after the last
+        depress=1,  # the step's input spikes are known
+        potentiate=1,  # so are the neurons' own
     )
 
 
@@ -28,16 +28,19 @@ class Sequencer(Unit):
     """Keeps the order within a layer's step: integrate and fire, depress, potentiate.
 
     tasks:        from the connection
-    markers:      all that the layer sends but its spikes
-    sweep:        begins an update, which lasts while the sweeper is `sweeping`
-    is_settling:  the update's spikes are still on their way
-    step, elapsed, is_fresh, is_forced:  hold throughout an update
+    markers:      all that the layer sends on but its spikes
+    continues:    this sample goes on from the last, without a reset
     is_learning:  STDP is on for this sample
-    is_between:   updates, so that no weight is about to change
-    continues:    this sample has no reset
-    lesson:       its commands to the learner; it waits while the `learner_is_busy`
-    ends_update:  the neurons have settled
-    busy:         with a task
+    sweep:        a pulse that begins an update, whose work lasts while the sweeper is `sweeping`
+    is_settling:  the update's spikes are still on their way
+    ends_update:  a pulse once they have all gone
+    commands:     for the learner. The sequencer waits while the `learner_is_busy`
+    step:         the update's step. This port and the next three hold throughout an update
+    elapsed:      steps since the last update
+    is_fresh:     this is the first update since a reset
+    is_forced:    the host forces some neuron to fire in it
+    is_between:   no step is under way, so that no weight is about to change
+    busy:         it is working on a task
     """
 
     def __init__(self, layer: LayerShape, has_rests: bool = False) -> None:
@@ -51,7 +54,7 @@ class Sequencer(Unit):
                 "sweep": Out(1),
                 "sweeping": In(1),
                 "is_settling": In(1),
-                "lesson": Out(lesson_port()),
+                "commands": Out(commands_port()),
                 "learner_is_busy": In(1),
                 "step": Out(STEP_BITS if has_rests else layer.step_bits),
                 "elapsed": Out(range(layer.longest_gap + 1)),
@@ -65,18 +68,19 @@ class Sequencer(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        task, markers, lesson = self.tasks.payload, self.markers, self.lesson
+        task, markers, commands = self.tasks.payload, self.markers, self.commands
         gap_shape = unsigned(len(self.elapsed))
         kind, has_heard = Signal(Task), Signal()
         gap, idle_steps = Signal.like(self.step, reset_less=True), Signal(gap_shape)
         m.d.comb += markers.payload.value.eq(self.step)
 
         def send(item: Item) -> Any:
+            """Offers a marker. Returns a context for the cycle in which it is taken."""
             m.d.comb += [markers.valid.eq(1), markers.payload.kind.eq(item)]
             return m.If(markers.ready)
 
         def start(resets: Any, decays: int) -> None:
-            m.d.comb += drive(lesson, begins=1, resets=resets, decays=decays)
+            m.d.comb += drive(commands, begins=1, resets=resets, decays=decays)
             with m.If(resets):
                 m.d.sync += [self.is_fresh.eq(1), idle_steps.eq(0)]
             m.next = "PREPARE"
@@ -121,17 +125,17 @@ class Sequencer(Unit):
             with m.State("SWEEP"), m.If(~self.sweeping):
                 m.next = "DEPRESS"
             with m.State("DEPRESS"):
-                m.d.comb += lesson.depress.eq(self.is_learning)
+                m.d.comb += commands.depress.eq(self.is_learning)
                 m.next = "SETTLE"
             with m.State("SETTLE"), m.If(~self.is_settling & ~self.learner_is_busy):
-                m.d.comb += [lesson.potentiate.eq(self.is_learning), self.ends_update.eq(1)]
+                m.d.comb += [commands.potentiate.eq(self.is_learning), self.ends_update.eq(1)]
                 m.d.sync += self.is_fresh.eq(0)
                 m.next = "CLOSE"
             with m.State("CLOSE"), m.If(~self.learner_is_busy), send(Item.CLOSE):
                 m.next = "IDLE"
-        with m.If(lesson.begins):
+        with m.If(commands.begins):
             m.d.sync += self.step.eq(-1)
-        m.d.sync += lesson.arrives.eq(self.sweep)
+        m.d.sync += commands.arrives.eq(self.sweep)
         m.d.comb += self.busy.eq(~fsm.ongoing("IDLE"))
         m.d.comb += self.is_between.eq(fsm.ongoing("IDLE") | fsm.ongoing("PREPARE"))
         return m

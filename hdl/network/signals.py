@@ -15,7 +15,7 @@ from trispike.model.plan.memory_map import layer_blocks
 from trispike.model.plan.protocol import CONTINUE_FLAG, VALUE_BITS, Token
 from trispike.model.plan.structure import READING_BITS, LayerShape, index_bits
 
-NO_INPUT = (1 << VALUE_BITS) - 1  # for a channel that there is not, so that the intake reports it
+NO_INPUT = (1 << VALUE_BITS) - 1  # stands for a channel that does not exist; the intake reports it
 
 
 class SignalEncoder(Unit):
@@ -23,10 +23,11 @@ class SignalEncoder(Unit):
 
     It stands before the intake, which checks what it makes. Other tokens pass unchanged.
 
-    access:    the first layer's, which has the table of edges
-    busy:      it holds a token
     readings:  the host's tokens
-    tokens:    the same, with an INPUT for each READING that spikes
+    tokens:    the same, with an INPUT in place of each READING that spikes
+    access:    the host's writes to the first layer's table of edges: the bounds between levels, or
+               the change that makes a spike
+    busy:      it holds a token
     """
 
     def __init__(self, first: LayerShape) -> None:
@@ -42,7 +43,8 @@ class SignalEncoder(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        readings, tokens, (channels, levels) = self.readings, self.tokens, self.first.signal
+        readings, tokens = self.readings, self.tokens
+        channels, levels = self.first.signal
         token = TOKEN(readings.payload)
         kind, value = token.kind, token.value
         self._reading = Signal(signed(READING_BITS), name="reading", reset_less=True)
@@ -65,8 +67,8 @@ class SignalEncoder(Unit):
                     )
                 with m.Elif(readings.valid):
                     m.next = "FETCH"
-            parts = self._by_levels(m) if levels else self._by_changes(m)
-        self._keep_edges(m, *parts)
+            column, edge = self._by_levels(m) if levels else self._by_changes(m)
+        self._keep_edges(m, column, edge)
         m.d.comb += self.busy.eq(tokens.valid | ~fsm.ongoing("IDLE"))
         return m
 
@@ -74,7 +76,7 @@ class SignalEncoder(Unit):
         m.d.sync += drive(self.tokens, valid=1, payload=Token.INPUT.of() | index)
 
     def _keep_edges(self, m: Module, column: Any, edge: Signal) -> None:
-        """`edge` follows the channel and `column` by two cycles."""
+        """Holds the table of edges, and gives `edge` two cycles after the channel and `column`."""
         block, access = layer_blocks(self.first)["edges"], self.access
         store, fetch = memory(m, "edges", block.bits, block.rows * block.columns)
         m.d.sync += drive(
@@ -87,7 +89,10 @@ class SignalEncoder(Unit):
         m.d.sync += edge.eq(fetch.data)
 
     def _by_levels(self, m: Module) -> tuple[Any, Signal]:
-        """Counts the edges that the reading reaches, one a cycle."""
+        """Counts the edges that the reading reaches, one a cycle.
+
+        Returns the column of the table to read, and the register for what is read there.
+        """
         levels = self.first.signal.levels
         column, level = Signal(range(levels + 2)), Signal(range(levels))
         edge = Signal(signed(READING_BITS), reset_less=True)
@@ -104,9 +109,15 @@ class SignalEncoder(Unit):
         return Mux(column < levels - 1, column, 0), edge
 
     def _by_changes(self, m: Module) -> tuple[Any, Signal]:
+        """Spikes when the reading is over `delta` from a reference, which then moves by as much.
+
+        Each channel has an input for a rise, and the next for a fall. Returns the same as
+        `_by_levels`.
+        """
         channels, channel = self.first.signal.channels, self._channel
         store, fetch = memory(m, "references", signed(READING_BITS), channels)
-        delta, has_references = Signal(READING_BITS - 1, reset_less=True), self._has_references
+        has_references = self._has_references
+        delta = Signal(READING_BITS - 1, reset_less=True)
         reference = Signal(signed(READING_BITS), reset_less=True)
         change = Signal(signed(READING_BITS + 1), reset_less=True)
         with m.State("FETCH"):

@@ -1,4 +1,4 @@
-"""Keeps the input spikes of a layer's last steps, each step as a list in a slot of its own."""
+"""A connection's memory of its input spikes, which reaches back as far as its longest delay."""
 
 from typing import Any
 
@@ -16,15 +16,16 @@ LONGEST_DOUBLED_LIST = 256
 
 
 def is_ring(connection: Connection) -> bool:
-    """Two long lists share a memory that holds one: each starts where the last ended.
+    """Whether two long lists share a ring that holds one, each starting where the last ended.
 
-    Its place there is then its slot. A step seldom has nearly all the spikes that it could.
+    A list's slot is then its first place in the ring. This saves memory, and seldom costs time,
+    since few steps have nearly all the spikes that they could.
     """
     return not is_indexed(connection) and connection.most_active > LONGEST_DOUBLED_LIST
 
 
 def slot_count(connection: Connection) -> int:
-    """One is being filled, beside the present step's and those that the delays reach."""
+    """One slot is being filled, one holds the present step, and the rest are for the delays."""
     if is_ring(connection):
         return 1 << index_bits(connection.most_active)
     return connection.longest_delay + 2
@@ -40,7 +41,10 @@ def entry_layout(count: int, most_count: int) -> data.StructLayout:
 
 
 def index_port(connection: Connection) -> wiring.Signature:
-    """As its reader sees it. `before` is how many spikes lie before the pixel, a cycle later."""
+    """A look-up in a list's index, as its reader sees it.
+
+    A cycle after the `slot` and the `pixel`, `before` is how many spikes lie before that pixel.
+    """
     pixels = connection.grid.height * connection.grid.width
     return wiring.Signature(
         {
@@ -56,12 +60,15 @@ class SpikeStore(Unit):
 
     A list ascends, so that the spikes of a run of pixels are neighbours in it.
 
-    offered, entry:  a spike for the slot that is being filled; it is taken once `has_room`
-    closing:         the list is complete; `is_whole` once its index is
-    turn:            begins the next slot; the last `is_needed` until it has been added up
-    slot, size:      of the list that is being filled
-    reading:         an entry, a cycle after its slot and place, while `enable` is high
-    first, last:     the index, for the two ends of a run of pixels
+    offered:    `entry` is a spike for the list that is being filled. It is taken once `has_room`
+    closing:    that list has all its spikes. It `is_whole` once its index is complete too
+    turn:       a pulse that begins the next list
+    is_needed:  the list before it is still being added up
+    slot:       where the list that is being filled is kept
+    size:       how many entries it has so far
+    reading:    while `enable` is high, gives the entry at a slot and a place, a cycle later
+    first:      a look-up in the index, for the start of a run of pixels
+    last:       another, for its end
     """
 
     def __init__(self, connection: Connection) -> None:
@@ -90,12 +97,16 @@ class SpikeStore(Unit):
         reading, slots = self.reading, slot_count(self.connection)
         place_bits = len(reading.place)
         if is_ring(self.connection):
-            depth, written, read = slots, Signal.like(self.slot), reading.slot + reading.place
-            following = written
+            depth = slots
+            written = Signal.like(self.slot)
+            read = reading.slot + reading.place
+            next_slot = written
             self._keep_room(m, written)
         else:
-            depth, following = slots << place_bits, Mux(self.slot == slots - 1, 0, self.slot + 1)
-            written, read = Cat(self.size[:place_bits], self.slot), Cat(reading.place, reading.slot)
+            depth = slots << place_bits
+            written = Cat(self.size[:place_bits], self.slot)
+            read = Cat(reading.place, reading.slot)
+            next_slot = Mux(self.slot == slots - 1, 0, self.slot + 1)
         store, fetch = memory(m, "lists", self.entry.shape(), depth)
         is_stored = self.offered & self.has_room
         m.d.comb += [
@@ -105,10 +116,7 @@ class SpikeStore(Unit):
             reading.entry.eq(fetch.data),
         ]
         with m.If(self.turn):
-            m.d.sync += [
-                self.size.eq(0),
-                self.slot.eq(following),
-            ]
+            m.d.sync += [self.size.eq(0), self.slot.eq(next_slot)]
         with m.Elif(is_stored):
             m.d.sync += self.size.eq(self.size + 1)
         if is_indexed(self.connection):
@@ -128,15 +136,13 @@ class SpikeStore(Unit):
         """Walks the pixels up to each spike, and notes for each how many came before it."""
         grid, slots = self.connection.grid, slot_count(self.connection)
         pixels = grid.height * grid.width
-        pixel, its_first_input = (
-            Signal(range(pixels + 2)),
-            Signal(range(grid.size + grid.channels + 1)),
-        )
+        pixel = Signal(range(pixels + 2))
+        its_first_input = Signal(range(grid.size + grid.channels + 1))
         m.d.comb += [
             self.has_room.eq(self.entry.index < its_first_input),
             self.is_whole.eq(pixel == pixels + 1),
         ]
-        notes = self.offered & ~self.has_room | self.closing & ~self.is_whole
+        notes = (self.offered & ~self.has_room) | (self.closing & ~self.is_whole)
         with m.If(self.turn):
             m.d.sync += [pixel.eq(0), its_first_input.eq(0)]
         with m.Elif(notes):

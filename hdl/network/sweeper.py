@@ -1,4 +1,4 @@
-"""Hands a connection's operations to the lanes, and walks each finished row through the neurons."""
+"""Sweeps through an update: every position, each row of lanes, and each neuron of that row."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ from trispike.model.plan.structure import LayerShape, index_bits
 
 
 def visit_port(layer: LayerShape, lanes: Lanes) -> wiring.Signature:
-    """A group of kernels at one position: one neuron for each unit."""
+    """One visit: a *group* of neighbouring kernels at one position, a neuron for each unit."""
     return flow(
         group=range(lanes.groups(layer)),
         position=range(layer.connection.positions),
@@ -29,14 +29,15 @@ def visit_port(layer: LayerShape, lanes: Lanes) -> wiring.Signature:
 class Sweeper(Unit):
     """Hands a connection's operations to the lanes, and each finished row to the neurons.
 
-    A row's first visit comes in the cycle of its `work.commit`, and the others follow at once.
-
-    begin:        an update, which is `sweeping` until its last operation has been taken
-    may_add:      sums may already begin before that. They may not while a rule changes weights
-    has_room:     the spikes of one more row can be queued
-    source:       each that spikes at `learning_position`
-    operations:   from the connection
-    work, visit:  for the lanes, and for the neuron units
+    operations:  from the connection
+    begin:       a pulse that begins an update
+    sweeping:    high from then until the update's last operation has been taken
+    may_add:     the first sums may begin before `begin`. They may not while a rule changes weights
+    has_room:    the emitter can take the spikes of one more row
+    work:        for the lanes
+    visit:       for the neuron units. A row's first visit comes in the cycle of its `work.commit`,
+                 and the others follow at once
+    source:      for the learner: each source that spikes at the `learning_position`
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes) -> None:
@@ -102,7 +103,10 @@ class Sweeper(Unit):
         with m.Else():
             m.d.sync += slot.eq(slot + 1)
 
-        for count, stride in ((visit.group, 1), (visit.kernel, lanes.units))[: lanes.units]:
+        strides = [(visit.group, 1)]
+        if lanes.units > 1:
+            strides.append((visit.kernel, lanes.units))
+        for count, stride in strides:
             with m.If(visit.valid):
                 m.d.sync += count.eq(Mux(visit.ends_position, 0, count + stride))
         if lanes.units == 1:

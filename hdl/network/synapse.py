@@ -1,5 +1,6 @@
 """The synapse of `model.network.synapse`: (state, nudge, random word) to a new state."""
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -16,24 +17,30 @@ from trispike.model.plan.structure import (
     SynapseShape,
 )
 
+NOISE_SHIFT = 16  # a random word's low half rounds the nudge, and its high half varies the step
+
 
 def level_of(shape: SynapseShape, state: Value) -> Value:
+    """A state's level. That of a device with two channels is the mean of theirs."""
     bits = shape.weight_bits
     return (state[:bits] + state[bits:])[1:] if shape.channels == 2 else state
 
 
 def weight_of(shape: SynapseShape, word: Value) -> Value:
-    """A memory's word is a state, and above it the cell's own weight if it has one."""
+    """The weight of a memory's word, which is a state and above it any weight of the cell's own."""
     if shape.spare_bits:
         return word[shape.state_bits :].as_signed()
     level = level_of(shape, word)
-    return (level ^ 1 << shape.weight_bits - 1).as_signed() if shape.signed else level
+    if not shape.signed:
+        return level
+    middle = 1 << (shape.weight_bits - 1)
+    return (level ^ middle).as_signed()
 
 
 def zero_state(shape: SynapseShape) -> int:
     """A word whose weight is 0."""
-    level = 1 << shape.weight_bits - 1 if shape.signed else 0
-    return level << shape.weight_bits | level if shape.channels == 2 else level
+    level = 1 << (shape.weight_bits - 1) if shape.signed else 0
+    return (level << shape.weight_bits) | level if shape.channels == 2 else level
 
 
 def updated(
@@ -46,28 +53,28 @@ def updated(
     random: Staged,
     ratio_of: Callable[[Staged, Staged], Staged] | None = None,
 ) -> Staged:
-    """`deltas` reads a device's update table; the ideal synapse has none.
+    """The state after the nudge.
 
-    From a level and whether it rises, `ratio_of` gives a cell's own step over the nominal one.
+    `deltas` reads a device's update table; the ideal synapse has none. From a level and whether it
+    rises, `ratio_of` gives a cell's own step over the nominal one.
     """
-    bits, top = shape.weight_bits, (1 << shape.weight_bits) - 1
+    bits = shape.weight_bits
+    top = (1 << bits) - 1
     dither = pipe.wire(lambda word: word[:NUDGE_FRACTION_BITS], random)
-    noise = pipe.wire(lambda word: word[16:], random)
-    if deltas is None and ratio_of:
-        ratio = ratio_of(state, pipe.step("up", lambda r: r > 0, nudge))
-        nudge = _varied(pipe, registers, _scaled(pipe, nudge, ratio), noise)
-    if deltas is None:
+    noise = pipe.wire(lambda word: word[NOISE_SHIFT:], random)
+    if deltas is None:  # the nudge is rounded at random to whole levels
+        if ratio_of:
+            ratio = ratio_of(state, pipe.step("up", lambda asked: asked > 0, nudge))
+            nudge = _varied(pipe, registers, _scaled(pipe, nudge, ratio), noise)
         levels = pipe.step(
-            "levels", lambda r, d: (r + d).shift_right(NUDGE_FRACTION_BITS), nudge, dither
+            "levels", lambda asked, d: (asked + d).shift_right(NUDGE_FRACTION_BITS), nudge, dither
         )
-        return _clamped(pipe, pipe.step("moved", lambda s, n: s + n, state, levels), top)
+        return _clamped(pipe, pipe.step("moved", operator.add, state, levels), top)
 
-    up = pipe.step("up", lambda r: r > 0, nudge)
-    size = pipe.step(
-        "size",
-        lambda s: at_most(s, (1 << shape.amplitude_bits) - 1),
-        pipe.step("magnitude", abs, nudge),
-    )
+    # A device gets a whole count of bursts of pulses, and its table says how far those move it.
+    up = pipe.step("up", lambda asked: asked > 0, nudge)
+    magnitude = pipe.step("magnitude", abs, nudge)
+    size = pipe.step("size", lambda s: at_most(s, (1 << shape.amplitude_bits) - 1), magnitude)
     scaled = pipe.multiply("scaled", size, registers.bursts_per_range)
     bursts = pipe.step(
         "bursts",
@@ -76,8 +83,8 @@ def updated(
         dither,
     )
     level = state
-    if shape.channels == 2:
-        level = pipe.step("level", lambda s, u: Mux(u, s[:bits], s[bits:]), state, up)
+    if shape.channels == 2:  # one channel only rises, and the other only falls
+        level = pipe.step("level", lambda both, up: Mux(up, both[:bits], both[bits:]), state, up)
     delta = pipe.look_up("delta", deltas, pipe.wire(Cat, level, bursts, up))
     if ratio_of:
         delta = _scaled(pipe, delta, ratio_of(level, up))
@@ -87,26 +94,23 @@ def updated(
         _varied(pipe, registers, delta, noise),
         noise,
     )
-    moved = pipe.step("moved", lambda u, s, n: Mux(u, s + n, s - n), up, level, levels)
+    moved = pipe.step("moved", lambda up, old, by: Mux(up, old + by, old - by), up, level, levels)
     pulsed = _clamped(pipe, moved, top)
     if shape.channels == 1:
         return pulsed
 
-    both = pipe.step(
-        "both", lambda u, s, p: Mux(u, Cat(p, s[bits:]), Cat(s[:bits], p)), up, state, pulsed
-    )
-    total = pipe.step("total", lambda s: s[:bits] + s[bits:], both)
-    return pipe.step(
-        "refreshed",
-        lambda s, t, b: Mux(
-            registers.refresh & b.any() & ((s[:bits] == top) | (s[bits:] == 0)),
-            Cat(at_least_zero(t - top)[:bits], at_most(t, top)),
-            s,
-        ),
-        both,
-        total,
-        bursts,
-    )
+    def with_pulsed(up: Value, old: Value, pulsed: Value) -> Value:
+        return Mux(up, Cat(pulsed, old[bits:]), Cat(old[:bits], pulsed))
+
+    def refreshed(both: Value, total: Value, bursts: Value) -> Value:
+        """Once a channel is at its end, both are set back as far as the same total allows."""
+        is_at_end = (both[:bits] == top) | (both[bits:] == 0)
+        rising, falling = at_least_zero(total - top)[:bits], at_most(total, top)
+        return Mux(registers.refresh & bursts.any() & is_at_end, Cat(rising, falling), both)
+
+    both = pipe.step("both", with_pulsed, up, state, pulsed)
+    total = pipe.step("total", lambda both: both[:bits] + both[bits:], both)
+    return pipe.step("refreshed", refreshed, both, total, bursts)
 
 
 def _scaled(pipe: Pipeline, step: Staged, ratio: Staged) -> Staged:
@@ -115,13 +119,13 @@ def _scaled(pipe: Pipeline, step: Staged, ratio: Staged) -> Staged:
 
 
 def _varied(pipe: Pipeline, registers: Any, step: Staged, noise: Staged) -> Staged:
-    """After cycle-to-cycle variation."""
+    """The step after cycle-to-cycle variation: times one plus a uniform random spread."""
     uniform = pipe.step(
         "uniform", lambda n: Cat(1, n[DELTA_FRACTION_BITS:]) - (1 << SPREAD_BITS), noise
     )
     factor = pipe.step(
         "factor",
-        lambda spread: (spread + (1 << 2 * SPREAD_BITS))[: 2 * SPREAD_BITS + 1],
+        lambda spread: (spread + (1 << (2 * SPREAD_BITS)))[: 2 * SPREAD_BITS + 1],
         pipe.multiply("spread", uniform, registers.cycle_spread),
     )
     varied = pipe.multiply("varied", step, factor)

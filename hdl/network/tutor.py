@@ -1,4 +1,4 @@
-"""The order of `model.network.tutor`: answer, errors, the way back, and then the layers' lessons.
+"""Learning by errors, as in `model.network.tutor`. The tutor stands in three streams:
 
     pacer -> tutor -> layers -> tutor -> read-out -> tutor -> reporter
               +-> replay -+
@@ -19,32 +19,36 @@ from trispike.hdl.network.feedback import correction_port, way_back
 from trispike.hdl.network.gated import gate_port
 from trispike.hdl.network.intake import announcement_port
 from trispike.hdl.network.judge import VERDICTS
-from trispike.hdl.network.ports import Item, connect_registers, settings, spike_stream
+from trispike.hdl.network.ports import Item, connect_registers, registers_port, spike_stream
 from trispike.hdl.network.replay import Replay
 from trispike.model.plan.protocol import VALUE_BITS, Token
 from trispike.model.plan.structure import STEP_BITS, Structure
 
 
 class Tutor(Unit):
-    """Keeps the order of learning by errors: answer, errors, the way back, and the layers' lessons.
+    """Keeps the order of learning by errors: answer, errors, the way back, and the layers' changes.
 
-    paced, spikes:       the network's input. An ASK has its label plus 1 above its lowest bit
-    outputs, features:   the last hidden layer's, which the read-out gets only in the first pass
-    judged, verdicts:    the read-out's, always with the scores; and those that the host wants
-    back0 and so on:     the way back through each layer that learns by errors
-    gates, is_learning:  for each gated layer
-    is_refused:          the sample cannot have the second pass that it asks for
-    registers:           the read-out's
-    sample:              what its NUMBER and BEGIN said
-    correction:          for the read-out's own change
-    busy:                an answer is being learnt
+    paced:        the network's input. Above its lowest bit, an ASK has its label plus 1, or 0
+    spikes:       the same, or its replay, for the first layer
+    outputs:      the last hidden layer's spikes
+    features:     the same for the read-out, which gets none in the second pass
+    judged:       the read-out's verdicts, always with the scores
+    verdicts:     those of them that the host wants
+    back0:        the way back through layer 0, and so on for each layer that learns by errors
+    gates:        for each gated layer, when it may learn a step
+    is_learning:  for each gated layer, whether its rule is on now
+    correction:   for the read-out's own learning
+    sample:       what the sample's NUMBER and BEGIN said
+    is_refused:   the sample needs a second pass, but is too long or goes on from another
+    registers:    the read-out's numbers
+    busy:         an answer is being learnt
     """
 
     def __init__(self, structure: Structure) -> None:
         self.structure, readout = structure, structure.readout
         features = spike_stream(readout.connection.most_count)
         ports = {
-            "registers": In(settings(readout)),
+            "registers": In(registers_port(readout)),
             "sample": In(announcement_port(structure)),
             "paced": In(spike_stream()),
             "spikes": Out(spike_stream()),
@@ -69,23 +73,25 @@ class Tutor(Unit):
         connect_registers(m, self.registers, errors)
         # From the read-out to the first gated layer.
         layers = (structure.readout, *reversed(structure.gated))
-        self._ways = [getattr(self, f"back{layer.number}") for layer in layers]
-        givers = (errors.errors, *(way.returned for way in self._ways))
-        for giver, way in zip(givers, self._ways, strict=False):
+        self._ways_back = [getattr(self, f"back{layer.number}") for layer in layers]
+        givers = (errors.errors, *(way.returned for way in self._ways_back))
+        for giver, way in zip(givers, self._ways_back, strict=False):
             m.d.comb += pass_on(giver, way.errors, "valid", "index", "value")
 
-        self._learners = Cat(sample.learners[layer.number] for layer in structure.gated)
-        self._teaches = self._learners.any() | sample.learners[-1]
+        self._learning_layers = Cat(sample.learners[layer.number] for layer in structure.gated)
+        self._teaches = self._learning_layers.any() | sample.learners[-1]
         self._is_replaying, self._may_pass = Signal(name="is_replaying"), Signal(name="may_pass")
-        self._releases, self._is_open = Signal(name="releases"), Signal(name="is_open")
-        self._has_errors, self._plays = Signal(name="has_errors"), Signal(name="plays")
+        self._releases_class = Signal(name="releases_class")
+        self._opens_gates = Signal(name="opens_gates")
+        self._has_errors = Signal(name="has_errors")
+        self._starts_replay = Signal(name="starts_replay")
         with m.If(self._is_replaying | sample.is_labelled):
-            m.d.comb += self.is_learning.eq(self._learners)
+            m.d.comb += self.is_learning.eq(self._learning_layers)
         m.d.comb += self.correction.slowing.eq(sample.slowing)
         for gate in self.gates:
             m.d.comb += drive(
                 gate,
-                is_open=self._is_open | self._is_replaying,
+                is_open=self._opens_gates | self._is_replaying,
                 has_errors=self._has_errors,
                 slowing=sample.slowing,
             )
@@ -94,6 +100,7 @@ class Tutor(Unit):
         return m
 
     def _route_spikes(self, m: Module) -> None:
+        """Passes the input on to the layers, or in the second pass its replay."""
         structure, paced, spikes = self.structure, self.paced, self.spikes
         m.d.comb += [
             *drive(spikes, valid=paced.valid & self._may_pass, payload=paced.payload),
@@ -105,19 +112,22 @@ class Tutor(Unit):
         m.submodules.replay = replay = Replay(structure.inputs, structure.kept_steps)
         m.d.sync += replay.heard.valid.eq(taken(paced))
         m.d.sync += pass_on(paced.payload, replay.heard, "kind", "value")
-        needs_replay = self._learners.any() & ~self.sample.is_labelled
+        needs_replay = self._learning_layers.any() & ~self.sample.is_labelled
         m.d.sync += self.is_refused.eq(needs_replay & (replay.is_too_long | self.sample.continues))
-        m.d.comb += replay.play.eq(self._plays)
+        m.d.comb += replay.play.eq(self._starts_replay)
         with m.If(self._is_replaying):
             wiring.connect(m, replay.spikes, wiring.flipped(spikes))
             m.d.comb += [self.features.valid.eq(0), self.outputs.ready.eq(1)]
 
     def _route_verdicts(self, m: Module) -> Any:
-        """Shows the scores to the errors' unit. Returns whether a class is waiting."""
+        """Gives the scores to `ClassErrors`, and the host what it wants.
+
+        A class is held back until its answer has been learnt. Returns whether one is waiting.
+        """
         judged, verdicts, scores = self.judged, self.verdicts, self._errors.scores
         kind, value = judged.payload.kind, judged.payload.value
         is_class = (kind == Token.CLASS) | (kind == Token.ANSWER)
-        is_wanted = Mux(is_class, ~self._teaches | self._releases, self.sample.wants_scores)
+        is_wanted = Mux(is_class, ~self._teaches | self._releases_class, self.sample.wants_scores)
         m.d.comb += [
             *drive(verdicts, valid=judged.valid & is_wanted, payload=judged.payload),
             judged.ready.eq(Mux(is_wanted, verdicts.ready, ~is_class)),
@@ -134,7 +144,7 @@ class Tutor(Unit):
 
     def _order(self, m: Module, is_answered: Any) -> None:
         sample, paced, item, errors = self.sample, self.paced, self.paced.payload, self._errors
-        readout_way = self._ways[0]
+        readout_way = self._ways_back[0]
         has_label, is_end, has_pending = Signal(), Signal(), Signal()
         step = Signal(STEP_BITS, reset_less=True)
         are_pending = Cat(gate.is_pending for gate in self.gates)
@@ -161,10 +171,8 @@ class Tutor(Unit):
                     m.d.sync += [has_label.eq(~sample.is_labelled), errors.label.eq(sample.label)]
                     m.d.sync += self.correction.step.eq(0)
                 with m.Else():
-                    m.d.sync += [
-                        has_label.eq(item.value[1:].any()),
-                        errors.label.eq(item.value[1:] - 1),
-                    ]
+                    m.d.sync += has_label.eq(item.value[1:].any())
+                    m.d.sync += errors.label.eq(item.value[1:] - 1)
                     m.d.sync += self.correction.step.eq(step)
             with m.State("AWAIT_STEP"), m.If(are_pending == self.is_learning):
                 m.next = "LEARN_UNASKED"
@@ -182,9 +190,9 @@ class Tutor(Unit):
             with m.State("FORGET"):
                 m.d.comb += self.correction.forget.eq(sample.learners[-1])
                 m.next = "LEARN"
-                is_due = is_end & self._has_errors & self._learners.any() & ~self.is_refused
+                is_due = is_end & self._has_errors & self._learning_layers.any() & ~self.is_refused
                 with m.If(is_due):
-                    m.d.comb += self._plays.eq(1)
+                    m.d.comb += self._starts_replay.eq(1)
                     m.d.sync += self._is_replaying.eq(1)
                     m.next = "REPLAY"
             with m.State("LEARN"):
@@ -194,23 +202,25 @@ class Tutor(Unit):
                     m.d.sync += self._is_replaying.eq(0)
                     m.next = "RELEASE"
             with m.State("RELEASE"), m.If(~readout_way.busy):
-                m.d.comb += self._releases.eq(1)
+                m.d.comb += self._releases_class.eq(1)
                 with m.If(taken(self.verdicts)):
                     m.next = "PASS"
         m.d.comb += self.busy.eq(~fsm.ongoing("PASS"))
 
     def _send_back(self, m: Module, then: str) -> None:
-        """One layer after another. The first gated one has no layer to send errors to."""
-        ways = self._ways[: max(1, len(self._ways) - 1)]
+        """Adds a state for each layer that sends its errors back: all but the first gated one."""
+        ways = self._ways_back[: max(1, len(self._ways_back) - 1)]
         for place, way in enumerate(ways):
             with m.State(f"BACK{place}"), m.If(~way.busy):
                 m.next = then
                 if place + 1 < len(ways):
-                    m.d.comb += ways[place + 1].start.eq(self._has_errors & self._learners.any())
+                    is_needed = self._has_errors & self._learning_layers.any()
+                    m.d.comb += ways[place + 1].start.eq(is_needed)
                     m.next = f"BACK{place + 1}"
 
     def _learn_step(self, m: Module, are_pending: Any, has_pending: Signal, then: str) -> None:
-        m.d.comb += self._is_open.eq(1)
+        """Opens the gates until every gated layer has learnt its pending step."""
+        m.d.comb += self._opens_gates.eq(1)
         with m.If(~are_pending.any()):
             m.d.sync += has_pending.eq(0)
             m.next = then

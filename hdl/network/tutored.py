@@ -23,7 +23,8 @@ from trispike.model.plan.structure import LayerShape
 class GatedLayer(HiddenLayer):
     """A layer of spiking neurons that learns by the error-gated rule.
 
-    gate, back:  the tutor's. The first gated layer returns no errors
+    gate:  from the tutor: when the errors are known
+    back:  takes those errors, and returns its inputs'. The first gated layer returns none
     """
 
     def __init__(self, target: Target, layer: LayerShape) -> None:
@@ -37,7 +38,7 @@ class GatedLayer(HiddenLayer):
             (wiring.flipped(self.access), learner.access),
             (wiring.flipped(self.gate), learner.gate),
             (wiring.flipped(self.back.errors), learner.errors),
-            (sequencer.lesson, learner.lesson),
+            (sequencer.commands, learner.commands),
             (self._sweeper.source, learner.source),
             (self._neurons.near, learner.near),
             (learner.synapses, synapses),
@@ -64,9 +65,10 @@ class GatedLayer(HiddenLayer):
 
 
 class TutoredReadout(Readout):
-    """A read-out that learns by its errors, and sends them back.
+    """A read-out that learns by its errors, and sends them back. It has a corrector, not a teacher.
 
-    back, correction:  the tutor's, which also works out the errors from the verdicts
+    back:        takes the classes' errors from the tutor, and returns those of its inputs
+    correction:  what else the tutor tells the corrector
     """
 
     def __init__(self, target: Target) -> None:
@@ -92,7 +94,10 @@ class TutoredReadout(Readout):
 
 
 def join_tutor(m: Module, tutor: Tutor, sample: Any, layers: list[Layer]) -> None:
-    """After the layers have been given the sample, since the tutor overrules some of that."""
+    """Joins the tutor to the layers.
+
+    Call it after the layers have been given the sample, since it overrules some of those wires.
+    """
     readout = layers[-1]
     gated = [layer for layer in layers if layer.layer.is_gated]
     wiring.connect(m, sample, tutor.sample)

@@ -15,7 +15,7 @@ from trispike.hdl.network.adaptation import adaptation_banks, adaptation_port
 from trispike.hdl.network.competition import outcome_layout, strongest
 from trispike.hdl.network.lanes import DRIVE_LATENCY, drive_shape
 from trispike.hdl.network.noise import NOISE_LATENCY, noise_shape
-from trispike.hdl.network.ports import access_port, loaded_table, settings
+from trispike.hdl.network.ports import access_port, loaded_table, registers_port
 from trispike.hdl.network.sweeper import visit_port
 from trispike.hdl.target import Lanes
 from trispike.model.plan.memory_map import neuron_blocks
@@ -23,6 +23,7 @@ from trispike.model.plan.structure import DECAY_BITS, LayerShape, index_bits
 
 THRESHOLD_REGISTERS = ("learning_threshold", "inference_threshold", "adapt_in_inference", "reach")
 STAGES_AFTER_DRIVE = 27  # at most
+STATE_READ_STAGES = 2  # the RAM's register, and the one that clears a state after a reset
 
 
 def drive_latency(layer: LayerShape) -> int:
@@ -31,12 +32,12 @@ def drive_latency(layer: LayerShape) -> int:
 
 
 def most_stages(layer: LayerShape) -> int:
-    """Of the pipeline, besides one for each unit."""
+    """The most cycles that a visit takes through the pipeline, besides one for each unit."""
     return drive_latency(layer) + STAGES_AFTER_DRIVE
 
 
 def volley_layout(layer: LayerShape, lanes: Lanes) -> data.StructLayout:
-    """The spikes of neighbouring neurons, from `first` on."""
+    """A *volley*: the count of spikes of each of several neighbouring neurons, from `first` on."""
     neuron = layer.neuron
     together = 1 if neuron.has_one_winner else lanes.units
     counts = data.ArrayLayout(neuron.most_spikes.bit_length(), together)
@@ -44,7 +45,7 @@ def volley_layout(layer: LayerShape, lanes: Lanes) -> data.StructLayout:
 
 
 def near_port(layer: LayerShape, lanes: Lanes) -> wiring.Signature:
-    """A bit for each of the neighbouring neurons from `first` on."""
+    """For each of the neighbouring neurons from `first` on, whether it is near its threshold."""
     return flow(payload=data.StructLayout({"first": range(layer.kernels), "units": lanes.units}))
 
 
@@ -54,35 +55,51 @@ class _Table(NamedTuple):
     positions: int
 
 
+class _Update(NamedTuple):
+    """What one unit makes of one neuron."""
+
+    potential: Staged
+    result: Staged
+    """Its height in a layer with competition, and otherwise its count of spikes."""
+    is_saturated: Staged
+
+
 class NeuronUnits(Unit):
     """A layer's neurons: their state and tables, their equations and their competition.
 
-    Updates `lanes.units` neurons a cycle. An update may begin only when the last is not `busy`.
+    It updates `lanes.units` neurons a cycle.
 
-    visit, drives:  from the sweeper and the lanes
-    noises:         what read noise adds to those drives, if the layer has any
-    forced:         the neurons of this visit that must fire; `is_forced` if any in the update must
-    is_fresh:       this is the first update since a reset
-    elapsed:        steps since the last update
-    adaptations:    a kernel's new one, from each bank of the learner's
-    volley:         spikes, in ascending order
-    near:           in a gated layer, the neurons that are within reach of their threshold
-    potentials:     unit 0's, for a read-out's scores
-    total:          the sum of all the potentials since `begin`, for the probe
-    registers:      the thresholds, and the neurons' other numbers
-    access:         the host's, for the tables
-    is_learning:    STDP is on, so that its threshold holds
-    saturates:      a value has stopped at the end of its range
+    visit:        from the sweeper: which neurons to update
+    drives:       from the lanes: each one's sum of weights
+    noises:       what read noise adds to those sums, if the layer has any
+    forced:       the neurons of this visit that must fire
+    is_forced:    some neuron must fire in this update
+    is_fresh:     this is the first update since a reset
+    is_learning:  STDP is on, so that the threshold for learning holds
+    elapsed:      steps since the last update
+    adaptations:  a kernel's new adaptation, from each of the learner's banks
+    volley:       the spikes, in ascending order
+    near:         in a gated layer, the neurons that are within reach of their threshold
+    potentials:   those of unit 0, for a read-out's scores
+    total:        the sum of all the potentials since `begin`, for the probe
+    registers:    the thresholds, and the neurons' other numbers
+    access:       the host's writes to the tables
+    saturates:    a value has stopped at the end of its range
+    busy:         visits are still in the pipeline, so that no other update may begin
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes) -> None:
         self.layer, self.lanes = layer, lanes
         potential = neurons.potential_shape(layer)
-        noises = {"noises": In(data.ArrayLayout(noise_shape(layer), lanes.units))}
+        ports = {}
+        if layer.synapse.has_noise:
+            ports["noises"] = In(data.ArrayLayout(noise_shape(layer), lanes.units))
         super().__init__(
-            (noises if layer.synapse.has_noise else {})
+            ports
             | {
-                "registers": In(settings(layer, THRESHOLD_REGISTERS + neurons.NEURON_REGISTERS)),
+                "registers": In(
+                    registers_port(layer, THRESHOLD_REGISTERS + neurons.NEURON_REGISTERS)
+                ),
                 "access": In(access_port(layer)),
                 "visit": In(visit_port(layer, lanes)),
                 "drives": In(data.ArrayLayout(drive_shape(layer), lanes.units)),
@@ -122,11 +139,13 @@ class NeuronUnits(Unit):
             self._outcome = pipe.step("outcome", lambda o: Mux(self.is_fresh, 0, o), stored)
 
         updates = [self._update(unit) for unit in range(self.lanes.units)]
-        potentials, results, beyond = (list(each) for each in zip(*updates, strict=True))
+        potentials = [update.potential for update in updates]
+        results = [update.result for update in updates]
+        are_saturated = [update.is_saturated for update in updates]
         if neuron.winner_takes_all:
             self._choose_winner(results, store_outcome)
         elif neuron.fires:
-            self._report(pipe.wire(Cat, *results))
+            self._send_volley(pipe.wire(Cat, *results))
         else:
             stage = potentials[0].stage
             valid, kernel = (pipe.at(self._visit[name], stage) for name in ("valid", "kernel"))
@@ -134,9 +153,9 @@ class NeuronUnits(Unit):
                 self.potentials, valid=valid, kernel=kernel, value=potentials[0].value
             )
         if layer.is_gated:
-            self._report_near(pipe.wire(Cat, *self._are_near))
-        m.d.sync += self.saturates.eq(Cat(each.value for each in beyond).any())
-        last_stage = max(self._last_stage, stage_of(*beyond, *potentials))
+            self._send_near(pipe.wire(Cat, *self._are_near))
+        m.d.sync += self.saturates.eq(Cat(each.value for each in are_saturated).any())
+        last_stage = max(self._last_stage, stage_of(*are_saturated, *potentials))
         assert last_stage < most_stages(layer) + self.lanes.units
         m.d.comb += self.busy.eq(pipe.busy(self._visit["valid"], last_stage))
         self._sum_for_the_probe(potentials)
@@ -165,7 +184,7 @@ class NeuronUnits(Unit):
         return neurons.Common(registers, self.elapsed, leak, threshold)
 
     def _own_tables(self) -> list[dict[str, Any]]:
-        """For each unit, the read ports of its part of the tables that have an item a neuron."""
+        """For each unit, its read ports of the tables that have an item for each neuron."""
         layer, access, units = self.layer, self.access, range(self.lanes.units)
         tables: list[dict[str, Any]] = [{} for _ in units]
         loaded = {
@@ -209,22 +228,27 @@ class NeuronUnits(Unit):
                     store, en=is_ours, addr=pipe.at(address, stage), data=pipe.at(given, stage)
                 )
 
-    def _update(self, unit: int) -> tuple[Staged, Staged, Staged]:
-        """One unit's potential, its height or else its spikes, and whether it saturates."""
-        pipe, layer, visit, neuron = self._pipe, self.layer, self._visit, self.layer.neuron
-        # Its state is read in time to decay before its drive comes.
-        decays = neuron.is_clocked or neuron.leak_steps > 0
-        layout, stage = neurons.state_layout(layer), unit + drive_latency(layer) - 2 - decays
-        address, group = (pipe.delayed(visit[name], stage) for name in ("address", "group"))
-        own = {}
+    def _own_numbers(self, unit: int, address: Staged, group: Staged) -> dict[str, Staged]:
+        """The visited neuron's item of each of its unit's tables."""
+        pipe, own = self._pipe, {}
         for name, fetch in self._tables[unit].items():
             if name == "adaptation":
-                stored = pipe.read(fetch, pipe.delayed(visit["group"], stage + 1))
+                stored = pipe.read(fetch, pipe.delayed(self._visit["group"], group.stage + 1))
                 own[name] = pipe.step(name, lambda a: Mux(self._adapts, a, 0), stored)
             else:
-                own[name] = pipe.look_up(
-                    name, fetch, address if neuron.differs_by_position else group
-                )
+                place = address if self.layer.neuron.differs_by_position else group
+                own[name] = pipe.look_up(name, fetch, place)
+        return own
+
+    def _update(self, unit: int) -> _Update:
+        """Adds one unit: it reads a neuron's state, integrates, fires, and writes the state."""
+        pipe, layer, visit, neuron = self._pipe, self.layer, self._visit, self.layer.neuron
+        layout = neurons.state_layout(layer)
+        # The state is read in time to decay before the drive comes.
+        decay_stages = 1 if neuron.is_clocked or neuron.leak_steps > 0 else 0
+        stage = unit + drive_latency(layer) - STATE_READ_STAGES - decay_stages
+        address, group = pipe.delayed(visit["address"], stage), pipe.delayed(visit["group"], stage)
+        own = self._own_numbers(unit, address, group)
         before = {}
         if layout.size:
             depth = layer.connection.positions * self.lanes.groups(layer)
@@ -238,7 +262,7 @@ class NeuronUnits(Unit):
             )
         state, is_saturated = neurons.integrate(pipe, layer, self._common, before, own, drive_now)
 
-        # The last group may reach past the last kernel.
+        # The last group may reach past the last kernel. This unit's neuron is then not a real one.
         is_spare = (self.lanes.groups(layer) - 1) * self.lanes.units + unit >= layer.kernels
         is_real = visit["valid"]
         if is_spare:
@@ -256,7 +280,8 @@ class NeuronUnits(Unit):
             self._are_near.append(if_real(pipe.step("is_near", lambda h: h > lowered, above)))
         is_forced = Staged(self.forced[unit] if neuron.can_be_forced else Const(0))
         if neuron.winner_takes_all:
-            result, state["has_fired"] = neurons.height(pipe, state, own), is_forced
+            result = neurons.height(pipe, state, own)
+            state["has_fired"] = is_forced  # a winner learns of its spike in its next update
         elif neuron.fires:
             result, state["potential"] = neurons.fire_alone(
                 pipe, layer, self._common, state, own, is_forced
@@ -275,7 +300,9 @@ class NeuronUnits(Unit):
                 addr=pipe.at(visit["address"], kept.stage),
                 data=kept.value,
             )
-        return if_real(potential), if_real(result) if is_spare else result, if_real(is_saturated)
+        return _Update(
+            if_real(potential), if_real(result) if is_spare else result, if_real(is_saturated)
+        )
 
     def _recalled(self, unit: int, layout: data.StructLayout, stored: Staged) -> dict[str, Staged]:
         """A neuron's state, after any reset since it was stored."""
@@ -298,6 +325,7 @@ class NeuronUnits(Unit):
         return before
 
     def _choose_winner(self, heights: list[Staged], store: Any) -> None:
+        """Sends each position's winner as a volley, and stores the outcome for its next update."""
         m, pipe, visit = self._m, self._pipe, self._visit
         is_above, kernel = strongest(m, pipe, heights, visit, self._common.threshold)
         stage, has_winner = is_above.stage, is_above.value & ~self.is_forced
@@ -315,9 +343,9 @@ class NeuronUnits(Unit):
         m.d.comb += [self.volley.payload.first.eq(first), self.volley.payload.counts[0].eq(1)]
         if self.layer.neuron.can_be_forced:  # then no other fires, so these need not wait
             with m.If(self.is_forced):
-                self._report(pipe.delayed(Staged(self.forced), 1))
+                self._send_volley(pipe.delayed(Staged(self.forced), 1))
 
-    def _report(self, counts: Staged) -> None:
+    def _send_volley(self, counts: Staged) -> None:
         pipe, visit, stage = self._pipe, self._visit, counts.stage
         first = pipe.wire(lambda a, b: a + b, visit["first_neuron"], visit["kernel"])
         first = pipe.wire(lambda n: fitted(n, self.volley.payload.first.shape()), first)
@@ -325,7 +353,7 @@ class NeuronUnits(Unit):
         self._m.d.comb += self.volley.valid.eq(pipe.at(visit["valid"], stage) & counts.value.any())
         self._m.d.comb += self.volley.payload.eq(Cat(pipe.at(first, stage), counts.value))
 
-    def _report_near(self, units: Staged) -> None:
+    def _send_near(self, units: Staged) -> None:
         valid, first = (
             self._pipe.at(self._visit[name], units.stage) for name in ("valid", "kernel")
         )

@@ -1,4 +1,4 @@
-"""Turns each PAIR token into two pixels, and passes the others on."""
+"""Undoes the packing by which the host sends two pixels in one token."""
 
 from typing import Any
 
@@ -15,13 +15,14 @@ SECOND_PIXEL = flow(level=PIXEL_BITS, index=INDEX_BITS)
 
 
 class Unpacker(Unit):
-    """Turns each PAIR token into two pixels, and passes the others on.
+    """Turns each PAIR token into two pixels, and passes the other tokens on.
 
-    Without `has_pairs` it is only a register, and the intake refuses them.
+    Each half of a PAIR is a grey level, and above it the count of dark pixels before that one.
+    Without `has_pairs` this block is only a register, and the intake refuses a PAIR.
 
-    second:  if it `keeps_pairs` together, the later pixel, beside the token of the earlier
     packed:  the host's tokens
-    tokens:  the same, without PAIR
+    tokens:  the same, with PIXEL in place of PAIR
+    second:  if it `keeps_pairs` together, the later pixel, beside the token of the earlier
     """
 
     def __init__(self, inputs: int, has_pairs: bool = True, keeps_pairs: bool = False) -> None:
@@ -36,21 +37,22 @@ class Unpacker(Unit):
         kind, value = token.kind, token.value
         # The last pixel's index. Its top bit stays set once one has been beyond every input.
         previous, has_previous = Signal(bits + 1), Signal()
-        later, is_later = value[VALUE_BITS // 2 :], Signal()
+        later = value[VALUE_BITS // 2 :]
+        is_later = Signal()  # the pair's first pixel has gone
         half = Mux(is_later, later, value[: len(later)])
 
         def moved_on(gap: Value) -> Value:
             index = previous[:bits] + gap + has_previous
             return Cat(index[:bits], index[bits] | previous[bits])
 
-        free = ~tokens.valid | tokens.ready
+        is_free = ~tokens.valid | tokens.ready
         is_pair = packed.valid & (kind == Token.PAIR) & self.has_pairs
         index = moved_on(half[PIXEL_BITS:])
-        m.d.comb += packed.ready.eq(free & (~is_pair | is_later | self.keeps_pairs))
+        m.d.comb += packed.ready.eq(is_free & (~is_pair | is_later | self.keeps_pairs))
         if self.keeps_pairs:
             m.d.comb += self.second.index.eq(previous)
         pixel = Token.PIXEL.of() | Cat(half[:PIXEL_BITS], index)
-        with m.If(free):
+        with m.If(is_free):
             m.d.sync += drive(
                 tokens, valid=packed.valid, payload=Mux(is_pair, pixel, packed.payload)
             )

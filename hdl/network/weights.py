@@ -1,11 +1,15 @@
-"""A layer's weights, in memories that give a whole row of lanes, or several sources of one kernel.
+"""A layer's weights, in memories that can be read in two ways.
+
+The lanes read one source's weights for a whole row of kernels. The learners read the weights of
+several sources for one kernel: that is a *peek*, and writing them back is a *poke*.
 
 A *cluster* is as many memories as the layer has learners. Each word holds one *group* of packed
 lanes. Source s of group g is in memory (g + s) % learners, so that a source's groups lie in
-different memories, and so do neighbouring sources of one group. What is read is turned back.
+different memories, and so do neighbouring sources of one group. What is read is rotated, or
+*turned*, back into order.
 
 The lanes of one neuron unit work a cycle after those of the unit before, so that no wire crosses
-the chip.
+the chip. A lane's *slot* is its place among those of its unit.
 """
 
 from typing import Any, NamedTuple
@@ -27,7 +31,7 @@ STATE_LATENCY = 4  # from a row's address to the states of unit 0's lanes
 
 
 def row_size(layer: LayerShape, lanes: Lanes) -> int:
-    """Of a row of lanes, in addresses. Source s of row r is at r * this + s."""
+    """How many addresses a row of lanes takes. Source s of row r is at r * this + s."""
     return lanes.lines(layer) * lanes.learners
 
 
@@ -80,12 +84,13 @@ class _Write(NamedTuple):
 
 
 class Weights(Unit):
-    """A layer's weights, in memories that give a whole row of lanes, or several of a kernel's.
+    """A layer's weights, for the lanes to read a row at a time, and the learners a kernel.
 
     row:       an address whose weights every lane reads
-    states:    each lane's, `STATE_LATENCY` + its unit cycles later; else those of weight 0
-    synapses:  for the learners
-    access:    the host's, between samples, and its `answer`
+    states:    each lane's weight, `STATE_LATENCY` + its unit's number cycles later. If nothing was
+               read, it is a state whose weight is 0
+    synapses:  the learners' peeks and pokes
+    access:    the host's reads and writes between samples; a read gives an `answer`
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes) -> None:
@@ -109,28 +114,22 @@ class Weights(Unit):
         m.submodules.writes = writes = Pipeline(self.lanes.is_folded)
         access, peek = self.access, self.synapses.peek
         place = self._located(locating)
-        is_peek, is_host_read, is_host_write = (
-            locating.at(flag(strobe), place.stage)
-            for strobe in (
-                peek.valid,
-                access.weights & ~access.write,
-                access.weights & access.write,
-            )
-        )
+        is_peek = locating.at(flag(peek.valid), place.stage)
+        is_host_read = locating.at(flag(access.weights & ~access.write), place.stage)
+        is_host_write = locating.at(flag(access.weights & access.write), place.stage)
         hosts_learner = locating.at(Staged(access.row[: self.turn_bits]), place.stage)
         given = locating.at(Staged(access.data[: self.layer.synapse.word_bits]), place.stage)
 
         peeked: Any = data.View(place_layout(self.layer, self.lanes), place.value)
         self._read(reads, is_peek | is_host_read, peeked)
-        self._write = self._written(writes, is_host_write, peeked, hosts_learner, given)
+        self._write = self._next_write(is_host_write, peeked, hosts_learner, given)
         states = [self._memories(m, reads, writes, unit) for unit in range(self.lanes.units)]
 
         slot, unit = Staged(peeked.slot), Staged(peeked.unit)
         found = self._found(reads, states, slot, unit)
         assert place.stage + found.stage == peek_latency(self.layer, self.lanes)
-        lines_now, slot_now, unit_now = (
-            reads.at(part, found.stage) for part in (Staged(Value.cast(peeked.lines)), slot, unit)
-        )
+        lines_now = reads.at(Staged(Value.cast(peeked.lines)), found.stage)
+        slot_now, unit_now = reads.at(slot, found.stage), reads.at(unit, found.stage)
         m.d.comb += drive(
             self.synapses, states=found.value, place=Cat(lines_now, slot_now, unit_now)
         )
@@ -142,7 +141,7 @@ class Weights(Unit):
         return m
 
     def _located(self, pipe: Pipeline) -> Staged:
-        """The host's accesses are located as the learners' are."""
+        """The place, by `place_layout`, of a peek's synapses or else of the host's."""
         layer, lanes, peek, access = self.layer, self.lanes, self.synapses.peek, self.access
         kernel = Mux(peek.valid, peek.kernel, access.column[: len(peek.kernel)])
         lines = [
@@ -164,55 +163,54 @@ class Weights(Unit):
         return pipe.step("place", packed, row, slot, unit, *lines)
 
     def _group_of(self, slot: Value) -> Value:
-        """Within its cluster."""
+        """The number of a slot's group within its cluster."""
         return fitted(slot[self.packed_bits :], Shape(self.turn_bits))
 
     def _by_memory(self, by_learner: list[Value], slot: Value) -> list[Value]:
-        """Learner n reaches this slot's group g in memory g + n."""
+        """The learners' values in the memories' order: learner n has group g in memory g + n."""
         return rotated(by_learner, (-self._group_of(slot))[: self.turn_bits])
 
     def _addresses(self, place: Any) -> list[Value]:
         own = [Cat(Const(n, self.turn_bits), line) for n, line in enumerate(place.lines)]
         return self._by_memory(own, place.slot)
 
-    def _read(self, pipe: Pipeline, looks: Value, peeked: Any) -> None:
+    def _read(self, pipe: Pipeline, is_peek: Value, peeked: Any) -> None:
         row = self.row
-        self._is_read = flag(looks | row.valid)
+        self._is_read = flag(is_peek | row.valid)
         self._read_addresses = [
             pipe.step("address", Mux, Staged(row.valid), row.address, address)
             for address in self._addresses(peeked)
         ]
         # Turned by its group, a peek shows each learner's state in the group of that number.
-        self._turn = Staged(Mux(looks, self._group_of(peeked.slot), row.address[: self.turn_bits]))
+        self._turn = Staged(
+            Mux(is_peek, self._group_of(peeked.slot), row.address[: self.turn_bits])
+        )
 
-    def _written(
-        self, pipe: Pipeline, is_hosts: Value, peeked: Any, hosts_learner: Value, given: Value
+    def _next_write(
+        self, is_hosts: Value, peeked: Any, hosts_learner: Value, given: Value
     ) -> _Write:
+        """A learner's poke, or else the host's write, as each memory of a cluster gets it."""
         poke, learners = self.synapses.poke, range(self.lanes.learners)
         is_poked = poke.valid.any()
         place: Any = data.View(peeked.shape(), Mux(is_poked, poke.place, peeked))
         if self.lanes.is_folded:
             is_poked, place = self.synapses.peek.valid, peeked
-        are_valid = [poke.valid[n] | is_hosts & (hosts_learner == n) for n in learners]
+        are_valid = [poke.valid[n] | (is_hosts & (hosts_learner == n)) for n in learners]
         states = [Mux(is_poked, state, given) for state in poke.states]
-
-        def staged(values: list[Value], make: Any = Staged) -> list[Staged]:
-            return [make(value) for value in values]
-
         return _Write(
-            staged(self._by_memory(are_valid, place.slot), flag),
-            staged(self._addresses(place)),
-            staged(self._by_memory(states, place.slot)),
+            [flag(is_valid) for is_valid in self._by_memory(are_valid, place.slot)],
+            [Staged(address) for address in self._addresses(place)],
+            [Staged(state) for state in self._by_memory(states, place.slot)],
             Staged(place.slot),
             Staged(place.unit),
         )
 
     def _memories(self, m: Module, reads: Pipeline, writes: Pipeline, unit: int) -> list[Signal]:
-        """Returns the states that one unit's clusters have read. The last may have spare ones."""
+        """Adds one unit's clusters. Returns the states that they read, perhaps with spare ones."""
         layer, lanes, write = self.layer, self.lanes, self._write
         bits, depth = layer.synapse.word_bits, len(addresses(layer, lanes))
         # Turning the writes takes a cycle of its own.
-        stage = unit + bool(self.turn_bits)
+        stage = unit + 1 if self.turn_bits else unit
         are_ours = Signal(lanes.learners, name="are_ours")
         for number, is_valid in enumerate(write.are_valid):
             is_ours = writes.at(is_valid, stage) & (writes.at(write.unit, stage) == unit)
@@ -220,12 +218,13 @@ class Weights(Unit):
         slot = writes.at(write.slot, stage + 1)
         within_word = fitted(slot, Shape(self.packed_bits))
 
-        make, states = single_port_memory if lanes.is_folded else packed_memory, []
+        make_memory = single_port_memory if lanes.is_folded else packed_memory
+        states = []
         for first_slot in range(0, lanes.per_unit, lanes.clustered):
             words = []
             for number in range(lanes.learners):
                 lane = (first_slot + number * lanes.packed) * lanes.units + unit
-                store, fetch = make(m, f"weights{lane}", bits, depth, lanes.packed)
+                store, fetch = make_memory(m, f"weights{lane}", bits, depth, lanes.packed)
                 cluster = slot[self.packed_bits + self.turn_bits :]
                 m.d.comb += [
                     store.en.eq(are_ours[number] & (cluster == first_slot // lanes.clustered)),
@@ -239,10 +238,8 @@ class Weights(Unit):
             for place in range(lanes.clustered):
                 lane = (first_slot + place) * lanes.units + unit
                 state = Signal(bits, name=f"state{lane}", reset_less=True)
-                is_read, fetched = (
-                    reads.at(self._is_read, 3 + unit),
-                    turned.word_select(place, bits),
-                )
+                is_read = reads.at(self._is_read, 3 + unit)
+                fetched = turned.word_select(place, bits)
                 m.d.sync += state.eq(Mux(is_read, fetched, zero_state(layer.synapse)))
                 states.append(state)
         shown = self.states[unit :: lanes.units]

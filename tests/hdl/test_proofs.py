@@ -25,7 +25,7 @@ from trispike.hdl.network.encoder import RateEncoder
 from trispike.hdl.network.intake import Intake
 from trispike.hdl.network.lanes import drive_shape
 from trispike.hdl.network.pacer import Pacer
-from trispike.hdl.network.ports import settings
+from trispike.hdl.network.ports import registers_port
 from trispike.hdl.network.reporter import Reporter
 from trispike.hdl.network.unpacker import Unpacker
 from trispike.hdl.target import Lanes
@@ -206,12 +206,12 @@ def trace_proof(monkeypatch, apply_rule):
         return both
 
     monkeypatch.setitem(apply_rule.__globals__, "loaded_table", any_decay)
-    registers = settings(layer, rule.RULE_REGISTERS).create()
+    registers = registers_port(layer, rule.RULE_REGISTERS).create()
     on_post, nearest = (proof.any_value(1) for _ in range(2))
     proof.m.d.comb += registers.nearest.eq(nearest)
     histories = [Staged(proof.any_value(rule.history_layout(layer).size)) for _ in range(2)]
-    moment = rule.Moment(registers, None, Const(0, CLOCK_BITS), on_post)
-    ((_, new),) = apply_rule(proof.m, pipe, layer, moment, histories[:1], histories[1])
+    held = rule.PassInputs(registers, None, Const(0, CLOCK_BITS), on_post)
+    ((_, new),) = apply_rule(proof.m, pipe, layer, held, histories[:1], histories[1])
     top = (1 << shape.trace_bits) - 1
     for side, history in enumerate(histories):
         for which in range(2):
@@ -219,7 +219,8 @@ def trace_proof(monkeypatch, apply_rule):
                 staged.value[CLOCK_BITS:].word_select(which, shape.trace_bits)
                 for staged in (history, new)
             )
-            decayed = old * factors[2 * (1 - side) + which] + one // 2 >> shape.fraction_bits
+            factor = factors[2 * (1 - side) + which]  # the rule reads the post side's table first
+            decayed = (old * factor + one // 2) >> shape.fraction_bits
             exact = Mux(nearest, 0, decayed) + one
             proof.claim(written == Mux(exact > top, top, exact), when=on_post == side)
     proof.m.submodules.pipe = pipe
@@ -235,7 +236,7 @@ def test_a_trace_without_its_limit_fails(monkeypatch):
     assert not trace_proof(monkeypatch, wrapping).holds()
 
 
-def membrane_proof(monkeypatch, keys, integrate=neurons.integrate, lost_bits=0):
+def potential_proof(monkeypatch, keys, integrate=neurons.integrate, lost_bits=0):
     """One update from any state that the last can leave."""
     proof, pipe, layer = Proof(), Unclocked(), structure_of(**keys).first
     potential_bits = layer.neuron.potential_bits - lost_bits
@@ -271,14 +272,14 @@ CLOCKED = PLAIN | {"neuron__bias": 0.1, "neuron__leak_tau_s": 0.03}
 
 
 @pytest.mark.parametrize("keys", [{}, PLAIN, {"neuron__leak_tau_s": 0.03}, CLOCKED])
-def test_a_membrane_is_exact_or_stops_and_says_so(keys, monkeypatch):
-    assert membrane_proof(monkeypatch, keys).holds()
+def test_a_potential_is_exact_or_stops_and_says_so(keys, monkeypatch):
+    assert potential_proof(monkeypatch, keys).holds()
 
 
-def test_a_membrane_that_is_too_narrow_fails(monkeypatch):
-    assert not membrane_proof(monkeypatch, PLAIN, lost_bits=1).holds()
+def test_a_potential_that_is_too_narrow_fails(monkeypatch):
+    assert not potential_proof(monkeypatch, PLAIN, lost_bits=1).holds()
 
 
-def test_a_membrane_that_wraps_fails(monkeypatch):
+def test_a_potential_that_wraps_fails(monkeypatch):
     wrapping = weakened(neurons.integrate, "saturated(v, shape), value", "fitted(v, shape), value")
-    assert not membrane_proof(monkeypatch, CLOCKED, wrapping).holds()
+    assert not potential_proof(monkeypatch, CLOCKED, wrapping).holds()

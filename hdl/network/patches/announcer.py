@@ -1,4 +1,4 @@
-"""Sends the winners of the positions on as spikes, each of its pooling cell's output."""
+"""The output of a layer of patches: each winner spikes for its kernel and its pooling cell."""
 
 from typing import Any
 
@@ -14,12 +14,13 @@ from trispike.model.plan.structure import LayerShape
 class Announcer(Unit):
     """Sends the winners of a convolution's positions on as spikes.
 
-    For a hidden layer each winner is a step, numbered by its position. A read-out only adds them
-    up, so for one that `is_last` they share a step. A STEP then only tells the host a winner's
-    position, and is left out if the sample `is_quiet`.
+    For a hidden layer that follows, each winner is a step, numbered by its position. A read-out
+    only adds them up, so if this layer `is_last` they share one step. A STEP then only tells the
+    host a winner's position, and is left out if the sample `is_quiet`.
 
-    starts:     a sample; it is `busy` from then until it has sent the END
-    has_heard:  the value of its END
+    starts:     a pulse when a sample starts
+    busy:       high from then until the END has been sent
+    has_heard:  some input of the sample has spiked, which the END passes on
     winners:    from the contest
     spikes:     the layer's output
     """

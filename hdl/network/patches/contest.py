@@ -1,4 +1,4 @@
-"""Finds the strongest kernel of each window. A cycle takes one step of it, for a row of lanes."""
+"""The competition at each position of a convolution of patches."""
 
 from typing import Any
 
@@ -13,8 +13,8 @@ from trispike.hdl.lib.ports import Unit, drive, flow, stream_of
 from trispike.hdl.network.adaptation import adaptation_banks, adaptation_port
 from trispike.hdl.network.competition import strongest
 from trispike.hdl.network.lanes import drive_shape
-from trispike.hdl.network.patches.windows import window_port
-from trispike.hdl.network.ports import settings
+from trispike.hdl.network.patches.slider import patch_stream
+from trispike.hdl.network.ports import registers_port
 from trispike.hdl.target import Lanes
 from trispike.model.plan.structure import LayerShape, index_bits
 
@@ -27,13 +27,14 @@ def winner_layout(layer: LayerShape) -> data.StructLayout:
 
 
 class Contest(Unit):
-    """Finds the strongest kernel of each window. A cycle takes one step of it, for a row of lanes.
+    """Finds the strongest kernel of each patch. A cycle takes one plane, for one row of lanes.
 
-    windows:      taken only while `may_run`
-    plane, row:   to look up; their `totals` come `latency` cycles later
-    adaptations:  each kernel's new one
-    winners:      one for each window whose strongest kernel is above the threshold, and the end
-    won:          each of them as it is found, for the probe
+    patches:      those that compete. One is taken only while `may_run`
+    plane:        a plane whose weights the tables of partial sums are to add up, for this `row`
+    totals:       each lane's sum, `latency` cycles later
+    adaptations:  a kernel's new adaptation, from each of the learner's banks
+    winners:      one for each patch whose strongest kernel is above the threshold, and then an end
+    won:          each winner as it is found, for the probe
     registers:    the threshold, and whether the adaptation adds to it
     """
 
@@ -43,8 +44,10 @@ class Contest(Unit):
         self.potential_bits = index_bits(layer.drive_limit) + self._shift
         super().__init__(
             {
-                "registers": In(settings(layer, ("inference_threshold", "adapt_in_inference"))),
-                "windows": In(window_port(layer)),
+                "registers": In(
+                    registers_port(layer, ("inference_threshold", "adapt_in_inference"))
+                ),
+                "patches": In(patch_stream(layer)),
                 "may_run": In(1),
                 "plane": Out(layer.connection.patch),
                 "row": Out(range(lanes.rows(layer))),
@@ -66,7 +69,7 @@ class Contest(Unit):
         job = self._take_apart(m, has_room)
         heights = self._heights(m, pipe, job)
 
-        # The heights are one short, so the threshold is too.
+        # `_heights` gives each one less than it is, so the threshold is one less too.
         threshold = Signal(signed(self.layer.neuron.threshold_bits + 1), reset_less=True)
         m.d.sync += threshold.eq(self.registers.inference_threshold - 1)
         first_kernel = Signal(range(self.layer.kernels))
@@ -75,7 +78,8 @@ class Contest(Unit):
         is_above, kernel = strongest(m, pipe, heights, visit, threshold)
 
         stage = kernel.stage
-        is_won, is_end = pipe.at(job["ends_window"], stage) & is_above.value, job["is_end"]
+        is_won = pipe.at(job["ends_patch"], stage) & is_above.value
+        is_end = job["is_end"]
         position = pipe.at(job["position"], stage)
         m.d.comb += drive(self.won, valid=is_won, position=position, kernel=kernel.value)
         m.d.sync += queue.push.valid.eq(is_won | pipe.at(is_end, stage))
@@ -89,21 +93,23 @@ class Contest(Unit):
         return m
 
     def _take_apart(self, m: Module, has_room: Signal) -> dict[str, Staged]:
-        """Row by row, the planes of a window that hold a spike. Nothing stalls within a window."""
-        windows = self.windows
-        held: Any = Signal.like(windows.payload, reset_less=True)
+        """Shows a patch's planes that hold a spike, row by row. Nothing stalls within a patch."""
+        patches = self.patches
+        held: Any = Signal.like(patches.payload, reset_less=True)
+        # A bit for each plane: those that hold a spike, and those that this row has yet to take.
         lit, left = Signal(len(held.planes), reset_less=True), Signal(len(held.planes))
-        chosen, ends_row, begins_row, is_end = lowest_bit(left), Signal(), Signal(), Signal()
+        chosen = lowest_bit(left)
+        ends_row, begins_row, is_end = Signal(), Signal(), Signal()
         (row,) = odometer(m, ends_row, row=self.lanes.rows(self.layer))
-        is_free = ~left.any() | ends_row & row.ends
+        is_free = ~left.any() | (ends_row & row.ends)
         planes = [Mux(chosen[step], bits, 0) for step, bits in enumerate(held.planes)]
         m.d.comb += [
             ends_row.eq(left.any() & (left == chosen)),
-            windows.ready.eq(is_free & has_room & self.may_run),
+            patches.ready.eq(is_free & has_room & self.may_run),
             self.plane.eq(Cat(Cat(bits).any() for bits in zip(*planes, strict=True))),
             self.row.eq(row.value),
         ]
-        is_taken, arriving = windows.valid & windows.ready, windows.payload
+        is_taken, arriving = patches.valid & patches.ready, patches.payload
         m.d.sync += [begins_row.eq(is_free | ends_row), is_end.eq(is_taken & arriving.is_end)]
         with m.If(is_free):
             arriving_lit = Cat(bits.any() for bits in arriving.planes)
@@ -114,7 +120,7 @@ class Contest(Unit):
         return {
             "begins_row": Staged(begins_row),
             "ends_row": flag(ends_row),
-            "ends_window": flag(ends_row & row.ends),
+            "ends_patch": flag(ends_row & row.ends),
             "is_end": flag(is_end),
             "row": Staged(row.value),
             "position": Staged(held.position),
@@ -122,12 +128,15 @@ class Contest(Unit):
         }
 
     def _heights(self, m: Module, pipe: Pipeline, job: dict[str, Staged]) -> list[Staged]:
-        """Each lane's potential less its adaptation, and less one: so no subtraction is needed."""
+        """Each lane's potential, less its adaptation, less one.
+
+        A sum starts from the complement of the adaptation, which spares a subtraction but is one
+        short.
+        """
         layer, lanes, stage = self.layer, self.lanes, self.latency
-        shape, last_row = (
-            signed(self.potential_bits + 1 + layer.synapse.reads_signed),
-            lanes.rows(layer) - 1,
-        )
+        sign_bits = 2 if layer.synapse.reads_signed else 1
+        shape = signed(self.potential_bits + sign_bits)
+        last_row = lanes.rows(layer) - 1
         handicaps = self._handicaps(m, pipe, pipe.delayed(job["row"], stage - 1))
         heights = []
         for lane in range(min(lanes.accumulators, layer.kernels)):
@@ -135,14 +144,14 @@ class Contest(Unit):
             start = ~Cat(handicaps[lane], Const(0, 1)).as_signed()
             earlier = Mux(pipe.at(job["begins_row"], stage), start, height)
             m.d.sync += height.eq(earlier + self.totals[lane].shift_left(self._shift))
-            if last_row * lanes.accumulators + lane >= layer.kernels:
+            if last_row * lanes.accumulators + lane >= layer.kernels:  # it has no kernel there
                 with m.If(pipe.at(job["row"], stage) == last_row):
                     m.d.sync += height.eq(-1)
             heights.append(Staged(height, stage + 1))
         return heights
 
     def _handicaps(self, m: Module, pipe: Pipeline, row: Staged) -> list[Value]:
-        """Each lane's adaptation, a stage after `row`. One beyond any potential is cut short."""
+        """Each lane's adaptation, a stage after `row`. One above every potential is saturated."""
         layer, lanes, shape = self.layer, self.lanes, unsigned(self.potential_bits)
         handicaps: list[Value] = [Const(0)] * lanes.accumulators
         if not layer.neuron.has_adaptation:

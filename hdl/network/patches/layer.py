@@ -1,9 +1,9 @@
 """A layer of patches. A dense layer as large as a patch keeps the weights, and learns them.
 
-    spikes -> raster -> windows -> contest -> announcer -> spikes
-                           |          ^
-                           v          |
-                    dense layer -> partial sums
+    spikes -> raster -> slider -> contest -> announcer -> spikes
+                          |          ^
+                          v          |
+                   dense layer -> partial sums
 
 This file only wires it.
 """
@@ -44,18 +44,20 @@ class PatchLayer(Layer):
         m.submodules.lanes = self._lanes = Accumulators(dense, lanes, shows_sums=True)
         m.submodules.tables = tables = PartialSums(dense, lanes)
         m.submodules.contest = contest = Contest(layer, lanes, tables.latency)
-        m.submodules.announcer = announcer = Announcer(layer, len(self.target.built.hidden) == 1)
+        is_last = len(self.target.built.hidden) == 1
+        m.submodules.announcer = announcer = Announcer(layer, is_last)
         connect_registers(m, self.registers, connection, contest)
         for ends in (
             (wiring.flipped(self.spikes), connection.spikes),
             (wiring.flipped(self.access), self._lanes.access),
-            (connection.contenders, contest.windows),
+            (connection.contenders, contest.patches),
             (contest.winners, announcer.winners),
             (announcer.spikes, wiring.flipped(self.outputs)),
         ):
             wiring.connect(m, *ends)
-        is_changed = self.access.weights & self.access.write | self._lanes.synapses.poke.valid.any()
-        m.d.sync += tables.spoils.eq(is_changed)
+        is_host_write = self.access.weights & self.access.write
+        is_changed = is_host_write | self._lanes.synapses.poke.valid.any()
+        m.d.sync += tables.weight_changed.eq(is_changed)
         m.d.comb += [
             *(ours.eq(sums) for ours, sums in zip(tables.sums, self._lanes.sums, strict=True)),
             *(ours.eq(sums) for ours, sums in zip(contest.totals, tables.totals, strict=True)),
@@ -68,7 +70,8 @@ class PatchLayer(Layer):
             announcer.is_quiet.eq(self.sample.is_quiet),
         ]
 
-        is_busy, channels = connection.busy | tables.busy | announcer.spikes.valid, []
+        is_busy = connection.busy | tables.busy | announcer.spikes.valid
+        channels = []
         if layer.learns:
             channels = self._learn_patches(m, connection, tables, contest)
             is_busy |= self._sequencer.busy
@@ -92,11 +95,11 @@ class PatchLayer(Layer):
         emitter = self._fire(m)
         with m.If(~tables.busy):
             m.d.comb += pass_on(self._sweeper.work, self._lanes.work, "add", "commit", "address")
-        m.d.comb += emitter.spikes.ready.eq(1)  # they teach, and go no further
+        m.d.comb += emitter.spikes.ready.eq(1)  # these spikes only serve the learning
         m.d.comb += drive(
             connection,
             number=self.sample.number,
-            stdp_is_on=self.is_learning,
+            is_learning=self.is_learning,
             layer_is_idle=~self._sequencer.busy,
         )
         return [self._spikes_shown(emitter), *self._learn(m, emitter.fired, contest)]

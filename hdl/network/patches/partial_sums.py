@@ -1,9 +1,10 @@
-"""Gives every lane's sum of weights for one step of a window, each cycle.
+"""Gives every lane's sum of weights for one plane of a patch, each cycle.
 
 The sources are taken in groups of five. A table for each group holds the sum for every pattern of
 its spikes. The lanes' own accumulators work the tables out, whenever a weight has changed.
 """
 
+import math
 import operator
 from typing import Any
 
@@ -28,7 +29,7 @@ def _pattern_bits(layer: LayerShape) -> int:
 
 
 def _groups(layer: LayerShape) -> range:
-    return range(-(-layer.connection.sources // GROUP_SOURCES))
+    return range(math.ceil(layer.connection.sources / GROUP_SOURCES))
 
 
 def _entry_shape(layer: LayerShape) -> Shape:
@@ -43,30 +44,31 @@ def table_shapes(layer: LayerShape, lanes: Lanes) -> list[tuple[int, int]]:
 
 
 class PartialSums(Unit):
-    """Looks up every lane's sum of weights for one step of a window, in tables of partial sums.
+    """Looks up every lane's sum of weights for one plane of a patch, in tables of partial sums.
 
-    `layer` is the dense one of a patch.
+    `layer` is the dense layer of a patch's size.
 
-    spoils:      a weight has changed
-    fill:        the tables, if any has since they were filled; they are `busy` meanwhile
-    work, sums:  of the accumulators
-    plane, row:  a bit for each source, and a row of lanes
-    totals:      each lane's, `latency` cycles later
+    weight_changed:  a pulse that marks the tables as stale
+    fill:            a pulse that refills them if they are stale. They are `busy` meanwhile
+    work:            has the lanes add up each entry
+    sums:            the results of that
+    plane:           a bit for each source that spikes, to be looked up for this `row` of lanes
+    totals:          each lane's sum, `latency` cycles later
     """
 
     def __init__(self, layer: LayerShape, lanes: Lanes) -> None:
-        self.layer, self.lanes, sources = layer, lanes, layer.connection.sources
+        self.layer, self.lanes = layer, lanes
         self.pattern_bits, self.groups = _pattern_bits(layer), _groups(layer)
         self.latency = LOOK_UP_STAGES + (len(self.groups) - 1).bit_length()
         self.entry_shape = _entry_shape(layer)
         super().__init__(
             {
-                "spoils": In(1),
+                "weight_changed": In(1),
                 "fill": In(1),
                 "busy": Out(1),
                 "work": Out(work_port(layer, lanes)),
                 "sums": In(drive_shape(layer)).array(lanes.accumulators),
-                "plane": In(sources),
+                "plane": In(layer.connection.sources),
                 "row": In(range(lanes.rows(layer))),
                 "totals": Out(drive_shape(layer)).array(lanes.accumulators),
             }
@@ -82,7 +84,7 @@ class PartialSums(Unit):
         return m
 
     def _count_through(self, m: Module, pipe: Pipeline) -> tuple[Staged, Staged, Staged]:
-        """Has each entry added up. Returns when one is complete, its group, and its address."""
+        """Has the lanes add up each entry. Returns when one is done, its group and its address."""
         is_stale, is_filling, ends_entry = Signal(init=1), Signal(), Signal()
         pattern, group, row = odometer(
             m,
@@ -91,7 +93,7 @@ class PartialSums(Unit):
             group=len(self.groups),
             row=self.lanes.rows(self.layer),
         )
-        with m.If(self.spoils):
+        with m.If(self.weight_changed):
             m.d.sync += is_stale.eq(1)
         with m.If(self.fill):
             m.d.sync += [is_filling.eq(is_stale), is_stale.eq(0)]

@@ -1,4 +1,4 @@
-"""Picks the spikes out of one step of a window, one a cycle, so that silent inputs cost nothing."""
+"""Turns a patch that is to be learnt into the operations of a dense layer."""
 
 from typing import Any
 
@@ -13,10 +13,10 @@ from trispike.model.plan.structure import LayerShape
 
 
 class SpikePicker(Unit):
-    """Picks the spikes out of one step of a window, one a cycle, and skips the silent inputs.
+    """Picks the spikes out of one plane of a patch, one a cycle, and skips the silent inputs.
 
     planes:      a bit for each source. Each plane is gone through once for every row of lanes
-    operations:  a row's spikes, and then its end
+    operations:  for each row, an operation for each spike and then one that ends the row
     """
 
     def __init__(self, layer: LayerShape, rows: int) -> None:
@@ -27,7 +27,8 @@ class SpikePicker(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         planes, operations = self.planes, self.operations
-        advance, loads, pipe = Signal(), Signal(), Pipeline()
+        advance, loads = Signal(), Signal()
+        pipe = Pipeline()
         m.submodules.pipe = EnableInserter(advance)(pipe)
         m.d.comb += advance.eq(~operations.valid | operations.ready)
 
@@ -40,11 +41,12 @@ class SpikePicker(Unit):
             m.d.sync += [is_active.eq(planes.valid), left.eq(planes.payload)]
             m.d.sync += is_last_row.eq(row.ends)
         with m.Elif(advance):
-            m.d.sync += left.eq(left & left - 1)
+            m.d.sync += left.eq(left & (left - 1))  # clears the lowest bit
 
         lowest = pipe.step("lowest", lowest_bit, Staged(left))
         source = pipe.step("source", lambda bit: Cat(place_of_the_one(bit), 0), lowest)
-        adds, ends_step = pipe.step("adds", lambda bit: bit.any(), lowest), Staged(is_last_row)
+        adds = pipe.step("adds", lambda bit: bit.any(), lowest)
+        ends_step = Staged(is_last_row)
         m.d.comb += operations.valid.eq(pipe.at(flag(is_active), source.stage))
         m.d.comb += drive(
             operations.payload,

@@ -1,4 +1,4 @@
-"""Holds a sample's input spikes as bits: for each step, a word for each line of the image."""
+"""The whole of a sample's input, from which the patches are cut."""
 
 from typing import Any
 
@@ -19,7 +19,10 @@ def line_length(connection: Connection) -> int:
 
 
 def lines_port(connection: Connection) -> wiring.Signature:
-    """As its reader sees it. `bits` follow `line` by a cycle. The first `whole` lines are final."""
+    """The raster's read port, as its reader sees it.
+
+    `bits` has every step of a `line`, a cycle later. The first `whole` lines will not change.
+    """
     lines = range(connection.grid.height + 1)
     bits = data.ArrayLayout(line_length(connection), connection.patch_steps)
     return wiring.Signature({"line": Out(lines), "bits": In(bits), "whole": In(lines)})
@@ -28,9 +31,10 @@ def lines_port(connection: Connection) -> wiring.Signature:
 class Raster(Unit):
     """Holds a sample's input spikes as bits: for each step, a word for each line of the image.
 
-    spikes:     a sample's. Its START empties the raster, and so waits while that `is_in_use`
-    lines:      each is whole once the last step's spikes have passed it
-    has_heard:  the value of its END
+    spikes:     the layer's input. A START empties the raster
+    is_in_use:  the last sample is not finished, so that a START must wait
+    lines:      reads the raster. A line is whole once the last step's spikes have passed it
+    has_heard:  some input of the sample has spiked, as its END says
     """
 
     def __init__(self, connection: Connection) -> None:
@@ -84,7 +88,7 @@ class Raster(Unit):
         for number, bits in enumerate(self.lines.bits):
             store, fetch = memory(m, f"step{number}", length, grid.height)
             m.d.comb += [
-                *drive(store, en=is_emptying | is_written & (step == number)),
+                *drive(store, en=is_emptying | (is_written & (step == number))),
                 *drive(store, addr=place, data=word),
                 fetch.addr.eq(self.lines.line),
                 bits.eq(fetch.data),

@@ -12,7 +12,7 @@ from trispike.hdl.lib.ports import Unit
 from trispike.hdl.network import random as hdl_random
 from trispike.hdl.network import rule as hdl_rule
 from trispike.hdl.network import synapse as hdl_synapse
-from trispike.hdl.network.ports import access_port, loaded_table, settings
+from trispike.hdl.network.ports import access_port, loaded_table, registers_port
 from trispike.model.network import rule, synapse
 from trispike.model.network.random import random_word
 from trispike.model.plan.quantise import quantise
@@ -26,7 +26,7 @@ class Datapath(Unit):
         self.build = build
         super().__init__(
             {
-                "registers": In(settings(layer)),
+                "registers": In(registers_port(layer)),
                 "access": In(access_port(layer)),
                 "go": In(1),
                 **{name: In(shape) for name, shape in inputs.items()},
@@ -100,12 +100,13 @@ def test_rule(tmp_path, keys):
     shape, bits = layer.rule, hdl_rule.history_layout(layer).size
 
     def build(m, pipe, p):
-        moment = hdl_rule.Moment(p.registers, p.access, p.step, p.on_post)
-        return hdl_rule.apply_rule(m, pipe, layer, moment, [Staged(p.pre)], Staged(p.post))[0]
+        held = hdl_rule.PassInputs(p.registers, p.access, p.step, p.on_post)
+        return hdl_rule.apply_rule(m, pipe, layer, held, [Staged(p.pre)], Staged(p.post))[0]
 
     def packed(history):
         last, fast, slow, _ = history.item()
-        return (last | fast << CLOCK_BITS | slow << CLOCK_BITS + shape.trace_bits) % (1 << bits)
+        traces = fast | (slow << shape.trace_bits)
+        return (last | (traces << CLOCK_BITS)) % (1 << bits)
 
     batches = []
     for on_post, ask, own in ((0, rule.on_pre, "pre"), (1, rule.on_post, "post")):
