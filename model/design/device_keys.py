@@ -2,7 +2,7 @@
 
 from enum import Flag, auto
 
-from trispike.model.design.faults import VALUES, device_layers, faults_in_effect
+from trispike.model.design.faults import NEEDED_VALUES, device_layers, faults_in_effect
 from trispike.model.design.keys import Design
 from trispike.model.design.layers import hidden_layers
 from trispike.model.devices.cells import retention_of
@@ -49,6 +49,7 @@ USES = {
         "phototransistor.carriers",
     ): (LEARNING, "learning"),
 }
+# By the start of a key: the switch of [faults] that must be on. The first match counts.
 SWITCHES = {
     "variation.cycle": "cycle",
     "variation.": "spread",
@@ -66,6 +67,7 @@ ONLY_IN_THE_ARRAY = (
     "variation.on_off_ratio",
     "phototransistor.channel.noise_amplitude",
 )
+# Keys that need timing windows, and keys that set the lowest conductance.
 OF_WINDOWS = ("rule", "amplitude", "interval_steps")
 OF_THE_OFF_STATE = ("pulses.g_min", "pulses.g_max", "pulses.on_off_ratio")
 
@@ -114,9 +116,9 @@ def _unused(design: Design, device: Device, name: str, use: Use) -> str | None:
             break
     table, _, switch = name.partition(".")
     # A switch that is set to false has done what was asked, whether or not the fault was there.
-    is_asked_for = table == "faults" and switch in VALUES and getattr(design.faults, switch)
+    is_asked_for = table == "faults" and switch in NEEDED_VALUES and getattr(design.faults, switch)
     if is_asked_for and switch not in faults_in_effect(design):
-        return f"{device.name} has no {VALUES[switch]}"
+        return f"{device.name} has no {NEEDED_VALUES[switch]}"
     if name == "faults.age_s" and not retention_of(device):
         return f"{device.name} has no [retention] table, which `trispike fit retention` makes"
     if name == "faults.seed" and not _has_cells(design):

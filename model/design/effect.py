@@ -8,6 +8,7 @@ from trispike.model.design.keys import Design, LayerEntry
 from trispike.model.design.layers import OWN_KEYS, hidden_layers
 from trispike.support.errors import InputError
 
+# Keys, by what they need in order to have an effect.
 NEED_A_RULE = {
     "neuron.inference_threshold",
     "neuron.adapt_in_inference",
@@ -19,6 +20,7 @@ NEED_A_RULE = {
 NEED_IMAGES = {"encoder.spikes_per_sample", "encoder.max_spikes_per_step", "training.shift_pixels"}
 NEED_AN_ERROR = {"readout.rate", "readout.margin"}
 NEED_AN_ENCODER = {"encoder.edges": "levels", "encoder.delta": "delta"}
+NEED_A_LINK = {"hardware.address": "ethernet", "hardware.baud": "serial"}
 NEED_THE_GATE = {"rule.near", "rule.feedback"}
 # The gated rule has no depression of its own, and keeps no neuron in check.
 NEED_NO_GATE = {
@@ -39,7 +41,11 @@ class Cause(NamedTuple):
 def check_effect(
     design: Design, keys: Iterable[str], overridden: Collection[str] = (), use: Use = Use.ANY
 ) -> None:
-    """Keys may be idle if the switch is among the `overridden`, as it is only thrown for a run."""
+    """Refuses any of `keys` that has no effect.
+
+    A key is let through if the switch that idles it is among the `overridden`, since that switch
+    is thrown only for one run.
+    """
     layers = hidden_layers(design)
     for key in keys:
         check_device_keys(design, [key], use)
@@ -55,14 +61,14 @@ def check_effect(
 
 
 def check_device_keys(design: Design, keys: Iterable[str], use: Use) -> None:
-    """The same for only those of the device and its faults."""
+    """Refuses any key of the device or of its faults that has no effect. It ignores other keys."""
     for key in keys:
         if reason := idle_because(design, key, use):
             raise InputError(f"{key} has no effect, as {reason}; leave it out")
 
 
 def entry_keys(design: Design) -> list[str]:
-    """Those in the tables of [[layers]], as `layers.1.neuron.threshold`."""
+    """The keys in the tables of [[layers]], written as `layers.1.neuron.threshold`."""
     return [
         f"layers.{number}.{table}.{key}"
         for number, entry in enumerate(design.layers or ())
@@ -86,7 +92,7 @@ def _cause(design: Design, layers: list[Design], key: str) -> Cause | None:
         return Cause("readout.error", 'is not "softmax"')
     if key in NEED_AN_ERROR and design.readout.error == "none":
         return Cause("readout.error", 'is "none"')
-    if key == {"serial": "hardware.address", "ethernet": "hardware.baud"}[design.hardware.link]:
+    if NEED_A_LINK.get(key, design.hardware.link) != design.hardware.link:
         return Cause("hardware.link", f'is "{design.hardware.link}"')
     if key.startswith("layers."):
         _, number, inner = key.split(".", 2)

@@ -9,7 +9,7 @@ from trispike.model.devices.sections import Errors, Variation
 from trispike.model.plan.device_rule import timing_of
 
 # For each switch, the keys of the device file that give it something to do.
-VALUES = {
+NEEDED_VALUES = {
     "cycle": "variation.cycle",
     "spread": "variation.conductance, response, step, nonlinearity or time_constant",
     "on_off": "spread of its conductance, noise or power law for its pulses.g_min to scale",
@@ -32,26 +32,25 @@ def holds_weights(design: Design, table: str) -> bool:
 
 
 def device_layers(design: Design) -> list[int]:
-    """The numbers of those layers. The read-out's is the last."""
+    """The numbers of the layers whose weights are on the device. The read-out's is the highest."""
     tables = [*((layer, "synapse") for layer in hidden_layers(design)), (design, "readout")]
     return [number for number, each in enumerate(tables) if holds_weights(*each)]
 
 
 def device_in_effect(design: Design) -> Device:
-    """Without the faults that are switched off."""
+    """The design's device, without the faults that are switched off."""
     device, faults = design.device.content, design.faults
     assert device is not None
-    spread, errors = device.variation if faults.spread else Variation(), device.errors
-    changes = {
-        "variation": spread.model_copy(update={"cycle": faults.cycle * device.variation.cycle}),
-        "errors": Errors(
-            read_noise=faults.read_noise * errors.read_noise,
-            stuck_off=faults.stuck * errors.stuck_off,
-            stuck_on=faults.stuck * errors.stuck_on,
-            programming=faults.programming * errors.programming,
-        ),
-    }
-    return device.model_copy(update=changes)
+    spread = device.variation if faults.spread else Variation()
+    cycle = device.variation.cycle if faults.cycle else 0.0
+    errors = Errors(
+        read_noise=device.errors.read_noise if faults.read_noise else 0.0,
+        stuck_off=device.errors.stuck_off if faults.stuck else 0.0,
+        stuck_on=device.errors.stuck_on if faults.stuck else 0.0,
+        programming=device.errors.programming if faults.programming else 0.0,
+    )
+    variation = spread.model_copy(update={"cycle": cycle})
+    return device.model_copy(update={"variation": variation, "errors": errors})
 
 
 def off_share(design: Design) -> float:
@@ -84,7 +83,7 @@ def faults_in_effect(design: Design) -> list[str]:
         "retention": retention,
         "programming": errors.programming,
     }
-    return [switch for switch in VALUES if found[switch]]
+    return [switch for switch in NEEDED_VALUES if found[switch]]
 
 
 def cell_seed(design: Design) -> int:
@@ -92,11 +91,13 @@ def cell_seed(design: Design) -> int:
 
 
 def faults_in_hardware(design: Design) -> list[str]:
-    """Those of the faults in effect that may need more than the conductance curves do."""
+    """The faults in effect that may need more hardware than the conductance curves do."""
     device = design.device.content
     needs_none = {"on_off", "programming"}
-    needs_none |= {"cycle"} if device and device.pulses else set()
-    needs_none |= set() if design.faults.age_s else {"retention"}
+    if device and device.pulses:
+        needs_none.add("cycle")
+    if not design.faults.age_s:
+        needs_none.add("retention")
     return [switch for switch in faults_in_effect(design) if switch not in needs_none]
 
 
@@ -106,7 +107,7 @@ def with_faults(design: Design, **keys: bool | float | None) -> Design:
 
 
 def with_identical_cells(design: Design) -> Design:
-    """Its hardware needs nothing for faults."""
+    """The design without those faults that need hardware of their own."""
     fixed = design.device.model_copy(update={"fixed_layers": False})
     design = with_faults(design.model_copy(update={"device": fixed}), age_s=0)
     return with_faults(design, **dict.fromkeys(faults_in_hardware(design), False))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
-from tomlkit.items import AoT
+from tomlkit.items import AoT, Table
 
 from trispike.model.design.device_keys import is_of_the_device_file
 from trispike.model.design.effect import check_effect, entry_keys, idle_entry_keys
@@ -56,7 +56,8 @@ def load_design(source: str | Path, overrides: Mapping[str, Any] | None = None) 
     design = _with_array_files(design, path.parent, overrides)
     if design.device.name:
         design = with_device(design, Path() if "device.name" in overrides else path.parent)
-    for key in () if design.device.name else design.device.changes or ():
+    elif design.device.changes:
+        key = next(iter(design.device.changes))
         raise InputError(
             f"device.{key} has no effect, as there is no device; name one with --device"
         )
@@ -92,7 +93,7 @@ def _set_key(content: dict[str, Any], key: str, value: Any) -> None:
 
 
 def _entries(content: dict[str, Any]) -> list[Any]:
-    """A copy. The one layer of a design without [[layers]] is its entry 0."""
+    """A copy of the entries of [[layers]]. Without those, the design's one layer is entry 0."""
     if given := content.get("layers"):
         return copy.deepcopy(list(given)) if isinstance(given, list | tuple) else [given]
     network, conv = content.get("network"), content.get("conv")
@@ -102,7 +103,7 @@ def _entries(content: dict[str, Any]) -> list[Any]:
 
 
 def is_network_file(source: str | Path) -> bool:
-    """By its content; and by its name, so that a damaged one is called that."""
+    """Goes by the content, but also by the suffix, so that a damaged one is reported as such."""
     if str(source).lower() in PRESETS:
         return False
     return Path(source).suffix.lower() == ".npz" or has_arrays(Path(source))
@@ -112,19 +113,19 @@ def _with_array_files(design: Design, folder: Path, overrides: Mapping[str, Any]
     """The files that a design names lie beside it, and a network must find those same ones."""
     if design.array is None:
         return design
-    beside = {
-        key: os.path.normpath(path)
-        for key in ARRAY_FILE_KEYS
-        if f"array.{key}" not in overrides
-        and (path := folder / getattr(design.array, key)).is_file()
-    }
+    beside = {}
+    for key in ARRAY_FILE_KEYS:
+        path = folder / getattr(design.array, key)
+        if f"array.{key}" not in overrides and path.is_file():
+            beside[key] = os.path.normpath(path)
     return design.model_copy(update={"array": design.array.model_copy(update=beside)})
 
 
 def with_device(design: Design, folder: Path) -> Design:
-    """With the content of the device that it names. A file is looked for in `folder`."""
+    """The design with the device that it names loaded into it. A file is looked for in `folder`."""
     name = design.device.name
-    is_name = name.lower() in DEVICE_PRESETS or not (Path(name).suffix or (folder / name).exists())
+    is_file = bool(Path(name).suffix) or (folder / name).exists()
+    is_name = name.lower() in DEVICE_PRESETS or not is_file
     device = load_device(name if is_name else folder / name)
     if design.device.changes:
         device = with_values(device, design.device.changes)
@@ -169,28 +170,31 @@ def commented_toml(design: Design, folder: Path) -> str:
     document.add(tomlkit.comment("thresholds are in weight ranges: 1 is the span of one synapse."))
     document.add("format_version", FORMAT_VERSION)
     for name, section in design:
-        if not isinstance(section, Section):
-            continue
-        table = tomlkit.table()
-        table.comment(type(section).__doc__ or "")
-        for key, value in section:
-            if key in ("content", "changes"):
-                continue
-            table.add(tomlkit.comment(type(section).model_fields[key].description or ""))
-            if value is None or (key == "step_s" and key not in section.model_fields_set):
-                table.add(tomlkit.comment(f"{key} = {value or '...'}"))
-            elif (
-                key in ("name", *ARRAY_FILE_KEYS) and value and value.lower() not in DEVICE_PRESETS
-            ):
-                table.add(key, os.path.relpath(value, folder))
-            else:
-                table.add(key, value)
-        for key, value in (getattr(section, "changes", None) or {}).items():
-            table.add(key, value)
-        document.add(name, table)
+        if isinstance(section, Section):
+            document.add(name, _commented_table(section, folder))
     if design.layers:
         document.add("layers", _entry_tables(design))
     return tomlkit.dumps(document)
+
+
+def _commented_table(section: Section, folder: Path) -> Table:
+    table = tomlkit.table()
+    table.comment(type(section).__doc__ or "")
+    for key, value in section:
+        if key in ("content", "changes"):
+            continue
+        table.add(tomlkit.comment(type(section).model_fields[key].description or ""))
+        is_left_out = value is None or (key == "step_s" and key not in section.model_fields_set)
+        may_name_a_file = key in ("name", *ARRAY_FILE_KEYS)
+        if is_left_out:
+            table.add(tomlkit.comment(f"{key} = {value or '...'}"))
+        elif may_name_a_file and value and value.lower() not in DEVICE_PRESETS:
+            table.add(key, os.path.relpath(value, folder))
+        else:
+            table.add(key, value)
+    for key, value in (getattr(section, "changes", None) or {}).items():
+        table.add(key, value)
+    return table
 
 
 def _entry_tables(design: Design) -> AoT:
@@ -215,14 +219,14 @@ def _entry_tables(design: Design) -> AoT:
 
 
 def changed(design: Design, tables: Mapping[str, Any], origin: str = "--set") -> Design:
-    """With these keys of these tables replaced."""
+    """The design with new values, given by table: `{"network": {"neurons": 100}}`."""
     content = design.model_dump(exclude_none=True)
     merged = {name: content.get(name, {}) | keys for name, keys in tables.items()}
     return validate(Design, content | merged, origin)
 
 
 def with_keys(design: Design, overrides: Mapping[str, Any], origin: str = "--set") -> Design:
-    """The same for keys such as "network.neurons"."""
+    """The design with new values, given by key: `{"network.neurons": 100}`."""
     content = design.model_dump(exclude_none=True)
     for key, value in overrides.items():
         _set_key(content, key, value)
@@ -232,9 +236,9 @@ def with_keys(design: Design, overrides: Mapping[str, Any], origin: str = "--set
 def with_hardware(
     design: Design, overrides: Mapping[str, Any], tables: Sequence[str] = ("hardware",)
 ) -> Design:
-    """A trained network's design on other hardware. Nothing that it has learnt by may change.
+    """A trained network's design with `overrides`, which may not change how it has learnt.
 
-    But its cells may have other faults.
+    They may set the keys of `tables`, the `HOST_KEYS`, and the faults and values of its device.
     """
     for key in overrides:
         table = re.sub(r"^layers\.\d+\.", "", key).partition(".")[0]

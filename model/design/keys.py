@@ -23,9 +23,9 @@ Biases = Annotated[float | tuple[float, ...], one_or_many(float, gt=-512, lt=512
 Times = Annotated[float | tuple[float, ...], one_or_many(float, ge=0)]
 # One value for both directions, or a list of two: down, then across.
 Sides = Annotated[int | tuple[int, ...], one_or_many(int, length=2, ge=1, le=1024)]
-Margins = Annotated[int | tuple[int, ...], one_or_many(int, length=2, ge=0, le=1024)]
+Paddings = Annotated[int | tuple[int, ...], one_or_many(int, length=2, ge=0, le=1024)]
 # In the counts of a signed 16-bit reading. One for all channels, or a list with one for each.
-Rises = Annotated[int | tuple[int, ...], one_or_many(int, ge=1, le=32767)]
+Deltas = Annotated[int | tuple[int, ...], one_or_many(int, ge=1, le=32767)]
 Edges = Annotated[tuple[Annotated[int, Field(ge=-32768, le=32767)], ...], Field(min_length=1)]
 # The 4, 15, 32, 50, 68, 85 and 96% points of a normal distribution with a deviation of 1024.
 USUAL_EDGES = (-1793, -1061, -479, 0, 479, 1061, 1793)
@@ -66,21 +66,21 @@ class ConvSection(Section):
     kind: Literal["patches", "spiking"] = "patches"
     """Each position sums a whole sample and has one winner; or it has neurons that run in time."""
     width: int = Field(default=28, ge=1, le=32768)
-    """Of an image. Its height follows from network.inputs; channels come last."""
+    """An image's width. Its height follows from network.inputs; channels come last."""
     channels: int = Field(default=1, ge=1, le=8192)
-    """Values a pixel."""
+    """Values in each pixel, such as 3 for colour."""
     kernel: Sides = 5
     """Side of a kernel, or [rows, columns]."""
     stride: Sides = 1
     """Pixels from one position to the next."""
-    padding: Margins = 0
+    padding: Paddings = 0
     """Silent pixels added at each edge."""
     pool: Sides = 4
     """Side of the square of positions whose spikes of one kernel become one output."""
     pooling: Literal["sum", "average"] = "sum"
     """With "average", the next layer weighs each of those spikes by one over the square's area."""
     learn_every: Literal[1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024] = 32
-    """Of patches, one position in this many learns, another set for each image."""
+    """With patches, one position in this many learns. Each image has another set of them."""
 
 
 class AudioSection(Section):
@@ -117,7 +117,7 @@ class SignalSection(Section):
     columns: tuple[str, ...] | None = None
     """Headings, or numbers from 1 in quotes. Left out, all but times, labels and names."""
     label_column: str | None = None
-    """Likewise. Left out, a column that is headed "label", "class", "activity" or so."""
+    """The labels' heading or number. Left out, one such as "label", "class" or "activity"."""
     gaps: Literal["refuse", "fill"] = "refuse"
     """Missing readings stop the command, or are filled in along a straight line."""
     readings_per_step: int = Field(default=1, ge=1, le=65536)
@@ -153,7 +153,7 @@ class EncoderSection(Section):
     """The last input is not in the data: the host adds it, at the highest rate."""
     edges: tuple[Edges, ...] = Field(default=(USUAL_EDGES,), min_length=1)
     """For "levels": the readings between a channel's inputs. One list, or one for each channel."""
-    delta: Rises = 512
+    delta: Deltas = 512
     """For "delta": the rise or fall of a reading that makes a spike. One, or one a channel."""
 
     @property
@@ -269,13 +269,13 @@ class SynapseSection(Section):
     """The weights of a layer."""
 
     weight_bits: int = Field(default=4, ge=1, le=16)
-    """Bits a weight."""
+    """Bits in each weight."""
     signed: bool = False
     """Weights span -0.5 to 0.5 instead of 0 to 1."""
     initial_low: float = Field(default=0.43, ge=0, le=1)
-    """Initial weights are uniform from this share of the range..."""
+    """The lowest initial weight, as a share of the range. They are drawn uniformly."""
     initial_high: float = Field(default=0.58, ge=0, le=1)
-    """...to this one."""
+    """The highest initial weight, as a share of the range."""
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -288,9 +288,9 @@ class NormalisationSection(Section):
     """When a neuron fires, its weights shrink if their root mean square is above a target."""
 
     enabled: bool = True
-    """Whether they do."""
+    """Whether the weights are normalised."""
     target_rms: float = Field(default=0.325, ge=0.02, lt=1)
-    """The target."""
+    """The root mean square above which a neuron's weights shrink."""
     cap: float = Field(default=0.115, gt=0, lt=1)
     """The largest share of a weight that one spike takes."""
     band: float = Field(default=0.22, ge=0.001, le=10)
@@ -303,7 +303,7 @@ class ReadoutSection(Section):
     error: Literal["margin", "sigmoid-sign", "softmax", "none"] = "margin"
     """Train the label against its best rival; each class to its target, or by its odds; or none."""
     weight_bits: int = Field(default=8, ge=2, le=16)
-    """Bits a signed weight."""
+    """Bits in each weight, with its sign."""
     rate: float = Field(default=0.003, gt=0, lt=1)
     """Change of a weight per spike, on an error."""
     margin: float = Field(default=0.32, gt=0, le=255)
@@ -336,7 +336,7 @@ class DeviceSection(Section):
     synapse: bool = True
     """Its conductance curves, if it has any, move the weights of the layers that have a rule."""
     readout: bool = True
-    """And those of the read-out."""
+    """Its conductance curves, if it has any, move the weights of the read-out."""
     fixed_layers: bool = False
     """Layers that do not learn are held in the device too, as after `trispike map`."""
     changes: dict[str, Any] | None = None
@@ -349,8 +349,10 @@ class DeviceSection(Section):
     def _changes_apply(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        for key in (key for key in given if key.startswith("content.")):
-            raise ValueError(f"a value of the device file is set as device{key[len('content') :]}")
+        for key in given:
+            if key.startswith("content."):
+                wanted = "device." + key.removeprefix("content.")
+                raise ValueError(f"a value of the device file is set as {wanted}")
         own = {key: value for key, value in given.items() if key.partition(".")[0] not in TABLES}
         new = _dotted({key: value for key, value in given.items() if key not in own})
         if new:
@@ -361,11 +363,13 @@ class DeviceSection(Section):
 
 
 def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested tables as one, with keys such as "variation.conductance"."""
     flat: dict[str, Any] = {}
     for key, value in table.items():
-        flat |= (
-            _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-        )
+        if isinstance(value, dict):
+            flat |= _dotted(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = value
     return flat
 
 
@@ -433,9 +437,9 @@ class HardwareSection(Section):
     baud: int = Field(default=1_000_000, ge=1200, le=3_000_000)
     """The serial link's rate."""
     link: Literal["serial", "ethernet"] = "serial"
-    """To the host. The boards "ecpix5-85f" and "colorlight-5a-75b" have Gigabit Ethernet."""
+    """The link to the host. "ecpix5-85f" and "colorlight-5a-75b" have Gigabit Ethernet."""
     address: str = "192.168.87.2/24"
-    """The board's on Ethernet, and the length of its subnet's prefix. It answers no other."""
+    """The board's Ethernet address and its subnet's prefix. It answers only that subnet."""
 
     @field_validator("address")
     @classmethod
@@ -498,11 +502,11 @@ class Design(Section):
 
     @property
     def data_inputs(self) -> int:
-        return self.network.inputs - self.encoder.bias
+        return self.network.inputs - (1 if self.encoder.bias else 0)
 
     @property
     def channels(self) -> int:
-        """Of a signal. Any other data has one for each input."""
+        """A signal's channels. Any other data has one for each input."""
         return self.data_inputs // self.encoder.inputs_per_channel
 
     @model_validator(mode="before")
@@ -523,10 +527,11 @@ class Design(Section):
             )
         shared = cls.model_fields.keys() - LayerEntry.model_fields.keys()
         for number, entry in enumerate(given or ()):
-            for table in shared & entry.keys() if isinstance(entry, dict) else ():
+            misplaced = shared & entry.keys() if isinstance(entry, dict) else set()
+            if misplaced:
                 raise ValueError(
-                    f"layers.{number} cannot have its own [{table}], which holds for the whole "
-                    "network; give it outside [[layers]]"
+                    f"layers.{number} cannot have its own [{min(misplaced)}], which holds for the "
+                    "whole network; give it outside [[layers]]"
                 )
         return given
 

@@ -36,7 +36,7 @@ def input_conv(design: Design) -> ConvSection | None:
 
 @contextmanager
 def naming_layer(design: Design, number: int) -> Iterator[None]:
-    """A message about one of several layers starts with which."""
+    """Puts the layer's number before the message of an `InputError`, if there are [[layers]]."""
     try:
         yield
     except InputError as error:
@@ -44,6 +44,7 @@ def naming_layer(design: Design, number: int) -> Iterator[None]:
 
 
 def _resolved(design: Design, entry: LayerEntry, number: int) -> Design:
+    """The design's own tables, with the entry's keys in place of theirs."""
     changes = entry.model_dump(exclude_none=True)
     content: dict[str, Any] = {name: table for name, table in design if table is not None}
     del content["layers"]
@@ -53,16 +54,16 @@ def _resolved(design: Design, entry: LayerEntry, number: int) -> Design:
     content["network"] = dict(design.network) | {"neurons": neurons}
 
     for table, keys in OWN_KEYS.items():
-        for key in changes.get(table, {}).keys() - set(keys):
+        if shared := changes.get(table, {}).keys() - set(keys):
             raise InputError(
-                f"layers.{number}.{table}.{key} cannot differ between layers; only "
+                f"layers.{number}.{table}.{min(shared)} cannot differ between layers; only "
                 f"{', '.join(keys)} can"
             )
     inherited_conv = content.pop("conv", None)
     if "conv" in changes:
         usual = dict(inherited_conv) if inherited_conv else {"pool": 1}
         content["conv"] = usual | {"kind": "spiking"} | changes.pop("conv")
-    # The inherited one would belong to another threshold.
+    # An inherited inference_threshold would have been chosen for another threshold.
     threshold = changes.get("neuron", {}).get("threshold")
     if isinstance(threshold, int | float):
         changes["neuron"].setdefault("inference_threshold", threshold)

@@ -23,11 +23,11 @@ class Traits(NamedTuple):
     """Each cell's factors on the nominal device. All are positive, and have a mean of 1."""
 
     off: np.ndarray
-    """On the lowest conductance."""
+    """Scales the lowest conductance."""
     range: np.ndarray
-    """On the highest conductance less the lowest."""
+    """Scales the highest conductance less the lowest."""
     step: np.ndarray
-    """On how many nominal pulses one pulse is worth; without curves, on the size of an update."""
+    """How many nominal pulses one pulse is worth. Without curves, it scales each update."""
     beta_up: np.ndarray
     beta_down: np.ndarray
     time_constant: np.ndarray
@@ -52,7 +52,7 @@ def traits_of(device: Device, normals: np.ndarray) -> Traits:
 
 
 def own_curves(nominal: PulseResponse, traits: Traits) -> PulseResponse:
-    """With each cell's nonlinearity. Its pulses are still to be multiplied by `traits.step`."""
+    """The curves with each cell's nonlinearity. The caller multiplies pulses by `traits.step`."""
 
     def varied(curve: Equation | Table, factors: np.ndarray) -> Equation | Table:
         if np.all(factors == 1):
@@ -73,7 +73,7 @@ def stuck_at(errors: Errors, uniforms: np.ndarray) -> np.ndarray:
 
 
 def retention_of(device: Device) -> Retention | None:
-    """A measured one comes before that of a phototransistor's deep traps."""
+    """The measured retention, or else that of a phototransistor's deep traps."""
     if device.retention:
         return _within_range(device.retention, device.pulses)
     if device.pulses or not device.phototransistor:
@@ -86,7 +86,8 @@ def _within_range(retention: Retention, pulses: Pulses | None) -> Retention:
     end, fall = retention.baseline, retention.amplitude
     if end is None or not fall or retention.rest_level is not None or not retention.tau_s:
         return retention
-    start, (low, high) = end + fall, (pulses.g_min, pulses.g_max) if pulses else (0.0, 1.0)
+    start = end + fall
+    low, high = (pulses.g_min, pulses.g_max) if pulses else (0.0, 1.0)
     slack = RANGE_SLACK * (high - low)
     is_within = low < start < high + slack if fall > 0 else low - slack < start < high
     if not (pulses and pulses.unit == retention.unit and is_within):

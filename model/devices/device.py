@@ -67,11 +67,13 @@ class Device(Section):
 
 
 def with_values(device: Device, values: Mapping[str, Any]) -> Device:
-    """With keys such as "variation.conductance" replaced."""
+    """The device with new values for keys such as "variation.conductance"."""
     content = device.model_dump(exclude_none=True)
     laws = {"retention.tau_s", "retention.drift_exponent"} & values.keys()
-    if laws and device.retention and (device.retention.tau_s == ()) == ("retention.tau_s" in laws):
-        del content["retention"]  # the other law takes its place
+    if laws and device.retention:
+        has_power_law, gets_exponentials = not device.retention.tau_s, "retention.tau_s" in laws
+        if has_power_law == gets_exponentials:  # the other law takes the place of its own
+            del content["retention"]
     for key, value in values.items():
         *tables, name = key.split(".")
         holder = content
@@ -84,7 +86,7 @@ def with_values(device: Device, values: Mapping[str, Any]) -> Device:
 
 
 class _Holder(Section):
-    """So that messages name a key as a design does."""
+    """Puts a device under "device", so that messages name its keys as a design does."""
 
     device: Device
 

@@ -32,13 +32,13 @@ class Channel(Section):
     on_off_ratio: float = Field(gt=1)
     """Between a gate of +`gate.reference_v` and the leakage."""
     area_cm2: PositiveFloat
-    """On which the light falls."""
+    """The area on which the light falls."""
     noise_amplitude: NonNegativeFloat
     """A in S_I / I^2 = A / f."""
     read_v: PositiveFloat
     """The voltage of a reading, for its energy."""
     read_width_s: PositiveFloat
-    """The length of a reading, likewise."""
+    """The length of a reading, for its energy."""
 
 
 class Gate(Section):
@@ -49,7 +49,7 @@ class Gate(Section):
     field_v: PositiveFloat
     """They grow e-fold in this many volts."""
     capacitance_f: PositiveFloat
-    """For the energy of a gate pulse."""
+    """The gate's capacitance, for the energy of a gate pulse."""
 
 
 class Carriers(Section):
@@ -75,7 +75,7 @@ class Traps(Section):
     acceptor_lifetime_s: PositiveFloat
     """Time constant with which the acceptors empty."""
     donor_lifetime_s: PositiveFloat
-    """That with which the donors refill."""
+    """Time constant with which the donors refill."""
     release_cm2_per_mj: NonNegativeFloat
     """Light frees the acceptors' electrons."""
     cooperation_per_v: NonNegativeFloat
@@ -90,9 +90,9 @@ class DeepTraps(Section):
     photo_rate_hz_per_v2: NonNegativeFloat
     """How fast photocarriers charge them, by the square of their volts."""
     write_rate_hz: NonNegativeFloat
-    """At a negative gate."""
+    """How fast a negative gate at the reference voltage charges them."""
     erase_rate_hz: NonNegativeFloat
-    """At a positive gate."""
+    """How fast a positive gate at the reference voltage empties them."""
     retention_s: PositiveFloat
     """Time constant with which they lose their charge."""
 
@@ -105,9 +105,9 @@ class Stimuli(Section):
     light_mw_cm2: PositiveFloat
     """The light pulse's intensity."""
     leading_gate_v: float
-    """In a pair whose gate pulse comes first."""
+    """The gate voltage in a pair whose gate pulse comes first."""
     trailing_gate_v: float
-    """In a pair whose light pulse comes first."""
+    """The gate voltage in a pair whose light pulse comes first."""
     triplet_gate_v: float
     """The gate pulses of a triplet."""
     read_delay_s: NonNegativeFloat
@@ -187,7 +187,8 @@ def advance(
     field = np.expm1(np.minimum(np.abs(gate) / device.gate.field_v, MAX_FIELD_EXPONENT))
     at_reference = np.expm1(min(device.gate.reference_v / device.gate.field_v, MAX_FIELD_EXPONENT))
     field = cells.stimulus * field / at_reference
-    drive = (field * (gate > 0), field * (gate < 0), light * cells.stimulus)
+    positive_field, negative_field = np.where(gate > 0, field, 0.0), np.where(gate < 0, field, 0.0)
+    drive = (positive_field, negative_field, light * cells.stimulus)
 
     if not light.any() and np.all(state.carriers_v < NO_CARRIERS_V):
         # Only carriers make the rates depend on the state, so one step is exact.

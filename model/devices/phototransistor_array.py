@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from trispike.model.devices.device import Device
 from trispike.model.devices.phototransistor import CellFactors, State, advance, conductance_s
+from trispike.model.devices.sections import Variation
 from trispike.model.devices.variation import scatter
 from trispike.support.errors import InputError
 
@@ -36,17 +37,17 @@ class PhototransistorArray:
         self.light_energy_j = np.zeros(shape)
 
         cell_rng, self._cycle_rng, self._noise_rng = np.random.default_rng(seed).spawn(3)
+        spreads = device.variation if device_variation else Variation()
+        # The stimulus's factor is no property of a cell: it is drawn anew for each pulse.
+        keys = [key for key in CellFactors._fields if key != "stimulus"]
         self.cells = CellFactors(
-            **{
-                key: scatter(cell_rng, device_variation * getattr(device.variation, key), shape)
-                for key in CellFactors._fields
-                if key != "stimulus"
-            }
+            **{key: scatter(cell_rng, getattr(spreads, key), shape) for key in keys}
         )
-        self._cycle_std = cycle_variation * device.variation.cycle
+        self._cycle_std = device.variation.cycle if cycle_variation else 0.0
         self._gate_v, self._light_mw_cm2 = np.zeros(shape), np.zeros(shape)
 
-        self._noise_std = read_noise * np.sqrt(self.physics.channel.noise_amplitude * np.log(10))
+        noise_amplitude = self.physics.channel.noise_amplitude if read_noise else 0.0
+        self._noise_std = np.sqrt(noise_amplitude * np.log(10))
         self._fluctuators = self._noise_rng.standard_normal((*shape, len(NOISE_TIMES_S)))
         self._last_read_s = 0.0
 

@@ -30,20 +30,25 @@ class SimulatedTiming:
     has_triplets: bool = True
 
     def pair(self, dt_s: ArrayLike) -> np.ndarray:
-        """E-L for dt >= 0 and L-E for dt < 0."""
+        """The gate pulse and then the light for dt >= 0 (the paper's E-L); the reverse below."""
         dt, stimuli = np.asarray(dt_s, float), self.device.stimuli
         gate_first, light = dt >= 0, stimuli.light_mw_cm2
-        return self._update(
-            [Pulse(0.0, gate_first * stimuli.leading_gate_v, ~gate_first * light)],
-            Pulse(np.abs(dt), ~gate_first * stimuli.trailing_gate_v, gate_first * light),
+        leading = Pulse(
+            0.0, np.where(gate_first, stimuli.leading_gate_v, 0.0), np.where(gate_first, 0.0, light)
         )
+        trailing = Pulse(
+            np.abs(dt),
+            np.where(gate_first, 0.0, stimuli.trailing_gate_v),
+            np.where(gate_first, light, 0.0),
+        )
+        return self._update([leading], trailing)
 
     def post_pre_post(self, dt1_s: ArrayLike, dt2_s: ArrayLike) -> np.ndarray:
-        """L-E-L."""
+        """Light, gate, light: the paper's L-E-L."""
         return self._triplet(self._light, self._triplet_gate, dt1_s, dt2_s)
 
     def pre_post_pre(self, dt1_s: ArrayLike, dt2_s: ArrayLike) -> np.ndarray:
-        """E-L-E."""
+        """Gate, light, gate: the paper's E-L-E."""
         return self._triplet(self._triplet_gate, self._light, dt1_s, dt2_s)
 
     @property
@@ -81,8 +86,8 @@ class SimulatedTiming:
         edges = [pulse.onset_s + offset_s for pulse in pulses for offset_s in (0.0, width_s)]
         state = AT_REST
         for start_s, end_s in pairwise(np.sort(np.broadcast_arrays(*edges, read_s), axis=0)):
-            lit = [(p.onset_s <= start_s) & (start_s < p.onset_s + width_s) for p in pulses]
-            gate_v = sum(on * p.gate_v for on, p in zip(lit, pulses, strict=True))
-            light = sum(on * p.light_mw_cm2 for on, p in zip(lit, pulses, strict=True))
+            are_on = [(p.onset_s <= start_s) & (start_s < p.onset_s + width_s) for p in pulses]
+            gate_v = sum(on * p.gate_v for on, p in zip(are_on, pulses, strict=True))
+            light = sum(on * p.light_mw_cm2 for on, p in zip(are_on, pulses, strict=True))
             state = advance(self.device, state, end_s - start_s, gate_v, light)
         return conductance_s(self.device, state) - conductance_s(self.device, AT_REST)

@@ -37,7 +37,7 @@ class Equation:
 
 
 class Table:
-    """The same two functions from conductances at evenly spaced pulse numbers."""
+    """`travel` and `progress`, interpolated from conductances at evenly spaced pulse numbers."""
 
     def __init__(self, conductances: ArrayLike) -> None:
         values = np.asarray(conductances, float)
@@ -59,13 +59,13 @@ class Table:
         return progress
 
     def nearest_beta(self) -> float:
-        """That of the equation which comes closest."""
+        """The beta of the equation that comes closest to this table."""
         betas, progress = np.linspace(-40, 40, 8001), np.linspace(0, 1, 65)
         gaps = Equation(betas[:, None]).travel(progress) - self.travel(progress)
         return float(betas[np.argmin(np.sum(gaps**2, axis=1))])
 
     def bent(self, beta: np.ndarray | float, own_beta: np.ndarray) -> "Table":
-        """It differs from this table as the equation with `own_beta` does from that with `beta`."""
+        """A copy, bent just as the equation with `beta` must be to get the one with `own_beta`."""
         table = copy(self)
         table._bend = Equation(beta), Equation(own_beta)
         return table
@@ -99,6 +99,7 @@ class PulseResponse:
 
 
 def _onward(curve: Equation | Table, travel: np.ndarray, progress: np.ndarray) -> np.ndarray:
+    """The travel after so much further progress along a curve."""
     reached = curve.progress(travel) + progress
     return np.where(reached >= 1, 1.0, np.clip(curve.travel(np.minimum(reached, 1)), travel, 1))
 

@@ -14,7 +14,7 @@ MAX_PULSES = 10_000_000
 Beta = Annotated[float, Field(ge=-MAX_BETA, le=MAX_BETA)]
 PulseCount = Annotated[int, Field(ge=1, le=MAX_PULSES)]
 Share = Annotated[float, Field(ge=0, le=1)]
-Use = Literal["equations", "table"]
+Form = Literal["equations", "table"]
 
 
 class Variation(Section):
@@ -46,7 +46,7 @@ class Errors(Section):
     stuck_off: Share = 0.0
     """The share of the cells that always read as the lowest conductance."""
     stuck_on: Share = 0.0
-    """Likewise, as the highest."""
+    """The share of the cells that always read as the highest conductance."""
     programming: Share = 0.0
     """The standard deviation that write-verify leaves, as a share of the highest conductance."""
 
@@ -76,7 +76,7 @@ class Retention(Section):
     baseline: float | None = None
     """Where the measured curve settles. Without `rest_level`, it says how much a cell keeps."""
     unit: Literal["A", "S", "arbitrary"] = "arbitrary"
-    """Of the measured curve."""
+    """The unit of the measured curve."""
     t_s: tuple[NonNegativeFloat, ...] = ()
     """With `readings`, the measured curve, to be drawn."""
     readings: tuple[float, ...] = ()
@@ -144,9 +144,9 @@ class PowerLaw(Section):
     reference: PositiveFloat
     """The value at which the curves were measured."""
     range_exponent: float = Field(ge=-4, le=4)
-    """For the range."""
+    """The exponent for the range."""
     beta_exponent: float = Field(ge=-4, le=4)
-    """For both betas."""
+    """The exponent for both betas."""
 
 
 class PulseScaling(Section):
@@ -166,18 +166,18 @@ class Pulses(Section):
     g_max: float
     """The highest conductance."""
     unit: Literal["S", "arbitrary"] = "S"
-    """Of `g_min`, `g_max` and the tables."""
+    """The unit of `g_min`, `g_max` and the tables."""
     on_off_ratio: float | None = Field(default=None, gt=1)
     """With this, the lowest conductance is `g_max` over it, in place of `g_min`."""
     pulses_up: PulseCount
     """The pulses that cross the range upwards."""
     pulses_down: PulseCount
-    """Those that cross it downwards."""
+    """The pulses that cross the range downwards."""
     beta_p: Beta | None = None
     """The nonlinearity of potentiation; 0 for a straight line."""
     beta_d: Beta | None = None
-    """That of depression."""
-    use: Use = "equations"
+    """The nonlinearity of depression; 0 for a straight line."""
+    use: Form = "equations"
     """Whether the equations or the measured table count."""
     potentiation: tuple[float, ...] = ()
     """Rising conductances, evenly spaced from pulse 0 to `pulses_up`."""
@@ -190,11 +190,11 @@ class Pulses(Section):
     read_v: PositiveFloat | None = None
     """The voltage of a reading, for its energy."""
     read_width_s: PositiveFloat | None = None
-    """The length of a reading, likewise."""
+    """The length of a reading, for its energy."""
     up_energy_j: PositiveFloat | None = None
     """The energy of a potentiating pulse."""
     down_energy_j: PositiveFloat | None = None
-    """That of a depressing pulse."""
+    """The energy of a depressing pulse."""
     endurance: float | None = Field(default=None, ge=1)
     """The pulses that a cell survives."""
     condition: PulseCondition = PulseCondition()
@@ -254,7 +254,7 @@ class Branch(Section):
     """One for each interval."""
     pair_amplitude: float = 0.0
     """What is left of a triplet when its first spike is long past; 0 in Li et al.'s Eq. 1."""
-    use: Use = "equations"
+    use: Form = "equations"
     """Whether the equations or the measured table count."""
     intervals_s: tuple[tuple[NonNegativeFloat, ...], ...] = ()
     """The table's axes, one rising list for each interval."""
@@ -305,8 +305,8 @@ class Decay(Section):
     baseline: float
     """Where the response settles."""
     unit: Literal["A", "S", "arbitrary"] = "arbitrary"
-    """Of the amplitude, the baseline and the readings."""
-    use: Use = "equations"
+    """The unit of the amplitude, the baseline and the readings."""
+    use: Form = "equations"
     """Whether the equations or the measured table count."""
     t_s: tuple[NonNegativeFloat, ...] = ()
     """The table's times."""
@@ -334,14 +334,14 @@ class Transfer(Section):
     rising_threshold_v: float | None = None
     """The threshold of the rising sweep."""
     falling_threshold_v: float | None = None
-    """That of the falling sweep."""
+    """The threshold of the falling sweep."""
     swing_v_per_decade: PositiveFloat | None = None
     """The subthreshold swing, where it is least."""
     slope_per_v: PositiveFloat
     """The steepest slope, in `unit` per volt."""
     unit: Literal["A", "S", "arbitrary"] = "arbitrary"
-    """Of the slope and the readings."""
-    use: Use = "equations"
+    """The unit of the slope and the readings."""
+    use: Form = "equations"
     """Whether the equations or the measured table count."""
     gate_v: tuple[float, ...] = ()
     """The table's gate voltages."""
@@ -374,9 +374,9 @@ class FitRecord(Section):
     cell: str
     """The cell's name."""
     files: tuple[str, ...] = ()
-    """Those that hold its readings."""
+    """The files that hold its readings."""
     digest: str = ""
-    """Of the readings, so that the same ones never count as two cells."""
+    """A hash of the readings, so that the same ones never count as two cells."""
     superseded: bool = False
     """It no longer counts towards the device."""
     residual: NonNegativeFloat | None = None

@@ -36,11 +36,11 @@ class SynapseArray:
     ) -> None:
         if device.pulses is None:
             raise InputError(f"the device {device.name} has no pulses table")
-        self._pulses, self.shape = device.pulses, shape
+        self.shape = shape
         self._retention, self._read_noise = retention_of(device), device.errors.read_noise
         cell_rng, self._cycle_rng, self._noise_rng = np.random.default_rng(seed).spawn(3)
 
-        nominal = response_of(device.pulses, cycle_variation * device.variation.cycle)
+        nominal = response_of(device.pulses, device.variation.cycle if cycle_variation else 0.0)
         if not device_variation:
             device = device.model_copy(update={"variation": Variation()})
         self.traits = traits_of(device, cell_rng.standard_normal((DRAWS, *shape)))
@@ -61,11 +61,11 @@ class SynapseArray:
 
     @property
     def conductance(self) -> np.ndarray:
-        """In the device's unit."""
+        """The conductance just after the last pulse, in the device's unit."""
         return self.conductance_after(0.0)
 
     def conductance_after(self, age_s: ArrayLike) -> np.ndarray:
-        """What it would be so long after the last pulse."""
+        """The conductance so long after the last pulse."""
         own, response = self._g_min + self._range * self.level, self.response
         if self._retention:
             rest = resting_conductance(self._retention, response.channels, self._g_min, self._range)
@@ -75,7 +75,7 @@ class SynapseArray:
         return np.select(are_stuck, [response.g_min, response.g_max], own)
 
     def read(self, age_s: ArrayLike = 0.0) -> np.ndarray:
-        """That conductance as one reading finds it."""
+        """The conductance at that age, with the noise of one reading."""
         noise_std = self._read_noise * self.response.g_highest
         return self.conductance_after(age_s) + self._noise_rng.normal(0, noise_std, self.shape)
 
@@ -102,30 +102,15 @@ class SynapseArray:
         if self.response.channels == 1:
             self.channels = [self.response.after(self.channels[0], sign * strength)]
             return
-        if self.response.refresh:
-            rising, falling = self.channels
-            self._refresh(((sign > 0) & (rising >= 1)) | ((sign < 0) & (falling <= 0)))
         rising, falling = self.channels
-        self.channels = [
-            self.response.after(rising, (sign > 0) * strength),
-            self.response.after(falling, (sign < 0) * -strength),
-        ]
-
-    def write_energy_j(self) -> np.ndarray:
-        """Of all the pulses so far, those of reprogramming included."""
-        up_j, down_j = self._pulses.up_energy_j, self._pulses.down_energy_j
-        if up_j is None or down_j is None:
-            raise InputError("write energy needs pulses.up_energy_j and pulses.down_energy_j")
-        return up_j * self.up_pulses + down_j * self.down_pulses
-
-    def read_energy_j(self) -> np.ndarray:
-        """Of one read in the present state."""
-        read_v, width_s = self._pulses.read_v, self._pulses.read_width_s
-        if read_v is None or width_s is None or self._pulses.unit != "S":
-            raise InputError("read energy needs siemens, pulses.read_v and pulses.read_width_s")
-        return read_v**2 * width_s * self.conductance
+        rising = self.response.after(rising, np.where(sign > 0, strength, 0.0))
+        falling = self.response.after(falling, np.where(sign < 0, -strength, 0.0))
+        self.channels = [rising, falling]
+        if self.response.refresh:
+            self._refresh((sign != 0) & ((rising >= 1) | (falling <= 0)))
 
     def _refresh(self, run_out: np.ndarray) -> None:
+        """Where a channel has run out, resets both, and reprograms one to restore the level."""
         # A synapse at the very end of its range has nothing to gain.
         run_out = run_out & (self.level > 0) & (self.level < 1)
         if not run_out.any():

@@ -33,7 +33,7 @@ class Timing(Protocol):
 
 
 def device_timing(device: Device) -> Timing | None:
-    """Measured windows come before simulated ones."""
+    """The measured timing windows, or else those that a phototransistor's equations give."""
     if device.stdp is not None and any(branch for _, branch in device.stdp):
         return MeasuredTiming(device.stdp)
     return SimulatedTiming(device.phototransistor) if device.phototransistor else None
@@ -69,10 +69,11 @@ def _update(branch: Branch | None, *intervals_s: ArrayLike) -> np.ndarray:
 
 
 def branch_equation(branch: Branch, *intervals_s: np.ndarray) -> np.ndarray:
-    *first, last = (np.exp(-dt / tau) for dt, tau in zip(intervals_s, branch.tau_s, strict=True))
-    return last * (
-        branch.pair_amplitude + branch.amplitude * first[0] if first else branch.amplitude
-    )
+    decays = [np.exp(-dt / tau) for dt, tau in zip(intervals_s, branch.tau_s, strict=True)]
+    if len(decays) == 1:
+        return decays[0] * branch.amplitude
+    first, second = decays
+    return second * (branch.pair_amplitude + branch.amplitude * first)
 
 
 def branch_table(branch: Branch, *intervals_s: np.ndarray) -> np.ndarray:
@@ -81,6 +82,7 @@ def branch_table(branch: Branch, *intervals_s: np.ndarray) -> np.ndarray:
     table = np.reshape(branch.dw, [len(axis) for axis in axes])
     neighbours = []
     for dt, axis in zip(intervals_s, axes, strict=True):
+        # The points on either side of dt, each with its weight.
         onward, below = np.modf(np.interp(dt, axis, np.arange(len(axis))))
         above = np.minimum(below + 1, len(axis) - 1)
         neighbours.append([(below.astype(int), 1 - onward), (above.astype(int), onward)])

@@ -31,7 +31,7 @@ class Lists(NamedTuple):
 
     rows: NDArray[np.int64]
     starts: NDArray[np.int64]
-    """Of each sample's rows, and then the end of the last one's."""
+    """Where each sample's rows start, and then where the last sample's end."""
 
     @classmethod
     def of(cls, lists: Sequence[NDArray[np.int64]]) -> "Lists":
@@ -129,7 +129,7 @@ class Batch(Sequence[Sample]):
 
     @property
     def longest_events(self) -> int:
-        """In steps; 0 for images."""
+        """The steps of the longest sample, or 0 for images."""
         if isinstance(self.stimuli, np.ndarray):
             return 0
         return max(events.length for events in self.stimuli)
@@ -218,7 +218,7 @@ class Responses(Sequence[Response]):
     scores: NDArray[np.int64]
     """[sample, class]"""
     answers: dict[int, Answers]
-    """By their place, of the samples that asked."""
+    """Only for the samples that have `asks`, by their place in the batch."""
     saturated: NDArray[np.bool_]
 
     @classmethod

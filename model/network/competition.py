@@ -14,16 +14,18 @@ def compete(
 ) -> int:
     """Fires the neurons of one position, and lists them in `out`. Returns how many."""
     has_winner = layer.shape.neuron.winner_takes_all
-    # Each neuron's margin gives way to its count of spikes.
+    # This row first holds each neuron's margin, which the last loop replaces by its spike count.
     spikes = neurons.of_position(layer, SPIKES, position)
     neurons.measure_margins(layer, position, spikes)
     first, last = 0, len(spikes)
-    if has_winner and len(forced):
+    if has_winner and len(forced):  # the forced neurons take the winner's place
         spikes[:] = 0
     elif has_winner:
         winner = strongest(spikes)
-        margin, spikes[:] = spikes[winner], 0
-        spikes[winner], first, last = margin, winner, winner + 1
+        margin = spikes[winner]
+        spikes[:] = 0
+        spikes[winner] = margin
+        first, last = winner, winner + 1
     for row in range(len(forced)):
         spikes[forced[row, INDEX]] = max(1, spikes[forced[row, INDEX]])
 
@@ -32,9 +34,11 @@ def compete(
         if spikes[kernel] <= 0:
             spikes[kernel] = 0
             continue
-        count = spikes[kernel] = neurons.spikes_of(layer, position, kernel, spikes[kernel])
+        count = neurons.spikes_of(layer, position, kernel, spikes[kernel])
+        spikes[kernel] = count
         neurons.fire(layer, position, kernel, count)
-        out[listed, STEP], out[listed, INDEX] = step, position * len(spikes) + kernel
+        out[listed, STEP] = step
+        out[listed, INDEX] = position * len(spikes) + kernel
         out[listed, COUNT] = count
         layer.status[0]["spikes"] += count
         listed += 1
@@ -45,11 +49,13 @@ def compete(
 
 @compiled
 def strongest(margins: NDArray[np.int64]) -> int:
-    """The lowest on a tie. If none is above zero, any."""
+    """The neuron with the largest margin, the lowest on a tie. If none is above zero, neuron 0."""
     best = 0
     for k in range(len(margins)):
         best = max(best, margins[k])
-    for k in range(len(margins) if best else 0):
+    if not best:
+        return 0
+    for k in range(len(margins)):
         if margins[k] == best:
             return k
     return 0

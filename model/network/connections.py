@@ -10,7 +10,7 @@ from trispike.model.network.synapse import weight_of
 
 @compiled
 def gather(layer: Layer, spikes: NDArray[np.int64]) -> None:
-    """Fills `drive`, and while the layer learns also `sources`."""
+    """Sums a step's spikes into `layer.drive`. While the layer learns, lists their `sources`."""
     connection, status = layer.shape.connection, layer.status[0]
     layer.drive[:] = 0
     layer.read_counts[:] = 0
@@ -28,17 +28,17 @@ def gather(layer: Layer, spikes: NDArray[np.int64]) -> None:
             _dense(layer, arriving, tap * connection.patch)
         else:
             _convolve(layer, arriving, tap * connection.patch)
-    own_first = connection.taps * connection.patch
+    first_recurrent = connection.taps * connection.patch
     for neuron in range(connection.recurrent):
         count = layer.neurons[SPIKES, neuron]
         if count:
-            arrive(layer, 0, own_first + neuron, count)
+            arrive(layer, 0, first_recurrent + neuron, count)
     add_to_weight_sum(layer)
 
 
 @compiled
 def add_to_weight_sum(layer: Layer) -> None:
-    """A device's energy goes with the conductances that are read."""
+    """Keeps a total of the weights that are read, on which a device's energy depends."""
     if len(layer.cells):
         total = 0
         for neuron in range(len(layer.drive)):
@@ -49,7 +49,8 @@ def add_to_weight_sum(layer: Layer) -> None:
 @compiled
 def arrive(layer: Layer, position: int, source: int, count: int) -> None:
     """Spikes pass the synapses from one source to the neurons of one position."""
-    shape, states, status = layer.shape, layer.weights[source], layer.status[0]
+    shape, status = layer.shape, layer.status[0]
+    states = layer.weights[source]
     drive = layer.drive[position * shape.kernels :]
     if shape.synapse.spare_bits:
         weights = layer.own_weights[source]
@@ -62,7 +63,7 @@ def arrive(layer: Layer, position: int, source: int, count: int) -> None:
             drive[kernel] += np.int32(count) * np.int32(weight_of(shape.synapse, states[kernel]))
     status["operations"] += count * shape.kernels
     if position == status["position"]:
-        _note(layer, source)
+        _note_source(layer, source)
 
 
 @compiled
@@ -71,7 +72,7 @@ def count_of(spikes: NDArray[np.int64], row: int) -> int:
 
 
 @compiled
-def _note(layer: Layer, source: int) -> None:
+def _note_source(layer: Layer, source: int) -> None:
     status = layer.status[0]
     if status["is_learning"]:
         layer.sources[status["source_count"]] = source
@@ -80,6 +81,7 @@ def _note(layer: Layer, source: int) -> None:
 
 @compiled
 def _remember(layer: Layer, spikes: NDArray[np.int64]) -> None:
+    """Puts this step's spikes into the ring from which the delay taps read."""
     status = layer.status[0]
     slot = status["slot"] = (status["slot"] + 1) % len(layer.recent)
     layer.recent_sizes[slot] = len(spikes)
@@ -91,19 +93,19 @@ def _remember(layer: Layer, spikes: NDArray[np.int64]) -> None:
 @compiled
 def _dense(layer: Layer, spikes: NDArray[np.int64], first: int) -> None:
     shape, drive, rows = layer.shape, layer.drive, layer.weights[first:]
-    # Four at a time halves the traffic to `drive`.
+    # Adding four spikes' weights at a time halves the traffic to `drive`.
     is_plain = shape.connection.most_count == 1 and not shape.synapse.spare_bits
-    fours = len(spikes) & ~3 if is_plain else 0
-    for k in range(0, fours, 4):
+    grouped = len(spikes) - len(spikes) % 4 if is_plain else 0
+    for k in range(0, grouped, 4):
         a, b = rows[spikes[k, INDEX]], rows[spikes[k + 1, INDEX]]
         c, d = rows[spikes[k + 2, INDEX]], rows[spikes[k + 3, INDEX]]
         for n in range(shape.kernels):
             two = weight_of(shape.synapse, a[n]) + weight_of(shape.synapse, b[n])
             drive[n] += two + weight_of(shape.synapse, c[n]) + weight_of(shape.synapse, d[n])
-    layer.status[0]["operations"] += fours * shape.kernels
-    for k in range(fours):
-        _note(layer, first + spikes[k, INDEX])
-    for k in range(fours, len(spikes)):
+    layer.status[0]["operations"] += grouped * shape.kernels
+    for k in range(grouped):
+        _note_source(layer, first + spikes[k, INDEX])
+    for k in range(grouped, len(spikes)):
         arrive(layer, 0, first + spikes[k, INDEX], count_of(spikes, k))
 
 

@@ -9,7 +9,8 @@ from trispike.model.network.samples import NO_EVENTS, Events
 from trispike.model.plan.registers import Shared
 from trispike.model.plan.structure import CHANCE_BITS, PIXEL_BITS, RATE_FRACTION_BITS
 
-CERTAIN = 1 << CHANCE_BITS
+CERTAIN = 1 << CHANCE_BITS  # a chance of one
+CHANCE_MASK = CERTAIN - 1
 SCALE_SHIFT = CHANCE_BITS + PIXEL_BITS - RATE_FRACTION_BITS
 
 
@@ -37,18 +38,23 @@ def draw(
     scratch: NDArray[np.int64],
     spikes: NDArray[np.int64],
 ) -> int:
-    """`spikes` has room for every lit pixel in every step. Returns how many it has listed."""
+    """Lists the spikes, and returns how many. `spikes` has room for each lit pixel in each step.
+
+    Both lists are made without branches, which the processor could not predict: an entry is always
+    written, and the count moves on only if it is to be kept.
+    """
     lit, chances, draws = scratch[0], scratch[1], scratch[2]
     brightness = lit_count = count = 0
-    for pixel in range(len(pixels)):  # without a branch, which the processor could not foresee
+    for pixel in range(len(pixels)):
         lit[np.uint64(lit_count)] = pixel
         lit_count += pixels[pixel] != 0
     lit = lit[:lit_count]
     for pixel in lit:
         brightness += int(np.int64(pixels[pixel]))
     scale = (registers.spikes_per_step << SCALE_SHIFT) // max(1, brightness)
+    scale = min(scale, registers.max_scale)
     for k in range(len(lit)):
-        chances[k] = np.int64(pixels[lit[k]]) * min(scale, registers.max_scale) >> PIXEL_BITS
+        chances[k] = (np.int64(pixels[lit[k]]) * scale) >> PIXEL_BITS
     for step in range(registers.steps):
         for k in range(len(lit)):
             if registers.poisson:
@@ -60,5 +66,5 @@ def draw(
                 draws[k] = step * chances[k] + CERTAIN // 2
         for k in range(len(lit)):
             spikes[count, 0], spikes[count, 1] = step, lit[k]
-            count += (draws[k] & CERTAIN - 1) + chances[k] >= CERTAIN
+            count += (draws[k] & CHANCE_MASK) + chances[k] >= CERTAIN
     return count

@@ -15,6 +15,7 @@ from trispike.model.plan.structure import ERROR_BITS, FEEDBACK_FRACTION_BITS, NU
 
 WHOLE_ERROR = 1 << ERROR_BITS
 # The softmax: a class's odds halve eight times while its score falls a margin behind the best.
+# Its *lag* counts those halvings in eighths. ODDS has the eighths, and a shift does the rest.
 LAG_BITS, LAG_FRACTION_BITS, ODDS_BITS = 6, 3, 12
 ODDS = tuple(
     round(2 ** (ODDS_BITS - lag / 2**LAG_FRACTION_BITS)) for lag in range(1 << LAG_FRACTION_BITS)
@@ -25,7 +26,7 @@ ODDS = tuple(
 def of_classes(
     registers: Registers, scores: NDArray[np.int64], label: int, errors: NDArray[np.int64]
 ) -> bool:
-    """Fills `errors`. Returns whether any is beyond the tolerance."""
+    """Fills `errors` with each class's error. Returns whether any is beyond the tolerance."""
     if registers.sigmoid_sign:
         _by_sign(registers.margin, scores, label, errors)
     else:
@@ -67,7 +68,8 @@ def _odds(behind: int, margin: int) -> int:
     if behind > margin:
         return 0
     lag = (behind << LAG_BITS) // (margin + 1)
-    return ODDS[lag & len(ODDS) - 1] >> (lag >> LAG_FRACTION_BITS)
+    halvings, eighths = lag >> LAG_FRACTION_BITS, lag & (len(ODDS) - 1)
+    return ODDS[eighths] >> halvings
 
 
 @compiled
@@ -87,7 +89,7 @@ def feed_back(
             source = tap * connection.patch + index
             for kernel in range(shape.kernels):
                 total += weight_at(layer, source, kernel) * errors[kernel]
-        size = min(abs(total) * feedback >> shift, WHOLE_ERROR)
+        size = min((abs(total) * feedback) >> shift, WHOLE_ERROR)
         returned[index] = -size if total < 0 else size
 
 
@@ -95,13 +97,15 @@ def feed_back(
 def correct(
     readout: Layer, errors: NDArray[np.int64], tallies: NDArray[np.int64], step: int, slowing: int
 ) -> None:
-    """The read-out's lesson: w += rate * its input's spikes * its class's error."""
+    """Teaches the read-out: w += rate * the input's tally of spikes * the class's error."""
     synapse, registers, status = readout.shape.synapse, readout.registers, readout.status[0]
-    largest = (1 << synapse.weight_bits + NUDGE_FRACTION_BITS) - 1
+    largest = (1 << (synapse.weight_bits + NUDGE_FRACTION_BITS)) - 1
     for feature, tally in enumerate(tallies):
+        if not tally:
+            continue
         whole_size = min(tally * registers.rate, largest)
-        for target in range(readout.shape.kernels if tally else 0):
-            size = whole_size * abs(errors[target]) >> ERROR_BITS + slowing
+        for target in range(readout.shape.kernels):
+            size = (whole_size * abs(errors[target])) >> (ERROR_BITS + slowing)
             if not size:
                 continue
             nudge = -size if errors[target] < 0 else size

@@ -23,7 +23,7 @@ from trispike.support.outputs import Kind
 from trispike.support.schema import Section
 
 FORMAT_VERSION = 2
-IMPORTED = "imported"  # in place of the digest of its data
+IMPORTED = "imported"  # the `source_digest` of a network that was trained elsewhere
 MAX_UNPACKED_BYTES = 512 << 20
 FINGERPRINT_TYPE, FINGERPRINT_WORDS = "<i4", 16
 MAX_RECORDED = 4_000_000  # samples
@@ -47,11 +47,11 @@ class History(Section):
     """The classes were picked from more."""
     source_digest: str
     start_digest: str = ""
-    """Of the network that it started from."""
+    """The digest of the network that this training started from."""
     scale: Scale | None = None
     """An imported network has none, nor has one from a file in format 1."""
     signal_scale: SignalScale | None = None
-    """Of a network that takes readings."""
+    """Only a network that takes readings has one."""
     record: bytes = Field(default=b"", exclude=True, repr=False)
     """A fingerprint of each sample that has trained it, or a network that it started from."""
     unrecorded: Unrecorded | None = None
@@ -60,7 +60,7 @@ class History(Section):
     keeps_layer: bool = False
     """This training leaves out STDP's passes."""
     rate_share: float = Field(default=1, gt=0, le=1)
-    """Of `readout.rate`, in this training."""
+    """The share of `readout.rate` at which this training learns."""
     samples: int = Field(ge=1)
     rehearsed: int = Field(default=0, ge=0)
     """What each pass has beyond the samples: kept examples, and repeats."""
@@ -118,7 +118,7 @@ class Network:
 
     @property
     def passes(self) -> list["Pass"]:
-        """Those of STDP for each layer that has a rule, and then the read-out's."""
+        """The passes of STDP for each layer that has a rule, and then those of the read-out."""
         training, samples = self.design.training, self.history.pass_length
         stdp_samples = min(training.stdp_samples or samples, samples)
         layers = enumerate(hidden_layers(self.design))
@@ -135,7 +135,7 @@ class Network:
 
     @property
     def presentations(self) -> int:
-        """Of the whole training."""
+        """How many samples the whole training presents."""
         return sum(each.samples for each in self.passes)
 
     @property

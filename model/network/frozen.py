@@ -1,4 +1,4 @@
-"""Batches in which no hidden layer learns, on every core.
+"""Runs batches in which no hidden layer learns, on all the processor's cores.
 
 A sample that begins with a reset then depends on no other. So each thread takes a chunk of them,
 and a layer runs through a whole chunk in one compiled loop. A read-out that learns comes after
@@ -25,7 +25,7 @@ from trispike.support.workers import thread_count
 
 LEAST_SAMPLES = 8  # for fewer, making ready costs more than it saves
 CHUNK_SAMPLES = 1024  # at most
-CHUNK_UPDATES = 1 << 25  # of one layer's inputs or neurons, each of which may be a row in a list
+CHUNK_UPDATES = 1 << 25  # at most: samples x steps x the widest layer. It bounds the memory
 THREAD_UPDATES = 1 << 17  # fewer are not worth a thread
 CHUNKS_A_THREAD = 2  # so that the threads end together
 SPARE_ROWS = 1 << 14
@@ -40,7 +40,7 @@ class Chunk(NamedTuple):
 
     samples: Batch
     layers: list[Layer]
-    """The chunk's own, but for what they have learnt."""
+    """The chunk's own copies, which share only what has been learnt."""
     spikes: Lists
     """What the read-out gets."""
     steps: NDArray[np.int64]
@@ -51,13 +51,11 @@ class Chunk(NamedTuple):
 def can_run(batch: Batch) -> bool:
     if len(batch) < LEAST_SAMPLES or Learn.STDP in batch.learn:
         return False
-    stimuli = batch.stimuli if isinstance(batch.stimuli, list) else ()
-    is_forced = any(isinstance(each, Events) and len(each.forced) for each in stimuli)
-    return not (is_forced or batch.continues or len(batch.asks))
+    return not (batch.has_forced or batch.continues or len(batch.asks))
 
 
 def run(plan: Plan, layers: list[Layer], batch: Batch) -> Iterator[Responses]:
-    """Those of each chunk in turn. In `layers`, only totals and the read-out's weights change."""
+    """Each chunk's responses. In `layers`, only the totals and the read-out's weights change."""
     teaches = Learn.READOUT in batch.learn and plan.structure.readout.learns
 
     def work(part: slice) -> tuple[Chunk, Responses | None]:
@@ -81,6 +79,7 @@ def run(plan: Plan, layers: list[Layer], batch: Batch) -> Iterator[Responses]:
 
 
 def _parts(plan: Plan, batch: Batch, threads: int) -> list[slice]:
+    """Cuts a batch into chunks of one size, so that every thread gets about as many."""
     widest = max(plan.structure.inputs, *(shape.neurons for shape in plan.structure.layers))
     updates = widest * (batch.longest_events or max(plan.shared.steps, 1))
     most = max(1, min(CHUNK_SAMPLES, CHUNK_UPDATES // updates))
@@ -111,9 +110,19 @@ def _through_hidden(plan: Plan, layers: list[Layer], samples: Batch) -> Chunk:
 def _through_readout(plan: Plan, chunk: Chunk, teaches: bool) -> Responses:
     samples, layer, spikes = chunk.samples, chunk.layers[-1], chunk.spikes
     scores = np.zeros((len(samples), layer.shape.kernels), np.int64)
-    lessons = samples.numbers, samples.labels if teaches else NO_STEPS
-    room = readout.Room.of(layer)
-    _score_all(layer, spikes, chunk.steps, NO_STEPS, *lessons, room, scores, chunk.saturated)
+    labels = samples.labels if teaches else NO_STEPS
+    scratch = readout.Scratch.of(layer)
+    _score_all(
+        layer,
+        spikes,
+        chunk.steps,
+        NO_STEPS,
+        samples.numbers,
+        labels,
+        scratch,
+        scores,
+        chunk.saturated,
+    )
     has_evidence = chunk.has_heard & scores.any(axis=1)
     predicted = np.where(has_evidence, scores.argmax(axis=1), UNANSWERED)
 
@@ -128,18 +137,18 @@ def _through_readout(plan: Plan, chunk: Chunk, teaches: bool) -> Responses:
     return Responses(predicted, reported, cycles, scores, {}, chunk.saturated)
 
 
-def _room(samples: int, rows: int, columns: int = COUNT + 1) -> Lists:
+def _allocated(samples: int, rows: int, columns: int = COUNT + 1) -> Lists:
     return Lists(np.empty((rows, columns), np.int64), np.zeros(samples + 1, np.int64))
 
 
-def _filled(room: Lists) -> Lists:
-    return Lists(room.rows[: room.starts[-1]], room.starts)
+def _trimmed(lists: Lists) -> Lists:
+    return Lists(lists.rows[: lists.starts[-1]], lists.starts)
 
 
 def _encoded(images: NDArray[np.uint8], numbers: NDArray[np.int64], registers: Shared) -> Lists:
-    out = _room(len(images), registers.steps * int(np.count_nonzero(images)), COUNT)
+    out = _allocated(len(images), registers.steps * int(np.count_nonzero(images)), COUNT)
     _encode_all(images, numbers, registers, encoder.scratch_for(images[0]), out)
-    return _filled(out)
+    return _trimmed(out)
 
 
 @of_fixed_types
@@ -164,11 +173,13 @@ def _fired(
     numbers: NDArray[np.int64],
     saturated: NDArray[np.bool_],
 ) -> Lists:
-    out, done = _room(len(steps), len(layer.drive) + SPARE_ROWS), 0
+    """The spikes of a hidden layer in each sample. Their list grows until they fit."""
+    out = _allocated(len(steps), len(layer.drive) + SPARE_ROWS)
+    done = 0
     while True:
         done = _run_all(layer, inputs, NO_EVENTS, steps, numbers, done, out, saturated)
         if done == len(steps):
-            return _filled(out)
+            return _trimmed(out)
         larger = np.empty((4 * len(out.rows), COUNT + 1), np.int64)
         larger[: len(out.rows)] = out.rows
         out = out._replace(rows=larger)
@@ -208,9 +219,9 @@ def _run_all(
 def _pooled(shape: LayerShape, spikes: Lists) -> Lists:
     if shape.pool_area == 1:
         return spikes
-    out = _room(len(spikes.starts) - 1, len(spikes.rows))
+    out = _allocated(len(spikes.starts) - 1, len(spikes.rows))
     _pool_all(shape.connection, shape.kernels, spikes, np.zeros(shape.output.size, np.int64), out)
-    return _filled(out)
+    return _trimmed(out)
 
 
 @of_fixed_types
@@ -229,9 +240,9 @@ def _winners(
     layer: Layer, connection: Connection, inputs: Lists, numbers: NDArray[np.int64]
 ) -> Lists:
     samples = len(inputs.starts) - 1
-    out = _room(samples, samples * connection.positions)
+    out = _allocated(samples, samples * connection.positions)
     _scan_all(layer, connection, inputs, numbers, np.empty(connection.grid.size, np.int64), out)
-    return _filled(out)
+    return _trimmed(out)
 
 
 @of_fixed_types
@@ -261,17 +272,17 @@ def _score_all(
     asks: NDArray[np.int64],
     numbers: NDArray[np.int64],
     labels: NDArray[np.int64],
-    room: readout.Room,
+    scratch: readout.Scratch,
     scores: NDArray[np.int64],
     saturated: NDArray[np.bool_],
 ) -> None:
-    """Without labels, it does not learn."""
+    """Scores each sample in turn. If there are `labels`, the read-out learns after each."""
     status = layer.status[0]
     for sample in range(len(steps)):
         arriving = inputs.rows[inputs.starts[sample] : inputs.starts[sample + 1]]
         status["sample"] = numbers[sample]
         _score(layer, NEW_SAMPLE, arriving, steps[sample], asks, scores[sample : sample + 1])
         if len(labels):
-            _teach(layer, arriving, scores[sample], labels[sample], room)
+            _teach(layer, arriving, scores[sample], labels[sample], scratch)
         saturated[sample] |= status["is_saturated"] != 0
         status["is_saturated"] = 0

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from trispike.model.network import learner, rule
 from trispike.model.network.jit import compiled
-from trispike.model.network.random import LAYER_SHIFT, Purpose, random_word
+from trispike.model.network.random import Purpose, in_layer, random_word
 from trispike.model.network.runtime import SPIKES, Layer
 from trispike.model.network.writing import apply
 from trispike.model.plan.structure import ERROR_BITS
@@ -17,10 +17,13 @@ from trispike.model.plan.structure import ERROR_BITS
 
 @compiled
 def bar_of(count: int) -> int:
-    """What an error must exceed: the count's low bits, reversed. Any run of counts is even."""
+    """What an error must exceed for its neuron to learn: the count's low bits, reversed.
+
+    Successive counts give bars that are spread evenly, so they serve in place of random numbers.
+    """
     bar = 0
     for bit in range(ERROR_BITS):
-        bar = bar << 1 | count >> bit & 1
+        bar = (bar << 1) | ((count >> bit) & 1)
     return bar
 
 
@@ -28,12 +31,12 @@ def bar_of(count: int) -> int:
 def learn(
     layer: Layer, step: int, margins: NDArray[np.int64], errors: NDArray[np.int64], slowing: int
 ) -> None:
-    """After a step, in which the neurons had these `margins` to their thresholds."""
+    """Learns after a step in which the neurons were `margins` above their thresholds."""
     shape, registers, tables = layer.shape.rule, layer.registers, layer.tables
     status = layer.status[0]
     clock = status["clock"]
     for source in layer.sources[: status["source_count"]]:
-        # Only depression needs r2 and o1, so either table serves for them.
+        # Only depression reads r2 and o1, so they have no tables and borrow those of r1 and o2.
         pre = layer.pre[source]
         rule.record_spike(shape, registers, tables.pre_fast, tables.pre_fast, clock, pre)
     for kernel in range(layer.shape.kernels):
@@ -50,7 +53,7 @@ def _potentiate(layer: Layer, step: int, kernel: int, is_reversed: bool, slowing
     shape, status, post = layer.shape, layer.status[0], layer.post[kernel]
     registers, tables = layer.registers, layer.tables
     seed, sample, clock = status["seed"], status["sample"], status["clock"]
-    purpose = shape.number << LAYER_SHIFT | Purpose.POTENTIATE.value
+    purpose = in_layer(shape.number, Purpose.POTENTIATE.value)
     for source in range(len(layer.weights)):
         layer.randoms[source] = random_word(seed, purpose, sample, step, source, kernel)
     for source in range(len(layer.weights)):

@@ -17,7 +17,7 @@ from trispike.model.network.encoder import encode
 from trispike.model.network.jit import as_rows
 from trispike.model.network.layer import BEGINS, DECAYS, RESETS, Spikes, run_steps
 from trispike.model.network.pooling import pooled
-from trispike.model.network.runtime import COUNT, PEAK, STEP, Layer
+from trispike.model.network.runtime import COUNT, INDEX, PEAK, STEP, Layer
 from trispike.model.network.samples import (
     NO_EVENTS,
     UNANSWERED,
@@ -39,14 +39,14 @@ SPARE_ROWS = 4096  # in a layer's list of spikes, beyond those of one step
 
 
 class Update(NamedTuple):
-    """What a layer did in one step. With no step: the layer's start, or the read-out's lesson."""
+    """What a layer did in one step. `step` is None at its start, and after the read-out learns."""
 
     layer: int
     step: int | None
     spikes: Spikes = NO_SPIKES
     """Rows of (step, neuron, count), before any pooling."""
     potentials: NDArray[np.int64] = NO_SPIKES[:, 0]
-    """Before any reset. They are overwritten by the next update."""
+    """The potentials before any reset. The next update overwrites them."""
 
 
 Watch = Callable[[Update], None]
@@ -71,6 +71,8 @@ class Backend(Protocol):
 
 
 class GoldenModel:
+    """Runs and trains a network. It works on a copy of `state`, which `read_state` returns."""
+
     def __init__(self, plan: Plan, state: State) -> None:
         self.plan, self.state = plan, state.copy()
         self._layers = [
@@ -80,17 +82,17 @@ class GoldenModel:
         for layer in self._layers:
             layer.status["seed"] = plan.shared.seed
         self._statuses = [layer.status[0] for layer in self._layers]
-        self._rooms = [
+        self._spike_buffers = [
             np.empty((len(layer.drive) + SPARE_ROWS, COUNT + 1), np.int64) for layer in self._layers
         ]
-        self._lesson_room = readout.Room.of(self._layers[-1])
+        self._readout_scratch = readout.Scratch.of(self._layers[-1])
         self._signals = SignalEncoder(plan.layers[0])
         self._tutor = Tutor(self._layers) if plan.structure.learns_by_error else None
-        self._has_heard = self._teaches = False
+        self._has_heard = self._teaches_readout = False
         self._mode: tuple[object, ...] = ()
 
     def present(self, sample: Sample, watch: Watch | None = None) -> Response:
-        """`watch` is shown every update of every layer."""
+        """Takes one sample through the network. `watch` is called at each update of a layer."""
         structure = self.plan.structure
         sample.check(structure)
         if not sample.continues:
@@ -106,12 +108,14 @@ class GoldenModel:
         self._set_mode(sample, is_watched=watch is not None)
 
         spikes, forced, steps = events.inputs, events.forced, events.length
-        to_gated = None
+        gated_inputs = None
         for shape in structure.layers:
-            if shape.rule.by_error and to_gated is None:
-                to_gated = as_rows(spikes)
+            if shape.rule.by_error and gated_inputs is None:
+                gated_inputs = as_rows(spikes)
                 if sample.learn and len(sample.ask_labels):
-                    spikes, scores = self._learn_each_step(sample, start, to_gated, steps, watch)
+                    spikes, scores = self._learn_each_step(
+                        sample, start, gated_inputs, steps, watch
+                    )
                     return self._response(sample, events, spikes, scores)
             if not shape.neuron.fires:
                 break
@@ -121,8 +125,8 @@ class GoldenModel:
                 spikes = pooled(shape, self._run(shape.number, start, spikes, forced, steps, watch))
             forced = NO_EVENTS
         scores = self._scores(sample, start, spikes, steps, watch)
-        if sample.learn and to_gated is not None:
-            self._learn_from_label(sample, to_gated, spikes, scores[-1], steps, watch)
+        if sample.learn and gated_inputs is not None:
+            self._learn_from_label(sample, gated_inputs, spikes, scores[-1], steps, watch)
         return self._response(sample, events, spikes, scores)
 
     def present_all(self, samples: Sequence[Sample]) -> Responses:
@@ -147,11 +151,11 @@ class GoldenModel:
         return self.state.copy()
 
     def activity(self) -> list[Activity]:
-        """Of each layer, over all the samples so far."""
+        """Each layer's spikes and operations, over all the samples so far."""
         return [Activity(int(each["spikes"]), int(each["operations"])) for each in self._statuses]
 
     def usage(self) -> list[Usage]:
-        """Likewise."""
+        """Each layer's readings and pulses, over all the samples so far."""
         return [Usage.of(layer) for layer in self._layers]
 
     def _one_by_one(self, samples: Sequence[Sample]) -> Responses:
@@ -159,7 +163,7 @@ class GoldenModel:
         return Responses.of(responses, self.plan.structure.classes)
 
     def _encoded(self, batch: Batch) -> Batch:
-        """With events in place of any readings. Each sample begins with a reset."""
+        """The batch with events in place of any readings. Each sample begins with a reset."""
         if not isinstance(batch.stimuli[0], Readings):
             return batch
         events = []
@@ -170,11 +174,15 @@ class GoldenModel:
         return replace(batch, stimuli=events)
 
     def _set_mode(self, sample: Sample, is_watched: bool) -> None:
-        """Only when it changes, which saves a tenth of a small network's time."""
+        """Tells the layers whether they learn and are watched.
+
+        Doing so only when that changes saves a tenth of a small network's time.
+        """
         mode = (sample.learn, sample.layer, is_watched)
         if mode == self._mode:
             return
-        self._mode, self._teaches = mode, Learn.READOUT in sample.learn and not self._tutor
+        self._mode = mode
+        self._teaches_readout = Learn.READOUT in sample.learn and not self._tutor
         if self._tutor:
             self._tutor.choose_learners(sample)
         for shape, status in zip(self.plan.structure.layers, self._statuses, strict=True):
@@ -183,10 +191,12 @@ class GoldenModel:
             status["is_watched"] = is_watched
 
     def _take_saturation(self) -> bool:
+        """Whether any layer has saturated since the last call."""
         is_saturated = False
         for status in self._statuses:
             if status["is_saturated"]:
-                is_saturated, status["is_saturated"] = True, 0
+                is_saturated = True
+                status["is_saturated"] = 0
         return is_saturated
 
     def _run(
@@ -199,25 +209,26 @@ class GoldenModel:
         watch: Watch | None,
     ) -> Spikes:
         """Takes a hidden layer through a sample."""
-        layer, room = self._layers[number], self._rooms[number]
+        layer, buffer = self._layers[number], self._spike_buffers[number]
         inputs, forced = as_rows(inputs), as_rows(forced)
         parts = []
         if watch:
-            run_steps(layer, start, inputs, forced, 0, room)
+            run_steps(layer, start, inputs, forced, 0, buffer)
             watch(Update(number, None))
             for step in _updated_steps(layer, inputs, forced, steps):
-                listed, _ = run_steps(layer, 0, inputs, forced, step + 1, room)
-                parts.append(room[:listed].copy())
+                listed, _ = run_steps(layer, 0, inputs, forced, step + 1, buffer)
+                parts.append(buffer[:listed].copy())
                 watch(Update(number, step, parts[-1], layer.neurons[PEAK]))
             start = 0
         is_done = False
         while not is_done:
-            listed, is_done = run_steps(layer, start, inputs, forced, steps, room)
-            parts.append(room[:listed].copy())
+            listed, is_done = run_steps(layer, start, inputs, forced, steps, buffer)
+            parts.append(buffer[:listed].copy())
             start = 0
         return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
     def _patches(self, events: Events, watch: Watch | None) -> Spikes:
+        """Takes a layer of patches through a sample: it learns first, and then finds winners."""
         layer, status = self._layers[0], self._statuses[0]
         connection = self.plan.structure.first.connection
         is_learning = status["is_learning"]
@@ -232,7 +243,8 @@ class GoldenModel:
         status["is_learning"] = is_learning
         if watch:  # as the step after those of the last patch
             step = connection.positions * connection.patch_steps
-            neurons = spikes[:, STEP] * layer.shape.kernels + spikes[:, 1] % layer.shape.kernels
+            positions, kernels = spikes[:, STEP], spikes[:, INDEX] % layer.shape.kernels
+            neurons = positions * layer.shape.kernels + kernels
             rows = np.column_stack((np.full(len(spikes), step), neurons, spikes[:, COUNT]))
             watch(Update(0, step, rows, layer.neurons[PEAK]))
         return spikes
@@ -240,8 +252,9 @@ class GoldenModel:
     def _scores(
         self, sample: Sample, start: int, inputs: Spikes, steps: int, watch: Watch | None
     ) -> NDArray[np.int64]:
-        """[answer, class]; the last row is the sample's own answer."""
-        layer, inputs, asks = self._layers[-1], as_rows(inputs), as_rows(sample.asks)
+        """Runs the read-out, and teaches it. Returns [answer, class]; the sample's own is last."""
+        layer = self._layers[-1]
+        inputs, asks = as_rows(inputs), as_rows(sample.asks)
         scores = np.zeros((len(asks) + 1, layer.shape.kernels), np.int64)
         if watch:
             readout.score(layer, start, inputs, 0, asks, scores)
@@ -249,9 +262,9 @@ class GoldenModel:
                 readout.score(layer, 0, inputs, step + 1, asks, scores)
                 watch(Update(layer.shape.number, step, potentials=layer.neurons[PEAK]))
         readout.score(layer, 0 if watch else start, inputs, steps, asks, scores)
-        if self._teaches and layer.shape.learns:
+        if self._teaches_readout and layer.shape.learns:
             unasked = inputs[inputs[:, STEP] > asks[-1]] if len(asks) else inputs
-            readout.teach(layer, unasked, scores[-1], int(sample.label), self._lesson_room)
+            readout.teach(layer, unasked, scores[-1], int(sample.label), self._readout_scratch)
             if watch:
                 watch(Update(layer.shape.number, None))
         return scores
@@ -265,29 +278,32 @@ class GoldenModel:
         steps: int,
         watch: Watch | None,
     ) -> None:
-        """After the sample's answer. `inputs` are the first gated layer's."""
+        """Teaches the read-out, and runs the gated layers again if the answer was wrong enough.
+
+        `inputs` are the spikes that the first gated layer got, and `features` the read-out's.
+        """
         assert self._tutor
         if len(sample.asks):
             features = features[features[:, STEP] > sample.asks[-1]]
-        is_due = self._tutor.mark(sample, as_rows(features), scores)
+        is_due = self._tutor.learn_from_label(sample, as_rows(features), scores)
         if watch:
             watch(Update(self.plan.structure.readout.number, None))
         if is_due:
-            self._tutored(Run(inputs, int(sample.slowing)), BEGINS | RESETS, steps, watch)
+            self._run_gated(Run(inputs, int(sample.slowing)), BEGINS | RESETS, steps, watch)
 
     def _learn_each_step(
         self, sample: Sample, start: int, inputs: Spikes, steps: int, watch: Watch | None
     ) -> tuple[Spikes, NDArray[np.int64]]:
-        """Returns what the read-out got, and its scores."""
+        """For a sample with labels for its steps. Returns the read-out's inputs and its scores."""
         structure, asks = self.plan.structure, as_rows(sample.asks)
         scores = np.zeros((len(asks) + 1, structure.classes), np.int64)
         run = Run(inputs, int(sample.slowing), asks, as_rows(sample.ask_labels), scores)
-        spikes = self._tutored(run, start, steps, watch)
+        spikes = self._run_gated(run, start, steps, watch)
         if watch:
             watch(Update(structure.readout.number, None))
         return spikes if structure.gated else inputs, scores
 
-    def _tutored(self, run: Run, start: int, steps: int, watch: Watch | None) -> Spikes:
+    def _run_gated(self, run: Run, start: int, steps: int, watch: Watch | None) -> Spikes:
         assert self._tutor
         if not watch:
             return self._tutor.run(run, start, steps)

@@ -19,7 +19,7 @@ MODEL_CONSTANTS = (PLAN / "structure.py", PLAN / "registers.py", MODEL / "runtim
 HOST_CONSTANTS = (PLAN / "structure.py", PLAN / "protocol.py")
 OPTIONS = {
     "cache": True,
-    "_nrt": False,
+    "_nrt": False,  # no reference counts, and so no allocation
     "forceinline": True,
     "nogil": True,
     "no_cfunc_wrapper": True,
@@ -28,28 +28,29 @@ OPTIONS = {
 
 @cache
 def _cache_folder(folder: Path) -> Path:
-    """For the functions of a folder, which call no compiled function of another."""
+    """Where Numba keeps the functions of a folder. They may call none of another folder's."""
     # Numba notices a change in a function's own file, but not in the files that it calls into.
-    sources = sorted(folder.glob("*.py"))
-    compiled_sources = [text for path in sources if b"@compiled" in (text := path.read_bytes())]
+    sources = [path.read_bytes() for path in sorted(folder.glob("*.py"))]
+    compiled_sources = [text for text in sources if b"@compiled" in text]
     constants = MODEL_CONSTANTS if folder == MODEL else HOST_CONSTANTS
     digest = hashlib.sha256(b"".join([*map(Path.read_bytes, constants), *compiled_sources]))
     return cache_folder("model", digest.hexdigest()[:16])
 
 
 def compiled(function: FunctionT) -> FunctionT:
-    """For functions that allocate nothing, so that arrays need no reference counts.
+    """Compiles a function at its first call. Other threads can run while it does.
 
-    Other threads run while they do.
+    It must allocate nothing, which is why callers pass in arrays for its results and its scratch.
     """
     config: Any = numba.config
     njit: Any = numba.njit
     folder = _cache_folder(Path(function.__code__.co_filename).parent)
-    others_folder, config.CACHE_DIR = config.CACHE_DIR, str(folder)
+    previous_folder = config.CACHE_DIR
+    config.CACHE_DIR = str(folder)
     try:
         dispatcher = njit(**OPTIONS)(function)
     finally:
-        config.CACHE_DIR = others_folder
+        config.CACHE_DIR = previous_folder
     if not config.DISABLE_JIT:
         dispatcher.compile = writing_to_cache()(dispatcher.compile)
     return cast(FunctionT, dispatcher)
@@ -86,5 +87,5 @@ def inner(function: FunctionT) -> FunctionT:
 
 
 def as_rows(rows: np.ndarray) -> NDArray[np.int64]:
-    """The compiled loops do not check what they are given."""
+    """In the type and layout that the compiled loops assume, since they check neither."""
     return np.ascontiguousarray(rows, np.int64)

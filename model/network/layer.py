@@ -16,7 +16,8 @@ from trispike.model.network.runtime import INDEX, STEP, Layer
 from trispike.model.plan.structure import CLOCK_RESTART
 
 Spikes = NDArray[np.int64]
-# What a run does before its first step, as bits.
+# The flags of `start`, which say what a run does before its first step: it begins a sample, resets
+# the neurons and the traces, and decays the adaptation. With none it goes on within its sample.
 BEGINS, RESETS, DECAYS = 1, 2, 4
 
 
@@ -30,7 +31,8 @@ def run_steps(
     Returns how many spikes it has listed, and whether it has reached the end.
     """
     begin(layer, start)
-    status, listed = layer.status[0], 0
+    status = layer.status[0]
+    listed = 0
     next_input, next_forced = after(inputs, status["step"]), after(forced, status["step"])
     while listed + len(layer.drive) <= len(out):
         step = status["step"] + 1
@@ -41,9 +43,10 @@ def run_steps(
         if step >= end_step:
             pass_time(layer, end_step - 1)
             return listed, True
-        arriving, pushed = of_step(inputs, next_input, step), of_step(forced, next_forced, step)
-        next_input, next_forced = next_input + len(arriving), next_forced + len(pushed)
-        listed += _step(layer, step, arriving, pushed, out[listed:])
+        arriving, forced_now = of_step(inputs, next_input, step), of_step(forced, next_forced, step)
+        next_input += len(arriving)
+        next_forced += len(forced_now)
+        listed += _step(layer, step, arriving, forced_now, out[listed:])
     return listed, False
 
 
@@ -51,8 +54,9 @@ def run_steps(
 def _step(layer: Layer, step: int, inputs: Spikes, forced: Spikes, out: Spikes) -> int:
     """Integrate, choose who fires, depress, potentiate."""
     status, kernels = layer.status[0], layer.shape.kernels
-    elapsed, listed = arrive_at(layer, step), 0
+    elapsed = advance_to(layer, step)
     gather(layer, inputs)
+    listed = 0
     for position in range(len(layer.drive) // kernels):
         integrate(layer, position, elapsed)
         listed += compete(layer, step, position, forced, out[listed:])
@@ -85,17 +89,20 @@ def begin(layer: Layer, start: int) -> None:
 
 @compiled
 def pass_time(layer: Layer, step: int) -> None:
+    """Moves on to `step` without an update, and counts the steps in between as idle."""
     status = layer.status[0]
     idle_steps = status["idle_steps"] + step - status["step"]
-    status["step"], status["idle_steps"] = step, min(idle_steps, layer.shape.longest_gap)
+    status["step"] = step
+    status["idle_steps"] = min(idle_steps, layer.shape.longest_gap)
 
 
 @compiled
-def arrive_at(layer: Layer, step: int) -> int:
-    """Returns the steps since the layer's last update."""
+def advance_to(layer: Layer, step: int) -> int:
+    """Moves on to `step` for an update. Returns the steps since the last one."""
     pass_time(layer, step)
     status = layer.status[0]
-    elapsed, status["idle_steps"] = status["idle_steps"], 0
+    elapsed = status["idle_steps"]
+    status["idle_steps"] = 0
     status["clock"] += min(elapsed, layer.shape.rule.longest_gap)
     return elapsed
 
@@ -106,7 +113,10 @@ def after(spikes: Spikes, step: int) -> int:
     low, high = 0, len(spikes)
     while low < high:
         middle = (low + high) // 2
-        low, high = (low, middle) if spikes[middle, STEP] > step else (middle + 1, high)
+        if spikes[middle, STEP] > step:
+            high = middle
+        else:
+            low = middle + 1
     return low
 
 
@@ -117,6 +127,7 @@ def step_at(spikes: Spikes, row: int, otherwise: int) -> int:
 
 @viewing
 def of_step(spikes: Spikes, first: int, step: int) -> Spikes:
+    """The rows from `first` on that are in this step."""
     last = first
     while last < len(spikes) and spikes[last, STEP] == step:
         last += 1

@@ -21,30 +21,30 @@ from trispike.model.network.runtime import (
 )
 from trispike.model.plan.structure import ADAPTATION_BITS, DECAY_BITS, Reset
 
+NO_FLOOR = -(1 << 62)  # below every potential
+
 
 @compiled
 def integrate(layer: Layer, position: int, elapsed: int) -> None:
     """Takes the neurons of one position through `elapsed` steps, the last with their drive."""
     neuron, tables = layer.shape.neuron, layer.tables
-    potential, current = (
-        of_position(layer, POTENTIAL, position),
-        of_position(layer, CURRENT, position),
-    )
+    potential = of_position(layer, POTENTIAL, position)
+    current = of_position(layer, CURRENT, position)
     drive = layer.drive[position * len(potential) :]
     top = (1 << neuron.potential_bits) - 1
-    shift = neuron.fraction_bits - layer.shape.synapse.fraction_bits
+    shift = neuron.fraction_bits - layer.shape.synapse.fraction_bits  # from a weight to a potential
     if layer.shape.synapse.has_noise:
         add_noise(layer, position, layer.status[0]["step"], position)
 
     if neuron.has_current:
-        _decay(current, _own(layer, tables.current_decays, position))
+        _decay(current, _table_at(layer, tables.current_decays, position))
         for k in range(len(current)):
             current[k] += np.int64(drive[k]) << shift
     else:
         for k in range(len(current)):
             current[k] = np.int64(drive[k]) << shift
     if neuron.has_bias:
-        biases = _own(layer, tables.biases, position)
+        biases = _table_at(layer, tables.biases, position)
         for k in range(len(current)):
             current[k] += biases[k]
     if neuron.has_current:
@@ -53,17 +53,17 @@ def integrate(layer: Layer, position: int, elapsed: int) -> None:
     if not neuron.keeps_potential:
         potential[:] = 0
     elif neuron.has_leak:
-        _decay(potential, _own(layer, tables.potential_decays, position))
+        _decay(potential, _table_at(layer, tables.potential_decays, position))
     elif neuron.leak_steps:
         kept = tables.leak[min(elapsed, neuron.leak_steps - 1)]
         for k in range(len(potential)):
-            potential[k] = potential[k] * kept >> DECAY_BITS
+            potential[k] = (potential[k] * kept) >> DECAY_BITS
     if neuron.reset == Reset.SUBTRACT_LATE.value:
         spikes = of_position(layer, SPIKES, position)
         for k in range(len(potential)):
             potential[k] -= spikes[k] * threshold_of(layer, position, k)
     # However long it is inhibited, a neuron that fires sinks no further than any threshold is high.
-    floor = -(1 << neuron.threshold_bits) if neuron.fires else -(1 << 62)
+    floor = -(1 << neuron.threshold_bits) if neuron.fires else NO_FLOOR
     for k in range(len(potential)):
         potential[k] = max(potential[k] + current[k], floor)
     if neuron.is_clocked:
@@ -75,7 +75,8 @@ def integrate(layer: Layer, position: int, elapsed: int) -> None:
             deaf_steps[k] = max(deaf_steps[k] - elapsed, 0)
             potential[k] = 0 if deaf_steps[k] else potential[k]
     if neuron.has_fatigue:
-        _decay(of_position(layer, FATIGUE, position), _own(layer, tables.fatigue_decays, position))
+        fatigue = of_position(layer, FATIGUE, position)
+        _decay(fatigue, _table_at(layer, tables.fatigue_decays, position))
     if layer.status[0]["is_watched"]:
         peaks = of_position(layer, PEAK, position)
         for k in range(len(potential)):
@@ -90,9 +91,9 @@ def measure_margins(layer: Layer, position: int, margins: NDArray[np.int64]) -> 
     for k in range(len(potential)):
         margins[k] = potential[k] - threshold
     if neuron.has_thresholds:
-        _lower(margins, _own(layer, layer.tables.thresholds, position))
+        _subtract(margins, _table_at(layer, layer.tables.thresholds, position))
     if neuron.has_fatigue:
-        _lower(margins, of_position(layer, FATIGUE, position))
+        _subtract(margins, of_position(layer, FATIGUE, position))
     if layer.status[0]["is_learning"] or layer.registers.adapt_in_inference:
         shift = ADAPTATION_BITS - neuron.threshold_bits
         for k in range(len(potential)):
@@ -101,8 +102,9 @@ def measure_margins(layer: Layer, position: int, margins: NDArray[np.int64]) -> 
 
 @compiled
 def spikes_of(layer: Layer, position: int, kernel: int, margin: int) -> int:
-    """One for being above the threshold, and one for each whole threshold beyond that."""
-    count, threshold = 1, threshold_of(layer, position, kernel)
+    """A neuron spikes once for being above its threshold, and once for each whole one beyond."""
+    threshold = threshold_of(layer, position, kernel)
+    count = 1
     while count < layer.shape.neuron.most_spikes and margin > count * threshold:
         count += 1
     return count
@@ -110,8 +112,9 @@ def spikes_of(layer: Layer, position: int, kernel: int, margin: int) -> int:
 
 @compiled
 def fire(layer: Layer, position: int, kernel: int, count: int) -> None:
-    shape, registers = layer.shape.neuron, layer.registers
-    state, neuron = layer.neurons, position * layer.shape.kernels + kernel
+    """Resets a neuron that has spiked `count` times, makes it refractory, and tires it."""
+    shape, registers, state = layer.shape.neuron, layer.registers, layer.neurons
+    neuron = position * layer.shape.kernels + kernel
     if shape.reset == Reset.ZERO.value:
         state[POTENTIAL, neuron] = 0
     elif shape.reset == Reset.SUBTRACT.value:
@@ -125,7 +128,7 @@ def fire(layer: Layer, position: int, kernel: int, count: int) -> None:
 def threshold_of(layer: Layer, position: int, kernel: int) -> int:
     if not layer.shape.neuron.has_thresholds:
         return _common_threshold(layer)
-    return _common_threshold(layer) + _own(layer, layer.tables.thresholds, position)[kernel]
+    return _common_threshold(layer) + _table_at(layer, layer.tables.thresholds, position)[kernel]
 
 
 @viewing
@@ -136,7 +139,7 @@ def of_position(layer: Layer, quantity: int, position: int) -> NDArray[np.int64]
 
 @compiled
 def saturate(layer: Layer, values: NDArray[np.int64], top: int) -> None:
-    """Holds signed values within their bits, and notes it."""
+    """Clips signed values to their range. If any was beyond it, sets the layer's `is_saturated`."""
     is_beyond = False
     for k in range(len(values)):
         held = min(max(values[k], -top - 1), top)
@@ -152,19 +155,19 @@ def _common_threshold(layer: Layer) -> int:
 
 
 @viewing
-def _own(layer: Layer, table: NDArray[np.int64], position: int) -> NDArray[np.int64]:
+def _table_at(layer: Layer, table: NDArray[np.int64], position: int) -> NDArray[np.int64]:
     """A position's part of a table that has an item for each kernel or for each neuron."""
-    first = position * layer.shape.kernels * layer.shape.neuron.differs_by_position
+    first = position * layer.shape.kernels if layer.shape.neuron.differs_by_position else 0
     return table[first:]
 
 
 @compiled
 def _decay(values: NDArray[np.int64], kept: NDArray[np.int64]) -> None:
     for k in range(len(values)):
-        values[k] = values[k] * kept[k] >> DECAY_BITS
+        values[k] = (values[k] * kept[k]) >> DECAY_BITS
 
 
 @compiled
-def _lower(values: NDArray[np.int64], by: NDArray[np.int64]) -> None:
+def _subtract(values: NDArray[np.int64], by: NDArray[np.int64]) -> None:
     for k in range(len(values)):
         values[k] -= by[k]

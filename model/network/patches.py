@@ -36,13 +36,15 @@ def spike_raster(connection: Connection, events: Events) -> NDArray[np.bool_]:
 def learning_patches(
     connection: Connection, raster: NDArray[np.bool_], sample: int, mask: int
 ) -> Iterator[NDArray[np.int64]]:
-    """The spikes of one position in `mask + 1`; the sample's number says which.
+    """The spikes of each position that learns: one in `mask + 1`, chosen by the sample's number.
 
     Each position has steps of its own, and so random numbers of its own.
     """
-    axis, channels, steps = connection.across, connection.grid.channels, connection.patch_steps
+    axis = connection.across  # patches are square
+    channels, steps = connection.grid.channels, connection.patch_steps
     for position in range(sample & mask, connection.positions, mask + 1):
-        top, left = (axis.stride * index for index in divmod(position, axis.positions))
+        row, column = divmod(position, axis.positions)
+        top, left = row * axis.stride, column * axis.stride
         columns = slice(left * channels, (left + axis.kernel) * channels)
         spikes = np.argwhere(raster[:, top : top + axis.kernel, columns].reshape(steps, -1))
         if len(spikes):
@@ -51,10 +53,15 @@ def learning_patches(
 
 
 def winners(layer: Layer, connection: Connection, events: Events) -> NDArray[np.int64]:
-    """A list of spikes in which the positions stand for steps. PEAK sums up the potentials."""
+    """Each position's winner, as a list of spikes in which the positions stand for steps.
+
+    Afterwards the layer's PEAK row has each kernel's potential, summed over the positions.
+    """
     found = np.empty((connection.positions, COUNT + 1), np.int64)
     inputs = np.ascontiguousarray(events.inputs, np.int64)
-    return found[: scan(layer, connection, inputs, np.empty(connection.grid.size, np.int64), found)]
+    counts = np.empty(connection.grid.size, np.int64)
+    listed = scan(layer, connection, inputs, counts, found)
+    return found[:listed]
 
 
 @compiled
@@ -65,13 +72,14 @@ def scan(
     counts: NDArray[np.int64],
     found: NDArray[np.int64],
 ) -> int:
-    """`counts` is room for each input's spikes. Returns how many winners it has listed."""
+    """Lists the winners in `found`, and returns how many. `counts` is scratch for each input."""
     counts[:] = 0
     for spike in range(len(inputs)):
         counts[inputs[spike, INDEX]] += 1
     row_size = connection.grid.width * connection.grid.channels
     down, across, kernels = connection.down, connection.across, layer.shape.kernels
-    span, listed = across.kernel * connection.grid.channels, 0
+    span = across.kernel * connection.grid.channels  # the inputs in one line of a patch
+    listed = 0
     potential, peaks, margins = layer.neurons[POTENTIAL], layer.neurons[PEAK], layer.neurons[SPIKES]
     peaks[:] = 0
     for position in range(down.positions * across.positions):

@@ -1,4 +1,4 @@
-"""The software baseline of Seo et al.'s comparisons, which exists only in the model."""
+"""The software perceptron with which Seo et al. compare their devices. It has no hardware."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -1,4 +1,4 @@
-"""Pooling: the spikes of one kernel within a cell of positions become one output's count."""
+"""Pooling: a kernel's spikes in a block of positions, a *pooling cell*, become one output."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,24 +12,23 @@ def pooled(shape: LayerShape, spikes: NDArray[np.int64]) -> NDArray[np.int64]:
     """From a list of the neurons' spikes to one of the outputs', both in ascending order."""
     if shape.pool_area == 1:
         return spikes
-    counts, out = np.zeros(shape.output.size, np.int64), np.empty_like(spikes)
-    connection = shape.connection
-    return out[: pool(connection.down, connection.across, shape.kernels, spikes, counts, out)]
+    counts = np.zeros(shape.output.size, np.int64)
+    out = np.empty_like(spikes)
+    down, across = shape.connection.down, shape.connection.across
+    listed = pool(down, across, shape.kernels, spikes, counts, out)
+    return out[:listed]
 
 
 @compiled
 def output_of(down: Axis, across: Axis, kernels: int, neuron: int) -> int:
-    """-1 for a neuron at a position that fills no cell."""
+    """The output that a neuron's spikes go to, or -1 if its position is in no whole cell."""
     position, kernel = divmod(neuron, kernels)
     row, column = divmod(position, across.positions)
-    row, column, cells_across = (
-        row // down.pool,
-        column // across.pool,
-        across.positions // across.pool,
-    )
-    if row >= down.positions // down.pool or column >= cells_across:
+    cell_row, cell_column = row // down.pool, column // across.pool
+    cells_down, cells_across = down.positions // down.pool, across.positions // across.pool
+    if cell_row >= cells_down or cell_column >= cells_across:
         return -1
-    return (row * cells_across + column) * kernels + kernel
+    return (cell_row * cells_across + cell_column) * kernels + kernel
 
 
 @of_fixed_types
@@ -42,16 +41,19 @@ def pool(
     counts: NDArray[np.int64],
     out: NDArray[np.int64],
 ) -> int:
+    """Lists the outputs' spikes in `out`, and returns how many. `counts` is scratch, all zero."""
     listed = 0
     for row in range(len(spikes)):
-        step, output = spikes[row, STEP], output_of(down, across, kernels, spikes[row, INDEX])
+        step = spikes[row, STEP]
+        output = output_of(down, across, kernels, spikes[row, INDEX])
         if output >= 0:
             counts[output] += spikes[row, COUNT]
         if row + 1 < len(spikes) and spikes[row + 1, STEP] == step:
-            continue
+            continue  # this step has more spikes
         for output in range(len(counts)):
             if counts[output]:
                 out[listed, STEP], out[listed, INDEX] = step, output
-                out[listed, COUNT], counts[output] = counts[output], 0
+                out[listed, COUNT] = counts[output]
+                counts[output] = 0
                 listed += 1
     return listed

@@ -28,25 +28,33 @@ class Purpose(IntEnum):
     PROGRAMMING = 9
 
 
-LAYER_SHIFT = 4  # in a purpose, the hidden layer's number stands above what it is for
+LAYER_SHIFT = 4  # the bits that a `Purpose` takes
 
 
 @compiled
-def _half(value: Any) -> Any:
+def in_layer(number: int, purpose: int) -> int:
+    """A purpose with a layer's number above it, so that each layer has its own random numbers."""
+    return (number << LAYER_SHIFT) | purpose
+
+
+@compiled
+def _low_half(value: Any) -> Any:
     """Cutting every result to 16 bits lets the compiler mix many words at once."""
     return np.uint16(value & 0xFFFF)
 
 
 @compiled
 def _rotated(word: Any, left: int) -> Any:
-    return _half(np.int64(word) << left | np.int64(word) >> 16 - left)
+    wide = np.int64(word)
+    return _low_half((wide << left) | (wide >> (16 - left)))
 
 
 @compiled
 def mix(x: Any, y: Any, key: int) -> tuple[Any, Any]:
     """One round on two 16-bit words."""
-    x = _half(_half(np.int64(_rotated(x, 9)) + np.int64(y)) ^ _half(np.int64(key)))
-    return x, _half(_rotated(y, 2) ^ x)
+    total = _low_half(np.int64(_rotated(x, 9)) + np.int64(y))
+    x = _low_half(total ^ _low_half(np.int64(key)))
+    return x, _low_half(_rotated(y, 2) ^ x)
 
 
 @compiled
@@ -55,12 +63,12 @@ def random_word(seed: int, purpose: int, sample: int, step: int, source: int, ta
     x, y = mix(np.uint16(source), np.uint16(target), seed)
     x, y = mix(x, y, seed >> 16)
     x, y = mix(x, y, step)
-    x, y = mix(x, y, purpose << 8 | step >> 16)
+    x, y = mix(x, y, (purpose << 8) | (step >> 16))
     x, y = mix(x, y, sample >> 16)
     x, y = mix(x, y, sample)
-    for round_number in range(6, ROUNDS):
+    for round_number in range(6, ROUNDS):  # the six rounds above have taken in all the counters
         x, y = mix(x, y, round_number)
-    return int(np.int64(x) << 16 | np.int64(y))
+    return int((np.int64(x) << 16) | np.int64(y))
 
 
 def random_words(

@@ -29,9 +29,13 @@ def score(
     asks: NDArray[np.int64],
     scores: NDArray[np.int64],
 ) -> None:
-    """Adds up to `end_step` to `scores`, [answer, class]. The last row follows the `asks`."""
+    """Runs on to `end_step`, adding each step's potentials to `scores`, [answer, class].
+
+    `scores` has a row for each of `asks`, and a last one for the steps after those.
+    """
     steps.begin(layer, start)
-    status, answer = layer.status[0], 0
+    status = layer.status[0]
+    answer = 0
     next_input = steps.after(inputs, status["step"])
     while True:
         step = status["step"] + 1
@@ -45,44 +49,51 @@ def score(
         arriving = steps.of_step(inputs, next_input, step)
         next_input += len(arriving)
         gather(layer, arriving)
-        integrate(layer, 0, steps.arrive_at(layer, step))
-        for target in range(layer.shape.kernels):
-            scores[answer, target] += layer.neurons[POTENTIAL, target]
-        saturate(layer, scores[answer], (1 << layer.shape.score_bits - 1) - 1)
+        integrate(layer, 0, steps.advance_to(layer, step))
+        add_scores(layer, scores[answer])
+
+
+@compiled
+def add_scores(layer: Layer, scores: NDArray[np.int64]) -> None:
+    """Adds each class's potential to its score."""
+    for target in range(len(scores)):
+        scores[target] += layer.neurons[POTENTIAL, target]
+    top = (1 << (layer.shape.score_bits - 1)) - 1
+    saturate(layer, scores, top)
 
 
 def best_class(scores: np.ndarray) -> int | None:
-    """The lowest on a tie. If every score is zero there is no evidence, and so no class."""
+    """The class with the highest score, the lowest on a tie. None if every score is zero."""
     best = int(scores.argmax())
     return best if scores[best] or scores.any() else None
 
 
-class Room(NamedTuple):
-    """For one lesson."""
+class Scratch(NamedTuple):
+    """The working arrays of `teach`, which cannot allocate them."""
 
     directions: NDArray[np.int64]
     tallies: NDArray[np.int64]
 
     @classmethod
-    def of(cls, layer: Layer) -> "Room":
+    def of(cls, layer: Layer) -> "Scratch":
         return cls(np.empty(layer.shape.kernels, np.int64), np.empty(len(layer.weights), np.int64))
 
 
 @of_fixed_types
 @compiled
 def teach(
-    layer: Layer, inputs: NDArray[np.int64], scores: NDArray[np.int64], label: int, room: Room
+    layer: Layer, inputs: NDArray[np.int64], scores: NDArray[np.int64], label: int, scratch: Scratch
 ) -> None:
-    """`inputs` are the spikes that made the scores."""
-    if not direct(layer.registers, scores, label, room.directions):
+    """Learns from a sample's label. `inputs` are the spikes that made the scores."""
+    if not choose_directions(layer.registers, scores, label, scratch.directions):
         return
-    room.tallies[:] = 0
-    tally_spikes(inputs, room.tallies)
-    _learn(layer, room.tallies, room.directions)
+    scratch.tallies[:] = 0
+    tally_spikes(inputs, scratch.tallies)
+    _learn(layer, scratch.tallies, scratch.directions)
 
 
 @compiled
-def direct(
+def choose_directions(
     registers: Registers, scores: NDArray[np.int64], label: int, directions: NDArray[np.int64]
 ) -> bool:
     """For each class: +1 to potentiate, -1 to depress or 0. Returns whether any is not 0."""
@@ -115,7 +126,9 @@ def tally_spikes(inputs: NDArray[np.int64], tallies: NDArray[np.int64]) -> None:
 def _learn(layer: Layer, tallies: NDArray[np.int64], directions: NDArray[np.int64]) -> None:
     seed, sample = layer.status[0]["seed"], layer.status[0]["sample"]
     for target, direction in enumerate(directions):
-        for feature in range(len(tallies) if direction else 0):
+        if not direction:
+            continue
+        for feature in range(len(tallies)):
             nudge = direction * tallies[feature] * layer.registers.rate
             if nudge:
                 random = random_word(seed, Purpose.READOUT.value, sample, 0, feature, target)

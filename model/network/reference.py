@@ -30,7 +30,8 @@ def triplet_updates(
 ) -> list[float]:
     """The change of an unbounded weight at each spike."""
     r1 = r2 = o1 = o2 = 0.0
-    kept, triplet = rule.interaction == "all-to-all", rule.kind == "triplet"
+    accumulates = rule.interaction == "all-to-all"
+    a3_plus, a3_minus = (rule.a3_plus, rule.a3_minus) if rule.kind == "triplet" else (0.0, 0.0)
     updates, previous_s = [], -math.inf
     for time_s, is_post in _in_order(pre_s, post_s):
         elapsed_s, previous_s = time_s - previous_s, time_s
@@ -39,18 +40,21 @@ def triplet_updates(
         o1 *= math.exp(-elapsed_s / rule.tau_minus_s)
         o2 *= math.exp(-elapsed_s / rule.tau_y_s)
         if is_post:
-            updates.append(r1 * (rule.a2_plus + triplet * rule.a3_plus * o2))
-            o1, o2 = kept * o1 + 1, kept * o2 + 1
+            updates.append(r1 * (rule.a2_plus + a3_plus * o2))
+            o1, o2 = (o1 + 1, o2 + 1) if accumulates else (1.0, 1.0)
         else:
-            updates.append(-o1 * (rule.a2_minus + triplet * rule.a3_minus * r2))
-            r1, r2 = kept * r1 + 1, kept * r2 + 1
+            updates.append(-o1 * (rule.a2_minus + a3_minus * r2))
+            r1, r2 = (r1 + 1, r2 + 1) if accumulates else (1.0, 1.0)
     return [update * rule.gain for update in updates]
 
 
 def device_updates(
     timing: Timing, span_s: float, pre_s: Iterable[float], post_s: Iterable[float]
 ) -> list[float]:
-    """The table rule. A spike ends a triplet if its own side led the other's by under `span_s`."""
+    """The change at each spike by a device's timing windows, as the table rule makes it.
+
+    A spike ends a triplet if its side's last spike led the other side's by less than `span_s`.
+    """
     last: dict[bool, tuple[float, bool]] = {}
     updates = []
     for spike in _in_order(pre_s, post_s):

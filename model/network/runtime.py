@@ -11,27 +11,28 @@ from trispike.model.network.state import LayerState
 from trispike.model.plan.registers import LayerPlan, Registers, Tables
 from trispike.model.plan.structure import LayerShape
 
-# The rows of `Layer.neurons`.
+# The rows of `Layer.neurons`. DEAF_STEPS counts down the refractory period. PEAK is the potential
+# before any reset, and is kept only while the layer is watched.
 POTENTIAL, CURRENT, FATIGUE, DEAF_STEPS, SPIKES, PEAK = range(6)
 # The columns of a list of spikes. A list in which every count is 1 may lack the last.
 STEP, INDEX, COUNT = range(3)
 
-# No reset clears these. The last three are a device's: the weights read, and the pulses.
+# No reset clears these. The last three count a device's use: the weights read, and the pulses.
 TOTALS = ("spikes", "operations", "weight_sum", "up_pulses", "down_pulses")
 STATUS = np.dtype(
     [
         ("seed", np.int64),
-        ("sample", np.int64),  # its number
+        ("sample", np.int64),  # the present sample's number
         ("is_learning", np.int64),
         ("is_watched", np.int64),  # the potentials before each reset are kept, as PEAK
         ("step", np.int64),  # the latest that has passed in this sample
         ("idle_steps", np.int64),  # since the last update, up to the layer's longest gap
-        ("slot", np.int64),  # of `recent`, for this step
-        ("clock", np.int64),  # the rule's, which skips what no history can tell
+        ("slot", np.int64),  # where this step's inputs are in `recent`
+        ("clock", np.int64),  # the rule's time, in which long silences are cut short
         ("is_stale", np.int64),  # the histories are from before a reset
         ("position", np.int64),  # the one that learns
-        ("source_count", np.int64),  # of `sources`
-        ("fired_count", np.int64),  # of `fired`
+        ("source_count", np.int64),  # how much of `sources` is in use
+        ("fired_count", np.int64),  # how much of `fired` is in use
         ("is_saturated", np.int64),
         *((name, np.int64) for name in TOTALS),
     ]
@@ -41,6 +42,8 @@ NO_CELLS, NO_WEIGHTS = np.empty((0, 0), CELL), np.empty((0, 0), np.int16)
 
 
 class Layer(NamedTuple):
+    """A named tuple of arrays, so that compiled functions can take it and change it in place."""
+
     shape: LayerShape
     registers: Registers
     tables: Tables
@@ -49,7 +52,7 @@ class Layer(NamedTuple):
     cells: NDArray[np.void]
     """On a device, a record of `CELL` for each synapse."""
     own_weights: NDArray[np.int16]
-    """Where cells have them. They follow `weights`, which are then only the states."""
+    """If cells differ, each one's weight. `weights` then holds only the states behind these."""
     status: NDArray[np.void]
     """One record of `STATUS`."""
     neurons: NDArray[np.int64]
@@ -64,12 +67,13 @@ class Layer(NamedTuple):
     pre: NDArray[np.void]
     """The history of each source, at the position that learns."""
     post: NDArray[np.void]
+    """The history of each kernel."""
     sources: NDArray[np.int64]
-    """Those that spike in this step, at that position."""
+    """The sources that spike in this step, at that position."""
     fired: NDArray[np.int64]
     """The kernels that have a history."""
     randoms: NDArray[np.uint32]
-    """Room for those of one neuron's synapses: drawn together, they are drawn much faster."""
+    """Scratch for the random words of one neuron's synapses, which are faster drawn together."""
 
     @classmethod
     def of(cls, plan: LayerPlan, state: LayerState) -> "Layer":
@@ -81,16 +85,16 @@ class Layer(NamedTuple):
             cells["word"] = cell_words(plan)
         if synapse.spare_bits:
             own_weights = read_weights(plan, state.weights).astype(np.int16)
-        return cls._around(plan, state, cells, own_weights)
+        return cls._allocated(plan, state, cells, own_weights)
 
     @property
     def plan(self) -> LayerPlan:
         return LayerPlan(self.shape, self.registers, self.tables)
 
     def at_rest(self) -> "Layer":
-        """It shares with this one only what has been learnt, and the seed."""
+        """A new layer that shares with this one only what has been learnt, and the seed."""
         learnt = LayerState(self.weights, self.adaptation)
-        own = self._around(self.plan, learnt, self.cells, self.own_weights)
+        own = self._allocated(self.plan, learnt, self.cells, self.own_weights)
         own.status[0]["seed"] = self.status[0]["seed"]
         return own
 
@@ -100,7 +104,7 @@ class Layer(NamedTuple):
             self.own_weights[:] = read_weights(self.plan, self.weights)
 
     @classmethod
-    def _around(
+    def _allocated(
         cls,
         plan: LayerPlan,
         state: LayerState,
@@ -109,6 +113,7 @@ class Layer(NamedTuple):
     ) -> "Layer":
         shape, connection = plan.shape, plan.shape.connection
         slots = connection.longest_delay + 1 if connection.longest_delay else 0
+        noisy_positions = connection.positions if shape.synapse.has_noise else 0
         status = np.zeros(1, STATUS)
         status["is_stale"] = 1
         return cls(
@@ -119,7 +124,7 @@ class Layer(NamedTuple):
             status=status,
             neurons=np.zeros((PEAK + 1, shape.neurons), np.int64),
             drive=np.zeros(shape.neurons, np.int32),
-            read_counts=np.zeros(connection.positions * shape.synapse.has_noise, np.int64),
+            read_counts=np.zeros(noisy_positions, np.int64),
             recent=np.zeros((slots, connection.most_active, COUNT + 1), np.int64),
             recent_sizes=np.zeros(slots, np.int64),
             pre=np.zeros(connection.sources, HISTORY),

@@ -11,10 +11,11 @@ from trispike.model.plan.structure import LAST_STEP, SAMPLE_BITS, SLOWING_BITS, 
 from trispike.support.errors import InputError
 
 NO_EVENTS = np.empty((0, 2), np.int64)
-UNKNOWN = -2  # among the host's answers: no class leads by enough
 NO_STEPS = np.empty(0, np.int64)
-UNANSWERED = -1  # among an array of classes
-UNLABELLED = -1  # among an array of labels
+# What stands in an array of classes where there is none.
+UNANSWERED = -1  # the network had no evidence
+UNKNOWN = -2  # the host found that no class leads by enough
+UNLABELLED = -1  # a step has no label
 
 
 class Learn(IntFlag):
@@ -119,7 +120,7 @@ class Sample:
     continues: bool = False
     """No reset comes first: the network goes on from where the last sample left it."""
     asks: NDArray[np.int64] = field(default_factory=lambda: NO_STEPS)
-    """Of events or readings: the steps after which the network answers, ascending."""
+    """The steps after which the network answers, ascending. An image has none."""
     ask_labels: NDArray[np.int64] = field(default_factory=lambda: NO_STEPS)
     """In place of `label`: the class to learn at each of `asks`, or `UNLABELLED`."""
     slowing: int = 0
@@ -202,12 +203,13 @@ class Sample:
         self._check_asks(events.length)
 
     def _check_asks(self, steps: int) -> None:
+        # Every gap must be positive: from before the first step, between asks, and to the end.
         if len(self.asks) and np.diff(self.asks, prepend=-1, append=steps).min() < 1:
             raise InputError(f"the steps to answer at must ascend, from 0 to {steps - 1}")
 
 
 class Answers(NamedTuple):
-    """One for each step that was asked for. Each is of the steps since the one before it."""
+    """An answer for each of a sample's `asks`. Each covers the steps since the one before it."""
 
     steps: NDArray[np.int64]
     predicted: NDArray[np.int64]
@@ -220,11 +222,11 @@ class Response(NamedTuple):
     predicted: int | None
     """None for a sample that gives no evidence: no input spiked, or every score is zero."""
     spikes: NDArray[np.int64]
-    """Of the last hidden layer: rows of (step, output), ascending. A patch is a step."""
+    """The last hidden layer's, as ascending rows of (step, output). Each patch counts as a step."""
     cycles: int | None = None
     """The core's busy cycles; the model has none."""
     scores: NDArray[np.int64] = NO_STEPS
-    """Of each class."""
+    """Each class's score."""
     answers: Answers | None = None
     saturated: bool = False
     """A potential, a current or a score stopped at the end of its range."""

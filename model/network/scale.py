@@ -44,7 +44,7 @@ class Scale(Section):
             return (values.astype(np.float64) - self.black) / self.span
 
     def grey_levels(self, values: ArrayLike) -> NDArray[np.uint8]:
-        """Of the same shape. Whatever is beyond black or white is clipped."""
+        """Keeps the values' shape. Whatever is beyond black or white is clipped."""
         values = np.asarray(values)
         if values.dtype == np.uint8 and (self.black, self.white) == (0, WHITE_LEVEL):
             return values
@@ -61,7 +61,7 @@ GREY_LEVELS = Scale(black=0, white=WHITE_LEVEL)
 
 
 class SignalScale(Section):
-    """Each tuple has an entry for each channel."""
+    """How a signal's values become readings. Each tuple has an entry for each channel."""
 
     zero: tuple[float, ...]
     """The value that becomes the reading 0."""
@@ -80,7 +80,7 @@ class SignalScale(Section):
         return self
 
     def counts(self, values: ArrayLike) -> NDArray[np.float64]:
-        """Neither rounded nor held within a range."""
+        """The values in the readings' unit, but neither rounded nor clipped."""
         values = np.asarray(values)
         if values.ndim != 2 or values.shape[1] != len(self.zero) or values.dtype.kind not in "biuf":
             raise InputError(

@@ -10,7 +10,7 @@ from trispike.model.network.random import Purpose, random_word
 def shifted(
     grids: NDArray[np.uint8], numbers: NDArray[np.int64], most: int, seed: int
 ) -> NDArray[np.uint8]:
-    """Of images as [sample, row, column, channel]. What comes into view is dark."""
+    """Moves each of [sample, row, column, channel] by up to `most` pixels. New pixels are dark."""
     count, height, _, channels = grids.shape
     rows = np.ascontiguousarray(grids).reshape(count, height, -1)
     moved = np.zeros_like(rows)

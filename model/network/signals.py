@@ -64,6 +64,7 @@ def _by_changes(
             if abs(change) > delta:
                 falls = change < 0
                 references[channel] += -delta if falls else delta
-                spikes[count, 0], spikes[count, 1] = step, 2 * channel + falls
+                up_input = 2 * channel
+                spikes[count, 0], spikes[count, 1] = step, up_input + 1 if falls else up_input
                 count += 1
     return count

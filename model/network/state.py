@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from trispike.model.design.keys import Design
 from trispike.model.design.layers import hidden_layers
 from trispike.model.network.cells import read_weights
-from trispike.model.network.random import LAYER_SHIFT, Purpose, random_words
+from trispike.model.network.random import Purpose, in_layer, random_words
 from trispike.model.network.synapse import states_of
 from trispike.model.plan.memory_map import LEARNT, memory_map
 from trispike.model.plan.registers import LayerPlan, Plan
@@ -23,12 +23,12 @@ class LayerState(NamedTuple):
     weights: NDArray[np.uint16]
     """[source, kernel]: the synapses' states, which `read_weights` turns into weights."""
     adaptation: NDArray[np.uint32] = NO_ADAPTATION
-    """Of each kernel, in a hidden layer that has a rule."""
+    """Each kernel's. It is empty unless the layer learns by STDP without labels."""
 
 
 class State(NamedTuple):
     weights: NDArray[np.uint16]
-    """Of the first hidden layer, as is `adaptation`. Without one they are empty."""
+    """These and `adaptation` are the first hidden layer's. Without one they are empty."""
     adaptation: NDArray[np.uint32]
     readout: NDArray[np.uint16]
     deeper: tuple[LayerState, ...] = ()
@@ -36,14 +36,14 @@ class State(NamedTuple):
 
     @classmethod
     def of(cls, layers: Sequence[LayerState]) -> "State":
-        """From every layer's, the read-out's last."""
+        """From the state of each layer, with the read-out's last."""
         *hidden, (readout, _) = layers
         first = hidden[0] if hidden else LayerState(np.empty((len(readout), 0), np.uint16))
         return cls(*first, readout, tuple(hidden[1:]))
 
     @property
     def layers(self) -> list[LayerState]:
-        """Every layer's, the read-out's last."""
+        """The state of each layer, with the read-out's last."""
         first = [LayerState(self.weights, self.adaptation)] if self.weights.size else []
         return [*first, *self.deeper, LayerState(self.readout)]
 
@@ -74,19 +74,22 @@ def initial_adaptation(shape: LayerShape) -> NDArray[np.uint32]:
 def _initial_readout(design: Design, shape: LayerShape) -> NDArray[np.uint16]:
     if spread := design.readout.initial_spread:
         return _uniform(design, shape, 0.5 - spread, 0.5 + spread)
-    zero = np.full((shape.connection.sources, shape.kernels), 1 << shape.synapse.weight_bits - 1)
-    return states_of(shape.synapse, zero)
+    zero_level = 1 << (shape.synapse.weight_bits - 1)
+    return states_of(shape.synapse, np.full((shape.connection.sources, shape.kernels), zero_level))
 
 
-def _uniform(design: Design, shape: LayerShape, *ends: float) -> NDArray[np.uint16]:
-    """Between these two shares of the range."""
+def _uniform(
+    design: Design, shape: LayerShape, low_share: float, high_share: float
+) -> NDArray[np.uint16]:
+    """Random states, with levels that are uniform between these two shares of the range."""
     sources, kernels = np.arange(shape.connection.sources), np.arange(shape.kernels)
-    purpose = shape.number << LAYER_SHIFT | Purpose.INITIAL_WEIGHT
+    purpose = in_layer(shape.number, Purpose.INITIAL_WEIGHT.value)
     words = random_words(design.training.seed, purpose, 0, sources, kernels)
     top = (1 << shape.synapse.weight_bits) - 1
-    low, high = (round(share * top * 2**INITIAL_FRACTION_BITS) for share in ends)
-    uniform, dither = words >> 16, words & (1 << INITIAL_FRACTION_BITS) - 1
-    fine_levels = low + (uniform * (high - low) >> 16)
+    low, high = (round(share * top * 2**INITIAL_FRACTION_BITS) for share in (low_share, high_share))
+    uniform = words >> 16  # from 0 to 1, in 2**-16
+    dither = words & ((1 << INITIAL_FRACTION_BITS) - 1)
+    fine_levels = low + ((uniform * (high - low)) >> 16)
     return states_of(shape.synapse, (fine_levels + dither) >> INITIAL_FRACTION_BITS)
 
 
@@ -97,19 +100,20 @@ def loaded_items(plan: Plan, state: State) -> dict[str, NDArray[np.uint32]]:
         if memory.layer is None:
             values: ArrayLike = [register.value_in(plan) for register in memory.registers]
         elif memory.field == "weights":
-            values = _words(plan.layers[memory.layer], learnt[memory.layer].weights)
+            values = _memory_words(plan.layers[memory.layer], learnt[memory.layer].weights)
         elif memory.field in LEARNT:
             values = getattr(learnt[memory.layer], memory.field)
         else:
             values = getattr(plan.layers[memory.layer].tables, memory.field)
         rows, columns, bits, _ = memory.block
-        unsigned = np.asarray(values, np.int64) & (1 << bits) - 1
+        unsigned = np.asarray(values, np.int64) & ((1 << bits) - 1)
         items[memory.name] = unsigned.astype(np.uint32).reshape(rows, columns)
     return items
 
 
-def _words(plan: LayerPlan, states: NDArray[np.uint16]) -> np.ndarray:
+def _memory_words(plan: LayerPlan, states: NDArray[np.uint16]) -> np.ndarray:
+    """Where cells have their own weights, the core keeps each above its state."""
     synapse = plan.shape.synapse
     if not synapse.spare_bits:
         return states
-    return read_weights(plan, states) << synapse.state_bits | states
+    return (read_weights(plan, states) << synapse.state_bits) | states

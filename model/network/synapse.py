@@ -2,6 +2,10 @@
 
 An ideal synapse or a one-channel device holds a level. A two-channel device holds two: the
 potentiation channel in the low bits and the depression channel above it.
+
+Rounding is stochastic: a random fraction, the *dither*, is added before a number's own fraction
+is cut off. One random word of 32 bits serves a whole update. Its lowest bits round the nudge, its
+third byte rounds a device's step, and its top byte gives the spread from pulse to pulse.
 """
 
 import numpy as np
@@ -18,30 +22,38 @@ from trispike.model.plan.structure import (
     SynapseShape,
 )
 
-NOMINAL = 1 << FACTOR_FRACTION_BITS
+NOMINAL = 1 << FACTOR_FRACTION_BITS  # a ratio of one
+NUDGE_DITHER_MASK = (1 << NUDGE_FRACTION_BITS) - 1
+DELTA_DITHER_MASK = (1 << DELTA_FRACTION_BITS) - 1
+DELTA_DITHER_SHIFT = 16
+SPREAD_SHIFT = DELTA_DITHER_SHIFT + DELTA_FRACTION_BITS
+MAX_BURSTS = (1 << BURST_BITS) - 1
 
 
 @compiled
 def level_of(shape: SynapseShape, state: int) -> int:
-    level = np.int32(state)
+    """The level of a two-channel device is the mean of its channels."""
+    level = np.int32(state)  # narrow, so that the compiler works on many at once
     if shape.channels == 2:
-        level = np.int32(
-            ((level & (1 << shape.weight_bits) - 1) + (level >> shape.weight_bits)) >> 1
-        )
+        top = (1 << shape.weight_bits) - 1
+        rising, falling = level & top, level >> shape.weight_bits
+        level = np.int32((rising + falling) >> 1)
     return int(level)
 
 
 @compiled
 def weight_of(shape: SynapseShape, state: int) -> int:
-    """That of a nominal cell."""
-    return level_of(shape, state) - (1 << shape.weight_bits - 1 if shape.signed else 0)
+    """The weight of a nominal cell. A signed weight is zero in the middle of the range."""
+    zero_level = 1 << (shape.weight_bits - 1) if shape.signed else 0
+    return level_of(shape, state) - zero_level
 
 
 def states_of(shape: SynapseShape, levels: NDArray[np.int64]) -> NDArray[np.uint16]:
     """The states of freshly programmed synapses at these levels."""
     if shape.channels == 2:
         top = (1 << shape.weight_bits) - 1
-        levels = np.maximum(2 * levels - top, 0) | np.minimum(2 * levels, top) << shape.weight_bits
+        rising, falling = np.maximum(2 * levels - top, 0), np.minimum(2 * levels, top)
+        levels = (falling << shape.weight_bits) | rising
     return levels.astype(np.uint16)
 
 
@@ -60,7 +72,7 @@ def updated(
     random: int,
     ratio: int = NOMINAL,
 ) -> int:
-    """Rounding is stochastic, so that nudges far below one level still add up.
+    """The state after a nudge. Thanks to the dither, nudges far below one level still add up.
 
     `ratio` is the cell's own step over the nominal one.
     """
@@ -70,18 +82,20 @@ def updated(
         return refreshed(shape, registers, moved) if bursts else moved
     if shape.has_own_steps:
         nudge = _varied(registers, nudge, ratio, random)
-    dither = random & (1 << NUDGE_FRACTION_BITS) - 1
-    moved = state + (nudge + dither >> NUDGE_FRACTION_BITS)
-    return min(max(moved, 0), (1 << shape.weight_bits) - 1)
+    dither = random & NUDGE_DITHER_MASK
+    levels = (nudge + dither) >> NUDGE_FRACTION_BITS
+    top = (1 << shape.weight_bits) - 1
+    return min(max(state + levels, 0), top)
 
 
 @compiled
 def bursts_of(shape: SynapseShape, registers: Registers, nudge: int, random: int) -> int:
-    """A device takes whole bursts of pulses."""
-    size = min(abs(nudge), (1 << shape.weight_bits + NUDGE_FRACTION_BITS) - 1)
-    dither = random & (1 << NUDGE_FRACTION_BITS) - 1
-    bursts = (size * registers.bursts_per_range >> shape.weight_bits) + dither
-    return min(bursts >> NUDGE_FRACTION_BITS, (1 << BURST_BITS) - 1)
+    """How many whole bursts of pulses a device gets for a nudge."""
+    whole_range = 1 << (shape.weight_bits + NUDGE_FRACTION_BITS)
+    size = min(abs(nudge), whole_range - 1)
+    fine_bursts = (size * registers.bursts_per_range) >> shape.weight_bits
+    dither = random & NUDGE_DITHER_MASK
+    return min((fine_bursts + dither) >> NUDGE_FRACTION_BITS, MAX_BURSTS)
 
 
 @compiled
@@ -95,14 +109,18 @@ def pulsed(
     random: int,
     ratio: int,
 ) -> int:
-    bits, top = shape.weight_bits, (1 << shape.weight_bits) - 1
-    place = bits if shape.channels == 2 and not up else 0  # of the channel that moves
-    level = state >> place & top
-    delta = _varied(registers, deltas[(up << BURST_BITS | bursts) << bits | level], ratio, random)
-    dither = random >> 16 & (1 << DELTA_FRACTION_BITS) - 1
-    levels = delta + dither >> DELTA_FRACTION_BITS
+    """The state after so many bursts, which potentiate if `up` is 1 and depress if it is 0."""
+    bits = shape.weight_bits
+    top = (1 << bits) - 1
+    channel_shift = bits if shape.channels == 2 and not up else 0
+    level = (state >> channel_shift) & top
+
+    row = (up << BURST_BITS) | bursts  # `deltas` is [up, bursts, level], flattened
+    delta = _varied(registers, deltas[(row << bits) | level], ratio, random)
+    dither = (random >> DELTA_DITHER_SHIFT) & DELTA_DITHER_MASK
+    levels = (delta + dither) >> DELTA_FRACTION_BITS
     moved = min(level + levels, top) if up else max(level - levels, 0)
-    return state + (moved - level << place)
+    return state + ((moved - level) << channel_shift)
 
 
 @compiled
@@ -113,12 +131,15 @@ def refreshed(shape: SynapseShape, registers: Registers, state: int) -> int:
     if not (shape.channels == 2 and registers.refresh and (rising == top or falling == 0)):
         return state
     total = rising + falling
-    return max(total - top, 0) | min(total, top) << shape.weight_bits
+    new_rising, new_falling = max(total - top, 0), min(total, top)
+    return (new_falling << shape.weight_bits) | new_rising
 
 
 @compiled
 def _varied(registers: Registers, step: int, ratio: int, random: int) -> int:
-    """From cell to cell, and then from cycle to cycle, by a factor that is uniform around one."""
-    uniform = 2 * (random >> 16 + DELTA_FRACTION_BITS) + 1 - (1 << SPREAD_BITS)
-    factor = (1 << 2 * SPREAD_BITS) + uniform * registers.cycle_spread
-    return (step * ratio >> FACTOR_FRACTION_BITS) * factor >> 2 * SPREAD_BITS
+    """A step times the cell's own ratio, and times a random factor that is uniform around one."""
+    own_step = (step * ratio) >> FACTOR_FRACTION_BITS
+    uniform = 2 * (random >> SPREAD_SHIFT) + 1 - (1 << SPREAD_BITS)  # odd, and centred on zero
+    fraction_bits = 2 * SPREAD_BITS
+    factor = (1 << fraction_bits) + uniform * registers.cycle_spread
+    return (own_step * factor) >> fraction_bits

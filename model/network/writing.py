@@ -1,4 +1,4 @@
-"""A nudge reaches a synapse. On a device, its pulses are counted and its weight read anew."""
+"""Applies a nudge to a layer's synapse. On a device, it counts the pulses and renews the weight."""
 
 import numpy as np
 
@@ -39,7 +39,8 @@ def _apply_to_cell(
 ) -> None:
     shape, registers, tables = layer.shape.synapse, layer.registers, layer.tables
     bursts = bursts_of(shape, registers, nudge, random) if shape.channels else 0
-    if not (bursts if shape.channels else nudge):  # as for most nudges
+    moves = bursts != 0 if shape.channels else nudge != 0
+    if not moves:  # a short cut: most nudges round to no pulse
         return
     word = int(np.int64(layer.cells[source, kernel]["word"]))
     ratio = own_ratio(shape, tables.ratios, word, state, nudge) if shape.has_own_steps else NOMINAL
@@ -47,10 +48,12 @@ def _apply_to_cell(
         up = int(nudge > 0)
         moved = pulsed(shape, registers, tables.deltas, state, up, bursts, random, ratio)
         new = refreshed(shape, registers, moved)
-        _count(layer, source, kernel, (2 * up - 1) * bursts * tables.pulse_counts[0])
-        if new != moved:
-            total = (new & (1 << shape.weight_bits) - 1) + (new >> shape.weight_bits)
-            _count(layer, source, kernel, tables.pulse_counts[1 + total])
+        pulses = bursts * tables.pulse_counts[0]
+        _count_pulses(layer, source, kernel, pulses if up else -pulses)
+        if new != moved:  # a refresh takes pulses too
+            top = (1 << shape.weight_bits) - 1
+            channel_sum = (new & top) + (new >> shape.weight_bits)
+            _count_pulses(layer, source, kernel, tables.pulse_counts[1 + channel_sum])
     else:
         new = updated(shape, registers, tables.deltas, state, nudge, random, ratio)
     layer.weights[source, kernel] = new
@@ -59,8 +62,8 @@ def _apply_to_cell(
 
 
 @compiled
-def _count(layer: Layer, source: int, kernel: int, pulses: int) -> None:
-    """Those that depress are negative."""
+def _count_pulses(layer: Layer, source: int, kernel: int, pulses: int) -> None:
+    """`pulses` is negative if they depress."""
     layer.cells[source, kernel]["pulses"] += abs(pulses)
     layer.status[0]["up_pulses"] += max(pulses, 0)
     layer.status[0]["down_pulses"] += max(-pulses, 0)

@@ -10,7 +10,8 @@ def bounded(structure: Structure, most_steps: int) -> Structure:
     """
     layers: list[LayerShape] = []
     for layer in structure.layers:
-        connection, neuron = layer.connection, layer.neuron._replace(can_be_forced=False)
+        connection = layer.connection
+        neuron = layer.neuron._replace(can_be_forced=False)
         if layers:
             connection = connection._replace(most_active=layers[-1].most_active_outputs)
         longest_gap = min(layer.longest_gap, (1 << most_steps.bit_length()) - 1)
@@ -25,5 +26,6 @@ def _with_narrow_scores(layer: LayerShape) -> LayerShape:
     neuron = layer.neuron
     if not neuron.is_clocked:  # otherwise its width says where a potential stops
         neuron = neuron._replace(potential_bits=layer.drive_limit.bit_length())
-    score_bits = neuron.potential_bits + neuron.is_clocked + layer.step_bits
+    # The width of a clocked potential leaves out the sign, for which `drive_limit` has room.
+    score_bits = neuron.potential_bits + layer.step_bits + (1 if neuron.is_clocked else 0)
     return layer._replace(neuron=neuron, score_bits=min(layer.score_bits, score_bits))

@@ -47,7 +47,7 @@ def dense_after(design: Design, before: LayerShape | None) -> Connection:
 
 
 def both(value: int | tuple[int, ...]) -> tuple[int, ...]:
-    """Down, then across."""
+    """A key that takes one number or two, as (down, across)."""
     return value if isinstance(value, tuple) else (value, value)
 
 
@@ -76,11 +76,8 @@ def _spiking(
 ) -> Connection:
     assert layer.conv
     conv = layer.conv
-    if (
-        before is not None
-        and before.connection.is_dense
-        and dense.patch % (conv.width * conv.channels)
-    ):
+    follows_dense = before is not None and before.connection.is_dense
+    if follows_dense and dense.patch % (conv.width * conv.channels):
         raise InputError(
             f"the dense layer before it has {dense.patch} neurons, which are no image of "
             f"conv.width = {conv.width} and conv.channels = {conv.channels}; give two whose "
@@ -94,8 +91,9 @@ def _spiking(
             what = f"the layer before it, which gives {_named(grid)}"
             _require(f"conv.{key}", getattr(conv, key), what, [getattr(grid, key)])
     axes = []
+    by_axis = [both(value) for value in (conv.kernel, conv.stride, conv.padding, conv.pool)]
     for side, kernel, stride, padding, pool in zip(
-        grid[:2], *map(both, (conv.kernel, conv.stride, conv.padding, conv.pool)), strict=True
+        (grid.height, grid.width), *by_axis, strict=True
     ):
         _require("conv.padding", padding, f"a kernel of {kernel}", range(kernel))
         what = f"{_named(grid)} with a padding of {padding}"
@@ -129,7 +127,8 @@ def _patches(layer: Design, before: LayerShape | None) -> Connection:
     grid = _image(layer, layer.network.inputs)
     image = f"images of {grid.width}x{grid.height}"
     _require("conv.kernel", kernel, image, range(1, min(grid[:2]) + 1))
-    travels = [side - kernel for side in grid[:2]]
+    # The kernel must end exactly at the far edge, so the stride must divide how far it travels.
+    travels = [grid.height - kernel, grid.width - kernel]
     strides = [n for n in range(1, max(grid[:2]) + 1) if not any(t % n for t in travels)]
     _require("conv.stride", stride, f"a kernel of {kernel} on {image}", strides)
     rows, columns = (travel // stride + 1 for travel in travels)
@@ -162,9 +161,9 @@ def _divisors(number: int) -> list[int]:
 
 
 def _require(key: str, value: int, what: str, working: Iterable[int]) -> None:
+    """Refuses a value that is not among the `working` ones, and names the nearest that are."""
     values = sorted(working)
     if value not in values:
-        nearest = [n for n in values if n < value][-1:] + [n for n in values if n > value][:1]
-        raise InputError(
-            f"{key} = {value} does not fit {what}; {' or '.join(map(str, nearest))} does"
-        )
+        lower, higher = [n for n in values if n < value], [n for n in values if n > value]
+        nearest = " or ".join(map(str, lower[-1:] + higher[:1]))
+        raise InputError(f"{key} = {value} does not fit {what}; {nearest} does")

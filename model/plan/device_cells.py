@@ -42,7 +42,7 @@ from trispike.support.errors import InputError
 
 FINEST_READ_BITS = 8  # a weight is read to 1/256 of the range, or to a level if that is finer
 MOST_READ_BITS, MOST_WEIGHT_BITS = 16, 12
-MOST_SPARE_BITS = 5  # so that a weight stops at 16 ranges
+MOST_SPARE_BITS = 5  # so that a weight stops at 16 ranges either way
 # For each draw, an odd stride through the quantiles, chosen so that no two go together.
 STRIDES = (1, 9, 21, 29, 49)
 
@@ -61,7 +61,7 @@ class Lines(NamedTuple):
 
 
 def device_cells(design: Design, table: str, plain: SynapseShape, learns: bool) -> DeviceCells:
-    """For the "synapse" or "readout" table. `plain` is its shape with identical cells."""
+    """The cells of the "synapse" or "readout" table. `plain` is their shape if all are alike."""
     if not holds_weights(design, table):
         return DeviceCells(plain, {}, {})
     device = device_in_effect(design)
@@ -89,7 +89,10 @@ def kinds_of(device: Device) -> Traits:
 
 @lru_cache(maxsize=1)
 def _normals() -> NDArray[np.float64]:
-    """[draw, kind]. All but the cell's size repeat, as only a kind's low bits choose them."""
+    """Standard normal numbers as [draw, kind].
+
+    The first draw is the cell's size. The others repeat, as only a kind's low bits choose them.
+    """
     from scipy.special import ndtri
 
     kinds, normals = np.arange(1 << KIND_BITS), []
@@ -101,7 +104,7 @@ def _normals() -> NDArray[np.float64]:
 
 
 def lines_of(design: Design) -> Lines:
-    """At the design's age, and after the nominal lowest conductance is subtracted."""
+    """Each kind's line at the design's age, after the nominal lowest conductance is subtracted."""
     device, off, faults = device_in_effect(design), off_share(design), design.faults
     traits, retention = kinds_of(device), retention_of(device)
     lowest, gain = off * traits.off, traits.range
@@ -117,10 +120,11 @@ def _with_own_weights(cells: DeviceCells, device: Device, lines: Lines, off: flo
     shape, errors = cells.shape, device.errors
     fraction_bits = max(0, FINEST_READ_BITS - shape.weight_bits)
     span = ((1 << shape.weight_bits) - 1) << fraction_bits
-    centre = shape.signed << shape.weight_bits - 1 + fraction_bits
-    offsets, noise_std = lines.offset * span - centre, errors.read_noise * (1 + off) * span
-
     range_bits = shape.weight_bits + fraction_bits
+    zero_level = 1 << (range_bits - 1) if shape.signed else 0
+    offsets = lines.offset * span - zero_level
+    noise_std = errors.read_noise * (1 + off) * span
+
     furthest = max(abs(offsets).max(), abs(offsets + lines.gain * span).max(), span, 4 * noise_std)
     read_bits = min(int(furthest).bit_length() + 1, range_bits + MOST_SPARE_BITS, MOST_READ_BITS)
     shape = shape._replace(
@@ -128,8 +132,9 @@ def _with_own_weights(cells: DeviceCells, device: Device, lines: Lines, off: flo
     )
 
     gains = _rounded(lines.gain * 2**GAIN_FRACTION_BITS, 0, 1 << GAIN_BITS)
-    half = 1 << MOST_READ_BITS - 1
-    tables = {"lines": gains | (_rounded(offsets, -half, half) & 2 * half - 1) << GAIN_BITS}
+    half = 1 << (MOST_READ_BITS - 1)
+    twos_complements = _rounded(offsets, -half, half) & (2 * half - 1)
+    tables = {"lines": (twos_complements << GAIN_BITS) | gains}
     if shape.has_noise:
         stds = noise_std * np.sqrt(np.arange(1 << NOISE_READS_BITS))
         sizes = stds / BELL_STD * 2**NOISE_FRACTION_BITS

@@ -29,7 +29,7 @@ class DeviceRule(NamedTuple):
     The intervals are in steps. The last row is the pair window, with no first spike.
     """
     peak: float
-    """In the device's own units."""
+    """The largest update, in the device's own units."""
     error: float
     """The largest difference between the rule's update and the device's, over the peak."""
 
@@ -45,7 +45,7 @@ _timing = lru_cache(maxsize=8)(device_timing)
 
 
 def fitted_step_s(design: Design) -> float | None:
-    """The shortest step at which an active input gains well more from a post spike than it loses.
+    """The shortest step at which an active input gains much more from a post spike than it loses.
 
     The table rule potentiates once a post spike, but depresses at every pre spike after it. With
     steps much shorter than the depression window, inputs that cause a spike would weaken.
@@ -53,11 +53,12 @@ def fitted_step_s(design: Design) -> float | None:
     timing = timing_of(design)
     if timing is None:
         return None
-    finest_s, lags = finest_step_s(design, timing), np.arange(design.device.interval_steps - 1)
+    finest_s = finest_step_s(design, timing)
+    lags = np.arange(design.device.interval_steps - 1)
     intervals_s, sizes = _pair_sizes(design, timing)
     for step_s in finest_s * np.geomspace(1, len(lags), 64):
         if sizes[intervals_s >= step_s].max(initial=0) < 3 * MAX_ERROR:
-            break
+            break  # so long a step would pass over nearly the whole timing window
         # For an input that spikes in half of the steps.
         gain = timing.pair(lags * step_s) @ 0.5 ** (lags + 1)
         loss = -timing.pair(-lags[1:] * step_s).sum() / 2
@@ -74,6 +75,7 @@ def finest_step_s(design: Design, timing: Timing) -> float:
 
 
 def _pair_sizes(design: Design, timing: Timing) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Intervals, and at each the larger side of the pair window as a share of its peak."""
     sizes = np.maximum(abs(timing.pair(PROBE_INTERVALS_S)), abs(timing.pair(-PROBE_INTERVALS_S)))
     if not sizes.any():
         raise InputError(f"device {design.device.name} has a flat pair window: it cannot learn")
@@ -84,7 +86,8 @@ def device_rule(design: Design) -> DeviceRule | None:
     timing = timing_of(design)
     if timing is None or design.device.content is None:
         return None
-    device, step_s, one = design.device, design.network.step_s, 1 << design.rule.trace_bits
+    device, step_s = design.device, design.network.step_s
+    one = 1 << design.rule.trace_bits
     triplets = timing.has_triplets and design.rule.kind == "triplet"
     windows = _sampled(device.content, step_s, device.interval_steps, triplets)
     peak = float(abs(windows).max()) or 1
@@ -118,7 +121,7 @@ def device_rule(design: Design) -> DeviceRule | None:
         )
     if device.rule == "trace":
         return _trace_rule(design, windows, peak)
-    table[:, :, -1] = 0
+    table[:, :, -1] = 0  # the last column stands for every longer interval too
     amplitudes = {"a2_plus": device.amplitude, "a2_minus": device.amplitude}
     return DeviceRule(
         amplitudes | {"a3_plus": 0, "a3_minus": 0},
@@ -140,18 +143,18 @@ def _sampled(device: Device, step_s: float, steps: int, triplets: bool) -> NDArr
         first_s, second_s = np.meshgrid(intervals_s[:-1], intervals_s, indexing="ij")
         windows[0, :-1] = timing.pre_post_pre(first_s, second_s)
         windows[1, :-1] = timing.post_pre_post(first_s, second_s)
-    return windows * reachable(steps)
+    return windows * _reachable(steps)
 
 
-def reachable(steps: int) -> NDArray[np.bool_]:
-    """Within a step the pre spike comes first, so a post spike never leads by zero steps."""
+def _reachable(steps: int) -> NDArray[np.bool_]:
+    """The table's entries that can occur. Within a step the pre spike is first, never the post."""
     mask = np.ones((2, steps, steps), np.bool_)
     mask[0, :, 0] = mask[1, 0, :] = False
     return mask
 
 
 def _largest(differences: NDArray[np.float64]) -> float:
-    return float(abs(differences[reachable(differences.shape[-1])]).max())
+    return float(abs(differences[_reachable(differences.shape[-1])]).max())
 
 
 def _trace_rule(design: Design, windows: NDArray[np.float64], peak: float) -> DeviceRule:
@@ -165,7 +168,7 @@ def _trace_rule(design: Design, windows: NDArray[np.float64], peak: float) -> De
     spans = np.add.outer(np.arange(steps), np.arange(steps))
     is_pair = (np.arange(steps) == steps - 1)[:, None]
     # The one row of pairs weighs as much as all the triplets.
-    weights = reachable(steps) * np.where(is_pair, np.sqrt(steps - 1), 1)
+    weights = _reachable(steps) * np.where(is_pair, np.sqrt(steps - 1), 1)
     amplitudes, tables, fitted = {}, {}, np.empty_like(windows)
     for on_post, sign, side, fast_name, slow_name in (
         (0, -1, "minus", "post_fast", "pre_slow"),
@@ -185,12 +188,10 @@ def _trace_rule(design: Design, windows: NDArray[np.float64], peak: float) -> De
             slow = np.rint(one * np.exp(-np.arange(length) / tau_steps))
             slow[-1] = 0
             pair_term = np.broadcast_to(fast[:steps] / one, spans.shape)
-            terms = np.stack(
-                (pair_term, pair_term * ~is_pair * slow.take(spans, mode="clip") / one)
-            )
-            sizes, residual = nnls(
-                (terms * weights[on_post]).reshape(2, -1).T, (wanted * weights[on_post]).ravel()
-            )
+            triplet_term = pair_term * ~is_pair * slow.take(spans, mode="clip") / one
+            terms = np.stack((pair_term, triplet_term))
+            weighted_terms = (terms * weights[on_post]).reshape(2, -1).T
+            sizes, residual = nnls(weighted_terms, (wanted * weights[on_post]).ravel())
             fits.append((residual, sizes, slow, np.tensordot(sizes, terms, 1)))
         _, sizes, slow, updates = min(fits, key=lambda fit: fit[0])
         fitted[on_post] = sign * updates

@@ -29,7 +29,7 @@ class DeviceSynapses(NamedTuple):
 
 
 def device_synapses(design: Design, table: str) -> DeviceSynapses | None:
-    """For the weights of the design's "synapse" or "readout" table."""
+    """For the "synapse" or "readout" table. None if no device's curves move its weights."""
     device = design.device
     response = pulse_response(device.content) if device.content else None
     if response is None or not getattr(device, table):
@@ -47,9 +47,10 @@ def device_synapses(design: Design, table: str) -> DeviceSynapses | None:
             f"{1 << bits} levels move the curves of {device.name} by {error:.0%} of "
             f"their range; raise {table}.weight_bits ({bits})"
         )
+    cycle_variation = response.cycle_variation if design.faults.cycle else 0.0
     registers = {
         "bursts_per_range": bursts_per_range,
-        "cycle_spread": cycle_spread(design.faults.cycle * response.cycle_variation, burst),
+        "cycle_spread": cycle_spread(cycle_variation, burst),
         "refresh": int(response.refresh),
     }
     pulse_counts = np.append(burst, _refresh_pulses(response, bits))
@@ -58,6 +59,7 @@ def device_synapses(design: Design, table: str) -> DeviceSynapses | None:
 
 
 def burst_of(response: PulseResponse) -> int:
+    """How many pulses make one burst."""
     return math.ceil(math.sqrt(response.pulses_down * response.pulses_up) / MAX_BURSTS_PER_RANGE)
 
 
@@ -68,7 +70,7 @@ def cycle_spread(relative_std: float, burst: int) -> int:
 
 
 def _refresh_pulses(response: PulseResponse, bits: int) -> NDArray[np.int64]:
-    """Those that take two fresh channels to each sum of levels. Depressing ones are negative."""
+    """The pulses that take two fresh channels to each sum of levels; negative if they depress."""
     if not response.refresh:
         return np.empty(0, np.int64)
     excess = np.linspace(-1, 1, (2 << bits) - 1)
@@ -78,7 +80,7 @@ def _refresh_pulses(response: PulseResponse, bits: int) -> NDArray[np.int64]:
 
 
 def _deltas(response: PulseResponse, burst: int, bits: int) -> NDArray[np.int64]:
-    """[up, bursts, level]"""
+    """The size of the step that so many bursts make from each level, as [up, bursts, level]."""
     top = (1 << bits) - 1
     levels = np.arange(top + 1) / top
     pulses = np.multiply.outer([-burst, burst], np.arange(1 << BURST_BITS))[..., None]
@@ -90,7 +92,8 @@ def _error(response: PulseResponse, burst: int, deltas: NDArray[np.int64]) -> fl
     """Follows the mean level through a whole ramp each way, one burst at a time."""
     top, worst = deltas.shape[-1] - 1, 0.0
     for up, sign, pulses in ((0, -1, response.pulses_down), (1, 1, response.pulses_up)):
-        steps, level = deltas[up, 1] / 2**DELTA_FRACTION_BITS, float(0 if up else top)
+        steps = deltas[up, 1] / 2**DELTA_FRACTION_BITS
+        level = float(0 if up else top)
         for wanted in response.after(1 - up, sign * np.arange(burst, pulses + 1, burst)):
             level += sign * float(np.interp(level, np.arange(top + 1), steps))
             worst = max(worst, abs(min(max(level / top, 0), 1) - wanted))

@@ -32,7 +32,8 @@ def check_gate(layer: Design, earlier: Sequence[LayerShape]) -> None:
 
 
 def readout_is_by_error(design: Design, before: LayerShape | None) -> bool:
-    error, follows_gated = design.readout.error, before is not None and before.is_gated
+    error = design.readout.error
+    follows_gated = before is not None and before.is_gated
     if follows_gated and error not in ("softmax", "sigmoid-sign"):
         raise InputError(f'{GATE} needs readout.error = "softmax" or "sigmoid-sign"')
     if error == "softmax" and before and before.is_patches:

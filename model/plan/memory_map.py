@@ -35,7 +35,7 @@ LEARNT = ("weights", "adaptation")
 class Zone(IntEnum):
     """The top four bits of an address. Lower-cased, a name is that of the memory at its start.
 
-    Memories without a zone of their own follow the registers, in theirs.
+    A memory without a zone of its own lies in the registers' zone, after them.
     """
 
     IDENTITY = 0
@@ -96,14 +96,14 @@ class Memory(NamedTuple):
     field: str = ""
     """Its name within the layer."""
     registers: tuple[Register, ...] = ()
-    """If its items are registers."""
+    """Its items, if it is a bank of registers."""
 
     @property
     def is_readable(self) -> bool:
         return self.layer is None or self.field in LEARNT
 
     def address_of(self, row: int, column: int) -> int:
-        return self.address | row << self.block.column_bits | column
+        return self.address | (row << self.block.column_bits) | column
 
 
 def layer_blocks(layer: LayerShape) -> dict[str, Block]:
@@ -117,7 +117,9 @@ def layer_blocks(layer: LayerShape) -> dict[str, Block]:
         blocks["adaptation"] = Block(1, layer.kernels, ADAPTATION_BITS, "Threshold adaptation")
     if rule.interval_bits:
         meaning = "Update [on post, first interval, second interval], two's complement"
-        blocks["intervals"] = Block(1, 2 << 2 * rule.interval_bits, rule.fraction_bits + 2, meaning)
+        blocks["intervals"] = Block(
+            1, 2 << (2 * rule.interval_bits), rule.fraction_bits + 2, meaning
+        )
     elif rule.table_steps:
         traces = {"pre_fast": "r1", "pre_slow": "r2", "post_fast": "o1", "post_slow": "o2"}
         if layer.is_gated:
@@ -147,7 +149,7 @@ def _cell_blocks(layer: LayerShape) -> dict[str, Block]:
         blocks["lines"] = Block(1, 1 << KIND_BITS, WORD_BITS, meaning)
     if synapse.has_own_steps:
         meaning = "A cell's step over the nominal one, in 1/256 [kind, up, part of the range]"
-        blocks["ratios"] = Block(1, 2 * kinds << synapse.segment_bits, FACTOR_BITS, meaning)
+        blocks["ratios"] = Block(1, (2 * kinds) << synapse.segment_bits, FACTOR_BITS, meaning)
     if synapse.has_own_pace:
         meaning = "The nominal time constants over a cell's, in 1/256 [kind]"
         blocks["paces"] = Block(1, kinds, FACTOR_BITS, meaning)
@@ -214,7 +216,7 @@ def _placed(memories: list[Memory]) -> list[Memory]:
         if memory.name != "registers" and memory.name.upper() in Zone.__members__:
             address = Zone[memory.name.upper()].base
         else:
-            address = -(-free // size) * size
+            address = (free + size - 1) // size * size  # rounded up to a multiple of its size
             free = address + size
         placed.append(memory._replace(address=address))
     return placed
@@ -243,7 +245,7 @@ def identity(structure: Structure) -> dict[str, int]:
 
 
 def _in_use(shape: object) -> object:
-    """Without fields at their defaults, so that a feature leaves other bitstreams valid."""
+    """Leaves out fields at their defaults, so that a new field keeps old checksums valid."""
     if not isinstance(shape, tuple):
         return shape
     names = getattr(shape, "_fields", range(len(shape)))

@@ -32,7 +32,7 @@ class Neurons(NamedTuple):
     tables: dict[str, NDArray[np.int64]]
 
 
-class Place(NamedTuple):
+class LayerContext(NamedTuple):
     """What a layer's neurons need to know of the layer."""
 
     connection: Connection
@@ -49,8 +49,8 @@ class Place(NamedTuple):
         return self.learns and not self.by_error
 
 
-def hidden_neurons(layer: Design, place: Place) -> Neurons:
-    keys, connection = layer.neuron, place.connection
+def hidden_neurons(layer: Design, context: LayerContext) -> Neurons:
+    keys, connection = layer.neuron, context.connection
     reset = Reset[keys.reset.upper().replace("-", "_")]
     if reset != Reset.ZERO and keys.inhibition == "winner":
         raise InputError(
@@ -69,89 +69,98 @@ def hidden_neurons(layer: Design, place: Place) -> Neurons:
         or isinstance(keys.leak_tau_s, tuple)
         or connection.recurrent
         or connection.longest_delay
-        or place.by_error
+        or context.by_error
     )
     if connection.patch_steps and (is_clocked or isinstance(keys.threshold, tuple)):
         raise InputError(
             "patches have no time in which a bias, a current, fatigue or a subtraction could act, "
             'and no lists of values; set conv.kind = "spiking"'
         )
-    neurons = _neurons(layer, "neuron", keys, place, is_clocked, fires=True)
-    can_be_forced = place.is_first and place.is_unsupervised and not layer.conv
+    neurons = _neurons(layer, "neuron", keys, context, is_clocked, fires=True)
+    can_be_forced = context.is_first and context.is_unsupervised and not layer.conv
     shape = neurons.shape._replace(reset=int(reset), can_be_forced=can_be_forced)
     return neurons._replace(shape=shape)
 
 
-def readout_neurons(design: Design, place: Place) -> Neurons:
+def readout_neurons(design: Design, context: LayerContext) -> Neurons:
     given = design.readout.model_dump(include={"leak_tau_s", "current_tau_s", "bias"})
-    is_clocked = place.by_error or any(np.any(values) for values in given.values())
+    is_clocked = context.by_error or any(np.any(values) for values in given.values())
     keys = NeuronSection(threshold=0, inference_threshold=0, inhibition="none", **given)
-    return _neurons(design, "readout", keys, place, is_clocked, fires=False)
+    return _neurons(design, "readout", keys, context, is_clocked, fires=False)
 
 
 def _neurons(
-    design: Design, table: str, keys: NeuronSection, place: Place, is_clocked: bool, fires: bool
+    design: Design,
+    table: str,
+    keys: NeuronSection,
+    context: LayerContext,
+    is_clocked: bool,
+    fires: bool,
 ) -> Neurons:
     step_s, is_leaky = design.network.step_s, bool(np.any(keys.leak_tau_s))
-    synapse = place.synapse
+    synapse = context.synapse
     whole_bits = THRESHOLD_RANGE_BITS + synapse.weight_bits
     fraction_bits = FINE_FRACTION_BITS if is_leaky or is_clocked else synapse.fraction_bits
     fraction_bits = min(fraction_bits, ADAPTATION_BITS - whole_bits)
     threshold_bits = whole_bits + fraction_bits
     has_thresholds = isinstance(keys.threshold, tuple)
-    count = _values_per_table(table, keys, place)
+    count = _values_per_table(table, keys, context)
 
     def potentials(key: str, values: Values, most: int = 2**THRESHOLD_RANGE_BITS) -> NDArray:
-        ranges = np.asarray(values) / place.spike_share
+        """From weight ranges, which must be under `most`, to the unit of a potential."""
+        ranges = np.asarray(values) / context.spike_share
         if abs(ranges).max() >= most:
-            raise InputError(
-                f"behind average pooling, {table}.{key} must be under {most * place.spike_share:g}"
-            )
+            limit = most * context.spike_share
+            raise InputError(f"behind average pooling, {table}.{key} must be under {limit:g}")
         units = np.rint(ranges * 2 ** (synapse.weight_bits + fraction_bits)).astype(np.int64)
         # The design's ranges are open at the top, where rounding could carry.
-        return np.minimum(units, (most << synapse.weight_bits + fraction_bits) - 1)
+        return np.minimum(units, (most << (synapse.weight_bits + fraction_bits)) - 1)
 
-    def each(values: NDArray) -> NDArray[np.int64]:
+    def per_neuron(values: NDArray) -> NDArray[np.int64]:
         return np.resize(values, count).astype(np.int64)
 
-    def kept(taus_s: Values, without: int) -> NDArray[np.int64]:
+    def kept_shares(taus_s: Values, if_zero: int) -> NDArray[np.int64]:
+        """The share that a step keeps. `if_zero` is the share for a time constant of 0."""
         with np.errstate(divide="ignore", over="ignore"):
-            shares = np.where(np.asarray(taus_s) > 0, np.exp(-step_s / np.asarray(taus_s)), without)
-        return each(np.rint(shares * 2**DECAY_BITS))
+            shares = np.where(np.asarray(taus_s) > 0, np.exp(-step_s / np.asarray(taus_s)), if_zero)
+        return per_neuron(np.rint(shares * 2**DECAY_BITS))
 
     registers, tables = {}, {}
     if has_thresholds:
-        tables["thresholds"] = each(potentials("threshold", keys.threshold))
+        tables["thresholds"] = per_neuron(potentials("threshold", keys.threshold))
     elif fires:
-        inference = keys.inference_threshold if place.is_unsupervised else keys.threshold
+        inference = keys.inference_threshold if context.is_unsupervised else keys.threshold
         registers["learning_threshold"] = int(potentials("threshold", keys.threshold))
         registers["inference_threshold"] = int(potentials("inference_threshold", inference))
     if np.any(keys.bias):
-        tables["biases"] = each(potentials("bias", keys.bias, 2 ** (THRESHOLD_RANGE_BITS - 1)))
+        most_bias = 2 ** (THRESHOLD_RANGE_BITS - 1)
+        tables["biases"] = per_neuron(potentials("bias", keys.bias, most_bias))
     if is_leaky and is_clocked:
-        tables["potential_decays"] = kept(keys.leak_tau_s, without=int(fires))
+        tables["potential_decays"] = kept_shares(keys.leak_tau_s, if_zero=int(fires))
     elif is_leaky:
         tau_s = float(np.max(keys.leak_tau_s))
         tables["leak"] = decay_table(design, "neuron.leak_tau_s", tau_s, DECAY_BITS)
     if np.any(keys.current_tau_s):
-        tables["current_decays"] = kept(keys.current_tau_s, without=0)
+        tables["current_decays"] = kept_shares(keys.current_tau_s, if_zero=0)
     if keys.fatigue_rise:
         registers["fatigue_rise"] = int(potentials("fatigue_rise", keys.fatigue_rise))
-        tables["fatigue_decays"] = kept(keys.fatigue_tau_s, without=1)
+        tables["fatigue_decays"] = kept_shares(keys.fatigue_tau_s, if_zero=1)
     refractory_bits = 0
     if keys.refractory_s:
         registers["deaf_steps"] = _refractory_steps(keys.refractory_s, step_s) + 1
         refractory_bits = max(LEAST_REFRACTORY_BITS, registers["deaf_steps"].bit_length())
-    if fires and place.by_error:
+    if fires and context.by_error:
         reach = (1 - design.rule.near) * float(np.mean(keys.threshold))
         registers["reach"] = int(potentials("threshold", reach))
-    has_adaptation = fires and place.is_unsupervised
+    has_adaptation = fires and context.is_unsupervised
     if has_adaptation:
-        registers |= _adaptation_registers(keys, place)
+        registers |= _adaptation_registers(keys, context)
 
     # A potential starts a step at or below its threshold, its own part and its adaptation.
-    drive_limit = synapse.drive_limit(place.connection.most_spikes(keys.spikes_per_step))
-    held = (2 + has_thresholds) << threshold_bits if fires or is_clocked else 0
+    threshold_terms = 3 if has_thresholds else 2
+    most_held = threshold_terms << threshold_bits if fires or is_clocked else 0
+    drive_limit = synapse.drive_limit(context.connection.most_spikes(keys.spikes_per_step))
+    most_added = drive_limit << (fraction_bits - synapse.fraction_bits)
     shape = NeuronShape(
         fires=fires,
         is_clocked=is_clocked,
@@ -163,7 +172,7 @@ def _neurons(
         has_thresholds=has_thresholds,
         has_fatigue="fatigue_decays" in tables,
         has_adaptation=has_adaptation,
-        differs_by_position=count > place.kernels,
+        differs_by_position=count > context.kernels,
         reset=int(Reset.ZERO),
         most_spikes=keys.spikes_per_step,
         refractory_bits=refractory_bits,
@@ -171,14 +180,15 @@ def _neurons(
         can_be_forced=False,
         fraction_bits=fraction_bits,
         threshold_bits=threshold_bits,
-        potential_bits=(held + (drive_limit << fraction_bits - synapse.fraction_bits)).bit_length(),
+        potential_bits=(most_held + most_added).bit_length(),
     )
     return Neurons(shape, registers, tables)
 
 
-def _values_per_table(table: str, keys: NeuronSection, place: Place) -> int:
+def _values_per_table(table: str, keys: NeuronSection, context: LayerContext) -> int:
     """One for each kernel, unless a list gives one for each neuron."""
-    allowed, count = {place.kernels, place.kernels * place.connection.positions}, place.kernels
+    allowed = {context.kernels, context.kernels * context.connection.positions}
+    count = context.kernels
     for key in LISTABLE:
         if isinstance(values := getattr(keys, key), tuple):
             if len(values) not in allowed:
@@ -191,12 +201,13 @@ def _values_per_table(table: str, keys: NeuronSection, place: Place) -> int:
 def _refractory_steps(period_s: float, step_s: float) -> int:
     if period_s / step_s > LAST_STEP:
         raise InputError(f"neuron.refractory_s is over {LAST_STEP} steps")
-    # Rounded up: a neuron is never ready early. The inner rounding removes float dust.
+    # Rounded up: a neuron is never ready early. The inner rounding hides floating-point error.
     return math.ceil(round(period_s / step_s, 6))
 
 
-def _adaptation_registers(keys: NeuronSection, place: Place) -> dict[str, int]:
-    rise = keys.adaptation_rise / place.spike_share * 2 ** (ADAPTATION_BITS - THRESHOLD_RANGE_BITS)
+def _adaptation_registers(keys: NeuronSection, context: LayerContext) -> dict[str, int]:
+    rise_ranges = keys.adaptation_rise / context.spike_share
+    rise = rise_ranges * 2 ** (ADAPTATION_BITS - THRESHOLD_RANGE_BITS)
     tau_samples = keys.adaptation_tau_samples
     lost_share = -math.expm1(-1 / tau_samples) if tau_samples else 0
     return {

@@ -37,7 +37,7 @@ class Token(IntEnum):
     SCORE_TOP = 14
 
     def of(self, value: int = 0) -> int:
-        return self.value << VALUE_BITS | value
+        return (self.value << VALUE_BITS) | value
 
 
 class Fault(IntFlag):

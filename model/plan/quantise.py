@@ -8,7 +8,7 @@ from trispike.model.plan.connections import connection_of, dense_after
 from trispike.model.plan.device_cells import DeviceCells, device_cells
 from trispike.model.plan.device_synapses import device_synapses
 from trispike.model.plan.gating import check_gate, readout_is_by_error
-from trispike.model.plan.neurons import Neurons, Place, hidden_neurons, readout_neurons
+from trispike.model.plan.neurons import LayerContext, Neurons, hidden_neurons, readout_neurons
 from trispike.model.plan.registers import (
     LayerPlan,
     Plan,
@@ -33,7 +33,7 @@ from trispike.support.errors import InputError
 MAX_SOURCES = 1 << 16  # a random number's place has 16 bits for the source
 MAX_DRIVE = 1 << 31
 MAX_POOLED_COUNT = 1 << 12
-# Of the whole network.
+# Limits of the whole network.
 MAX_NEURONS, MAX_DELAYED_SPIKES = 1 << 20, 1 << 24
 MOST_SPIKES_ASKED = (1 << 24) - 1
 
@@ -74,44 +74,53 @@ def quantise(design: Design) -> Plan:
 def _hidden(
     layer: Design, number: int, before: LayerShape | None, spike_share: float, given: list[str]
 ) -> LayerPlan:
-    connection, learns = connection_of(layer, before, given), layer.rule.kind != "none"
+    connection = connection_of(layer, before, given)
+    learns = layer.rule.kind != "none"
     if connection.recurrent and spike_share < 1:
         raise InputError('a recurrent layer cannot follow average pooling; pool with "sum"')
     synapses = _synapses(layer, "synapse", layer.synapse.signed, learns)
-    place = Place(
+    context = LayerContext(
         connection,
         layer.network.neurons,
         synapses.shape,
         learns,
-        not number,
-        spike_share,
-        layer.rule.is_gated,
+        is_first=number == 0,
+        spike_share=spike_share,
+        by_error=layer.rule.is_gated,
     )
-    neurons = hidden_neurons(layer, place)
+    neurons = hidden_neurons(layer, context)
     rule = stdp_rule(layer, synapses.shape, connection.sources) if learns else NO_RULE
-    return _assembled(number, place, neurons, synapses, rule)
+    return _assembled(number, context, neurons, synapses, rule)
 
 
 def _readout(
     design: Design, number: int, before: LayerShape | None, spike_share: float
 ) -> LayerPlan:
     learns = design.readout.error != "none"
-    synapses = _synapses(design, "readout", True, learns)
+    synapses = _synapses(design, "readout", is_signed=True, learns=learns)
     connection, classes = dense_after(design, before), design.network.classes
     if before and before.is_patches:  # it only adds up, so it can take all the winners at once
         connection = connection._replace(most_active=before.connection.positions)
     by_error = readout_is_by_error(design, before)
-    place = Place(connection, classes, synapses.shape, learns, not number, spike_share, by_error)
-    neurons = readout_neurons(design, place)
+    context = LayerContext(
+        connection,
+        classes,
+        synapses.shape,
+        learns,
+        is_first=number == 0,
+        spike_share=spike_share,
+        by_error=by_error,
+    )
+    neurons = readout_neurons(design, context)
     if before and before.is_patches and neurons.shape.is_clocked:
         raise InputError("behind patches the read-out has no time for a leak, a current or a bias")
     fraction_bits = neurons.shape.fraction_bits
     rule = readout_rule(design, synapses.shape, fraction_bits, by_error) if learns else NO_RULE
-    return _assembled(number, place, neurons, synapses, rule)
+    return _assembled(number, context, neurons, synapses, rule)
 
 
 def _synapses(design: Design, table: str, is_signed: bool, learns: bool) -> DeviceCells:
-    """Those of the design's "synapse" or "readout" table, with any device's curves and faults."""
+    """The synapses of the "synapse" or "readout" table, with any device's curves and faults."""
     curves = device_synapses(design, table) if learns else None
     bits = getattr(design, table).weight_bits
     plain = SynapseShape(bits, is_signed, curves.channels if curves else 0)
@@ -125,7 +134,7 @@ def _synapses(design: Design, table: str, is_signed: bool, learns: bool) -> Devi
 
 def _assembled(
     number: int,
-    place: Place,
+    context: LayerContext,
     neurons: Neurons,
     synapses: DeviceCells,
     rule: Rule,
@@ -137,15 +146,15 @@ def _assembled(
     gap_bits = max(longest_table.bit_length(), neuron.refractory_bits)
     shape = LayerShape(
         number,
-        place.connection,
-        place.kernels,
+        context.connection,
+        context.kernels,
         neuron,
         synapse,
         rule.shape,
-        place.learns,
-        squares_bits(synapse, place.connection.sources),
-        0 if neuron.fires else max(score_bits, neuron.potential_bits + 2),
-        (1 << gap_bits) - 1,
+        context.learns,
+        squares_bits=squares_bits(synapse, context.connection.sources),
+        score_bits=0 if neuron.fires else max(score_bits, neuron.potential_bits + 2),
+        longest_gap=(1 << gap_bits) - 1,
     )
     values = neurons.registers | rule.registers | synapses.registers
     # The design's ranges are open at the top, where rounding could carry.
@@ -170,20 +179,19 @@ def _check_limits(layers: list[LayerShape] | tuple[LayerShape, ...]) -> None:
     if last.most_output_count > MAX_POOLED_COUNT:
         raise InputError(f"one pooled output could get over {MAX_POOLED_COUNT} spikes in a step")
     hidden = [layer for layer in layers if layer.neuron.fires]
-    totals = {
-        "synapses": (sum(each.connection.sources * each.kernels for each in hidden), MAX_SYNAPSES),
-        "neurons": (sum(each.live_positions * each.kernels for each in hidden), MAX_NEURONS),
-        "spikes held in delays": (
-            sum(each.connection.longest_delay * each.connection.most_active for each in hidden),
+    synapses = sum(each.connection.sources * each.kernels for each in hidden)
+    neurons = sum(each.live_positions * each.kernels for each in hidden)
+    delayed = sum(each.connection.longest_delay * each.connection.most_active for each in hidden)
+    for total, what, limit, way_out in (
+        (synapses, "synapses", MAX_SYNAPSES, "use fewer neurons or taps, or pool the layer before"),
+        (neurons, "neurons", MAX_NEURONS, "use fewer kernels, or a longer conv.stride"),
+        (
+            delayed,
+            "spikes held in delays",
             MAX_DELAYED_SPIKES,
+            "shorten the delays, or use a longer network.step_s",
         ),
-    }
-    ways_out = (
-        "use fewer neurons or taps, or pool the layer before",
-        "use fewer kernels, or a longer conv.stride",
-        "shorten the delays, or use a longer network.step_s",
-    )
-    for (what, (total, limit)), way_out in zip(totals.items(), ways_out, strict=True):
+    ):
         if total > limit:
             raise InputError(
                 f"the network has {total:,} {what}, over the limit of {limit:,}; {way_out}"
@@ -191,7 +199,8 @@ def _check_limits(layers: list[LayerShape] | tuple[LayerShape, ...]) -> None:
 
 
 def _shared(design: Design) -> Shared:
-    encoder, white = design.encoder, (1 << PIXEL_BITS) - 1
+    encoder = design.encoder
+    white = (1 << PIXEL_BITS) - 1
     asked = round(encoder.spikes_per_sample / encoder.steps * 2**RATE_FRACTION_BITS)
     return Shared(
         seed=design.training.seed,

@@ -24,6 +24,8 @@ NO_TABLE = np.empty(0, np.int64)
 
 
 class Spec(NamedTuple):
+    """A register's width, its description in the generated files, and which layers have it."""
+
     bits: int | Callable[[LayerShape], int]
     meaning: str
     is_needed: Callable[[LayerShape], bool] = lambda layer: True
@@ -41,19 +43,19 @@ class Shared(NamedTuple):
     ]
 
 
-def _threshold(layer: LayerShape) -> int:
+def _threshold_bits(layer: LayerShape) -> int:
     return layer.neuron.threshold_bits
 
 
-def _amplitude(layer: LayerShape) -> int:
+def _amplitude_bits(layer: LayerShape) -> int:
     return layer.synapse.amplitude_bits
 
 
-def _refractory(layer: LayerShape) -> int:
+def _refractory_bits(layer: LayerShape) -> int:
     return layer.neuron.refractory_bits
 
 
-def _margin(layer: LayerShape) -> int:
+def _margin_bits(layer: LayerShape) -> int:
     return 24 + layer.neuron.fraction_bits
 
 
@@ -61,107 +63,134 @@ def _fires(layer: LayerShape) -> bool:
     return layer.neuron.fires
 
 
-def _tires(layer: LayerShape) -> bool:
+def _has_fatigue(layer: LayerShape) -> bool:
     return layer.neuron.has_fatigue
 
 
-def _stdp(layer: LayerShape) -> bool:
+def _has_stdp(layer: LayerShape) -> bool:
     return layer.learns and layer.neuron.fires
 
 
-def _traces(layer: LayerShape) -> bool:
-    return _stdp(layer) and not layer.rule.interval_bits
+def _has_traces(layer: LayerShape) -> bool:
+    return _has_stdp(layer) and not layer.rule.interval_bits
 
 
-def _gated(layer: LayerShape) -> bool:
+def _is_gated(layer: LayerShape) -> bool:
     return layer.is_gated
 
 
-def _ungated(layer: LayerShape) -> bool:
-    return _stdp(layer) and not layer.is_gated
+def _is_ungated(layer: LayerShape) -> bool:
+    return _has_stdp(layer) and not layer.is_gated
 
 
-def _ungated_traces(layer: LayerShape) -> bool:
-    return _traces(layer) and not layer.is_gated
+def _has_ungated_traces(layer: LayerShape) -> bool:
+    return _has_traces(layer) and not layer.is_gated
 
 
-def _graded(layer: LayerShape) -> bool:
-    return _taught(layer) and layer.rule.by_error
+def _finds_errors(layer: LayerShape) -> bool:
+    return _is_taught(layer) and layer.rule.by_error
 
 
-def _patches(layer: LayerShape) -> bool:
+def _learns_patches(layer: LayerShape) -> bool:
     return layer.learns and layer.is_patches
 
 
-def _taught(layer: LayerShape) -> bool:
+def _is_taught(layer: LayerShape) -> bool:
     return layer.learns and not layer.neuron.fires
 
 
-def _device(layer: LayerShape) -> bool:
+def _has_curves(layer: LayerShape) -> bool:
     return layer.synapse.channels > 0
 
 
-def _varies(layer: LayerShape) -> bool:
-    return _device(layer) or layer.synapse.has_own_steps
+def _has_varied_steps(layer: LayerShape) -> bool:
+    return _has_curves(layer) or layer.synapse.has_own_steps
 
 
-def _cells(layer: LayerShape) -> bool:
+def _has_cells(layer: LayerShape) -> bool:
     return layer.synapse.has_cells
 
 
-def _own_weights(layer: LayerShape) -> bool:
+def _has_own_weights(layer: LayerShape) -> bool:
     return layer.synapse.spare_bits > 0
 
 
-def _hybrid(layer: LayerShape) -> bool:
+def _is_hybrid(layer: LayerShape) -> bool:
     return layer.synapse.channels == 2
 
 
 class Registers(NamedTuple):
     """The registers of one layer. One that its structure lacks is 0."""
 
-    learning_threshold: Annotated[int, Spec(_threshold, "Threshold while STDP is on", _ungated)] = 0
-    inference_threshold: Annotated[int, Spec(_threshold, "Threshold while it is off", _fires)] = 0
+    learning_threshold: Annotated[
+        int, Spec(_threshold_bits, "Threshold while STDP is on", _is_ungated)
+    ] = 0
+    inference_threshold: Annotated[
+        int, Spec(_threshold_bits, "Threshold while it is off", _fires)
+    ] = 0
     adapt_in_inference: Annotated[
-        int, Spec(1, "Add the adaptation while it is off too", _ungated)
+        int, Spec(1, "Add the adaptation while it is off too", _is_ungated)
     ] = 0
     adaptation_rise: Annotated[
-        int, Spec(ADAPTATION_BITS, "Rise per spike, in 2^-22 ranges", _ungated)
+        int, Spec(ADAPTATION_BITS, "Rise per spike, in 2^-22 ranges", _is_ungated)
     ] = 0
     adaptation_decay: Annotated[
-        int, Spec(DECAY_BITS, "Share lost per sample, in 2^-16", _ungated)
+        int, Spec(DECAY_BITS, "Share lost per sample, in 2^-16", _is_ungated)
     ] = 0
-    fatigue_rise: Annotated[int, Spec(_threshold, "Fatigue added by a spike", _tires)] = 0
-    deaf_steps: Annotated[int, Spec(_refractory, "From a spike to the next step that is heard")] = 0
-    nearest: Annotated[int, Spec(1, "1 sets traces to one at a spike, 0 adds one", _traces)] = 0
-    a2_plus: Annotated[int, Spec(_amplitude, "Pair potentiation, in 2^-12 levels", _stdp)] = 0
-    a3_plus: Annotated[int, Spec(_amplitude, "Triplet potentiation, likewise", _traces)] = 0
-    a2_minus: Annotated[int, Spec(_amplitude, "Pair depression, likewise", _ungated)] = 0
-    a3_minus: Annotated[int, Spec(_amplitude, "Triplet depression, likewise", _ungated_traces)] = 0
+    fatigue_rise: Annotated[
+        int, Spec(_threshold_bits, "Fatigue added by a spike", _has_fatigue)
+    ] = 0
+    deaf_steps: Annotated[
+        int, Spec(_refractory_bits, "From a spike to the next step that is heard")
+    ] = 0
+    nearest: Annotated[int, Spec(1, "1 sets traces to one at a spike, 0 adds one", _has_traces)] = 0
+    a2_plus: Annotated[
+        int, Spec(_amplitude_bits, "Pair potentiation, in 2^-12 levels", _has_stdp)
+    ] = 0
+    a3_plus: Annotated[
+        int, Spec(_amplitude_bits, "Triplet potentiation, likewise", _has_traces)
+    ] = 0
+    a2_minus: Annotated[int, Spec(_amplitude_bits, "Pair depression, likewise", _is_ungated)] = 0
+    a3_minus: Annotated[
+        int, Spec(_amplitude_bits, "Triplet depression, likewise", _has_ungated_traces)
+    ] = 0
     squares_target: Annotated[
-        int, Spec(DECAY_BITS, "Top 16 bits of the sum of squares to hold", _ungated)
+        int, Spec(DECAY_BITS, "Top 16 bits of the sum of squares to hold", _is_ungated)
     ] = 0
     shrink_slope: Annotated[
-        int, Spec(16, "Shrink per unit above that target, in 1/16", _ungated)
+        int, Spec(16, "Shrink per unit above that target, in 1/16", _is_ungated)
     ] = 0
     shrink_cap: Annotated[
-        int, Spec(DECAY_BITS, "Largest shrink, in 2^-16; 0 for none", _ungated)
+        int, Spec(DECAY_BITS, "Largest shrink, in 2^-16; 0 for none", _is_ungated)
     ] = 0
-    patch_mask: Annotated[int, Spec(16, "One position in this plus one learns", _patches)] = 0
-    sigmoid_sign: Annotated[int, Spec(1, "The error: 1 sigmoid-sign, 0 the other", _taught)] = 0
-    margin: Annotated[int, Spec(_margin, "Score that is enough", _taught)] = 0
-    rate: Annotated[int, Spec(_amplitude, "Nudge per spike, in 2^-12 levels", _taught)] = 0
-    bursts_per_range: Annotated[int, Spec(8, "Bursts for a nudge of the range", _device)] = 0
+    patch_mask: Annotated[
+        int, Spec(16, "One position in this plus one learns", _learns_patches)
+    ] = 0
+    sigmoid_sign: Annotated[int, Spec(1, "The error: 1 sigmoid-sign, 0 the other", _is_taught)] = 0
+    margin: Annotated[int, Spec(_margin_bits, "Score that is enough", _is_taught)] = 0
+    rate: Annotated[int, Spec(_amplitude_bits, "Nudge per spike, in 2^-12 levels", _is_taught)] = 0
+    bursts_per_range: Annotated[int, Spec(8, "Bursts for a nudge of the range", _has_curves)] = 0
     cycle_spread: Annotated[
-        int, Spec(SPREAD_BITS, "Half-width of the cycle-to-cycle spread, in 1/256", _varies)
+        int,
+        Spec(SPREAD_BITS, "Half-width of the cycle-to-cycle spread, in 1/256", _has_varied_steps),
     ] = 0
-    refresh: Annotated[int, Spec(1, "Refresh a synapse when a channel runs out", _hybrid)] = 0
-    reach: Annotated[int, Spec(_threshold, "Learn this far below the threshold", _gated)] = 0
-    feedback: Annotated[int, Spec(16, "Factor of the error that comes back, in 1/256", _gated)] = 0
-    tolerance: Annotated[int, Spec(ERROR_BITS, "Error that is ignored, in 1/256", _graded)] = 0
-    cell_seed: Annotated[int, Spec(32, "Key of the cells and their noise", _cells)] = 0
-    stuck_off: Annotated[int, Spec(STUCK_BITS + 1, "Cells stuck low, in 2^-16", _own_weights)] = 0
-    stuck_on: Annotated[int, Spec(STUCK_BITS + 1, "Cells stuck high, likewise", _own_weights)] = 0
+    refresh: Annotated[int, Spec(1, "Refresh a synapse when a channel runs out", _is_hybrid)] = 0
+    reach: Annotated[
+        int, Spec(_threshold_bits, "Learn this far below the threshold", _is_gated)
+    ] = 0
+    feedback: Annotated[
+        int, Spec(16, "Factor of the error that comes back, in 1/256", _is_gated)
+    ] = 0
+    tolerance: Annotated[
+        int, Spec(ERROR_BITS, "Error that is ignored, in 1/256", _finds_errors)
+    ] = 0
+    cell_seed: Annotated[int, Spec(32, "Key of the cells and their noise", _has_cells)] = 0
+    stuck_off: Annotated[
+        int, Spec(STUCK_BITS + 1, "Cells stuck low, in 2^-16", _has_own_weights)
+    ] = 0
+    stuck_on: Annotated[
+        int, Spec(STUCK_BITS + 1, "Cells stuck high, likewise", _has_own_weights)
+    ] = 0
 
 
 class Tables(NamedTuple):
@@ -181,7 +210,7 @@ class Tables(NamedTuple):
     paces: NDArray[np.int64] = NO_TABLE
     noises: NDArray[np.int64] = NO_TABLE
     pulse_counts: NDArray[np.int64] = NO_TABLE
-    """Only for the model's count: those of a burst, then of a refresh to each sum of channels."""
+    """Only the model needs it: the pulses of a burst, then of a refresh to each sum of channels."""
     # These have an item for each kernel, or for each neuron.
     thresholds: NDArray[np.int64] = NO_TABLE
     biases: NDArray[np.int64] = NO_TABLE

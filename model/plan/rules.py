@@ -43,9 +43,10 @@ def squares_bits(synapse: SynapseShape, sources: int) -> int:
 
 
 def stdp_rule(layer: Design, synapse: SynapseShape, sources: int) -> Rule:
-    keys, windows = layer.rule, device_rule(layer)
-    looks_up = windows is not None and layer.device.rule == "table"
-    interval_steps = layer.device.interval_steps if looks_up else 0
+    keys = layer.rule
+    device = device_rule(layer)
+    is_table_rule = device is not None and layer.device.rule == "table"
+    interval_steps = layer.device.interval_steps if is_table_rule else 0
     shape = RuleShape.of(layer.network.table_steps, keys.trace_bits, interval_steps)
 
     shape = shape._replace(by_error=keys.is_gated)
@@ -53,15 +54,15 @@ def stdp_rule(layer: Design, synapse: SynapseShape, sources: int) -> Rule:
         registers = {"feedback": round(keys.feedback * 2**FEEDBACK_FRACTION_BITS)}
     else:
         registers = _normalisation(layer, synapse, sources)
-    registers["nearest"] = int(keys.interaction == "nearest" or windows is not None)
+    registers["nearest"] = int(keys.interaction == "nearest" or device is not None)
     if layer.conv:
         registers["patch_mask"] = layer.conv.learn_every - 1
     for name in AMPLITUDES:
         if keys.kind == "pair" and name.startswith("a3"):
             continue
-        value = (windows.amplitudes[name] if windows else getattr(keys, name)) * keys.gain
+        value = (device.amplitudes[name] if device else getattr(keys, name)) * keys.gain
         if value >= 1:
-            key = "device.amplitude" if windows else f"rule.{name}"
+            key = "device.amplitude" if device else f"rule.{name}"
             raise InputError(f"{key} x (1 + rule.tuning_factor) must be below 1")
         registers[name] = round(value * 2**synapse.amplitude_bits)
     if keys.is_gated and not (registers["a2_plus"] or registers.get("a3_plus")):
@@ -70,8 +71,8 @@ def stdp_rule(layer: Design, synapse: SynapseShape, sources: int) -> Rule:
             "or synapse.weight_bits"
         )
     unused = DEPRESSING_TRACES if keys.is_gated else ()
-    if windows:
-        used = {name: table for name, table in windows.tables.items() if name not in unused}
+    if device:
+        used = {name: table for name, table in device.tables.items() if name not in unused}
         return Rule(shape, registers, used)
 
     tables = {}

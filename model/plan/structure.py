@@ -2,6 +2,9 @@
 
 These are named tuples of integers so that the compiled model can take them as they are. It cannot
 call a property, so what it needs is a field.
+
+A name that ends in `_BITS` is the width of a number, and one that ends in `_FRACTION_BITS` says how
+many bits lie below its point. A *level* is the smallest step of a stored weight.
 """
 
 from enum import IntEnum
@@ -10,7 +13,8 @@ from typing import NamedTuple
 STEP_BITS = 24  # of a step's number within a sample
 LAST_STEP = (1 << STEP_BITS) - 2  # one short, so that the count of steps fits the same width
 # The rule's own clock runs on through a stream. Past this it starts again, and the traces with it.
-CLOCK_BITS, CLOCK_RESTART = STEP_BITS + 1, 1 << STEP_BITS - 1
+CLOCK_BITS = STEP_BITS + 1
+CLOCK_RESTART = 1 << (STEP_BITS - 1)
 SAMPLE_BITS = 28
 PIXEL_BITS = 8
 CHANCE_BITS = 16  # fraction bits of an input's chance to spike in one step
@@ -28,21 +32,24 @@ BURST_BITS = 4  # one update gives a device at most 2**4 - 1 bursts of pulses
 DELTA_FRACTION_BITS = 8  # of a level, in a device's update table
 SPREAD_BITS = 8  # fraction bits of the cycle-to-cycle spread
 
-KIND_BITS = 8  # of a cell's random word choose its range
-CURVE_KIND_BITS = 6  # the lowest of those choose its steps and its pace
-STUCK_BITS = 16  # the word's high half says whether it is stuck
-GAIN_BITS, GAIN_FRACTION_BITS = 16, 10  # of a cell's range over the nominal one
-FACTOR_BITS, FACTOR_FRACTION_BITS = 12, 8  # of its step or its pace over the nominal one
-SEGMENT_BITS = 4  # the top ones of a level, which choose that factor of a step
-PACE_DITHER_BITS = 4  # of a synapse's random word, above those that round its nudge
-BELL_MIDDLE, BELL_STD = 510, 147.8  # of the sum of four random bytes
-NOISE_READS_BITS = 8  # of the count of readings by which the noise's size is looked up
-NOISE_FRACTION_BITS = 14  # of that size
+# Each of a device's cells has a random word, which makes it one of a few kinds of cell.
+KIND_BITS = 8  # the word's low bits, which choose the cell's range
+CURVE_KIND_BITS = 6  # the lowest of those, which also choose its steps and its pace
+STUCK_BITS = 16  # the word's high half, which says whether it is stuck
+GAIN_BITS, GAIN_FRACTION_BITS = 16, 10  # a gain is a cell's range over the nominal one
+FACTOR_BITS, FACTOR_FRACTION_BITS = 12, 8  # a factor is its step or its pace over the nominal one
+SEGMENT_BITS = 4  # a step's factor depends on this many top bits of the level
+PACE_DITHER_BITS = 4  # random bits that round an interval, above those that round the nudge
+
+# Read noise is the sum of four random bytes, times a size that depends on the count of readings.
+BELL_MIDDLE, BELL_STD = 510, 147.8  # the mean and the standard deviation of that sum
+NOISE_READS_BITS = 8  # the width of that count
+NOISE_FRACTION_BITS = 14  # fraction bits of that size
 
 READING_BITS = 16  # of a signal, with the sign
 ERROR_BITS = 8  # fraction bits of an error, which is from -1 to 1
 FEEDBACK_FRACTION_BITS = 8
-SLOWING_BITS = 3  # of how often a sample's rates are halved
+SLOWING_BITS = 3  # a sample's slowing is how many times its rates are halved
 MAX_GATED_LAYERS = 4
 
 
@@ -52,14 +59,16 @@ def index_bits(count: int) -> int:
 
 
 class SynapseShape(NamedTuple):
+    """A synapse stores a *state*. If a device's cells differ, each also has its *own weight*."""
+
     weight_bits: int
     signed: bool
     channels: int
     """0 for the ideal linear synapse, 1 for a device, 2 for a two-channel device."""
     fraction_bits: int = 0
-    """Of a level, in a cell's own weight."""
+    """The bits that a cell's own weight has below one level."""
     spare_bits: int = 0
-    """Those of that weight above the nominal range, with its sign. 0 if cells have none."""
+    """The bits that it has above the nominal range, with its sign. 0 means no own weights."""
     has_noise: bool = False
     has_own_steps: bool = False
     has_own_pace: bool = False
@@ -67,7 +76,7 @@ class SynapseShape(NamedTuple):
 
     @property
     def read_bits(self) -> int:
-        """Of a weight as the neurons get it."""
+        """The width of a weight as the neurons get it."""
         return self.weight_bits + self.fraction_bits + self.spare_bits
 
     @property
@@ -81,7 +90,7 @@ class SynapseShape(NamedTuple):
 
     @property
     def has_cells(self) -> bool:
-        """Its synapses differ."""
+        """Whether the synapses differ from each other."""
         return self.spare_bits > 0 or self.has_own_steps or self.has_own_pace
 
     @property
@@ -90,7 +99,7 @@ class SynapseShape(NamedTuple):
 
     @property
     def noise_bits(self) -> int:
-        """Of the noise's size: enough for a reading that deviates by a quarter of its reach."""
+        """The width of the noise's size: enough for a deviation of a quarter of a weight's span."""
         return self.read_bits + NOISE_FRACTION_BITS - 6
 
     def drive_limit(self, spikes: int) -> int:
@@ -98,8 +107,10 @@ class SynapseShape(NamedTuple):
         return (spikes << self.read_bits) + 2 * self.most_noise(spikes)
 
     def most_noise(self, reads: int) -> int:
+        if not self.has_noise:
+            return 0
         size_bits = self.noise_bits + self.noise_doublings(reads)
-        return self.has_noise * BELL_MIDDLE << size_bits >> NOISE_FRACTION_BITS
+        return (BELL_MIDDLE << size_bits) >> NOISE_FRACTION_BITS
 
     @staticmethod
     def noise_doublings(reads: int) -> int:
@@ -133,9 +144,9 @@ class RuleShape(NamedTuple):
     interval_bits: int = 0
     """Width of each interval in the table rule; 0 for the trace rule."""
     longest_gap: int = 0
-    """No history tells a longer silence from this one."""
+    """After a silence of so many steps the rule has forgotten all, so no longer one is counted."""
     by_error: bool = False
-    """It learns by the size of an error: a gated layer, or a read-out that works those out."""
+    """It learns by the size of an error: a gated layer, or the read-out that finds the errors."""
 
     @classmethod
     def of(cls, table_steps: int, fraction_bits: int, interval_steps: int = 0) -> "RuleShape":
@@ -165,26 +176,26 @@ class NeuronShape(NamedTuple):
     leak_steps: int
     """Length of the table by which a layer that is not clocked leaks; 0 for none."""
     has_leak: bool
-    """A clocked layer's: a factor for each neuron."""
+    """A clocked layer leaks by a factor for each neuron, in every step."""
     has_current: bool
     has_bias: bool
     has_thresholds: bool
-    """One for each neuron."""
+    """Each neuron has its own threshold."""
     has_fatigue: bool
     has_adaptation: bool
     differs_by_position: bool
     """The values for each neuron are not shared by the positions of a kernel."""
     reset: int
     most_spikes: int
-    """Of one neuron in a step."""
+    """The most that one neuron fires in a step."""
     refractory_bits: int
     winner_takes_all: bool
     can_be_forced: bool
     fraction_bits: int
-    """Of a weight level, in a potential."""
+    """The bits that a potential has below one level of a weight."""
     threshold_bits: int
     potential_bits: int
-    """Without its sign."""
+    """The width of a potential, without its sign."""
 
     @property
     def has_one_winner(self) -> bool:
@@ -193,7 +204,7 @@ class NeuronShape(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """Spikes laid out as an image. Place (row, column, channel) has the index that C gives it."""
+    """Spikes laid out as an image, and numbered by row, then column, then channel."""
 
     height: int
     width: int
@@ -215,7 +226,7 @@ class Axis(NamedTuple):
 
     @property
     def cells(self) -> int:
-        """Positions that do not fill a cell are left out."""
+        """How many pooling cells there are. Positions that do not fill one are left out."""
         return self.positions // self.pool
 
 
@@ -260,7 +271,10 @@ class Connection(NamedTuple):
         return self.delay_steps + (self.taps - 1) * self.tap_steps
 
     def most_spikes(self, own_count: int) -> int:
-        """That one neuron's synapses can get in a step, or a patch's in a sample."""
+        """The most that one neuron's synapses get in a step; for patches, in a sample.
+
+        `own_count` is the most that one of the layer's own neurons fires in a step.
+        """
         if self.patch_steps:
             return self.patch * self.patch_steps
         from_inputs = self.taps * min(self.patch, self.most_active) * self.most_count
@@ -280,22 +294,22 @@ class LayerShape(NamedTuple):
     number: int
     connection: Connection
     kernels: int
-    """Neurons at each position; so all of a dense layer's."""
+    """The neurons at each position. A dense layer has only one position."""
     neuron: NeuronShape
     synapse: SynapseShape
     rule: RuleShape
     learns: bool
-    """By STDP or, in the read-out, from labels."""
+    """Its weights change: by STDP or, in the read-out, from labels."""
     squares_bits: int
-    """Holds one kernel's sum of squared weights."""
+    """The width of one kernel's sum of squared weights."""
     score_bits: int
-    """Of the read-out's scores, with their sign."""
+    """The width of the read-out's scores, with their sign."""
     longest_gap: int
-    """Nothing in the layer tells a longer silence from this one. It is all ones, or 0."""
+    """Idle steps are counted up to this, since more would change nothing. It is 2**n - 1."""
     signal: SignalShape = SignalShape()
-    """Before the first layer."""
+    """The encoder in front of the layer. Only the first layer has one."""
     most_steps: int = LAST_STEP + 1
-    """Of a sample. Only hardware has a lower limit, which `bounded` gives it."""
+    """The longest sample. Only hardware has a lower limit, which `bounded` gives it."""
 
     @property
     def is_bounded(self) -> bool:
@@ -329,7 +343,7 @@ class LayerShape(NamedTuple):
 
     @property
     def live_positions(self) -> int:
-        """Those that hold state. Patches take turns at one."""
+        """The positions whose neurons hold state at once. Patches take turns at a single one."""
         return 1 if self.is_patches else self.connection.positions
 
     @property
@@ -363,7 +377,7 @@ class LayerShape(NamedTuple):
 
     @property
     def most_reads(self) -> int:
-        """Of one neuron's synapses in a step."""
+        """The most readings of one neuron's synapses in a step."""
         return self.connection.most_spikes(self.neuron.most_spikes)
 
 
@@ -373,7 +387,7 @@ class Structure(NamedTuple):
     layers: tuple[LayerShape, ...]
     """The last is the read-out."""
     has_encoder: bool
-    """Of images."""
+    """It has the encoder of images. That of readings is `signal`."""
     kept_steps: int = 0
     """The longest sample that the gated rule can run a second time."""
 
@@ -383,7 +397,7 @@ class Structure(NamedTuple):
 
     @property
     def gated(self) -> tuple[LayerShape, ...]:
-        """They are the last of the hidden layers."""
+        """The error-gated layers, which are always the last of the hidden ones."""
         return tuple(layer for layer in self.hidden if layer.is_gated)
 
     @property
@@ -412,7 +426,7 @@ class Structure(NamedTuple):
 
     @property
     def features(self) -> int:
-        """What the read-out weighs."""
+        """How many inputs the read-out has."""
         return self.readout.connection.patch
 
     @property
@@ -422,7 +436,7 @@ class Structure(NamedTuple):
 
     @property
     def most_steps(self) -> int:
-        """Of a sample."""
+        """The longest sample."""
         return self.first.connection.patch_steps or self.first.most_steps
 
     @property

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trispike.model.devices.device import Device, load_device
+from trispike.model.devices.energy import pulse_cost, reading_cost
 from trispike.model.devices.merit import figures_of_merit
 from trispike.model.devices.pulses import Equation, PulseResponse, pulse_response
 from trispike.model.devices.synapse_array import SynapseArray
@@ -97,25 +98,28 @@ def test_without_refresh_the_hybrid_runs_out():
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-def test_refresh_keeps_the_conductance_and_frees_the_channels(sign):
-    synapse = SynapseArray(hybrid())
+def test_the_pulse_that_uses_up_a_channel_refreshes_both_and_keeps_the_conductance(sign):
+    synapse, unrefreshed = SynapseArray(hybrid()), SynapseArray(hybrid(refresh=False))
     for direction in [-sign] * 16 + [sign] * 129:
-        before = synapse.level
+        assert synapse.refreshes == 0
         synapse.pulse(direction)
-        if synapse.refreshes:
+        unrefreshed.pulse(direction)
+        rising, falling = unrefreshed.channels
+        if rising == 1 or falling == 0:
             break
     assert synapse.refreshes == 1
-    assert 0 < sign * (synapse.level - before) < 0.005
+    assert synapse.channels[0] < 1 and synapse.channels[1] > 0
+    assert synapse.level == pytest.approx(unrefreshed.level, abs=0.002)
     for _ in range(128):
         synapse.pulse(sign)
     assert synapse.level == (sign > 0) and synapse.refreshes == 1
 
 
 def test_energies_are_the_published_ones():
-    synapses = SynapseArray(load_device("seo-hybrid"), (2,), level=[0, 1])
-    assert np.all((synapses.read_energy_j() > 0.12e-9) & (synapses.read_energy_j() < 0.71e-9))
-    synapses.pulse([1, -1])
-    assert synapses.write_energy_j() * 1e12 == pytest.approx([0.79, 0.93])
+    device = load_device("seo-hybrid")
+    reading, pulse = reading_cost(device), pulse_cost(device)
+    assert 0.12e-9 < reading.lowest_j < reading.lowest_j + reading.range_j < 0.71e-9
+    assert [pulse.up_j * 1e12, pulse.down_j * 1e12] == pytest.approx([0.79, 0.93])
 
 
 @pytest.mark.parametrize(

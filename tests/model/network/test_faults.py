@@ -34,7 +34,7 @@ def device_file(tmp_path, monkeypatch):
     Path("mine.toml").write_text(f"{head}\n[pulses]\ng_min = 1e-6\ng_max = 3e-6\n{curves}")
 
 
-def bench(level, keys):
+def cells_at(level, keys):
     start = {"synapse.initial_low": level, "synapse.initial_high": level}
     return load_design("tiny", BENCH | start | keys)
 
@@ -88,7 +88,7 @@ def after_trains(design, trains):
 def test_trains_of_pulses_leave_the_cells_as_aihwkit_s(case):
     spread, trains = aihwkit_trains.CASES[case]
     theirs = json.loads((Path(__file__).parents[1] / "devices/aihwkit.json").read_text())[case]
-    found = after_trains(bench(0, device_keys(variation=spread)), trains)
+    found = after_trains(cells_at(0, device_keys(variation=spread)), trains)
     assert found[:, 0] == pytest.approx(np.array(theirs), rel=0.05)
     assert found[:, 1] == pytest.approx(np.array(theirs), rel=0.05)
 
@@ -112,7 +112,7 @@ def test_trains_of_pulses_leave_the_cells_as_aihwkit_s(case):
     ],
 )
 def test_the_kinds_of_cell_stand_for_an_array_in_floating_point(keys):
-    found = after_trains(bench(0, keys), [10, 40, -15])
+    found = after_trains(cells_at(0, keys), [10, 40, -15])
     assert found[:, 0] == pytest.approx(found[:, 1], rel=0.06)
 
 
@@ -121,7 +121,7 @@ def test_the_kinds_of_cell_stand_for_an_array_in_floating_point(keys):
 )
 def test_cells_age_as_in_floating_point(retention):
     keys = device_keys(variation={"time_constant": 0.4}, retention=retention)
-    design = bench(0.8, keys | {"faults.age_s": 50})
+    design = cells_at(0.8, keys | {"faults.age_s": 50})
     array = SynapseArray(design.device.content, (10_000,), level=0.8)
     wanted = moments(as_weights(array.conductance_after(50), design))
     assert moments(weights(model_of(design))) == pytest.approx(wanted, rel=0.04)
@@ -133,7 +133,7 @@ def test_cells_age_as_in_floating_point(retention):
     [({"tau_s": 30}, 0.8 * np.exp(-2)), ({"drift_exponent": 0.1}, 1.3 * 60**-0.1 - 0.5)],
 )
 def test_a_nominal_cell_forgets_by_its_law(retention, left):
-    design = bench(0.8, device_keys(retention=retention) | {"faults.age_s": 60})
+    design = cells_at(0.8, device_keys(retention=retention) | {"faults.age_s": 60})
     assert weights(model_of(design)).mean() == pytest.approx(left, abs=0.002)
 
 
@@ -144,7 +144,7 @@ def test_one_draw_for_a_neuron_stands_for_the_noise_of_each_reading(readings):
         "device.errors.read_noise": 0.02,
         "neuron.inference_threshold": 1000,
     }
-    design, sums = bench(0.4, keys), []
+    design, sums = cells_at(0.4, keys), []
     model, spikes = model_of(design), Events.of([(0, source) for source in range(readings)])
 
     def watch(update):
@@ -165,15 +165,15 @@ def test_one_draw_for_a_neuron_stands_for_the_noise_of_each_reading(readings):
 def test_spread_weighs_more_in_a_narrow_range(ratio):
     keys = device_keys(variation={"conductance": 0.1}, pulses={"on_off_ratio": ratio})
     wanted = 0.1 * (0.5 + 1 / (ratio - 1))
-    assert weights(model_of(bench(0.5, keys))).std() == pytest.approx(wanted, rel=0.03)
-    without = weights(model_of(bench(0.5, keys | {"faults.on_off": False})))
+    assert weights(model_of(cells_at(0.5, keys))).std() == pytest.approx(wanted, rel=0.03)
+    without = weights(model_of(cells_at(0.5, keys | {"faults.on_off": False})))
     assert without.std() == pytest.approx(0.05, rel=0.03)
 
 
 def test_each_synapse_has_its_own_timing_window():
     keys = {"device.name": "li-inse", "network.step_s": 0.02, "synapse.weight_bits": 12}
     keys |= device_keys(variation={"response": 0, "cycle": 0, "time_constant": 0.3})
-    design = bench(0, keys | {"device.amplitude": 0.04})
+    design = cells_at(0, keys | {"device.amplitude": 0.04})
     plan = quantise(design)
 
     def gains(steps):
@@ -189,7 +189,7 @@ def test_each_synapse_has_its_own_timing_window():
 def test_a_cell_depends_only_on_its_place_and_the_seed():
     def cells(**keys):
         keys = {key.replace("__", "."): value for key, value in keys.items()}
-        return weights(model_of(bench(1, {"device.variation.response": 0.4} | keys)))
+        return weights(model_of(cells_at(1, {"device.variation.response": 0.4} | keys)))
 
     assert np.array_equal(cells(network__neurons=7, network__inputs=9), cells()[:9, :7])
     assert np.array_equal(cells(training__seed=5, faults__seed=1), cells())
@@ -197,7 +197,7 @@ def test_a_cell_depends_only_on_its_place_and_the_seed():
 
 
 def test_no_spread_makes_a_conductance_negative():
-    lowest = weights(model_of(bench(0, {"device.variation.conductance": 5})))
+    lowest = weights(model_of(cells_at(0, {"device.variation.conductance": 5})))
     assert -0.5 - 1 / TOP <= lowest.min() < -0.49  # -0.5 is no conductance at all
 
 
@@ -206,15 +206,15 @@ def test_with_every_switch_off_the_plan_is_that_of_identical_cells():
         variation={"conductance": 0.2, "step": 0.2, "cycle": 0.1},
         errors={"read_noise": 0.1, "stuck_on": 0.1},
     )
-    switches = faults_in_effect(bench(0, keys))
+    switches = faults_in_effect(cells_at(0, keys))
     assert switches == ["cycle", "spread", "on_off", "read_noise", "stuck"]
-    off = quantise(bench(0, keys | {f"faults.{each}": False for each in switches}))
-    assert off.structure == quantise(bench(0, {})).structure
+    off = quantise(cells_at(0, keys | {f"faults.{each}": False for each in switches}))
+    assert off.structure == quantise(cells_at(0, {})).structure
     assert not off.layers[0].registers.cycle_spread
 
 
 def test_pulses_are_counted_as_in_floating_point():
-    design = bench(
+    design = cells_at(
         0.5, {"synapse.weight_bits": 8} | device_keys(pulses={"channels": 2, "refresh": True})
     )
     model, array = model_of(design), SynapseArray(design.device.content)
