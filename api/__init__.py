@@ -33,35 +33,45 @@ if TYPE_CHECKING:
     from trispike.support.errors import InputError as InputError
     from trispike.support.errors import RunError as RunError
 
-# Imported on first use, so that the model and the driver need neither Amaranth nor cocotb.
-_HOMES = {
+# Each name's module. It is imported on first use, so that a program that only runs the model or
+# the driver loads neither Amaranth nor cocotb.
+_MODULES = {
     "build": "boards.build",
-    "choose_design": "flow.choosing.choose",
-    "fit": "lab.fitting.fit",
-    **dict.fromkeys(("classify_on_array", "open_array"), "lab.array.session"),
-    **dict.fromkeys(("compare", "sweep"), "studies.commands"),
-    **dict.fromkeys(("aged", "mapped"), "flow.devices"),
-    "Learner": "flow.learner",
-    "load_design": "model.design.file",
-    "load_network": "model.network.file",
-    "open_core": "flow.backends",
-    "Stream": "flow.stream",
-    "synapse": "lab.synapse",
     "tonic_events": "datasets.event_camera",
-    "import_nir": "flow.nir.importing",
+    "open_core": "flow.backends",
+    "choose_design": "flow.choosing.choose",
+    "aged": "flow.devices",
+    "mapped": "flow.devices",
+    "evaluate": "flow.evaluate",
+    "generate": "flow.generate",
+    "Learner": "flow.learner",
     "export_nir": "flow.nir.exporting",
-    **dict.fromkeys(("InputError", "RunError"), "support.errors"),
+    "import_nir": "flow.nir.importing",
+    "Stream": "flow.stream",
+    "train": "flow.train",
+    "verify": "flow.verify",
+    "classify_on_array": "lab.array.session",
+    "open_array": "lab.array.session",
+    "fit": "lab.fitting.fit",
+    "synapse": "lab.synapse",
+    "load_design": "model.design.file",
     "Batch": "model.network.batches",
-    **dict.fromkeys(("Events", "Learn", "Sample"), "model.network.samples"),
-    **{name: f"flow.{name}" for name in ("evaluate", "generate", "train", "verify")},
+    "load_network": "model.network.file",
+    "Events": "model.network.samples",
+    "Learn": "model.network.samples",
+    "Sample": "model.network.samples",
+    "compare": "studies.commands",
+    "sweep": "studies.commands",
+    "InputError": "support.errors",
+    "RunError": "support.errors",
 }
 
 
 def __dir__() -> list[str]:
-    return sorted(_HOMES)
+    return sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"trispike has no attribute {name}")
-    return getattr(importlib.import_module(f"trispike.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"trispike.{_MODULES[name]}"), name)

@@ -1,1 +1,4 @@
-"""The command line: parse, call, print."""
+"""The command line: parse, call, print.
+
+A command imports what it needs inside its function, so that `--help` and the others start quickly.
+"""

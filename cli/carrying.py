@@ -15,7 +15,7 @@ CarryOption = Annotated[
 
 
 def source_from(argument: str, design: "Design") -> "Design | Network":
-    """`design` is the argument's, with its overrides. A network file's network takes them too."""
+    """If the DESIGN `argument` names a network file, that network with `design`; else `design`."""
     from trispike.model.design.file import is_network_file
     from trispike.model.network.file import load_network
 

@@ -51,16 +51,23 @@ def check(
     version = importlib.metadata.version("trispike")
     system = f"Python {platform.python_version()}, {platform.system()} {platform.machine()}"
     notes = _notes(designs[found.design]) if found.design else []
-    result = {"passed": found.passed, "version": version, "system": system, "on": on}
-    result |= {"design": found.design, "bitstream": found.bitstream, "notes": notes}
-    result["tests"] = {test: finding._asdict() for test, finding in found.findings.items()}
+    result = {
+        "passed": found.passed,
+        "version": version,
+        "system": system,
+        "on": on,
+        "design": found.design,
+        "bitstream": found.bitstream,
+        "notes": notes,
+        "tests": {test: finding._asdict() for test, finding in found.findings.items()},
+    }
     lines = [f"Trispike {version}, {system}", *_lines(found, on), *notes]
     report(as_json, result, lines)
     raise typer.Exit(0 if found.passed else 1)
 
 
 def _presets(assignments: list[str] | None, device: str | None) -> dict[str, "Design"]:
-    """Those that can take the user's keys."""
+    """The presets that the board might hold: all that accept the user's overrides."""
     from trispike.model.design.file import PRESETS
 
     designs: dict[str, Design] = {}
@@ -83,10 +90,10 @@ def _lines(found: "Check", on: str) -> list[str]:
         form = "the sequential engine" if facts["is_sequential"] else f"{facts['lanes']} lanes"
         lines[0] += f", with {found.design} in {form} at {facts['clock_hz'] / 1e6:g} MHz"
     for test in TESTS:
-        finding = found.findings.get(test)
-        verdict = (
-            f"{'ok' if finding.passed else 'FAILED':6}  {finding.detail}" if finding else "not run"
-        )
+        verdict = "not run"
+        if finding := found.findings.get(test):
+            outcome = "ok" if finding.passed else "FAILED"
+            verdict = f"{outcome:6}  {finding.detail}"
         lines.append(f"  {test:9}  {verdict}")
     return [*lines, "The board passed." if found.passed else "The board FAILED."]
 

@@ -1,4 +1,4 @@
-"""`init`. It imports late, so that --help is quick."""
+"""`init`."""
 
 from typing import Annotated, Any
 
@@ -46,9 +46,12 @@ def init(
         check_output(output, NEW_DESIGN)
         with progress_bar() as progress:
             overrides = overrides_from(assignments, device)
-            design, reasons, keys, accuracy = choose_design(
-                preset, data, overrides, progress=progress
-            )
-        result |= {"chosen": keys, "reasons": reasons, "trial_accuracy": accuracy}
+            choice = choose_design(preset, data, overrides, progress=progress)
+        design, reasons = choice.design, choice.reasons
+        result |= {
+            "chosen": choice.keys,
+            "reasons": reasons,
+            "trial_accuracy": choice.trial_accuracy,
+        }
     write_text(output, NEW_DESIGN, commented_toml(design, output.parent))
     report(as_json, result, [*reasons, f"Wrote {output}"])

@@ -77,10 +77,12 @@ def _layers(design: "Design") -> list[dict[str, Any]]:
     layers = []
     for shape, reset in zip(quantise(design).structure.layers, [*resets, None], strict=True):
         kind = "dense" if shape.connection.is_dense else "convolutional"
+        if shape.connection.recurrent:
+            kind = "recurrent"
         layers.append(
             {
                 "name": f"layers.{shape.number}" if reset else "readout",
-                "connection": "recurrent" if shape.connection.recurrent else kind,
+                "connection": kind,
                 "neurons": shape.neurons,
                 "reset": reset,
                 "weight_bits": shape.synapse.weight_bits,

@@ -48,7 +48,11 @@ def design_from(
     shorthands: dict[str, Any] | None = None,
     use: str = "any",
 ) -> "Design":
-    """`use` is what the command does with it: "training", "hardware" or "any"."""
+    """Loads a DESIGN argument with its overrides, and refuses one that would have no effect.
+
+    `shorthands` are the keys that options such as --epochs set, with None where one is not given.
+    `use` is what the command does with the design: "training", "hardware" or "any".
+    """
     from trispike.model.design.device_keys import Use
     from trispike.model.design.effect import check_effect
     from trispike.model.design.file import load_design

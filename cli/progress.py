@@ -10,13 +10,15 @@ from trispike.cli.output import messages
 
 
 class Notices(logging.Handler):
+    """Prints log messages through the bar's console, so that they appear above the bar."""
+
     def emit(self, record: logging.LogRecord) -> None:
         messages.print(record.getMessage())
 
 
 @contextmanager
 def progress_bar(activity: str = "Starting") -> Iterator[Callable[[str, int, int], None]]:
-    """Pulses until it is first told how far the work has come."""
+    """Yields a `Progress` callback. Until its first call, the bar only shows that work goes on."""
     with progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),

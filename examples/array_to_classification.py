@@ -15,7 +15,8 @@ with trispike.open_array(on=on) as array:
     conductance_s = array.scan("trispike-example/scan.csv")
 print(f"The cells conduct {conductance_s.min():.3g} to {conductance_s.max():.3g} S")
 
-design, digits = trispike.load_design("array-6x6"), ["0", "1", "4", "7"]
+design = trispike.load_design("array-6x6")
+digits = ["0", "1", "4", "7"]
 network = trispike.train(design, "excerpt", "trispike-example/array.npz", classes=digits).network
 # This programs the cells, with some 240 pulses each, and sums their currents.
 score = trispike.classify_on_array(network, "excerpt", limit=20, on=on)

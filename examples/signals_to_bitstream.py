@@ -16,7 +16,8 @@ RATE_HZ, ROWS = 1000, 64
 
 def write_fan_recordings(data: Path) -> Path:
     """An accelerometer on a fan that is sound, out of balance, or has a worn bearing."""
-    random, time_s = np.random.default_rng(1), np.arange(ROWS) / RATE_HZ
+    random = np.random.default_rng(1)
+    time_s = np.arange(ROWS) / RATE_HZ
     for name, unbalance, rattle in (("sound", 0.3, 0), ("unbalanced", 1, 0), ("worn", 0.3, 0.5)):
         (data / name).mkdir(parents=True, exist_ok=True)
         for number in range(50):

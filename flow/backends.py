@@ -16,16 +16,23 @@ from trispike.model.network.golden import Backend, GoldenModel
 from trispike.model.network.state import State, initial_state
 from trispike.model.plan.quantise import quantise
 
-SLOW_BATCH, USUAL_BATCH, FAST_BATCH = 10, 500, 4000
-SPIKES_A_BATCH = 1 << 18
+# Samples in a batch.
+SLOW_BATCH = 10  # on the sequential engine
+USUAL_BATCH = 500
+FAST_BATCH = 4000  # over Ethernet, or in the model with a small network
+SPIKES_A_BATCH = 1 << 18  # input spikes, where samples are events
 UPDATES_A_BATCH = 1 << 27  # of neurons, which take the model some tenths of a second
 
 
 def batch_size(core: Backend, inputs: np.ndarray) -> int:
-    """Samples between looks at the progress bar. Many, for a link or a thread runs dry at each."""
+    """How many samples to present at once.
+
+    Few enough for the progress bar to move, and otherwise many: between two batches the link and
+    the model's threads stand idle.
+    """
     if isinstance(core, Driver) and core.is_sequential:
         return SLOW_BATCH
-    if inputs.ndim == 1:
+    if inputs.ndim == 1:  # not images, but an object for each sample
         usual_spikes = np.mean([len(each[0]) for each in stimuli(inputs[:SLOW_BATCH])])
         return int(np.clip(SPIKES_A_BATCH // (usual_spikes + 1), 1, USUAL_BATCH))
     if isinstance(core, GoldenModel):
@@ -52,7 +59,7 @@ def open_core(
 
 @contextmanager
 def open_link(design: Design, on: str | Link | Transport) -> Iterator[Link]:
-    """To the virtual board or a real one. Nothing has been sent on it yet."""
+    """A link to the virtual board or to a real one, on which nothing has been sent yet."""
     if not isinstance(on, str):
         yield on if isinstance(on, Link) else SerialLink(on)
     elif on.lower() == "rtl" and design.hardware.link == "ethernet":

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trispike.flow.backends import open_link
-from trispike.flow.trial_samples import trial_samples
+from trispike.flow.comparison_samples import comparison_samples
 from trispike.host.driver import Driver
 from trispike.host.link import Link, SilenceError, Transport
 from trispike.host.udp import is_udp
@@ -24,8 +24,9 @@ from trispike.support.errors import InputError, RunError
 from trispike.support.interrupts import uninterrupted
 from trispike.support.progress import Progress, no_progress
 
-TESTS = LINK, MEMORIES, LEARNING, RESTORING = "link", "memories", "learning", "restoring"
-SAMPLES = 8
+LINK, MEMORIES, LEARNING, RESTORING = "link", "memories", "learning", "restoring"
+TESTS = (LINK, MEMORIES, LEARNING, RESTORING)
+LEARNING_SAMPLES = 8
 Contents = dict[str, NDArray[np.uint32]]  # of memories, by their names in the map
 
 log = logging.getLogger(__name__)
@@ -38,11 +39,11 @@ class Finding(NamedTuple):
 
 class Check(NamedTuple):
     design: str | None
-    """The name of the one that the board holds, once it has answered."""
+    """The name of the design that the board holds, or None if it never answered."""
     bitstream: dict[str, int]
-    """What it says of itself."""
+    """What the board reports about its core: the engine, the lanes, the clock, the most steps."""
     findings: dict[str, Finding]
-    """Of each of `TESTS` that could be run."""
+    """By the test's name. A test that could not be run is missing."""
 
     @property
     def passed(self) -> bool:
@@ -73,13 +74,14 @@ def check(
 def _greeted(
     designs: Mapping[str, Design], on: str | Link | Transport
 ) -> Iterator[tuple[Link, str]]:
-    """The link, and the name of the board's design. A serial port is tried at each one's rate."""
+    """The link, and the name of the board's design. A serial port is tried at each baud rate."""
     by_baud: dict[int, Design] = {}
     for design in designs.values():
         by_baud.setdefault(design.hardware.baud, design)
     is_serial_port = isinstance(on, str) and on.lower() != "rtl" and not is_udp(on)
+    candidates = list(by_baud.values())
     silences = []
-    for design in list(by_baud.values())[: None if is_serial_port else 1]:
+    for design in candidates if is_serial_port else candidates[:1]:
         with open_link(design, on) as link:
             try:
                 limits = link.greet()
@@ -160,7 +162,7 @@ def _learnt(driver: Driver) -> list[Memory]:
 
 
 def _test_memories(driver: Driver) -> str:
-    """Random items show two addresses that share a place, and their inverse every stuck bit."""
+    """Random contents expose addresses that share a cell; their inverse exposes any stuck bit."""
     random = np.random.default_rng(0)
     pattern: Contents = {}
     inverse: Contents = {}
@@ -168,7 +170,8 @@ def _test_memories(driver: Driver) -> str:
     for memory in _learnt(driver):
         name, block = memory.name, memory.block
         ones = np.uint32((1 << block.bits) - 1)
-        pattern[name] = random.integers(0, ones, block[:2], np.uint32, endpoint=True)
+        shape = (block.rows, block.columns)
+        pattern[name] = random.integers(0, ones, shape, np.uint32, endpoint=True)
         inverse[name] = pattern[name] ^ ones
         bits += block.rows * block.columns * block.bits
     for contents in (pattern, inverse):
@@ -177,7 +180,7 @@ def _test_memories(driver: Driver) -> str:
 
 
 def _test_learning(driver: Driver, design: Design, state: State) -> str:
-    plan, samples = driver.plan, trial_samples(design, SAMPLES)
+    plan, samples = driver.plan, comparison_samples(design, LEARNING_SAMPLES)
     model = GoldenModel(plan, state)
     expected = model.present_all(samples)
     driver.load(state)
@@ -186,7 +189,8 @@ def _test_learning(driver: Driver, design: Design, state: State) -> str:
         if differing := [part for part in wanted if answered[part] != wanted[part]]:
             raise RunError(f"sample {number} differs from the model in its {', '.join(differing)}")
 
-    before, after = (loaded_items(plan, each) for each in (state, model.read_state()))
+    before = loaded_items(plan, state)
+    after = loaded_items(plan, model.read_state())
     learnt = [memory.name for memory in _learnt(driver)]
     _expect(driver, {name: after[name] for name in learnt}, "the model has")
     spikes = sum(len(response.spikes) for response in expected)
@@ -200,7 +204,7 @@ def _answer(response: Response) -> dict[str, object]:
     return {
         "spikes": response.spikes.tolist(),
         "scores": response.scores.tolist(),
-        "answers": response.answers and [part.tolist() for part in response.answers],
+        "answers": [part.tolist() for part in response.answers or ()],
         "class": response.predicted,
         "saturation": response.saturated,
     }
@@ -219,6 +223,7 @@ def _write_and_read_back(driver: Driver, contents: Contents) -> None:
 
 
 def _expect(driver: Driver, contents: Contents, relation: str) -> None:
+    """Raises at the first memory that differs. `relation` goes before the wanted value there."""
     for name, wanted in contents.items():
         found = driver.read(name)
         wrong = np.argwhere(found != wanted)

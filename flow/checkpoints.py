@@ -11,8 +11,9 @@ from trispike.model.network.file import NETWORK_FILE, Network, load_network
 from trispike.support.errors import InputError
 from trispike.support.outputs import Kind, free_path
 
+# The fields of a history that change while a run goes on.
 PROGRESS = {"presented", "watched", "correct", "silent"}
-# No result depends on these.
+# The parts of a design that change no result, so that a run may be resumed with others.
 NO_BEARING: Any = {"format_version": True, "hardware": True, "layers": {"__all__": {"hardware"}}}
 
 log = logging.getLogger(__name__)
@@ -35,8 +36,7 @@ def resumed(
 ) -> tuple[Network, Dataset]:
     """The saved run, if it is the one that would begin as `fresh` and learn from `lessons`."""
     saved = load_network(checkpoint)
-    designs = [each.design.model_dump(exclude=NO_BEARING) for each in (saved, fresh)]
-    if designs[0] != designs[1]:
+    if saved.design.model_dump(exclude=NO_BEARING) != fresh.design.model_dump(exclude=NO_BEARING):
         raise _refusal(checkpoint, "another design")
     theirs, ours = saved.history, fresh.history
     if theirs.is_format_1:

@@ -19,7 +19,8 @@ from trispike.support.outputs import Kind
 CURVE = Kind("a picture of the learning curve")
 MOST_VALIDATED = 1000  # samples
 FEWEST_POINTS, MOST_POINTS = 4, 12
-MOST_EXTRA_WORK = 0.25  # of the presentations, unless that leaves too few points
+# Validation may add this share to the samples presented, unless that leaves too few points.
+MOST_EXTRA_WORK = 0.25
 
 
 class Point(NamedTuple):
@@ -39,17 +40,18 @@ class Curve:
         self._validation, self._show = validation, show
         self._right = self._asked = 0
         self._end = network.presentations
-        self._marks: list[int] | None = None
+        self._marks: list[int] | None = None  # the presentations at which points are still due
 
     def note(self, network: Network, samples: Batch, responses: Responses, core: Backend) -> None:
-        """After each batch."""
+        """Counts a batch that has just been presented, and shows a point if one is due."""
         if Learn.READOUT not in samples.learn:
             return
         presented = network.history.presented
         if self._marks is None:
             self._marks = self._even_marks(presented - len(samples))
         right, asked = right_and_asked(samples, responses)
-        self._right, self._asked = self._right + right, self._asked + asked
+        self._right += right
+        self._asked += asked
         if presented < self._marks[0]:
             return
         self._marks = [mark for mark in self._marks if mark > presented]
@@ -79,7 +81,8 @@ def draw_curve(points: Sequence[Point], path: Path) -> None:
     from trispike.flow.pictures import save_figure
 
     figure = Figure(figsize=(6, 4), layout="constrained")
-    axes, passes = figure.subplots(), [point.passes for point in points]
+    axes = figure.subplots()
+    passes = [point.passes for point in points]
     axes.plot(passes, [100 * point.training_accuracy for point in points], "o-", label="training")
     validated = [100 * p.validation_accuracy for p in points if p.validation_accuracy is not None]
     if validated:

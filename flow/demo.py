@@ -26,7 +26,7 @@ from trispike.support.outputs import Kind, check_output, write_text
 from trispike.support.progress import Progress, no_progress
 
 PRESET = "tiny"
-# Unless the user chooses the hardware. It is met in a hurry, which saves a fifth of the time.
+# The clock, unless the user sets a hardware key. A hurried build meets it, in a fifth less time.
 EASY_CLOCK_HZ = 50e6
 DESIGN = Kind("the demo's design")
 
@@ -56,15 +56,14 @@ def demo(design: Design, folder: Path, progress: Progress = no_progress) -> Demo
     if is_hurried:
         design = with_hardware(design, {"hardware.clock_hz": EASY_CLOCK_HZ})
     network = train(design, "excerpt", files["network"], progress=progress).network
-    with ThreadPoolExecutor() as pool:  # it takes longest, and mostly waits on other programs
+    with ThreadPoolExecutor() as pool:  # the build takes longest, and runs in other programs
         building = pool.submit(build, design, folder, is_hurried=is_hurried)
         progress("Verilog", 0, 1)
         files["verilog"] = generate(design, folder).verilog
         write_text(files["design"], DESIGN, commented_toml(design, folder))
         evaluation = evaluate(network, "excerpt", progress=progress)
         draw_receptive_fields(network, files["receptive_fields"])
-        names = network.history.class_names
-        draw_confusion(evaluation.confusion, names, files["confusion"], evaluation.unanswered)
+        draw_confusion(evaluation, network.history.class_names, files["confusion"])
         progress("cocotb and bitstream", 0, 2)
         comparison = verify(design, verilog=files["verilog"], state=network.state, folder=folder)
         progress("cocotb and bitstream", 1, 2)

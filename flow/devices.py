@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from trispike.flow.layer_names import layer_key
 from trispike.model.design.device_keys import Use, idle_because
 from trispike.model.design.effect import check_effect
 from trispike.model.design.faults import (
@@ -35,14 +36,15 @@ from trispike.model.plan.registers import WORD_BITS, LayerPlan, Plan
 from trispike.model.plan.structure import KIND_BITS, SynapseShape
 from trispike.support.errors import InputError
 
-LEAST_KEPT = 0.5  # of a weight, by the end of the training
+LEAST_KEPT = 0.5  # the share of a weight that must outlast the training, or `train` warns
+# Scaling the read-out's weights scales these keys too, and must not take them beyond this.
 MOST_SCALED_BIAS, MOST_SCALED_MARGIN, MOST_SCALED_RATE = 256, 128, 0.5
 # The keys of [device] that say what is written onto it.
 PLACES = ("device.synapse", "device.readout")
 
 
 def aged(network: Network, after_s: float) -> Network:
-    """As it reads so long after its last pulse."""
+    """The network as its device reads `after_s` seconds after the last pulse."""
     if not 0 <= after_s <= MAX_AGE_S:
         raise InputError(f"--after takes from 0 to {MAX_AGE_S:g} seconds, not {after_s:g}")
     if reason := idle_because(network.design, "faults.age_s", Use.SCORING):
@@ -51,13 +53,15 @@ def aged(network: Network, after_s: float) -> Network:
 
 
 def forgetting(network: Network) -> str | None:
-    """Says so if the device would forget faster than it learns, which training leaves out."""
+    """A warning, if the device would forget faster than it learns. Training does not model that."""
     design = network.design
     if "retention" not in faults_in_effect(design):
         return None
     retention = retention_of(device_in_effect(design))
     assert retention is not None
-    steps = (design.signal and design.signal.window_steps) or design.encoder.steps
+    steps = design.encoder.steps
+    if design.signal and design.signal.window_steps:
+        steps = design.signal.window_steps
     training_s = network.presentations * steps * design.network.step_s
     kept = float(kept_share(retention, training_s))
     if kept >= LEAST_KEPT:
@@ -83,13 +87,15 @@ def mapped(
             "trained without a device can be written onto one"
         )
     design = _design_on(network.design, str(device), dict(overrides or {}))
-    before, after, on_device = quantise(network.design), quantise(design), device_layers(design)
-    layers, scale = network.state.layers, 1.0
-    for number in on_device:
+    before, after = quantise(network.design), quantise(design)
+    layers = network.state.layers
+    scale = 1.0
+    for number in device_layers(design):
         weights = weights_in_ranges(before.layers[number], layers[number].weights)
         if number == after.structure.readout.number:
             scale = _scale_to_fill(design, after.structure.readout.synapse, weights)
-            design, weights = _with_scaled_readout(design, scale), weights * scale
+            design = _with_scaled_readout(design, scale)
+            weights = weights * scale
         states = _programmed(design, after.layers[number], weights)
         layers[number] = layers[number]._replace(weights=states)
     design = _with_same_lead(design, before, after, scale)
@@ -97,9 +103,10 @@ def mapped(
 
 
 def as_read(network: Network) -> Network:
-    """On identical cells, with the levels that come nearest to the weights of its own."""
+    """The network on identical cells, each at the level nearest to what its own cell reads."""
     design = with_identical_cells(network.design)
-    before, after, layers = quantise(network.design), quantise(design), network.state.layers
+    before, after = quantise(network.design), quantise(design)
+    layers = network.state.layers
     for number, (old, new) in enumerate(zip(before.layers, after.layers, strict=True)):
         if old.shape.synapse.spare_bits:
             shape = new.shape.synapse
@@ -109,12 +116,13 @@ def as_read(network: Network) -> Network:
 
 
 def _design_on(design: Design, device: str, overrides: dict[str, Any]) -> Design:
-    """Its rule stays the one that it has learnt by."""
+    """The design with its weights on `device`. It keeps its own rule, and not the device's."""
     keys = {"device.name": device, "device.fixed_layers": True, "device.rule": "off"}
     places = {key: overrides[key] for key in PLACES if key in overrides}
     design = with_device(with_keys(design, keys | places), Path())
     design = with_hardware(design, {key: overrides[key] for key in overrides.keys() - places})
-    content, on_device = design.device.content, device_layers(design)
+    content = design.device.content
+    on_device = device_layers(design)
     if not (content and content.pulses):
         raise InputError(
             f"{device} has no conductance curves to write weights into; add them with "
@@ -124,29 +132,32 @@ def _design_on(design: Design, device: str, overrides: dict[str, Any]) -> Design
         raise InputError(f"{' and '.join(PLACES)} leave nothing to write onto {device}")
     check_effect(design, overrides, use=Use.MAPPING)
 
-    # Levels that are coarser than this would hide the programming error.
-    hidden, bits, most_bits = hidden_layers(design), {}, MAX_WEIGHT_BITS[content.pulses.channels]
+    # Levels that are coarser than FINEST_READ_BITS would hide the programming error.
+    most_bits = MAX_WEIGHT_BITS[content.pulses.channels]
+    hidden = hidden_layers(design)
+    bits = {}
     for number in on_device:
         if number == len(hidden):
             bits["readout.weight_bits"] = design.readout.weight_bits
         else:
-            entry = f"layers.{number}." if design.layers else ""
-            bits[f"{entry}synapse.weight_bits"] = hidden[number].synapse.weight_bits
+            key = layer_key(design, number, "synapse.weight_bits")
+            bits[key] = hidden[number].synapse.weight_bits
     return with_keys(
         design, {key: min(max(had, FINEST_READ_BITS), most_bits) for key, had in bits.items()}
     )
 
 
 def _scale_to_fill(design: Design, shape: SynapseShape, weights: np.ndarray) -> float:
-    """As far as the keys that grow with the read-out's weights have room."""
-    keys, highest = design.readout, 0.5 - 2.0**-shape.weight_bits
-    uses = (
+    """The factor that makes the read-out's weights fill their range, if its keys allow as much."""
+    keys = design.readout
+    highest = 0.5 - 2.0**-shape.weight_bits
+    used_shares = (
         abs(weights).max() / highest,
         np.abs(keys.bias).max() / MOST_SCALED_BIAS,
         keys.margin / MOST_SCALED_MARGIN,
         keys.rate / MOST_SCALED_RATE,
     )
-    return max(1.0, 1 / float(max(uses)))
+    return max(1.0, 1 / float(max(used_shares)))
 
 
 def _with_scaled_readout(design: Design, scale: float) -> Design:
@@ -158,10 +169,12 @@ def _with_scaled_readout(design: Design, scale: float) -> Design:
 
 
 def _programmed(design: Design, plan: LayerPlan, weights: np.ndarray) -> NDArray[np.uint16]:
+    """The states in which write-verify leaves a layer's cells, when it aims at `weights`."""
     from scipy.special import ndtri
 
     shape = plan.shape.synapse
-    top, kinds = (1 << shape.weight_bits) - 1, cell_words(plan) % (1 << KIND_BITS)
+    top = (1 << shape.weight_bits) - 1
+    kinds = cell_words(plan) % (1 << KIND_BITS)  # picks each cell's own gain and offset
     uniforms = (cell_words(plan, Purpose.PROGRAMMING) + 0.5) / 2**WORD_BITS
     error_std = device_in_effect(design).errors.programming * (1 + off_share(design))
     reached = _nominal_levels(shape, weights) / top + error_std * ndtri(uniforms)
@@ -170,7 +183,8 @@ def _programmed(design: Design, plan: LayerPlan, weights: np.ndarray) -> NDArray
 
 
 def _nominal_levels(shape: SynapseShape, weights: np.ndarray) -> np.ndarray:
-    return np.asarray((weights + shape.signed / 2) * 2**shape.weight_bits)
+    lowest_weight = -0.5 if shape.signed else 0
+    return np.asarray((weights - lowest_weight) * 2**shape.weight_bits)
 
 
 def _states(shape: SynapseShape, levels: np.ndarray) -> NDArray[np.uint16]:
@@ -180,9 +194,8 @@ def _states(shape: SynapseShape, levels: np.ndarray) -> NDArray[np.uint16]:
 
 def _with_same_lead(design: Design, before: Plan, after: Plan, scale: float = 1) -> Design:
     """`readout.unknown_below` counts in the scores' own units, which may have changed."""
-    old, new = (plan.structure.readout for plan in (before, after))
-    old_bits, new_bits = (
-        each.synapse.weight_bits + each.neuron.fraction_bits for each in (old, new)
-    )
+    old, new = before.structure.readout, after.structure.readout
+    old_bits = old.synapse.weight_bits + old.neuron.fraction_bits
+    new_bits = new.synapse.weight_bits + new.neuron.fraction_bits
     lead = math.ceil(design.readout.unknown_below * scale * 2.0 ** (new_bits - old_bits))
     return with_keys(design, {"readout.unknown_below": lead})

@@ -12,7 +12,7 @@ from trispike.model.network.usage import Usage
 LEFT_OUT = "wires, converters, reference cells, a refresh's erasing pulses and the FPGA"
 READ_KEYS = "pulses.read_v and pulses.read_width_s, and conductances in siemens"
 WRITE_KEYS = "pulses.up_energy_j and pulses.down_energy_j"
-PREFIXES = dict(zip(range(-18, 3, 3), ("a", "f", "p", "n", "u", "m", ""), strict=True))
+PREFIXES = {-18: "a", -15: "f", -12: "p", -9: "n", -6: "u", -3: "m", 0: ""}
 
 
 class Energy(NamedTuple):
@@ -23,12 +23,12 @@ class Energy(NamedTuple):
     read_j: float | None
     write_j: float | None
     energy_j: float | None
-    """The sum of those two."""
+    """The sum of `read_j` and `write_j`."""
     most_pulses: int
     """On one cell, over all the `samples`."""
     endurance: float | None
     samples: int
-    """Those that were counted. A run that was resumed counts from there."""
+    """How many were counted. A resumed run counts only those after its checkpoint."""
     left_out: str = LEFT_OUT
 
     @property
@@ -61,15 +61,18 @@ class Energy(NamedTuple):
 
 def energy_of(design: Design, usage: Sequence[Usage], samples: int) -> Energy | None:
     """From each layer's totals over so many samples. None if no layer is on a device."""
-    used, device = [usage[number] for number in device_layers(design)], design.device.content
+    device = design.device.content
+    used = [usage[number] for number in device_layers(design)]
     if not (used and device and samples):
         return None
     reads, levels, ups, downs, _ = (sum(each) / samples for each in zip(*used, strict=True))
     reading, pulse = reading_cost(device), pulse_cost(device)
     read_j = reads * reading.lowest_j + levels * reading.range_j if reading else None
-    write_j = None if ups + downs else 0.0
+    write_j: float | None = None
     if pulse:
         write_j = ups * pulse.up_j + downs * pulse.down_j
+    elif not ups + downs:
+        write_j = 0.0  # without pulses, their cost need not be known
     return Energy(
         reads,
         ups + downs,

@@ -32,7 +32,7 @@ from trispike.model.plan.quantise import quantise
 from trispike.model.plan.registers import WORD_BITS
 from trispike.support.progress import Progress, no_progress
 
-MOST_COUNTED = 500
+MOST_COUNTED = 500  # samples whose spikes the model counts beside a board on Ethernet
 
 
 class Predictions(NamedTuple):
@@ -67,7 +67,7 @@ class Evaluation(NamedTuple):
     synaptic_operations: float
     """Per sample: one for each spike and each synapse that it passes."""
     counted_samples: int
-    """Of which those three are the means: all, but with a board on Ethernet."""
+    """How many samples the three means above are of: all, unless the board is on Ethernet."""
     predictions: Predictions
     unknown: int | None = None
     """With `readout.unknown_below`: the answers "unknown", which are right for a foreign class."""
@@ -76,12 +76,12 @@ class Evaluation(NamedTuple):
     cycles_per_sample: float | None = None
     clock_hz: int | None = None
     link_s_per_sample: float | None = None
-    """From the host's side of the link."""
+    """The time that a sample takes as the host sees it, with the link."""
     wire_bits_per_s: float | None = None
     wire_share: float | None = None
     """Of the link's time, the part in which the wire carries the samples."""
     counters: dict[str, float] | None = None
-    """The core's, per sample."""
+    """The core's own counters, per sample."""
     energy: Energy | None = None
     """Of the layers that are on a device."""
 
@@ -90,6 +90,16 @@ class Scored(NamedTuple):
     responses: Responses
     """Without their spikes."""
     voted_right: int | None
+    """How many samples the neurons' vote gets right. None if this network has no vote."""
+
+
+class Voters(NamedTuple):
+    """For each neuron of the last hidden layer."""
+
+    classes: NDArray[np.int64]
+    """The class for which it fired most in training."""
+    strengths: NDArray[np.float64]
+    """What one of its spikes counts: about 1, or 0 if it never fired in training."""
 
 
 def evaluate(
@@ -113,7 +123,9 @@ def evaluate(
 def score(
     network: Network, unseen: Unseen, on: str = "model", progress: Progress = no_progress
 ) -> Evaluation:
-    design, (inputs, labels), count = network.design, unseen.samples, len(unseen.names)
+    design = network.design
+    inputs = unseen.samples.pixels
+    count = len(unseen.names)
     with open_core(design, network.state, on) as core:
         transport = core.link.transport if isinstance(core, Driver) else None
         # The virtual board keeps the time that a real one would take.
@@ -127,7 +139,7 @@ def score(
     activity = model.activity()
 
     predictions = _predictions(unseen, responses, design)
-    _, labels, predicted, _, _ = predictions
+    labels, predicted = predictions.labels, predictions.predicted
     is_known = (predicted >= 0) & (labels >= 0)
     confusion = np.zeros((len(network.history.class_names), design.network.classes), np.int64)
     np.add.at(confusion, (labels[is_known], predicted[is_known]), 1)
@@ -151,9 +163,12 @@ def score(
     cycles = responses.counted_cycles
     if not isinstance(core, Driver) or not len(cycles):
         return result
-    wire_bits_per_s, token_bits = design.hardware.baud, WORD_BITS // 8 * BITS_PER_BYTE
     if isinstance(core.link, DatagramLink):
-        wire_bits_per_s, token_bits = ETHERNET_BITS_PER_S, WORD_BITS
+        wire_bits_per_s = ETHERNET_BITS_PER_S
+        token_bits = WORD_BITS
+    else:
+        wire_bits_per_s = design.hardware.baud
+        token_bits = WORD_BITS // 8 * BITS_PER_BYTE  # with start and stop bits
     return result._replace(
         cycles_per_sample=float(np.mean(cycles)),
         clock_hz=core.clock_hz,
@@ -165,7 +180,8 @@ def score(
 
 
 def _predictions(unseen: Unseen, responses: Responses, design: Design) -> Predictions:
-    (inputs, labels), names = unseen.samples, unseen.names
+    inputs, labels = unseen.samples
+    names = unseen.names
     predicted, scores, saturated = responses.predicted, responses.scores, responses.saturated
     if is_stepwise(inputs):
         samples, steps, labels, predicted, scores = labelled_steps(inputs, responses)
@@ -175,7 +191,7 @@ def _predictions(unseen: Unseen, responses: Responses, design: Design) -> Predic
 
 
 def lead_of_right_answers(predictions: Predictions, share: float) -> int | None:
-    """The `readout.unknown_below` that would leave this share of them as they are."""
+    """The `readout.unknown_below` that would let this share of the right answers stand."""
     is_right = (predictions.scores.argmax(axis=1) == predictions.labels) & predictions.scores.any(1)
     if not is_right.any():
         return None
@@ -186,7 +202,8 @@ def score_with(
     core: Backend, network: Network, data: Dataset, progress: Progress = no_progress
 ) -> Scored:
     """All the work that is done for each sample. The core holds the network already."""
-    (inputs, labels), classes = data, network.design.network.classes
+    inputs, labels = data
+    classes = network.design.network.classes
     has_votes = _has_votes(network) and not is_stepwise(inputs)
     voters = _voters(network.votes) if has_votes else None
     parts: list[Responses] = []
@@ -215,18 +232,18 @@ def _model_after(network: Network, inputs: np.ndarray) -> GoldenModel:
 
 
 def output_names(network: Network) -> list[str]:
-    """Of the read-out's neurons, which may be more than the data had classes."""
+    """A name for each of the read-out's neurons, the spare ones included."""
     names = list(network.history.class_names)
     return names + [f"unused {n}" for n in range(len(names), network.design.network.classes)]
 
 
 def answer_names(network: Network) -> dict[int, str | None]:
-    """For every value that a prediction or a label may have."""
+    """The name of every value that a prediction or a label may have."""
     return dict(enumerate(output_names(network))) | {UNANSWERED: None, UNKNOWN: UNKNOWN_NAME}
 
 
 def _batches(inputs: np.ndarray, size: int, quiet: bool) -> Iterator[Batch]:
-    """A sample's number is its place."""
+    """Each sample's number, which selects its random spikes, is its place in `inputs`."""
     for start in range(0, len(inputs), size):
         chosen = inputs[start : start + size]
         batch = Batch(stimuli(chosen), start + np.arange(len(chosen)), quiet=quiet)
@@ -241,19 +258,18 @@ def _has_votes(network: Network) -> bool:
     return bool(hidden) and not hidden[-1].conv and network.history.source_digest != IMPORTED
 
 
-def _voters(votes: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """Each neuron's training class, and the strength of its vote."""
+def _voters(votes: NDArray[np.int64]) -> Voters:
     totals = votes.sum(axis=1)
     # Too small to outweigh a vote: on a tie, the neurons that kept to one class decide.
     purity = votes.max(axis=1) / np.maximum(totals, 1) * 1e-8
-    return votes.argmax(axis=1), (totals > 0) + purity
+    return Voters(votes.argmax(axis=1), np.where(totals > 0, 1, 0) + purity)
 
 
-def _voted(
-    voters: tuple[NDArray[np.int64], NDArray[np.float64]], spikes: Lists, classes: int
-) -> NDArray[np.int64]:
+def _voted(voters: Voters, spikes: Lists, classes: int) -> NDArray[np.int64]:
     """Each spike votes for its neuron's class. With no vote, there is no answer."""
-    (neuron_classes, strengths), fired, sizes = voters, spikes.rows[:, INDEX], spikes.sizes
-    places = np.repeat(np.arange(len(sizes)) * classes, sizes) + neuron_classes[fired]
-    tallies = np.bincount(places, strengths[fired], len(sizes) * classes).reshape(-1, classes)
+    fired = spikes.rows[:, INDEX]
+    samples = len(spikes.sizes)
+    # Each spike's place in a flattened table [sample, class].
+    places = np.repeat(np.arange(samples) * classes, spikes.sizes) + voters.classes[fired]
+    tallies = np.bincount(places, voters.strengths[fired], samples * classes).reshape(-1, classes)
     return np.where(tallies.any(axis=1), tallies.argmax(axis=1), UNANSWERED)

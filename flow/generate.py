@@ -40,7 +40,7 @@ class Generated(NamedTuple):
     carried: bool
     """The core starts with the network in it."""
     not_carried_because: str | None
-    """If it was to carry one, and cannot."""
+    """The reason, if the core was to carry a network and cannot."""
 
 
 def system_verilog(design: Design) -> str:
@@ -75,7 +75,8 @@ def generate(
         raise InputError(
             'hardware.link = "ethernet" and --interface axi are two ways to the core; leave one out'
         )
-    target, obstacle = carrying(source if isinstance(source, Network) and carry else None, target)
+    to_carry = source if isinstance(source, Network) and carry else None
+    target, obstacle = carrying(to_carry, target)
     check_output(Path(folder, f"{name}_axi.v" if on_axi else f"{name}.v"), GENERATED)
     bench_data = _bench_data(source, on_axi and bool(target.carried), data, samples)
 
@@ -133,9 +134,12 @@ def _axi_texts(
     source: Design | Network, target: Target, tables: RegisterMap, bench_data: Dataset | None
 ) -> dict[str, str]:
     if isinstance(source, Network):
-        design, state, scale = source.design, source.state, source.signal_scale or source.scale
+        design, state = source.design, source.state
+        scale = source.signal_scale or source.scale
     else:
-        design, state, scale = source, initial_state(source, target.structure), None
+        design = source
+        state = initial_state(design, target.structure)
+        scale = None
     if isinstance(source, Network) and target.carried:
         bench = self_check.carried_bench(source, target, bench_data)
     else:

@@ -17,7 +17,7 @@ from trispike.model.network.state import initial_state
 from trispike.model.plan.quantise import quantise
 from trispike.support.errors import InputError
 
-# With fewer new samples, the read-out cannot catch up with a layer that STDP has moved.
+# Of the earlier samples. With fewer new ones, the read-out cannot follow a layer that STDP moves.
 LEAST_SHARE_FOR_STDP = 0.5
 # These count presentations at the full rate, and were chosen on training images of MNIST.
 # A new class needs about this many, where the read-out's rate is as low as that of mnist-conv.
@@ -36,7 +36,12 @@ def going_on(
     limit: int | None,
     keep_layer: bool | None,
 ) -> tuple[Network, Dataset]:
-    """New samples that cannot stand in for the old are mixed with kept ones, and change less."""
+    """The network as its further training begins, and the samples for that training.
+
+    New data that is small, or lacks classes, would make the network forget. It is then mixed with
+    the examples that the network keeps, the STDP layers stay as they are, and the read-out may
+    learn more slowly.
+    """
     known.check_finished()
     design, before = known.design, known.history
     lessons, history = further_training_set(source, design, before, classes, limit)
@@ -47,7 +52,7 @@ def going_on(
     examples = unpacked(before.examples) if lacks_classes or is_few else []
     examples = [example for example in examples if _is_alike(example, lessons)]
     if keep_layer is None:
-        # A gated layer changes only on errors, and the examples give it those of forgetting.
+        # A gated layer learns only from errors, so the examples correct it once it forgets.
         is_guarded = bool(examples) and design_is_gated(design)
         keep_layer = (lacks_classes or is_few) and not is_guarded and design.readout.error != "none"
         has_rule = any(layer.rule.kind != "none" for layer in hidden_layers(design))
@@ -64,14 +69,17 @@ def going_on(
         )
 
     learns_as_one = design_is_gated(design) and not keep_layer
-    passes = design.training.readout_epochs + (design.training.epochs if learns_as_one else 0)
+    passes = design.training.readout_epochs
+    if learns_as_one:
+        passes += design.training.epochs
     pull = NEW_CLASS_PRESENTATIONS if has_new_class else ONE_SIDED_PRESENTATIONS
     presentations = history.samples * passes
     if examples:
         usual_count = math.ceil(history.samples / len(np.unique(lessons.labels)))
         kept_count = int(np.bincount([example.label for example in examples]).max())
         per_class = max(usual_count, kept_count, math.ceil(pull / passes))
-        lessons, presentations = _mixed(lessons, examples, per_class), per_class * passes
+        lessons = _mixed(lessons, examples, per_class)
+        presentations = per_class * passes
     is_held_back = lacks_classes and not (learns_as_one and examples)
     history = history.model_copy(
         update={
@@ -85,7 +93,7 @@ def going_on(
 
 
 def with_outputs(network: Network, count: int) -> Network:
-    """With further outputs, which have learnt nothing."""
+    """The network with `count` outputs in all. The added ones have learnt nothing."""
     had = network.design.network.classes
     design = with_keys(network.design, {"network.classes": count})
     if design.network.classes < had:
@@ -101,7 +109,7 @@ def with_outputs(network: Network, count: int) -> Network:
 
 
 def _is_alike(example: Example, lessons: Dataset) -> bool:
-    """A network that learnt from images may go on with events, and the other way round."""
+    """Whether both are images, or neither is: a network may go on with events after images."""
     return isinstance(example.input, np.ndarray) == (lessons.pixels.ndim > 1)
 
 
@@ -114,7 +122,8 @@ def _mixed(lessons: Dataset, examples: Sequence[Example], per_class: int) -> Dat
     is_new = np.arange(len(labels)) < len(lessons.labels)
     chosen = []
     for label in np.unique(labels):
-        new, old = (np.flatnonzero((labels == label) & which) for which in (is_new, ~is_new))
+        new = np.flatnonzero((labels == label) & is_new)
+        old = np.flatnonzero((labels == label) & ~is_new)
         repeated, once = (new, old) if len(new) else (old, new)
         chosen += [np.resize(repeated, max(len(repeated), per_class)), once]
     places = np.concatenate(chosen)

@@ -34,11 +34,11 @@ class LayerTrace(NamedTuple):
     neurons: NDArray[np.int64]
     """The few whose potentials are kept: those that fire most, or the classes that score best."""
     steps: NDArray[np.int64]
-    """In which the layer was updated."""
+    """The steps in which the layer was updated."""
     potentials: np.ndarray
     """[update, neuron], before any reset, in weight ranges."""
     thresholds: np.ndarray
-    """Of those neurons, without fatigue and adaptation."""
+    """One for each of `neurons`, without fatigue and adaptation."""
 
 
 class Inside(NamedTuple):
@@ -50,7 +50,8 @@ class Inside(NamedTuple):
 
 def look_inside(network: Network, sample: Sample) -> Inside:
     """Runs the sample twice: to find the neurons worth showing, and to follow them."""
-    plan, inputs = quantise(network.design), sample.stimulus
+    plan = quantise(network.design)
+    inputs = sample.stimulus
     if isinstance(inputs, Readings):
         inputs = SignalEncoder(plan.layers[0]).encode(inputs)
     elif not isinstance(inputs, Events):
@@ -59,7 +60,8 @@ def look_inside(network: Network, sample: Sample) -> Inside:
     if is_cut_short:
         early = inputs.inputs[inputs.inputs[:, STEP] < MOST_CLOCKED_STEPS]
         inputs = inputs._replace(inputs=early, steps=MOST_CLOCKED_STEPS)
-    model, sample = GoldenModel(plan, network.state), Sample(inputs, sample.number)
+    model = GoldenModel(plan, network.state)
+    sample = Sample(inputs, sample.number)
     spikes = [[NO_SPIKES] for _ in plan.layers]
     response = model.present(sample, lambda update: spikes[update.layer].append(update.spikes))
     rasters = [np.concatenate(parts) for parts in spikes]
@@ -136,7 +138,8 @@ def draw_membranes(network: Network, inside: Inside, title: str, path: Path) -> 
     structure = quantise(network.design).structure
     timed = [shape for shape in structure.hidden if not shape.is_patches]
     has_membrane = structure.readout.neuron.keeps_potential
-    figure, panels = _panels(len(timed) + has_membrane + 1, network, inside, title)
+    readout_panels = 2 if has_membrane else 1
+    figure, panels = _panels(len(timed) + readout_panels, network, inside, title)
     for axes, shape in zip(panels, timed, strict=False):
         trace = inside.layers[shape.number]
         axes.set_title(f"Layer {shape.number}: its busiest neurons, with thresholds", loc="left")

@@ -43,7 +43,9 @@ class Learner:
 
     def __init__(self, network: Network, on: str | Transport = "model") -> None:
         network.check_finished()
-        self._start, self._design, self._history = network, network.design, network.history
+        self._start = network
+        self._design = network.design
+        self._history = network.history
         self._learn = Learn.BOTH if design_is_gated(self._design) else Learn.READOUT
         self._inputs_by_class: dict[int, list[Any]] = defaultdict(list)
         for example in unpacked(network.history.examples):
@@ -52,7 +54,7 @@ class Learner:
         self._fingerprints: list[Fingerprints] = []
         self._presented = self._rounds = 0
         self._stack = ExitStack()
-        self._last: State | None = None
+        self._last: State | None = None  # read as the core closes, so that `save` works afterwards
         self._core = self._stack.enter_context(open_core(self._design, network.state, on))
 
     def __enter__(self) -> Self:
@@ -68,8 +70,8 @@ class Learner:
 
         Of a signal that is longer than a window, the windows' scores are summed.
         """
-        grey = self._read(sample, self._history.class_names[0])
-        inputs = as_dataset(grey, self._history, self._design, ORIGIN).pixels
+        unlabelled = self._read(sample, self._history.class_names[0])  # any known label will do
+        inputs = as_dataset(unlabelled, self._history, self._design, ORIGIN).pixels
         batch = Batch(stimuli(inputs), np.arange(len(inputs)), quiet=True)
         responses = self._core.present_all(batch)
         if (responses.predicted == UNANSWERED).all():
@@ -85,10 +87,10 @@ class Learner:
         """
         if self._design.readout.error == "none":
             raise InputError('this network cannot learn from labels, as readout.error is "none"')
-        grey = self._read(sample, label)
-        names = with_new_classes(self._history, grey.classes(), self._design, ORIGIN)
+        labelled = self._read(sample, label)
+        names = with_new_classes(self._history, labelled.classes(), self._design, ORIGIN)
         history = self._history.model_copy(update={"class_names": names})
-        lessons = as_dataset(grey, history, self._design, ORIGIN)
+        lessons = as_dataset(labelled, history, self._design, ORIGIN)
         is_new_class = lessons.labels.max() >= len(self._start.history.class_names)
         for done in range(1, MOST_ROUNDS + 1):
             is_right = self._teach(lessons)
@@ -97,13 +99,13 @@ class Learner:
                 break
         self._history = history
         self._lessons.append(lessons)
-        self._fingerprints.append(fingerprints_of(grey))
+        self._fingerprints.append(fingerprints_of(labelled))
         for one_input, place in zip(lessons.pixels, lessons.labels.tolist(), strict=True):
             self._inputs_by_class[place].append(one_input)
 
     @property
     def network(self) -> Network:
-        """As it is now."""
+        """The network with all that it has learnt so far."""
         state = self._last or self._core.read_state()
         return replace(self._start, state=state, history=self._history_so_far())
 
@@ -118,7 +120,7 @@ class Learner:
         return images.scaled(self._history.scale or scale_from_zero(images))
 
     def _teach(self, lessons: Dataset) -> bool:
-        """Whether the network had most of them right already."""
+        """Presents the samples with learning on. Returns whether most were answered rightly."""
         numbers = (self._presented + np.arange(len(lessons.labels))) % (1 << SAMPLE_BITS)
         self._presented += len(numbers)
         whole = Batch(
@@ -137,7 +139,7 @@ class Learner:
         return bool(right > asked / 2)
 
     def _rehearse(self, lessons: Dataset) -> None:
-        """As many examples of each class as there were lessons, each time the next ones."""
+        """For each new sample, teaches one example of every class. The examples take turns."""
         for _ in lessons.labels:
             self._rounds += 1
             for place, inputs in self._inputs_by_class.items():

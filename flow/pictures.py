@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -14,7 +15,10 @@ from trispike.model.plan.quantise import quantise
 from trispike.model.plan.structure import Connection
 from trispike.support.outputs import Kind, writing
 
-MAX_NUMBERED_CLASSES = 16
+if TYPE_CHECKING:
+    from trispike.flow.evaluate import Evaluation
+
+MAX_NUMBERED_CLASSES = 16  # with more, the counts would not fit their squares
 PANELS_A_ROW = 3
 WEIGHTS = Kind("a picture of the weights")
 RECEPTIVE_FIELDS = Kind("a picture of receptive fields")
@@ -85,19 +89,22 @@ def draw_weights(network: Network, path: Path) -> None:
     save_figure(figure, path, WEIGHTS)
 
 
-def draw_confusion(
-    confusion: NDArray[np.int64], names: Sequence[str], path: Path, unanswered: int
-) -> None:
+def draw_confusion(score: "Evaluation", names: Sequence[str], path: Path) -> None:
     figure = Figure(figsize=(6, 5.5), layout="constrained")
-    axes, counts = figure.subplots(), confusion[:, : len(names)]
+    axes = figure.subplots()
+    counts = score.confusion[:, : len(names)]
     axes.imshow(counts, cmap="Blues")
     # Class names are text, even with dollar signs in them.
     axes.set_xticks(range(len(names)), names, parse_math=False)
     axes.set_yticks(range(len(names)), names, parse_math=False)
-    scored = confusion.sum() + unanswered
-    title = f"{np.trace(counts) / scored:.1%} of {scored} held-out samples"
-    if unanswered:
-        title += f"; {unanswered} unanswered"
+    scored = f"{score.samples} held-out samples"
+    if score.labelled_steps:
+        scored = f"{score.labelled_steps} labelled steps"
+    title = f"{score.accuracy:.1%} of {scored}"
+    if score.unanswered:
+        title += f"; {score.unanswered} unanswered"
+    if score.unknown:
+        title += f"; {score.unknown} unknown"
     axes.set(xlabel="the read-out's class", ylabel="true class", title=title)
     if len(names) <= MAX_NUMBERED_CLASSES:
         for row, column in np.argwhere(counts):

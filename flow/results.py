@@ -27,7 +27,7 @@ FREE_NAMES = {
 
 
 def result_paths(folder: Path, network_file: Path) -> dict[str, Path]:
-    """By their stems. Refuses now what could not be written later."""
+    """Each file's path, by its name without the suffix. Refuses any that could not be written."""
     paths = {name: folder / name for name in FIXED_NAMES}
     paths |= {name: free_path(folder / name, kind) for name, kind in FREE_NAMES.items()}
     for name, kind in (FIXED_NAMES | FREE_NAMES).items():
@@ -51,14 +51,15 @@ def write_results(
     write_rows(paths["predictions"], PREDICTIONS, rows)
     pictures.draw_receptive_fields(network, paths["receptive_fields"])
     pictures.draw_weights(network, paths["weights"])
-    pictures.draw_confusion(score.confusion, names, paths["confusion"], score.unanswered)
+    pictures.draw_confusion(score, names, paths["confusion"])
 
     (stimulus,) = stimuli(unseen.samples.pixels[drawn : drawn + 1])
-    seen, row = inside.look_inside(network, Sample(stimulus, drawn)), rows[drawn]
-    answer = "no answer" if row["predicted"] is None else f"taken for {row['predicted']}"
-    title = f"Sample {drawn}, of class {row['label']}: {answer}"
-    if score.labelled_steps:
-        title = f"Sample {drawn}"
+    seen = inside.look_inside(network, Sample(stimulus, drawn))
+    title = f"Sample {drawn}"
+    if not score.labelled_steps:  # where steps have labels, a row is a step and not a sample
+        row = rows[drawn]
+        answer = "no answer" if row["predicted"] is None else f"taken for {row['predicted']}"
+        title += f", of class {row['label']}: {answer}"
     inside.draw_raster(network, seen, title, paths["raster"])
     inside.draw_membranes(network, seen, title, paths["membranes"])
 

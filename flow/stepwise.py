@@ -28,9 +28,9 @@ def is_stepwise(inputs: np.ndarray) -> bool:
 
 
 def asking(batch: Batch, inputs: np.ndarray) -> Iterator[Batch]:
-    """The batch that was made of these `inputs`, with an answer at each step if they have labels.
+    """Makes `batch` ask for an answer at each step, if its `inputs` have a label for each.
 
-    The samples of one batch answer at the same steps, so it may fall into several.
+    All samples of a batch answer at the same steps, so it is split wherever their length changes.
     """
     if not is_stepwise(inputs):
         yield batch
@@ -53,7 +53,7 @@ def labelled_steps(inputs: np.ndarray, responses: Responses) -> Steps:
 
 
 def right_and_asked(batch: Batch, responses: Responses, first: int = 0) -> tuple[int, int]:
-    """Of the samples from `first` on, or of their labelled steps."""
+    """How many answers were right, and how many had a label, among the samples from `first` on."""
     labels, predicted = batch.labels, responses.predicted
     if batch.ask_labels.size:
         labels = batch.ask_labels

@@ -31,17 +31,21 @@ class Stream:
     def __init__(self, core: Backend, design: Design, every: int = 1) -> None:
         if not isinstance(every, int | np.integer) or not 1 <= every <= LAST_STEP:
             raise InputError(f"a stream answers every 1 to {LAST_STEP} whole steps, not {every}")
+        # Refuses a design whose core cannot go on without a reset.
         Sample(Events.of(), continues=True).check(quantise(design).structure)
-        self._core, self._design, self.every = core, design, int(every)
+        self._core = core
+        self._design = design
+        self.every = int(every)
         self.step = 0
         """How many steps have been fed."""
         self.saturated = False
         """A potential, a current or a score has stopped at the end of its range."""
-        self._presented = 0
-        self._waiting = [NO_EVENTS]  # rows of (step, input) that the core has not had
-        self._latest = NO_EVENTS  # those of `step` itself, to which more may come
-        self._readings = [np.empty((0, design.channels), np.int16)]  # that the core has not had
-        self._is_broken = False
+        self._presented = 0  # steps that the core has run
+        # The input that the core has not had yet. Events are rows of (step, input).
+        self._waiting = [NO_EVENTS]  # the events of complete steps
+        self._latest = NO_EVENTS  # the events of step number `step`, to which more may come
+        self._readings = [np.empty((0, design.channels), np.int16)]
+        self._is_broken = False  # an error or Ctrl-C has left the core in an unknown step
 
     def feed(self, raster: ArrayLike) -> Answers:
         """The next steps, as 0 and 1 in an array [step, input]. Returns the answers now due.
@@ -70,7 +74,8 @@ class Stream:
             rows = NO_EVENTS
         if rows.ndim != 2 or rows.shape[1] != 2 or rows.dtype.kind not in "iu":
             raise InputError("events must be pairs of whole numbers: (step, input)")
-        rows, inputs = rows.astype(np.int64), self._design.data_inputs
+        rows = rows.astype(np.int64)
+        inputs = self._design.data_inputs
         if len(rows) and not 0 <= rows[:, INDEX].min() <= rows[:, INDEX].max() < inputs:
             raise InputError(f"an event names an input outside 0 to {inputs - 1}")
         if (first := rows[:, STEP].min(initial=self.step)) < self.step:
@@ -81,7 +86,8 @@ class Stream:
         return self._advance(self._with_latest(rows), last if until is None else int(until))
 
     def _feed_readings(self, array: np.ndarray) -> Answers:
-        values, channels = Readings.of(array).values, self._design.channels
+        values = Readings.of(array).values
+        channels = self._design.channels
         if values.shape[1] != channels:
             raise InputError(f"the chunk has {values.shape[1]} channels, not {channels}")
         until = self.step + len(values)
@@ -90,7 +96,7 @@ class Stream:
         return self._advance(NO_EVENTS, until)
 
     def _with_latest(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
-        """In ascending order."""
+        """The new events together with those of the open step, in ascending order."""
         rows = np.concatenate((self._latest, rows))
         rows = rows[np.lexsort((rows[:, INDEX], rows[:, STEP]))]
         repeated = rows[1:][(rows[1:] == rows[:-1]).all(axis=1)]
@@ -102,15 +108,18 @@ class Stream:
     def _check_can_advance(self, until: int) -> None:
         if self._is_broken:
             raise RunError("this stream broke off within a chunk; begin a new one")
-        if (until - self._presented) // self.every * self._design.network.classes > MOST_SCORES:
+        answers = (until - self._presented) // self.every
+        if answers * self._design.network.classes > MOST_SCORES:
             raise InputError(
                 f"the answers up to step {until} hold over {MOST_SCORES:,} scores; "
                 "feed shorter chunks, or answer less often"
             )
 
     def _advance(self, rows: NDArray[np.int64], until: int) -> Answers:
+        """Moves on to step `until`, and runs the intervals that are then complete."""
         self._check_can_advance(until)
-        end, classes = until - until % self.every, self._design.network.classes
+        end = until - until % self.every
+        classes = self._design.network.classes
         complete, self._latest = np.split(rows, [np.searchsorted(rows[:, STEP], until)])
         if len(complete):
             self._waiting.append(complete)
@@ -141,7 +150,8 @@ class Stream:
             self.saturated |= response.saturated
             _, predicted, scores = response.answers
             yield Answers(asks + start, with_unknown(predicted, scores, self._design), scores)
-        self._presented, self._waiting = end, [rows[np.searchsorted(steps, end) :].copy()]
+        self._presented = end
+        self._waiting = [rows[np.searchsorted(steps, end) :].copy()]
         self._readings = [readings.copy()]
 
     def _events(self, rows: NDArray[np.int64], steps: int) -> Events:

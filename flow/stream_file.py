@@ -47,9 +47,10 @@ def stream_file(
     on: str = "model",
     progress: Progress = no_progress,
 ) -> Streamed:
-    design, names = network.design, output_names(network)
-    answer_name, scale = answer_names(network), network.signal_scale
-    recording = _readings(path, design, scale) if scale else _read(path, design)
+    design, scale = network.design, network.signal_scale
+    names = output_names(network)
+    answer_name = answer_names(network)
+    recording = _readings(path, design, scale) if scale else _spikes(path, design)
     length = recording.length if isinstance(recording, Events) else len(recording)
     with open_core(design, network.state, on) as core:
         stream = Stream(core, design, every)
@@ -86,8 +87,8 @@ def _readings(path: Path, design: Design, scale: SignalScale) -> np.ndarray:
     return scale.readings(values)
 
 
-def _read(path: Path, design: Design) -> Events | np.ndarray:
-    """A raster stays in its file, and is checked before the run begins."""
+def _spikes(path: Path, design: Design) -> Events | np.ndarray:
+    """Events, or a raster. That stays in its file, and is checked in chunks before the run."""
     if path.suffix.lower() not in EVENT_SUFFIXES:
         raise InputError(f"{path} must be an .npy with a raster or events, or a camera's file")
     try:
@@ -113,5 +114,6 @@ def _answers(
             yield stream.feed_events(recording.inputs[first:after], until=end)
         else:
             yield stream.feed(recording[start:end])
-    if fills:  # a signal has no silence with which to fill the last interval
-        yield stream.feed_events((), until=length + -length % stream.every)
+    if fills:  # with silence, which spikes can have but readings cannot
+        steps_to_fill = -length % stream.every
+        yield stream.feed_events((), until=length + steps_to_fill)

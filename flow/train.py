@@ -42,6 +42,8 @@ from trispike.support.interrupts import CHECKPOINT_EVERY_S, deferred_stop, unint
 from trispike.support.outputs import check_output
 from trispike.support.progress import Progress, no_progress
 
+SYNAPSE_KINDS = {0: "ideal synapses", 1: "devices", 2: "two-channel devices"}  # by their channels
+
 
 class Training(NamedTuple):
     network: Network
@@ -49,7 +51,7 @@ class Training(NamedTuple):
     collapse: str | None
     """Why learning counts as collapsed, if it does."""
     cycles_per_sample: float | None
-    """With STDP on; only on RTL."""
+    """The core's clock cycles for a sample with STDP on. The model has none."""
     clock_hz: int | None
     energy: Energy | None = None
     """Of the layers that are on a device. Only the model counts it."""
@@ -80,14 +82,17 @@ def train(
     """
     if output:
         check_output(Path(output), NETWORK_FILE, data if isinstance(data, str | Path) else None)
-    known, design = (design, design.design) if isinstance(design, Network) else (None, design)
+    known = None
+    if isinstance(design, Network):
+        known = design
+        design = known.design
     source = loaded(data, design)
     if known and not start:
         network, lessons = going_on(known, source, classes, limit, keep_layer)
     elif keep_layer is not None:
         raise InputError("keep_layer is for going on from a network, without a start")
     else:
-        network, lessons = _new(design, start, source, classes, limit)
+        network, lessons = _new_network(design, start, source, classes, limit)
     _check_learns(network)
     checkpoint = checkpoint_path(Path(output)) if output else None
     if checkpoint and is_checkpoint(checkpoint):
@@ -98,16 +103,17 @@ def train(
         validation = validation_set(source, design, network.history, limit, MOST_VALIDATED)
         points = Curve(network, validation, curve)
     cycles = counted = 0
-    presentations, presented_before = network.presentations, network.history.presented
+    presentations = network.presentations
+    presented_before = network.history.presented
     with (
         open_core(_as_it_learns(network), network.state, on) as core,
         deferred_stop(bool(output)) as stop,
     ):
         saved_at = time.monotonic()
         size = batch_size(core, lessons.pixels)
-        for samples in lesson_batches(
-            network, lessons, min(size, USUAL_BATCH) if observe else size
-        ):
+        if observe:
+            size = min(size, USUAL_BATCH)
+        for samples in lesson_batches(network, lessons, size):
             responses = core.present_all(samples)
             network = tallied(network, presentations, samples, responses)
             is_stdp = Learn.STDP in samples.learn
@@ -151,7 +157,7 @@ def train(
     )
 
 
-def _new(
+def _new_network(
     design: Design,
     start: Network | None,
     source: Loaded,
@@ -163,7 +169,7 @@ def _new(
     )
     state = initial_state(design, quantise(design).structure)
     if start:
-        state = _with_layer_of(start, design, state)
+        state = _with_layers_of(start, design, state)
         if start.design.device.content and design.device.content and design.faults.seed is None:
             design = with_faults(design, seed=cell_seed(start.design))  # it stays on its cells
         history = history.model_copy(update={"start_digest": start.state_digest})
@@ -187,17 +193,19 @@ def _check_learns(network: Network) -> None:
 
 
 def _as_it_learns(network: Network) -> Design:
+    """The design with the read-out's rate for this run, which `going_on` may have lowered."""
     readout = network.design.readout
     slowed = readout.model_copy(update={"rate": readout.rate * network.history.rate_share})
     return network.design.model_copy(update={"readout": slowed})
 
 
-def _with_layer_of(start: Network, design: Design, state: State) -> State:
-    """The design may go on with further layers after those of `start`."""
-    theirs, ours = (quantise(each).structure.hidden for each in (start.design, design))
-    described = [[_described(layer) for layer in layers] for layers in (theirs, ours)]
-    if described[0] != described[1][: len(theirs)] or (ours and not theirs):
-        has, wanted = (", ".join(layers) or "no hidden layer" for layers in described)
+def _with_layers_of(start: Network, design: Design, state: State) -> State:
+    """`state` with the hidden layers of `start`. The design may have further ones after them."""
+    theirs = [_described(layer) for layer in quantise(start.design).structure.hidden]
+    ours = [_described(layer) for layer in quantise(design).structure.hidden]
+    if theirs != ours[: len(theirs)] or (ours and not theirs):
+        has = ", ".join(theirs) or "no hidden layer"
+        wanted = ", ".join(ours) or "no hidden layer"
         raise InputError(
             "the network to start from needs the same inputs, neurons and kind of synapse: it has "
             f"{has}, the design {wanted}"
@@ -212,18 +220,21 @@ def _with_layer_of(start: Network, design: Design, state: State) -> State:
 
 
 def _described(layer: LayerShape) -> str:
-    bits, is_signed, channels = layer.synapse[:3]
-    kind = ("ideal synapses", "devices", "two-channel devices")[channels]
-    sign = "signed" if is_signed else "unsigned"
-    return f"{layer.connection.sources}x{layer.kernels} {kind} of {bits} {sign} bits"
+    synapse = layer.synapse
+    kind = SYNAPSE_KINDS[synapse.channels]
+    sign = "signed" if synapse.signed else "unsigned"
+    return f"{layer.connection.sources}x{layer.kernels} {kind} of {synapse.weight_bits} {sign} bits"
 
 
 def lesson_batches(network: Network, data: Dataset, size: int) -> Iterator[Batch]:
-    training, passes, first = network.design.training, network.passes, 0
-    conv, is_gated = input_conv(network.design), design_is_gated(network.design)
+    """The batches of every pass, from where the network's history says that it has got to."""
+    training, passes = network.design.training, network.passes
+    conv = input_conv(network.design)
+    is_gated = design_is_gated(network.design)
     # The presentations from which the rates are halved once more.
     stages = training.halvings + 1
     halvings = [network.presentations * stage // stages for stage in range(1, stages)]
+    first = 0  # the presentations before this pass
     for epoch, (layer, length) in enumerate(passes):
         learn = Learn.READOUT if layer is None else Learn.STDP
         if is_gated and layer is not None:
@@ -231,9 +242,12 @@ def lesson_batches(network: Network, data: Dataset, size: int) -> Iterator[Batch
         quiet = epoch < len(passes) - 1  # only the last pass counts votes
         order = shuffled(len(data.labels), training.seed, epoch)[:length]
         begun = max(0, network.history.presented - first)
-        starts = {*range(begun, length, size), *(each - first for each in halvings), length}
-        for start, end in pairwise(sorted(each for each in starts if begun <= each <= length)):
-            chosen, slowing = order[start:end], bisect_right(halvings, first + start)
+        # A batch has one rate, so it also ends at each halving.
+        halvings_within = [each - first for each in halvings if begun <= each - first <= length]
+        bounds = sorted({*range(begun, length, size), *halvings_within, length})
+        for start, end in pairwise(bounds):
+            chosen = order[start:end]
+            slowing = bisect_right(halvings, first + start)
             numbers = (first + start + np.arange(len(chosen))) % (1 << SAMPLE_BITS)
             inputs, labels = data.pixels[chosen], data.labels[chosen]
             images = stimuli(_shifted(inputs, numbers, conv, training))
@@ -254,10 +268,12 @@ def _shifted(
 
 
 def tallied(network: Network, presentations: int, samples: Batch, responses: Responses) -> Network:
+    """The network with one more batch counted in its votes and its history."""
     history, votes, spikes = network.history, network.votes, responses.spikes
     if not samples.quiet:
         places = spikes.rows[:, INDEX] * votes.shape[1] + np.repeat(samples.labels, spikes.sizes)
         votes = votes + np.bincount(places, minlength=votes.size).reshape(votes.shape)
+    # The health check goes by the second half of the last pass.
     watch_from = presentations - (history.pass_length + 1) // 2
     first_watched = max(0, watch_from - history.presented)
     right, asked = right_and_asked(samples, responses, first_watched)

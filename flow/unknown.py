@@ -10,7 +10,7 @@ UNKNOWN_NAME = "unknown"
 
 
 def leads(scores: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Of each row's best score over its next best."""
+    """For each sample, how far its best score is above the next best."""
     second, best = np.partition(scores, -2, axis=1)[:, -2:].T
     return best - second
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from trispike.flow.comparison_samples import comparison_samples
 from trispike.flow.generate import system_verilog
 from trispike.flow.handover.naming import with_default_top
-from trispike.flow.trial_samples import trial_samples
 from trispike.model.design.keys import Design
 from trispike.model.network.state import State, initial_state
 from trispike.model.plan.quantise import quantise
@@ -31,7 +31,9 @@ def verify(
     folder: str | Path | None = None,
     keep_waveform: bool = False,
 ) -> Comparison:
-    """Learning is on, but for every fourth sample: inference takes another path through the RTL.
+    """Runs the samples through the Verilog and the model, and compares all that they do.
+
+    Learning is on, but for every fourth sample: inference takes another path through the RTL.
 
     On a difference a waveform goes into `folder`, or else into the user's cache. With
     `keep_waveform`, a run without one leaves that of its first sample there.
@@ -39,7 +41,7 @@ def verify(
     check_can_simulate()
     if not 1 <= samples <= MAX_SAMPLES:
         raise InputError(f"verify takes from 1 to {MAX_SAMPLES} samples, not {samples}")
-    presented = trial_samples(design, samples, data, classes)
+    presented = comparison_samples(design, samples, data, classes)
     text = with_default_top(_read(Path(verilog))) if verilog else system_verilog(design)
     plan = quantise(design)
     name = "verify.vcd" if keep_waveform else "mismatch.vcd"

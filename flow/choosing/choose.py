@@ -1,4 +1,4 @@
-"""Fits a preset to a data set."""
+"""Adapts a preset to a data set of images or of signals."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -22,7 +22,7 @@ def choose_design(
     *,
     progress: Progress = no_progress,
 ) -> Choice:
-    """Only the training part has a say. The `overrides` hold throughout, and the rest fits them."""
+    """Looks only at the data's training part. The `overrides` are kept, and the rest suits them."""
     if is_network_file(preset):
         raise InputError(f"{preset} is a trained network; --data fits a preset or a design file")
     design = load_design(preset)

@@ -11,11 +11,12 @@ DELTA_TO_USUAL_CHANGE = 1.5  # so that a channel spikes in under half of its ste
 
 
 def level_edges(samples: Sequence[NDArray[np.int16]], levels: int) -> list[list[int]]:
-    """For each channel, from arrays [step, channel]."""
+    """For each channel, the readings at which one level ends. Samples are [step, channel]."""
     return [_edges(channel, EDGE_SHARES[levels]) for channel in np.concatenate(samples).T]
 
 
 def deltas(samples: Sequence[NDArray[np.int16]]) -> list[int]:
+    """For each channel, the change of a reading that gives a spike."""
     changes = np.concatenate([abs(np.diff(each.astype(np.int64), axis=0)) for each in samples])
     usual = changes.sum(axis=0) / max(len(changes), 1)
     return [int(each) for each in np.clip(DELTA_TO_USUAL_CHANGE * usual, 1, np.iinfo(np.int16).max)]
@@ -36,4 +37,5 @@ def _edges(readings: NDArray[np.int16], shares: Sequence[float]) -> list[int]:
         below = np.cumsum(weights)[:-1] / weights.sum()
         edges += [int(middles[abs(below - share).argmin()]) for share in shares]
     unique = list(dict.fromkeys(edges))[: len(shares)]
-    return sorted(unique + unique[-1:] * (len(shares) - len(unique)))
+    missing = len(shares) - len(unique)
+    return sorted(unique + [unique[-1]] * missing)

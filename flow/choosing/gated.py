@@ -15,21 +15,33 @@ from trispike.model.plan.quantise import quantise
 
 # All were chosen on validation splits of touch, muscle, heart and speech recordings.
 FIRING_SHARE = 0.07  # of the neurons in a step, before any learning
-PROBED_STEPS, BISECTIONS = 3000, 6
-THRESHOLDS = (0.7, 20.0)
+PROBED_STEPS = 3000  # in which that share is measured
+THRESHOLD_RANGE = (0.7, 20.0)
+BISECTIONS = 6
 MOST_SYNAPSES = 150_000  # which leaves room on a ULX3S
 FAST_TAU_STEPS, SLOW_TAU_STEPS = 4, 7  # of the leak and the input's trace
-# A score sums over the sample, so its margin and rates follow the sample's steps.
-MARGIN_A_ROOT_STEP, READOUT_RATE_TIMES_STEPS, AMPLITUDE_TIMES_ROOT_STEPS = 1.6, 0.035, 0.006
-SHORTEST_STEPS = 16
+
+# With one label for a sample. A score sums over the sample, so these follow its count of steps.
+MARGIN_A_ROOT_STEP = 1.6
+READOUT_RATE_TIMES_STEPS = 0.035
+AMPLITUDE_TIMES_ROOT_STEPS = 0.006
+SHORTEST_STEPS = 16  # shorter samples count as this long
+
+# With a label for each step.
 BY_STEP = {
     "readout.margin": 11,
     "readout.initial_spread": 0.35,
     "synapse.initial_low": 0.41,
     "synapse.initial_high": 0.59,
 }
-BY_STEP_READOUT_RATE, BY_STEP_AMPLITUDE, BY_STEP_READOUT_TAU_STEPS = 6e-4, 3e-4, 14
-PRESENTATIONS, MOST_LEARNT_STEPS, EPOCHS = 25_000, 6_000_000, (5, 60)
+BY_STEP_READOUT_RATE = 6e-4
+BY_STEP_AMPLITUDE = 3e-4
+BY_STEP_READOUT_TAU_STEPS = 14
+
+# Training makes enough passes for this many presentations, within the other two limits.
+PRESENTATIONS = 25_000
+MOST_LEARNT_STEPS = 6_000_000
+EPOCH_RANGE = (5, 60)
 
 
 class Timing(NamedTuple):
@@ -60,35 +72,38 @@ def timing_keys(timing: Timing, by_step: bool) -> Keys:
     return keys
 
 
-def rate_keys(lengths: list[int], by_step: bool, haste: float) -> Keys:
-    """`lengths` are the training samples' steps, and `haste` multiplies the rates."""
+def rate_keys(lengths: list[int], by_step: bool, rate_factor: float) -> Keys:
+    """`lengths` are the training samples' steps, and `rate_factor` multiplies the rates."""
     keys: Keys = {}
-    steps = max(float(np.mean(lengths)), SHORTEST_STEPS)
-    rate, amplitude = BY_STEP_READOUT_RATE, BY_STEP_AMPLITUDE
-    if not by_step:
+    if by_step:
+        rate, amplitude = BY_STEP_READOUT_RATE, BY_STEP_AMPLITUDE
+    else:
+        steps = max(float(np.mean(lengths)), SHORTEST_STEPS)
         rate = READOUT_RATE_TIMES_STEPS / steps
         amplitude = AMPLITUDE_TIMES_ROOT_STEPS / math.sqrt(steps)
         keys["readout.margin"] = significant(MARGIN_A_ROOT_STEP * math.sqrt(steps), 2)
     epochs = min(PRESENTATIONS // len(lengths), MOST_LEARNT_STEPS // sum(lengths))
     return keys | {
-        "readout.rate": significant(rate * haste, 2),
-        "rule.a2_plus": significant(amplitude * haste, 2),
-        "training.epochs": int(np.clip(epochs, *EPOCHS)),
+        "readout.rate": significant(rate * rate_factor, 2),
+        "rule.a2_plus": significant(amplitude * rate_factor, 2),
+        "training.epochs": int(np.clip(epochs, *EPOCH_RANGE)),
     }
 
 
 def threshold(design: Design, inputs: np.ndarray, lengths: list[int]) -> float:
-    """That at which the untrained layer fires as often as it should."""
+    """The threshold at which the untrained layer fires with `FIRING_SHARE`, found by bisection."""
     every = math.ceil(sum(lengths) / PROBED_STEPS)
     probed = stimuli(inputs[:: min(every, math.ceil(len(inputs) / 4))])
     chances = sum(each.length for each in probed) * design.network.neurons
     state = initial_state(design, quantise(design).structure)
-    low, high = THRESHOLDS
+    low, high = THRESHOLD_RANGE
     for _ in range(BISECTIONS):
         middle = math.sqrt(low * high)
         neuron = design.neuron.model_copy(update={"threshold": middle})
         model = GoldenModel(quantise(design.model_copy(update={"neuron": neuron})), state)
         model.present_all(Batch(probed, np.arange(len(probed)), quiet=True))
-        is_busy = model.activity()[0].spikes > FIRING_SHARE * chances
-        low, high = (middle, high) if is_busy else (low, middle)
+        if model.activity()[0].spikes > FIRING_SHARE * chances:
+            low = middle
+        else:
+            high = middle
     return significant(math.sqrt(low * high), 2)

@@ -1,4 +1,7 @@
-"""Fits a preset for images to other images than the handwritten digits that it was tuned on."""
+"""Adapts a preset that was tuned on handwritten digits to other images.
+
+Most values follow from the *drive*: how hard an image excites a neuron, where a digit's is 1.
+"""
 
 import math
 from collections.abc import Iterator
@@ -12,7 +15,7 @@ from trispike.datasets.images import Images
 from trispike.datasets.inputs import as_inputs
 from trispike.datasets.mnist import EXCERPT
 from trispike.datasets.scaling import training_scale
-from trispike.datasets.sources import Source, loaded
+from trispike.datasets.sources import Loaded, Source, loaded
 from trispike.datasets.splits import offered
 from trispike.flow.choosing.trials import (
     Choice,
@@ -29,7 +32,10 @@ from trispike.support.errors import InputError
 from trispike.support.progress import Progress
 
 PROBED_IMAGES = 500
-ALIKE_WITHIN = 0.15  # of the digits' drive, the preset's own thresholds hold
+ALIKE_WITHIN = 0.15  # with a drive this close to 1, the preset's own thresholds hold
+DIGIT_PATCH = 25  # pixels under a kernel of the preset that was tuned on digits
+MOST_THRESHOLD = 1000
+MOST_COLOURS = 4  # an axis that is no longer is taken for the channels
 SAMPLES_A_NEURON = 4  # with fewer, most neurons would never win
 FEWEST_NEURONS_A_CLASS = 4
 STDP_PRESENTATIONS, READOUT_PRESENTATIONS, MOST_EPOCHS = 6000, 4000, 50
@@ -44,15 +50,12 @@ class Options(NamedTuple):
     inference: float = 1
     readout_rate: float = 1
     spikes: float = 1
-    """And the thresholds with them."""
+    """This one multiplies the thresholds too."""
 
 
 def choose_for_images(template: Template, data: Source, progress: Progress) -> Choice:
     preset = template.design
-    reading = {k: v for k, v in template.overrides.items() if k.startswith(("audio.", "conv."))}
-    if preset.audio and "network.inputs" in template.overrides:
-        reading["network.inputs"] = template.overrides["network.inputs"]
-    source = loaded(data, template._replace(overrides=reading).filled({}))
+    source = _loaded(template, data)
     lessons = offered(source)
     if lessons.pixels.ndim == 1:
         raise InputError(f"{source} holds no images; give it to the preset signal")
@@ -73,9 +76,10 @@ def choose_for_images(template: Template, data: Source, progress: Progress) -> C
         if design.network.neurons:
             factor = options.thresholds * options.spikes * (1 if is_like_digits else drive)
             for name in THRESHOLD_KEYS:
-                own = options.inference if name == "inference_threshold" else 1
-                value = getattr(preset.neuron, name) * factor * own
-                keys[f"neuron.{name}"] = significant(min(value, 1000))
+                value = getattr(preset.neuron, name) * factor
+                if name == "inference_threshold":
+                    value *= options.inference
+                keys[f"neuron.{name}"] = significant(min(value, MOST_THRESHOLD))
         return keys | {"readout.rate": significant(preset.readout.rate * options.readout_rate)}
 
     def accuracy(options: Options) -> float | None:
@@ -85,16 +89,18 @@ def choose_for_images(template: Template, data: Source, progress: Progress) -> C
         return trial(candidate, source, TRIAL_SAMPLES, schedule)
 
     def thresholds(best: Options) -> Iterator[Options]:
-        for factor in (0.6, 1.5) if design.network.neurons else ():
-            yield best._replace(thresholds=significant(best.thresholds * factor))
+        if design.network.neurons:
+            for factor in (0.6, 1.5):
+                yield best._replace(thresholds=significant(best.thresholds * factor))
 
     def more_spikes(best: Options) -> Iterator[Options]:
         if "encoder.spikes_per_sample" not in template.overrides:
             yield best._replace(spikes=2)
 
     def inference(best: Options) -> Iterator[Options]:
-        for factor in (0.5, 0.25) if design.network.neurons else ():
-            yield best._replace(inference=factor)
+        if design.network.neurons:
+            for factor in (0.5, 0.25):
+                yield best._replace(inference=factor)
 
     def rates(best: Options) -> Iterator[Options]:
         yield from (best._replace(readout_rate=factor) for factor in (3, 1 / 3))
@@ -106,16 +112,27 @@ def choose_for_images(template: Template, data: Source, progress: Progress) -> C
         best, tried = best_options(Options(), questions, accuracy, progress)
     chosen = template.filled(keys_of(best))
     reasons = [*_reasons(chosen, lessons, drive), trials_line(tried, best)]
-    return Choice(chosen, reasons, template.own(keys_of(best)), tried[best])
+    return Choice(chosen, reasons, template.not_given(keys_of(best)), tried[best])
+
+
+def _loaded(template: Template, data: Source) -> Loaded:
+    """Uses only those of the user's keys that bear on reading: the sizes are not yet known."""
+    overrides = template.overrides
+    keys = {key: overrides[key] for key in overrides if key.startswith(("audio.", "conv."))}
+    if template.design.audio and "network.inputs" in overrides:
+        keys["network.inputs"] = overrides["network.inputs"]
+    return loaded(data, template._replace(overrides=keys).filled({}))
 
 
 def _sizes(template: Template, lessons: Images, source: object) -> Keys:
-    preset, classes = template.design, len(lessons.classes())
+    preset = template.design
+    classes = len(lessons.classes())
     if classes < 2:
         raise InputError(f"{source} gives only the class {lessons.labels[0]}; learning needs two")
     keys: Keys = {"network.classes": classes}
     if not preset.array:
-        keys["network.inputs"] = lessons.pixels.shape[1] + template.given("encoder.bias", False)
+        bias_inputs = 1 if template.given("encoder.bias", False) else 0
+        keys["network.inputs"] = lessons.pixels.shape[1] + bias_inputs
     if preset.conv:
         keys |= _convolution(template, lessons, source)
     elif preset.network.neurons:
@@ -125,10 +142,11 @@ def _sizes(template: Template, lessons: Images, source: object) -> Keys:
 
 
 def _convolution(template: Template, lessons: Images, source: object) -> Keys:
-    conv, values = template.design.conv, lessons.pixels.shape[1]
+    conv = template.design.conv
+    values = lessons.pixels.shape[1]
     assert conv
     shape = [length for length in lessons.picture_shape if length > 1]
-    if len(shape) == 3 and shape[0] <= 4 < shape[2]:
+    if len(shape) == 3 and shape[0] <= MOST_COLOURS < shape[2]:
         raise InputError(f"the images of {source} have their channels first; move those last")
     channels = template.given("conv.channels", shape[2] if len(shape) == 3 else 1)
     width = template.given("conv.width", shape[1] if len(shape) > 1 else None)
@@ -138,55 +156,57 @@ def _convolution(template: Template, lessons: Images, source: object) -> Keys:
             raise InputError(f"the images of {source} are flat and not square; set conv.width")
     side = min(width, values // (width * channels))
     kernel = min(int(np.max(conv.kernel)), max(2, side // 3))
-    # As many cells across as the preset has, whatever the image's size.
-    cells = math.ceil((conv.width - int(np.max(conv.kernel)) + 1) / int(np.max(conv.pool)))
-    pool = max(1, round((side - kernel + 1) / cells))
+    # After pooling there are as many outputs across as in the preset, whatever the image's size.
+    across = math.ceil((conv.width - int(np.max(conv.kernel)) + 1) / int(np.max(conv.pool)))
+    pool = max(1, round((side - kernel + 1) / across))
     keys = {
         "conv.width": width,
         "conv.channels": channels,
         "conv.kernel": kernel,
         "conv.pool": pool,
     }
-    return keys | ({"training.shift_pixels": 0} if side < conv.width / 2 else {})
+    if side < conv.width / 2:  # in so small an image, a shift of one pixel is too much
+        keys["training.shift_pixels"] = 0
+    return keys
 
 
 def _schedule(design: Design, samples: int, is_trial: bool = False) -> Keys:
     """Few samples need more passes."""
     training = design.training
-    epochs, readout_epochs = (
-        min(math.ceil(wanted / samples), MOST_EPOCHS)
-        for wanted in (STDP_PRESENTATIONS, READOUT_PRESENTATIONS)
-    )
+    epochs = min(math.ceil(STDP_PRESENTATIONS / samples), MOST_EPOCHS)
+    readout_epochs = min(math.ceil(READOUT_PRESENTATIONS / samples), MOST_EPOCHS)
     if not is_trial:
-        epochs, readout_epochs = (
-            max(epochs, training.epochs),
-            max(readout_epochs, training.readout_epochs),
-        )
+        epochs = max(epochs, training.epochs)
+        readout_epochs = max(readout_epochs, training.readout_epochs)
     keys = {"training.readout_epochs": readout_epochs}
-    return keys | ({"training.epochs": epochs} if training.epochs else {})
+    if training.epochs:
+        keys["training.epochs"] = epochs
+    return keys
 
 
 def _spikes_and_drive(design: Design, grey: NDArray[np.uint8]) -> tuple[float, float]:
-    """The spikes that a sample should get, and how they drive a neuron beside those of a digit."""
+    """How many spikes a sample should get, and the drive that they then give."""
     if design.audio or design.array:
         return design.encoder.spikes_per_sample, 1
-    digits = _digits()
-    ours, theirs = (each[each.any(axis=1)] / 255 for each in (grey, digits))
+    ours, digits = _without_blanks(grey), _without_blanks(_digits())
     encoder = design.encoder
     brightness = ours.sum(axis=1).mean()
     # A white pixel should spike as often as it does in a digit, where the steps allow.
-    like_a_digit = encoder.spikes_per_sample * brightness / theirs.sum(axis=1).mean()
+    like_a_digit = encoder.spikes_per_sample * brightness / digits.sum(axis=1).mean()
     if design.conv:
         patch = int(np.prod(np.broadcast_to(design.conv.kernel, 2))) * design.conv.channels
-        return significant(like_a_digit), patch / 25 * math.sqrt(_ink(ours) / _ink(theirs))
+        ink_ratio = float(ours.mean() / digits.mean())
+        return significant(like_a_digit), patch / DIGIT_PATCH * math.sqrt(ink_ratio)
     # With fewer, the regular code would round most pixels of a bright image down to no spike.
     spikes = max(like_a_digit, min(encoder.spikes_per_sample, encoder.steps * brightness))
-    weights = [_learnt_weight(each, design.normalisation.target_rms) for each in (ours, theirs)]
-    return significant(spikes), spikes / encoder.spikes_per_sample * weights[0] / weights[1]
+    our_weight = _learnt_weight(ours, design.normalisation.target_rms)
+    digit_weight = _learnt_weight(digits, design.normalisation.target_rms)
+    return significant(spikes), spikes / encoder.spikes_per_sample * our_weight / digit_weight
 
 
-def _ink(images: np.ndarray) -> float:
-    return float(images.mean())
+def _without_blanks(grey: NDArray[np.uint8]) -> np.ndarray:
+    """The images that are not wholly black, with values from 0 to 1."""
+    return grey[grey.any(axis=1)] / 255
 
 
 def _learnt_weight(images: np.ndarray, target_rms: float) -> float:

@@ -23,6 +23,8 @@ SOUND_BANDS, SOUND_RANGE_DB, SOUND_STEP_S = 24, 50, 0.01
 PROBED_FILES = 20
 MOST_ADDRESSES = 1200  # of an event camera, after binning
 EVENT_STEPS = 100  # that a usual recording of events is to last
+MOST_BINNING = 4096
+MOST_NAMED_CHANNELS = 12  # in the description
 READING_KEYS = ("signal.columns", "signal.label_column", "signal.gaps", "sensor.", "audio.")
 
 
@@ -32,7 +34,7 @@ class Sensor(NamedTuple):
     channels: int
     gives_spikes: bool
     keys: Keys
-    """With which it was read."""
+    """The design's keys with which the data was read."""
     description: str
 
 
@@ -54,12 +56,13 @@ def sensor_of(template: Template, source: Source) -> Sensor:
 
 
 def _read(template: Template, source: Source, keys: Keys) -> Recorded | Parts:
-    """Of the user's keys only those count that bear on reading, as the sizes are not yet known."""
+    """Uses only those of the user's keys that bear on reading: the sizes are not yet known."""
     given = {
         key: value
         for key, value in template.overrides.items()
         if key.startswith(READING_KEYS) or key in keys
     }
+    # A network that is valid for any count of inputs and any step.
     small: Keys = {"network.neurons": 1, "connection.taps": 1}
     if step_s := (keys | given).get("network.step_s"):
         small |= dict.fromkeys(("neuron.leak_tau_s", "rule.tau_plus_s", "rule.tau_y_s"), step_s)
@@ -67,17 +70,22 @@ def _read(template: Template, source: Source, keys: Keys) -> Recorded | Parts:
 
 
 def _logger(template: Template, source: Source) -> Sensor:
+    """Any sensor whose readings come as tables or arrays."""
     data = _read(template, source, {})
     part = data.get(TRAIN) or data[TEST]
     if not isinstance(part, list):
         raise InputError(f"{source} has been cut into samples already; give its files or arrays")
-    channels, layout = part[0].values.shape[1], part[0].layout
+    channels = part[0].values.shape[1]
+    layout = part[0].layout
     is_binary = all(((each.values == 0) | (each.values == 1)).all() for each in part)
     gives_spikes = template.given("encoder.kind", "spikes" if is_binary else "") == "spikes"
-    names = f" ({', '.join(layout.channels)})" if 0 < len(layout.channels) <= 12 else ""
-    rate = f" at {1 / layout.period_s:.4g} readings a second" if layout.period_s else ""
-    kind = " of spikes" if gives_spikes else ""
-    description = f"{channels} channel{'s' if channels > 1 else ''}{kind}{names}{rate}"
+    description = f"{channels} channels" if channels > 1 else f"{channels} channel"
+    if gives_spikes:
+        description += " of spikes"
+    if 0 < len(layout.channels) <= MOST_NAMED_CHANNELS:
+        description += f" ({', '.join(layout.channels)})"
+    if layout.period_s:
+        description += f" at {1 / layout.period_s:.4g} readings a second"
     return Sensor(data, channels, gives_spikes, {}, description)
 
 
@@ -93,8 +101,10 @@ def _microphone(template: Template, folder: Path) -> Sensor:
 
 
 def _camera(template: Template, folder: Path, paths: list[Path]) -> Sensor:
-    """Its size is that which the events of some training files fill, and the rest is cropped."""
-    reaches, durations_us, has_y = [], [], True
+    """An event camera. Its size is taken from the furthest events in a few training files."""
+    reaches = []  # of each file: the highest row and column
+    durations_us = []
+    has_y = True
     for path in paths[:: math.ceil(len(paths) / PROBED_FILES)]:
         events = read_recording(path)
         fields = set(events.dtype.names or ())
@@ -112,9 +122,11 @@ def _camera(template: Template, folder: Path, paths: list[Path]) -> Sensor:
     def sides(binning: int) -> tuple[int, int]:
         return math.ceil(rows / binning), math.ceil(columns / binning)
 
-    fitting = (n for n in range(1, 4097) if math.prod(sides(n)) * polarities <= MOST_ADDRESSES)
-    binning = template.given("sensor.binning", None) or next(fitting, 4096)
-    height, width = sides(binning)[0], template.given("sensor.width", sides(binning)[1])
+    binnings = range(1, MOST_BINNING + 1)
+    fitting = (each for each in binnings if math.prod(sides(each)) * polarities <= MOST_ADDRESSES)
+    binning = template.given("sensor.binning", None) or next(fitting, MOST_BINNING)
+    height, width = sides(binning)
+    width = template.given("sensor.width", width)
     inputs = template.given("network.inputs", height * width * polarities)
     keys = {
         "encoder.kind": "spikes",

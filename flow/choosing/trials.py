@@ -20,9 +20,10 @@ from trispike.support.progress import Progress
 Keys = dict[str, Any]
 Options = TypeVar("Options", bound=Hashable)
 
-ENOUGH_SCORED, MOST_SCORED, MOST_FOLDS = 60, 600, 4
-LEAST_GAIN = 0.01  # any less is as likely chance
-GOOD_ENOUGH = 0.985
+ENOUGH_SCORED, MOST_SCORED = 60, 600  # samples, in one trial
+MOST_FOLDS = 4
+LEAST_GAIN = 0.01  # in accuracy; a smaller gain may well be chance
+GOOD_ENOUGH = 0.985  # at this accuracy the search stops
 
 
 class Choice(NamedTuple):
@@ -30,12 +31,14 @@ class Choice(NamedTuple):
     reasons: list[str]
     """What was chosen and why, for the user to read."""
     keys: Keys
-    """Those that were chosen."""
+    """The keys that were chosen, without the user's own."""
     trial_accuracy: float | None
-    """Of a short trial with them. None if there was no trial."""
+    """The accuracy of a short training with those keys. None if there was no trial."""
 
 
 class Template(NamedTuple):
+    """A preset and the user's overrides, between which the chosen keys go."""
+
     preset: str | Path
     design: Design
     """The preset as it is."""
@@ -48,7 +51,7 @@ class Template(NamedTuple):
     def given(self, key: str, otherwise: Any) -> Any:
         return self.overrides.get(key, otherwise)
 
-    def own(self, keys: Mapping[str, Any]) -> Keys:
+    def not_given(self, keys: Mapping[str, Any]) -> Keys:
         return {key: value for key, value in keys.items() if key not in self.overrides}
 
 
@@ -69,9 +72,14 @@ def quietly() -> Iterator[None]:
 
 
 def trial(design: Design, source: Loaded, limit: int, schedule: Keys) -> float | None:
-    """Where few samples can be set aside, others take their turn. None if none can be."""
+    """The accuracy after a short training, or None if no sample can be set aside to score it.
+
+    Where only few can be, it trains again with others set aside, and counts them all.
+    """
     keys = {"training.kept_per_class": 0, "training.validation_share": 0} | schedule
-    design, right, scored = with_keys(design, keys), 0.0, 0
+    design = with_keys(design, keys)
+    right = 0.0
+    scored = 0
     for fold in range(1 if VALIDATION in source.parts else MOST_FOLDS):
         split = with_validation(source, design, fold)
         if scored >= ENOUGH_SCORED or not all(len(part.labels) for part in split.parts.values()):
@@ -94,9 +102,10 @@ def best_options(
     progress: Progress,
     handicap: Callable[[Options], float] = lambda _: 0,
 ) -> tuple[Options, dict[Options, float | None]]:
-    """Each question in turn offers changes to the best so far. Also returns all that were tried.
+    """A greedy search. Returns the best options, and the accuracy of all that were tried.
 
-    `handicap` is the accuracy that a choice's other drawbacks are worth.
+    A *question* takes the best options so far and offers variants of them. `handicap` says how
+    much accuracy the drawbacks of some options are worth.
     """
 
     def merit(options: Options) -> float:
@@ -104,7 +113,8 @@ def best_options(
         return -math.inf if accuracy is None else accuracy - handicap(options)
 
     progress("Trying designs", 0, len(questions))
-    best, tried = start, {start: accuracy_of(start)}
+    best = start
+    tried = {start: accuracy_of(start)}
     for done, question in enumerate(questions, 1):
         for options in question(best):
             if (tried[best] or 0) >= GOOD_ENOUGH:

@@ -71,8 +71,9 @@ def registers_header(target: Target, tables: RegisterMap) -> str:
         "status": Status,
         "control": Control,
         "interrupt": Interrupt,
+        "kind": Token,
+        "fault": Fault,
     }
-    kinds |= {"kind": Token, "fault": Fault}
     for prefix, members in kinds.items():
         lines += _members(prefix, members)
     lines += _members("flag", (Learn.STDP, Learn.READOUT))
@@ -91,7 +92,8 @@ def network_header(
 ) -> str:
     arrays, loads = [], []
     for name, items in loaded_items(plan, state).items():
-        memory, (rows, columns) = target.memories[name], items.shape
+        memory = target.memories[name]
+        rows, columns = items.shape
         bits = next(size for size in (8, 16, 32) if size >= memory.block.bits)
         numbers = textwrap.fill(", ".join(f"{item}u" for item in items.ravel().tolist()), 96)
         arrays += [
@@ -140,12 +142,13 @@ def _scale_lines(scale: Scale | SignalScale | None) -> list[str]:
 
 
 def _macro(name: str) -> str:
-    plain = name.replace("> 0", "used")
+    plain = name.replace("> 0", "used")  # an identity may be named as a condition on a key
     return "TRISPIKE_" + re.sub(r"\W+", "_", plain).upper()
 
 
 def _define(name: str, value: int, meaning: str = "") -> str:
-    return f"#define {_macro(name)} {value:#x}u" + f" /* {meaning} */" * bool(meaning)
+    comment = f" /* {meaning} */" if meaning else ""
+    return f"#define {_macro(name)} {value:#x}u{comment}"
 
 
 def _members(prefix: str, members: Iterable[Enum]) -> Iterator[str]:

@@ -49,7 +49,7 @@ def check_name(name: str) -> None:
 
 
 def renamed(text: str, name: str) -> str:
-    """For a generated text or a file's name. Neither holds any words of the user's."""
+    """Replaces the default name in a generated text or file name, which has no user's words."""
 
     def prefixed(word: re.Match[str]) -> str:
         if word[0] in SHARED_MACROS:
@@ -61,7 +61,7 @@ def renamed(text: str, name: str) -> str:
 
 
 def with_default_top(verilog: str) -> str:
-    """A generated file's top module comes first, under whatever name it was given."""
+    """Gives the top module its default name back. In a generated file, it is the first module."""
     if re.search(rf"^\s*module\s+{TOP}\b", verilog, re.M):
         return verilog
     return re.sub(r"^module \w+", f"module {TOP}", verilog, count=1, flags=re.M)

@@ -45,16 +45,25 @@ def register_map(target: Target, plan: Plan, on_axi: bool) -> RegisterMap:
             for column, (name, meaning) in enumerate(target.counters.items(), len(target.identity))
         ],
         "registers": [
-            {"address": address(name, column), "name": register.name, "bits": register.bits}
-            | {"value": register.value_in(plan), "meaning": register.meaning}
+            {
+                "address": address(name, column),
+                "name": register.name,
+                "bits": register.bits,
+                "value": register.value_in(plan),
+                "meaning": register.meaning,
+            }
             for name, bank in memories.items()
             for column, register in enumerate(bank.registers)
         ],
         "memories": [
-            {"address": address(name), "name": name}
-            | {"row_stride": item_size << memory.block.column_bits, "column_stride": item_size}
-            | {"readable": memory.is_readable}
-            | memory.block._asdict()
+            {
+                "address": address(name),
+                "name": name,
+                "row_stride": item_size << memory.block.column_bits,
+                "column_stride": item_size,
+                "readable": memory.is_readable,
+                **memory.block._asdict(),
+            }
             for name, memory in memories.items()
             if memory.layer is not None
         ],
@@ -69,7 +78,14 @@ def markdown(tables: RegisterMap) -> str:
         "Item [row, column] is at address + row x row_stride + column x column_stride.",
     ]
     for title, rows in tables.items():
-        cells = [list(rows[0]), ["---"] * len(rows[0])]
-        cells += [[f"0x{row['address']:08X}", *map(str, list(row.values())[1:])] for row in rows]
-        lines += ["", f"## {title.capitalize()}", "", *(f"| {' | '.join(row)} |" for row in cells)]
+        headings = list(rows[0])
+        lines += ["", f"## {title.capitalize()}", ""]
+        lines += [_table_row(headings), _table_row(["---"] * len(headings))]
+        for row in rows:
+            address, *others = row.values()
+            lines.append(_table_row([f"0x{address:08X}", *others]))
     return "\n".join(lines) + "\n"
+
+
+def _table_row(cells: list[Any]) -> str:
+    return f"| {' | '.join(map(str, cells))} |"

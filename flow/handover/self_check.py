@@ -25,6 +25,7 @@ from trispike.host.tokens import class_token, tokens_of
 from trispike.model.design.keys import Design
 from trispike.model.network.file import Network
 from trispike.model.network.golden import GoldenModel, Update
+from trispike.model.network.runtime import INDEX
 from trispike.model.network.samples import Events, Learn, Response, Sample
 from trispike.model.network.state import State, loaded_items
 from trispike.model.plan.memory_map import Memory
@@ -35,11 +36,17 @@ from trispike.model.plan.structure import Structure
 from trispike.sim.stimuli import random_state
 
 TEMPLATE = Path(__file__).with_suffix(".v")
-LIT_INPUTS, CARRIED_LIT_INPUTS, EVENT_STEPS = 6, 100, 6
-LEARNING = (Learn.BOTH, Learn.BOTH, Learn.READOUT, Learn.NOTHING)
+# How many inputs a made-up sample uses. A bench that need not load their synapses can use more.
+LIT_INPUTS, CARRIED_LIT_INPUTS = 6, 100
+DIMMEST_PIXEL = 64
+EVENT_STEPS = 6
+SPIKE_CHANCE = 0.7  # of a lit input in a step
+LEARNING = (Learn.BOTH, Learn.BOTH, Learn.READOUT, Learn.NOTHING)  # one for each made-up sample
 MOST_READ_BACK = 48  # changed items of each memory
+MOST_PATIENCE_CYCLES = 1 << 30  # within a Verilog integer
 THRESHOLD_FALL = 0.85
-ALL_BITS, KIND_BITS = 0xFFFFFFFF, 0xF << VALUE_BITS
+TOKEN_MASK = 0xFFFFFFFF
+KIND_MASK = 0xF << VALUE_BITS
 Items = dict[str, NDArray[np.uint32]]
 
 
@@ -54,7 +61,8 @@ class Script:
     """The calls of the template's tasks, in their order."""
 
     def __init__(self, target: Target) -> None:
-        self.target, self.placed = target, regions(target)
+        self.target = target
+        self.placed = regions(target)
         self.lines: list[str] = []
         self.access("read", "identity", np.array([list(target.identity.values())]))
 
@@ -76,7 +84,8 @@ class Script:
             self.access("read", name, items, changed[:MOST_READ_BACK])
 
     def verilog(self, plan: Plan, event_steps: int = 0) -> str:
-        patience = min(longest_silence_cycles(plan, self.target.compact, event_steps), 1 << 30)
+        silence_cycles = longest_silence_cycles(plan, self.target.compact, event_steps)
+        patience = min(silence_cycles, MOST_PATIENCE_CYCLES)
         return BANNER + (
             TEMPLATE.read_text(encoding="utf-8")
             .replace("@ADDRESS_BITS@", str(address_bits(self.target)))
@@ -86,15 +95,21 @@ class Script:
 
 
 def loading_bench(design: Design, target: Target) -> str:
-    """Icarus would take an hour to load a large network. So the samples light only a few inputs,
-    and the bench loads only the synapses that they touch.
+    """The bench for a core that starts empty.
+
+    Icarus would take an hour to load a large network. So the samples light only a few inputs, and
+    the bench loads only the synapses that they touch.
     """
-    random, structure = np.random.default_rng(0), target.structure
+    random = np.random.default_rng(0)
+    structure = target.structure
     lit = np.sort(random.permutation(structure.inputs)[:LIT_INPUTS])
-    samples, state = _samples(design, lit, random), random_state(structure, 0, adaptation_bits=16)
+    samples = _samples(design, lit, random)
+    state = random_state(structure, 0, adaptation_bits=16)
     run = _run_until_it_fires(quantise(design), state, samples)
-    script, plan = Script(target), run.model.plan
-    before, after = (loaded_items(plan, held) for held in (state, run.model.state))
+    plan = run.model.plan
+    before = loaded_items(plan, state)
+    after = loaded_items(plan, run.model.state)
+    script = Script(target)
 
     for name, items in before.items():
         touched = _touched(target.memories[name], structure, lit, run)
@@ -109,8 +124,12 @@ def loading_bench(design: Design, target: Target) -> str:
 
 
 def carried_bench(network: Network, target: Target, data: Dataset | None) -> str:
-    """It writes nothing. After the samples of `data`, if any, the core learns the first of them."""
-    random, plan = np.random.default_rng(0), quantise(network.design)
+    """The bench for a core that carries its network, and so needs nothing written.
+
+    It classifies the samples of `data`, and then learns the first. Without data it makes some up.
+    """
+    random = np.random.default_rng(0)
+    plan = quantise(network.design)
     labels: list[int] = []
     if data is None:
         lit = np.sort(random.permutation(target.structure.inputs)[:CARRIED_LIT_INPUTS])
@@ -120,7 +139,8 @@ def carried_bench(network: Network, target: Target, data: Dataset | None) -> str
         samples = [Sample(stimulus, number) for number, stimulus in enumerate(stimuli(inputs))]
         # A class that the network does not know has a label below zero.
         samples.append(replace(samples[0], learn=Learn.BOTH, label=max(0, labels[0])))
-    script, model = Script(target), GoldenModel(plan, network.state)
+    script = Script(target)
+    model = GoldenModel(plan, network.state)
     before = loaded_items(plan, network.state)
 
     for name, items in before.items():
@@ -141,10 +161,13 @@ def _samples(design: Design, lit: NDArray[np.int64], random: np.random.Generator
     samples = []
     for number, learn in enumerate(LEARNING):
         image = np.zeros(design.network.inputs, np.uint8)
-        image[lit] = random.integers(64, 256, len(lit))
+        image[lit] = random.integers(DIMMEST_PIXEL, 256, len(lit))
         steps = min(EVENT_STEPS, design.encoder.steps)
         spikes = [
-            (step, source) for step in range(steps) for source in lit if random.random() < 0.7
+            (step, source)
+            for step in range(steps)
+            for source in lit
+            if random.random() < SPIKE_CHANCE
         ]
         label = int(random.integers(design.network.classes))
         is_image = number % 2 == 0 and design.encoder.takes_images
@@ -162,7 +185,7 @@ def _run_until_it_fires(plan: Plan, state: State, samples: list[Sample]) -> Run:
         threshold = (1 << layer.neuron.threshold_bits) - 1
         while True:
             both = {
-                "learning_threshold": threshold * layer.learns,
+                "learning_threshold": threshold if layer.learns else 0,
                 "inference_threshold": threshold,
             }
             plan = plan.with_registers(layer.number, **both)
@@ -184,7 +207,7 @@ def _run(plan: Plan, state: State, samples: list[Sample]) -> Run:
     fired: list[set[int]] = [set() for _ in plan.layers]
 
     def note(update: Update) -> None:
-        fired[update.layer].update(update.spikes[:, 1].tolist())
+        fired[update.layer].update(update.spikes[:, INDEX].tolist())
 
     return Run(model, [model.present(sample, note) for sample in samples], fired)
 
@@ -192,18 +215,22 @@ def _run(plan: Plan, state: State, samples: list[Sample]) -> Run:
 def _touched(
     memory: Memory, structure: Structure, lit: NDArray[np.int64], run: Run
 ) -> NDArray[np.bool_]:
-    """Of a dense layer's weights: the rows of what spiked, and the columns of what learnt."""
-    touched = np.ones(memory.block[:2], bool)
+    """The items that the bench must load.
+
+    Of a dense layer's weights, they are the rows of the inputs that spiked and the columns of the
+    neurons that learnt. Of any other memory, they are all.
+    """
+    touched = np.ones((memory.block.rows, memory.block.columns), bool)
     if memory.layer is None or memory.field != "weights":
         return touched
     layer = structure.layers[memory.layer]
     if layer.rule.by_error:  # errors go back through all of them
         return touched
-    connection, own = layer.connection, sorted(run.fired[layer.number])
+    connection = layer.connection
     if layer.number == 0:
         spiked = lit
     elif layer == structure.readout:
-        spiked = np.concatenate([response.spikes[:, 1] for response in run.responses])
+        spiked = np.concatenate([response.spikes[:, INDEX] for response in run.responses])
     elif structure.layers[layer.number - 1].connection.is_dense:
         spiked = np.array(sorted(run.fired[layer.number - 1]), np.int64)
     else:
@@ -212,26 +239,33 @@ def _touched(
         touched[: connection.taps * connection.patch] = False
         for tap in range(connection.taps):
             touched[tap * connection.patch + spiked] = True
-        touched[:, own] |= layer.learns
+        if layer.learns:
+            touched[:, sorted(run.fired[layer.number])] = True
     return touched
 
 
 def _receives(response: Response, scores: bool) -> Iterator[str]:
     for step, neuron in response.spikes.tolist():
-        for token in (Token.STEP.of(step), Token.SPIKE.of(neuron)):
-            yield f"receive('h{token:08x}, 'h{ALL_BITS:x}, 0);"
-    for score in response.scores.tolist() if scores else ():
-        for token in _score_tokens(score):
-            yield f"receive('h{token:08x}, 'h{ALL_BITS:x}, 0);"
-    yield f"receive('h{Token.CYCLES.of():08x}, 'h{KIND_BITS:x}, 0);"  # the model has no cycles
-    yield f"receive('h{class_token(response):08x}, 'h{ALL_BITS:x}, 1);"
+        yield _receive(Token.STEP.of(step))
+        yield _receive(Token.SPIKE.of(neuron))
+    if scores:
+        for score in response.scores.tolist():
+            yield from map(_receive, _score_tokens(score))
+    yield _receive(Token.CYCLES.of(), KIND_MASK)  # the model has no cycles to compare
+    yield _receive(class_token(response), is_last=True)
+
+
+def _receive(token: int, mask: int = TOKEN_MASK, is_last: bool = False) -> str:
+    return f"receive('h{token:08x}, 'h{mask:x}, {int(is_last)});"
 
 
 def _score_tokens(score: int) -> Iterator[int]:
-    mask, half = (1 << VALUE_BITS) - 1, 1 << VALUE_BITS - 1
-    if not -half <= score < half:
-        yield Token.SCORE_TOP.of(score >> VALUE_BITS & mask)
-    yield Token.SCORE.of(score & mask)
+    """A score that is too wide for one token has its upper bits sent first."""
+    value_mask = (1 << VALUE_BITS) - 1
+    half_range = 1 << (VALUE_BITS - 1)
+    if not -half_range <= score < half_range:
+        yield Token.SCORE_TOP.of((score >> VALUE_BITS) & value_mask)
+    yield Token.SCORE.of(score & value_mask)
 
 
 def _block(lines: list[str]) -> list[str]:

@@ -15,8 +15,8 @@ from trispike.support.errors import InputError, suggest
 SNNTORCH, NORSE, SINABS, ROCKPOOL = "snntorch", "norse", "sinabs", "rockpool"
 SNNTORCH_STEP_S, USUAL_STEP_S = 1e-4, 1e-3
 GRAPH_STEP_KEY = "graph_step_s"  # in the metadata of an export
-MOST_SPIKES = 15
-SAME_SHARE = 1e-4  # numbers that differ by less are one
+MOST_SPIKES = 15  # of one neuron in a step
+SAME_SHARE = 1e-4  # numbers that differ by less than this share count as equal
 TAU_SPREAD = 1.25  # by which time constants may have been scattered after snnTorch's export
 
 FIRING = ("IF", "LIF", "CubaLIF", "Threshold")
@@ -56,7 +56,7 @@ class Conventions(NamedTuple):
     firing: Firing
 
     def filters(self, node: Node, shape: Shape) -> list[Filter]:
-        """The synaptic current's, if the node has one, and the membrane's."""
+        """The filter of the synaptic current, if the node has one, and then the membrane's."""
         if node.kind == "Threshold":
             zeros = node.each("", shape, default=0)
             return [Filter(zeros, zeros + 1, zeros)]
@@ -74,20 +74,23 @@ class Conventions(NamedTuple):
         """What a step keeps of the state, and what it adds of the input."""
         taus = node.each(tau_key, shape, may_be_endless=True)
         factors = node.each(key, shape, default=1, may_be_endless=True)
-        is_current, is_snntorch = key == "w_in", self.framework == SNNTORCH
+        is_current = key == "w_in"
+        is_snntorch = self.framework == SNNTORCH
         # A learnt beta above 1 gives a negative tau, and snnTorch holds it at 1.
         if (taus == 0).any() or (taus.min() < 0 and not is_snntorch):
             raise InputError(f"{node} has a {tau_key} that is not above 0")
         if (np.isinf(factors) & ~np.isinf(taus)).any():
             raise InputError(f"{node} holds something other than finite numbers as its {key}")
-        shares = self.graph_step / taus
+        shares = self.graph_step / taus  # by Euler's rule, what a step loses of the state
 
         if self.framework == SINABS:
             kept = np.exp(-shares)
-            return kept, factors * (1 - kept) if node.kind == "LIF" else factors
+            gain = factors * (1 - kept) if node.kind == "LIF" else factors
+            return kept, gain
         if self.framework == ROCKPOOL:
             kept = np.exp(-shares)
-            return kept, kept if is_current or node.kind == "LI" else np.ones_like(kept)
+            gain = kept if is_current or node.kind == "LI" else np.ones_like(kept)
+            return kept, gain
         if self.framework == NORSE and shares.min() > 1 + SAME_SHARE:
             shares = shares * self.graph_step  # up to Norse 1.1, it wrote tau times the step
         if shares.max() > 1 + SAME_SHARE and not (is_snntorch and _has_snntorchs_r(node)):
@@ -101,15 +104,16 @@ class Conventions(NamedTuple):
             return kept, factors
         # snnTorch writes a beta of 1 as an endless tau and an endless r.
         is_endless = np.isinf(factors)
-        return kept, np.where(is_endless, 1, np.where(is_endless, 0, factors) * shares)
+        finite_factors = np.where(is_endless, 0, factors)
+        return kept, np.where(is_endless, 1, finite_factors * shares)
 
 
 def conventions_of(
     graph: Graph, framework: str | None, step_s: float | None, has_reset: bool
 ) -> tuple[Conventions, list[str]]:
-    """A wrong guess would give another network and nothing would show it, so it asks instead.
+    """How to step the graph, and notes for the user. `step_s` and `has_reset` are what they set.
 
-    `step_s` and `has_reset` are what the user has set. Also returns notes for the user.
+    A graph that leaves this open is refused: a wrong guess would silently give another network.
     """
     if "network.step_s" in graph.metadata:
         if framework:
@@ -152,9 +156,11 @@ def conventions_of(
 
 
 def known_framework(name: str | None) -> str | None:
-    if name is not None and name.lower() not in FRAMEWORKS:
+    if name is None:
+        return None
+    if name.lower() not in FRAMEWORKS:
         raise InputError(f"--from {name} is unknown; {suggest(name, list(FRAMEWORKS))}")
-    return name and name.lower()
+    return name.lower()
 
 
 def _of_export(metadata: Mapping[str, Any], step_s: float | None) -> Conventions:
@@ -182,9 +188,8 @@ def _of_framework(framework: str, leaky: list[Node], step_s: float | None) -> Co
 
 def _steps_in_r(node: Node) -> Floats:
     """tau / r of each neuron."""
-    taus, rs = (
-        node.values(key, may_be_endless=True).ravel() for key in (MEMBRANE_TAU[node.kind], "r")
-    )
+    taus = node.values(MEMBRANE_TAU[node.kind], may_be_endless=True).ravel()
+    rs = node.values("r", may_be_endless=True).ravel()
     if len(taus) != len(rs) and min(len(taus), len(rs)) > 1:
         raise InputError(f"{node} has {len(taus)} time constants and {len(rs)} values of r")
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -192,16 +197,16 @@ def _steps_in_r(node: Node) -> Floats:
 
 
 def _has_snntorchs_r(node: Node) -> bool:
-    """Its exporter always writes r = tau / 0.1 ms."""
+    """snnTorch's exporter always writes r = tau / 0.1 ms."""
     return np.allclose(_steps_in_r(node), SNNTORCH_STEP_S, SAME_SHARE, 0)
 
 
 def _is_from_snntorch(node: Node) -> bool:
-    """Also with time constants that were then scattered around their value, as on a chip."""
+    """True also if its time constants were scattered after the export, to imitate a chip."""
     shares = _steps_in_r(node) / SNNTORCH_STEP_S
     is_scattered = 1 / TAU_SPREAD < shares.min() < 1 < shares.max() < TAU_SPREAD
-    # Norse and Sinabs write r = 1.
-    return _has_snntorchs_r(node) or (is_scattered and node.values("r", None, True).min() > 1)
+    is_r_above_1 = node.values("r", may_be_endless=True).min() > 1  # Norse and Sinabs write r = 1
+    return _has_snntorchs_r(node) or (is_scattered and is_r_above_1)
 
 
 def _is_from_sinabs(nodes: list[Node]) -> bool:
@@ -211,7 +216,7 @@ def _is_from_sinabs(nodes: list[Node]) -> bool:
 
 
 def _rockpool_step_s(node: Node) -> float | None:
-    """It writes r = tau / step * exp(-step / tau). A step that is no round number is not its."""
+    """Solves Rockpool's r = tau / step * exp(-step / tau). None unless that gives a round step."""
     tau, r = (node.values(key).flat[0] for key in (MEMBRANE_TAU[node.kind], "r"))
     if min(tau, r) <= 0:
         return None

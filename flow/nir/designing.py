@@ -19,9 +19,9 @@ from trispike.support.errors import InputError
 
 TABLE_TAUS = 12  # by then a membrane has decayed to under the table's last bit
 LEAST_TABLE_STEPS, MOST_TABLE_STEPS = 8, 1024
-# Shares that a step keeps, which round to none and to all but have a time constant.
+# What a step keeps is clipped to these: they round to 0 and 1, but have a finite time constant.
 LEAST_KEPT, MOST_KEPT = 1e-9, 1 - 1e-9
-NO_LEAK = 1 - 2**-17  # and above: the core's factor is 1
+NO_LEAK = 1 - 2**-17  # from here up, the core's factor for a step rounds to 1
 
 
 class Designed(NamedTuple):
@@ -33,7 +33,8 @@ class Designed(NamedTuple):
 def hidden_layer(
     layer: Layer, number: int, settings: Settings, conventions: Conventions
 ) -> Designed:
-    step_s, firing = conventions.step_s, _firing(layer, number, settings, conventions)
+    step_s = conventions.step_s
+    firing = _firing(layer, number, settings, conventions)
     if firing.reset == "zero":
         layer = _from_reset_potential(layer)
     if firing.reset == "subtract-late" and layer.relays:
@@ -62,7 +63,9 @@ def hidden_layer(
         or layer.is_recurrent
         or layer.delays[-1]
     )
-    leak_tau_s, table_steps = keys["neuron.leak_tau_s"], LEAST_TABLE_STEPS
+    # A layer that skips silent steps looks their leak up in a table, which must be long enough.
+    leak_tau_s = keys["neuron.leak_tau_s"]
+    table_steps = LEAST_TABLE_STEPS
     if not is_clocked and isinstance(leak_tau_s, float):
         table_steps = max(table_steps, math.ceil(TABLE_TAUS * leak_tau_s / step_s))
     if table_steps > MOST_TABLE_STEPS:  # a list makes it a factor in each step instead
@@ -88,7 +91,9 @@ def readout_layer(layer: Layer, number: int, settings: Settings, step_s: float) 
 
 
 def _firing(layer: Layer, number: int, settings: Settings, conventions: Conventions) -> Firing:
-    firing, kinds = settings.firing(number, conventions), {node.kind for node in layer.nodes}
+    """How the layer fires and resets. Refuses settings that the layer cannot work with."""
+    firing = settings.firing(number, conventions)
+    kinds = {node.kind for node in layer.nodes}
     if "Threshold" in kinds and (firing.reset == "subtract-late" or firing.spikes_per_step > 1):
         raise InputError(
             f"a Threshold node has nothing to subtract from; add --set layers.{number}.{RESET}=zero"
@@ -144,7 +149,7 @@ def _thresholds(layer: Layer, weights: Rounded, firing: Firing, has_fractions: b
 
 
 def _taus_s(kept: Floats, step_s: float, is_absent: np.ndarray) -> float | list[float]:
-    """With which the core keeps these shares in a step."""
+    """The time constants with which a step keeps the shares `kept`, and 0 where `is_absent`."""
     taus_s = -step_s / np.log(np.clip(kept, LEAST_KEPT, MOST_KEPT))
     return _listed(np.where(is_absent, 0, taus_s))
 
@@ -153,4 +158,6 @@ def _listed(values: Floats) -> float | list[float]:
     """From [position, kernel]: one value, one for each kernel, or one for each neuron."""
     if np.allclose(values, values[0, 0], 1e-9, 0):
         return float(values[0, 0])
-    return (values[0] if np.allclose(values, values[0], 1e-9, 0) else values.ravel()).tolist()
+    if np.allclose(values, values[0], 1e-9, 0):
+        return values[0].tolist()
+    return values.ravel().tolist()

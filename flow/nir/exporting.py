@@ -41,7 +41,8 @@ def export_nir(network: Network, path: str | Path) -> None:
     first = plan.structure.first.connection
     graph = _Graph((design.data_inputs,) if first.is_dense else _channels_first(first.grid))
     for each, state in zip(plan.layers, network.state.layers, strict=True):
-        _add_layer(graph, each, state, has_bias_input=design.encoder.bias and not each.shape.number)
+        is_first = each.shape.number == 0
+        _add_layer(graph, each, state, has_bias_input=design.encoder.bias and is_first)
     graph.add("output", nir.Output(np.array(graph.shape)))
     metadata = graph.metadata | _metadata(design)
     content = nir.NIRGraph(graph.nodes, graph.edges, metadata=metadata, type_check=False)
@@ -71,14 +72,15 @@ def export_notes(design: Design) -> list[str]:
 
 
 class _Graph:
-    """Grows at its end."""
+    """A graph under construction. Each added node is fed by the nodes in `ends`."""
 
     def __init__(self, shape: Shape) -> None:
         self.nodes: dict[str, Any] = {"input": nir.Input(np.array(shape))}
         self.edges: list[tuple[str, str]] = []
         self.metadata: dict[str, Any] = {}
-        self.ends, self.shape = ["input"], shape
-        self.spikes_per_unit = 1  # of what the ends give: more behind average pooling
+        self.ends = ["input"]
+        self.shape = shape  # of what the ends give
+        self.spikes_per_unit = 1  # that a value of 1 stands for there: more behind average pooling
 
     def add(self, name: str, node: Any) -> None:
         self.nodes[name] = node
@@ -99,7 +101,7 @@ def _check_expressible(layer: Design, shape: LayerShape, before: LayerShape) -> 
         raise InputError("NIR has no node that shapes a dense layer's spikes for a convolution")
     if layer.encoder.bias and not shape.number and not shape.connection.is_dense:
         raise InputError("NIR cannot express encoder.bias among a convolution's inputs")
-    lacks = {}
+    lacks = {}  # what NIR cannot express, and the setting that turns it off
     if neuron.inhibition == "winner" and shape.kernels > 1:
         winner = "winner-take-all (one spike a step, which resets every membrane)"
         lacks[winner] = "neuron.inhibition=none"
@@ -120,12 +122,11 @@ def _check_expressible(layer: Design, shape: LayerShape, before: LayerShape) -> 
 
 def _add_layer(graph: _Graph, plan: LayerPlan, state: LayerState, has_bias_input: bool) -> None:
     shape, connection = plan.shape, plan.shape.connection
-    number, range_units = (
-        shape.number,
-        2 ** (shape.synapse.weight_bits + shape.neuron.fraction_bits),
-    )
+    number = shape.number
+    range_units = 2 ** (shape.synapse.weight_bits + shape.neuron.fraction_bits)
     weights = weights_in_ranges(plan, state.weights)
-    bias, thresholds = _each(shape, plan.tables.biases, 0) / range_units, None
+    bias = _each(shape, plan.tables.biases, 0) / range_units
+    thresholds = None
     if shape.neuron.fires:
         thresholds = _threshold_units(plan, state) / range_units
         factors = thresholds.max() / thresholds.max(axis=0)  # which give all kernels one threshold
@@ -135,7 +136,8 @@ def _add_layer(graph: _Graph, plan: LayerPlan, state: LayerState, has_bias_input
     own_first = connection.taps * connection.patch
     taps = weights[:own_first].reshape(connection.taps, connection.patch, shape.kernels)
     if has_bias_input:
-        taps, bias = taps[:, :-1], bias + taps[:, -1].sum(axis=0)
+        bias = bias + taps[:, -1].sum(axis=0)
+        taps = taps[:, :-1]
     _add_connection(graph, shape, taps * graph.spikes_per_unit, bias)
 
     neurons = _neurons(plan, graph.shape, thresholds)
@@ -163,29 +165,29 @@ def _add_connection(graph: _Graph, shape: LayerShape, taps: Floats, bias: Floats
         # Counted from the end, it holds with and without an axis for the batch.
         graph.add(_name(number, "flatten"), nir.Flatten(np.array(graph.shape), -3, -1))
         graph.shape = (math.prod(graph.shape),)
-    start, ends = graph.ends, []
+    # Each tap is a branch of its own, from the same start.
+    start = graph.ends
+    ends = []
     for tap, weights in enumerate(taps):
-        suffix, graph.ends = f"_{tap}" if len(taps) > 1 else "", start
+        graph.ends = start
+        suffix = f"_{tap}" if len(taps) > 1 else ""
         if steps := connection.delay_steps + tap * connection.tap_steps:
-            graph.add(
-                _name(number, "delay") + suffix,
-                nir.Delay(np.full(graph.shape, steps * GRAPH_STEP_S)),
-            )
-        own_bias = np.zeros_like(bias[0]) if tap else bias[0]
-        graph.add(
-            _name(number, "weights") + suffix,
-            _synapses(shape, _single(weights.T), _single(own_bias)),
-        )
+            delay = nir.Delay(np.full(graph.shape, steps * GRAPH_STEP_S))
+            graph.add(_name(number, "delay") + suffix, delay)
+        own_bias = bias[0] if tap == 0 else np.zeros_like(bias[0])
+        synapses = _synapses(shape, _float32(weights.T), _float32(own_bias))
+        graph.add(_name(number, "weights") + suffix, synapses)
         ends += graph.ends
-    positions = (
-        () if connection.is_dense else (connection.down.positions, connection.across.positions)
-    )
-    graph.ends, graph.shape = ends, (shape.kernels, *positions)
+    graph.ends = ends
+    graph.shape = (shape.kernels,)
+    if not connection.is_dense:
+        graph.shape += (connection.down.positions, connection.across.positions)
 
 
 def _synapses(shape: LayerShape, weights: np.ndarray, bias: np.ndarray) -> Any:
-    grid, down, across = shape.connection[:3]
-    if shape.connection.is_dense:
+    connection = shape.connection
+    grid, down, across = connection.grid, connection.down, connection.across
+    if connection.is_dense:
         return nir.Affine(weights, bias) if bias.any() else nir.Linear(weights)
     kernels = weights.reshape(shape.kernels, down.kernel, across.kernel, grid.channels)
     return nir.Conv2d(
@@ -204,26 +206,28 @@ def _recurrent(neurons: Any, weights: Floats) -> Any:
     loop = _Graph((len(weights),))
     loop.add("neurons", neurons)
     loop.add("output", nir.Output(np.array(loop.shape)))
-    nodes = loop.nodes | {"weights": nir.Linear(_single(weights.T))}
+    nodes = loop.nodes | {"weights": nir.Linear(_float32(weights.T))}
     return nir.NIRGraph(nodes, [*loop.edges, ("neurons", "weights"), ("weights", "neurons")])
 
 
 def _threshold_units(plan: LayerPlan, state: LayerState) -> Floats:
     units = _each(plan.shape, plan.tables.thresholds, 0) + plan.registers.inference_threshold
     if plan.registers.adapt_in_inference:
-        units += state.adaptation >> ADAPTATION_BITS - plan.shape.neuron.threshold_bits
+        finer_bits = ADAPTATION_BITS - plan.shape.neuron.threshold_bits
+        units += state.adaptation >> finer_bits
     # Half a unit higher fires alike, and does not lean on how a simulator treats a tie.
     return units + 0.5
 
 
 def _neurons(plan: LayerPlan, shape: Shape, thresholds: Floats | None) -> Any:
     """None for a read-out that only sums."""
-    neuron, tables, whole = plan.shape.neuron, plan.tables, 2**DECAY_BITS
+    neuron, tables = plan.shape.neuron, plan.tables
+    whole = 2**DECAY_BITS  # the factor that keeps everything
     if not (neuron.fires or neuron.has_leak or neuron.has_current):
         return None
 
     def shaped(values: Floats) -> np.ndarray:
-        return _single(values.T.reshape(shape))
+        return _float32(values.T.reshape(shape))
 
     def steps(kept: np.ndarray, without: int) -> np.ndarray:
         """The time constant at which Euler's rule keeps as much. As r, it gives a gain of 1."""
@@ -236,7 +240,8 @@ def _neurons(plan: LayerPlan, shape: Shape, thresholds: Floats | None) -> Any:
     if thresholds is not None:
         fields["v_threshold"] = shaped(thresholds)
     if not neuron.has_current:
-        return (nir.LIF if neuron.fires else nir.LI)(tau=r * GRAPH_STEP_S, **fields)
+        kind = nir.LIF if neuron.fires else nir.LI
+        return kind(tau=r * GRAPH_STEP_S, **fields)
     w_in = steps(tables.current_decays, without=0)
     kind = nir.CubaLIF if neuron.fires else nir.CubaLI
     return kind(tau_mem=r * GRAPH_STEP_S, tau_syn=w_in * GRAPH_STEP_S, w_in=w_in, **fields)
@@ -248,7 +253,8 @@ def _metadata(design: Design) -> dict[str, Any]:
         return getattr(getattr(tables, table), field)
 
     keys = [STEP, *ENCODER, READOUT_BITS]
-    keys += ["sensor.width", "sensor.polarities"] if design.sensor else []
+    if design.sensor:
+        keys += ["sensor.width", "sensor.polarities"]
     metadata = {GRAPH_STEP_KEY: GRAPH_STEP_S} | {key: value(design, key) for key in keys}
     if design.encoder.takes_readings:  # the graph begins after that encoder, and lacks its edges
         metadata["encoder.kind"] = "spikes"
@@ -258,7 +264,7 @@ def _metadata(design: Design) -> dict[str, Any]:
 
 
 def _each(shape: LayerShape, table: np.ndarray, without: int) -> Floats:
-    """[position, kernel], from a table that may be empty or shared by the positions."""
+    """[position, kernel], from a table that positions may share. If empty, all are `without`."""
     values = table if len(table) else without
     return np.resize(values, (shape.connection.positions, shape.kernels)).astype(float)
 
@@ -267,5 +273,5 @@ def _channels_first(grid: Grid) -> Shape:
     return grid.channels, grid.height, grid.width
 
 
-def _single(values: Floats) -> np.ndarray:
+def _float32(values: Floats) -> np.ndarray:
     return np.ascontiguousarray(values, np.float32)

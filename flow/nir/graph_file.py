@@ -16,7 +16,7 @@ from trispike.support.errors import InputError
 
 MAX_UNPACKED_BYTES = 512 << 20
 MAX_ENTRIES, MAX_CHUNKS, MAX_DEPTH = 10_000, 100_000, 64
-LARGEST = 1e30
+LARGEST = 1e30  # from here up, a number does not count as finite
 PASSING = "Passing"  # the kind that a subgraph's Input and Output become
 
 Floats = NDArray[np.float64]
@@ -35,12 +35,16 @@ class Node(NamedTuple):
     def values(
         self, key: str, default: float | None = None, may_be_endless: bool = False
     ) -> Floats:
-        if (given := self.fields.get(key, default)) is None:
+        given = self.fields.get(key, default)
+        if given is None:
             raise InputError(f"{self} has no {key}")
         array = np.asarray(given)
         if array.dtype.kind in "biuf" and array.size:
             values = array.astype(float)
-            if ((abs(values) < LARGEST) | (may_be_endless & (values == np.inf))).all():
+            is_allowed = abs(values) < LARGEST
+            if may_be_endless:
+                is_allowed |= values == np.inf
+            if is_allowed.all():
                 return values
         raise InputError(f"{self} holds something other than finite numbers as its {key}")
 
@@ -54,7 +58,8 @@ class Node(NamedTuple):
         self, key: str, shape: Shape, default: float | None = None, may_be_endless: bool = False
     ) -> Floats:
         """A flat array with a value for each neuron; the graph may give one for each channel."""
-        values, size = self.values(key, default, may_be_endless), math.prod(shape)
+        values = self.values(key, default, may_be_endless)
+        size = math.prod(shape)
         if values.size in (1, size):
             return np.broadcast_to(values.ravel(), size)
         if values.size == shape[0] and (values.ndim == 1 or values.shape[-1] == 1):
@@ -64,9 +69,9 @@ class Node(NamedTuple):
 
 class Graph(NamedTuple):
     nodes: dict[str, Node]
-    """Each after a node that feeds it, so the input first."""
+    """By name. Each comes after a node that feeds it, so the input is first."""
     feeders: dict[str, list[str]]
-    """By the node that they feed."""
+    """For each node, the names of those that feed it."""
     output: Node
     metadata: dict[str, Any]
 
@@ -92,8 +97,9 @@ def read_graph(path: Path) -> Graph:
 
 
 def _check_size(file: Any) -> None:
-    """As the reader will walk it: a group counts once for each link to it."""
-    waiting, entries, size = [(file, 0)], 0, 0
+    """Refuses a file that is too large to unpack. A group counts once for each link to it."""
+    waiting = [(file, 0)]  # groups, with their depth
+    entries = unpacked_bytes = 0
     while waiting:
         group, depth = waiting.pop()
         entries += len(group)
@@ -107,12 +113,14 @@ def _check_size(file: Any) -> None:
             item = group[name]
             if isinstance(item, h5py.Group):
                 waiting.append((item, depth + 1))
-            elif item.is_virtual or item.external:
+                continue
+            if item.is_virtual or item.external:
                 raise ValueError(f"{name} is stored in another file")
-            elif item.size > min(MAX_SYNAPSES, MAX_CHUNKS * math.prod(item.chunks or item.shape)):
+            if item.size > min(MAX_SYNAPSES, MAX_CHUNKS * math.prod(item.chunks or item.shape)):
                 limits = f"{MAX_SYNAPSES:,} values or {MAX_CHUNKS:,} chunks"
                 raise ValueError(f"{item.name} is over the limit of {limits}")
-            elif (size := size + item.nbytes) > MAX_UNPACKED_BYTES:
+            unpacked_bytes += item.nbytes
+            if unpacked_bytes > MAX_UNPACKED_BYTES:
                 raise ValueError(f"it unpacks to over the limit of {MAX_UNPACKED_BYTES >> 20} MB")
 
 
@@ -129,7 +137,9 @@ def _flattened(graph: Any, prefix: str) -> tuple[dict[str, Node], list[Edge]]:
         raise InputError(f"{whose} has no nodes; write a nir.NIRGraph")
     nodes: dict[str, Node] = {}
     edges: list[Edge] = []
-    entrances, exits = {}, {}
+    # For each subgraph, the names of its Input nodes and of its Output nodes.
+    entrances: dict[str, list[str]] = {}
+    exits: dict[str, list[str]] = {}
     for short_name, fields in graph["nodes"].items():
         name = prefix + short_name
         if not isinstance(fields, dict) or not isinstance(kind := fields.get("type"), str):
@@ -138,10 +148,8 @@ def _flattened(graph: Any, prefix: str) -> tuple[dict[str, Node], list[Edge]]:
         if kind == "NIRGraph":
             added, inner_edges = _flattened(fields, name + ".")
             edges += inner_edges
-            entrances[name], exits[name] = (
-                [node.name for node in added.values() if node.kind == end]
-                for end in ("Input", "Output")
-            )
+            entrances[name] = [node.name for node in added.values() if node.kind == "Input"]
+            exits[name] = [node.name for node in added.values() if node.kind == "Output"]
             for end in entrances[name] + exits[name]:
                 added[end] = Node(end, PASSING, {})
         if twice := added.keys() & nodes.keys():
@@ -149,7 +157,8 @@ def _flattened(graph: Any, prefix: str) -> tuple[dict[str, Node], list[Edge]]:
         nodes |= added
 
     def end_of(name: str, ends: dict[str, list[str]], kind: str) -> str:
-        if len(found := ends.get(name, [name])) != 1:
+        found = ends.get(name, [name])
+        if len(found) != 1:
             raise InputError(
                 f"subgraph {name!r} has {len(found)} {kind} nodes; an edge must name one of them"
             )
@@ -185,6 +194,7 @@ def _edges(
 
 
 def _connected(nodes: dict[str, Node], edges: list[Edge], metadata: dict[str, Any]) -> Graph:
+    """Checks that every node lies between one input and one output, which is added if missing."""
     feeders: dict[str, list[str]] = {name: [] for name in nodes}
     fed: dict[str, list[str]] = {name: [] for name in nodes}
     # Tracing a module can list an edge twice.
@@ -202,8 +212,10 @@ def _connected(nodes: dict[str, Node], edges: list[Edge], metadata: dict[str, An
     if stray := nodes.keys() - set(_reached(output.name, feeders)):
         raise InputError(f"{nodes[min(stray)]} is not on the way to the output; take it out")
     if output.kind != "Output":
-        last, output = output, Node(f"after {output.name}", "Output", {})
-        nodes[output.name], feeders[output.name] = output, [last.name]
+        last = output
+        output = Node(f"after {last.name}", "Output", {})
+        nodes[output.name] = output
+        feeders[output.name] = [last.name]
         onward.append(output.name)
     return Graph({name: nodes[name] for name in onward}, feeders, output, metadata)
 
@@ -216,7 +228,7 @@ def _only(nodes: list[Node], kind: str) -> Node:
 
 
 def _reached(start: str, links: dict[str, list[str]]) -> list[str]:
-    """The nearest first."""
+    """Every node that the `links` lead to from `start`, the nearest first."""
     reached, seen = [start], {start}
     for name in reached:
         reached += [link for link in links[name] if link not in seen]

@@ -41,9 +41,11 @@ FIXED_KEYS = {
 class Imported(NamedTuple):
     network: Network
     errors: dict[str, dict[str, float]]
-    """The error's root mean square over the weights', and its largest over theirs.
+    """What rounding did to the weights of each `layers.N`, of the `readout`, and as `spiking` of
+    the worst hidden layer.
 
-    Of `layers.N` and the `readout`; `spiking` has the worst of the layers.
+    `rms` is the errors' root mean square over that of the weights, and `largest` is the largest
+    error over the largest weight.
     """
     notes: list[str]
 
@@ -56,9 +58,10 @@ def import_nir(
     sum_output: bool = False,
     classes: Sequence[str] = (),
 ) -> Imported:
-    framework, graph = known_framework(framework), read_graph(Path(path))
+    framework = known_framework(framework)
+    graph = read_graph(Path(path))
     try:
-        # Numbers that leave the range of floats are refused once they are a layer's.
+        # An overflow is refused later, when the message can name its layer.
         with np.errstate(over="ignore", invalid="ignore"):
             settings = Settings.of(overrides or {}, graph.metadata)
             return _imported(graph, settings, framework, sum_output, classes)
@@ -107,15 +110,18 @@ def _imported(
             "does for --data."
         )
 
-    errors = {f"layers.{n}": each.weights.error for n, each in enumerate(designed[:-1])}
-    if errors:
-        worst = {key: max(each[key] for each in errors.values()) for key in ("rms", "largest")}
-        errors["spiking"] = worst
-    errors["readout"] = designed[-1].weights.error
     notes += _reset_notes(layers[:-1], designed, settings, conventions, framework is not None)
     notes += _start_notes(traced, conventions)
     notes += _shape_notes(traced, layers, left_out)
-    return Imported(network, errors, notes)
+    return Imported(network, _rounding_errors(designed), notes)
+
+
+def _rounding_errors(designed: list[Designed]) -> dict[str, dict[str, float]]:
+    *hidden, readout = (layer.weights.error for layer in designed)
+    errors = {f"layers.{number}": error for number, error in enumerate(hidden)}
+    if hidden:
+        errors["spiking"] = {key: max(error[key] for error in hidden) for key in ("rms", "largest")}
+    return errors | {"readout": readout}
 
 
 @contextmanager
@@ -138,7 +144,7 @@ def _design(
     *hidden, readout = designed
     shape = traced.input_shape
     keys: dict[str, Any] = FIXED_KEYS | readout.keys
-    keys["network.inputs"] = math.prod(shape) + has_bias_input
+    keys["network.inputs"] = math.prod(shape) + (1 if has_bias_input else 0)
     keys["encoder.bias"] = has_bias_input
     keys[STEP] = step_s
     keys["network.neurons"] = layers[0].weights.shape[1] if hidden else 0
@@ -202,7 +208,8 @@ def _reset_notes(
             "The neurons reset to zero, as the graph says. snnTorch's exporter writes that also "
             "for its default, which subtracts: for such a network add --from snntorch."
         )
-    for layer, (keys, *_) in zip(hidden, designed, strict=False):
+    for layer, made in zip(hidden, designed, strict=False):
+        keys = made.keys
         if layer.current_kept.any() and keys[RESET] == "zero" and not keys[REFRACTORY]:
             note = (
                 "Unless they have reset_delay=False, snnTorch's Synaptic neurons stay at zero for "
@@ -242,6 +249,6 @@ def _shape_notes(traced: Traced, layers: list[Layer], left_out: Node | None) -> 
         notes.append(f"The graph's {outputs} outputs are too many for classes: use its spikes.")
     elif outputs == 1:
         notes.append("The graph has one output, which is the score of class 0; class 1's stays 0.")
-    elif all(not way.chain for way in traced.output.potential.ways):
+    elif all(not route.chain for route in traced.output.potential.routes):
         notes.append("The read-out counts the last neurons' spikes: the busiest is the class.")
     return notes

@@ -21,7 +21,7 @@ from trispike.flow.nir.linear import (
     chain_as_matrix,
     check_count,
 )
-from trispike.flow.nir.tracing import Group, Signal, Traced, Way, thresholds_of
+from trispike.flow.nir.tracing import Group, Route, Sum, Traced, thresholds_of
 from trispike.model.design.keys import MAX_LAYERS
 from trispike.support.errors import InputError
 
@@ -38,16 +38,18 @@ class Layer(NamedTuple):
     """[source, kernel]"""
     bias: Floats
     current_kept: Floats
+    """The share of its synaptic current that a neuron keeps from one step to the next."""
     potential_kept: Floats
+    """The same for its potential."""
     thresholds: Floats
     resets: Floats
     """The potentials that the graph resets to."""
     delays: range
-    """Of the taps, in steps."""
+    """The taps' delays, in steps."""
     is_recurrent: bool
     conv: Kernel | None
     relays: int = 0
-    """So many of its neurons, the last ones."""
+    """How many of its neurons are relays. They are the last ones."""
     pool: Pair = (1, 1)
 
     @property
@@ -56,12 +58,13 @@ class Layer(NamedTuple):
 
 
 def layers_of(traced: Traced) -> list[Layer]:
-    """The read-out is the last."""
+    """The read-out is the last. Here a *row* is the list of groups that become one layer."""
     rows = _with_relays(_by_depth(traced), traced)
-    before = [Group(traced.input, traced.input_shape, Signal((), np.empty(0)))]
+    before = [Group(traced.input, traced.input_shape, Sum((), np.empty(0)))]
     layers: list[Layer] = []
     for row in rows:
-        if layers and layers[-1].conv and (pool := _common_pool(row, before[0])):
+        pool = _common_pool(row, before[0]) if layers and layers[-1].conv else None
+        if pool:
             layers[-1] = layers[-1]._replace(pool=pool.stride)
             before = [before[0]._replace(shape=pool.output_shape)]
             row = [_without_pool(group, before[0], pool) for group in row]
@@ -81,9 +84,10 @@ def channels_last(shape: Shape) -> NDArray[np.intp]:
 
 
 def _by_depth(traced: Traced) -> list[list[Group]]:
+    """Puts each group in the row after the last one that it hears."""
     groups = {group.node.name: group for group in (*traced.groups, traced.output)}
     sources = {
-        name: {way.source for way in group.potential.ways} - {name}
+        name: {route.source for route in group.potential.routes} - {name}
         for name, group in groups.items()
     }
     try:
@@ -103,49 +107,57 @@ def _by_depth(traced: Traced) -> list[list[Group]]:
     for name, group in groups.items():
         rows[depths[name]].append(group)
     # The read-out has no delays, so a layer of relays holds its spikes back.
-    if any(way.delay_steps for way in traced.output.potential.ways):
+    if any(route.delay_steps for route in traced.output.potential.routes):
         rows.insert(-1, [])
     return rows
 
 
 def _with_relays(rows: list[list[Group]], traced: Traced) -> list[list[Group]]:
+    """From the end backwards, adds a relay wherever spikes would have to skip a row."""
     shapes = {group.node.name: group.shape for group in traced.groups}
     shapes[traced.input.name] = traced.input_shape
     for depth in range(len(rows) - 1, 0, -1):
         heard = {group.node.name for group in rows[depth - 1]}
         relays: dict[str, Group] = {}
         for place, group in enumerate(rows[depth]):
-            ways = []
-            for way in group.potential.ways:
-                if way.source not in heard | {group.node.name}:
-                    relay = _relay(way, shapes[way.source], depth - 1)
+            routes = []
+            for route in group.potential.routes:
+                if route.source not in heard | {group.node.name}:
+                    relay = _relay(route, shapes[route.source], depth - 1)
                     relays[relay.node.name] = relay
-                    way = Way(relay.node.name, 0, way.chain)
-                ways.append(way)
-            rows[depth][place] = _with_ways(group, ways)
+                    route = Route(relay.node.name, 0, route.chain)
+                routes.append(route)
+            rows[depth][place] = _with_routes(group, routes)
         rows[depth - 1] += relays.values()
     return rows
 
 
-def _relay(way: Way, shape: Shape, depth: int) -> Group:
-    name = f"{way.source} in layer {depth}"
-    name += f", {way.delay_steps} steps late" if way.delay_steps else ""
-    node, size = Node(name, RELAY, {"v_threshold": 1}), math.prod(shape)
-    passing = way._replace(chain=(Gain(node, np.full(size, RELAY_WEIGHT)),))
-    return Group(node, shape, Signal((passing,), np.zeros(size), (np.zeros(1),)))
+def _relay(route: Route, shape: Shape, depth: int) -> Group:
+    name = f"{route.source} in layer {depth}"
+    if route.delay_steps:
+        name += f", {route.delay_steps} steps late"
+    node = Node(name, RELAY, {"v_threshold": 1})
+    size = math.prod(shape)
+    passing = route._replace(chain=(Gain(node, np.full(size, RELAY_WEIGHT)),))
+    return Group(node, shape, Sum((passing,), np.zeros(size), (np.zeros(1),)))
 
 
-def _with_ways(group: Group, ways: list[Way]) -> Group:
-    return group._replace(potential=group.potential._replace(ways=tuple(ways)))
+def _with_routes(group: Group, routes: list[Route]) -> Group:
+    return group._replace(potential=group.potential._replace(routes=tuple(routes)))
 
 
 def _common_pool(row: list[Group], source: Group) -> Kernel | None:
     """The pooling that all the spikes of a convolution pass first, if its layer can do that."""
-    ways = [way for group in row for way in group.potential.ways if way.source == source.node.name]
-    first = ways[0].chain[0] if ways[0].chain else None
+    routes = [
+        route
+        for group in row
+        for route in group.potential.routes
+        if route.source == source.node.name
+    ]
+    first = routes[0].chain[0] if routes[0].chain else None
     if not isinstance(first, Kernel) or first.node.kind not in POOLS or not first.is_tiling:
         return None
-    is_common = all(way.chain and way.chain[0] is first for way in ways)
+    is_common = all(route.chain and route.chain[0] is first for route in routes)
     fits = first.input_shape == source.shape and math.prod(first.sides) <= MAX_POOL_AREA
     return first if is_common and fits else None
 
@@ -153,62 +165,71 @@ def _common_pool(row: list[Group], source: Group) -> Kernel | None:
 def _without_pool(group: Group, source: Group, pool: Kernel) -> Group:
     """The layer before it sums, so an average's division goes into the weights."""
     share = Gain(pool.node, np.full(math.prod(pool.output_shape), pool.weights.flat[0]))
-    ways = [
-        way._replace(chain=(share, *way.chain[1:])) if way.source == source.node.name else way
-        for way in group.potential.ways
+    routes = [
+        route._replace(chain=(share, *route.chain[1:]))
+        if route.source == source.node.name
+        else route
+        for route in group.potential.routes
     ]
-    return _with_ways(group, ways)
+    return _with_routes(group, routes)
 
 
 def _unflattened(group: Group) -> Group:
     """A Flatten between a convolution and its neurons leaves it a convolution."""
-    kernel = chain_as_kernel(group.potential.ways[0].chain) if len(group.shape) == 1 else None
+    kernel = chain_as_kernel(group.potential.routes[0].chain) if len(group.shape) == 1 else None
     return group._replace(shape=kernel.output_shape) if kernel else group
 
 
 def _hidden(row: list[Group], before: list[Group]) -> Layer:
-    delays, is_recurrent = _taps(row), any(_own_ways(group) for group in row)
-    kernels = None if is_recurrent or len(row) + len(before) > 2 else _kernels(row[0], before[0])
+    delays = _taps(row)
+    is_recurrent = any(_own_routes(group) for group in row)
+    can_convolve = len(row) == len(before) == 1 and not is_recurrent
+    kernels = _kernels(row[0], before[0]) if can_convolve else None
     if kernels:
         weights = np.zeros((len(delays), *kernels[0].weights.shape))
-        for way, kernel in zip(row[0].potential.ways, kernels, strict=True):
-            weights[delays.index(way.delay_steps)] += kernel.weights
+        for route, kernel in zip(row[0].potential.routes, kernels, strict=True):
+            weights[delays.index(route.delay_steps)] += kernel.weights
+        # From [tap, kernel, channel, row, column] to [source, kernel], with channels last.
         weights = weights.transpose(0, 3, 4, 2, 1).reshape(-1, len(kernels[0].weights))
     else:
         weights = _dense(row, before, delays, is_recurrent)
     values = np.hstack([_neurons(group)[:, channels_last(group.shape)] for group in row])
     bias, current, potential, thresholds, resets = values.reshape(len(values), -1, weights.shape[1])
-    nodes, conv = [group.node for group in row], kernels[0] if kernels else None
+    nodes = [group.node for group in row]
+    conv = kernels[0] if kernels else None
     relays = sum(math.prod(group.shape) for group in row if group.node.kind == RELAY)
     neurons = (bias, current, potential, thresholds, resets)
     return Layer(nodes, weights, *neurons, delays, is_recurrent, conv, relays)
 
 
-def _own_ways(group: Group) -> list[Way]:
-    ways = [way for way in group.potential.ways if way.source == group.node.name]
-    for way in ways:
-        if way.delay_steps > 1:
+def _own_routes(group: Group) -> list[Route]:
+    """The routes by which a group hears itself."""
+    routes = [route for route in group.potential.routes if route.source == group.node.name]
+    for route in routes:
+        if route.delay_steps > 1:
             raise InputError(
-                f"the spikes of {group.node} come back to it after {way.delay_steps} steps; "
+                f"the spikes of {group.node} come back to it after {route.delay_steps} steps; "
                 "recurrence takes one step, with a Delay of one step or without any"
             )
-        if all(step.node is group.node for step in way.chain):
+        if all(step.node is group.node for step in route.chain):
             raise InputError(
                 f"{group.node} feeds itself with no weights, which may be its state and not its "
                 "spikes; take that edge out, or put a Linear or Scale node on it"
             )
-    return ways
+    return routes
 
 
 def _taps(row: list[Group]) -> range:
+    """The fewest evenly spaced delays that include all of the row's."""
     delays = {
-        way.delay_steps
+        route.delay_steps
         for group in row
-        for way in group.potential.ways
-        if way.source != group.node.name
+        for route in group.potential.routes
+        if route.source != group.node.name
     }
     first = min(delays)
-    taps = range(first, max(delays) + 1, math.gcd(*(delay - first for delay in delays)) or 1)
+    spacing = math.gcd(*(delay - first for delay in delays)) or 1
+    taps = range(first, max(delays) + 1, spacing)
     if len(taps) > MAX_TAPS:
         raise InputError(
             f"the delays before {row[0].node} take {len(taps)} evenly spaced taps, over the limit "
@@ -218,10 +239,10 @@ def _taps(row: list[Group]) -> range:
 
 
 def _kernels(group: Group, source: Group) -> list[Kernel] | None:
-    """One for each way, if all are convolutions that cover their input alike."""
+    """One for each route, if all are convolutions that cover their input alike."""
     kernels = []
-    for way in group.potential.ways:
-        if (kernel := chain_as_kernel(way.chain)) is None:
+    for route in group.potential.routes:
+        if (kernel := chain_as_kernel(route.chain)) is None:
             return None
         kernels.append(kernel)
     first, *others = [(each.input_shape, each.sides, each.stride, each.padding) for each in kernels]
@@ -235,25 +256,27 @@ def _kernels(group: Group, source: Group) -> list[Kernel] | None:
 def _dense(row: list[Group], before: list[Group], delays: range, is_recurrent: bool) -> Floats:
     """[source, neuron]"""
     inputs, neurons = _places(before), _places(row)
-    patch, count = (sum(len(part) for part in each.values()) for each in (inputs, neurons))
-    own_first = len(delays) * patch
+    patch = sum(map(len, inputs.values()))
+    count = sum(map(len, neurons.values()))
+    own_first = len(delays) * patch  # the recurrent sources follow those of the taps
     sources = own_first + (count if is_recurrent else 0)
     check_count(row[0].node, sources * count)
     weights = np.zeros((sources, count))
     for group in row:
         name = group.node.name
-        for way in group.potential.ways:
-            if way.source == name:
+        for route in group.potential.routes:
+            if route.source == name:
                 rows = own_first + neurons[name]
             else:
-                rows = delays.index(way.delay_steps) * patch + inputs[way.source]
-            weights[np.ix_(rows, neurons[name])] += chain_as_matrix(way.chain, len(rows)).T
+                rows = delays.index(route.delay_steps) * patch + inputs[route.source]
+            weights[np.ix_(rows, neurons[name])] += chain_as_matrix(route.chain, len(rows)).T
     return weights
 
 
 def _places(row: list[Group]) -> dict[str, NDArray[np.intp]]:
     """By node: where in the layer each of its neurons lies."""
-    places, first = {}, 0
+    places = {}
+    first = 0
     for group in row:
         places[group.node.name] = first + np.argsort(channels_last(group.shape))
         first += math.prod(group.shape)
@@ -262,13 +285,14 @@ def _places(row: list[Group]) -> dict[str, NDArray[np.intp]]:
 
 def _neurons(group: Group) -> Floats:
     """Rows of the bias, what the current and the potential keep, the threshold and the reset."""
-    node, shape, signal = group
-    current, potential = _two_decays(node, signal.decays[:-1], signal.decays[-1])
+    node, shape, total = group
+    current, potential = _two_decays(node, total.decays[:-1], total.decays[-1])
     thresholds, resets = thresholds_of(node, shape), node.each("v_reset", shape, default=0)
-    return np.array(np.broadcast_arrays(signal.bias, current, potential, thresholds, resets))
+    return np.array(np.broadcast_arrays(total.bias, current, potential, thresholds, resets))
 
 
 def _two_decays(node: Node, earlier: tuple[Floats, ...], last: Floats) -> tuple[Floats, Floats]:
+    """What the synaptic current keeps, and what the potential keeps."""
     currents = [kept for kept in earlier if kept.any()]
     if len(currents) > 1:
         raise InputError(
@@ -279,21 +303,24 @@ def _two_decays(node: Node, earlier: tuple[Floats, ...], last: Floats) -> tuple[
 
 
 def _readout(group: Group, before: list[Group]) -> Layer:
-    node, size, (ways, bias, decays) = group.node, math.prod(group.shape), group.potential
+    node = group.node
+    size = math.prod(group.shape)
+    routes, bias, decays = group.potential
     if size > MAX_CLASSES:
-        if decays or not all(isinstance(step, Gain) for way in ways for step in way.chain):
+        if decays or not all(isinstance(step, Gain) for route in routes for step in route.chain):
             raise InputError(
                 f"{node} has {size} values, over the read-out's limit of {MAX_CLASSES} classes; "
                 "end the graph in fewer, or in firing neurons"
             )
-        size, ways, bias = 1, (), np.zeros(1)
-    flat = Group(node, (size,), Signal(ways, bias))
+        # The graph's result is the last layer's spikes, so the read-out is left empty.
+        size, routes, bias = 1, (), np.zeros(1)
+    flat = Group(node, (size,), Sum(routes, bias))
     weights = _dense([flat], before, range(1), is_recurrent=False)
     if decays and (decays[-1] == 1).all():
         decays = decays[:-1]  # a score is such a sum already
     current, potential = _two_decays(node, decays[:-1], decays[-1] if decays else np.zeros(1))
     values = np.array(np.broadcast_arrays(bias, current, potential, 0, 0), float)
-    if size == 1:
+    if size == 1:  # a read-out has at least two classes
         weights, values = (np.pad(each, [(0, 0), (0, 1)]) for each in (weights, values))
     bias, current, potential, thresholds, resets = values[:, None]
     return Layer(

@@ -67,7 +67,8 @@ def check_count(node: Node, count: int) -> None:
 
 
 def matrix_of(node: Node, shape: Shape) -> Matrix:
-    weights, size = node.values("weight"), math.prod(shape)
+    weights = node.values("weight")
+    size = math.prod(shape)
     if weights.ndim > 2 and weights.size == math.prod(weights.shape[-2:]):
         weights = weights.reshape(weights.shape[-2:])
     if weights.ndim != 2 or weights.shape[1] != size:
@@ -92,7 +93,8 @@ def kernel_of(node: Node, shape: Shape) -> Kernel:
 
 def _pooling(node: Node, shape: Shape) -> Kernel:
     shape = _as_image(node, shape, None)
-    sides, channels = _pair(node, "kernel_size", 1), shape[0]
+    sides = _pair(node, "kernel_size", 1)
+    channels = shape[0]
     check_count(node, channels**2 * math.prod(sides))
     cell = np.full(sides, 1 / math.prod(sides) if node.kind == "AvgPool2d" else 1)
     weights = np.multiply.outer(np.eye(channels), cell)
@@ -100,11 +102,13 @@ def _pooling(node: Node, shape: Shape) -> Kernel:
 
 
 def _convolution(node: Node, shape: Shape) -> Kernel:
-    given, groups = node.values("weight"), node.whole_numbers("groups", 1, default=1)[0]
+    given = node.values("weight")
+    groups = node.whole_numbers("groups", 1, default=1)[0]
     if given.ndim != (3 if node.kind == "Conv1d" else 4) or len(given) % groups:
         raise InputError(f"{node} has weights of shape {given.shape}, unfit for {groups} groups")
     given = given.reshape(*given.shape[:2], -1, given.shape[-1])
-    outputs, inputs = len(given), given.shape[1] * groups
+    outputs = len(given)
+    inputs = given.shape[1] * groups
     shape = _as_image(node, shape, inputs)
     down, across = _pair(node, "dilation", 1)
     sides = ((given.shape[2] - 1) * down + 1, (given.shape[3] - 1) * across + 1)
@@ -122,14 +126,15 @@ def _convolution(node: Node, shape: Shape) -> Kernel:
     elif named == "same":
         # An even kernel is padded more behind than before, as an odd one that starts with a zero.
         padding = (sides[0] // 2, sides[1] // 2)
-        weights = np.pad(weights, [(0, 0), (0, 0), *((1 - side % 2, 0) for side in sides)])
+        zeros_before = [(1 - side % 2, 0) for side in sides]
+        weights = np.pad(weights, [(0, 0), (0, 0), *zeros_before])
     else:
         raise InputError(f"{node} has the padding {named!r}; give numbers, 'same' or 'valid'")
     return Kernel(node, weights, _pair(node, "stride", 1), padding, shape)
 
 
 def _pair(node: Node, key: str, least: int) -> Pair:
-    """`least` is also the value that changes nothing."""
+    """A field's values down and across. `least` is also the value that changes nothing."""
     values = node.whole_numbers(key, least, default=least)
     if len(values) > 2 or max(values) > MAX_SYNAPSES:
         raise InputError(f"{node} has the {key} {values}; give one or two, within its input")
@@ -141,7 +146,8 @@ def _as_image(node: Node, shape: Shape, channels: int | None) -> Shape:
     if len(shape) == 2:
         image = (shape[0], 1, shape[1]) if node.kind == "Conv1d" else (1, *shape)
     elif len(shape) == 1 and channels and "input_shape" in node.fields:
-        image = (channels, *(1, *node.whole_numbers("input_shape", 1))[-2:])
+        *leading, columns = node.whole_numbers("input_shape", 1)
+        image = (channels, leading[-1] if leading else 1, columns)
     elif len(shape) == 1 and node.kind == "Conv1d":
         image = (1, 1, *shape)
     is_whole = len(image) == 3 and math.prod(image) == math.prod(shape)
@@ -159,27 +165,28 @@ def as_matrix(step: Map) -> Floats | sparse.csr_array:
         return step.weights
     if isinstance(step, Gain):
         return sparse.diags_array(step.factors, format="csr")
-    (_, height, width), (_, rows, columns) = step.input_shape, step.output_shape
+    _, height, width = step.input_shape
+    _, rows, columns = step.output_shape
     check_count(step.node, int(np.count_nonzero(step.weights)) * rows * columns)
+    # These broadcast to [weight that is not zero, output row, output column].
     output, channel, down, across = (each[:, None, None] for each in np.nonzero(step.weights))
     row, column = np.arange(rows)[:, None], np.arange(columns)
     y = row * step.stride[0] + down - step.padding[0]
     x = column * step.stride[1] + across - step.padding[1]
     is_inside = (y >= 0) & (y < height) & (x >= 0) & (x < width)
-    values, targets, sources = (
-        np.broadcast_to(each, is_inside.shape)[is_inside]
-        for each in (
-            step.weights[output, channel, down, across],
-            (output * rows + row) * columns + column,
-            (channel * height + y) * width + x,
-        )
-    )
+
+    def inside(array: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(array, is_inside.shape)[is_inside]
+
+    values = inside(step.weights[output, channel, down, across])
+    targets = inside((output * rows + row) * columns + column)
+    sources = inside((channel * height + y) * width + x)
     shape = (math.prod(step.output_shape), math.prod(step.input_shape))
     return sparse.csr_array((values, (targets, sources)), shape)
 
 
 def chain_as_matrix(chain: Sequence[Map], inputs: int) -> Floats:
-    """[output, input]. From the end, where a network is narrowest."""
+    """[output, input]. It multiplies from the end, where a network is narrowest."""
     product = None
     for step in reversed(chain):
         matrix = as_matrix(step)
@@ -196,7 +203,8 @@ def chain_as_kernel(chain: Sequence[Map]) -> Kernel | None:
     kernels = [step for step in chain if isinstance(step, Kernel)]
     if not kernels:
         return None
-    shape, folded = kernels[0].input_shape, None
+    shape = kernels[0].input_shape
+    folded = None
     for step in chain:
         kernel = _gain_as_kernel(step, shape) if isinstance(step, Gain) else step
         if not isinstance(kernel, Kernel) or kernel.input_shape != shape:
@@ -219,8 +227,9 @@ def _gain_as_kernel(gain: Gain, shape: Shape) -> Kernel | None:
 
 
 def _composed(first: Kernel, second: Kernel) -> Kernel | None:
+    """One kernel that does what `first` and then `second` do, if there is one."""
     stride = np.array(first.stride)
-    # The second's silent margin must be one of the first's input too.
+    # The second's padding can move to the first's input only if that is tiled exactly.
     is_whole = first.is_tiling and not (np.array(first.input_shape[1:]) % stride).any()
     if any(second.padding) and not is_whole:
         return None
@@ -232,7 +241,8 @@ def _composed(first: Kernel, second: Kernel) -> Kernel | None:
         y, x = offset * stride
         covered = weights[:, :, y : y + first.sides[0], x : x + first.sides[1]]
         covered += np.tensordot(second.weights[:, :, offset[0], offset[1]], first.weights, 1)
-    (down, across), (top, left) = stride * second.stride, stride * second.padding + first.padding
+    down, across = stride * second.stride
+    top, left = stride * second.padding + first.padding
     return first._replace(
         weights=weights, stride=(int(down), int(across)), padding=(int(top), int(left))
     )

@@ -19,8 +19,8 @@ from trispike.model.plan.quantise import quantise
 from trispike.model.plan.structure import ADAPTATION_BITS, THRESHOLD_RANGE_BITS
 from trispike.support.errors import InputError
 
-WIDTHS = {BITS: 8, READOUT_BITS: 8}  # with which its sums fit its words
-ALWAYS_FIRES = 2  # thresholds
+WIDTHS = {BITS: 8, READOUT_BITS: 8}  # with wider weights, its sums would not fit its words
+ALWAYS_FIRES = 2  # a weight, in thresholds
 
 
 def is_sequential(settings: Settings) -> bool:
@@ -28,7 +28,10 @@ def is_sequential(settings: Settings) -> bool:
 
 
 def without_biases(layers: list[Layer]) -> tuple[list[Layer], bool]:
-    """And whether they take one more input. The read-out's bias also takes one more neuron."""
+    """The layers with their biases as weights, and whether that took one more input.
+
+    The read-out's bias also takes one more hidden neuron, which passes that input on.
+    """
     *hidden, readout = layers
     if len(hidden) > 1:
         raise InputError(
@@ -40,7 +43,8 @@ def without_biases(layers: list[Layer]) -> tuple[list[Layer], bool]:
         return layers, False
     hidden = [_bias_as_input(layer) for layer in hidden]
     if readout.bias.any():
-        hidden, readout = [_with_clock(layer) for layer in hidden], _bias_as_input(readout)
+        hidden = [_with_bias_neuron(layer) for layer in hidden]
+        readout = _bias_as_input(readout)
     return [*hidden, readout], True
 
 
@@ -48,7 +52,7 @@ def _bias_as_input(layer: Layer) -> Layer:
     return layer._replace(weights=np.vstack((layer.weights, layer.bias)), bias=0 * layer.bias)
 
 
-def _with_clock(layer: Layer) -> Layer:
+def _with_bias_neuron(layer: Layer) -> Layer:
     """One more neuron, like the last, which fires at every spike of the last input."""
     fields = ("bias", "current_kept", "potential_kept", "thresholds", "resets")
     longer: dict[str, Any] = {
@@ -60,6 +64,7 @@ def _with_clock(layer: Layer) -> Layer:
 
 
 def with_idle_rule(network: Network) -> Network:
+    """The sequential engine always has a rule, so the network gets one that changes nothing."""
     design, encoder = network.design, network.design.encoder
     is_full_rate = encoder.spikes_per_sample >= encoder.steps * design.network.inputs
     if encoder.bias and not (is_full_rate and encoder.max_spikes_per_step == 1):

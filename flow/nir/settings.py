@@ -31,8 +31,9 @@ ENTRY = re.compile(r"layers\.(0|[1-9][0-9]{0,2})\.(.+)")
 
 class Settings(NamedTuple):
     given: dict[str, Any]
+    """The keys that the user has set. They come before the recorded ones."""
     recorded: dict[str, Any]
-    """In the metadata of a graph that Trispike exported."""
+    """The keys in the metadata of a graph that Trispike exported."""
     metadata: Node
 
     @classmethod
@@ -66,7 +67,8 @@ class Settings(NamedTuple):
             if key in LAYER_KEYS and not has_neurons:
                 raise InputError(f"cannot set {key}: it has no firing neurons, only a read-out")
         kind = (ENCODER | self.recorded | self.given)["encoder.kind"]
-        unused = sorted(self.given.keys() & ENCODER.keys() - {"encoder.kind", "encoder.steps"})
+        rate_keys = ENCODER.keys() - {"encoder.kind", "encoder.steps"}
+        unused = sorted(self.given.keys() & rate_keys)
         if kind == "spikes" and unused:
             raise InputError(f"cannot set {unused[0]}: with spikes as data there is no encoder")
 
@@ -90,12 +92,13 @@ class Settings(NamedTuple):
         return Firing(reset, spikes, usual.at_threshold)
 
     def widths(self, number: int, key: str) -> range:
-        """To choose from. An export's own is only the least, as it may have been edited."""
-        bits = self.of_layer(number, key, 1)
-        return range(bits, (bits if self._is_given(number, key) else MOST_BITS) + 1)
+        """The widths to choose from. An export's is only the least, as it may have been edited."""
+        least_bits = self.of_layer(number, key, 1)
+        most_bits = least_bits if self._is_given(number, key) else MOST_BITS
+        return range(least_bits, most_bits + 1)
 
     def recorded_levels(self, number: int, kernels: int) -> Floats:
-        """Zeros if there are none."""
+        """What one level of each kernel weighed before an export, or zeros if that is unknown."""
         levels = self.metadata.values(f"layers.{number}.{LEVELS}", default=0).ravel()
         return levels if len(levels) == kernels else np.zeros(kernels)
 
@@ -112,6 +115,7 @@ class Settings(NamedTuple):
 
 
 def _bare(key: str) -> str:
+    """Without any `layers.N.` before it."""
     entry = ENTRY.fullmatch(key)
     return entry[2] if entry else key
 
@@ -124,7 +128,7 @@ def _is_open(key: str) -> bool:
 
 
 def _checked(keys: Mapping[str, Any], origin: str) -> dict[str, Any]:
-    """Each as its table takes it. The sensor's must wait for the count of inputs."""
+    """Validates each key. Those of the sensor wait until the count of inputs is known."""
     checked = dict(keys)
     for key, value in keys.items():
         table, _, field = _bare(key).partition(".")

@@ -1,4 +1,4 @@
-"""Follows a graph from spikes to spikes: what reaches each group of neurons, and by which ways.
+"""Follows a graph from spikes to spikes: what reaches each group of neurons, and by which routes.
 
 Whatever lies between two firing nodes is linear, neurons that do not fire included.
 """
@@ -28,22 +28,22 @@ from trispike.support.errors import InputError
 
 KNOWN = (*MATRICES, *CONVOLUTIONS, *POOLS, "Scale", "Flatten", "Delay", *FIRING, *INTEGRATING)
 ENDS = ("Input", "Output", PASSING)
-MAX_WAYS = 512  # to one node
+MAX_ROUTES = 512  # to one node
 MAX_HELD_VALUES = 1 << 26  # in all the nodes together
 
 
-class Way(NamedTuple):
-    """From the spikes of one node."""
+class Route(NamedTuple):
+    """How the spikes of the node `source` arrive: after a delay, through a chain of linear maps."""
 
     source: str
     delay_steps: int = 0
     chain: tuple[Map, ...] = ()
 
 
-class Signal(NamedTuple):
-    """The sum of its ways and its bias, which then passes each of its decays in turn."""
+class Sum(NamedTuple):
+    """What a node gives: the sum of its routes and its bias, passed through each decay in turn."""
 
-    ways: tuple[Way, ...]
+    routes: tuple[Route, ...]
     bias: Floats
     decays: tuple[Floats, ...] = ()
     """What each keeps from one step to the next: one share, or one for each value."""
@@ -54,7 +54,7 @@ class Group(NamedTuple):
 
     node: Node
     shape: Shape
-    potential: Signal
+    potential: Sum
 
 
 class Traced(NamedTuple):
@@ -83,27 +83,28 @@ def last_neurons(graph: Graph) -> Node | None:
 def trace(graph: Graph, conventions: Conventions, left_out: Node | None) -> Traced:
     shapes, maps = _shapes(graph)
     firing = {name for name, node in graph.nodes.items() if node.kind in FIRING}
-    firing -= {left_out.name} if left_out else set()
-    signals = {
-        name: Signal((Way(name),), np.zeros(math.prod(shapes[name])))
+    if left_out:
+        firing.discard(left_out.name)
+    totals = {
+        name: Sum((Route(name),), np.zeros(math.prod(shapes[name])))
         for name in (graph.input.name, *firing)
     }
     groups = {}
     for node in _in_order(graph, firing):
         shape = shapes[node.name]
-        signal = _summed(node, [signals[name] for name in graph.feeders[node.name]])
+        total = _summed(node, [totals[name] for name in graph.feeders[node.name]])
         if node.name in maps:
-            signal = _mapped(signal, maps[node.name])
-            signal = _biased(node, signal, _bias_of(node, shape))
+            total = _mapped(total, maps[node.name])
+            total = _biased(node, total, _bias_of(node, shape))
         elif node.kind == "Delay":
-            signal = _delayed(node, signal, node.each("delay", shape) / conventions.graph_step)
+            total = _delayed(node, total, node.each("delay", shape) / conventions.graph_step)
         elif node is left_out:
-            signal = _only_scaled(node, signal, conventions.filters(node, shape), shape)
+            total = _only_scaled(node, total, conventions.filters(node, shape), shape)
         elif node.kind in (*FIRING, *INTEGRATING):
             for each in conventions.filters(node, shape):
-                signal = _filtered(node, signal, each)
-        groups[node.name] = Group(node, shape, signal)
-        signals.setdefault(node.name, signal)
+                total = _filtered(node, total, each)
+        groups[node.name] = Group(node, shape, total)
+        totals.setdefault(node.name, total)
     in_order = [groups[name] for name in graph.nodes if name in firing]
     return Traced(graph.input, shapes[graph.input.name], in_order, groups[graph.output.name])
 
@@ -113,9 +114,11 @@ def thresholds_of(node: Node, shape: Shape) -> Floats:
 
 
 def _shapes(graph: Graph) -> tuple[dict[str, Shape], dict[str, Map]]:
-    """Of what each node gives, and the map of each that has one."""
-    shapes, maps, held = {graph.input.name: _input_shape(graph)}, {}, 0
-    taken = {}
+    """The shape of what each node gives, and the map of each linear node."""
+    shapes = {graph.input.name: _input_shape(graph)}
+    taken = {}  # the shape of what each node takes
+    maps = {}
+    held_values = 0
     for node in list(graph.nodes.values())[1:]:
         arriving = [shapes[name] for name in graph.feeders[node.name] if name in shapes]
         shape = taken[node.name] = max(arriving, key=len)
@@ -125,7 +128,8 @@ def _shapes(graph: Graph) -> tuple[dict[str, Shape], dict[str, Map]]:
             shape = (len(step.weights),)
         elif node.kind in (*CONVOLUTIONS, *POOLS):
             step = kernel_of(node, shape)
-            shape, held = step.output_shape, held + step.weights.size
+            shape = step.output_shape
+            held_values += step.weights.size
         elif node.kind == "Scale":
             step = Gain(node, node.each("scale", shape))
         elif node.kind == "Flatten":
@@ -136,7 +140,8 @@ def _shapes(graph: Graph) -> tuple[dict[str, Shape], dict[str, Map]]:
         shapes[node.name] = shape
         if step:
             maps[node.name] = step
-        if (held := held + math.prod(shape)) > MAX_HELD_VALUES:
+        held_values += math.prod(shape)
+        if held_values > MAX_HELD_VALUES:
             raise InputError(f"at {node} it is over the limit of {MAX_HELD_VALUES:,} values")
     for name, shape in taken.items():
         for feeder in graph.feeders[name]:
@@ -152,8 +157,8 @@ def _shapes(graph: Graph) -> tuple[dict[str, Shape], dict[str, Map]]:
 def _input_shape(graph: Graph) -> Shape:
     """Without the axes of the batch and of time, which exporters take over from their sample."""
     shape = graph.input.whole_numbers("shape", 1)
-    weighted = (n for n in graph.nodes.values() if n.kind in (*MATRICES, *CONVOLUTIONS, *POOLS))
-    first = next(weighted, None)
+    weighted_kinds = (*MATRICES, *CONVOLUTIONS, *POOLS)
+    first = next((node for node in graph.nodes.values() if node.kind in weighted_kinds), None)
     if first and first.kind in MATRICES:
         size = first.values("weight").shape[-1:]
         tails = (shape[start:] for start in reversed(range(len(shape))))
@@ -167,7 +172,7 @@ def _input_shape(graph: Graph) -> Shape:
 
 
 def _in_order(graph: Graph, firing: set[str]) -> list[Node]:
-    """Each after the linear nodes that feed it. Spikes need no working out."""
+    """Each node after the linear ones that feed it. Firing nodes need not come first."""
     known = firing | {graph.input.name}
     needs = {
         name: [feeder for feeder in graph.feeders[name] if feeder not in known]
@@ -187,40 +192,40 @@ def _in_order(graph: Graph, firing: set[str]) -> list[Node]:
     )
 
 
-def _summed(node: Node, signals: list[Signal]) -> Signal:
-    first = signals[0]
-    for other in signals[1:]:
+def _summed(node: Node, totals: list[Sum]) -> Sum:
+    first = totals[0]
+    for other in totals[1:]:
         pairs = zip(first.decays, other.decays, strict=False)
         if len(first.decays) != len(other.decays) or not all(np.allclose(*p) for p in pairs):
             raise InputError(
                 f"the inputs of {node} have passed different leaky nodes, and a neuron has one "
                 "synaptic current; add them up before one LI node"
             )
-    ways = _few(node, [way for signal in signals for way in signal.ways])
-    return Signal(ways, np.sum([signal.bias for signal in signals], axis=0), first.decays)
+    routes = _limited(node, [route for total in totals for route in total.routes])
+    return Sum(routes, np.sum([total.bias for total in totals], axis=0), first.decays)
 
 
-def _few(node: Node, ways: list[Way]) -> tuple[Way, ...]:
-    if len(ways) > MAX_WAYS:
+def _limited(node: Node, routes: list[Route]) -> tuple[Route, ...]:
+    if len(routes) > MAX_ROUTES:
         raise InputError(
-            f"spikes reach {node} by more ways or delays than the limit of {MAX_WAYS}; "
+            f"spikes reach {node} by more ways or delays than the limit of {MAX_ROUTES}; "
             "use fewer branches or different delays"
         )
-    return tuple(ways)
+    return tuple(routes)
 
 
-def _mapped(signal: Signal, step: Map) -> Signal:
-    if not isinstance(step, Gain) and any(len(kept) > 1 for kept in signal.decays):
+def _mapped(total: Sum, step: Map) -> Sum:
+    if not isinstance(step, Gain) and any(len(kept) > 1 for kept in total.decays):
         raise InputError(
             f"{step.node} mixes the potentials of neurons with different time constants, and the "
             "core passes on only spikes; give them one time constant, or let them fire"
         )
-    if signal.bias.any() or not isinstance(step, Kernel):
-        bias = as_matrix(step) @ signal.bias
+    if total.bias.any() or not isinstance(step, Kernel):
+        bias = as_matrix(step) @ total.bias
     else:
         bias = np.zeros(math.prod(step.output_shape))
-    ways = tuple(way._replace(chain=(*way.chain, step)) for way in signal.ways)
-    return Signal(ways, bias, signal.decays)
+    routes = tuple(route._replace(chain=(*route.chain, step)) for route in total.routes)
+    return Sum(routes, bias, total.decays)
 
 
 def _bias_of(node: Node, shape: Shape) -> Floats:
@@ -229,54 +234,58 @@ def _bias_of(node: Node, shape: Shape) -> Floats:
     return np.zeros(1)
 
 
-def _biased(node: Node, signal: Signal, bias: Floats) -> Signal:
-    """A constant behind a decay is the smaller one before it that settles at the same."""
-    for kept in signal.decays:
+def _biased(node: Node, total: Sum, bias: Floats) -> Sum:
+    """Adds a constant behind the decays, as the smaller one before them that settles at it."""
+    for kept in total.decays:
         if ((kept == 1) & (bias != 0)).any():
             raise InputError(
                 f"{node} adds a constant to a sum that never leaks; put it before that sum"
             )
         bias = bias * (1 - kept)
-    return signal._replace(bias=signal.bias + bias)
+    return total._replace(bias=total.bias + bias)
 
 
-def _scaled(node: Node, signal: Signal, factors: Floats) -> Signal:
+def _scaled(node: Node, total: Sum, factors: Floats) -> Sum:
     # A gain of 1 comes with float32's rounding, which would spoil weights that are exact.
     is_one = np.allclose(factors, 1, 1e-6, 0)
-    return signal if is_one else _mapped(signal, Gain(node, factors))
+    return total if is_one else _mapped(total, Gain(node, factors))
 
 
-def _filtered(node: Node, signal: Signal, each: Filter) -> Signal:
-    signal = _biased(node, _scaled(node, signal, each.gain), each.drift)
+def _filtered(node: Node, total: Sum, each: Filter) -> Sum:
+    total = _biased(node, _scaled(node, total, each.gain), each.drift)
     kept = each.kept[:1] if np.ptp(each.kept) < 1e-7 else each.kept
-    return signal._replace(decays=(*signal.decays, kept))
+    return total._replace(decays=(*total.decays, kept))
 
 
-def _only_scaled(node: Node, signal: Signal, filters: list[Filter], shape: Shape) -> Signal:
+def _only_scaled(node: Node, total: Sum, filters: list[Filter], shape: Shape) -> Sum:
+    """For the node that `--sum-output` leaves out: its gains stay, its leak and its firing go."""
     for each in filters:
-        signal = _scaled(node, signal, each.gain)
+        total = _scaled(node, total, each.gain)
     if node.kind not in FIRING:
-        return signal
+        return total
     thresholds = thresholds_of(node, shape)
     if thresholds.min() <= 0:
         raise InputError(f"{node} has a threshold that is not above 0; leave out --sum-output")
-    return _scaled(node, signal, 1 / thresholds)
+    return _scaled(node, total, 1 / thresholds)
 
 
-def _delayed(node: Node, signal: Signal, steps: Floats) -> Signal:
+def _delayed(node: Node, total: Sum, steps: Floats) -> Sum:
     whole = np.rint(steps)
     if steps.min() < 0 or steps.max() > MAX_DELAY_STEPS:
         raise InputError(f"{node} has a delay outside the limit of 0 to {MAX_DELAY_STEPS} steps")
-    if (errors := abs(steps - whole) - SAME_SHARE * steps).max() > 0:
+    errors = abs(steps - whole) - SAME_SHARE * steps
+    if errors.max() > 0:
         raise InputError(
             f"{node} has a delay of {steps[errors.argmax()]:.4g} steps; round its delays to "
             "whole steps, or give the step that it ran at with --set network.step_s"
         )
-    ways: list[Way] = []
+    routes: list[Route] = []
     delays = np.unique(whole)
     check_count(node, len(delays) * len(steps))
     for delay in delays:
-        part = _scaled(node, signal, (whole == delay).astype(float))
-        ways += [way._replace(delay_steps=way.delay_steps + int(delay)) for way in part.ways]
-        _few(node, ways)
-    return signal._replace(ways=tuple(ways))
+        part = _scaled(node, total, (whole == delay).astype(float))
+        routes += [
+            route._replace(delay_steps=route.delay_steps + int(delay)) for route in part.routes
+        ]
+        _limited(node, routes)
+    return total._replace(routes=tuple(routes))

@@ -1,13 +1,11 @@
 """What can be checked of Windows without it: its lack of simulators and of Unix's modules."""
 
 import re
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from command import error
 
-import trispike
 from trispike.sim import simulators
 
 
@@ -32,7 +30,8 @@ def test_what_needs_a_simulator_points_to_wsl(command, tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-def test_no_module_starts_by_importing_one_that_only_unix_has():
-    source = "".join(path.read_text() for path in Path(trispike.__file__).parent.rglob("*.py"))
+def test_no_module_starts_by_importing_one_that_only_unix_has(pytestconfig):
+    packages = [path.parent for path in pytestconfig.rootpath.glob("*/__init__.py")]
+    source = "".join(path.read_text() for package in packages for path in package.rglob("*.py"))
     imported = set(re.findall(r"^(?:import|from) (\w+)", source, re.M))
     assert "amaranth" in imported and not imported & {"resource", "fcntl", "termios", "pty", "pwd"}

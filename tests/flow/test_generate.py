@@ -186,3 +186,7 @@ def test_the_header_scales_readings_as_the_network_does(tmp_path):
     readings = Readings.of(network.signal_scale.readings([[3.3, 1e9]]))
     tokens = tokens_of(trispike.Sample(readings), quantise(network.design).structure)
     assert list(map(int, printed.stdout.split())) == tokens[3:5].tolist()
+
+
+def test_verify_refuses_classes_where_it_makes_up_its_samples():
+    assert "give both" in error("verify", "signal", "--classes", "a,b")

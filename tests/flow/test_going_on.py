@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from command import error, result, run
 from sample_sets import BARS_DESIGN, bars, digits, save_npz
 
 import trispike
+from trispike.flow import pictures
 
 CLASSES = np.repeat(np.arange(3), 30)
 TEST_DIGITS = digits(3500, 4000)
@@ -25,6 +27,21 @@ def folder(tmp_path, monkeypatch):
     save_npz("three.npz", train=bars(CLASSES, 0), test=bars(CLASSES, 1))
     result("train", "small.toml", "--data", "three.npz", "-o", "n.npz")
     return tmp_path
+
+
+def test_the_confusions_title_counts_the_unknown_answers(folder, monkeypatch):
+    titles = []
+    monkeypatch.setattr(
+        pictures, "save_figure", lambda figure, *_: titles.append(figure.axes[0].get_title())
+    )
+    lead = result("eval", "n.npz", "--data", "three.npz")["usual_lead"]
+    design = trispike.load_design("n.npz", {"readout.unknown_below": lead + 1})
+    network = replace(trispike.load_network("n.npz"), design=design)
+    score = trispike.evaluate(network, "three.npz")
+    pictures.draw_confusion(score, network.history.class_names, folder / "confusion.png")
+    assert score.unknown and titles == [
+        f"{score.accuracy:.1%} of 90 held-out samples; {score.unknown} unknown"
+    ]
 
 
 @pytest.fixture(scope="module")

@@ -197,10 +197,12 @@ def network_with(keys):
     usual = {"network.inputs": 48, "network.neurons": 6, "network.classes": 4, "rule.kind": "none"}
     usual |= {"neuron.inhibition": "none", "neuron.threshold": 0.9, "neuron.refractory_s": 0}
     usual |= {"synapse.signed": True, "synapse.weight_bits": 7}
-    design, random = load_design("tiny", usual | copy.deepcopy(keys)), np.random.default_rng(0)
+    design = load_design("tiny", usual | copy.deepcopy(keys))
+    random = np.random.default_rng(0)
     layers = []
     for shape in quantise(design).structure.layers:
-        top, size = 1 << shape.synapse.weight_bits, (shape.connection.sources, shape.kernels)
+        top = 1 << shape.synapse.weight_bits
+        size = (shape.connection.sources, shape.kernels)
         layers.append(LayerState(random.integers(top // 6, top, size, np.uint16)))
     history = History(
         class_names=tuple("abcd"), is_subset=False, source_digest="", samples=1, presented=99

@@ -42,7 +42,8 @@ def write_csv(path, values, rate_hz=100, header=None, labels=None):
     names = ["time_s", *(f"ch{n}" for n in range(values.shape[1]))]
     rows = [[f"{n / rate_hz:.6f}", *(f"{x:.5f}" for x in row)] for n, row in enumerate(values)]
     if labels is not None:
-        names, rows = [*names, "label"], [[*r, str(n)] for r, n in zip(rows, labels, strict=True)]
+        names.append("label")
+        rows = [[*row, str(label)] for row, label in zip(rows, labels, strict=True)]
     lines = [",".join(row) for row in [names if header is None else header, *rows] if row]
     path.write_text("\n".join(lines) + "\n")
     return path

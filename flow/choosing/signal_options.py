@@ -1,4 +1,4 @@
-"""The ways in which a signal might be cut, encoded and delayed."""
+"""The options for cutting, encoding and delaying a signal, and which are worth a trial."""
 
 import math
 from collections.abc import Iterator
@@ -11,16 +11,21 @@ from trispike.datasets.signals.recording import Recording
 from trispike.datasets.signals.windows import runs_of
 from trispike.flow.choosing import gated
 from trispike.flow.choosing.sensors import Sensor
-from trispike.flow.choosing.trials import (
-    Template,
-)
+from trispike.flow.choosing.trials import Template
 
 MOST_KEPT_STEPS = 4096  # of a sample with one label
-WINDOW_STEPS, FEWEST_STEPS = 64, 6
+WINDOW_STEPS = 64
+FEWEST_STEPS = 6  # that averaging may leave of a sample
 PLENTY_A_CLASS = 30  # recordings; with fewer, long ones are cut into windows
-FEWEST_WHOLE = 5  # with fewer, a trial could not tell whether whole ones do better
-LEAST_RUN_FOR_WINDOWS = 100  # rows that one label usually lasts
-TAPS, MANY_CHANNELS = 8, 6
+FEWEST_WHOLE = 5  # recordings of a class; with fewer, no trial can tell if uncut ones do better
+LEAST_RUN_FOR_WINDOWS = 100  # rows; if labels change sooner, each step gets its own
+MOST_UNCUT_RECORDINGS = 20  # in an array; more are taken for samples that have been cut already
+TAPS = 8
+TAP_STEP_RANGE = (2, 16)
+MANY_CHANNELS = 6
+# The accuracy that a drawback is worth.
+BASELINE_HANDICAP = 0.02
+DOUBLING_HANDICAP = 0.01  # for each doubling of a sample's length beyond WINDOW_STEPS
 
 
 class Options(NamedTuple):
@@ -28,20 +33,24 @@ class Options(NamedTuple):
     baseline: str = "keep"
     readings_per_step: int = 1
     window_steps: int = 0
+    """0 leaves the recordings uncut."""
     by_step: bool = False
+    """Each step has its own label."""
     tap_steps: int = 1
     is_plain: bool = False
     """One tap and few levels: for many channels and few samples, more would only learn noise."""
-    haste: float = 1
+    rate_factor: float = 1
 
 
-class Ways:
-    """Each question takes the best options so far, and offers changes to them."""
+class Search:
+    """Where `best_options` starts for one sensor, and the questions that it asks."""
 
     def __init__(self, template: Template, sensor: Sensor) -> None:
-        self.template, self.sensor = template, sensor
+        self.template = template
+        self.sensor = sensor
         part = sensor.data.get(TRAIN) or sensor.data[TEST]
         self.recordings: list[Recording] = part if isinstance(part, list) else []
+        # A run is a stretch of a recording that has one label.
         if isinstance(part, list):
             self.run_rows = [end - start for each in part for start, end in runs_of(each)] or [1]
         else:
@@ -49,14 +58,15 @@ class Ways:
         self.usual_rows = int(np.median(self.run_rows))
 
     def start(self) -> Options:
-        """The likeliest way."""
+        """The options that are most likely to suit the data."""
         options = Options("spikes" if self.sensor.gives_spikes else "levels")
         if "audio.bands" in self.sensor.keys:
             options = options._replace(encoder="delta")
         labels = [each.label for each in self.recordings]
         if any(not isinstance(label, str) for label in labels):
-            is_array_of_strips = isinstance(self.recordings[0].name, int) and len(labels) > 20
-            if self.usual_rows < LEAST_RUN_FOR_WINDOWS or is_array_of_strips:
+            is_array = isinstance(self.recordings[0].name, int)
+            is_cut_already = is_array and len(labels) > MOST_UNCUT_RECORDINGS
+            if self.usual_rows < LEAST_RUN_FOR_WINDOWS or is_cut_already:
                 options = options._replace(by_step=True)
             else:
                 options = options._replace(window_steps=WINDOW_STEPS)
@@ -98,7 +108,7 @@ class Ways:
             yield self._allowed(best._replace(is_plain=True, tap_steps=1, readings_per_step=every))
 
     def windows(self, best: Options) -> Iterator[Options]:
-        """Longer ones hold more evidence; and a recording may be one gesture."""
+        """Longer windows, which hold more evidence, or none: a recording may be one gesture."""
         if not best.window_steps or best.by_step:
             return
         longer = 4 * best.window_steps
@@ -112,11 +122,11 @@ class Ways:
 
     def rates(self, best: Options) -> Iterator[Options]:
         if not self.template.overrides.keys() >= {"readout.rate", "rule.a2_plus"}:
-            yield best._replace(haste=3)
-            yield best._replace(haste=1 / 3)
+            yield best._replace(rate_factor=3)
+            yield best._replace(rate_factor=1 / 3)
 
     def _allowed(self, options: Options) -> Options:
-        """As far as the user's own keys leave it."""
+        """The options, with the user's own keys in place of any that they contradict."""
         given = self.template.given
         labels = given("signal.labels", "step" if options.by_step else "window")
         if given("signal.hop_steps", None) and not options.window_steps:
@@ -139,9 +149,12 @@ class Ways:
 
     def handicap(self, options: Options) -> float:
         """A baseline is the host's work and rules out a stream; a long sample delays the answer."""
-        rows = options.window_steps * options.readings_per_step or self.usual_rows
+        rows = self.usual_rows
+        if options.window_steps:
+            rows = options.window_steps * options.readings_per_step
         doublings = math.log2(max(rows / WINDOW_STEPS, 1))
-        return 0.02 * (options.baseline == "remove") + 0.01 * doublings
+        for_baseline = BASELINE_HANDICAP if options.baseline == "remove" else 0
+        return for_baseline + DOUBLING_HANDICAP * doublings
 
     def _wants_windows(self) -> bool:
         overrides = self.template.overrides
@@ -149,7 +162,7 @@ class Ways:
         return bool(is_asked) and "signal.labels" not in overrides
 
     def _wide_taps(self, options: Options) -> int:
-        """With which the delays span a third of a sample, or several labels' steps."""
+        """The steps between taps with which they span a third of a sample, or four runs."""
         steps = options.window_steps or self.usual_rows // options.readings_per_step
         span = 4 * steps if options.by_step else steps / 3
-        return int(np.clip(round(span / TAPS), 2, 16))
+        return int(np.clip(round(span / TAPS), *TAP_STEP_RANGE))
