@@ -36,14 +36,16 @@ def bench(
     from trispike.model.design.file import parse_overrides
     from trispike.studies.benchmarks.run import run_benchmarks
 
-    parts, hardware = split_list(only), parse_overrides(assignments or ())
+    parts = split_list(only)
+    hardware = parse_overrides(assignments or ())
     with progress_bar() as progress:
         figures = run_benchmarks(
             data, output, parts, images, limit, progress, hardware=hardware, network=network
         )
     lines = []
     for name, values in figures.items():
-        lines += [name, *(f"  {key:34} {_shown(value)}" for key, value in values.items())]
+        lines.append(name)
+        lines += [f"  {key:34} {_shown(value)}" for key, value in values.items()]
     report(as_json, figures, lines)
 
 

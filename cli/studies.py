@@ -60,7 +60,9 @@ def reproduce(
 
     name = checked_name(name)
     given = {"-o": output, "--data": data, "--device": device, "--seeds": seeds}
-    command = command_line(["reproduce", name], given.items()) + (" --quick" if quick else "")
+    command = command_line(["reproduce", name], given.items())
+    if quick:
+        command += " --quick"
     check_output(output / REPORT_NAME, REPORT)
     with progress_bar() as progress, open_runner(output, workers, scheduler, progress) as runner:
         study = Study(data, output, device, quick, range(1, seeds + 1), runner, command)
@@ -111,7 +113,7 @@ def sweep(
     except ValueError:
         raise InputError(f"--after takes seconds, such as 0,3600,1e6, not {after}") from None
     with progress_bar() as progress:
-        points, runs, _, results, picture, reused = sweep(
+        found = sweep(
             design,
             data,
             parse_grid(grid or ()),
@@ -127,32 +129,40 @@ def sweep(
             scheduler=scheduler,
             progress=progress,
         )
-    errors = [run["error"] for run in runs if run["error"]]
+    errors = [run["error"] for run in found.runs if run["error"]]
     result = {
-        "results": results,
-        "picture": picture,
-        "points": [{"keys": keys} | found.as_fields() for keys, found in points],
-        "runs": runs,
-        "reused": reused,
+        "results": found.results,
+        "picture": found.picture,
+        "points": [{"keys": keys} | accuracy.as_fields() for keys, accuracy in found.points],
+        "runs": found.runs,
+        "reused": found.reused,
         "failed": len(errors),
     }
-    trained = len(runs) // max(len(ages_s), 1)
-    lines = [
-        f"Accuracy on the {'test part' if test else 'validation split'}, with its 95% interval:",
-        *(f"  {found}  {' '.join(f'{k}={v}' for k, v in keys.items())}" for keys, found in points),
-        f"Wrote {results} and {picture}; {reused} of {trained} runs were there already",
-    ]
+    part = "test part" if test else "validation split"
+    lines = [f"Accuracy on the {part}, with its 95% interval:"]
+    for keys, accuracy in found.points:
+        setting = " ".join(f"{key}={value}" for key, value in keys.items())
+        lines.append(f"  {accuracy}  {setting}")
+    trained = len(found.runs) // max(len(ages_s), 1)  # one training serves every age
+    lines.append(
+        f"Wrote {found.results} and {found.picture}; "
+        f"{found.reused} of {trained} runs were there already"
+    )
     report(as_json, result, lines)
     if errors:
-        raise RunError(f"{len(errors)} of {len(runs)} runs failed. The first: {errors[0]}")
+        raise RunError(f"{len(errors)} of {len(found.runs)} runs failed. The first: {errors[0]}")
 
 
 def command_line(words: Sequence[str], options: Iterable[tuple[str, object]]) -> str:
     """For a report, which says how it was made. Options without a value are left out."""
-    given = [str(word) for option in options if option[1] is not None for word in option]
-    return shlex.join(["trispike", *words, *given])
+    line = ["trispike", *words]
+    for name, value in options:
+        if value is not None:
+            line += [name, str(value)]
+    return shlex.join(line)
 
 
 def raise_if_failed(failures: Sequence[tuple[str, str]]) -> None:
     if failures:
-        raise RunError(f"{len(failures)} of the runs failed. The first is {': '.join(failures[0])}")
+        name, cause = failures[0]
+        raise RunError(f"{len(failures)} of the runs failed. The first is {name}: {cause}")

@@ -14,9 +14,10 @@ from trispike.studies.pulse_conditions import CONDITIONS, with_pulses
 from trispike.studies.report import Claim, Report, Verdict
 from trispike.studies.statistics import estimate
 from trispike.studies.study import Arm, Labels, Scores, Study
-from trispike.studies.trial import Data, perceptron_trial, trial
+from trispike.studies.trial import Data, perceptron_trial
 
 SOFTWARE, HYBRID, OWN = "software", "hybrid", "your device"
+UNREFRESHED, IDEAL = "hybrid, no refresh", "ideal"
 # Published: the best accuracy on five words, and the learning curve's fluctuation.
 PAPER = {
     SOFTWARE: (0.953, 0.061),
@@ -26,7 +27,7 @@ PAPER = {
 }
 FEATURES = ("spectrogram", "pattern", "time", "frequency", "cochleagram")
 COLUMNS = ("digits", "features", "synapse")
-# Of the same synapses as the read-out. These values are assumed; only the read-out's are tuned.
+# For MNIST with two layers. These values are assumed; only the read-out's are tuned.
 HIDDEN_LAYER = {
     "network.neurons": 100,
     "neuron": {"inhibition": "none", "threshold": 2},
@@ -38,6 +39,8 @@ HIDDEN_LAYER = {
 
 
 class Plan(NamedTuple):
+    """The size of the study. A count of None stands for all the samples."""
+
     epochs: int
     recordings: int | None
     images: int
@@ -56,14 +59,17 @@ FULL = Plan(
     candidates=((2e-4, 1), (5e-5, 1), (1e-3, 1), (2e-4, 4), (1e-3, 4), (1e-3, 16)),
     on_rtl=None,
 )
-QUICK = Plan(3, 300, 1000, 150, ((2e-4, 1), (1e-3, 4)), 100)
+QUICK = Plan(
+    epochs=3, recordings=300, images=1000, scored=150, candidates=((2e-4, 1), (1e-3, 4)), on_rtl=100
+)
 
 
 def run(study: Study) -> Report:
     plan = QUICK if study.quick else FULL
     speech = study.source("fsdd")._replace(limit=plan.recordings, scored=plan.scored)
     images = study.source("mnist")._replace(limit=plan.images, scored=plan.scored)
-    synapses, subject = _synapses(study.device, plan), OWN if study.device else HYBRID
+    synapses = _synapses(study.device, plan)
+    subject = OWN if study.device else HYBRID  # the synapse that the claims are judged for
     report = study.new_report("Spoken digits by pulses (Seo et al. 2020, Fig. 4)", "fsdd", "mnist")
     report.text(
         "The network is the preset acoustic: 400 inputs and a sigmoid output for each digit. A "
@@ -77,22 +83,14 @@ def run(study: Study) -> Report:
     )
     _examples(report, synapses[HYBRID], speech)
 
-    arms: dict[Labels, Arm] = {}
-    for digits in (5, 10):
-        data = speech._replace(classes=tuple(map(str, range(digits))))
-        for features in FEATURES:
-            in_full = features == "spectrogram" or (digits, features) == (5, "pattern")
-            keys = {"network.classes": digits, "audio.features": features}
-            for name in synapses if in_full else (SOFTWARE, subject):
-                if digits == 5 or features not in ("time", "frequency"):
-                    arms[digits, features, name] = _arm(name, synapses[name], data).with_keys(keys)
+    arms = _word_arms(synapses, subject, speech)
     tuned = study.tuned("words", COLUMNS, arms, _candidates(plan))
-    watched = {
+    with_curves = {
         labels: arm.with_options(curve=True)
         for labels, arm in tuned.items()
         if labels[:2] in ((5, "spectrogram"), (5, "pattern"))
     }
-    scores = study.scored("words", COLUMNS, tuned | watched)
+    scores = study.scored("words", COLUMNS, tuned | with_curves)
     _five_words(study, report, scores, list(synapses))
     _on_rtl(study, report, tuned[5, "spectrogram", subject], plan)
     _features(report, scores, list(synapses))
@@ -103,15 +101,33 @@ def run(study: Study) -> Report:
 
 
 def _synapses(device: str | None, plan: Plan) -> dict[str, Design]:
-    names = {SOFTWARE: "", "WSe2": "seo-wse2", "MoS2": "seo-mos2", HYBRID: "seo-hybrid"}
+    sources = {SOFTWARE: "", "WSe2": "seo-wse2", "MoS2": "seo-mos2", HYBRID: "seo-hybrid"}
+    if device:
+        sources[OWN] = device
+    epochs = {"training.readout_epochs": plan.epochs}
     designs = {
-        name: load_design(
-            "acoustic", {"device.name": source, "training.readout_epochs": plan.epochs}
-        )
-        for name, source in (names | ({OWN: device} if device else {})).items()
+        name: load_design("acoustic", {"device.name": source, **epochs})
+        for name, source in sources.items()
     }
-    spent = with_pulses(load_device("seo-hybrid"), refresh=False)
-    return designs | {"hybrid, no refresh": with_keys(designs[HYBRID], {"device.content": spent})}
+    unrefreshed = with_pulses(load_device("seo-hybrid"), refresh=False)
+    designs[UNREFRESHED] = with_keys(designs[HYBRID], {"device.content": unrefreshed})
+    return designs
+
+
+def _word_arms(synapses: dict[str, Design], subject: str, speech: Data) -> dict[Labels, Arm]:
+    """Every synapse tries the main kinds of image. The others get only software and the subject."""
+    arms: dict[Labels, Arm] = {}
+    for digits in (5, 10):
+        data = speech._replace(classes=tuple(map(str, range(digits))))
+        for features in FEATURES:
+            if digits == 10 and features in ("time", "frequency"):
+                continue
+            is_main = features == "spectrogram" or (digits, features) == (5, "pattern")
+            names = list(synapses) if is_main else [SOFTWARE, subject]
+            keys = {"network.classes": digits, "audio.features": features}
+            for name in names:
+                arms[digits, features, name] = _arm(name, synapses[name], data).with_keys(keys)
+    return arms
 
 
 def _arm(name: str, design: Design, data: Data) -> Arm:
@@ -127,11 +143,11 @@ def _candidates(plan: Plan) -> list[dict[str, Any]]:
 def _examples(report: Report, design: Design, speech: Data) -> None:
     figure, panels = plots.panels(5, 2)
     figure.set_figheight(4.2)
-    for row, features in enumerate(("pattern", "spectrogram")):
+    for row, (features, origin) in enumerate((("pattern", "upper"), ("spectrogram", "lower"))):
         words = speech.loaded(with_keys(design, {"audio.features": features})).parts[TRAIN]
         in_row = panels[5 * row :][:5]
         for axes, image, label in zip(in_row, words.pixels, words.labels, strict=False):
-            axes.imshow(image.reshape(20, 20), cmap="gray", origin=("upper", "lower")[row])
+            axes.imshow(image.reshape(20, 20), cmap="gray", origin=origin)
             axes.set_title(f"{label}: {features}", parse_math=False, size=10)
             axes.set_axis_off()
     report.figure(
@@ -149,19 +165,19 @@ def _five_words(
     for axes, features in zip(panels, ("spectrogram", "pattern"), strict=True):
         for name in names:
             found = scores[5, features, name]
-            curves = np.array(found.known("curve"))
+            curves = np.array(found.known("curve"))  # [seed, checkpoint, (presented, accuracy)]
             if len(curves):
-                plots.line(
-                    axes, curves[0, :, 0].tolist(), list(map(estimate, curves[..., 1].T)), name
-                )
+                presented = curves[0, :, 0].tolist()
+                accuracies = [estimate(by_seed) for by_seed in curves[..., 1].T]
+                plots.line(axes, presented, accuracies, name)
             for seed, curve in zip(study.seeds, found.values("curve"), strict=True):
                 labels = {"features": features, "synapse": name, "seed": seed}
                 points = [labels | {"presented": n, "accuracy": value} for n, value in curve or ()]
                 study.raw.setdefault("curves", []).extend(points)
             best = estimate(curve[:, 1].max() for curve in curves)
-            swing = estimate(np.ptp(curve[len(curve) // 2 :, 1]) for curve in curves)
+            fluctuation = estimate(np.ptp(curve[len(curve) // 2 :, 1]) for curve in curves)
             paper = "{:.1%}, {:.1%}".format(*PAPER[name]) if name in PAPER else ""
-            rows.append((features, name, found.mean(), best, swing, paper))
+            rows.append((features, name, found.mean(), best, fluctuation, paper))
         axes.set(title=features, xlabel="recordings presented", ylim=(15, 100))
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", fontsize=8)
     report.heading("Five digits")
@@ -185,9 +201,11 @@ def _five_words(
 
 def _on_rtl(study: Study, report: Report, arm: Arm, plan: Plan) -> None:
     assert arm.data
-    arm, seed = arm._replace(data=arm.data._replace(limit=plan.on_rtl)), study.seeds[0]
-    cores = [{"on": "model"}, {"on": "rtl"}]
-    model, rtl = study.run("rtl", [arm._replace(options=on).job(seed) for on in cores], cores)
+    arm = arm._replace(data=arm.data._replace(limit=plan.on_rtl))
+    seed = study.seeds[0]
+    back_ends = [{"on": "model"}, {"on": "rtl"}]
+    jobs = [arm._replace(options=options).job(seed) for options in back_ends]
+    model, rtl = study.run("rtl", jobs, back_ends)
     if model.error or rtl.error:
         return
     if model.result != rtl.result:
@@ -202,24 +220,26 @@ def _on_rtl(study: Study, report: Report, arm: Arm, plan: Plan) -> None:
 
 def _features(report: Report, scores: dict[Labels, Scores], names: Sequence[str]) -> None:
     report.heading("Other images, and ten digits")
-    report.table(
-        ("Digits", "Image", *names),
-        [
-            (*task, *(scores[*task, n].mean() if (*task, n) in scores else "" for n in names))
-            for task in dict.fromkeys(labels[:2] for labels in scores)
-        ],
-    )
+    tasks = dict.fromkeys((digits, features) for digits, features, _ in scores)
+    rows = []
+    for task in tasks:
+        rows.append([*task, *(_mean_if_run(scores, (*task, name)) for name in names)])
+    report.table(("Digits", "Image", *names), rows)
     report.text(
         "Time and frequency are each half of the paper's pattern, stretched to 400 points. Our "
         "cochleagram comes from gammatone filters; the paper's from Lyon's model."
     )
 
 
+def _mean_if_run(scores: dict[Labels, Scores], labels: Labels) -> str:
+    return str(scores[labels].mean()) if labels in scores else ""
+
+
 def _claims(report: Report, scores: dict[Labels, Scores], subject: str) -> None:
     for features, words in (("pattern", "the paper's pattern"), ("spectrogram", "a spectrogram")):
         own, software = (scores[5, features, name] for name in (subject, SOFTWARE))
         singles = [scores[5, features, name] for name in ("WSe2", "MoS2")]
-        leads = [own.less(single) for single in singles]
+        leads = [own.minus(single) for single in singles]
         report.claims += [
             Claim(
                 "The hybrid synapse reaches 94.2% on five words, near software's 95.3%",
@@ -232,11 +252,12 @@ def _claims(report: Report, scores: dict[Labels, Scores], subject: str) -> None:
                 Verdict.of(all(lead.is_positive for lead in leads), *leads),
             ),
         ]
-    fresh, spent = (scores[5, "spectrogram", name] for name in (HYBRID, "hybrid, no refresh"))
+    refreshed = scores[5, "spectrogram", HYBRID].mean()
+    unrefreshed = scores[5, "spectrogram", UNREFRESHED].mean()
     report.claims.append(
         Claim(
             "The hybrid also trains without refresh; the figures are in the supplement",
-            f"with a spectrogram: {spent.mean()} without refresh, {fresh.mean()} with it",
+            f"with a spectrogram: {unrefreshed} without refresh, {refreshed} with it",
             Verdict.NOT_TESTABLE,
         )
     )
@@ -277,18 +298,21 @@ def _mnist(
     arms: dict[Labels, Arm] = {}
     for name, design in synapses.items():
         design = with_keys(design.model_copy(update={"audio": None}), keys)
+        if name == UNREFRESHED:
+            continue
         if name == SOFTWARE:
-            arms[1, name], name = _arm(name, design, images), "ideal"
-        if name in ("ideal", OWN, *PAPER):
-            arms[1, name] = Arm(design, images, trial)
-            arms[2, name] = Arm(with_keys(design, HIDDEN_LAYER), images, trial)
+            arms[1, SOFTWARE] = _arm(SOFTWARE, design, images)
+        # The software baseline's design has no device, so on the core it has the ideal synapse.
+        synapse = IDEAL if name == SOFTWARE else name
+        arms[1, synapse] = Arm(design, images)
+        arms[2, synapse] = Arm(with_keys(design, HIDDEN_LAYER), images)
     columns = ("layers", "synapse")
     scores = study.scored("mnist", columns, study.tuned("mnist", columns, arms, _candidates(plan)))
     report.heading("MNIST")
     report.table(
         ("Synapse", "One layer: 784-10", "Two layers: 784-100-10"),
         [
-            (name, *(scores[n, name].mean() if (n, name) in scores else "" for n in (1, 2)))
+            (name, _mean_if_run(scores, (1, name)), _mean_if_run(scores, (2, name)))
             for name in dict.fromkeys(name for _, name in scores)
         ],
     )

@@ -20,14 +20,16 @@ from trispike.model.devices.phototransistor_array import PhototransistorArray
 from trispike.model.devices.pulses import pulse_response
 from trispike.studies import array_trials, plots
 from trispike.studies.report import Claim, Report, Verdict
-from trispike.studies.statistics import difference, estimate
+from trispike.studies.statistics import Estimate, difference, estimate
 from trispike.studies.study import Arm, Labels, Scores, Study
 from trispike.support.errors import InputError
 
 CLASSES = ("8", "B", "2", "Z")
 PAPER_FORM, TILED, CAMERA = "synapses, the paper's form", "synapses, 48 tiles", "camera"
+# By the key of a transfer curve's fit: its axis label, and the published spread.
 SPREADS = {"threshold_v": ("threshold, V", 0.0489), "on_off_ratio": ("on/off ratio", 0.0976)}
-MOST_LOSS = 0.1  # published
+MOST_LOSS = 0.1  # published: the accuracy that the array loses against the simulation
+CELLS = 36
 
 
 class Plan(NamedTuple):
@@ -36,17 +38,20 @@ class Plan(NamedTuple):
     retentions_s: tuple[float, ...]
 
 
-FULL = Plan(None, None, (1e2, 3e2, 1e3, 3e3, 1e4, 1e5))
-QUICK = Plan(400, 40, (1e2, 1e4))
+FULL = Plan(limit=None, scored=None, retentions_s=(1e2, 3e2, 1e3, 3e3, 1e4, 1e5))
+QUICK = Plan(limit=400, scored=40, retentions_s=(1e2, 1e4))
 
 
 def run(study: Study) -> Report:
-    plan, design = QUICK if study.quick else FULL, _design(study.device)
+    plan = QUICK if study.quick else FULL
+    design = _design(study.device)
     device = device_of(design)
     data = study.source("emnist")._replace(classes=CLASSES, limit=plan.limit, scored=plan.scored)
-    array_trials.split_images(design, data)
-    variation = "10% variation of conductance, response and time constants"
-    variation = "the variation in its file" if study.device else variation
+    array_trials.split_images(design, data)  # too few images fail here, not in every run
+    if study.device:
+        variation = "the variation in its file"
+    else:
+        variation = "10% variation of conductance, response and time constants"
     report = study.new_report("The 6x6 array (Li et al. 2025, Fig. 5)", "emnist")
     report.text(
         f"The array is simulated: {device.name} behind the controller's golden model, with "
@@ -77,14 +82,14 @@ def _design(name: str | None) -> Design:
     if name:
         # The device itself goes into the design, so that a result kept for an earlier fit in the
         # same file is not taken for this one's.
-        design, keys = with_cells_of(design, device), {"variation": None}
+        design = with_cells_of(design, device)
+        keys["variation"] = None
     if not follows_equations(device):
         pulses, response = device.pulses, pulse_response(device)
         if pulses is None or response is None:
             raise InputError(f"{name} cannot hold weights; add curves with `trispike fit pulses`")
-        ramp_s = max(response.pulses_up, response.pulses_down) * (
-            pulses.condition.width_s or PULSE_S
-        )
+        pulse_s = pulses.condition.width_s or PULSE_S
+        ramp_s = max(response.pulses_up, response.pulses_down) * pulse_s
         keys |= {
             "gates_per_cell": response.channels,
             "feedback_ohm": feedback_ohm_for(section, device),
@@ -99,10 +104,11 @@ def _cells(device: Device, seeds: range) -> list[dict[str, Any]]:
     measured = [fit for fit in device.fits if fit.section == "transfer" and not fit.superseded]
     if measured or not device.phototransistor:
         return [{"cell": fit.cell} | {key: fit.values[key] for key in SPREADS} for fit in measured]
-    gate_v, cells = np.linspace(-1, 1, 101) * device.phototransistor.gate.reference_v, []
+    gate_v = np.linspace(-1, 1, 101) * device.phototransistor.gate.reference_v
+    cells = []
     for seed in seeds:
         # An instant sweep, which charges no trap.
-        curves = PhototransistorArray(device, (36,), seed=seed).record_s(0.0, gate_v)
+        curves = PhototransistorArray(device, (CELLS,), seed=seed).record_s(0.0, gate_v)
         for cell, curve in enumerate(curves.T):
             fitted = fit_transfer(gate_v, curve).values
             cells.append({"seed": seed, "cell": cell} | {k: float(fitted[k]) for k in SPREADS})
@@ -139,35 +145,39 @@ def _variation(study: Study, report: Report, device: Device) -> None:
 
 
 def _currents(study: Study, report: Report, scores: Scores) -> None:
-    for currents_a in scores.known("currents_a")[:1]:
-        figure, panels = plots.panels(len(CLASSES), same_y=True)
-        for axes, name, images in zip(panels, CLASSES, currents_a, strict=True):
-            # Less the image's mean over the columns, which only says how bright it is.
-            leads_na = 1e9 * (np.array(images) - np.mean(images, axis=1, keepdims=True))
-            axes.bar(range(leads_na.shape[1]), leads_na.mean(axis=0), alpha=0.6)
-            axes.plot(leads_na.T, ".", color="black", markersize=3)
-            axes.set(title=f"{name}: mean {1e9 * np.mean(images):.0f} nA", xlabel="column")
-            axes.set(ylabel="current above the mean, nA", xticks=range(leads_na.shape[1]))
-            axes.label_outer()
-            study.raw.setdefault("currents", []).extend(
-                {"class": name, "image": image, "column": column, "current_a": current_a}
-                for (image, column), current_a in np.ndenumerate(images)
-            )
-        report.heading("Currents")
-        report.figure(
-            figure,
-            "After Fig. 5e, in the paper's form: the 36 cells are written once, and each image's "
-            "rows are six spike trains. A dot is one held-out image, and the highest column wins.",
+    """Draws the first run's currents."""
+    runs = scores.known("currents_a")
+    if not runs:
+        return
+    figure, panels = plots.panels(len(CLASSES), same_y=True)
+    for axes, name, currents_a in zip(panels, CLASSES, runs[0], strict=True):
+        # An image's mean over the columns only says how bright it is.
+        leads_na = 1e9 * (np.array(currents_a) - np.mean(currents_a, axis=1, keepdims=True))
+        columns = range(leads_na.shape[1])
+        axes.bar(columns, leads_na.mean(axis=0), alpha=0.6)
+        axes.plot(leads_na.T, ".", color="black", markersize=3)
+        axes.set(title=f"{name}: mean {1e9 * np.mean(currents_a):.0f} nA", xlabel="column")
+        axes.set(ylabel="current above the mean, nA", xticks=columns)
+        axes.label_outer()
+        study.raw.setdefault("currents", []).extend(
+            {"class": name, "image": image, "column": column, "current_a": current_a}
+            for (image, column), current_a in np.ndenumerate(currents_a)
         )
+    report.heading("Currents")
+    report.figure(
+        figure,
+        "After Fig. 5e, in the paper's form: the 36 cells are written once, and each image's "
+        "rows are six spike trains. A dot is one held-out image, and the highest column wins.",
+    )
+
+
+def _class_accuracies(scores: Scores) -> list[Estimate]:
+    runs = scores.values("by_class")
+    return [estimate(run[place] if run else None for run in runs) for place in range(len(CLASSES))]
 
 
 def _accuracy(report: Report, scores: dict[str, Scores]) -> None:
-    by_class = {
-        form: [
-            estimate(run and run[n] for run in s.values("by_class")) for n in range(len(CLASSES))
-        ]
-        for form, s in scores.items()
-    }
+    by_class = {form: _class_accuracies(found) for form, found in scores.items()}
     figure, (axes,) = plots.panels(1)
     plots.bars(axes, CLASSES, by_class)
     report.heading("Accuracy")
@@ -175,8 +185,8 @@ def _accuracy(report: Report, scores: dict[str, Scores]) -> None:
     report.table(
         ("The array as", "Through it", "Ideal devices", "Control", *CLASSES),
         [
-            (form, s.mean(), s.mean("ideal"), s.mean("control"), *by_class[form])
-            for form, s in scores.items()
+            (form, found.mean(), found.mean("ideal"), found.mean("control"), *by_class[form])
+            for form, found in scores.items()
         ],
     )
     report.text(
@@ -198,18 +208,16 @@ def _accuracy(report: Report, scores: dict[str, Scores]) -> None:
 def _writing(study: Study, report: Report, design: Design, plan: Plan) -> None:
     arm = Arm(design, None, array_trials.writing_trial)
     arms: dict[Labels, Arm] = {
-        (s,): arm.with_keys({"array.retention_s": s}) for s in plan.retentions_s
+        (retention_s,): arm.with_keys({"array.retention_s": retention_s})
+        for retention_s in plan.retentions_s
     }
+    rows = []
+    for (retention_s,), found in study.scored("writing", ["retention_s"], arms).items():
+        within = f"{sum(found.known('cells_ok'))} of {sum(found.known('healthy_cells'))}"
+        errors = found.known("worst_error")
+        rows.append((f"{retention_s:,.0f} s", within, f"{max(errors):.1%}" if errors else "failed"))
     report.heading("Write-verify against retention")
     report.table(
-        ("Retention time constant", "Healthy cells within 2% after the hold", "Largest error"),
-        [
-            (
-                f"{retention_s:,.0f} s",
-                f"{sum(found.known('cells_ok'))} of {sum(found.known('healthy_cells'))}",
-                f"{max(errors):.1%}" if (errors := found.known("worst_error")) else "failed",
-            )
-            for (retention_s,), found in study.scored("writing", ["retention_s"], arms).items()
-        ],
+        ("Retention time constant", "Healthy cells within 2% after the hold", "Largest error"), rows
     )
     report.text("The paper gives no retention time. The preset assumes 10,000 s.")

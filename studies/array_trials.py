@@ -22,7 +22,7 @@ from trispike.support.errors import InputError
 
 FOLDS = 5
 PER_CLASS = 400  # the later images of each class are for validation, and no split has them
-SHOWN_A_CLASS = 10
+SHOWN_PER_CLASS = 10
 # One spike train for each row of the image and one neuron for each column. Tuned on validation.
 PAPER_FORM = {
     "encoder": {"spikes_per_sample": 60},
@@ -39,6 +39,7 @@ def paper_form(design: Design) -> Design:
 
 
 def split_images(design: Design, data: Data) -> Images:
+    """The first `PER_CLASS` images of each class, which each seed splits in its own way."""
     parts = data.loaded(design).parts
     images = parts.get(TEST) or parts[TRAIN]
     images = images.take(np.isin(images.labels, data.classes))
@@ -50,7 +51,8 @@ def split_images(design: Design, data: Data) -> Images:
 
 def _trained(design: Design, data: Data) -> tuple[Network, Dataset]:
     """The seed chooses the array, and the fifth that is held out."""
-    seed, images = design.training.seed, split_images(design, data)
+    seed = design.training.seed
+    images = split_images(design, data)
     is_held = images.ranks() % FOLDS == (seed - 1) % FOLDS
     source = Loaded(data.source, {TRAIN: images.take(~is_held), TEST: images.take(is_held)})
     design = changed(design, {"array": {"seed": seed}})
@@ -63,6 +65,7 @@ def _by_class(predicted: np.ndarray, labels: np.ndarray) -> list[float]:
 
 
 def sense_trial(design: Design, data: Data) -> dict[str, Any]:
+    """The array as a camera. The control gets no light."""
     network, held_out = _trained(design, data)
     sensed = sense(network, held_out)
     return {
@@ -76,6 +79,7 @@ def sense_trial(design: Design, data: Data) -> dict[str, Any]:
 
 
 def infer_trial(design: Design, data: Data) -> dict[str, Any]:
+    """The array as the network's synapses. The control has its weights shuffled."""
     network, held_out = _trained(design, data)
     inferred = infer(network, held_out).answers
     return {
@@ -94,18 +98,15 @@ def _currents_a(network: Network, images: Dataset) -> list[Any]:
         instrument, weights = station.instrument, network.state.weights
         top_level = int(weights_of(layout.structure.first.synapse, weights).max())
         instrument.infer(images.pixels[:1], instrument.find_range(), top_level)  # writes the cells
-        sums = [
-            [
-                instrument.multiply(image)
-                for image in images.pixels[images.labels == n][:SHOWN_A_CLASS]
-            ]
-            for n in np.unique(images.labels)
-        ]
+        sums = []
+        for label in np.unique(images.labels):
+            shown = images.pixels[images.labels == label][:SHOWN_PER_CLASS]
+            sums.append([instrument.multiply(image) for image in shown])
     return (np.array(sums) * layout.circuit.step_a / layout.section.spike_steps).tolist()
 
 
 def writing_trial(design: Design) -> dict[str, Any]:
-    """Random weights, judged by the scan after the hold."""
+    """Writes random weights, and measures their errors after the cells have been left to fade."""
     seed = design.training.seed
     with open_station(changed(design, {"array": {"seed": seed}})) as station:
         result = write_cells(station, np.random.default_rng(seed).random(station.instrument.shape))

@@ -1,4 +1,4 @@
-"""`compare` and `sweep`, for programs and for the commands: their arguments, and their runs."""
+"""`compare` and `sweep`, as the Python API and the command line call them."""
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -45,15 +45,22 @@ def compare(
     command: str = "trispike.compare",
 ) -> Comparison:
     """With `output`, writes the report into that folder, and goes on from the runs there."""
-    chosen = design_with(design, _keys(overrides, device))
+    chosen = design_with(design, _with_device(overrides, device))
     check_effect(chosen, overrides or (), use=TRAINED_AND_SCORED)
-    _check_counts(seeds, [] if after_s is None else [after_s])
+    _check_seeds_and_ages(seeds, [] if after_s is None else [after_s])
     if output:
         check_output(Path(output, REPORT_NAME), REPORT)
-    with _runs(output, workers, scheduler, progress) as runner:
+    with _runner_for(output, workers, scheduler, progress) as runner:
         samples = _samples(data, runner, classes)._replace(limit=limit)
-        own_seeds = range(chosen.training.seed, chosen.training.seed + seeds)
-        study = Study(None, runner.folder.parent, None, False, own_seeds, runner, command)
+        study = Study(
+            data=None,
+            folder=runner.folder.parent,
+            device=None,  # the design already has it
+            quick=False,
+            seeds=range(chosen.training.seed, chosen.training.seed + seeds),
+            runner=runner,
+            command=command,
+        )
         found = compare_device(study, chosen, samples, after_s)
     report = build_page(study, found, str(data) if isinstance(data, str | Path) else "the arrays")
     found.figures, found.failures = report.figures, study.failures
@@ -81,20 +88,23 @@ def sweep(
     """`grid` has the values of each axis, under a key of the design or of its device."""
     axes = {key: _plain_values(key, values) for key, values in grid.items()}
     ages_s = np.asarray(after_s, float).ravel().tolist()
-    _check_counts(seeds, ages_s)
-    with _runs(output, workers, scheduler, progress) as runner:
+    _check_seeds_and_ages(seeds, ages_s)
+    with _runner_for(output, workers, scheduler, progress) as runner:
         samples = _samples(data, runner, classes)._replace(limit=limit, validation=not test)
         folder = Path(output) if output else None
-        keys = _keys(overrides, device)
+        keys = _with_device(overrides, device)
         return sweep_grid(design, keys, axes, ages_s, seeds, samples, runner, folder)
 
 
-def _keys(overrides: Mapping[str, Any] | None, device: str | Path | None) -> dict[str, Any]:
-    return dict(overrides or {}) | ({"device.name": str(device)} if device else {})
+def _with_device(overrides: Mapping[str, Any] | None, device: str | Path | None) -> dict[str, Any]:
+    keys = dict(overrides or {})
+    if device:
+        keys["device.name"] = str(device)
+    return keys
 
 
 def _plain_values(key: str, values: Any) -> list[Any]:
-    """Python's own numbers and text, as a design takes them."""
+    """An axis's values as Python's own numbers and text, since a design takes no NumPy types."""
     values = list(values) if np.iterable(values) and not isinstance(values, str) else []
     if not values:
         raise InputError(f"the axis {key} needs a list of values")
@@ -105,7 +115,7 @@ def _plain_values(key: str, values: Any) -> list[Any]:
     return plain
 
 
-def _check_counts(seeds: int, ages_s: Sequence[float]) -> None:
+def _check_seeds_and_ages(seeds: int, ages_s: Sequence[float]) -> None:
     if not 1 <= seeds <= MAX_SEEDS:
         raise InputError(f"seeds must be from 1 to {MAX_SEEDS}, not {seeds}")
     if not all(0 <= age_s <= MAX_AGE_S for age_s in ages_s) or len(set(ages_s)) < len(ages_s):
@@ -124,10 +134,10 @@ def _samples(data: Samples, runner: Runner, classes: Sequence[str]) -> Data:
 
 
 @contextmanager
-def _runs(
+def _runner_for(
     output: str | Path | None, workers: int | None, scheduler: str | None, progress: Progress
 ) -> Iterator[Runner]:
-    """Without an output they are kept only until the end."""
+    """Without an output folder, the runs' results are kept in a temporary one."""
     with ExitStack() as held:
         folder = output or held.enter_context(tempfile.TemporaryDirectory(prefix="trispike-"))
         yield held.enter_context(open_runner(Path(folder), workers, scheduler, progress))

@@ -21,8 +21,9 @@ from trispike.studies.trial import Data
 from trispike.studies.variants import each_flaw_mended, faults_in_turn, without_device
 from trispike.support.errors import InputError, RunError
 
-DAY_S, TEN_YEARS_S = 86_400.0, 3.2e8
-AGES = 8
+DAY_S = 86_400.0
+TEN_YEARS_S = 3.2e8
+AGE_COUNT = 8  # points of the curve of accuracy against time
 CONTROLS: Mapping[str, Mapping[str, Any]] = {
     "device_without_normalisation": {"normalisation.enabled": False},
     "untrained": {"training.epochs": 0},
@@ -35,7 +36,7 @@ class Comparison:
 
     design: Design
     accuracy: dict[str, Estimate]
-    """Of "device", "ideal" and the two controls."""
+    """Under "device", "ideal" and the names of the two `CONTROLS`."""
     vote_accuracy: dict[str, Estimate]
     faults: dict[str, Estimate]
     """With "none", and then with each fault added to those before it."""
@@ -48,6 +49,7 @@ class Comparison:
     energy: dict[str, dict[str, float | None]]
     """For "training" and "scoring": the mean over the seeds, per sample."""
     use: DeviceReport
+    """Which of the network's properties come from the device, and which do not."""
     forgetting: str | None
     """The warning, if the device would forget faster than it learns."""
     trained_on: int
@@ -64,7 +66,8 @@ class Comparison:
 
 
 def compare_device(study: Study, design: Design, data: Data, after_s: float | None) -> Comparison:
-    device, use = design.device.content, device_report(design)
+    device = design.device.content
+    use = device_report(design)
     if device is None or use is None:
         raise InputError("compare needs a device; name one with --device")
     retention = retention_of(device) if "retention" in faults_in_effect(design) else None
@@ -88,30 +91,33 @@ def compare_device(study: Study, design: Design, data: Data, after_s: float | No
     in_full = Arm(design, data).with_options(ages_s=ages_s, with_energy=True)
     arms = {key: in_full if each == design else Arm(each, data) for key, each in designs.items()}
     scores = study.scored("runs", ("part", "variant"), arms)
-    own = scores["whole", "device"]
-    if not own.known("accuracy"):
-        raise RunError(f"every run with the device failed. The first: {own.outcomes[0].error}")
+    with_device = scores["whole", "device"]
+    if not with_device.known("accuracy"):
+        cause = with_device.outcomes[0].error
+        raise RunError(f"every run with the device failed. The first: {cause}")
 
     def part(wanted: str) -> dict[str, Scores]:
         return {name: found for (which, name), found in scores.items() if which == wanted}
 
-    by_age = {age_s: _aged(own, place) for place, age_s in enumerate(ages_s)}
-    gains = {name: mended.less(own) for name, mended in part("mended").items()}
+    by_age = {age_s: _aged(with_device, place) for place, age_s in enumerate(ages_s)}
+    gains = {name: mended.minus(with_device) for name, mended in part("mended").items()}
     if by_age:
-        gains["retention"] = difference(own.values(), by_age[after_s])
+        gains["retention"] = difference(with_device.values(), by_age[after_s])
+    # A gain whose runs all failed is NaN, and comes last.
+    largest_first = sorted(gains, key=lambda name: -np.nan_to_num(gains[name].mean, nan=-1))
     return Comparison(
         design,
         accuracy={name: found.mean() for name, found in part("whole").items()},
         vote_accuracy={name: found.mean("vote_accuracy") for name, found in part("whole").items()},
         faults={name: found.mean() for name, found in part("added").items()},
-        gains=dict(sorted(gains.items(), key=lambda gain: -np.nan_to_num(gain[1].mean, nan=-1))),
+        gains={name: gains[name] for name in largest_first},
         after_s=after_s,
         aged={age_s: estimate(values) for age_s, values in by_age.items()},
-        energy={phase: _mean_energy(own.known(phase)) for phase in ("training", "scoring")},
+        energy={phase: _mean_energy(with_device.known(phase)) for phase in ("training", "scoring")},
         use=use,
-        forgetting=next(iter(own.known("forgetting")), None),
-        trained_on=own.known("trained_on")[0],
-        scored=own.known("scored")[0],
+        forgetting=next(iter(with_device.known("forgetting")), None),
+        trained_on=with_device.known("trained_on")[0],
+        scored=with_device.known("scored")[0],
     )
 
 
@@ -121,19 +127,23 @@ def _ages_s(retention: Retention, after_s: float) -> list[float]:
         first_s, last_s = min(retention.tau_s) / 30, max(retention.tau_s) * 10
     else:
         first_s, last_s = retention.reference_s, max(TEN_YEARS_S, 1e3 * retention.reference_s)
-    half_decades = np.rint(2 * np.log10(np.geomspace(first_s, last_s, AGES))) / 2
+    half_decades = np.rint(2 * np.log10(np.geomspace(first_s, last_s, AGE_COUNT))) / 2
     ages_s = {min(float(f"{age_s:.0e}"), MAX_AGE_S) for age_s in 10**half_decades}
-    return sorted({after_s} | {age_s for age_s in ages_s if not age_s / 2 < after_s < 2 * age_s})
+    apart_s = {age_s for age_s in ages_s if not age_s / 2 < after_s < 2 * age_s}
+    return sorted({after_s, *apart_s})
 
 
 def _aged(scores: Scores, place: int) -> list[float | None]:
-    return [accuracies and accuracies[place] for accuracies in scores.values("aged")]
+    """Each seed's accuracy at one of the ages, or None if its run failed."""
+    return [accuracies[place] if accuracies else None for accuracies in scores.values("aged")]
 
 
 def _mean_energy(runs: Sequence[Mapping[str, float | None]]) -> dict[str, float | None]:
-    """But for the pulses on one cell, of which the worst seed's count."""
+    """Each figure's mean over the seeds. For the most pulses on one cell, the worst seed counts."""
+    if not runs:
+        return {}
     means: dict[str, float | None] = {}
-    for key in runs[0] if runs else ():
+    for key in runs[0]:
         values = [value for run in runs if (value := run[key]) is not None]
         summary = max if key == "most_pulses" else np.mean
         means[key] = float(summary(values)) if values else None

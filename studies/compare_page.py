@@ -28,7 +28,7 @@ NAMES = {
     "states": "few states",
     "windows": "timing windows",
 }
-MENDED = {
+MENDED_BY = {
     "retention": "scoring at once, and not after {age}",
     "nonlinearity": "straight curves",
     "states": "128 pulses across the range",
@@ -36,8 +36,8 @@ MENDED = {
     "on_off": "no conductance when off",
 }
 TIME_UNITS_S = {"years": 31_557_600, "d": 86_400, "h": 3600, "min": 60, "s": 1}
-OF_TRAINING = ("pulses", "write_j", "most_pulses", "endurance")
-NEEDS = {"read_j": READ_KEYS, "write_j": WRITE_KEYS, "endurance": "pulses.endurance"}
+ONLY_IN_TRAINING = ("pulses", "write_j", "most_pulses", "endurance")
+NEEDED_DEVICE_KEYS = {"read_j": READ_KEYS, "write_j": WRITE_KEYS, "endurance": "pulses.endurance"}
 ENERGY_ROWS = {
     "reads": "Reads of a cell, per sample",
     "pulses": "Pulses, per sample",
@@ -68,7 +68,8 @@ def verdict(found: Comparison) -> str:
 def warnings(found: Comparison) -> Iterator[str]:
     if found.forgetting:
         yield f"The device would forget faster than it learns: {found.forgetting}."
-    most, endurance = (found.energy["training"].get(key) for key in ("most_pulses", "endurance"))
+    most = found.energy["training"].get("most_pulses")
+    endurance = found.energy["training"].get("endurance")
     if most and endurance and most > endurance:
         yield (
             f"The busiest cell got {most:,.0f} pulses, and would have worn out after "
@@ -92,7 +93,7 @@ def build_page(study: Study, found: Comparison, data_name: str) -> Report:
     return report
 
 
-def _rows(column: str, estimates: Mapping[Any, Estimate], what: str = "accuracy") -> list[Any]:
+def _csv_rows(column: str, estimates: Mapping[Any, Estimate], what: str = "accuracy") -> list[Any]:
     return [{column: name, **each.as_fields(what)} for name, each in estimates.items()]
 
 
@@ -108,8 +109,9 @@ def _summary(report: Report, study: Study, found: Comparison, data_name: str) ->
         "interval (Student's t), and differences are taken seed by seed. The cells are simulated "
         "from the device's file, in the integer arithmetic of the hardware."
     )
-    report.table(("Trained with", "Accuracy"), [(NAMES[n], a) for n, a in found.accuracy.items()])
-    report.raw["accuracy"] = _rows("variant", found.accuracy)
+    rows = [(NAMES[name], accuracy) for name, accuracy in found.accuracy.items()]
+    report.table(("Trained with", "Accuracy"), rows)
+    report.raw["accuracy"] = _csv_rows("variant", found.accuracy)
     report.text(
         f"From the device: {'; '.join(found.use.from_device) or 'nothing'}. "
         f"Not from the device: {'; '.join(found.use.not_from_device)}."
@@ -124,7 +126,7 @@ def _device(report: Report, device: Device) -> None:
         "averaged over cells, cycles and neighbouring readings. Lines are the model.",
         "fits",
     )
-    values = list(_values(device))
+    values = list(_stated_values(device))
     report.raw["device"] = [{"key": key, "value": value} for key, value in values]
     report.table(("Key of the device's file", "Value"), values)
     fits = [record for record in device.fits if not record.superseded]
@@ -137,7 +139,9 @@ def _device(report: Report, device: Device) -> None:
         for record in fits
         for key, value, error in _fitted(record.values, record.errors)
     ]
-    sections = {record.section: [r for r in fits if r.section == record.section] for record in fits}
+    sections: dict[str, list[Any]] = {}
+    for record in fits:
+        sections.setdefault(record.section, []).append(record)
     report.table(
         ("Fit", "Cells", "Largest residual, of the range", "Poor", "Not identified"),
         [
@@ -153,8 +157,8 @@ def _device(report: Report, device: Device) -> None:
     )
 
 
-def _values(device: Device) -> Iterator[tuple[str, str]]:
-    """Those that the file states, less its curves and a phototransistor's many parameters."""
+def _stated_values(device: Device) -> Iterator[tuple[str, str]]:
+    """The file's keys and values, without its curves and a phototransistor's many parameters."""
 
     def flattened(prefix: str, table: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         for key, value in table.items():
@@ -169,6 +173,7 @@ def _values(device: Device) -> Iterator[tuple[str, str]]:
 
 
 def _fitted(values: Mapping[str, Any], errors: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any]]:
+    """Each fitted number's name, value and error. A list gives a row for each of its terms."""
     for key, value in values.items():
         if key in TABLE_KEYS:
             continue
@@ -193,7 +198,7 @@ def _faults(report: Report, found: Comparison) -> None:
         "faults",
     )
     report.table(("Trained with", "Accuracy"), zip(labels, steps.values(), strict=True))
-    report.raw["faults"] = _rows("added", steps)
+    report.raw["faults"] = _csv_rows("added", steps)
     missing = [NAMES[name] for name in ("spread", "read_noise", "stuck") if name not in steps]
     if missing:
         report.text(
@@ -221,11 +226,11 @@ def _limits(report: Report, found: Comparison) -> None:
     report.table(
         ("Property", "Mended by", "Gain"),
         [
-            (NAMES[name], MENDED.get(name, "switching it off").format(age=age), gain.in_points())
+            (NAMES[name], MENDED_BY.get(name, "switching it off").format(age=age), gain.in_points())
             for name, gain in found.gains.items()
         ],
     )
-    report.raw["limits"] = _rows("mended", found.gains, "gain")
+    report.raw["limits"] = _csv_rows("mended", found.gains, "gain")
 
 
 def _time(report: Report, found: Comparison, device: Device) -> None:
@@ -249,7 +254,7 @@ def _time(report: Report, found: Comparison, device: Device) -> None:
         "time",
     )
     report.table(("After", "Accuracy"), [(duration(s), each) for s, each in found.aged.items()])
-    report.raw["time"] = _rows("after_s", found.aged)
+    report.raw["time"] = _csv_rows("after_s", found.aged)
 
 
 def _energy(report: Report, found: Comparison) -> None:
@@ -266,12 +271,12 @@ def _energy(report: Report, found: Comparison) -> None:
     report.table(
         ("", "Training", "Scoring"),
         [
-            (words, shown(training, key), "" if key in OF_TRAINING else shown(scoring, key))
+            (words, shown(training, key), "" if key in ONLY_IN_TRAINING else shown(scoring, key))
             for key, words in ENERGY_ROWS.items()
         ],
     )
     report.text(f"This is the devices' own energy. It leaves out {LEFT_OUT}.")
-    for key, needs in NEEDS.items():
+    for key, needs in NEEDED_DEVICE_KEYS.items():
         if training[key] is None:
             report.text(f"{ENERGY_ROWS[key]}: for this, the device's file needs {needs}.")
     report.raw["energy"] = [{"phase": phase, **values} for phase, values in found.energy.items()]

@@ -19,7 +19,8 @@ CORTEX = {
     0.01: ((-0.04, 0.05), (0.14, 0.10), (0.29, 0.14), (0.53, 0.11), (0.56, 0.26)),
     -0.01: ((-0.29, 0.08), (-0.41, 0.11), (-0.34, 0.10), (0.56, 0.32), (0.75, 0.19)),
 }
-PUBLISHED_ERROR = 0.33
+PUBLISHED_ERROR = 0.33  # of Pfister and Gerstner's fit to those data
+AGREES_WITHIN = 0.1  # as a share of that error
 
 
 def run(study: Study) -> Report:
@@ -45,6 +46,7 @@ def run(study: Study) -> Report:
 
 
 def pairing(rate_hz: float, dt_s: float, on: str) -> dict[str, Any]:
+    """The job that gives one synapse `PAIRINGS` pairs of spikes, and returns its change."""
     pre_s = np.arange(PAIRINGS) / rate_hz
     return {"dw": synapse("cortex", pre_s.tolist(), (pre_s + dt_s).tolist(), on).dw}
 
@@ -54,9 +56,12 @@ def _frequency_curves(study: Study, report: Report) -> None:
     outcomes = study.run("pairing", [Job(pairing, point) for point in points], points)
     on_rtl = np.reshape([each.result.get("dw", np.nan) for each in outcomes], (len(CORTEX), -1))
     figure, (axes,) = plots.panels(1)
-    rates_hz, rows, misses = np.linspace(0.1, 50, 26), [], []
+    rates_hz = np.linspace(0.1, 50, 26)
+    rows = []
+    misses = []
     for (dt_s, measured), changes, colour in zip(CORTEX.items(), on_rtl, ("C0", "C3"), strict=True):
-        name, (means, errors) = f"{dt_s * 1e3:+g} ms", np.transpose(measured)
+        name = f"{dt_s * 1e3:+g} ms"
+        means, errors = np.transpose(measured)
         curve = [pairing(hz, dt_s, "float")["dw"] for hz in rates_hz]
         axes.plot(rates_hz, curve, color=colour, label=f"{name}: floating point")
         axes.plot(RATES_HZ, changes, "o", color=colour, label=f"{name}: RTL")
@@ -77,12 +82,16 @@ def _frequency_curves(study: Study, report: Report) -> None:
     report.heading("The triplet rule's frequency dependence (Pfister and Gerstner 2006)")
     report.figure(figure, "The rule cortex. The bars are the measurements of Sjöström et al. 2001.")
     report.table(("t_post - t_pre", "Rate, Hz", "Measured", "Floating point", "RTL"), rows)
-    if np.isfinite(error := np.mean(misses)):
-        report.claims.append(
-            Claim(
-                f"The triplet rule fits the cortex data with an error of {PUBLISHED_ERROR} "
-                "(Pfister and Gerstner)",
-                f"{error:.3f} on the RTL, as the mean of ((data - rule) / standard error)²",
-                Verdict.of(abs(error / PUBLISHED_ERROR - 1) < 0.1),
-            )
-        )
+    report.claims.append(_cortex_claim(float(np.mean(misses))))
+
+
+def _cortex_claim(error: float) -> Claim:
+    """`error` is NaN if a run failed."""
+    paper = (
+        f"The triplet rule fits the cortex data with an error of {PUBLISHED_ERROR} "
+        "(Pfister and Gerstner)"
+    )
+    if np.isnan(error):
+        return Claim(paper, "a run on the RTL failed", Verdict.NOT_TESTABLE)
+    ours = f"{error:.3f} on the RTL, as the mean of ((data - rule) / standard error)²"
+    return Claim(paper, ours, Verdict.of(abs(error / PUBLISHED_ERROR - 1) < AGREES_WITHIN))

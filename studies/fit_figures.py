@@ -17,7 +17,7 @@ from trispike.model.devices.timing import Timing, device_timing
 from trispike.studies.plots import curve, panels
 from trispike.studies.report import Report
 
-PANELS_A_ROW = 3
+PANELS_PER_ROW = 3
 POINTS = 200
 MEASURED = {"marker": ".", "linestyle": "", "color": "C0"}
 FITTED = {"color": "black", "linewidth": 1}
@@ -39,7 +39,7 @@ def draw_device(report: Report, device: Device) -> Figure:
         drawings.append(partial(draw_decay, device.decay))
     if device.transfer and device.transfer.gate_v:
         drawings.append(partial(draw_transfer, device.transfer))
-    rows = math.ceil(len(drawings) / PANELS_A_ROW)
+    rows = math.ceil(len(drawings) / PANELS_PER_ROW)
     figure, places = panels(math.ceil(len(drawings) / rows), rows)
     for draw, axes in zip(drawings, places, strict=False):
         draw(report, axes)
@@ -81,6 +81,7 @@ def _pairs(device: Device, timing: Timing, report: Report, axes: Any) -> None:
         curve(report, axes, dt_s, dw, "measured", **MEASURED)
         longest_s = np.abs(dt_s).max()
     else:
+        # Without measurements, the axis ends where the timing window has faded to 2% of its peak.
         trials_s = np.geomspace(1e-6, 1e3, POINTS)
         sizes = np.abs(timing.pair(np.outer([-1, 1], trials_s))).max(axis=0)
         longest_s = trials_s[sizes >= 0.02 * sizes.max()].max()

@@ -12,15 +12,15 @@ from trispike.studies.plots import curve, panels
 from trispike.studies.report import Claim, Report, Verdict
 
 DEVICES = 20  # as many as the paper measured
-# Published for the intensity, in mW/cm2; the other values are ours.
+PERSISTS_ABOVE = 0.1  # the share of its peak that a response must keep
+# Three doses of light of each kind: mW/cm2 (published), seconds a pulse and pulses (both ours).
 DOSES = {"intensity": (0.26, 1, 2.63), "width": (0.1, 1, 5), "count": (1, 5, 20)}
 
 
 def _nominal(device: Device, shape: tuple[int, ...] = (), **switches: Any) -> PhototransistorArray:
-    off: dict[str, Any] = dict.fromkeys(
-        ("device_variation", "cycle_variation", "read_noise"), False
-    )
-    return PhototransistorArray(device, shape, **off | switches)
+    """Cells without variation or noise, except what `switches` turns on."""
+    off = {"device_variation": False, "cycle_variation": False, "read_noise": False}
+    return PhototransistorArray(device, shape, **(off | switches))
 
 
 def draw(report: Report, device: Device, seeds: range) -> None:
@@ -43,39 +43,44 @@ def draw(report: Report, device: Device, seeds: range) -> None:
 def _transfer(report: Report, axes: Any, device: Device) -> None:
     cell = _nominal(device)
     up_v = np.linspace(-1, 1, 81) * cell.physics.gate.reference_v
-    gate_v, level_s, crossings_v = np.concatenate((up_v, up_v[::-1])), 0.0, []
+    gate_v = np.concatenate((up_v, up_v[::-1]))
     axes.set(title="Transfer curves", xlabel="gate, V", ylabel="conductance, S", yscale="log")
-    for label, light in (("dark", 0.0), ("light", cell.physics.stimuli.light_mw_cm2)):
-        readings_s = _nominal(device).record_s(0.2, gate_v, light)
-        curve(report, axes, gate_v, readings_s, label)
-        level_s = level_s or readings_s.max() / 2
-        crossings_v.append(
-            [np.interp(level_s, s, up_v) for s in (readings_s[:81], readings_s[:80:-1])]
-        )
-    (up, down), (lit, _) = crossings_v
+    dark_s = _nominal(device).record_s(0.2, gate_v, 0.0)
+    lit_s = _nominal(device).record_s(0.2, gate_v, cell.physics.stimuli.light_mw_cm2)
+    curve(report, axes, gate_v, dark_s, "dark")
+    curve(report, axes, gate_v, lit_s, "light")
+    # The gate voltage at which each sweep crosses half the highest conductance in the dark.
+    level_s = dark_s.max() / 2
+    dark_up_v = np.interp(level_s, dark_s[: len(up_v)], up_v)
+    dark_down_v = np.interp(level_s, dark_s[len(up_v) :][::-1], up_v)
+    lit_up_v = np.interp(level_s, lit_s[: len(up_v)], up_v)
     report.claims.append(
         Claim(
             "The transfer loop is clockwise, and light shifts it to negative voltage",
-            f"a loop of {down - up:+.1f} V, and a shift of {lit - up:+.1f} V",
-            Verdict.of(bool(down > up > lit)),
+            f"a loop of {dark_down_v - dark_up_v:+.1f} V, "
+            f"and a shift of {lit_up_v - dark_up_v:+.1f} V",
+            Verdict.of(bool(dark_down_v > dark_up_v > lit_up_v)),
         )
     )
 
 
 def _persistence(report: Report, axes: Any, device: Device, control: Device) -> None:
-    time_s, kept = np.arange(1, 201) / 10, []
+    time_s = np.arange(1, 201) / 10
+    is_lit = (time_s > 2) & (time_s <= 7)
+    kept = []
     axes.set(title="Five seconds of light", xlabel="time, s", ylabel="change over its peak")
     for label, each in (("device", device), ("h-BN control", control)):
         cell = _nominal(each)
-        dark_s, light = cell.conductance_s(), cell.physics.stimuli.light_mw_cm2
-        change_s = cell.record_s(0.1, light_mw_cm2=light * (abs(time_s - 4.55) < 2.5)) - dark_s
+        dark_s = cell.conductance_s()
+        light_mw_cm2 = np.where(is_lit, cell.physics.stimuli.light_mw_cm2, 0.0)
+        change_s = cell.record_s(0.1, light_mw_cm2=light_mw_cm2) - dark_s
         curve(report, axes, time_s, change_s / change_s.max(), label)
         kept.append(change_s[-1] / change_s.max())
     report.claims.append(
         Claim(
             "The photoconductance persists, but not with an h-BN layer",
             f"13 s after the light, {kept[0]:.0%} is left; with h-BN {abs(kept[1]):.0%}",
-            Verdict.of(kept[0] > 0.1 > abs(kept[1])),
+            Verdict.of(kept[0] > PERSISTS_ABOVE > abs(kept[1])),
         )
     )
 
@@ -124,11 +129,14 @@ def _long_term(report: Report, axes: Any, device: Device) -> None:
 
 
 def _erasure(report: Report, axes: Any, device: Device) -> None:
-    cell, time_s = _nominal(device), np.arange(1, 161) / 10
-    dark_s, physics, changes_s = cell.conductance_s(), cell.physics, []
+    cell = _nominal(device)
+    time_s = np.arange(1, 161) / 10
+    dark_s = cell.conductance_s()
+    changes_s = []
     for now_s in time_s:
-        gate_v = physics.gate.reference_v * (7 < now_s <= 12)
-        cell.apply(0.1, gate_v, physics.stimuli.light_mw_cm2 * (1 < now_s <= 3))
+        light_mw_cm2 = cell.physics.stimuli.light_mw_cm2 if 1 < now_s <= 3 else 0.0
+        gate_v = cell.physics.gate.reference_v if 7 < now_s <= 12 else 0.0
+        cell.apply(0.1, gate_v, light_mw_cm2)
         cell.apply(0.0)  # read with the gate grounded
         changes_s.append(cell.conductance_s() - dark_s)
     axes.set(title="Light, then a positive gate", xlabel="time, s", ylabel="change, nS")

@@ -11,28 +11,37 @@ from trispike.studies import plots
 from trispike.studies.report import Claim, Report, Verdict
 from trispike.studies.rules import KINDS, advantage, amplitudes, note_device
 from trispike.studies.study import Arm, Labels, Scores, Study
-from trispike.studies.trial import TRAINING
+from trispike.studies.trial import TRAINING_ACCURACY
 
 # The preset mnist-650 is tuned for speed, and has neither the paper's code nor its epochs.
 NETWORK = Path(__file__).parent / "presets" / "poisson-650.toml"
-BEST_G = 0.06  # published
+# Published: the best tuning factor G, the best epochs, and the training accuracy of GT-STDP.
+BEST_G = 0.06
+BEST_EPOCHS = 3
+BEST_ACCURACY = 0.988
+# The paper's names for a kind of rule with a value of G.
 RULES = {
     "pair": ("pair", 0.0),
     "triplet": ("triplet", 0.0),
     "GP-STDP": ("pair", BEST_G),
     "GT-STDP": ("triplet", BEST_G),
 }
-GOAL = 0.9
+GOAL = 0.9  # the accuracy that the paper's learning curves pass
+HALVED_BELOW = 0.6  # G "halves" the images needed if it leaves less than this share
 
 
 class Plan(NamedTuple):
     limit: int | None
     scored: int | None
     factors: tuple[float, ...]
-    """On the network's amplitudes: the candidates of tuning."""
+    """Tuning tries each of these as a factor on the rule's amplitudes."""
     stops: tuple[int, ...]
-    """STDP images, for the learning curves. The last is also what their read-out learns from."""
+    """The points of a learning curve, in images learnt by STDP.
+
+    At every point, the read-out learns from as many images as the last one has.
+    """
     gs: tuple[float, ...]
+    """The values of G that are compared."""
     neurons: tuple[int, ...]
     epochs: tuple[int, ...]
 
@@ -46,11 +55,20 @@ FULL = Plan(
     neurons=(100, 200, 400, 650, 1000),
     epochs=(1, 2, 3, 4),
 )
-QUICK = Plan(1500, 500, (1, 2), (300, 1500), (0, BEST_G, 0.12), (100, 650), (1, 3))
+QUICK = Plan(
+    limit=1500,
+    scored=500,
+    factors=(1, 2),
+    stops=(300, 1500),
+    gs=(0, BEST_G, 0.12),
+    neurons=(100, 650),
+    epochs=(1, 3),
+)
 
 
 def run(study: Study) -> Report:
-    plan, design = QUICK if study.quick else FULL, study.design(str(NETWORK))
+    plan = QUICK if study.quick else FULL
+    design = study.design(str(NETWORK))
     data = study.source("mnist")._replace(limit=plan.limit, scored=plan.scored)
     samples = training_set(data.loaded(design), design, limit=plan.limit)[1].samples
     report = study.new_report("The rules on MNIST (Li et al. 2025, Fig. 4b-c)", "mnist")
@@ -60,7 +78,8 @@ def run(study: Study) -> Report:
         f"{design.encoder.steps} steps, and is trained on {samples:,} images. Each rule's "
         f"amplitudes are chosen from {len(plan.factors)} sizes on a fifth of them, and all "
         "figures are on test images unless they say otherwise. The paper's are training "
-        "accuracies, so its claims of an accuracy are judged by ours. The network's other "
+        "accuracies, so its claims of a final accuracy are judged by ours; its claims about G "
+        "and the network's size are judged on test images. The network's other "
         "values were chosen with the triplet rule. The paper gives no formula for G: in our "
         "reading it scales every amplitude by 1 + G. GP- and GT-STDP are the tuned rules with "
         f"G = {BEST_G:.0%}."
@@ -79,6 +98,7 @@ def _with_g(tuned: dict[Labels, Arm], kind: str, g: float) -> Arm:
 
 
 def _stopped(arm: Arm, images: int, plan: Plan) -> Arm:
+    """The arm, with STDP stopped after this many images."""
     assert arm.data
     arm = arm._replace(data=arm.data._replace(limit=plan.stops[-1]))
     return arm.with_keys({"training.epochs": 1, "training.stdp_samples": images})
@@ -90,29 +110,38 @@ def _rules(study: Study, report: Report, tuned: dict[Labels, Arm]) -> None:
     arms = {name: arm.with_options(scores_training=True) for name, arm in arms.items()}
     scores = study.scored("rules", ["rule"], arms)
     pair, triplet, best = scores["pair",], scores["triplet",], scores["GT-STDP",]
-    both, best_learnt = (pair.mean(TRAINING), triplet.mean(TRAINING)), best.mean(TRAINING)
+    pair_training = pair.mean(TRAINING_ACCURACY)
+    triplet_training = triplet.mean(TRAINING_ACCURACY)
+    best_training = best.mean(TRAINING_ACCURACY)
+    both_pass = pair_training.mean > GOAL and triplet_training.mean > GOAL
     paper = {"pair": "over 90%", "triplet": "over 90%", "GT-STDP": "98.8%"}
     report.heading("After three epochs")
     report.table(
         ("Rule", "By the read-out", "By vote", "On training data", "The paper, on training data"),
         [
-            (name, s.mean(), s.mean("vote_accuracy"), s.mean(TRAINING), paper.get(name, ""))
-            for (name,), s in scores.items()
+            (
+                name,
+                found.mean(),
+                found.mean("vote_accuracy"),
+                found.mean(TRAINING_ACCURACY),
+                paper.get(name, ""),
+            )
+            for (name,), found in scores.items()
         ],
     )
-    report.text(f"Over the pair rule, the triplet rule shows {advantage(triplet.less(pair))}.")
+    report.text(f"Over the pair rule, the triplet rule shows {advantage(triplet.minus(pair))}.")
     report.claims += [
         Claim(
             "Pair and triplet STDP both pass 90% on MNIST",
-            f"on training data: pair {both[0]}, triplet {both[1]}. On test data: pair "
-            f"{pair.mean()}, triplet {triplet.mean()}, where the triplet rule shows "
-            f"{advantage(triplet.less(pair))}",
-            Verdict.of(all(each.mean > GOAL for each in both), *both),
+            f"on training data: pair {pair_training}, triplet {triplet_training}. On test data: "
+            f"pair {pair.mean()}, triplet {triplet.mean()}, where the triplet rule shows "
+            f"{advantage(triplet.minus(pair))}",
+            Verdict.of(both_pass, pair_training, triplet_training),
         ),
         Claim(
             "GT-STDP reaches 98.8%, on training data",
-            f"{best_learnt} on training data, and {best.mean()} on test data",
-            Verdict.of(best_learnt.mean >= 0.988, best_learnt),
+            f"{best_training} on training data, and {best.mean()} on test data",
+            Verdict.of(best_training.mean >= BEST_ACCURACY, best_training),
         ),
     ]
 
@@ -141,20 +170,21 @@ def _curves(study: Study, report: Report, tuned: dict[Labels, Arm], plan: Plan) 
     )
     shown = {name: f"{count:,.0f}" if count else "not reached" for name, count in needed.items()}
     report.table(("Rule", f"Images until the mean curve passes {GOAL:.0%}"), shown.items())
-    plain, generalised = needed["triplet"], needed["GT-STDP"]
-    report.claims.append(
-        Claim(
-            "G halves the iterations needed for 90%",
-            f"images needed: {shown['triplet']} without G, {shown['GT-STDP']} with 6%",
-            Verdict.of(generalised < 0.6 * plain, *(point.mean() for point in scores.values()))
-            if plain and generalised
-            else Verdict.NOT_TESTABLE,
-        )
-    )
+    without_g, with_g = needed["triplet"], needed["GT-STDP"]
+    if without_g and with_g:
+        evidence = [point.mean() for point in scores.values()]
+        verdict = Verdict.of(with_g < HALVED_BELOW * without_g, *evidence)
+    else:
+        verdict = Verdict.NOT_TESTABLE
+    ours = f"images needed: {shown['triplet']} without G, {shown['GT-STDP']} with 6%"
+    report.claims.append(Claim("G halves the iterations needed for 90%", ours, verdict))
 
 
 def images_to_goal(stops: Sequence[int], accuracies: Sequence[float]) -> float | None:
-    """Between two points, the curve is taken as straight on a logarithmic axis."""
+    """Where a learning curve first passes `GOAL`, or None if it never does.
+
+    Between two points, the curve is taken as straight on a logarithmic axis.
+    """
     for at, accuracy in enumerate(accuracies):
         if accuracy >= GOAL:
             around = slice(max(0, at - 1), at + 1)
@@ -164,7 +194,8 @@ def images_to_goal(stops: Sequence[int], accuracies: Sequence[float]) -> float |
 
 
 def _tuning_factor(study: Study, report: Report, tuned: dict[Labels, Arm], plan: Plan) -> None:
-    lengths = (plan.stops[len(plan.stops) // 3], plan.stops[-1])
+    early, late = plan.stops[len(plan.stops) // 3], plan.stops[-1]
+    lengths = (early, late)
     arms = {
         (kind, g, images): _stopped(_with_g(tuned, kind, g), images, plan)
         for kind in KINDS
@@ -180,7 +211,7 @@ def _tuning_factor(study: Study, report: Report, tuned: dict[Labels, Arm], plan:
         axes.set(xlabel="G, %", title=f"after {images:,} images")
         axes.legend()
     gains = {
-        (kind, images): scores[kind, BEST_G, images].less(scores[kind, 0, images])
+        (kind, images): scores[kind, BEST_G, images].minus(scores[kind, 0, images])
         for kind in KINDS
         for images in lengths
     }
@@ -190,15 +221,15 @@ def _tuning_factor(study: Study, report: Report, tuned: dict[Labels, Arm], plan:
         ("Rule", "STDP images", "G = 6% less G = 0"),
         [(kind, f"{images:,}", gain.in_points()) for (kind, images), gain in gains.items()],
     )
-    gain = gains["triplet", lengths[-1]]
-    peak = max(plan.gs, key=lambda g: scores["triplet", g, lengths[-1]].mean().mean)
+    gain = gains["triplet", late]
+    peak = max(plan.gs, key=lambda g: scores["triplet", g, late].mean().mean)
     effect = "an effect" if gain.is_positive or gain.is_negative else "no effect"
     report.claims.append(
         Claim(
             "G helps below 10%, and most at 6%",
             f"G = 6% has {effect} on the triplet rule's accuracy ({gain.in_points()}); "
             f"the highest mean is at {peak:.0%}. Early in training it makes "
-            f"{gains['triplet', lengths[0]].in_points()}",
+            f"{gains['triplet', early].in_points()}",
             Verdict.of(
                 gain.is_positive and peak == BEST_G, *(point.mean() for point in scores.values())
             ),
@@ -209,9 +240,11 @@ def _tuning_factor(study: Study, report: Report, tuned: dict[Labels, Arm], plan:
 def _sizes(study: Study, report: Report, triplet: Arm, plan: Plan) -> None:
     usual = triplet.design.network.neurons
     sizes = [(n, 1) for n in plan.neurons] + [(usual, epochs) for epochs in plan.epochs]
-    arms = {
-        size: triplet.with_keys({"network.neurons": size[0], "training.epochs": size[1]})
-        for size in sizes
+    arms: dict[Labels, Arm] = {
+        (neurons, epochs): triplet.with_keys(
+            {"network.neurons": neurons, "training.epochs": epochs}
+        )
+        for neurons, epochs in sizes
     }
     scores = study.scored("sizes", ["neurons", "epochs"], arms)
     by_neurons = {n: scores[n, 1] for n in plan.neurons}
@@ -223,8 +256,8 @@ def _sizes(study: Study, report: Report, triplet: Arm, plan: Plan) -> None:
         axes.set(xlabel=label, xticks=list(series))
     report.heading("Neurons and epochs")
     report.figure(figure, "The triplet rule, with the values tuned for 650 neurons.")
-    for words, series, published in (("neurons", by_neurons, usual), ("epochs", by_epochs, 3)):
-        report.claims.append(_optimum(words, series, published))
+    report.claims.append(_optimum("neurons", by_neurons, usual))
+    report.claims.append(_optimum("epochs", by_epochs, BEST_EPOCHS))
 
 
 def _optimum(words: str, series: dict[int, Scores], published: int) -> Claim:

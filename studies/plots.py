@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from trispike.studies.report import Report
 from trispike.studies.statistics import Estimate
 
+MOST_MARKED_POINTS = 14  # more markers would hide their line
+
 
 def panels(columns: int, rows: int = 1, same_y: bool = False) -> tuple[Figure, list[Any]]:
     figure = Figure(figsize=(9.5 if columns > 1 else 7, 3.4 * rows), layout="constrained")
@@ -17,22 +19,24 @@ def panels(columns: int, rows: int = 1, same_y: bool = False) -> tuple[Figure, l
 
 
 def _percent(estimates: Sequence[Estimate]) -> np.ndarray:
+    """Two rows: the means, and the half widths of their intervals."""
     return 100 * np.array([(each.mean, np.nan_to_num(each.half_width)) for each in estimates]).T
 
 
 def line(
     axes: Any, x: Sequence[float], estimates: Sequence[Estimate], label: str | None = None
 ) -> None:
-    """In percent, with the intervals as a band."""
+    """Draws accuracies in percent, with their intervals as a band."""
     means, half_widths = _percent(estimates)
-    (drawn,) = axes.plot(x, means, "o-" if len(x) < 15 else "-", markersize=3.5, label=label)
+    style = "o-" if len(x) <= MOST_MARKED_POINTS else "-"
+    (drawn,) = axes.plot(x, means, style, markersize=3.5, label=label)
     band = (means - half_widths, np.minimum(means + half_widths, 100))
     axes.fill_between(x, *band, color=drawn.get_color(), alpha=0.18, linewidth=0)
     axes.set_ylabel("held-out accuracy, %")
 
 
 def dots(axes: Any, x: Sequence[float], estimates: Sequence[Estimate], label: str) -> None:
-    """The same for values that have no order, and so no line between them."""
+    """Dots with their intervals, in percent, for values of x that have no order."""
     axes.errorbar(x, *_percent(estimates), fmt="o", capsize=3, label=label)
     axes.set_ylabel("held-out accuracy, %")
 
@@ -50,7 +54,7 @@ def rows(labels: Sequence[str], estimates: Sequence[Estimate]) -> tuple[Figure, 
 
 
 def as_text(label: str) -> str:
-    """A user's words must not be taken for a formula."""
+    """Escapes a user's words, in which Matplotlib would take a $ for the start of a formula."""
     return label.replace("$", r"\$")
 
 

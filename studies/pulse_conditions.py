@@ -10,7 +10,9 @@ class Condition(NamedTuple):
     label: str
     values: tuple[float, ...]
     symmetricity: tuple[float, float]
+    """Measured at the first and at the last value."""
     range_ns: tuple[float, float]
+    """The span of conductance in nanosiemens, at those two values."""
 
 
 # Published, but for the middle amplitude, width and rate.
@@ -23,6 +25,7 @@ CONDITIONS = {
 
 
 def with_pulses(device: Device, condition: Mapping[str, Any] | None = None, **keys: Any) -> Device:
+    """The device with other values in its `pulses` table, and in that table's `condition`."""
     content = device.model_dump()
     content["pulses"] |= keys
     content["pulses"]["condition"] |= condition or {}

@@ -14,7 +14,7 @@ from trispike.studies.pulse_conditions import CONDITIONS, with_pulses
 from trispike.studies.report import Claim, Report, Verdict
 
 PRESETS = {"WSe2": "seo-wse2", "MoS2": "seo-mos2", "hybrid": "seo-hybrid"}
-# Published, in the order of `PRESETS`; and how each is printed.
+# For each figure of merit: its published values in the order of `PRESETS`, and its format.
 PAPER = {
     "symmetricity": ((2.13, 3.82, 13.26), ".2f"),
     "effective_states": ((0.4375, 0.6914, 0.8594), ".1%"),
@@ -22,7 +22,7 @@ PAPER = {
 }
 CYCLES = 15  # published
 MOST_CYCLED_PULSES = 256
-AGREES_WITHIN = 0.1
+AGREES_WITHIN = 0.1  # as a share of the published value
 
 
 def _response(device: Device) -> PulseResponse:
@@ -33,7 +33,8 @@ def _response(device: Device) -> PulseResponse:
 
 def draw(report: Report, own: Device | None) -> None:
     devices = {name: load_device(preset) for name, preset in PRESETS.items()}
-    devices |= {"your device": own} if own else {}
+    if own:
+        devices["your device"] = own
     merits = {name: figures_of_merit(_response(device)) for name, device in devices.items()}
     figure, (ramps, steps, cycles) = panels(3)
     ramps.set(
@@ -41,10 +42,12 @@ def draw(report: Report, own: Device | None) -> None:
     )
     steps.set(title="Four up, four down", xlabel="pulse", ylabel="change, share of the range")
     for name, device in devices.items():
-        response, share = _response(device), np.linspace(0, 1, 129)
+        response = _response(device)
+        share = np.linspace(0, 1, 129)
         levels = np.concatenate((response.up.travel(share), 1 - response.down.travel(share)))
         curve(report, ramps, np.concatenate((share, 1 + share)), levels, name)
-        synapse, levels = SynapseArray(device, device_variation=False, cycle_variation=False), [0.5]
+        synapse = SynapseArray(device, device_variation=False, cycle_variation=False)
+        levels = [0.5]
         for direction in [1] * DRIFT_PULSES + [-1] * DRIFT_PULSES:
             synapse.pulse(direction)
             levels.append(float(synapse.level))
@@ -57,7 +60,10 @@ def draw(report: Report, own: Device | None) -> None:
 
 
 def _cycles(report: Report, axes: Any, device: Device) -> None:
-    response, random, levels = _response(device), np.random.default_rng(1), [np.zeros(CYCLES)]
+    """Ramps up and down, with their variation from pulse to pulse."""
+    response = _response(device)
+    random = np.random.default_rng(1)
+    levels = [np.zeros(CYCLES)]
     for sign, pulses in ((1, response.pulses_up), (-1, response.pulses_down)):
         bursts = min(pulses, MOST_CYCLED_PULSES)
         spread = response.cycle_variation * np.sqrt(bursts / pulses)
@@ -69,29 +75,26 @@ def _cycles(report: Report, axes: Any, device: Device) -> None:
 
 
 def _merits(report: Report, merits: dict[str, Merit]) -> None:
-    def cell(key: str, place: int, merit: Merit) -> str:
+    def shown(key: str, place: int, merit: Merit) -> str:
         published, form = PAPER[key]
         beside = f" ({published[place]:{form}})" if place < len(published) else ""
         return f"{getattr(merit, key):{form}}{beside}"
 
-    report.table(
-        ("Device", "Nonlinearity up / down", "Symmetricity", "Effective states", "Drift"),
-        [
-            (
-                name,
-                f"{m.nonlinearity_p:.3g} / {m.nonlinearity_d:.3g}",
-                *(cell(k, n, m) for k in PAPER),
-            )
-            for n, (name, m) in enumerate(merits.items())
-        ],
-    )
+    rows = []
+    for place, (name, merit) in enumerate(merits.items()):
+        nonlinearity = f"{merit.nonlinearity_p:.3g} / {merit.nonlinearity_d:.3g}"
+        rows.append((name, nonlinearity, *(shown(key, place, merit) for key in PAPER)))
+    columns = ("Device", "Nonlinearity up / down", "Symmetricity", "Effective states", "Drift")
+    report.table(columns, rows)
     report.text(
         "The paper's values are in brackets; the nonlinearities are its own. Its text does not "
         "define symmetricity: ours is one over the mean squared gap between the two ramps. Our "
         "drift, after four pulses up and four down, is a share of the range."
     )
     report.raw["merits"] = [{"device": name} | vars(merit) for name, merit in merits.items()]
-    wse2, mos2, hybrid = ours = [merits[name] for name in PRESETS]
+    ours = [merits[name] for name in PRESETS]
+    wse2, mos2, hybrid = ours
+    drifts_least = wse2.drift < -abs(hybrid.drift) and abs(hybrid.drift) < mos2.drift
     in_order = all(
         getattr(wse2, key) < getattr(mos2, key) < getattr(hybrid, key)
         for key in ("symmetricity", "effective_states")
@@ -100,14 +103,13 @@ def _merits(report: Report, merits: dict[str, Merit]) -> None:
         Claim(
             "The hybrid is the most symmetric, has the most effective states and drifts least",
             "from the published nonlinearities alone, in the next three rows",
-            Verdict.of(
-                in_order and wse2.drift < -abs(hybrid.drift) <= abs(hybrid.drift) < mos2.drift
-            ),
+            Verdict.of(in_order and drifts_least),
         )
     )
     for key, (published, form) in PAPER.items():
         found = [getattr(merit, key) for merit in ours]
-        paper, here = (", ".join(f"{v:{form}}" for v in values) for values in (published, found))
+        paper = ", ".join(f"{value:{form}}" for value in published)
+        here = ", ".join(f"{value:{form}}" for value in found)
         words = f"{key.replace('_', ' ').capitalize()} of WSe2, MoS2 and the hybrid: {paper}"
         agrees = np.allclose(found, published, rtol=AGREES_WITHIN, atol=0)
         report.claims.append(Claim(words, here, Verdict.of(agrees)))
@@ -115,12 +117,12 @@ def _merits(report: Report, merits: dict[str, Merit]) -> None:
 
 def _conditions(report: Report, device: Device) -> None:
     assert device.pulses
-    laws = [key for key in CONDITIONS if getattr(device.pulses.scaling, key)]
-    if not laws:
+    scaled_keys = [key for key in CONDITIONS if getattr(device.pulses.scaling, key)]
+    if not scaled_keys:
         return
-    figure, axes = panels(len(laws), 2)
+    figure, axes = panels(len(scaled_keys), 2)
     figure.set_figheight(5)
-    for top, bottom, key in zip(axes, axes[len(laws) :], laws, strict=False):
+    for top, bottom, key in zip(axes, axes[len(scaled_keys) :], scaled_keys, strict=False):
         label, values, symmetricity, range_ns = CONDITIONS[key]
         merits = [figures_of_merit(_response(with_pulses(device, {key: v}))) for v in values]
         for panel, name, ours, published in (

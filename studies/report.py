@@ -15,7 +15,8 @@ from trispike.studies.statistics import Estimate
 from trispike.support.csv_file import write_rows
 from trispike.support.outputs import Kind, free_path, write_text, writing
 
-REPORT, REPORT_NAME = Kind("a study's report"), "report.html"
+REPORT_NAME = "report.html"
+REPORT = Kind("a study's report")
 RAW_RESULTS = Kind("a study's raw results")
 FIGURE = Kind("a figure of results")
 STYLE = """
@@ -40,7 +41,7 @@ class Verdict(StrEnum):
 
     @classmethod
     def of(cls, holds: bool, *evidence: Estimate) -> "Verdict":
-        """There is none if a run behind the `evidence` failed."""
+        """Whether a claim holds. It is not testable if a run behind the `evidence` failed."""
         if any(each.failed for each in evidence):
             return cls.NOT_TESTABLE
         return cls.REPRODUCED if holds else cls.NOT_REPRODUCED
@@ -48,7 +49,9 @@ class Verdict(StrEnum):
 
 class Claim(NamedTuple):
     paper: str
+    """What the paper says."""
     ours: str
+    """What the study found."""
     verdict: Verdict
 
 
@@ -62,9 +65,11 @@ class _Picture(NamedTuple):
         caption = escape(self.caption)
         if self.name:
             path = save_svg(self.figure, folder / f"{self.name}.svg")
-            kind, content, caption = "svg+xml", path.read_bytes(), f"{caption} ({path.name})"
+            kind, content = "svg+xml", path.read_bytes()
+            caption += f" ({path.name})"
         else:
-            self.figure.savefig(picture := io.BytesIO(), format="png", dpi=110)
+            picture = io.BytesIO()
+            self.figure.savefig(picture, format="png", dpi=110)
             kind, content = "png", picture.getvalue()
         source = f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
         return (
@@ -74,7 +79,7 @@ class _Picture(NamedTuple):
 
 
 def save_svg(figure: Figure, wanted: Path) -> Path:
-    """Its text stays text, for a drawing program, and the same figure gives the same file."""
+    """Keeps text as text, for a drawing program. The same figure gives the same file."""
     path = free_path(wanted, FIGURE)
     style: Any = {"svg.fonttype": "none", "svg.hashsalt": "trispike"}
     with writing(path, FIGURE) as temporary, matplotlib.rc_context(style):
@@ -90,9 +95,9 @@ class Report:
         self.claims: list[Claim] = []
         self.notices: list[str] = []
         self.raw: dict[str, list[Mapping[str, Any]]] = {}
-        """Rows, by the name of their CSV file less its suffix."""
+        """The rows of each CSV file, by its name without the suffix."""
         self.figures: dict[str, Figure] = {}
-        """Those that are also SVG files, likewise."""
+        """The figures that are also SVG files, by their names without the suffix."""
         self._body: list[str | _Picture] = []
 
     def heading(self, text: str) -> None:
@@ -128,7 +133,8 @@ class Report:
             *body,
             f"<p>The raw results are beside this file, in {escape(files)}.</p></html>\n",
         ]
-        write_text(path := folder / REPORT_NAME, REPORT, "\n".join(parts))
+        path = folder / REPORT_NAME
+        write_text(path, REPORT, "\n".join(parts))
         return path
 
 

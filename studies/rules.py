@@ -17,14 +17,20 @@ def amplitudes(design: Design, factor: float) -> dict[str, float]:
 
 
 def advantage(lead: Estimate) -> str:
-    """In words, for the triplet rule's accuracy less the pair rule's."""
+    """Puts into words the triplet rule's accuracy minus the pair rule's."""
     if not lead.runs:
         return "the runs failed"
-    found = "an advantage" if lead.is_positive else "no advantage"
-    return f"{'a disadvantage' if lead.is_negative else found} ({lead.in_points()})"
+    if lead.is_positive:
+        words = "an advantage"
+    elif lead.is_negative:
+        words = "a disadvantage"
+    else:
+        words = "no advantage"
+    return f"{words} ({lead.in_points()})"
 
 
 def note_device(report: Report, design: Design) -> None:
+    """Warns the reader if the user's device cannot tell the two rules apart."""
     timing = timing_of(design)
     if design.device.content and timing is None:
         report.notices.append(

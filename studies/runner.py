@@ -18,35 +18,41 @@ from trispike.support.progress import Progress, no_progress
 from trispike.support.workers import Workers, dask_workers, local_workers, own_worker
 
 Result = dict[str, Any]
-IN_THIS_PROCESS = 0  # as a number of processes
+IN_THIS_PROCESS = 0  # in place of a number of worker processes
 PACKAGE = Path(__file__).parents[1]
-# With a job's own file, all the code that its result can depend on.
+# A kept result is used again only while this code and the file of the job's function are unchanged.
 TRAINING_CODE = (
     "model/**/*.py",
-    "datasets/*.py",
-    "flow/*.py",
+    "datasets/**/*.py",
+    "flow/**/*.py",
+    "hdl/**/*.py",
+    "host/**/*.py",
     "lab/array/*.py",
     "studies/trial.py",
+    "studies/signal_tasks.py",
 )
-# Its name is a digest of the run, which no other file has.
+NAME_DIGITS = 24  # of the hexadecimal digest that names a kept file
+# No file of the user's has such a name, so whatever has it may be replaced.
 RUN_RESULT = Kind("the result of a run", recognises=lambda path: True)
 
 
 class Job(NamedTuple):
+    """A call that a worker makes."""
+
     function: Callable[..., Result]
-    """At the top level of a module. It returns plain JSON values."""
+    """It must be at a module's top level, for a worker to import, and return plain JSON values."""
     arguments: dict[str, Any]
 
     @property
     def key(self) -> str:
-        """Changes with anything that could change the result."""
-        name = (self.function.__module__, self.function.__name__)
+        """The name of the result's file. It changes with the arguments and with the code."""
+        module = self.function.__module__
         text = json.dumps(
-            [name, _code_digest(name[0]), self.arguments],
+            [(module, self.function.__name__), _code_digest(module), self.arguments],
             default=lambda section: section.model_dump(),
             sort_keys=True,
         )
-        return hashlib.sha256(text.encode()).hexdigest()[:24]
+        return hashlib.sha256(text.encode()).hexdigest()[:NAME_DIGITS]
 
 
 class Outcome(NamedTuple):
@@ -56,7 +62,7 @@ class Outcome(NamedTuple):
 
     @property
     def row(self) -> Result:
-        """For a CSV file."""
+        """The run as a row of a CSV file, which has no room for lists or tables."""
         values = {
             key: value for key, value in self.result.items() if not isinstance(value, list | dict)
         }
@@ -65,35 +71,39 @@ class Outcome(NamedTuple):
 
 class Runner:
     def __init__(self, folder: Path, workers: Workers, progress: Progress = no_progress) -> None:
-        self.folder, self.workers, self.progress = folder, workers, progress
-        self.ran = self.reused = 0
+        self.folder = folder
+        self.workers = workers
+        self.progress = progress
+        self.reused = 0
+        """How many results were in the folder already."""
 
     def run(self, jobs: Sequence[Job], activity: str = "Running") -> list[Outcome]:
         """A failed run is not kept, so that the next attempt repeats it."""
-        keys, outcomes = [job.key for job in jobs], {}
+        keys = [job.key for job in jobs]
+        outcomes = {}
         for key in keys:
             with suppress(OSError, ValueError):
                 outcomes[key] = Outcome(json.loads((self.folder / f"{key}.json").read_bytes()))
         waiting = {key: job for key, job in zip(keys, jobs, strict=True) if key not in outcomes}
-        self.reused, total = self.reused + len(outcomes), len(set(keys))
+        self.reused += len(outcomes)
+        total = len(set(keys))  # equal jobs run once
         self.progress(activity, len(outcomes), total)
         for key, text, error in self.workers(_as_json, waiting):
             if text is not None:
                 write_text(self.folder / f"{key}.json", RUN_RESULT, text)
             outcomes[key] = Outcome(json.loads(text or "{}"), error)
-            self.ran += 1
             self.progress(activity, len(outcomes), total)
         return [outcomes[key] for key in keys]
 
     def keep_arrays(self, arrays: Mapping[str, ArrayLike]) -> Path:
-        """As an .npz that the workers can read, named after its content."""
+        """Writes an .npz for the workers to read. Its name is a digest of its content."""
         plain: dict[str, Any] = {key: np.asarray(values) for key, values in arrays.items()}
         digest = hashlib.sha256()
         for key, values in plain.items():
             if values.dtype.hasobject:
                 raise InputError(f"{key} must be an array of numbers or of text")
             digest.update(f"{key} {values.dtype} {values.shape}".encode() + values.tobytes())
-        path = self.folder / f"{digest.hexdigest()[:24]}.npz"
+        path = self.folder / f"{digest.hexdigest()[:NAME_DIGITS]}.npz"
         if not path.exists():
             with writing(path, RUN_RESULT) as temporary, temporary.open("wb") as file:
                 np.savez(file, **plain)

@@ -3,6 +3,7 @@
 Each design's values were chosen on validation splits of its training part, with the pair rule.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,14 +12,13 @@ import numpy as np
 from scipy.io import loadmat
 
 from trispike.datasets.images import TEST, TRAIN
-from trispike.datasets.sources import Loaded, loaded, reading_design
-from trispike.datasets.splits import with_validation
+from trispike.datasets.sources import Loaded, loaded
 from trispike.flow.choosing.choose import choose_design
 from trispike.model.design.keys import Design
 from trispike.studies.trial import Data
 from trispike.support.errors import InputError
 
-Pairs = dict[str, list[tuple[np.ndarray, Any]]]
+Pairs = dict[str, list[tuple[np.ndarray, Any]]]  # each part's signals, with their labels
 MYO_CHANNELS, MYO_GESTURES, MYO_FILES = 8, 7, 28
 MYO_WINDOW, MYO_HOP = 52, 10  # readings
 MYO_SESSIONS = {TRAIN: ("training0",), TEST: ("Test0", "Test1")}
@@ -28,19 +28,20 @@ class Task(NamedTuple):
     title: str
     step_s: float
     keys: dict[str, Any] | None
-    """What it changes of the preset. Without any, `init` chooses."""
+    """The keys that it changes in the preset `signal`. With None, `init` chooses the design."""
     published: str
+    """The best accuracy in the literature."""
 
 
-def _timing(step_s: float, **steps: float) -> dict[str, float]:
-    keys = {
-        "tap": "connection.tap_s",
-        "leak": "neuron.leak_tau_s",
-        "r1": "rule.tau_plus_s",
-        "o2": "rule.tau_y_s",
-        "scores": "readout.leak_tau_s",
+def _timing(step_s: float, *, tap: float, leak: float, r1: float, o2: float) -> dict[str, float]:
+    """The keys for times that are given in steps. `r1` and `o2` are traces of the rule."""
+    return {
+        "network.step_s": step_s,
+        "connection.tap_s": tap * step_s,
+        "neuron.leak_tau_s": leak * step_s,
+        "rule.tau_plus_s": r1 * step_s,
+        "rule.tau_y_s": o2 * step_s,
     }
-    return {"network.step_s": step_s} | {keys[name]: n * step_s for name, n in steps.items()}
 
 
 BRAILLE = _timing(0.005, tap=6, leak=6.5, r1=7, o2=10) | {
@@ -77,7 +78,8 @@ FSDD = _timing(0.01, tap=3, leak=7.5, r1=6, o2=10) | {
     "readout.initial_spread": 0.3,
     "training.epochs": 14,
 }
-QTDB = _timing(0.004, tap=5, leak=5, r1=3.6, o2=10, scores=15) | {
+QTDB = _timing(0.004, tap=5, leak=5, r1=3.6, o2=10) | {
+    "readout.leak_tau_s": 15 * 0.004,
     "encoder.kind": "spikes",
     "network.inputs": 4,
     "network.neurons": 160,
@@ -106,19 +108,19 @@ TASKS = {
 class MyoData(Data):
     """One person's folder."""
 
-    def loaded(self, design: Design) -> Loaded:
-        whole = _read(myo_windows, self.source, reading_design(design))
-        return with_validation(whole, design) if self.validation else whole
+    def read(self, reader: Design) -> Loaded:
+        return _read(myo_windows, self.source, reader)
 
 
 class QtdbData(Data):
-    def loaded(self, design: Design) -> Loaded:
-        whole = _read(qtdb_strips, self.source, reading_design(design))
-        return with_validation(whole, design) if self.validation else whole
+    """The folder with the QT Database's two MATLAB files."""
+
+    def read(self, reader: Design) -> Loaded:
+        return _read(qtdb_strips, self.source, reader)
 
 
 def data_of(name: str, folder: Path) -> list[Data]:
-    """One for each network that the task needs."""
+    """The data of each network that the task needs: Myo has a network for each person."""
     if name == "myo":
         people = sorted(each.parent for each in folder.glob("*/training0"))
         if not people:
@@ -136,8 +138,8 @@ def chosen_design(data: Data) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=2)
-def _read(reader: Any, folder: str, design: Design) -> Loaded:
-    return loaded(reader(Path(folder)), design)
+def _read(pairs_in: Callable[[Path], Pairs], folder: str, reader: Design) -> Loaded:
+    return loaded(pairs_in(Path(folder)), reader)
 
 
 def myo_windows(person: Path) -> Pairs:
@@ -147,10 +149,12 @@ def myo_windows(person: Path) -> Pairs:
         starts = range(0, len(readings) - MYO_WINDOW + 1, MYO_HOP)
         return [(readings[start : start + MYO_WINDOW], number % MYO_GESTURES) for start in starts]
 
-    return {
-        part: [pair for each in sessions for n in range(MYO_FILES) for pair in windows(each, n)]
-        for part, sessions in MYO_SESSIONS.items()
-    }
+    pairs: Pairs = {part: [] for part in MYO_SESSIONS}
+    for part, sessions in MYO_SESSIONS.items():
+        for session in sessions:
+            for number in range(MYO_FILES):
+                pairs[part] += windows(session, number)
+    return pairs
 
 
 def qtdb_strips(folder: Path) -> Pairs:

@@ -28,7 +28,8 @@ def on_rtl(design: Design, data: Data) -> dict[str, Any]:
         assert isinstance(core, Driver)
         for start in range(0, len(order), BATCH):
             chosen = order[start : start + BATCH]
-            inputs, numbers = lessons.pixels[chosen], start + np.arange(len(chosen))
+            inputs = lessons.pixels[chosen]
+            numbers = start + np.arange(len(chosen))
             presented = stimuli(inputs)
             whole = Batch(presented, numbers, Learn.BOTH, lessons.labels[chosen], quiet=True)
             for batch in asking(whole, inputs):

@@ -1,6 +1,7 @@
 """Touch, speech, muscle and heart, learnt from labels by the error-gated rule."""
 
 import json
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +15,13 @@ from trispike.studies.runner import Job, Outcome
 from trispike.studies.signal_tasks import TASKS, chosen_design, data_of
 from trispike.studies.signal_timing import on_rtl
 from trispike.studies.sources import find_source
-from trispike.studies.study import TUNING_SEED, Arm, Keys, Labels, Scores, Study
+from trispike.studies.study import FAILED_ACCURACY, TUNING_SEED, Arm, Keys, Labels, Scores, Study
 
-FROZEN, HYBRID, DEEP, DEEP_FROZEN = "frozen", "seo-hybrid", "two layers", "two frozen layers"
+# The variants of a network that are compared, besides the two kinds of rule.
+FROZEN = "frozen"
+HYBRID = "seo-hybrid"
+DEEP = "two layers"
+DEEP_FROZEN = "two frozen layers"
 SECOND_LAYER = {
     "neurons": 64,
     "connection": {"taps": 1},
@@ -30,16 +35,24 @@ DEVICE_BITS = {"synapse.weight_bits": 8, "readout.weight_bits": 8}
 
 class Plan(NamedTuple):
     samples: dict[str, int]
-    """At most so many of a task's train, and as many are scored."""
+    """By task, the most samples that are trained on, and the most that are scored."""
     epochs: int | None
+    """With None, each design keeps its own."""
     people: int | None
+    """How many people of the Myo data get a network; with None, all."""
     factors: tuple[float, ...]
-    """Each arm tries one candidate for each."""
+    """Tuning tries a candidate for each. `_varied` says what the factor changes."""
     on_rtl: tuple[str, ...] = tuple(TASKS)
 
 
-FULL = Plan({}, None, None, (1, 0.5, 2))
-QUICK = Plan({"braille": 140, "fsdd": 200, "myo": 300, "qtdb": 12}, 3, 1, (1, 2), ("myo",))
+FULL = Plan(samples={}, epochs=None, people=None, factors=(1, 0.5, 2))
+QUICK = Plan(
+    samples={"braille": 140, "fsdd": 200, "myo": 300, "qtdb": 12},
+    epochs=3,
+    people=1,
+    factors=(1, 2),
+    on_rtl=("myo",),
+)
 
 
 def run(study: Study) -> Report:
@@ -58,25 +71,26 @@ def run(study: Study) -> Report:
         "the steps that have a label."
     )
     scores: dict[Labels, Scores] = {}
-    firsts = {}
+    first_arms = {}
     for name, folder in folders.items():
         arms = _arms(study, plan, name, data_of(name, folder))
-        firsts[name] = arms[0]
+        first_arms[name] = arms[0]
         for variant in (*KINDS, FROZEN):
             scores[name, variant] = _scored(study, plan, name, variant, arms)
-    note_device(report, firsts["braille"].design)
-    shorter = firsts["braille"].with_keys({"training.epochs": plan.epochs or OTHER_EPOCHS})
+    note_device(report, first_arms["braille"].design)
+    shorter = first_arms["braille"].with_keys({"training.epochs": plan.epochs or OTHER_EPOCHS})
     for variant in (HYBRID, DEEP, DEEP_FROZEN):
         scores["braille", variant] = _scored(study, plan, "braille", variant, [shorter])
     _accuracies(report, scores)
     _claims(report, scores)
-    _timing(study, report, {name: firsts[name] for name in plan.on_rtl})
+    _timing(study, report, {name: first_arms[name] for name in plan.on_rtl})
     return report
 
 
 def _arms(study: Study, plan: Plan, name: str, sources: list[Any]) -> list[Arm]:
-    """With the pair rule, one for each of the task's networks."""
-    limit, keys = plan.samples.get(name), TASKS[name].keys
+    """An arm with the pair rule for each of the task's networks."""
+    limit = plan.samples.get(name)
+    keys = TASKS[name].keys
     sources = [each._replace(limit=limit, scored=limit) for each in sources[: plan.people]]
     if keys:
         designs = [study.design("signal", keys | (DEVICE_BITS if study.device else {}))]
@@ -89,7 +103,7 @@ def _arms(study: Study, plan: Plan, name: str, sources: list[Any]) -> list[Arm]:
 
 
 def _design_in(study: Study, chosen: Outcome) -> Design:
-    """If `init` has failed, which the report lists, the preset stands in."""
+    """The design that `init` chose. If that run failed, the preset stands in."""
     usual = study.design("signal", DEVICE_BITS if study.device else {})
     if chosen.error:
         return usual
@@ -98,7 +112,7 @@ def _design_in(study: Study, chosen: Outcome) -> Design:
 
 
 def _varied(arm: Arm, variant: str, factor: float) -> Arm:
-    """One of a variant's candidates."""
+    """A variant of the pair rule's arm, with `factor` on the one value that tuning chooses."""
     design = arm.design
     keys: dict[str, Any] = {}
     if variant in (DEEP, DEEP_FROZEN):
@@ -113,31 +127,47 @@ def _varied(arm: Arm, variant: str, factor: float) -> Arm:
     if variant == "triplet":
         # o2 is about one when a neuron learns, so the two terms together stay as large.
         share = factor / 4
-        a2, a3 = (design.rule.a2_plus * part for part in (1 - share, share))
+        a2 = design.rule.a2_plus * (1 - share)
+        a3 = design.rule.a2_plus * share
         return arm.with_keys({"rule.kind": "triplet", "rule.a2_plus": a2, "rule.a3_plus": a3})
     return arm.with_keys(keys | amplitudes(design, factor))
 
 
 def _scored(study: Study, plan: Plan, name: str, variant: str, arms: list[Arm]) -> Scores:
     """A seed's accuracy is the mean over the task's networks."""
-    labels, factor = {"task": name, "arm": variant}, plan.factors[0]
+    labels = {"task": name, "arm": variant}
     is_chosen_by_init = variant == "pair" and not TASKS[name].keys
-    if not is_chosen_by_init:
-        short = arms[0].with_keys({"training.epochs": -(-arms[0].design.training.epochs // 2)})
-        jobs = [_varied(short, variant, each).job(TUNING_SEED, True) for each in plan.factors]
-        tried = study.run("tuning", jobs, [labels | {"factor": each} for each in plan.factors])
-        factor = plan.factors[np.argmax([each.result.get("accuracy", -1) for each in tried])]
+    if is_chosen_by_init:
+        factor = plan.factors[0]
+    else:
+        factor = _best_factor(study, plan, arms[0], variant, labels)
     runs = [(place, seed) for place in range(len(arms)) for seed in study.seeds]
     jobs = [_varied(arms[place], variant, factor).job(seed) for place, seed in runs]
     names: list[Keys] = [labels | {"network": place, "seed": seed} for place, seed in runs]
     outcomes = study.run("signals", jobs, names)
-    return Scores([_mean(outcomes[k :: len(study.seeds)]) for k in range(len(study.seeds))])
+    seed_count = len(study.seeds)
+    by_seed = [outcomes[first::seed_count] for first in range(seed_count)]
+    return Scores([_mean(networks) for networks in by_seed])
+
+
+def _best_factor(study: Study, plan: Plan, arm: Arm, variant: str, labels: Keys) -> float:
+    """Tries each on validation samples, in half the passes."""
+    short = arm.with_keys({"training.epochs": math.ceil(arm.design.training.epochs / 2)})
+    jobs = [
+        _varied(short, variant, factor).job(TUNING_SEED, validation=True) for factor in plan.factors
+    ]
+    tried = study.run("tuning", jobs, [{**labels, "factor": factor} for factor in plan.factors])
+    accuracies = [outcome.result.get("accuracy", FAILED_ACCURACY) for outcome in tried]
+    return plan.factors[np.argmax(accuracies)]
 
 
 def _mean(outcomes: list[Outcome]) -> Outcome:
-    failed = next((each for each in outcomes if each.error), None)
-    accuracies = [each.result.get("accuracy", 0) for each in outcomes]
-    return failed or Outcome({"accuracy": float(np.mean(accuracies))})
+    """One outcome for several networks. It has failed if any of theirs has."""
+    for outcome in outcomes:
+        if outcome.error:
+            return outcome
+    accuracies = [outcome.result["accuracy"] for outcome in outcomes]
+    return Outcome({"accuracy": float(np.mean(accuracies))})
 
 
 def _accuracies(report: Report, scores: dict[Labels, Scores]) -> None:
@@ -173,7 +203,7 @@ def _accuracies(report: Report, scores: dict[Labels, Scores]) -> None:
 
 def _claims(report: Report, scores: dict[Labels, Scores]) -> None:
     for name, task in TASKS.items():
-        lead = scores[name, "triplet"].less(scores[name, "pair"])
+        lead = scores[name, "triplet"].minus(scores[name, "pair"])
         report.claims.append(
             Claim(
                 f"The triplet rule is better at spatiotemporal features ({task.title})",
@@ -183,13 +213,12 @@ def _claims(report: Report, scores: dict[Labels, Scores]) -> None:
         )
 
 
-def _timing(study: Study, report: Report, firsts: dict[str, Arm]) -> None:
-    jobs = [arm._replace(function=on_rtl).job(study.seeds[0]) for arm in firsts.values()]
+def _timing(study: Study, report: Report, first_arms: dict[str, Arm]) -> None:
+    jobs = [arm._replace(function=on_rtl).job(study.seeds[0]) for arm in first_arms.values()]
+    outcomes = study.run("rtl", jobs, [{"task": name} for name in first_arms])
     rows = []
-    for name, outcome in zip(
-        firsts, study.run("rtl", jobs, [{"task": n} for n in firsts]), strict=True
-    ):
-        found, step_s = outcome.result, TASKS[name].step_s
+    for name, outcome in zip(first_arms, outcomes, strict=True):
+        found = outcome.result
         if outcome.error:
             continue
         if not found["equals_model"]:
@@ -201,7 +230,7 @@ def _timing(study: Study, report: Report, firsts: dict[str, Arm]) -> None:
                 TASKS[name].title,
                 f"{found['trained_on']:,}",
                 f"{found['clock_hz'] / 1e6:g} MHz",
-                f"{step_s / learning_s:,.0f}",
+                f"{TASKS[name].step_s / learning_s:,.0f}",
                 f"{found['answer_s'] * 1e6:.1f} µs",
             )
         )

@@ -60,13 +60,11 @@ def find_source(name: str, root: Path | None) -> Path:
     """The folder `name` in `root`, or `root` itself if it is so named."""
     if root is None and name == "mnist":
         return downloaded_mnist()
-    for folder in [*sorted(root.iterdir()), root.resolve()] if root and root.is_dir() else ():
-        if (
-            folder.name.lower().replace("-", "") == name
-            and folder.is_dir()
-            and any(folder.iterdir())
-        ):
-            return folder
+    if root and root.is_dir():
+        for folder in [*sorted(root.iterdir()), root.resolve()]:
+            is_named = folder.name.lower().replace("-", "") == name
+            if is_named and folder.is_dir() and any(folder.iterdir()):
+                return folder
     _, files, address = SOURCES[name]
     place = f"in {root / name}" if root else f"in a folder named {name}, within that of --data"
     raise InputError(f"this study needs {files}, {place}. They are published at {address}")

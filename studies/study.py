@@ -15,17 +15,19 @@ from trispike.studies.statistics import Estimate, difference, estimate
 from trispike.studies.trial import Data, trial
 
 TUNING_SEED = 0  # no scored run has it
-Keys = Mapping[str, Any]
-Labels = tuple[Any, ...]
+FAILED_ACCURACY = -1  # in tuning, a candidate that failed loses to every other
+Keys = Mapping[str, Any]  # values by name, such as {"network.neurons": 100}
+Labels = tuple[Any, ...]  # names an arm, with one value for each column of its CSV file
 
 
 class Arm(NamedTuple):
-    """One of the things compared."""
+    """One of the things that a study compares. It becomes a job for each seed."""
 
     design: Design
     data: Data | None
     function: Callable[..., Result] = trial
     options: Keys = MappingProxyType({})
+    """The function's arguments, besides the design and the data."""
 
     def with_keys(self, keys: Keys) -> "Arm":
         return self._replace(design=with_keys(self.design, keys))
@@ -40,26 +42,29 @@ class Arm(NamedTuple):
 
 
 class Scores(NamedTuple):
-    """An arm's runs, one a seed."""
+    """An arm's runs, one for each seed. A `key` names one value of a run's result."""
 
     outcomes: list[Outcome]
 
     def values(self, key: str = "accuracy") -> list[Any]:
+        """With None for a run that failed."""
         return [outcome.result.get(key) for outcome in self.outcomes]
 
     def known(self, key: str) -> list[Any]:
-        """Of the runs that did not fail."""
+        """The values of the runs that did not fail."""
         return [value for value in self.values(key) if value is not None]
 
     def mean(self, key: str = "accuracy") -> Estimate:
         return estimate(self.values(key))
 
-    def less(self, other: "Scores", key: str = "accuracy") -> Estimate:
+    def minus(self, other: "Scores", key: str = "accuracy") -> Estimate:
         return difference(self.values(key), other.values(key))
 
 
 @dataclass
 class Study:
+    """The user's options, and the record of the runs so far."""
+
     data: Path | None
     """The folder that holds the data sets' folders."""
     folder: Path
@@ -69,7 +74,9 @@ class Study:
     runner: Runner
     command: str
     raw: dict[str, list[Mapping[str, Any]]] = field(default_factory=dict)
+    """The rows of each CSV file, by its name without the suffix."""
     failures: list[tuple[str, str]] = field(default_factory=list)
+    """Each failed run's name and cause."""
 
     def new_report(self, title: str, *sources: str) -> Report:
         report = Report(title, self.command)
@@ -105,7 +112,7 @@ class Study:
         return Data.of(find_source(name, self.data))
 
     def design(self, preset: str, keys: Keys | None = None) -> Design:
-        """With the user's device, if there is one."""
+        """The preset, with the user's device if there is one."""
         return load_design(preset, {**(keys or {}), "device.name": self.device or ""})
 
     def run(self, part: str, jobs: Sequence[Job], labels: Sequence[Keys]) -> list[Outcome]:
@@ -126,14 +133,15 @@ class Study:
         candidates: Sequence[Keys],
     ) -> dict[Labels, Arm]:
         """Every arm tries the same candidates on validation samples. A tie goes to the earlier."""
-        plan = [(labels, keys) for labels in arms for keys in candidates]
-        jobs = [arms[labels].with_keys(keys).job(TUNING_SEED, True) for labels, keys in plan]
-        names = [{**dict(zip(columns, labels, strict=True)), **keys} for labels, keys in plan]
+        runs = [(labels, keys) for labels in arms for keys in candidates]
+        jobs = [
+            arms[labels].with_keys(keys).job(TUNING_SEED, validation=True) for labels, keys in runs
+        ]
+        names = [{**dict(zip(columns, labels, strict=True)), **keys} for labels, keys in runs]
+        outcomes = self.run(f"{part}-tuning", jobs, names)
         best: dict[Labels, tuple[float, Keys]] = {}
-        for (labels, keys), outcome in zip(
-            plan, self.run(f"{part}-tuning", jobs, names), strict=True
-        ):
-            accuracy = outcome.result.get("accuracy", -1)
+        for (labels, keys), outcome in zip(runs, outcomes, strict=True):
+            accuracy = outcome.result.get("accuracy", FAILED_ACCURACY)
             if labels not in best or accuracy > best[labels][0]:
                 best[labels] = accuracy, keys
         return {labels: arm.with_keys(best[labels][1]) for labels, arm in arms.items()}
@@ -141,11 +149,11 @@ class Study:
     def scored(
         self, part: str, columns: Sequence[str], arms: Mapping[Labels, Arm]
     ) -> dict[Labels, Scores]:
-        """Every arm on the test samples, once for each seed."""
-        plan = [(labels, seed) for labels in arms for seed in self.seeds]
-        jobs = [arms[labels].job(seed) for labels, seed in plan]
+        """Trains every arm once for each seed, and scores it on the test samples."""
+        runs = [(labels, seed) for labels in arms for seed in self.seeds]
+        jobs = [arms[labels].job(seed) for labels, seed in runs]
         names = [
-            dict(zip([*columns, "seed"], (*labels, seed), strict=True)) for labels, seed in plan
+            dict(zip([*columns, "seed"], (*labels, seed), strict=True)) for labels, seed in runs
         ]
         outcomes = iter(self.run(part, jobs, names))
         return {labels: Scores([next(outcomes) for _ in self.seeds]) for labels in arms}

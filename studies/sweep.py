@@ -46,14 +46,13 @@ class Sweep(NamedTuple):
 
 
 def parse_grid(axes: Sequence[str]) -> dict[str, list[Any]]:
-    """From `section.key=A,B,..`. Values that are not TOML are taken as text."""
+    """Reads axes such as `section.key=A,B,..`. Values that are not TOML are taken as text."""
     grid = {}
     for axis in axes:
         key, _, text = (part.strip() for part in axis.partition("="))
         try:
-            values = tomllib.loads(f"values = [{text.removeprefix('[').removesuffix(']')}]")[
-                "values"
-            ]
+            items = text.removeprefix("[").removesuffix("]")
+            values = tomllib.loads(f"values = [{items}]")["values"]
         except tomllib.TOMLDecodeError:
             values = [parse_overrides([f"{key}={item}"])[key] for item in text.split(",")]
         if not values:
@@ -82,12 +81,14 @@ def sweep_grid(
     results = folder / "results.csv" if folder else None
     if results:
         check_output(results, RESULTS)
-    settings = [dict(zip(grid, v, strict=True)) for v in itertools.product(*grid.values())]
+    combinations = itertools.product(*grid.values())
+    settings = [dict(zip(grid, values, strict=True)) for values in combinations]
     designs = _designs(source, overrides, settings)
     if ages_s and not any("retention" in faults_in_effect(design) for design in designs):
         raise InputError(
             "--after has no effect, as no design of the sweep has a device that forgets"
         )
+    # Bad data fails here, and not in every run.
     training_set(data.loaded(designs[0]), designs[0], data.classes, data.limit)
 
     jobs = [
@@ -99,17 +100,19 @@ def sweep_grid(
     ]
     outcomes = iter(runner.run(jobs, "Sweeping"))
     split = "validation" if data.validation else "test"
+    age_keys: list[dict[str, Any]] = [{AGE: age_s} for age_s in ages_s] if ages_s else [{}]
     points, runs = [], []
     for keys in settings:
-        own = [next(outcomes) for _ in range(seeds)]
-        for place, age in enumerate([{AGE: age_s} for age_s in ages_s] or [{}]):
+        by_seed = [next(outcomes) for _ in range(seeds)]
+        for place, age in enumerate(age_keys):
             rows: list[dict[str, Any]] = [
                 keys | age | {"seed": seed, "split": split} | _at_age(outcome, place)
-                for seed, outcome in enumerate(own, 1)
+                for seed, outcome in enumerate(by_seed, 1)
             ]
             points.append(Point(keys | age, estimate(row.get("accuracy") for row in rows)))
             runs += rows
-    figure, picture = draw_sweep(points), None
+    figure = draw_sweep(points)
+    picture = None
     if results:
         write_rows(results, RESULTS, runs)
         summary = [keys | accuracy.as_fields() for keys, accuracy in points]
@@ -125,7 +128,7 @@ def _designs(
     designs = [design_with(source, {**overrides, **keys}) for keys in settings]
     for key in (*overrides, *settings[0]):
         if not any(_takes_effect(design, key) for design in designs):
-            check_effect(designs[0], [key], use=TRAINED_AND_SCORED)
+            check_effect(designs[0], [key], use=TRAINED_AND_SCORED)  # raises, and says why
     return designs
 
 

@@ -1,4 +1,4 @@
-"""A sweep, drawn: accuracy along its first axis, a line for each value of the others."""
+"""A sweep, drawn: accuracy along one axis, a line for each value of the others."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -49,7 +49,7 @@ def draw_sweep(points: Sequence[tuple[Mapping[str, Any], Estimate]]) -> Figure:
 
 
 def _distinct(values: list[Any]) -> list[Any]:
-    """Lists among them cannot go into a set."""
+    """Each value once, in order. They are compared as text, since a list cannot go into a set."""
     return list({repr(value): value for value in values}.values())
 
 

@@ -12,41 +12,53 @@ from trispike.model.plan.device_rule import finest_step_s, timing_of
 from trispike.studies import plots, triplet_task
 from trispike.studies.report import Claim, Report, Verdict
 from trispike.studies.rules import KINDS, advantage, amplitudes, note_device
-from trispike.studies.study import TUNING_SEED, Arm, Labels, Study
+from trispike.studies.study import TUNING_SEED, Arm, Labels, Scores, Study
 
 STEP_S = 1e-3
-NEAR_CHANCE = 0.35
-# Chosen on a fifth of 200 training recordings.
+# A rule solves the constructed task from the first accuracy up, and fails it below the second.
+SOLVED, NEAR_CHANCE = 0.9, 0.35
+# The event camera's network, chosen on a fifth of 200 training recordings.
 CAMERA: dict[str, Any] = {
-    **{
-        "network.inputs": NMNIST_ADDRESSES,
-        "network.neurons": 100,
-        "normalisation.target_rms": 0.25,
-    },
-    **{"neuron.threshold": 100, "neuron.inference_threshold": 100, "neuron.adaptation_rise": 2.5},
-    **{"synapse.initial_low": 0.25, "synapse.initial_high": 0.35},
-    **{"rule.a2_plus": 0.04, "rule.a3_plus": 0.016, "rule.a2_minus": 4e-3, "rule.a3_minus": 4e-4},
-    **{"rule.tau_plus_s": 0.02, "rule.tau_minus_s": 0.01, "rule.tau_x_s": 0.04},
-    **{"rule.tau_y_s": 0.04, "training.epochs": 4, "training.readout_epochs": 5},
+    "network.inputs": NMNIST_ADDRESSES,
+    "network.neurons": 100,
+    "normalisation.target_rms": 0.25,
+    "neuron.threshold": 100,
+    "neuron.inference_threshold": 100,
+    "neuron.adaptation_rise": 2.5,
+    "synapse.initial_low": 0.25,
+    "synapse.initial_high": 0.35,
+    "rule.a2_plus": 0.04,
+    "rule.a3_plus": 0.016,
+    "rule.a2_minus": 4e-3,
+    "rule.a3_minus": 4e-4,
+    "rule.tau_plus_s": 0.02,
+    "rule.tau_minus_s": 0.01,
+    "rule.tau_x_s": 0.04,
+    "rule.tau_y_s": 0.04,
+    "training.epochs": 4,
+    "training.readout_epochs": 5,
 }
 
 
 class Plan(NamedTuple):
     rounds: int
+    """How often each seed learns the constructed task, from new weights."""
     candidates: int
+    """How many random settings each rule tries on that task."""
     recordings: int
     factors: tuple[float, ...]
+    """For the event camera, tuning tries each of these on the rule's amplitudes."""
 
 
-FULL = Plan(25, 40, 2000, (1, 0.25, 0.5, 2, 4))
-QUICK = Plan(5, 16, 100, (1, 2))
+FULL = Plan(rounds=25, candidates=40, recordings=2000, factors=(1, 0.25, 0.5, 2, 4))
+QUICK = Plan(rounds=5, candidates=16, recordings=100, factors=(1, 2))
 
 
 def run(study: Study) -> Report:
     plan = QUICK if study.quick else FULL
     data = study.source("nmnist")._replace(limit=plan.recordings, scored=plan.recordings)
     camera = Arm(study.design("tiny", CAMERA), data)
-    training_set(data.loaded(camera.design), camera.design)
+    training_set(data.loaded(camera.design), camera.design)  # bad data fails at once
     report = study.new_report("What the triplet terms are for", "nmnist")
     note_device(report, camera.design)
     _constructed(study, report, plan)
@@ -72,12 +84,15 @@ def candidates(design: Design, count: int) -> list[dict[str, Any]]:
 
     if timing_of(design):
         return [{"device.amplitude": between(0.002, 0.2)} for _ in range(count)]
-    return [
-        {"rule.interaction": ("all-to-all", "nearest")[number % 2]}
-        | {f"rule.a{n}_{side}": between(5e-4, 0.2) for n in "23" for side in ("plus", "minus")}
-        | {f"rule.tau_{name}_s": between(0.01, 0.2) for name in ("plus", "minus", "x", "y")}
-        for number in range(count)
-    ]
+    settings = []
+    for number in range(count):
+        keys: dict[str, Any] = {"rule.interaction": "nearest" if number % 2 else "all-to-all"}
+        for amplitude in ("a2_plus", "a2_minus", "a3_plus", "a3_minus"):
+            keys[f"rule.{amplitude}"] = between(5e-4, 0.2)
+        for tau in ("tau_plus_s", "tau_minus_s", "tau_x_s", "tau_y_s"):
+            keys[f"rule.{tau}"] = between(0.01, 0.2)
+        settings.append(keys)
+    return settings
 
 
 def _constructed(study: Study, report: Report, plan: Plan) -> None:
@@ -85,20 +100,11 @@ def _constructed(study: Study, report: Report, plan: Plan) -> None:
     arm = Arm(design, None, triplet_task.triplet_trial, {"rounds": plan.rounds})
     arms: dict[Labels, Arm] = {(kind,): arm.with_keys({"rule.kind": kind}) for kind in KINDS}
     tuned = study.tuned("constructed", ["rule"], arms, candidates(design, plan.candidates))
-    scores = study.scored(
-        "constructed",
-        ("rule", "on"),
-        {
-            (kind, on): tuned[kind,]._replace(options={**arm.options, "on": on})
-            for kind in KINDS
-            for on in ("model", "rtl")
-        },
-    )
-    same = {
-        kind: len(weights := scores[kind, "rtl"].known("weights")) == len(study.seeds)
-        and weights == scores[kind, "model"].values("weights")
-        for kind in KINDS
+    on_both: dict[Labels, Arm] = {
+        (kind, on): tuned[kind,].with_options(on=on) for kind in KINDS for on in ("model", "rtl")
     }
+    scores = study.scored("constructed", ("rule", "on"), on_both)
+    same = {kind: _same_weights(scores[kind, "model"], scores[kind, "rtl"]) for kind in KINDS}
     if not all(same.values()):
         study.failures.append(("constructed: RTL", "its weights are not the model's"))
 
@@ -122,10 +128,9 @@ def _constructed(study: Study, report: Report, plan: Plan) -> None:
     )
     figure, panels = plots.panels(2)
     for axes, kind in zip(panels, KINDS, strict=True):
-        for rounds in scores[kind, "model"].known("weights")[:1]:
-            figure.colorbar(
-                axes.imshow(np.transpose(rounds[0]), aspect="auto"), label="weight, levels"
-            )
+        if by_seed := scores[kind, "model"].known("weights"):
+            first_round = np.transpose(by_seed[0][0])
+            figure.colorbar(axes.imshow(first_round, aspect="auto"), label="weight, levels")
         axes.set(title=f"{kind} rule", xlabel="input", ylabel="neuron", yticks=range(4))
         axes.set_xticks(range(0, triplet_task.INPUTS, triplet_task.GROUP_INPUTS))
     report.figure(
@@ -136,9 +141,15 @@ def _constructed(study: Study, report: Report, plan: Plan) -> None:
         Claim(
             "The triplet rule tells apart spike patterns that the pair rule cannot (Fig. 1e-f)",
             f"on our constructed task, on the RTL: triplet {triplet}, pair {pair}, chance 25%",
-            Verdict.of(triplet.mean >= 0.9 and pair.mean < NEAR_CHANCE, triplet, pair),
+            Verdict.of(triplet.mean >= SOLVED and pair.mean < NEAR_CHANCE, triplet, pair),
         )
     )
+
+
+def _same_weights(model: Scores, rtl: Scores) -> bool:
+    """A failed run's weights equal nothing."""
+    weights = rtl.values("weights")
+    return None not in weights and weights == model.values("weights")
 
 
 def _camera(study: Study, report: Report, camera: Arm, plan: Plan) -> None:
@@ -162,9 +173,9 @@ def _camera(study: Study, report: Report, camera: Arm, plan: Plan) -> None:
     )
     report.table(
         ("Rule", "By the read-out", "By vote"),
-        [(name, s.mean(), s.mean("vote_accuracy")) for (name,), s in scores.items()],
+        [(name, found.mean(), found.mean("vote_accuracy")) for (name,), found in scores.items()],
     )
-    lead = triplet.less(pair)
+    lead = triplet.minus(pair)
     report.text(
         f"Over the pair rule, the triplet rule shows {advantage(lead)}. These digits were filmed "
         "as still images under one fixed movement, so their timing says little of their class."

@@ -28,7 +28,7 @@ from trispike.model.network.perceptrons import WidrowHoff
 from trispike.model.network.random import shuffled
 from trispike.model.plan.quantise import quantise
 
-TRAINING = "training_accuracy"
+TRAINING_ACCURACY = "training_accuracy"
 ENERGY_KEYS = ("reads", "pulses", "read_j", "write_j", "energy_j", "most_pulses", "endurance")
 
 
@@ -40,8 +40,9 @@ class Data(NamedTuple):
     """Changes when the files do."""
     classes: tuple[str, ...] = ()
     limit: int | None = None
+    """At most this many samples are trained on."""
     scored: int | None = None
-    """At most this many are scored."""
+    """At most this many samples are scored."""
     validation: bool = False
     """Score a fifth of the training part, and leave the test part alone."""
 
@@ -54,9 +55,13 @@ class Data(NamedTuple):
         return cls(str(path if path.exists() else source), stamp, tuple(classes))
 
     def loaded(self, design: Design) -> Loaded:
-        # Only what reading depends on, so that a process reads a source once for all its runs.
-        whole = _read(self.source, self.stamp, reading_design(design))
+        # Given only the keys that reading depends on, a process reads once for all its runs.
+        whole = self.read(reading_design(design))
         return with_validation(whole, design) if self.validation else whole
+
+    def read(self, reader: Design) -> Loaded:
+        """A subclass overrides this for a layout that `--data` does not know."""
+        return _read(self.source, self.stamp, reader)
 
 
 @lru_cache(maxsize=6)
@@ -73,11 +78,15 @@ def trial(
     scores_training: bool = False,
     with_energy: bool = False,
 ) -> dict[str, Any]:
-    """With `curve`, also the accuracy after each batch, as rows of (presentations, accuracy).
+    """Trains and scores the design. Each option adds to the result.
 
-    "aged" has the accuracy at each of `ages_s`.
+    curve: "curve" has the accuracy after each batch, as rows of (presentations, accuracy).
+    ages_s: "aged" has the accuracy at each of these times after training.
+    scores_training: `TRAINING_ACCURACY` has the accuracy on the training samples.
+    with_energy: "training" and "scoring" have the device's energy, and "forgetting" its warning.
     """
-    source, points = data.loaded(design), []
+    source = data.loaded(design)
+    points = []
 
     def observe(network: Network) -> None:
         history = network.history.model_copy(update={"presented": network.presentations})
@@ -109,20 +118,23 @@ def trial(
     if scores_training:
         lessons, _ = training_set(source, design, data.classes, data.limit)
         seen = Unseen(lessons, left_out=0, names=np.arange(len(lessons.labels)))
-        result[TRAINING] = score(network, seen, on).accuracy
+        result[TRAINING_ACCURACY] = score(network, seen, on).accuracy
     if with_energy:
         for phase, energy in (("training", training.energy), ("scoring", held_out.energy)):
-            result[phase] = energy and {key: getattr(energy, key) for key in ENERGY_KEYS}
+            result[phase] = {key: getattr(energy, key) for key in ENERGY_KEYS} if energy else None
         result["forgetting"] = training.forgetting
     return result
 
 
 def perceptron_trial(design: Design, data: Data, curve: bool = False) -> dict[str, Any]:
-    """The same for the software baseline, on the spike counts that the read-out would get."""
-    source, shared, seed = data.loaded(design), quantise(design).shared, design.training.seed
+    """A `trial` of the software baseline, on the spike counts that the read-out would get."""
+    source = data.loaded(design)
+    shared = quantise(design).shared
     lessons, history = training_set(source, design, data.classes, data.limit)
     held_out = scoring_set(source, design, history, limit=data.scored)
-    network, points, presented = WidrowHoff(design), [], 0
+    network = WidrowHoff(design)
+    points = []
+    presented = 0
 
     def counts(image: np.ndarray, number: int) -> np.ndarray:
         return np.bincount(encode(image, shared, number).inputs[:, 1], minlength=len(image))
@@ -132,7 +144,7 @@ def perceptron_trial(design: Design, data: Data, curve: bool = False) -> dict[st
         return float(np.mean(np.array(found) == held_out.labels))
 
     for epoch in range(design.training.readout_epochs):
-        for done, index in enumerate(shuffled(history.samples, seed, epoch), 1):
+        for done, index in enumerate(shuffled(history.samples, design.training.seed, epoch), 1):
             image, label = lessons.pixels[index], int(lessons.labels[index])
             network.present(counts(image, presented), presented, label)
             presented += 1

@@ -17,36 +17,51 @@ from trispike.model.plan.quantise import quantise
 
 GROUPS, GROUP_INPUTS = 4, 4
 INPUTS = GROUPS * GROUP_INPUTS
-# All inputs meet the two intervals in the same order, which a weight at its limit would remember.
-POST, OWN, OTHERS = (0, 40, 2000, 4000), (30, 6000), (2030, 3990)
-PERIOD, REPEATS = 8000, 10
-JITTER = 3
-BACKGROUND = 2e-4  # spikes a step and input
+# The steps of one period in which the neuron, its own group and the other groups fire. All inputs
+# meet the two intervals in the same order, which a weight at its limit would remember.
+POST = (0, 40, 2000, 4000)
+OWN = (30, 6000)
+OTHERS = (2030, 3990)
+PERIOD_STEPS = 8000
+REPEATS = 10
+JITTER_STEPS = 3
+STRAY_SPIKES_PER_STEP = 2e-4  # of each input
 # Only the rule moves the weights, and only the forced spikes fire.
 KEYS: dict[str, Any] = {
-    **{"network.inputs": INPUTS, "network.neurons": GROUPS, "network.classes": GROUPS},
-    **{"network.table_steps": 1024, "synapse.weight_bits": 8, "normalisation.enabled": False},
-    **{"synapse.initial_low": 0.48, "synapse.initial_high": 0.52, "hardware.lanes": 1},
-    **{"neuron.threshold": 1000, "neuron.adaptation_rise": 0, "device.readout": False},
+    "network.inputs": INPUTS,
+    "network.neurons": GROUPS,
+    "network.classes": GROUPS,
+    "network.table_steps": 1024,
+    "synapse.weight_bits": 8,
+    "synapse.initial_low": 0.48,
+    "synapse.initial_high": 0.52,
+    "normalisation.enabled": False,
+    "neuron.threshold": 1000,
+    "neuron.adaptation_rise": 0,
+    "hardware.lanes": 1,
+    "device.readout": False,
 }
 
 
 def lesson(neuron: int, random: np.random.Generator) -> Events:
-    starts = PERIOD * (np.arange(REPEATS)[:, None] + 0.5)
+    """The input spikes and the forced spikes that teach one neuron its group."""
+    starts = PERIOD_STEPS * (np.arange(REPEATS)[:, None] + 0.5)
     inputs = []
     for source in range(INPUTS):
         times = starts + (OWN if source // GROUP_INPUTS == neuron else OTHERS)
-        times = times + JITTER * random.standard_normal(times.shape)
-        span = PERIOD * (REPEATS + 1)
-        stray = random.integers(0, span, random.poisson(BACKGROUND * span))
+        times = times + JITTER_STEPS * random.standard_normal(times.shape)
+        span = PERIOD_STEPS * (REPEATS + 1)
+        stray = random.integers(0, span, random.poisson(STRAY_SPIKES_PER_STEP * span))
         inputs += [(step, source) for step in np.union1d(np.rint(times).astype(int), stray)]
     return Events.of(inputs, [(int(step), neuron) for step in (starts + POST).flat])
 
 
 def triplet_trial(design: Design, rounds: int, on: str = "model") -> dict[str, Any]:
     """A group is learnt if its own neuron, and no other, weights it most. There is no read-out."""
-    random, structure = np.random.default_rng(design.training.seed), quantise(design).structure
-    start, learnt = initial_state(design, structure), []
+    random = np.random.default_rng(design.training.seed)
+    structure = quantise(design).structure
+    start = initial_state(design, structure)
+    learnt = []
     with open_core(design, on=on) as core:
         for number in range(0, rounds * GROUPS, GROUPS):
             shuffled = random.permutation(start.weights.ravel()).reshape(start.weights.shape)
@@ -54,6 +69,7 @@ def triplet_trial(design: Design, rounds: int, on: str = "model") -> dict[str, A
             lessons = [Sample(lesson(n, random), number + n, Learn.STDP) for n in range(GROUPS)]
             core.present_all(lessons)
             learnt.append(weights_of(structure.first.synapse, core.read_state().weights))
+    # [round, group, neuron]
     sums = np.reshape(learnt, (rounds, GROUPS, GROUP_INPUTS, GROUPS)).sum(axis=2)
     # A tie earns its share, so that equal weights score chance.
     leaders = sums == sums.max(axis=2, keepdims=True)

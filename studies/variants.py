@@ -23,6 +23,7 @@ MANY_PULSES = 128  # a device with more is driven in bursts, and gains nothing
 
 
 def design_with(source: str | Path | Design, keys: Mapping[str, Any]) -> Design:
+    """A preset, a file or a design, with these keys changed."""
     if "faults.age_s" in keys:
         raise InputError("a network ages only once it is trained; give the time with --after")
     if not isinstance(source, Design):
@@ -32,7 +33,7 @@ def design_with(source: str | Path | Design, keys: Mapping[str, Any]) -> Design:
             "a design gets its device as it is loaded; give the preset or the file in its place"
         )
     design = with_keys(source, keys)
-    quantise(design)
+    quantise(design)  # refuses values that do not fit the hardware's integers
     return design
 
 
@@ -55,7 +56,8 @@ def each_flaw_mended(design: Design) -> dict[str, Design]:
     mended = {fault: with_faults(design, **{fault: False}) for fault in training_faults(design)}
     device = design.device.content
     if device and device_layers(design) and (response := pulse_response(device)):
-        if response.up.travel(0.5) != 0.5 or response.down.travel(0.5) != 0.5:
+        is_straight = response.up.travel(0.5) == 0.5 and response.down.travel(0.5) == 0.5
+        if not is_straight:
             mended["nonlinearity"] = _with_pulses(design, use="equations", beta_p=0.0, beta_d=0.0)
         if min(response.pulses_up, response.pulses_down) < MANY_PULSES:
             counts = {
@@ -73,7 +75,11 @@ def training_faults(design: Design) -> list[str]:
 
 
 def _with_pulses(design: Design, **values: Any) -> Design:
-    """The curves as the pulses in use make them, with these values changed."""
+    """Changes these values of the device's `pulses` table.
+
+    The pulse condition scales the table's values. So the scaled ones are written into the table,
+    and the condition is cleared.
+    """
     device = design.device.content
     assert device and device.pulses
     response = response_of(device.pulses)

@@ -15,16 +15,20 @@ from typing import Any
 from trispike.support.errors import InputError, RunError
 from trispike.support.extras import require
 
-# As each ends: a job's key, and what the function made of the job or else why it failed.
+JobFunction = Callable[[Any], str]
+# For each job, as it ends: its key, the function's result or None, and why it failed or None.
 Ended = Iterator[tuple[str, str | None, str | None]]
-Workers = Callable[[Callable[[Any], str], Mapping[str, Any]], Ended]
-ATTEMPTS = 3
+# Applies a function to jobs, which are given by their keys.
+Workers = Callable[[JobFunction, Mapping[str, Any]], Ended]
+ATTEMPTS = 3  # of a job whose worker dies
 CONNECT_WITHIN_S = 15
-THREADS_VARIABLE, MOST_THREADS = "TRISPIKE_THREADS", 1024
+FIRST_WORKER_WITHIN_S = 60
+THREADS_VARIABLE = "TRISPIKE_THREADS"
+MOST_THREADS = 1024
 
 
 def core_count() -> int:
-    """Those on which this process may run."""
+    """How many cores this process may run on."""
     if sys.platform == "linux":
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
@@ -42,7 +46,7 @@ def thread_count() -> int:
 
 @contextmanager
 def only_threads(count: int) -> Iterator[None]:
-    """For this process, and for those that it starts meanwhile."""
+    """Limits the threads of this process, and of any process that it starts meanwhile."""
     before = os.environ.get(THREADS_VARIABLE, "")
     os.environ[THREADS_VARIABLE] = str(count)
     try:
@@ -51,14 +55,19 @@ def only_threads(count: int) -> Iterator[None]:
         os.environ[THREADS_VARIABLE] = before
 
 
-def own_worker(function: Callable[[Any], str], jobs: Mapping[str, Any]) -> Ended:
-    """This process itself. Others would run a script again, unless it guards against that."""
+def own_worker(function: JobFunction, jobs: Mapping[str, Any]) -> Ended:
+    """Runs the jobs in this process, which is safe from any script.
+
+    A new process imports the user's script again, and so needs its `if __name__` guard.
+    """
     for key, job in jobs.items():
         yield key, *_guarded(function, job)
 
 
 @contextmanager
 def local_workers(count: int | None = None) -> Iterator[Workers]:
+    """`count` processes, or one for each core. A job whose process dies is started again."""
+
     # A pool for each process: one death would break a shared pool, and blame every job in it.
     def new_pool() -> ProcessPoolExecutor:
         return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _follow_parent)
@@ -66,8 +75,9 @@ def local_workers(count: int | None = None) -> Iterator[Workers]:
     idle = [new_pool() for _ in range(count or core_count())]
     running: dict[Future[Any], tuple[str, ProcessPoolExecutor]] = {}
 
-    def run(function: Callable[[Any], str], jobs: Mapping[str, Any]) -> Ended:
-        waiting, deaths = deque(jobs), Counter[str]()
+    def run(function: JobFunction, jobs: Mapping[str, Any]) -> Ended:
+        waiting = deque(jobs)
+        deaths: Counter[str] = Counter()
         while waiting or running:
             while waiting and idle:
                 try:
@@ -78,20 +88,23 @@ def local_workers(count: int | None = None) -> Iterator[Workers]:
                     idle.append(new_pool())
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 key, pool = running.pop(future)
-                died = isinstance(future.exception(), BrokenProcessPool)
-                idle.append(new_pool() if died else pool)
-                deaths[key] += died
-                if died and deaths[key] < ATTEMPTS:
-                    waiting.append(key)
+                if isinstance(future.exception(), BrokenProcessPool):
+                    idle.append(new_pool())
+                    deaths[key] += 1
+                    if deaths[key] < ATTEMPTS:
+                        waiting.append(key)
+                        continue
                 else:
-                    yield key, *_ended(future)
+                    idle.append(pool)
+                yield key, *_ended(future)
 
-    others = set(multiprocessing.active_children())
+    earlier_children = set(multiprocessing.active_children())
     try:
         yield run
     finally:
-        for process in set(multiprocessing.active_children()) - others if running else ():
-            process.kill()
+        if running:  # after an interruption, nothing should wait for those jobs
+            for process in set(multiprocessing.active_children()) - earlier_children:
+                process.kill()
         for pool in (*idle, *(pool for _, pool in running.values())):
             pool.shutdown()
 
@@ -119,7 +132,7 @@ def dask_workers(scheduler: str) -> Iterator[Workers]:
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from None
 
-    def run(function: Callable[[Any], str], jobs: Mapping[str, Any]) -> Ended:
+    def run(function: JobFunction, jobs: Mapping[str, Any]) -> Ended:
         # Dask itself hands a dead worker's job to another.
         keys = {
             client.submit(_guarded, function, job, pure=False): key for key, job in jobs.items()
@@ -129,13 +142,13 @@ def dask_workers(scheduler: str) -> Iterator[Workers]:
 
     with client:
         try:
-            client.wait_for_workers(1, timeout=4 * CONNECT_WITHIN_S)
+            client.wait_for_workers(1, timeout=FIRST_WORKER_WITHIN_S)
         except TimeoutError:
             raise RunError(f"the scheduler at {scheduler} has no workers") from None
         yield run
 
 
-def _guarded(function: Callable[[Any], str], job: Any) -> tuple[str | None, str | None]:
+def _guarded(function: JobFunction, job: Any) -> tuple[str | None, str | None]:
     """An error travels back as text, because not every exception can be unpickled."""
     try:
         return function(job), None

@@ -40,7 +40,7 @@ def model_speed(design: Design, pixels: np.ndarray) -> dict[str, Any]:
     plan = quantise(design)
     state = initial_state(design, plan.structure)
     samples = Batch(pixels, np.arange(len(pixels)), Learn.STDP)
-    GoldenModel(plan, state).present(samples[0])
+    GoldenModel(plan, state).present(samples[0])  # compiles the model's loops
     started_s = time.process_time()
     responses = GoldenModel(plan, state).present_all(samples)
     model_s = time.process_time() - started_s
@@ -54,14 +54,14 @@ def model_speed(design: Design, pixels: np.ndarray) -> dict[str, Any]:
         "model_spikes": float(np.mean([len(response.spikes) for response in responses])),
     }
     for target in ("cython", "cpp_standalone"):
-        brian_s, spikes = _brian(design, weights, steps, sources, len(samples), target)
+        brian_s, spikes = _brian_run(design, weights, steps, sources, len(samples), target)
         figures[f"{target}_ms"] = brian_s / len(samples) * 1e3
         figures[f"{target}_spikes"] = spikes / len(samples)
         figures[f"times_as_fast_as_{target}"] = brian_s / model_s
     return figures
 
 
-def _brian(
+def _brian_run(
     design: Design,
     weights: np.ndarray,
     steps: np.ndarray,
@@ -69,19 +69,24 @@ def _brian(
     count: int,
     target: str,
 ) -> tuple[float, int]:
+    """Brian2's processor time for `count` samples, and how many spikes its neurons fire."""
     require("brian2", "this part", "brian2")
-    b: Any = importlib.import_module("brian2")
+    brian: Any = importlib.import_module("brian2")
 
-    b.BrianLogger.suppress_hierarchy("brian2.codegen")  # a maximum does not depend on the order
-    b.prefs.devices.cpp_standalone.extra_make_args_unix = ["-j2"]
-    b.prefs.codegen.target = "cython"
-    b.prefs.codegen.runtime.cython.cache_dir = str(cache_folder("brian2"))
-    b.set_device("runtime" if target == "cython" else target, build_on_run=False)
-    b.defaultclock.dt = step = design.network.step_s * b.second
+    brian.BrianLogger.suppress_hierarchy("brian2.codegen")  # a maximum does not depend on the order
+    brian.prefs.devices.cpp_standalone.extra_make_args_unix = ["-j2"]
+    brian.prefs.codegen.target = "cython"
+    brian.prefs.codegen.runtime.cython.cache_dir = str(cache_folder("brian2"))
+    brian.set_device("runtime" if target == "cython" else target, build_on_run=False)
+    brian.defaultclock.dt = step = design.network.step_s * brian.second
     rule, neuron, normalisation = design.rule, design.neuron, design.normalisation
-    (inputs, neurons), sample = weights.shape, step * design.encoder.steps
+    inputs, neurons = weights.shape
+    sample = step * design.encoder.steps
     constants = rule.model_dump(include={"a2_plus", "a3_plus", "a2_minus", "a3_minus"}) | {
-        **{f"tau_{n}": getattr(rule, f"tau_{n}_s") * b.second for n in ("plus", "minus", "x", "y")},
+        **{
+            f"tau_{n}": getattr(rule, f"tau_{n}_s") * brian.second
+            for n in ("plus", "minus", "x", "y")
+        },
         **normalisation.model_dump(include={"cap", "band"}),
         "target": inputs * normalisation.target_rms**2,
         "threshold": neuron.threshold,
@@ -90,10 +95,10 @@ def _brian(
     }
 
     # Traces sit on the neurons, and one arbiter finds the winner: the cheapest way in Brian2.
-    spikes = b.SpikeGeneratorGroup(inputs, sources, steps * step, when="start")
-    traces = b.NeuronGroup(inputs, INPUT, method="exact", name="traces")
-    arbiter = b.NeuronGroup(1, "best : 1", name="arbiter")
-    layer = b.NeuronGroup(
+    spikes = brian.SpikeGeneratorGroup(inputs, sources, steps * step, when="start")
+    traces = brian.NeuronGroup(inputs, INPUT, method="exact", name="traces")
+    arbiter = brian.NeuronGroup(1, "best : 1", name="arbiter")
+    layer = brian.NeuronGroup(
         neurons,
         NEURON,
         threshold="margin > 0 and margin >= best - 1e-9",
@@ -102,9 +107,9 @@ def _brian(
         method="exact",
         name="layer",
     )
-    layer.best = b.linked_var(arbiter, "best", index=np.zeros(neurons, int))
+    layer.best = brian.linked_var(arbiter, "best", index=np.zeros(neurons, int))
     layer.set_event_schedule("above", when="before_thresholds", order=1)
-    bids = b.Synapses(
+    bids = brian.Synapses(
         layer,
         arbiter,
         on_pre="best_post = clip(margin_pre, best_post, inf)",
@@ -114,7 +119,7 @@ def _brian(
     bids.pre.when, bids.pre.order = "before_thresholds", 2
     bids.connect()
     depress = "v_post += w; w = clip(w - o1_post * (a2_minus + a3_minus * r2_traces), 0, 1)"
-    synapses = b.Synapses(
+    synapses = brian.Synapses(
         spikes,
         layer,
         "w : 1",
@@ -127,25 +132,25 @@ def _brian(
     synapses.pre.when, synapses.potentiate.order = "before_thresholds", 2
     synapses.connect()
     synapses.w = weights.ravel()
-    bumps = b.Synapses(spikes, traces, on_pre="r1_post += 1; r2_post += 1", name="bumps")
+    bumps = brian.Synapses(spikes, traces, on_pre="r1_post += 1; r2_post += 1", name="bumps")
     bumps.pre.when, bumps.pre.order = "before_thresholds", 1
     bumps.connect(j="i")
     layer.run_regularly("v *= int(best <= 0)", when="after_resets")
     arbiter.run_regularly("best = 0", when="end")
     layer.run_regularly("v = 0; o1 = 0; o2 = 0; theta *= kept", dt=sample)
     traces.run_regularly("r1 = 0; r2 = 0", dt=sample)
-    monitor = b.SpikeMonitor(layer, record=False)
+    monitor = brian.SpikeMonitor(layer, record=False)
 
-    network = b.Network(spikes, traces, arbiter, layer, bids, synapses, bumps, monitor)
+    network = brian.Network(spikes, traces, arbiter, layer, bids, synapses, bumps, monitor)
     if target == "cython":
         marks_s = []  # Brian2 reports as the first step starts and as the last one ends
 
         def mark(*_: Any) -> None:
             marks_s.append(time.process_time())
 
-        network.run(count * sample, mark, 1e6 * b.second, namespace=constants)
+        network.run(count * sample, mark, 1e6 * brian.second, namespace=constants)
         return marks_s[-1] - marks_s[0], int(monitor.num_spikes)
     network.run(count * sample, namespace=constants)
     with scratch_folder() as folder:
-        b.device.build(directory=folder, with_output=False)
-        return float(b.device._last_run_time), int(monitor.num_spikes)
+        brian.device.build(directory=folder, with_output=False)
+        return float(brian.device._last_run_time), int(monitor.num_spikes)

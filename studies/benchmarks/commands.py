@@ -19,9 +19,13 @@ from trispike.support.cache import scratch_folder
 from trispike.support.errors import RunError
 from trispike.support.workers import core_count, only_threads
 
-REPEATS, COMMAND_REPEATS = 7, 3  # of a time on the clock, whose median counts
+# A time is the median of this many measurements.
+SCORING_REPEATS = 7
+COMMAND_REPEATS = 3
 VERIFIED_SAMPLES = 3
-LIT_SHARE, SPOILT_SHARE = 0.2, 0.15  # of a class's pattern, and of each of its images
+LIT_SHARE = 0.2  # of the pixels, in a class's pattern
+SPOILT_SHARE = 0.15  # of the lit pixels, which an image lacks
+WARM_UP_IMAGES = 300
 
 
 class Task(NamedTuple):
@@ -37,42 +41,67 @@ TASKS = {"small": Task(12, 3, 300, 20), "large": Task(40, 20, 50_000, 300)}
 
 
 def command_figures(task: Task) -> dict[str, Any]:
-    """Seconds on the clock. The first `generate` and `verify` may have to fill the cache."""
-    inputs = task.side**2
-    keys = {"network.inputs": inputs, "network.classes": task.classes}
-    keys["network.neurons"] = task.neurons
-    settings = [f"--set={key}={value}" for key, value in keys.items()]
+    """Seconds on the clock, with the model's loops compiled.
+
+    The first `generate` and `verify` may have to fill the cache, so each is timed twice.
+    """
     with scratch_folder() as folder:
-        data, network = folder / "data.npz", folder / "network.npz"
-        _write_patterns(task, data)
-        generate = ("generate", network, "-o", folder / "verilog")
-        verify = ("verify", network, "--data", data, "--samples", VERIFIED_SAMPLES)
-        commands = {
-            "start": ("--help",),
-            "train": ("train", "mnist-650", *settings, "--data", data, "-o", network),
-            "eval": ("eval", network, "--data", data),
-            "first_generate": generate,
-            "generate": generate,
-            "first_verify": verify,
-            "verify": verify,
-        }
+        _warm_up(task, folder)
+        commands = _commands(task, folder)
         times_s = {f"{name}_s": _clock_s(partial(_run, *each)) for name, each in commands.items()}
-    return {"inputs": inputs, "neurons": task.neurons, "images": task.images, **times_s}
+    return {"inputs": task.side**2, "neurons": task.neurons, "images": task.images, **times_s}
+
+
+def _warm_up(task: Task, folder: Path) -> None:
+    """After an install, the first training and scoring also have Numba compile the model."""
+    brief = task._replace(images=min(task.images, WARM_UP_IMAGES))
+    own_folder = folder / "warm-up"
+    own_folder.mkdir()
+    commands = _commands(brief, own_folder)
+    _run(*commands["train"])
+    _run(*commands["eval"])
+
+
+def _commands(task: Task, folder: Path) -> dict[str, tuple[object, ...]]:
+    """Writes the task's data into `folder`, and returns each command's arguments, in order."""
+    data, network = folder / "data.npz", folder / "network.npz"
+    _write_patterns(task, data)
+    keys = {
+        "network.inputs": task.side**2,
+        "network.classes": task.classes,
+        "network.neurons": task.neurons,
+    }
+    settings = [f"--set={key}={value}" for key, value in keys.items()]
+    generate = ("generate", network, "-o", folder / "verilog")
+    verify = ("verify", network, "--data", data, "--samples", VERIFIED_SAMPLES)
+    return {
+        "start": ("--help",),
+        "train": ("train", "mnist-650", *settings, "--data", data, "-o", network),
+        "eval": ("eval", network, "--data", data),
+        "first_generate": generate,
+        "generate": generate,
+        "first_verify": verify,
+        "verify": verify,
+    }
 
 
 def core_gain_figures(network: Network, path: Path, data: Loaded) -> dict[str, Any]:
-    """Of the scoring in `eval`, and of the whole command, which first starts and reads the data."""
-    unseen, cores = unseen_samples(data, network.design, network.history), core_count()
+    """The time on one core and on all: of scoring alone, and of the whole command `eval`."""
+    unseen = unseen_samples(data, network.design, network.history)
+    cores = core_count()
     scoring = partial(score, network, unseen)
-    scoring()
+    scoring()  # compiles the model's loops
     figures: dict[str, Any] = {"cores": cores, "samples": len(unseen.names)}
     for name, job, repeats in (
-        ("scoring", scoring, REPEATS),
+        ("scoring", scoring, SCORING_REPEATS),
         ("command", partial(_run, "eval", path, "--data", data.name), COMMAND_REPEATS),
     ):
         # In turns, so that a busy moment of the machine falls on both.
-        rounds = [[_on_threads_s(job, count) for count in (1, cores)] for _ in range(repeats)]
-        one_s, all_s = map(statistics.median, zip(*rounds, strict=True))
+        one_times_s, all_times_s = [], []
+        for _ in range(repeats):
+            one_times_s.append(_on_threads_s(job, 1))
+            all_times_s.append(_on_threads_s(job, cores))
+        one_s, all_s = statistics.median(one_times_s), statistics.median(all_times_s)
         figures |= {f"{name}_one_core_s": one_s, f"{name}_all_cores_s": all_s}
         figures[f"{name}_times_as_fast"] = one_s / all_s
     return figures
@@ -98,10 +127,11 @@ def _run(*arguments: object) -> None:
 
 def _write_patterns(task: Task, path: Path) -> None:
     """Each class is a pattern of lit pixels, and each image a spoilt copy of one."""
-    random, size = np.random.default_rng(0), task.side**2
+    random = np.random.default_rng(0)
+    size = task.side**2
     patterns = random.random((task.classes, size)) < LIT_SHARE
     labels = np.arange(task.images) % task.classes
     is_kept = random.integers(0, 100, (task.images, size), np.uint8) >= 100 * SPOILT_SHARE
     levels = random.integers(64, 256, (task.images, size), np.uint8)
-    images = levels * (patterns[labels] & is_kept)
+    images = np.where(patterns[labels] & is_kept, levels, 0)
     np.savez(path, images=images.reshape(-1, task.side, task.side), labels=labels)

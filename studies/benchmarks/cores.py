@@ -1,8 +1,9 @@
 """Accuracy, core time and link time of the presets, and how cycles grow."""
 
+import math
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -34,26 +35,32 @@ from trispike.studies.benchmarks.workloads import check_equal, workloads
 from trispike.support.outputs import Kind
 from trispike.support.progress import Progress
 
-EVENT_COUNTS = (200, 400, 800, 1400, 2000)
-ROW_COUNTS = (5, 10, 25, 50)
+# The points at which scaling is measured.
+EVENT_COUNTS = (200, 400, 800, 1400, 2000)  # input spikes a sample
+NEURONS_PER_LANE = (5, 10, 25, 50)
 SCALING_PICTURE = Kind("a picture of the scaling")
 
 
 def trained(
     design: Design, data: Loaded, path: Path, limit: int | None, progress: Progress
 ) -> Network:
-    """The network at `path` if it is this very one, on whatever hardware; or else a new one."""
+    """Trains the design into `path`, unless that holds the same training on any hardware."""
     if path.exists():
-        network, history = load_network(path), training_set(data, design, limit=limit)[1]
-        found, wanted = ((h.source_digest, h.samples) for h in (network.history, history))
-        theirs, ours = (each.model_dump(exclude={"hardware"}) for each in (network.design, design))
-        if theirs == ours and found == wanted:
+        network = load_network(path)
+        _, wanted = training_set(data, design, limit=limit)
+        found = network.history
+        same_data = (found.source_digest, found.samples) == (wanted.source_digest, wanted.samples)
+        kept_keys = network.design.model_dump(exclude={"hardware"})
+        if same_data and kept_keys == design.model_dump(exclude={"hardware"}):
             return replace(network, design=design)
     return train(design, data, path, limit=limit, progress=progress).network
 
 
 def latency_cycles(core: Backend, model: GoldenModel, samples: Sequence[Sample]) -> float:
-    """From a sample's first token to its class. In a batch, one would load while another runs."""
+    """The mean cycles from a sample's first token to its class.
+
+    Each sample is sent alone, since in a batch one would load while another runs.
+    """
     responses = Responses.joined([core.present_all([sample]) for sample in samples])
     check_equal(responses, model.present_all(samples))
     return float(responses.counted_cycles.mean())
@@ -66,10 +73,11 @@ def mean_latencies(network: Network, batches: Sequence[Sequence[Sample]]) -> lis
 
 
 def core_figures(network: Network, data: Loaded, images: int, progress: Progress) -> dict[str, Any]:
-    """Of each sample alone, and then of a batch through the serial link."""
+    """The accuracy, a sample's time in the core alone, and its time through the serial link."""
     design = with_hardware(network.design, {"hardware.link": "serial"})
     target, plan = target_of(design), quantise(design)
-    score, cycle_us = evaluate(network, data, progress=progress), 1e6 / target.clock_hz
+    score = evaluate(network, data, progress=progress)
+    cycle_us = 1e6 / target.clock_hz
     figures: dict[str, Any] = {
         "accuracy": score.accuracy,
         "vote_accuracy": score.vote_accuracy,
@@ -84,7 +92,8 @@ def core_figures(network: Network, data: Loaded, images: int, progress: Progress
         batched = inference.run(core)
         link_s = board.elapsed_s - started_s
         check_equal(batched, inference.run(model))
-        wire_s = core.tokens_sent * WORD_BITS // 8 * BITS_PER_BYTE / target.baud
+        bytes_sent = core.tokens_sent * WORD_BITS // 8
+        wire_s = bytes_sent * BITS_PER_BYTE / target.baud
         counters = core.read_counters()
         for load in inference, *learning:
             progress(load.name.capitalize(), 0, 1)
@@ -114,7 +123,7 @@ def build_figures(design: Design, folder: Path) -> dict[str, Any]:
 
 
 def _peak_of_children_gb() -> float | None:
-    """Of the largest program that this process has run so far. Windows does not keep it."""
+    """The most memory that any child process has used so far. Windows does not record it."""
     if sys.platform == "win32":
         return None
     import resource
@@ -124,42 +133,44 @@ def _peak_of_children_gb() -> float | None:
 
 
 def scaling_figures(network: Network, data: Loaded, images: int, picture: Path) -> dict[str, Any]:
-    structure, random = quantise(network.design).structure, np.random.default_rng(0)
+    """A sample's cycles against its input spikes, and against the core's lanes."""
+    structure = quantise(network.design).structure
+    random = np.random.default_rng(0)
     steps = network.design.encoder.steps
 
     def events(count: int) -> Sample:
         places = random.choice(steps * structure.inputs, count, replace=False)
         return Sample(Events.of(np.column_stack(np.divmod(places, structure.inputs))), quiet=True)
 
-    by_events = mean_latencies(network, [[events(n) for _ in range(10)] for n in EVENT_COUNTS])
+    batches = [[events(count) for _ in range(10)] for count in EVENT_COUNTS]
+    by_events = dict(zip(EVENT_COUNTS, mean_latencies(network, batches), strict=True))
     pixels = training_set(data, network.design, limit=images)[0].pixels
     batch = [Sample(image, number, quiet=True) for number, image in enumerate(pixels)]
     by_lanes = {}
-    for lanes in (-(-structure.first.kernels // rows) for rows in ROW_COUNTS):
+    for per_lane in NEURONS_PER_LANE:
+        lanes = math.ceil(structure.first.kernels / per_lane)
         design = with_hardware(network.design, {"hardware.lanes": lanes})
         (by_lanes[lanes],) = mean_latencies(replace(network, design=design), [batch])
 
-    figure, cycle_us = (
-        Figure(figsize=(9, 3.6), layout="constrained"),
-        1e6 / target_of(design).clock_hz,
-    )
-    for axes, label, counts, cycles, power in zip(
-        figure.subplots(1, 2),
-        ("lanes", "input events a sample"),
-        (np.array(list(by_lanes)), np.array(EVENT_COUNTS)),
-        (np.array(list(by_lanes.values())), np.array(by_events)),
-        (-1, 1),
-        strict=True,
-    ):
-        proportional = cycles[-1] * (counts / counts[-1]) ** power
-        axes.loglog(counts, cycles * cycle_us, "o-", label="RTL")
-        axes.loglog(counts, proportional * cycle_us, ":", color="grey", label="in proportion")
-        axes.set_xticks(counts, counts)
-        axes.set_xticks([], minor=True)
-        axes.set(xlabel=label, ylabel="inference, us")
-        axes.legend()
+    cycle_us = 1e6 / target_of(design).clock_hz
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    _draw_scaling(left, "lanes", by_lanes, cycle_us, power=-1)
+    _draw_scaling(right, "input events a sample", by_events, cycle_us, power=1)
     save_figure(figure, picture, SCALING_PICTURE)
-    return {
-        "cycles_by_events": dict(zip(EVENT_COUNTS, by_events, strict=True)),
-        "cycles_by_lanes": by_lanes,
-    }
+    return {"cycles_by_events": by_events, "cycles_by_lanes": by_lanes}
+
+
+def _draw_scaling(
+    axes: Any, label: str, cycles_by_count: Mapping[int, float], cycle_us: float, power: int
+) -> None:
+    """The measured times, beside a line on which time goes with the count to this power."""
+    counts = np.array(list(cycles_by_count))
+    cycles = np.array(list(cycles_by_count.values()))
+    proportional = cycles[-1] * (counts / counts[-1]) ** power
+    axes.loglog(counts, cycles * cycle_us, "o-", label="RTL")
+    axes.loglog(counts, proportional * cycle_us, ":", color="grey", label="in proportion")
+    axes.set_xticks(counts, counts)
+    axes.set_xticks([], minor=True)
+    axes.set(xlabel=label, ylabel="inference, us")
+    axes.legend()

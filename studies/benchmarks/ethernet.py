@@ -27,7 +27,7 @@ from trispike.support.progress import Progress
 from trispike.support.workers import only_threads
 
 USUAL_BOARD = "ecpix5-85f"
-REPEATS = 5  # of a processor time, whose median counts
+REPEATS = 5  # a processor time is the median of this many measurements
 
 
 def on_ethernet(design: Design) -> Design:
@@ -38,8 +38,13 @@ def on_ethernet(design: Design) -> Design:
 def ethernet_figures(
     network: Network, data: Loaded, samples: int, progress: Progress
 ) -> dict[str, Any]:
-    """Times are for each sample, once the network is loaded. The model runs in its faster way."""
-    design, loads = on_ethernet(network.design), workloads(network, data, samples)
+    """Times are for each sample, once the network is loaded.
+
+    The model counts with its faster way: in batches, or one sample at a time. The board and the
+    host work at the same time, so the whole path takes as long as the slower of them.
+    """
+    design = on_ethernet(network.design)
+    loads = workloads(network, data, samples)
     board_s, answers, dialogue = _on_the_board(design, network, loads, progress)
     with only_threads(1):
         model_s = _processor_times(partial(open_core, design, network.state), loads, answers)
@@ -52,7 +57,8 @@ def ethernet_figures(
     }
     for load, board, host, batched in zip(loads, board_s, host_s, model_s, strict=True):
         singly = _singly_s(network, load)
-        model, whole = min(batched, singly), max(board, host)
+        model = min(batched, singly)
+        whole = max(board, host)
         times_s = {"model": model, "model_singly": singly, "board": board, "host": host}
         figures[f"{load.name}_samples"] = load.samples
         for name, total_s in (times_s | {"whole": whole}).items():
@@ -66,7 +72,7 @@ def ethernet_figures(
 def _on_the_board(
     design: Design, network: Network, loads: list[Workload], progress: Progress
 ) -> tuple[list[float], list[Responses], Dialogue]:
-    """The simulated time of each workload, with the wire's, and all that the board answered."""
+    """Each workload's simulated time, the wire's included; its answers; and every reply."""
     times_s, answers = [], []
     with ethernet_board(target_of(design)) as board:
         recorder = Recorder(board)
@@ -82,7 +88,7 @@ def _on_the_board(
 def _processor_times(
     opened: Callable[[], Any], loads: list[Workload], answers: list[Responses]
 ) -> list[float]:
-    """Of this process, in user and system code. A first round warms the compiled loops."""
+    """This process's time for each workload. A first round, not counted, compiles the loops."""
     times_s: list[list[float]] = [[] for _ in loads]
     for _ in range(1 + REPEATS):
         with opened() as core:

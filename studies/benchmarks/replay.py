@@ -14,7 +14,7 @@ from trispike.host.datagram_link import Datagrams
 from trispike.host.frames import DATAGRAM
 from trispike.host.udp import LONGEST_DATAGRAM_BYTES
 
-Dialogue = dict[bytes, bytes]
+Dialogue = dict[bytes, bytes]  # the reply to each request
 IDLE_S = 60  # after which the peer ends by itself, should its parent have been killed
 
 
@@ -22,7 +22,9 @@ class Recorder:
     """A transport that keeps the reply to each request."""
 
     def __init__(self, board: Datagrams) -> None:
-        self._board, self.name, self.pause = board, board.name, board.pause
+        self._board = board
+        self.name = board.name
+        self.pause = board.pause
         self._requests: dict[int, bytes] = {}
         self.dialogue: Dialogue = {}
 
@@ -41,8 +43,8 @@ class Recorder:
 @contextmanager
 def replaying(dialogue: Dialogue) -> Iterator[str]:
     """Gives the peer's URL. It is another process, so that its time is not the host's."""
-    command, pipe = [sys.executable, "-m", __name__], subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe) as peer:
+    command = [sys.executable, "-m", __name__]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as peer:
         assert peer.stdin and peer.stdout
         try:
             pickle.dump(dialogue, peer.stdin)

@@ -30,16 +30,17 @@ PEERS = {
     "He et al. 2022": {"accuracy": 0.93, "inference_us": 33_000, "learning_us": 44_000},
     "Spiker+": {"accuracy": 0.9385, "inference_us": 780},
 }
-ICE_SHARE = 20  # with its few lanes, an image takes long to simulate
-GATES_SHARE = 100  # and longer still in its netlist
-SCALING_SHARE = 20
+# Slow parts take only one in this many of `--images`.
+ICE_ONE_IN = 20  # with its few lanes, an image takes long to simulate
+GATES_ONE_IN = 100  # and longer still in its netlist
+SCALING_ONE_IN = 20
 FIGURES = Kind("a benchmark's figures")
 Figures = dict[str, Any]
 
 
 @dataclass
 class Run:
-    """What the parts share. A subject is a preset, or `OWN`."""
+    """What the parts share. A `subject` names what is measured: a preset, or `OWN`."""
 
     data_name: str
     folder: Path
@@ -66,18 +67,19 @@ class Run:
             return replace(load_network(path), design=design)
         return cores.trained(design, self.data, path, self.limit, self.progress)
 
-    def share(self, one_in: int) -> int:
+    def fewer_images(self, one_in: int) -> int:
         return max(1, self.images // one_in)
 
 
 def _core(subject: str, run: Run) -> Figures:
-    images = run.share(ICE_SHARE) if subject == ICE else run.images
+    images = run.fewer_images(ICE_ONE_IN) if subject == ICE else run.images
     return cores.core_figures(run.network(subject), run.data, images, run.progress)
 
 
 def _untrained(preset: str, run: Run) -> Figures:
-    design, path = with_keys(run.design(preset), {"training.epochs": 0}), f"untrained-{preset}"
-    network = cores.trained(design, run.data, run.path(path), run.limit, run.progress)
+    design = with_keys(run.design(preset), {"training.epochs": 0})
+    path = run.path(f"untrained-{preset}")
+    network = cores.trained(design, run.data, path, run.limit, run.progress)
     return {"untrained_accuracy": evaluate(network, run.data).accuracy}
 
 
@@ -98,13 +100,15 @@ def _commands(size: str, _: Run) -> Figures:
 
 
 def _scaling(run: Run) -> Figures:
-    images, picture = run.share(SCALING_SHARE), run.folder / "scaling.png"
+    images = run.fewer_images(SCALING_ONE_IN)
+    picture = run.folder / "scaling.png"
     return cores.scaling_figures(run.network(DENSE), run.data, images, picture)
 
 
 def _model(run: Run) -> Figures:
     design = run.design(DENSE)
-    return model_speed(design, training_set(run.data, design, limit=run.images)[0].pixels)
+    lessons, _ = training_set(run.data, design, limit=run.images)
+    return model_speed(design, lessons.pixels)
 
 
 def _spiker(run: Run) -> Figures:
@@ -112,7 +116,7 @@ def _spiker(run: Run) -> Figures:
 
 
 def _gates(run: Run) -> Figures:
-    return trust.gate_figures(run.network(ICE), run.data, run.share(GATES_SHARE))
+    return trust.gate_figures(run.network(ICE), run.data, run.fewer_images(GATES_ONE_IN))
 
 
 def _faulty_link(run: Run) -> Figures:
@@ -185,4 +189,6 @@ def run_benchmarks(
         progress(part, 0, 1)
         figures[part] = offered[part].measure(run)
         write_text(folder / f"{part}.json", FIGURES, json.dumps(figures[part], indent=1) + "\n")
-    return figures if network else figures | {name: dict(each) for name, each in PEERS.items()}
+    if not network:
+        figures |= {name: dict(published) for name, published in PEERS.items()}
+    return figures

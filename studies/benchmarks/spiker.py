@@ -39,8 +39,8 @@ from trispike.support.cache import scratch_folder
 from trispike.support.errors import InputError, RunError
 
 INPUTS, CLASSES = 784, 10
-SIMULATED_SHARE = 200  # GHDL takes about ten seconds an image
-LUTS_A_CELL = {"LUT4": 1, "CCU2C": 2, "TRELLIS_DPR16X4": 6}
+SIMULATED_ONE_IN = 200  # of the images, since GHDL takes about ten seconds for each
+LUTS_PER_CELL = {"LUT4": 1, "CCU2C": 2, "TRELLIS_DPR16X4": 6}
 # Published, for a Xilinx chip. WebAssembly Yosys runs out of stack on what GHDL makes of the VHDL.
 SPIKER_SIZE = {"logic_cells": 7612, "block_rams": 18}
 
@@ -48,7 +48,7 @@ SPIKER_SIZE = {"logic_cells": 7612, "block_rams": 18}
 def spiker_figures(
     data: Loaded, images: int, limit: int | None, hardware: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """Accuracies are of each design's arithmetic on `images`; the first few are simulated."""
+    """The accuracies come from a model of each design; the cycles from simulating a few images."""
     design = with_hardware(our_design(INPUTS, HIDDEN, CLASSES), hardware)
     board = board_of(design)
     if board.family is not ECP5:
@@ -56,14 +56,14 @@ def spiker_figures(
     target = checked_target(design, board)
     spiker_vhdl.check_can_run()
 
-    of_images = Design()
-    lessons, history = training_set(data, of_images, limit=limit)
+    image_design = Design()
+    lessons, history = training_set(data, image_design, limit=limit)
     weights = trained_weights(lessons.pixels, lessons.labels, CLASSES)
-    pixels, labels = scoring_set(data, of_images, history, limit=images)
+    pixels, labels = scoring_set(data, image_design, history, limit=images)
     rasters = rate_coded(pixels)
     ours, theirs = our_classes(design, weights, rasters), their_classes(weights, rasters)
 
-    simulated = rasters[: max(1, images // SIMULATED_SHARE)]
+    simulated = rasters[: max(1, images // SIMULATED_ONE_IN)]
     their_cycles = their_run(weights, simulated)
     our_cycles = our_run(design, weights, simulated)
     return {
@@ -111,7 +111,7 @@ def _samples(rasters: NDArray[np.bool_]) -> list[Sample]:
 
 
 def our_size(target: Target, board: Board) -> dict[str, int]:
-    """Of the core with its link's buffers, after synthesis as for a bitstream."""
+    """The cells of the core and its link's buffers, after synthesis as for a bitstream."""
     options = synthesis_overrides(ECP5, placement(target, board))
     script = (
         f"read_rtlil design.il; {options['script_after_read']}; "
@@ -122,4 +122,4 @@ def our_size(target: Target, board: Board) -> dict[str, int]:
     cells = report["design"]["num_cells_by_type"]
     assert ECP5.tools
     size = {name: cells.get(cell, 0) for name, cell in ECP5.tools.cells.items()}
-    return size | {"luts": sum(luts * cells.get(cell, 0) for cell, luts in LUTS_A_CELL.items())}
+    return size | {"luts": sum(luts * cells.get(cell, 0) for cell, luts in LUTS_PER_CELL.items())}

@@ -12,13 +12,14 @@ from trispike.model.network.state import LayerState, State
 # The defaults of the spikerplus package: its network's size and leak, and its steps for MNIST.
 HIDDEN, STEPS, LEAK_SHIFT = 128, 100, 4
 WEIGHT_BITS = 4
-LOWEST_WEIGHT, HIGHEST_WEIGHT = -(1 << WEIGHT_BITS - 1), (1 << WEIGHT_BITS - 1) - 1
+HIGHEST_WEIGHT = 2 ** (WEIGHT_BITS - 1) - 1
+LOWEST_WEIGHT = -HIGHEST_WEIGHT - 1
 THRESHOLD = 64  # in weight levels
 WHITE = 255
 
 EPOCHS, BATCH, LEARNING_RATE = 2, 128, 0.1
-LEAK_A_STEP = THRESHOLD / (1 << LEAK_SHIFT)  # about what the leak takes from a neuron that fires
-LEVELS_A_LOGIT = 2
+LEAK_PER_STEP = THRESHOLD / (1 << LEAK_SHIFT)  # about what the leak takes from a neuron that fires
+LEVELS_PER_LOGIT = 2
 
 
 class Weights(NamedTuple):
@@ -44,8 +45,8 @@ def trained_weights(pixels: NDArray[np.uint8], labels: np.ndarray, classes: int)
 
     for _ in range(EPOCHS):
         for batch in torch.randperm(len(images)).split(BATCH):
-            rates = ((images[batch] @ levels(hidden) - LEAK_A_STEP) / THRESHOLD).clamp(0, 1)
-            logits = rates @ levels(output) / LEVELS_A_LOGIT
+            rates = ((images[batch] @ levels(hidden) - LEAK_PER_STEP) / THRESHOLD).clamp(0, 1)
+            logits = rates @ levels(output) / LEVELS_PER_LOGIT
             optimiser.zero_grad()
             torch.nn.functional.cross_entropy(logits, targets[batch]).backward()
             optimiser.step()

@@ -20,16 +20,16 @@ from trispike.support.extras import require
 
 BENCH = Path(__file__).with_name("spiker_bench.vhd")
 POTENTIAL_BITS = 10
-HIGHEST_POTENTIAL = (1 << POTENTIAL_BITS - 1) - 1
+HIGHEST_POTENTIAL = 2 ** (POTENTIAL_BITS - 1) - 1
 UPDATES = STEPS + 1  # its controller makes one more than there are steps
 STANDARD = "--std=08"
 
 
 class Run(NamedTuple):
     cycles: NDArray[np.int64]
-    """Of each image, from the start signal until it is ready again."""
+    """For each image, from the start signal until the accelerator is ready again."""
     potentials: NDArray[np.int64]
-    """Of the output neurons: [image, update, class]."""
+    """The output neurons' potentials, as [image, update, class]."""
 
 
 def check_can_run() -> None:
@@ -44,7 +44,8 @@ def generate(weights: Weights, folder: Path) -> None:
     from spikerplus import NetBuilder, VhdlGenerator
     from spikerplus.vhdl import write_vhdl
 
-    (inputs, neurons), classes = weights.hidden.shape, weights.output.shape[1]
+    inputs, neurons = weights.hidden.shape
+    classes = weights.output.shape[1]
     leaky = {"neuron_model": "lif", "beta": 1 - 2**-LEAK_SHIFT}
     hidden = {"n_neurons": neurons, "reset_mechanism": "subtract", "threshold": float(THRESHOLD)}
     # Above its threshold an output neuron would add its leak, so that is out of reach.
@@ -89,7 +90,8 @@ def simulate(folder: Path, rasters: NDArray[np.bool_], classes: int) -> Run:
 def expected_potentials(weights: Weights, rasters: NDArray[np.bool_]) -> NDArray[np.int64]:
     """[image, update, class]. A neuron either fires or leaks, and then adds what arrives."""
     hidden, output = (np.zeros((len(rasters), each.shape[1]), np.int64) for each in weights)
-    fired, history = np.zeros(hidden.shape, np.bool_), []
+    fired = np.zeros(hidden.shape, np.bool_)
+    history = []
     for arriving in _with_silent_update(rasters).swapaxes(0, 1):
         output -= output >> LEAK_SHIFT
         _add_in_turn(output, fired, weights.output)

@@ -35,11 +35,10 @@ def gate_figures(network: Network, data: Source, images: int) -> dict[str, Any]:
     with virtual_board(target, ice40_netlist(target)) as board:
         core, model = Driver(board, plan, network.state), GoldenModel(plan, network.state)
         *responses, _ = run_both(core, model, samples)
+    predicted = [response.predicted for response in responses]
     return {
         "images": len(responses),
-        "correct": sum(
-            int(r.predicted == label) for r, label in zip(responses, labels, strict=True)
-        ),
+        "correct": int((labels == predicted).sum()),
         "spikes": sum(len(response.spikes) for response in responses),
         "cycles": board.cycles,
     }
@@ -66,7 +65,7 @@ def faulty_ethernet_figures(
 def _checked_digest(
     design: Design, data: Source, images: int, link: Link | Transport, progress: Progress
 ) -> str:
-    """After one epoch of STDP and one of the read-out."""
+    """Trains one epoch over the link. The network's digest must be the one that the model gives."""
     design = with_keys(design, {"training.epochs": 1, "training.readout_epochs": 1})
     digest = train(design, data, limit=images, on=link, progress=progress).network.state_digest
     if digest != train(design, data, limit=images).network.state_digest:

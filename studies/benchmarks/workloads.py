@@ -51,7 +51,8 @@ def _learning(network: Network, data: Loaded, samples: int) -> Workload:
     presentations = start.presentations
 
     def learn(core: Backend) -> Responses:
-        so_far, parts = start, []
+        so_far = start
+        parts = []
         for batch in lesson_batches(start, lessons, batch_size(core, lessons.pixels)):
             both = replace(batch, learn=Learn.BOTH, layer=None)
             parts.append(core.present_all(both))

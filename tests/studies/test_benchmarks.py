@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -87,6 +88,19 @@ def test_with_a_board_on_ethernet_the_model_counts_spikes_in_only_some_samples(f
 def test_bad_options_are_refused_before_any_work(options, cause, tmp_path):
     assert cause in error("bench", "--data", "excerpt", *options, "-o", tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_first_compilation_is_not_timed(monkeypatch):
+    compiled, clock_s = set(), [0]
+
+    def run(command, *_):
+        clock_s[0] += 1 if command in compiled else 40
+        compiled.add(command)
+
+    monkeypatch.setattr(commands, "_run", run)
+    monkeypatch.setattr(commands, "time", SimpleNamespace(perf_counter=lambda: clock_s[0]))
+    times = commands.command_figures(commands.TASKS["small"])
+    assert (times["train_s"], times["eval_s"], times["first_verify_s"]) == (1, 1, 40)
 
 
 @pytest.mark.slow

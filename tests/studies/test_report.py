@@ -5,11 +5,11 @@ import jobs
 import pytest
 
 from trispike.model.design.file import load_design
-from trispike.studies import mnist
+from trispike.studies import devices, mnist
 from trispike.studies.report import Claim, Report, Verdict
 from trispike.studies.reproduce import reproduce
 from trispike.studies.rules import advantage
-from trispike.studies.runner import open_runner
+from trispike.studies.runner import Runner, open_runner
 from trispike.studies.statistics import difference, estimate
 from trispike.studies.study import Arm, Study
 from trispike.studies.trial import Data
@@ -49,6 +49,16 @@ def test_names_stay_text(tmp_path):
     assert "<script" not in page and page.count("&lt;script&gt;x") == 10
     with (tmp_path / "runs.csv").open() as file:
         assert list(csv.DictReader(file)) == [{"name": f"'{HOSTILE}", "dw": "-0.5"}]
+
+
+def test_a_claim_whose_runs_failed_stays_in_the_report(tmp_path):
+    def failing(function, jobs):
+        return ((key, None, "no simulator") for key in jobs)
+
+    study = Study(None, tmp_path, None, False, range(1, 3), Runner(tmp_path, failing), "")
+    report = study.new_report("A study")
+    devices._frequency_curves(study, report)
+    assert [claim.verdict for claim in report.claims] == [Verdict.NOT_TESTABLE]
 
 
 def test_a_failed_run_is_shown_and_never_averaged(tmp_path, monkeypatch):

@@ -22,7 +22,8 @@ def data(tmp_path):
     """Holds a small MNIST."""
     (folder := tmp_path / "data" / "MNIST").mkdir(parents=True)
     for name, values in np.load(EXCERPT).items():
-        part, kind = "train" if "train" in name else "t10k", ("labels", "images")[name[0] == "x"]
+        part = "train" if "train" in name else "t10k"
+        kind = "images" if name.startswith("x") else "labels"
         values = values[:600].astype(np.uint8)
         head = bytes([0, 0, 8, values.ndim]) + np.array(values.shape, ">u4").tobytes()
         (folder / f"{part}-{kind}-idx{values.ndim}-ubyte").write_bytes(head + values.tobytes())
@@ -82,9 +83,10 @@ def test_devices_with_a_fitted_file(run, tmp_path):
 
 
 def test_mnist(run, data, monkeypatch):
-    monkeypatch.setattr(
-        mnist, "QUICK", mnist.Plan(300, 100, (1, 2), (30, 300), (0, 0.06), (650,), (3,))
+    plan = mnist.QUICK._replace(
+        limit=300, scored=100, stops=(30, 300), gs=(0, 0.06), neurons=(650,), epochs=(3,)
     )
+    monkeypatch.setattr(mnist, "QUICK", plan)
     verdicts, rows = run("mnist", "--data", data)
     assert verdicts["GT-STDP reaches 98.8%, on training data"] == "not reproduced"
     assert mean(rows("rules"), "training_accuracy") > mean(rows("rules"))

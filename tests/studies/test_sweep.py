@@ -16,6 +16,7 @@ from trispike.datasets.mnist import EXCERPT
 from trispike.flow.evaluate import evaluate
 from trispike.flow.train import train
 from trispike.model.design.file import load_design
+from trispike.studies import runner as runner_module
 from trispike.studies.runner import Job, open_runner
 from trispike.studies.sweep import parse_grid
 from trispike.studies.trial import Data, trial
@@ -92,13 +93,29 @@ def test_a_result_is_kept_only_for_the_same_design_and_data(tmp_path):
     assert key() != before
 
 
+@pytest.mark.parametrize(
+    "file",
+    ["flow/choosing/choose.py", "datasets/signals/a.py", "hdl/a.py", "studies/signal_tasks.py"],
+)
+def test_a_result_is_kept_only_for_the_same_code(tmp_path, monkeypatch, file):
+    monkeypatch.setattr(runner_module, "PACKAGE", tmp_path)
+    monkeypatch.setattr(runner_module, "_code_digest", runner_module._code_digest.__wrapped__)
+    path = tmp_path / file
+    path.parent.mkdir(parents=True)
+    path.write_text("before")
+    before = Job(trial, TRIAL).key
+    path.write_text("after")
+    assert Job(trial, TRIAL).key != before
+
+
 def test_a_failed_run_is_named_and_not_kept(runner):
     batch = [Job(jobs.inverse, {"number": number}) for number in (4, 0, 4)]
     good, bad, _ = runner.run(batch)
     assert good == ({"inverse": 0.25}, None) and bad.error == "ZeroDivisionError: division by zero"
+    assert not (runner.folder / f"{batch[1].key}.json").exists()
     (runner.folder / f"{batch[0].key}.json").write_text('{"inver')
-    ran = runner.ran
-    assert runner.run(batch)[:2] == [good, bad] and runner.ran == ran + 2
+    reused = runner.reused
+    assert runner.run(batch)[:2] == [good, bad] and runner.reused == reused
 
 
 def test_an_error_that_cannot_be_unpickled_keeps_its_message(runner):
@@ -160,7 +177,9 @@ def test_without_dask_the_extra_is_named(tmp_path, monkeypatch):
 
 def test_a_grid_takes_numbers_words_and_lists():
     assert parse_grid(["a.b=1, 2e-3", "a.c=pair,my file.toml", "a.d=[true,false]"]) == {
-        **{"a.b": [1, 0.002], "a.c": ["pair", "my file.toml"], "a.d": [True, False]}
+        "a.b": [1, 0.002],
+        "a.c": ["pair", "my file.toml"],
+        "a.d": [True, False],
     }
 
 
