@@ -59,9 +59,17 @@ def train(
     from trispike.tracking.settings import Settings
     from trispike.tracking.train import train_detector
 
-    given = {"rule": rule and rule.lower(), "device": device, "size": size, "classes": classes}
-    given |= {"steps": steps, "batch": batch, "seed": seed}
-    settings = validate(Settings, {k: v for k, v in given.items() if v is not None}, "track train")
+    options = {
+        "rule": rule.lower() if rule else rule,
+        "device": device,
+        "size": size,
+        "classes": classes,
+        "steps": steps,
+        "batch": batch,
+        "seed": seed,
+    }
+    given = {key: value for key, value in options.items() if value is not None}
+    settings = validate(Settings, given, "track train")
     path = output / DETECTOR_NAME
     with progress_bar() as progress:
         frames = [frame for clip in read_clips(data, settings.classes) for frame in clip.frames]
@@ -119,13 +127,16 @@ def score(
 
     Example: trispike track score labelled-frames --detector my-detector
     """
+    if tracks and detector:
+        raise InputError("give --tracks or --detector, not both")
+    if tracks and fps is not None:
+        raise InputError("--fps has no effect with --tracks, which are scored frame by frame")
+
     from trispike.support.csv_file import write_rows
     from trispike.support.outputs import Kind, check_output
     from trispike.tracking.clips import read_clips
     from trispike.tracking.score import score_detector, score_tracks
 
-    if tracks and detector:
-        raise InputError("give --tracks or --detector, not both")
     kind = Kind("a table of tracking scores")
     if output:
         check_output(output / "scores.csv", kind)
@@ -134,13 +145,15 @@ def score(
     else:
         chosen = _detector(detector)
         with progress_bar() as progress:
-            scores = score_detector(
-                read_clips(data, chosen.settings.classes), chosen, fps, progress
-            )
+            clips = read_clips(data, chosen.settings.classes)
+            scores = score_detector(clips, chosen, fps, progress)
     rows = scores["clips"]
     if output:
         write_rows(output / "scores.csv", kind, rows)
-    report(as_json, scores, map(_line, rows if len(rows) == 1 else [*rows, scores]))
+    lines = [_line(row) for row in rows]
+    if len(rows) > 1:
+        lines.append(_line(scores))
+    report(as_json, scores, lines)
 
 
 def _detector(path: Path | None) -> "Detector":

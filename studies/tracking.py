@@ -8,7 +8,6 @@ import numpy as np
 from trispike.studies.report import Claim, Report, Verdict
 from trispike.studies.rules import advantage
 from trispike.studies.runner import Job, Result
-from trispike.studies.statistics import difference
 from trispike.studies.study import Scores, Study
 from trispike.support.errors import InputError
 from trispike.tracking import experiments
@@ -25,17 +24,38 @@ CLIP_NAMES = [Path(name).name for name in HELD_OUT]
 
 
 class Plan(NamedTuple):
+    """The shipped detector is scored as it is. A variant is trained for each rule and seed."""
+
     steps: int
+    """The steps of SGD that train a variant."""
     variant_frame_stride: int
+    """One in this many held-out frames is scored."""
     shipped_frame_stride: int
     variant_scenes: int
     shipped_scenes: int
     max_seeds: int | None
-    core: str
+    back_end: str
+    """Where the first layer's spikes are checked."""
 
 
-FULL = Plan(2000, 5, 1, 48, 200, None, "rtl")
-QUICK = Plan(80, 25, 15, 4, 8, 2, "model")
+FULL = Plan(
+    steps=2000,
+    variant_frame_stride=5,
+    shipped_frame_stride=1,
+    variant_scenes=48,
+    shipped_scenes=200,
+    max_seeds=None,
+    back_end="rtl",
+)
+QUICK = Plan(
+    steps=80,
+    variant_frame_stride=25,
+    shipped_frame_stride=15,
+    variant_scenes=4,
+    shipped_scenes=8,
+    max_seeds=2,
+    back_end="model",
+)
 
 
 def run(study: Study) -> Report:
@@ -52,13 +72,13 @@ def run(study: Study) -> Report:
     jobs = {
         "highway": Job(experiments.shipped_run, {"material": material}),
         "kitti": Job(experiments.kitti_run, {"material": material}),
-        "spikes": Job(experiments.spike_run, {"material": material, "on": plan.core}),
+        "spikes": Job(experiments.spike_run, {"material": material, "on": plan.back_end}),
     }
     outcomes = study.run("shipped", list(jobs.values()), [{"part": part} for part in jobs])
     highway, kitti, spikes = (outcome.result for outcome in outcomes)
     report.heading("The shipped detector")
     if spikes:
-        _spikes(study, report, spikes, plan.core)
+        _spikes(study, report, spikes, plan.back_end)
     if highway:
         _highway(report, highway, first_scenes)
     if kitti:
@@ -70,9 +90,10 @@ def run(study: Study) -> Report:
 
 def _vehicles_folder(data: Path | None) -> Path:
     needed = (*TRAINING, *HELD_OUT, KITTI)
-    for root in (data / "vehicles", data) if data else ():
-        if all((root / name).is_dir() for name in needed):
-            return root
+    if data:
+        for root in (data / "vehicles", data):
+            if all((root / name).is_dir() for name in needed):
+                return root
     raise InputError(
         f"this study needs the folders {', '.join(needed)} in a folder named vehicles, within "
         "that of --data; docs/results/tracking.md says what they hold"
@@ -98,8 +119,8 @@ def _method(report: Report) -> None:
     )
 
 
-def _spikes(study: Study, report: Report, spikes: Result, core: str) -> None:
-    name = "RTL" if core == "rtl" else "golden model"
+def _spikes(study: Study, report: Report, spikes: Result, back_end: str) -> None:
+    name = "RTL" if back_end == "rtl" else "golden model"
     report.text(
         f"On the tiles of a held-out frame the {name} gives {spikes['spikes']:,} spikes. The "
         f"detector's first layer differs from it in {spikes['mismatches']} pooled counts."
@@ -145,6 +166,7 @@ def _highway(report: Report, result: Result, scenes: list[Scene]) -> None:
 
 
 def _film(name: str, scene: Scene, film: list[Any]) -> tuple[str, Scene, list[Vehicles]]:
+    """A row of the filmstrip. `film` has each frame's tracked boxes and ids, as plain lists."""
     tracked = [Vehicles.of(boxes, ids) for boxes, ids in film]
     kept = sum(kept_identities(scene, tracked))
     return f"{name}: {kept} of {len(HIDDEN_IDS)} kept", scene, tracked
@@ -171,10 +193,12 @@ def _kitti(report: Report, result: Result) -> None:
 def _variants(
     study: Study, report: Report, material: Material, settings: Settings, scenes: list[Scene]
 ) -> None:
-    plan = [{"rule": rule, "seed": seed} for rule in RULES for seed in study.seeds]
-    jobs = [_variant_job(study, material, settings.model_copy(update=keys)) for keys in plan]
-    outcomes = iter(study.run("variants", jobs, plan))
-    scores = {rule: Scores([next(outcomes) for _ in study.seeds]) for rule in RULES}
+    runs = [{"rule": rule, "seed": seed} for rule in RULES for seed in study.seeds]
+    jobs = [_variant_job(study, material, settings.model_copy(update=keys)) for keys in runs]
+    outcomes = iter(study.run("variants", jobs, runs))
+    scores: dict[str, Scores] = {
+        rule: Scores([next(outcomes) for _ in study.seeds]) for rule in RULES
+    }
     report.heading("What the rule contributes")
     report.text(
         f"The spiking layer is the detector's only input. It learns with the rule of "
@@ -187,34 +211,40 @@ def _variants(
     report.table(
         ("First layer", "Identities kept", "AP50", "The paper's accuracy, on its own data"),
         [
-            (NAMES[rule], s.mean("kept"), s.mean("ap50"), PUBLISHED[rule])
-            for rule, s in scores.items()
+            (NAMES[rule], found.mean("kept"), found.mean("ap50"), PUBLISHED[rule])
+            for rule, found in scores.items()
         ],
     )
-    for other in ("none", "pair"):
-        kept, ap50 = (
-            difference(scores["triplet"].values(key), scores[other].values(key))
-            for key in ("kept", "ap50")
-        )
+    for other, words in (("none", "no STDP"), ("pair", "the pair rule")):
+        kept = scores["triplet"].minus(scores[other], "kept")
+        ap50 = scores["triplet"].minus(scores[other], "ap50")
         report.claims.append(
             Claim(
-                f"The triplet rule tracks better than {'the ' * (other == 'pair')}{NAMES[other]}: "
+                f"The triplet rule tracks better than {words}: "
                 f"{PUBLISHED['triplet']} against {PUBLISHED[other]} (Fig. 6g)",
                 f"in identities kept, {advantage(kept)}; in AP50, {advantage(ap50)}",
                 Verdict.of(kept.is_positive, kept),
             )
         )
-    firsts = {rule: s.outcomes[0].result for rule, s in scores.items() if s.outcomes[0].result}
-    if not firsts:
+    first_results = {
+        NAMES[rule]: found.outcomes[0].result
+        for rule, found in scores.items()
+        if found.outcomes[0].result
+    }
+    if not first_results:
         return
+    kernels = {name: np.array(result["kernels"]) for name, result in first_results.items()}
     report.figure(
-        kernel_figure({NAMES[rule]: np.array(r["kernels"]) for rule, r in firsts.items()}),
+        kernel_figure(kernels),
         "The 16 kernels before STDP (top) and after it, for the first seed, as in Fig. 6c-d. "
         "Each is drawn as the contrast that it prefers: its ON less its OFF weights.",
     )
     shown = KINDS.index("cross")
+    films = [
+        _film(name, scenes[shown], result["films"][shown]) for name, result in first_results.items()
+    ]
     report.figure(
-        filmstrip([_film(NAMES[k], scenes[shown], r["films"][shown]) for k, r in firsts.items()]),
+        filmstrip(films),
         "The first crossing, with each variant of the first seed, as in Fig. 6e-f.",
     )
 

@@ -1,4 +1,9 @@
-"""Vehicle detection and tracking. Without the `track` extra, importing it says how to get that."""
+"""Vehicle detection and tracking. Without the `track` extra, importing it says how to get that.
+
+A frame goes through `retina` and `network` to become a `detector`'s boxes. `tracklets` chains the
+boxes from frame to frame. `tracker` gives each chain an id, and asks `reunion` whether it is a
+vehicle that was lost. `run` puts these together.
+"""
 
 from importlib import import_module
 

@@ -14,16 +14,20 @@ from trispike.support.outputs import Kind, writing
 from trispike.tracking.boxes import Picture, Vehicles
 
 HUE_STEP = 0.618  # the golden ratio keeps nearby ids far apart in colour
+FRAME_PIXELS_PER_LINE_PIXEL = 640  # lines and text grow with the frame
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 TRACKS_VIDEO = Kind("a video of tracks")
 
 
 def annotated(frame: Picture, vehicles: Vehicles) -> Picture:
-    canvas, line_pixels = frame.copy(), max(1, round(max(frame.shape) / 640))
+    """A copy of the frame, with each vehicle's box and id."""
+    canvas = frame.copy()
+    line_pixels = max(1, round(max(frame.shape) / FRAME_PIXELS_PER_LINE_PIXEL))
     for box, id_ in zip(vehicles.boxes.round().astype(int).tolist(), vehicles.ids, strict=True):
         colour = [round(255 * part) for part in colorsys.hsv_to_rgb(id_ * HUE_STEP % 1, 0.65, 1)]
         cv2.rectangle(canvas, box[:2], box[2:], colour, line_pixels)
-        text, scale = str(id_), 0.4 * line_pixels
+        text = str(id_)
+        scale = 0.4 * line_pixels
         (width, height), _ = cv2.getTextSize(text, FONT, scale, line_pixels)
         left, bottom = box[0], max(box[1], height + 2)
         cv2.rectangle(
@@ -39,7 +43,7 @@ def annotated(frame: Picture, vehicles: Vehicles) -> Picture:
 def video_writer(
     path: Path, size: tuple[int, int], rate_hz: float
 ) -> Iterator[Callable[[Picture], None]]:
-    """H.264 in the form that every player takes, which needs even sides."""
+    """Gives a function that appends a frame. The H.264 that every player takes needs even sides."""
     with (
         writing(path, TRACKS_VIDEO) as temporary,
         av.open(str(temporary.absolute()), "w") as container,

@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.floating[Any]]
 Picture = NDArray[np.uint8]  # [row, column, RGB]
 NO_ID = -1
+MAX_DETECTIONS = 300  # in a frame
 
 
 @dataclass(frozen=True, eq=False)
 class Vehicles:
-    """Those of one frame: labelled, detected or tracked. Every array has a row for each."""
+    """One frame's vehicles: labelled, detected or tracked. Every array has a row for each."""
 
     boxes: Floats
     ids: NDArray[np.int64]
@@ -47,6 +48,7 @@ class Vehicles:
 
 
 def sides(boxes: Floats) -> Floats:
+    """Width and height."""
     return boxes[..., 2:] - boxes[..., :2]
 
 
@@ -59,6 +61,7 @@ def areas(boxes: Floats) -> Floats:
 
 
 def around(middles: Floats, extents: Floats) -> Floats:
+    """The boxes with these centres and sides."""
     return np.concatenate((middles - extents / 2, middles + extents / 2), axis=-1)
 
 
@@ -67,8 +70,10 @@ def clipped(boxes: Floats, width: int, height: int) -> Floats:
 
 
 def intersections(first: Floats, second: Floats) -> Floats:
+    """[i, j] is the area that first[i] and second[j] share."""
     low = np.maximum(first[:, None, :2], second[:, :2])
-    return (np.minimum(first[:, None, 2:], second[:, 2:]) - low).clip(min=0).prod(axis=-1)
+    high = np.minimum(first[:, None, 2:], second[:, 2:])
+    return (high - low).clip(min=0).prod(axis=-1)
 
 
 def covered(first: Floats, second: Floats) -> Floats:
@@ -77,6 +82,7 @@ def covered(first: Floats, second: Floats) -> Floats:
 
 
 def ious(first: Floats, second: Floats) -> Floats:
+    """[i, j] is the intersection over union (IoU) of first[i] and second[j]."""
     shared = intersections(first, second)
     return shared / (areas(first)[:, None] + areas(second) - shared)
 

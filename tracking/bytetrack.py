@@ -9,13 +9,13 @@ from trispike.tracking.boxes import NO_ID, Vehicles
 from trispike.tracking.tracker import MEMORY_S
 from trispike.tracking.tracklets import STRONG_SCORE
 
-BUFFER_RATE_HZ = 30  # it counts its memory in frames of this rate
+BUFFER_RATE_HZ = 30  # ByteTrack counts its memory in frames of this rate
 
 
 def bytetrack(
     frames: Iterable[Vehicles], rate_hz: float, _: tuple[int, int], matched: bool
 ) -> Iterator[Vehicles]:
-    """With its own defaults, or `matched` to our tracker's memory and confidence threshold."""
+    """Tracks with its defaults, or `matched` to our tracker's memory and confidence threshold."""
     tracker = ByteTrackTracker(frame_rate=rate_hz)
     if matched:
         tracker = ByteTrackTracker(

@@ -9,8 +9,12 @@ from trispike.tracking.boxes import Floats, Picture, Vehicles
 from trispike.tracking.retina import fitted
 from trispike.tracking.tracklets import STRONG_SCORE
 
-SIDE_PIXELS = 240
-CORNERS, LEAST_CORNERS, CORNER_QUALITY, CORNER_GAP_PIXELS = 60, 12, 0.01, 8
+SIDE_PIXELS = 240  # the frame is scaled down to this longer side
+# The flow is that of corners in the background, which OpenCV picks.
+MOST_CORNERS = 60
+LEAST_CORNERS = 12  # with fewer, the camera counts as still
+CORNER_QUALITY = 0.01
+CORNER_GAP_PIXELS = 8
 STILL_PIXELS = 0.1  # less is noise, which must not add up on a fixed camera
 
 
@@ -20,7 +24,7 @@ class Camera:
         self._corners: np.ndarray | None = None
 
     def with_shift(self, frame: Picture, vehicles: Vehicles) -> Vehicles:
-        """Takes a video's frames in order."""
+        """The vehicles with their `shift` filled in. It must get a video's frames in order."""
         grey = cv2.cvtColor(fitted(frame, SIDE_PIXELS), cv2.COLOR_RGB2GRAY)
         scale = SIDE_PIXELS / max(frame.shape[:2])
         across, down = self._flow(grey) / scale
@@ -29,7 +33,7 @@ class Camera:
             background[int(top) : int(bottom) + 1, int(left) : int(right) + 1] = 0
         self._grey = grey
         self._corners = cv2.goodFeaturesToTrack(
-            grey, CORNERS, CORNER_QUALITY, CORNER_GAP_PIXELS, mask=background
+            grey, MOST_CORNERS, CORNER_QUALITY, CORNER_GAP_PIXELS, mask=background
         )
         return replace(vehicles, shift=(across, down))
 

@@ -11,7 +11,7 @@ from trispike.tracking.box_files import read_mot, read_yolo
 from trispike.tracking.boxes import NO_ID, Floats, Vehicles
 from trispike.tracking.frames import picture_size, pictures_in, sequence_pictures
 
-MAX_DEPTH = 4
+MAX_DEPTH = 4  # of folders that are searched for clips
 MAX_PICTURES = 1_000_000
 HELD_OUT_SPLITS = {"val", "valid", "validation", "test"}
 
@@ -82,7 +82,8 @@ def _label_folder(pictures: Path) -> Path:
 def _yolo_clip(folder: Path, pictures: list[Path], classes: int) -> Clip:
     if len(pictures) > MAX_PICTURES:
         raise InputError(f"{folder} holds more than the limit of {MAX_PICTURES:,} pictures")
-    labels, frames = _label_folder(pictures[0].parent), []
+    labels = _label_folder(pictures[0].parent)
+    frames = []
     for picture in pictures:
         path = labels / f"{picture.stem}.txt"
         if not path.exists():
@@ -101,7 +102,9 @@ def _mot_clip(folder: Path, classes: int) -> Clip:
     rows = read_mot(folder / "gt/gt.txt", size, length, classes)
     ignored = [regions.boxes for regions in rows.by_frame(length, rows.confidences == 0)]
     if (path := folder / "gt/ignore.txt").exists():
-        more = read_mot(path, size, length).by_frame(length)
-        ignored = [np.vstack((a, b.boxes)) for a, b in zip(ignored, more, strict=True)]
+        listed = read_mot(path, size, length).by_frame(length)
+        ignored = [
+            np.vstack((boxes, more.boxes)) for boxes, more in zip(ignored, listed, strict=True)
+        ]
     parts = zip(pictures, rows.by_frame(length, rows.confidences != 0), ignored, strict=True)
     return Clip(folder, [Frame(path, size, seen, regions) for path, seen, regions in parts])

@@ -16,17 +16,21 @@ from trispike.tracking.stdp_layer import TILE_PIXELS, Counts
 
 CROP_PIXELS = 160
 CACHE_BYTES = 2 << 30
-ZOOMS = (0.5, 1.3)
-ANYWHERE_SHARE = 0.12  # the other crops hold a vehicle
-PASTED_SHARE = 0.5
-MIN_INSIDE_SHARE, MAX_COVERED_SHARE = 0.35, 0.7
+ZOOMS = (0.5, 1.3)  # the smallest and the largest
+OUTSIDE_GREY = 114  # fills what a crop shows beyond its frame
+ANYWHERE_SHARE = 0.12  # of the crops; the others are placed on a vehicle
+PASTED_SHARE = 0.5  # of the crops, that get another frame's vehicle pasted in
+# A vehicle is learnt from only if this much of its box is in the crop, and if it is large enough.
+MIN_INSIDE_SHARE = 0.35
 MIN_SIDE_PIXELS = 4
+MAX_COVERED_SHARE = 0.7  # a vehicle that is covered by more counts as hidden
+TILES_PER_CROP = 4  # at most
 
 
 class Crop(NamedTuple):
     picture: Picture
     boxes: Floats
-    """Of all the frame's vehicles, inside the crop or not."""
+    """The boxes of all the frame's vehicles, inside the crop or not, in the crop's pixels."""
     classes: np.ndarray
     ignored: Floats
 
@@ -56,15 +60,17 @@ class Cropper:
             middle: Floats = random.random(2) * self.frames[index].size
         else:
             index, middle = self.random_vehicle(random)
-        crop = self.crop(index, middle, random, random.random() < 0.5)
-        return self._with_stranger(crop, random) if random.random() < PASTED_SHARE else crop
+        crop = self.crop(index, middle, random, mirror=random.random() < 0.5)
+        return self._with_pasted_vehicle(crop, random) if random.random() < PASTED_SHARE else crop
 
-    def _with_stranger(self, crop: Crop, random: np.random.Generator) -> Crop:
+    def _with_pasted_vehicle(self, crop: Crop, random: np.random.Generator) -> Crop:
         """Pastes in another frame's vehicle: a fixed camera shows each size in one place only."""
         source = self.crop(*self.random_vehicle(random), random)
+        # Each box covers itself, which makes 1 of this sum.
         is_alone = covered(source.boxes, source.boxes).sum(axis=1) < 1.1
         is_whole = (source.inside_shares >= 1) & source.is_learnable
-        if not len(rows := np.flatnonzero(is_alone & is_whole)):
+        rows = np.flatnonzero(is_alone & is_whole)
+        if not len(rows):
             return crop
         row = random.choice(rows)
         left, top, right, bottom = source.boxes[row].round().astype(int)
@@ -96,7 +102,9 @@ class Cropper:
         mirror: bool = False,
         recolouring: float = 1,
     ) -> Crop:
-        frame, picture = self.frames[index], self._picture(index)
+        """Zooms and recolours frame `index` at random, and cuts out a square near `middle`."""
+        frame = self.frames[index]
+        picture = self._picture(index)
         extent = np.array(picture.shape[1::-1])
         zoom = np.exp(random.uniform(*np.log(ZOOMS)) + random.uniform(-0.1, 0.1, 2))
         scale = zoom * extent / frame.size
@@ -105,23 +113,27 @@ class Cropper:
         shift = shift.clip(np.minimum(slack, 0), np.maximum(slack, 0))
         # OpenCV counts from the first pixel's centre, and boxes from its corner.
         matrix = np.column_stack((np.diag(zoom), shift + (zoom - 1) / 2))
-        warped = cv2.warpAffine(picture, matrix, (CROP_PIXELS,) * 2, borderValue=(114,) * 3)
+        warped = cv2.warpAffine(
+            picture, matrix, (CROP_PIXELS,) * 2, borderValue=(OUTSIDE_GREY,) * 3
+        )
         boxes, ignored = (
             labelled * np.tile(scale, 2) + np.tile(shift, 2)
             for labelled in (frame.vehicles.boxes, frame.ignored)
         )
         if mirror:
-            warped, boxes, ignored = cv2.flip(warped, 1), _mirrored(boxes), _mirrored(ignored)
+            warped = cv2.flip(warped, 1)
+            boxes = _mirrored(boxes)
+            ignored = _mirrored(ignored)
         recoloured = _recoloured(np.asarray(warped, np.uint8), random, recolouring)
         return Crop(recoloured, boxes, frame.vehicles.classes, ignored)
 
     def vehicle_tiles(self, random: np.random.Generator) -> Iterator[Counts]:
-        """Without end: spike counts of tiles on vehicles, for STDP."""
+        """Endlessly yields the spike counts of tiles that lie on vehicles, for STDP."""
         margin = SURROUND_PIXELS // 2
         while True:
             crop = self.crop(*self.random_vehicle(random), random)
             counts = spike_counts(crop.picture)
-            for box in crop.boxes[crop.inside_shares > 0][:4]:
+            for box in crop.boxes[crop.inside_shares > 0][:TILES_PER_CROP]:
                 corner = random.uniform(box[:2], box[2:]) - TILE_PIXELS / 2
                 left, top = corner.clip(margin, CROP_PIXELS - TILE_PIXELS - margin).astype(int)
                 yield counts[top : top + TILE_PIXELS, left : left + TILE_PIXELS]
@@ -136,6 +148,7 @@ def _without_hidden(frame: Frame) -> Frame:
 
 
 def _mirrored(boxes: Floats) -> Floats:
+    """Left and right change places, and are then counted from the crop's other side."""
     return boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (CROP_PIXELS, 0, CROP_PIXELS, 0)
 
 

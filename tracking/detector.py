@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from trispike.model.design.keys import Design
 from trispike.tracking.appearance import looks, pooled
-from trispike.tracking.boxes import Floats, Picture, Vehicles, clipped, ious, sides
+from trispike.tracking.boxes import MAX_DETECTIONS, Floats, Picture, Vehicles, clipped, ious, sides
 from trispike.tracking.network import (
     BOX,
     CLASSES,
@@ -26,14 +26,14 @@ from trispike.tracking.retina import fitted, spike_counts
 from trispike.tracking.settings import Settings
 from trispike.tracking.stdp_layer import Counts, Kernels
 
-MIN_SCORE = 0.01
-SUPPRESSION_IOU, VOTING_IOU = 0.4, 0.5
-MAX_DETECTIONS = 300
+MIN_DETECTION_SCORE = 0.01
+SUPPRESSION_IOU = 0.4  # a box that overlaps a better one by more is dropped
+VOTING_IOU = 0.5  # a box that overlaps a kept one by more has a say in its place
 
 
 @contextmanager
 def cores_for_torch() -> Iterator[None]:
-    """After each product, NumPy's spare threads would spin on the cores that PyTorch needs."""
+    """Gives NumPy one thread, since its spare ones would spin on the cores that PyTorch needs."""
     with threadpool_limits(1, "blas"):
         yield
 
@@ -42,37 +42,38 @@ def cores_for_torch() -> Iterator[None]:
 class Detector:
     settings: Settings
     design: Design
-    """Of the first layer."""
+    """The design of the first layer, the spiking one."""
     network: Network
     metric: Floats
-    """For looks."""
+    """Turns the values that are pooled within a box into a look."""
 
     @property
     def kernels(self) -> Kernels:
         return self.network.spiking.kernels.cpu().numpy().astype(np.int64)
 
     def input_counts(self, frame: Picture) -> tuple[Counts, Floats]:
-        """What the first layer is given, and the factors from a frame's boxes to its own."""
+        """The first layer's input, and the factors that scale a frame's box to that input."""
         picture = fitted(frame, self.settings.size)
         padding = [(0, -side % STRIDES[-1]) for side in picture.shape[:2]]
         scale = np.divide(picture.shape[1::-1], frame.shape[1::-1])
         return np.pad(spike_counts(picture), [*padding, (0, 0)]), np.tile(scale, 2)
 
     @torch.inference_mode()
-    def detect(self, frame: Picture, min_score: float = MIN_SCORE) -> Vehicles:
+    def detect(self, frame: Picture, min_score: float = MIN_DETECTION_SCORE) -> Vehicles:
         counts, scale = self.input_counts(frame)
         output = self._output(counts)
         cells = decoded(output.heads)[0].cpu()
         scores = cells[:, OBJECTNESS].sigmoid().numpy()
         boxes = clipped(cells[:, BOX].numpy() / scale, frame.shape[1], frame.shape[0])
-        rows = np.flatnonzero((scores >= min_score) & (sides(boxes).min(axis=1) >= 1))
-        places = np.hstack((boxes[rows, :2], sides(boxes[rows])))
-        kept = cv2.dnn.NMSBoxes(places.tolist(), scores[rows].tolist(), 0, SUPPRESSION_IOU)
-        best = rows[np.asarray(kept, int)[:MAX_DETECTIONS]]
+        candidates = np.flatnonzero((scores >= min_score) & (sides(boxes).min(axis=1) >= 1))
+        places = np.hstack((boxes[candidates, :2], sides(boxes[candidates])))
+        kept = cv2.dnn.NMSBoxes(places.tolist(), scores[candidates].tolist(), 0, SUPPRESSION_IOU)
+        best = candidates[np.asarray(kept, int)[:MAX_DETECTIONS]]
         # The suppressed boxes still vote on the place, which steadies it.
-        votes = (ious(boxes[best], boxes[rows]) > VOTING_IOU) * scores[rows] ** 2
+        is_voter = ious(boxes[best], boxes[candidates]) > VOTING_IOU
+        votes = np.where(is_voter, scores[candidates] ** 2, 0)
         found = Vehicles.of(
-            votes @ boxes[rows] / votes.sum(axis=1, keepdims=True),
+            votes @ boxes[candidates] / votes.sum(axis=1, keepdims=True),
             classes=cells[:, CLASSES].numpy()[best].argmax(axis=1),
             scores=scores[best],
         )

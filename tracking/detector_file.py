@@ -34,6 +34,8 @@ class Header(Section):
 
 
 class Saved(NamedTuple):
+    """What a detector file holds. A checkpoint has the same format."""
+
     detector: Detector
     data_digest: str
     steps_done: int
@@ -73,13 +75,17 @@ def read_saved(path: Path) -> Saved:
     header = read_header(Header, arrays, path, "detector", FORMAT_VERSION, foreign)
 
     def part(prefix: str) -> dict[str, np.ndarray]:
-        return {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
+        names = [name for name in arrays if name.startswith(prefix)]
+        return {name.removeprefix(prefix): arrays[name] for name in names}
 
     damaged = InputError(f"{path} is damaged: its arrays do not fit its header")
+    are_numbers = all(
+        array.dtype.kind in "fiu" and np.isfinite(array).all() for array in arrays.values()
+    )
     if (
-        not all(a.dtype.kind in "fiu" and np.isfinite(a).all() for a in arrays.values())
+        not are_numbers
         or metric.shape != (POOLED_LENGTH + 1, LOOK_LENGTH)
-        or _coverage(header.design) != _coverage(layer_design())
+        or _geometry(header.design) != _geometry(layer_design())
     ):
         raise damaged
     network = Network(header.design, header.settings.classes)
@@ -92,6 +98,7 @@ def read_saved(path: Path) -> Saved:
     return Saved(detector, header.data_digest, header.steps_done, part("momentum."))
 
 
-def _coverage(design: Design) -> tuple[Grid, Axis, Axis]:
+def _geometry(design: Design) -> tuple[Grid, Axis, Axis]:
+    """The first layer's tile and kernels, which the rest of the network is built for."""
     connection = quantise(design).structure.first.connection
     return connection.grid, connection.down, connection.across

@@ -20,16 +20,16 @@ from trispike.tracking.detector_file import load_detector
 from trispike.tracking.frames import open_footage, read_picture
 from trispike.tracking.metrics import tracking_score
 from trispike.tracking.network import as_input
-from trispike.tracking.run import watched
+from trispike.tracking.run import observations
 from trispike.tracking.scenes import (
     KINDS,
     RATE_HZ,
     SIZE,
+    Cutouts,
     Scene,
-    Stock,
+    cutouts_of,
     kept_identities,
     scenes,
-    stock_of,
 )
 from trispike.tracking.score import score_detector
 from trispike.tracking.settings import Settings
@@ -49,9 +49,8 @@ Tracker = Callable[[list[Vehicles], float, tuple[int, int]], Iterable[Vehicles]]
 def _without_looks(
     found: list[Vehicles], rate_hz: float, size: tuple[int, int]
 ) -> Iterator[Vehicles]:
-    return track(
-        (replace(vehicles, looks=vehicles.looks[:, :0]) for vehicles in found), rate_hz, size
-    )
+    blind = (replace(vehicles, looks=vehicles.looks[:, :0]) for vehicles in found)
+    return track(blind, rate_hz, size)
 
 
 def _without_camera(
@@ -60,31 +59,33 @@ def _without_camera(
     return track((replace(vehicles, shift=(0, 0)) for vehicles in found), rate_hz, size)
 
 
-OURS, BYTETRACKS = "ours", ("ByteTrack", "ByteTrack, matched")
+OURS = "ours"
 TRACKERS: dict[str, Tracker] = {
     OURS: track,
     "ours, without appearance": _without_looks,
     "ours, as if the camera were fixed": _without_camera,
-    BYTETRACKS[0]: partial(bytetrack, matched=False),
-    BYTETRACKS[1]: partial(bytetrack, matched=True),
+    "ByteTrack": partial(bytetrack, matched=False),
+    "ByteTrack, matched": partial(bytetrack, matched=True),
 }
 
 
 class Material(NamedTuple):
-    """What a run is given."""
+    """Names the clips that a run learns from and is scored on, so that a worker can read them."""
 
     root: str
     frame_stride: int
     """Of the held-out frames, one in this many is scored."""
     scenes: int
+    """How many scenes are composed."""
     digest: str
-    """Of the data, this package's code and its detector: a kept run is stale once they change."""
+    """Covers the data, this package's code and its detector, so that no stale run is reused."""
 
     @classmethod
     def of(cls, root: Path, frame_stride: int, scenes: int) -> "Material":
         material = cls(str(root.absolute()), frame_stride, scenes, "")
-        frames = [f for name in (*TRAINING, *HELD_OUT, KITTI) for f in material.clip(name).frames]
-        files = sorted(p for p in Path(__file__).parent.rglob("*.*") if p.suffix != ".pyc")
+        names = (*TRAINING, *HELD_OUT, KITTI)
+        frames = [frame for name in names for frame in material.clip(name).frames]
+        files = sorted(path for path in Path(__file__).parent.rglob("*.*") if path.suffix != ".pyc")
         content = b"".join([data_digest(frames).encode(), *(p.read_bytes() for p in files)])
         return material._replace(digest=hashlib.sha256(content).hexdigest())
 
@@ -93,8 +94,8 @@ class Material(NamedTuple):
         return clip._replace(frames=clip.frames[::stride])
 
     def composed(self, count: int | None = None) -> Iterator[Scene]:
-        stocks = [_stock(Path(self.root, name)) for name in HELD_OUT]
-        return scenes(stocks, count or self.scenes, SCENE_SEED)
+        by_clip = [_cutouts(Path(self.root, name)) for name in HELD_OUT]
+        return scenes(by_clip, count or self.scenes, SCENE_SEED)
 
 
 @cache
@@ -103,8 +104,8 @@ def _clip(folder: Path) -> Clip:
 
 
 @cache
-def _stock(folder: Path) -> Stock:
-    return stock_of(_clip(folder))
+def _cutouts(folder: Path) -> Cutouts:
+    return cutouts_of(_clip(folder))
 
 
 def variant_run(material: Material, settings: Settings, folder: str) -> dict[str, Any]:
@@ -117,15 +118,19 @@ def variant_run(material: Material, settings: Settings, folder: str) -> dict[str
 
 
 def shipped_run(material: Material) -> dict[str, Any]:
+    """Scores the shipped detector, and every tracker on its detections."""
     _use_one_thread()
     detector = load_detector()
     return _detection(material, detector) | _occlusions(material, detector, list(TRACKERS))
 
 
 def kitti_run(material: Material) -> dict[str, Any]:
+    """Scores every tracker on KITTI's own boxes, and on the shipped detector's."""
     _use_one_thread()
-    detector, clip = load_detector(), material.clip(KITTI)
-    rate_hz, size = open_footage(clip.folder).rate_hz, clip.frames[0].size
+    detector = load_detector()
+    clip = material.clip(KITTI)
+    rate_hz = open_footage(clip.folder).rate_hz
+    size = clip.frames[0].size
     pictures = [read_picture(frame.picture) for frame in clip.frames]
     thinned = [
         frame._replace(vehicles=frame.vehicles[frame.vehicles.scores != LARGELY_OCCLUDED])
@@ -137,7 +142,7 @@ def kitti_run(material: Material) -> dict[str, Any]:
         camera.with_shift(picture, detector.describe(picture, Vehicles.of(frame.vehicles.boxes)))
         for picture, frame in zip(pictures, thinned, strict=True)
     ]
-    detected = list(watched(pictures, detector))
+    detected = list(observations(pictures, detector))
 
     def rows(boxes: str, truth: list[Frame], found: list[Vehicles]) -> list[dict[str, Any]]:
         return [
@@ -152,7 +157,8 @@ def kitti_run(material: Material) -> dict[str, Any]:
 def spike_run(material: Material, on: str) -> dict[str, Any]:
     """The shipped detector's own spikes on a held-out frame, against the core's on its tiles."""
     detector = load_detector()
-    counts, _ = detector.input_counts(read_picture(material.clip(HELD_OUT[0]).frames[0].picture))
+    frame = material.clip(HELD_OUT[0]).frames[0]
+    counts, _ = detector.input_counts(read_picture(frame.picture))
     spiking = detector.network.spiking
     _, spikes = spiking(as_input(counts[None], spiking.kernels.device))
     core = spikes_by_tile(detector.design, detector.kernels, counts, on)
@@ -168,10 +174,11 @@ def _detection(material: Material, detector: Detector) -> dict[str, Any]:
 
 
 def _occlusions(material: Material, detector: Detector, trackers: list[str]) -> dict[str, Any]:
+    """Which identities each tracker keeps. "films" has our tracks in one scene of each kind."""
     rows: list[dict[str, Any]] = []
     films: list[Any] = []
     for number, scene in enumerate(material.composed()):
-        found = list(watched(scene.pictures, detector))
+        found = list(observations(scene.pictures, detector))
         for name in trackers:
             tracked = list(TRACKERS[name](found, RATE_HZ, SIZE))
             labels = {"tracker": name, "scene": number, "kind": scene.kind}
@@ -183,6 +190,6 @@ def _occlusions(material: Material, detector: Detector, trackers: list[str]) -> 
 
 
 def _use_one_thread() -> None:
-    """The runner has a process for each core; and sums then do not depend on their number."""
+    """The runner has a process for each core. With one thread, sums also have a fixed order."""
     torch.set_num_threads(1)
     cv2.setNumThreads(1)

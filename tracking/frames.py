@@ -25,26 +25,28 @@ QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations
 
 @dataclass(frozen=True)
 class Footage:
+    """Iterating gives its frames, and can be done more than once."""
+
     path: Path
     pictures: list[Path]
     """Empty for a video file."""
     rate_hz: float
     length: int
-    """In frames; 0 if a video does not say."""
+    """The number of frames, or 0 if a video does not say."""
 
     def __iter__(self) -> Iterator[Picture]:
         frames = map(read_picture, self.pictures) if self.pictures else _decoded(self.path)
-        first = None
+        first_shape = None
         for index, frame in enumerate(frames):
-            first = first or frame.shape
-            if frame.shape != first:
+            first_shape = first_shape or frame.shape
+            if frame.shape != first_shape:
                 where = self.pictures[index] if self.pictures else f"{self.path}: frame {index + 1}"
                 raise InputError(
                     f"{where} is {frame.shape[1]}x{frame.shape[0]}, but the frames before it are "
-                    f"{first[1]}x{first[0]}"
+                    f"{first_shape[1]}x{first_shape[0]}"
                 )
             yield frame
-        if first is None:
+        if first_shape is None:
             raise InputError(f"{self.path} holds no frames")
 
 
@@ -53,11 +55,13 @@ def open_footage(path: Path, rate_hz: float | None = None) -> Footage:
     pictures: list[Path] = []
     if path.is_dir():
         pictures = sequence_pictures(path)
-        length, stated = len(pictures), _sequence_info(pictures[0].parent).get("framerate")
+        length = len(pictures)
+        stated = _sequence_info(pictures[0].parent).get("framerate")
     else:
         with _video(path) as stream:
             rate = stream.average_rate or stream.guessed_rate
-            length, stated = stream.frames, str(float(rate)) if rate else None
+            length = stream.frames
+            stated = str(float(rate)) if rate else None
     if rate_hz is None:
         try:
             rate_hz = float((stated or "").replace(",", "."))
@@ -72,7 +76,7 @@ def open_footage(path: Path, rate_hz: float | None = None) -> Footage:
 
 
 def pictures_in(folder: Path) -> list[Path]:
-    """In natural order, so that frame 10 follows frame 9."""
+    """The folder's pictures in natural order, so that frame 10 follows frame 9."""
 
     def natural(path: Path) -> list[int | str]:
         parts = re.split(r"(\d+)", path.name.lower())
@@ -83,10 +87,14 @@ def pictures_in(folder: Path) -> list[Path]:
 
 
 def sequence_pictures(folder: Path) -> list[Path]:
-    """Those of a MOTChallenge or YOLO folder, or else those in the folder itself."""
-    for name in (*filter(None, [_sequence_info(folder).get("imdir")]), *FRAME_FOLDERS, "."):
+    """The pictures of a MOTChallenge or YOLO folder, or else those in the folder itself."""
+    info = _sequence_info(folder)
+    names = [*FRAME_FOLDERS, "."]
+    if info.get("imdir"):
+        names.insert(0, info["imdir"])
+    for name in names:
         if pictures := pictures_in(folder / name):
-            stated = _sequence_info(folder).get("seqlength", "")
+            stated = info.get("seqlength", "")
             if stated.isdecimal() and int(stated) != len(pictures):
                 raise InputError(
                     f"{folder / name} holds {len(pictures)} frames, but seqinfo.ini says {stated}"
@@ -96,7 +104,7 @@ def sequence_pictures(folder: Path) -> list[Path]:
 
 
 def _sequence_info(folder: Path) -> dict[str, str]:
-    """From the seqinfo.ini in a folder, or beside a folder of frames."""
+    """The keys, in lower case, of the seqinfo.ini in a folder or beside a folder of frames."""
     path = (folder.parent if folder.name in FRAME_FOLDERS else folder) / "seqinfo.ini"
     if path.is_file() and path.stat().st_size > MAX_INFO_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_INFO_BYTES >> 20} MB")

@@ -10,11 +10,11 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from scipy.optimize import linear_sum_assignment
 
-from trispike.tracking.boxes import Floats, Vehicles, areas, covered, ious, sides
+from trispike.tracking.boxes import MAX_DETECTIONS, Floats, Vehicles, areas, covered, ious, sides
 from trispike.tracking.clips import Frame
 
 MATCH_IOU = 0.5
-MAX_DETECTIONS = 300  # a frame
+MAX_IGNORED_SHARE = 0.5  # of a box, that may lie in an ignored region
 
 
 class TrackingScore(NamedTuple):
@@ -36,9 +36,13 @@ def ap50(frames: Sequence[Frame], found: Sequence[Vehicles]) -> float | None:
         for kind in classes:
             truth += _records(image, Vehicles.of(frame.ignored, classes=kind), is_region=True)
     with contextlib.redirect_stdout(io.StringIO()):  # it prints its progress
-        evaluation = COCOeval(*(_coco(r, len(frames), classes) for r in (truth, results)), "bbox")
-        evaluation.params.iouThrs, evaluation.params.maxDets = np.array([0.5]), [MAX_DETECTIONS]
-        evaluation.params.areaRng, evaluation.params.areaRngLbl = [[0, np.inf]], ["all"]
+        evaluation = COCOeval(
+            _coco(truth, len(frames), classes), _coco(results, len(frames), classes), "bbox"
+        )
+        evaluation.params.iouThrs = np.array([MATCH_IOU])
+        evaluation.params.maxDets = [MAX_DETECTIONS]
+        evaluation.params.areaRng = [[0, np.inf]]
+        evaluation.params.areaRngLbl = ["all"]
         evaluation.evaluate()
         evaluation.accumulate()
     return float(evaluation.eval["precision"].mean())
@@ -46,8 +50,14 @@ def ap50(frames: Sequence[Frame], found: Sequence[Vehicles]) -> float | None:
 
 def _records(image: int, vehicles: Vehicles, is_region: bool = False) -> list[dict[str, Any]]:
     return [
-        {"image_id": image, "category_id": int(kind), "iscrowd": int(is_region)}
-        | {"bbox": [*box[:2], *sides(box)], "area": areas(box), "score": score}
+        {
+            "image_id": image,
+            "category_id": int(kind),
+            "iscrowd": int(is_region),  # COCO ignores whatever is found within a crowd
+            "bbox": [*box[:2], *sides(box)],
+            "area": areas(box),
+            "score": score,
+        }
         for box, kind, score in zip(vehicles.boxes, vehicles.classes, vehicles.scores, strict=True)
     ]
 
@@ -82,15 +92,17 @@ def tracking_score(frames: Sequence[Frame], tracked: Sequence[Vehicles]) -> Trac
 
 
 def matches(truth: Floats, found: Floats) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of each that pair up."""
+    """Pairs up boxes that overlap. Returns the pairs' rows in `truth`, and those in `found`."""
     overlaps = ious(truth, found)
-    rows, columns = linear_sum_assignment(overlaps * (overlaps >= MATCH_IOU), maximize=True)
+    enough = np.where(overlaps >= MATCH_IOU, overlaps, 0)
+    rows, columns = linear_sum_assignment(enough, maximize=True)
     is_match = overlaps[rows, columns] >= MATCH_IOU
     return rows[is_match], columns[is_match]
 
 
 def _not_ignored(frame: Frame, vehicles: Vehicles) -> Vehicles:
     """KITTI's rule: a box that matches no label is dropped if it is mostly in an ignored region."""
-    keep = covered(vehicles.boxes, frame.ignored).max(axis=1, initial=0) <= 0.5
-    keep[matches(frame.vehicles.boxes, vehicles.boxes)[1]] = True
+    keep = covered(vehicles.boxes, frame.ignored).max(axis=1, initial=0) <= MAX_IGNORED_SHARE
+    _, matched = matches(frame.vehicles.boxes, vehicles.boxes)
+    keep[matched] = True
     return vehicles[keep]

@@ -12,12 +12,16 @@ from trispike.model.design.keys import Design
 from trispike.model.plan.quantise import quantise
 from trispike.tracking.stdp_layer import Kernels
 
-STRIDES = (4, 8, 16)  # of the heads
-KERNELS, DETAIL_CHANNELS = 16, 40
+STRIDES = (4, 8, 16)  # the side of each head's cells, in pixels
+KERNELS = 16
+DETAIL_CHANNELS = 40
 BOX, OBJECTNESS, CLASSES = slice(0, 4), 4, slice(5, None)  # a head's channels
 NORM_EPSILON, NORM_MOMENTUM = 1e-4, 0.03  # Li et al.'s
 WHITENING_FLOOR = 0.01  # of the mean variance; weaker directions are mostly rounding
 INITIAL_OBJECTNESS = -4.0  # nearly every cell is empty
+# A head gives half a box's side as a logarithm, of a multiple of this many strides.
+HALF_SIDE_STRIDES = 1.5
+MAX_LOG_SIDE = 4
 
 
 class Output(NamedTuple):
@@ -50,9 +54,12 @@ class SpikingLayer(nn.Module):
         weights = self.kernels.T.reshape(count, side, side, -1).permute(0, 3, 1, 2)
         # A GPU may convolve by a transform, which is not exact.
         potentials = functional.conv2d(counts, weights, None, self.shape.stride, side // 2).round_()
-        # The lowest kernel wins a tie, and the threshold is a rival that beats them all on one.
+        # At each position the highest potential fires, if it is above the threshold. Potentials
+        # are whole numbers, so taking off a fraction that grows with the kernel's number gives a
+        # tie to the lowest kernel. A potential that only equals the threshold stays below the bar.
         ranks = potentials - torch.arange(count, device=counts.device)[:, None, None] / count
-        best = ranks.amax(dim=1, keepdim=True).clamp_(min=self.threshold // 1 + 0.5 / count)
+        bar = self.threshold // 1 + 0.5 / count
+        best = ranks.amax(dim=1, keepdim=True).clamp_(min=bar)
         spikes = ranks.ge_(best)
         return potentials, functional.avg_pool2d(spikes, self.shape.pool, divisor_override=1)
 
@@ -69,6 +76,12 @@ def _conv(inputs: int, outputs: int, stride: int = 1, side: int = 3, gap: int = 
 
 
 class Network(nn.Module):
+    """The maps get coarser from `near` (stride 4) over `fine` (8) to `coarse` (16).
+
+    On the way back, each is merged into the finer one, and each stride has a head. The attributes'
+    names are those of the arrays in a detector file.
+    """
+
     def __init__(self, design: Design, classes: int) -> None:
         super().__init__()
         self.spiking = SpikingLayer(design)
@@ -100,10 +113,14 @@ class Network(nn.Module):
         return self.to(processor, memory_format=torch.channels_last)
 
     def fit_whitening(self, counts: Tensor) -> None:
-        """All kernels are positive, so what they share would drown what tells them apart."""
+        """Decorrelates the kernels' potentials on these pictures.
+
+        All kernels are positive, so what they share would drown what tells them apart.
+        """
         potentials = self.spiking(counts)[0].transpose(0, 1).flatten(1).cpu().double()
         variances, axes = torch.linalg.eigh(potentials.cov())
-        matrix = axes * (variances + WHITENING_FLOOR * variances.mean() + 1).rsqrt() @ axes.T
+        scales = (variances + WHITENING_FLOOR * variances.mean() + 1).rsqrt()
+        matrix = (axes * scales) @ axes.T
         offset = -matrix @ potentials.mean(dim=1)
         self.whitening.load_state_dict({"weight": matrix[..., None, None], "bias": offset})
 
@@ -113,12 +130,16 @@ def _head(inputs: int, classes: int) -> nn.Conv2d:
     assert head.bias is not None
     with torch.no_grad():
         head.weight.mul_(0.1)
-        head.bias.zero_()[OBJECTNESS] = INITIAL_OBJECTNESS
+        head.bias.zero_()
+        head.bias[OBJECTNESS] = INITIAL_OBJECTNESS
     return head
 
 
 def as_input(counts: NDArray[np.uint8], processor: torch.device) -> Tensor:
-    """From [picture, row, column, channel]. Channels stay last in memory, where CPUs want them."""
+    """Turns [picture, row, column, channel] into PyTorch's order of axes.
+
+    The channels stay last in memory, which is fastest on a CPU.
+    """
     return torch.from_numpy(counts).to(processor).permute(0, 3, 1, 2).float()
 
 
@@ -135,7 +156,8 @@ def decoded(heads: list[Tensor]) -> Tensor:
         cells = head.flatten(2).transpose(1, 2)
         grid = torch.from_numpy(cell_centres(head.shape[2], head.shape[3], stride)).to(head.device)
         middles = grid + cells[..., :2] * stride
-        halves = cells[..., 2:4].clamp(-4, 4).exp() * (1.5 * stride)
+        log_sides = cells[..., 2:4].clamp(-MAX_LOG_SIDE, MAX_LOG_SIDE)
+        halves = log_sides.exp() * (HALF_SIDE_STRIDES * stride)
         parts.append(torch.cat((middles - halves, middles + halves, cells[..., BOX.stop :]), -1))
     return torch.cat(parts, dim=1)
 

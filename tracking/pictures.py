@@ -22,9 +22,9 @@ def kernel_figure(kernels: Mapping[str, Kernels]) -> Figure:
     figure = Figure(figsize=(9.5, 1.05 * len(kernels)), layout="constrained")
     panels = figure.subplots(len(kernels), squeeze=False)[:, 0]
     for axes, (name, each) in zip(panels, colours.items(), strict=True):
-        spaced = np.pad(
-            0.5 + 0.5 * each / peak, [(0, 0), (0, 0), (0, 1), (0, 0)], constant_values=1
-        )
+        shades = 0.5 + 0.5 * each / peak
+        # A white column follows each kernel.
+        spaced = np.pad(shades, [(0, 0), (0, 0), (0, 1), (0, 0)], constant_values=1)
         axes.imshow(spaced.reshape(3, -1, 3))
         axes.set_title(name, loc="left", fontsize=10)
         axes.set_axis_off()
@@ -38,23 +38,23 @@ def _as_colours(kernels: Kernels) -> NDArray[np.float64]:
 
 
 def filmstrip(rows: Sequence[tuple[str, Scene, Sequence[Vehicles]]]) -> Figure:
-    """For each title, scene and tracks: before, hidden, coming out and after."""
+    """A row for each title, scene and tracks. It shows before, hidden, coming out and after."""
     figure = Figure(figsize=(13, 1.45 * len(rows)), layout="constrained")
     panels = figure.subplots(len(rows), FILM_FRAMES, squeeze=False)
     for strip, (title, scene, tracked) in zip(panels, rows, strict=True):
-        shares = [in_view(scene, id_) for id_ in HIDDEN_IDS]
-        clear = [clear_frames(share) for share in shares]
-        first, last = min(before[-1] for before, _ in clear), max(after[0] for _, after in clear)
-        hidden = first + np.sum(shares, axis=0)[first:last].argmin()
-        frames = (
-            max(first - 1, 0),
-            hidden,
-            (hidden + 2 * last) // 3,
-            min(last + 2, len(tracked) - 1),
-        )
-        for axes, frame in zip(strip, frames, strict=True):
+        for axes, frame in zip(strip, _shown_frames(scene), strict=True):
             axes.imshow(annotated(scene.pictures[frame], tracked[frame]))
             axes.set_title(f"{frame / RATE_HZ:.1f} s", loc="right", fontsize=9)
             axes.set_axis_off()
         strip[0].set_title(title, loc="left", fontsize=9)
     return figure
+
+
+def _shown_frames(scene: Scene) -> tuple[int, int, int, int]:
+    shares = [in_view(scene, id_) for id_ in HIDDEN_IDS]
+    clear = [clear_frames(share) for share in shares]
+    first = min(before[-1] for before, _ in clear)
+    last = max(after[0] for _, after in clear)
+    hidden = first + np.sum(shares, axis=0)[first:last].argmin()
+    coming_out = (hidden + 2 * last) // 3
+    return max(first - 1, 0), hidden, coming_out, min(last + 2, len(scene.pictures) - 1)

@@ -9,10 +9,13 @@ from numpy.typing import NDArray
 
 from trispike.tracking.boxes import Picture
 
-STEPS = 16
-SURROUND_PIXELS, NEAR_PIXELS = 31, 5
-NEAR_SHARE = 0.8  # of the surround; with less, STDP learns flat patches instead of edges
-HALF_RATE_CONTRAST = 18  # grey levels
+STEPS = 16  # of the first layer, and so the most spikes of one input
+# A pixel's contrast is against its surround: a mix of the means over a small and a large square.
+NEAR_PIXELS = 5
+SURROUND_PIXELS = 31
+NEAR_SHARE = 0.8  # of the mix; with less, STDP learns flat patches instead of edges
+HALF_RATE_CONTRAST = 18  # in grey levels: the contrast that gives half the most spikes
+# From RGB to brightness, red against green, and blue against yellow.
 OPPONENTS = np.array([[0.3, 0.59, 0.11], [1.5, -1.5, 0], [-0.75, -0.75, 1.5]], np.float32)
 
 

@@ -17,7 +17,7 @@ from trispike.tracking.camera import Camera
 from trispike.tracking.detector import Detector, cores_for_torch
 from trispike.tracking.frames import Footage
 from trispike.tracking.tracker import track
-from trispike.tracking.tracklets import MIN_SCORE
+from trispike.tracking.tracklets import WEAK_SCORE
 
 MIN_DECODED_SHARE = 0.95  # a trimmed video may state some frames that it does not show
 TRACKS = Kind("a list of tracks")
@@ -33,15 +33,18 @@ class Run(NamedTuple):
     frames_per_second: float
 
 
-def watched(frames: Iterable[Picture], detector: Detector) -> Iterator[Vehicles]:
-    """What the tracker needs of each frame."""
+def observations(frames: Iterable[Picture], detector: Detector) -> Iterator[Vehicles]:
+    """What the tracker needs of each frame: its detections, their looks and the camera's shift."""
     camera = Camera()
-    return (camera.with_shift(frame, detector.detect(frame, MIN_SCORE)) for frame in frames)
+    return (camera.with_shift(frame, detector.detect(frame, WEAK_SCORE)) for frame in frames)
 
 
 def _in_a_thread(found: Iterator[Vehicles]) -> Generator[Vehicles, None, None]:
-    """A thread has its own heap. In a shared one, the tracker's small and lasting arrays settle
-    between PyTorch's large ones, whose room is then not used again."""
+    """Runs the detector in another thread, to keep the memory from growing.
+
+    A thread has its own heap. In a shared one, the tracker's small and lasting arrays settle
+    between PyTorch's large ones, whose room is then not used again.
+    """
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, found, None)
         while (vehicles := coming.result()) is not None:
@@ -61,10 +64,11 @@ def run_tracking(
     check_output(text_path, TRACKS)
     if with_video:
         check_output(video_path, TRACKS_VIDEO, footage.path)
-    started_s, frames, last_id = time.perf_counter(), 0, 0
+    started_s = time.perf_counter()
+    frames = last_id = 0
     height, width, _ = next(iter(footage)).shape
     with ExitStack() as stack:
-        found = stack.enter_context(closing(_in_a_thread(watched(footage, detector))))
+        found = stack.enter_context(closing(_in_a_thread(observations(footage, detector))))
         temporary = stack.enter_context(writing(text_path, TRACKS))
         text = stack.enter_context(temporary.open("w", encoding="utf-8", newline="\n"))
         if with_video:
@@ -72,7 +76,7 @@ def run_tracking(
         # The tracks lag behind the detector. Reading twice spares holding the frames in between.
         lagging = iter(footage)
         for frames, vehicles in enumerate(track(found, footage.rate_hz, (width, height)), 1):
-            text.write(mot_lines(frames, vehicles, detector.settings.classes > 1))
+            text.write(mot_lines(frames, vehicles, with_classes=detector.settings.classes > 1))
             last_id = int(vehicles.ids.max(initial=last_id))
             if with_video:
                 write(annotated(next(lagging), vehicles))

@@ -26,20 +26,24 @@ def score_detector(
     progress: Progress = no_progress,
 ) -> Scores:
     """AP50 over all clips together, and under "clips" each one's own scores."""
-    rates_hz = [open_footage(c.folder, rate_hz).rate_hz if c.has_ids else None for c in clips]
+    # Only a clip with identities is tracked, and so needs a frame rate.
+    rates_hz = [
+        open_footage(clip.folder, rate_hz).rate_hz if clip.has_ids else None for clip in clips
+    ]
     frames = [frame for clip in clips for frame in clip.frames]
     found: list[Vehicles] = []
     rows = []
     for clip, clip_rate_hz in zip(clips, rates_hz, strict=True):
         camera = Camera()
         for frame in clip.frames:
-            vehicles = detector.detect(picture := read_picture(frame.picture))
+            picture = read_picture(frame.picture)
+            vehicles = detector.detect(picture)
             found.append(camera.with_shift(picture, vehicles) if clip_rate_hz else vehicles)
             progress("Detecting", len(found), len(frames))
-        own = found[-len(clip.frames) :]
-        rows.append(_row(clip) | {"ap50": ap50(clip.frames, own)})
+        in_clip = found[-len(clip.frames) :]
+        rows.append(_row(clip) | {"ap50": ap50(clip.frames, in_clip)})
         if clip_rate_hz:
-            tracked = list(track(own, clip_rate_hz, clip.frames[0].size))
+            tracked = list(track(in_clip, clip_rate_hz, clip.frames[0].size))
             rows[-1] |= tracking_score(clip.frames, tracked)._asdict()
     overall = rows[0] if len(rows) == 1 else {"frames": len(frames), "ap50": ap50(frames, found)}
     return overall | {"clips": rows}

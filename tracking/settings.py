@@ -20,7 +20,7 @@ class Settings(Section):
     classes: int = Field(default=1, ge=1, le=1000)
     """One merges all labelled classes."""
     steps: int = Field(default=36_000, ge=1, le=10_000_000)
-    """Of SGD."""
+    """Steps of stochastic gradient descent."""
     batch: int = Field(default=8, ge=2, le=1024)
     """Crops a step."""
     seed: int = Field(default=1, ge=0, lt=1 << 32)

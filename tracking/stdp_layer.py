@@ -1,4 +1,7 @@
-"""The detector's first layer: the golden model's convolutional layer, taught tiles of vehicles."""
+"""The detector's first layer: the golden model's convolutional layer.
+
+The golden model takes small squares of a frame, *tiles*, and learns from those on vehicles.
+"""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -26,12 +29,13 @@ Kernels = NDArray[np.int64]  # [row and column and channel, kernel], in weight l
 def layer_design(rule: str = "none", device: str = "", seed: int = 1) -> Design:
     """A detector keeps only its kernels' levels, so it takes a device's rule but not its faults."""
     overrides = {"device.name": device, "training.seed": seed}
-    overrides |= {} if rule == "none" else {"rule.kind": rule}
+    if rule != "none":  # without a rule, the caller gives the layer nothing to learn from
+        overrides["rule.kind"] = rule
     return with_identical_cells(load_design(PRESET, overrides))
 
 
 def learn_kernels(design: Design, tiles: Iterable[Counts]) -> Kernels:
-    """With no tiles, the initial kernels."""
+    """The kernels after STDP on these tiles. With no tiles, they are the initial ones."""
     with open_core(design) as core:
         for number, tile in enumerate(islice(tiles, design.training.stdp_samples)):
             core.present_all([Sample(_grey_levels(tile), number, Learn.STDP, quiet=True)])
@@ -50,7 +54,9 @@ def spikes_by_tile(design: Design, kernels: Kernels, counts: Counts, on: str) ->
     with open_core(design, state, on) as core:
         responses = core.present_all([Sample(_grey_levels(tile)) for tile in _tiled(counts)])
     wins = np.array([np.bincount(r.spikes[:, 1], minlength=structure.features) for r in responses])
-    rows, cells = len(counts) // (TILE_PIXELS - 1), layer.output.height
+    rows = len(counts) // (TILE_PIXELS - 1)
+    cells = layer.output.height
+    # [tile's row, tile's column, cell's row, cell's column, kernel]
     wins = wins.reshape(rows, -1, cells, cells, layer.kernels)
     return wins.swapaxes(1, 2).reshape(rows * cells, -1, layer.kernels)
 
@@ -64,5 +70,5 @@ def _tiled(counts: Counts) -> Iterator[Counts]:
 
 
 def _grey_levels(tile: Counts) -> NDArray[np.uint8]:
-    """Those that the core's encoder turns back into the same counts."""
+    """The grey levels that the core's encoder turns back into the same counts."""
     return np.rint(tile.ravel() * (255 / STEPS)).astype(np.uint8)

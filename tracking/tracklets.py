@@ -1,4 +1,4 @@
-"""From one frame to the next: chains of detections, which end as soon as a vehicle is hidden.
+"""Chains detections from frame to frame into *tracklets*, which end when a vehicle is hidden.
 
 Lengths are in box sizes and times in seconds, so nothing depends on resolution or frame rate.
 """
@@ -22,24 +22,36 @@ from trispike.tracking.boxes import (
     unit,
 )
 
-MIN_SCORE, STRONG_SCORE = 0.15, 0.4  # to carry a tracklet on, and to start one
-MAX_UNSEEN_S, MAX_WEAK_S = 0.3, 0.8
-HISTORY_S = 4
-LOOK_TAU_S = 0.3
-EDGES = np.kron([[1, -0.5, 0, 0], [1, 0.5, 0, 0]], np.eye(2))  # from a filter's state
-# Standard deviations: of an edge, then of the centre's x and y, the width and the height.
-EDGE_NOISE, CUT_EDGE_NOISE = 0.08, 1.0
+WEAK_SCORE = 0.15  # a detection with this score can carry a tracklet on
+STRONG_SCORE = 0.4  # and with this one it can start a tracklet
+# A tracklet ends after this long without any detection, or without a strong one.
+MAX_UNSEEN_S = 0.3
+MAX_WEAK_S = 0.8
+HISTORY_S = 4  # of sightings that a tracklet keeps
+LOOK_TAU_S = 0.3  # a tracklet's look is a running mean with this time constant
+
+# The Kalman filter's state is the centre's x and y, the width, the height, and their four speeds.
+# This matrix turns it into the box's left, top, right and bottom edges.
+EDGES = np.kron([[1, -0.5, 0, 0], [1, 0.5, 0, 0]], np.eye(2))
+# Standard deviations of a measured edge. One that the frame's border cuts says little.
+EDGE_NOISE = 0.08
+CUT_EDGE_NOISE = 1.0
+# Standard deviations of the four speeds: at the start, and of their change within one second.
 FIRST_SPEED_PER_S = np.array([2.5, 2.5, 0.5, 0.5])
-SPEED_DRIFT_PER_S = np.array([1.2, 1.2, 0.4, 0.4])  # within one second
-CUT_TRUST = 0.3  # in a box that the border cuts
-TAIL_FREEDOM = 6  # Student's t: a box jumps when part of its vehicle is hidden
-MATCH_BIAS = 1.0
-LOOK_WEIGHT, NEUTRAL_LIKENESS = 6, 0.5
-BORDER_SHARE = 0.005
-NEIGHBOURHOOD = 3  # box sizes across
+SPEED_DRIFT_PER_S = np.array([1.2, 1.2, 0.4, 0.4])
+
+CUT_TRUST = 0.3  # how much a box counts that the border cuts, where a whole one counts 1
+TAIL_FREEDOM = 6  # of Student's t: a box jumps when part of its vehicle is hidden
+MATCH_BIAS = 1.0  # the log odds before any evidence
+LOOK_WEIGHT = 6
+NEUTRAL_LIKENESS = 0.5  # the cosine of two looks that speaks neither for nor against a match
+BORDER_SHARE = 0.005  # of the frame's side: an edge this near the border counts as cut
+NEIGHBOURHOOD = 3  # the side of the area in which another vehicle is a neighbour, in box sizes
 
 
 class Sighting(NamedTuple):
+    """One detection, with what its frame says about it."""
+
     time_s: float
     pan: Floats
     """How far the scene has moved across the picture since the first frame."""
@@ -50,7 +62,7 @@ class Sighting(NamedTuple):
     """The share of the box that lies in another vehicle's."""
     has_neighbour: bool
     cut_edges: NDArray[np.bool_]
-    """Those at the frame's border."""
+    """Which of the left, top, right and bottom edges lie at the frame's border."""
 
     @property
     def size(self) -> float:
@@ -64,11 +76,13 @@ class Sighting(NamedTuple):
 
 
 class Tracklet:
-    """Its filter holds a box's centre and sides with their speeds, and measures its four edges."""
+    """One vehicle's sightings while it stays in view, and a Kalman filter that predicts its box."""
 
     def __init__(self, first: Sighting, rate_hz: float) -> None:
-        self.sightings = deque([first], round(HISTORY_S * rate_hz) + 1)
-        self.strong_at_s, self.look = first.time_s, first.look
+        self.sightings = deque([first], maxlen=round(HISTORY_S * rate_hz) + 1)
+        self.strong_at_s = first.time_s
+        """The time of its last strong detection."""
+        self.look = first.look
         self._step_s = step_s = 1 / rate_hz
         drift = np.array([[step_s**3 / 3, step_s**2 / 2], [step_s**2 / 2, step_s]])
         self._filter = KalmanFilter(dim_x=8, dim_z=4)
@@ -84,12 +98,15 @@ class Tracklet:
         self._filter.predict(Q=self._filter.Q * self.sightings[-1].size ** 2)
 
     def log_odds(self, vehicles: Vehicles, frame_size: tuple[int, int]) -> Floats:
-        """That each of them is this vehicle, and not another."""
-        last, edges = self.sightings[-1], EDGES @ self._filter.x
+        """For each of the vehicles, the log odds that it is this one and not another."""
+        last = self.sightings[-1]
+        edges = EDGES @ self._filter.x
         expected = clipped(edges, *frame_size)
         if sides(expected).min() <= 0:
             return np.full(len(vehicles), -np.inf)
-        free = EDGES * (expected == edges)[:, None]  # the border pins the other edges
+        # An edge that is predicted beyond the border is pinned there, and has no uncertainty.
+        is_free = expected == edges
+        free = np.where(is_free[:, None], EDGES, 0)
         covariance = free @ self._filter.P @ free.T / last.size**2 + EDGE_NOISE**2 * np.eye(4)
         root = np.linalg.cholesky(covariance)
         errors = np.linalg.solve(root, (vehicles.boxes - expected).T / last.size)
@@ -124,8 +141,11 @@ class Tracklet:
 
 
 class Chainer:
+    """Gives each frame's detections to the live tracklets, and starts new ones."""
+
     def __init__(self, rate_hz: float, size: tuple[int, int]) -> None:
-        self.rate_hz, self.size = rate_hz, size
+        self.rate_hz = rate_hz
+        self.size = size
         self.live: list[Tracklet] = []
         self._pan = np.zeros(2)
 
@@ -148,23 +168,28 @@ class Chainer:
 
     def _sightings(self, time_s: float, vehicles: Vehicles) -> list[Sighting]:
         boxes = vehicles.boxes
+        # [i, j]: vehicle j is not vehicle i, and is surely there.
         others = ~np.eye(len(vehicles), dtype=bool) & (vehicles.scores >= STRONG_SCORE)
-        overlaps = (covered(boxes, boxes) * others).max(axis=1, initial=0)
+        overlaps = covered(boxes, boxes).max(axis=1, initial=0, where=others)
         surrounds = around(centres(boxes), NEIGHBOURHOOD * sides(boxes))
-        has_neighbour = (covered(surrounds, boxes) * others).any(axis=1)
-        cut_edges = (boxes / (self.size * 2) - 0.5) * (-1, -1, 1, 1) > 0.5 - BORDER_SHARE
+        is_near = covered(surrounds, boxes) > 0
+        has_neighbour = np.any(is_near & others, axis=1)
+        width, height = self.size
+        from_middle = boxes / (width, height, width, height) - 0.5
+        outwards = from_middle * (-1, -1, 1, 1)
+        cut_edges = outwards > 0.5 - BORDER_SHARE
         columns = boxes, vehicles.looks, vehicles.scores, overlaps, has_neighbour, cut_edges
         return [Sighting(time_s, self._pan, *row) for row in zip(*columns, strict=True)]
 
 
 def best_pairs(log_odds: Floats) -> list[tuple[int, int]]:
-    """The likeliest pairing of rows and columns. Odds below even pair nothing."""
+    """The likeliest pairing of rows and columns. A pair needs odds better than even."""
     rows, columns = linear_sum_assignment(log_odds.clip(min=0), maximize=True)
     pairs = zip(rows.tolist(), columns.tolist(), strict=True)
     return [pair for pair in pairs if log_odds[pair] > 0]
 
 
 def log_density(squared_distance: Floats, deviations: Floats) -> Floats:
-    """Of Student's t in as many dimensions as `deviations` has rows, less its constant."""
+    """The log density of Student's t, without its constant. `deviations` has a row a dimension."""
     power = (TAIL_FREEDOM + len(deviations)) / 2
     return -power * np.log1p(squared_distance / TAIL_FREEDOM) - np.log(deviations).sum(axis=0)

@@ -29,10 +29,15 @@ from trispike.tracking.retina import spike_counts
 from trispike.tracking.settings import Settings
 from trispike.tracking.stdp_layer import layer_design, learn_kernels
 
-PEAK_RATE, WARM_UP_SHARE = 0.05, 0.08
-MOMENTUM, WEIGHT_DECAY, MAX_GRADIENT = 0.9, 5e-4, 5
+# The learning rate rises to its peak over this share of the steps, and then falls to zero.
+PEAK_RATE = 0.05
+WARM_UP_SHARE = 0.08
+MOMENTUM = 0.9
+WEIGHT_DECAY = 5e-4
+MAX_GRADIENT = 5
 WHITENING_CROPS = 64
-MAX_VIEW_PAIRS = 800
+MAX_VIEW_PAIRS = 800  # the metric is fitted to pairs of crops of the same place
+VIEW_INSIDE_SHARE = 0.9  # of a vehicle's box, that both crops must show
 TILES_PER_STEP = 4  # at most, so that a brief training is brief in every part
 VIEW_RECOLOURING = 0.3  # the light changes less within a video than between videos
 VIEW_JITTER = 0.07  # of a box's side: about the detector's own
@@ -40,10 +45,16 @@ VIEW_JITTER = 0.07  # of a box's side: about the detector's own
 log = logging.getLogger(__name__)
 
 
-class Stream(IntEnum):
-    """Of random numbers. Each step has its own, so that going on equals never stopping."""
+class Purpose(IntEnum):
+    """What random numbers are drawn for.
 
-    TILES, WHITENING, SGD, VIEWS = range(4)
+    Each purpose and step has its own generator, so a resumed run draws what an unbroken one does.
+    """
+
+    TILES = 0
+    WHITENING = 1
+    SGD = 2
+    VIEWS = 3
 
 
 @cores_for_torch()
@@ -52,7 +63,8 @@ def train_detector(
 ) -> Detector:
     """Keeps a checkpoint beside `output`, and goes on from one that is there."""
     check_output(output, DETECTOR_FILE)
-    checkpoint, cropper = Path(f"{output}.checkpoint"), Cropper(frames, settings.size)
+    checkpoint = Path(f"{output}.checkpoint")
+    cropper = Cropper(frames, settings.size)
     saved = _starting_point(cropper, settings, checkpoint)
     network = saved.detector.network.train()
     learnt = {name: tensor for name, tensor in network.named_parameters() if tensor.requires_grad}
@@ -66,7 +78,8 @@ def train_detector(
         for step in range(saved.steps_done, settings.steps):
             _descend(network, sgd, cropper, settings, step)
             progress("SGD", step + 1, settings.steps)
-            stopping, is_last = stop.is_set(), step + 1 == settings.steps
+            stopping = stop.is_set()
+            is_last = step + 1 == settings.steps
             if stopping or is_last or time.monotonic() - saved_at > CHECKPOINT_EVERY_S:
                 momenta = {
                     name: sgd.state[tensor]["momentum_buffer"].cpu().numpy()
@@ -92,6 +105,7 @@ def data_digest(frames: Sequence[Frame]) -> str:
 
 
 def _starting_point(cropper: Cropper, settings: Settings, checkpoint: Path) -> Saved:
+    """The checkpoint if there is one, or else a new network whose first layer has learnt."""
     design = layer_design(settings.rule, settings.device, settings.seed)
     digest = data_digest(cropper.frames)
     if checkpoint.exists():
@@ -109,10 +123,10 @@ def _starting_point(cropper: Cropper, settings: Settings, checkpoint: Path) -> S
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings.seed)
         network = Network(design, settings.classes).move_to(best_processor())
-    tiles = cropper.vehicle_tiles(_random(settings, Stream.TILES))
+    tiles = cropper.vehicle_tiles(_random(settings, Purpose.TILES))
     count = 0 if settings.rule == "none" else TILES_PER_STEP * settings.steps
     network.spiking.set_kernels(learn_kernels(design, islice(tiles, count)))
-    random = _random(settings, Stream.WHITENING)
+    random = _random(settings, Purpose.WHITENING)
     network.fit_whitening(
         _counts(network, [cropper.random_crop(random) for _ in range(WHITENING_CROPS)])
     )
@@ -123,7 +137,8 @@ def _starting_point(cropper: Cropper, settings: Settings, checkpoint: Path) -> S
 def _descend(
     network: Network, sgd: torch.optim.SGD, cropper: Cropper, settings: Settings, step: int
 ) -> None:
-    random = _random(settings, Stream.SGD, step)
+    """One step of SGD."""
+    random = _random(settings, Purpose.SGD, step)
     crops = [cropper.random_crop(random) for _ in range(settings.batch)]
     cells = decoded(network(_counts(network, crops)).heads)
     loss = detection_loss(cells, targets(crops).to(cells.device))
@@ -140,14 +155,16 @@ def _descend(
 
 @torch.inference_mode()
 def _metric(network: Network, cropper: Cropper, settings: Settings, progress: Progress) -> Floats:
-    random, pairs = _random(settings, Stream.VIEWS), min(MAX_VIEW_PAIRS, settings.steps)
+    """Fits the metric for looks to vehicles that are each seen in two random crops."""
+    random = _random(settings, Purpose.VIEWS)
+    pairs = min(MAX_VIEW_PAIRS, settings.steps)
     views: tuple[list[Floats], list[Floats]] = [], []
     for done in range(pairs):
         index, middle = cropper.random_vehicle(random)
         crops = [cropper.crop(index, middle, random, recolouring=VIEW_RECOLOURING) for _ in views]
         # Large vehicles may never fit; then the one that fits best stands in.
         inside = np.minimum(*(crop.inside_shares for crop in crops))
-        chosen = inside >= min(0.9, inside.max())
+        chosen = inside >= min(VIEW_INSIDE_SHARE, inside.max())
         detail = network(_counts(network, crops)).detail
         for side, crop in enumerate(crops):
             boxes = crop.boxes[chosen]
@@ -162,5 +179,5 @@ def _counts(network: Network, crops: Sequence[Crop]) -> Tensor:
     return as_input(counts, network.spiking.kernels.device)
 
 
-def _random(settings: Settings, stream: Stream, step: int = 0) -> np.random.Generator:
-    return np.random.default_rng([settings.seed, stream, step])
+def _random(settings: Settings, purpose: Purpose, step: int = 0) -> np.random.Generator:
+    return np.random.default_rng([settings.seed, purpose, step])

@@ -104,6 +104,13 @@ def test_bad_input(clip, tmp_path):
     assert "film.mp4" in error("track", "score", clip, "--detector", tmp_path / "film.mp4")
 
 
+@pytest.mark.parametrize(
+    ("option", "cause"), [(("--fps", 5), "no effect"), (("--detector", "mine"), "not both")]
+)
+def test_a_file_of_tracks_takes_no_option_of_the_tracker(tmp_path, option, cause):
+    assert cause in error("track", "score", tmp_path, "--tracks", "tracks.txt", *option)
+
+
 def test_without_the_extra_it_says_how_to_get_it():
     script = "import sys; sys.modules['torch'] = None; from trispike.cli.main import main; main()"
     command = [sys.executable, "-c", script, "track", "run", "film.mp4"]
