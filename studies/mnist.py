@@ -78,8 +78,8 @@ def run(study: Study) -> Report:
         f"{design.encoder.steps} steps, and is trained on {samples:,} images. Each rule's "
         f"amplitudes are chosen from {len(plan.factors)} sizes on a fifth of them, and all "
         "figures are on test images unless they say otherwise. The paper's are training "
-        "accuracies, so its claims of a final accuracy are judged by ours; its claims about G "
-        "and the network's size are judged on test images. The network's other "
+        "accuracies, so its claims of an accuracy and about G are judged by ours; those about "
+        "the network's size are judged on test images. The network's other "
         "values were chosen with the triplet rule. The paper gives no formula for G: in our "
         "reading it scales every amplitude by 1 + G. GP- and GT-STDP are the tuned rules with "
         f"G = {BEST_G:.0%}."
@@ -101,6 +101,7 @@ def _stopped(arm: Arm, images: int, plan: Plan) -> Arm:
     """The arm, with STDP stopped after this many images."""
     assert arm.data
     arm = arm._replace(data=arm.data._replace(limit=plan.stops[-1]))
+    arm = arm.with_options(scores_training=True)
     return arm.with_keys({"training.epochs": 1, "training.stdp_samples": images})
 
 
@@ -158,7 +159,8 @@ def _curves(study: Study, report: Report, tuned: dict[Labels, Arm], plan: Plan) 
     for name in RULES:
         curve = [scores[name, images] for images in plan.stops]
         plots.line(axes, plan.stops, [point.mean() for point in curve], name)
-        needed[name] = images_to_goal(plan.stops, [point.mean().mean for point in curve])
+        on_training = [point.mean(TRAINING_ACCURACY).mean for point in curve]
+        needed[name] = images_to_goal(plan.stops, on_training)
     axes.axhline(100 * GOAL, color="grey", linestyle=":")
     axes.set(xscale="log", xlabel="images learnt by STDP")
     axes.legend()
@@ -169,14 +171,16 @@ def _curves(study: Study, report: Report, tuned: dict[Labels, Arm], plan: Plan) 
         f"{plan.stops[-1]:,} images on the frozen layer.",
     )
     shown = {name: f"{count:,.0f}" if count else "not reached" for name, count in needed.items()}
-    report.table(("Rule", f"Images until the mean curve passes {GOAL:.0%}"), shown.items())
+    report.table(("Rule", f"Images until training accuracy passes {GOAL:.0%}"), shown.items())
     without_g, with_g = needed["triplet"], needed["GT-STDP"]
     if without_g and with_g:
         evidence = [point.mean() for point in scores.values()]
         verdict = Verdict.of(with_g < HALVED_BELOW * without_g, *evidence)
     else:
         verdict = Verdict.NOT_TESTABLE
-    ours = f"images needed: {shown['triplet']} without G, {shown['GT-STDP']} with 6%"
+    ours = (
+        f"images needed, on training data: {shown['triplet']} without G, {shown['GT-STDP']} with 6%"
+    )
     report.claims.append(Claim("G halves the iterations needed for 90%", ours, verdict))
 
 
@@ -211,23 +215,25 @@ def _tuning_factor(study: Study, report: Report, tuned: dict[Labels, Arm], plan:
         axes.set(xlabel="G, %", title=f"after {images:,} images")
         axes.legend()
     gains = {
-        (kind, images): scores[kind, BEST_G, images].minus(scores[kind, 0, images])
+        (kind, images): scores[kind, BEST_G, images].minus(
+            scores[kind, 0, images], TRAINING_ACCURACY
+        )
         for kind in KINDS
         for images in lengths
     }
     report.heading("The tuning factor")
     report.figure(figure, "After Fig. 4c.")
     report.table(
-        ("Rule", "STDP images", "G = 6% less G = 0"),
+        ("Rule", "STDP images", "G = 6% less G = 0, on training data"),
         [(kind, f"{images:,}", gain.in_points()) for (kind, images), gain in gains.items()],
     )
     gain = gains["triplet", late]
-    peak = max(plan.gs, key=lambda g: scores["triplet", g, late].mean().mean)
+    peak = max(plan.gs, key=lambda g: scores["triplet", g, late].mean(TRAINING_ACCURACY).mean)
     effect = "an effect" if gain.is_positive or gain.is_negative else "no effect"
     report.claims.append(
         Claim(
             "G helps below 10%, and most at 6%",
-            f"G = 6% has {effect} on the triplet rule's accuracy ({gain.in_points()}); "
+            f"G = 6% has {effect} on the triplet rule's training accuracy ({gain.in_points()}); "
             f"the highest mean is at {peak:.0%}. Early in training it makes "
             f"{gains['triplet', early].in_points()}",
             Verdict.of(
