@@ -2,5 +2,5 @@
 
 import warnings
 
-# A refusal leaves components unused, and must stay one message.
+# Refusing a design leaves its components unused. Amaranth's warnings would bury the one message.
 warnings.filterwarnings("ignore", r"<trispike\..* created but never used")

@@ -23,7 +23,8 @@ from trispike.model.plan.structure import ADAPTATION_BITS, LayerShape
 Items = NDArray[np.int64]
 Contents = Iterator[tuple[str, Items]]
 """The name of a memory within its block, and its items in the order of their addresses."""
-SIDE_BY_SIDE = {"pre_fast": "pre_slow", "post_fast": "post_slow"}  # in one memory of the rule's
+# The rule keeps each slow table in the high bits of its fast table's memory.
+SIDE_BY_SIDE = {"pre_fast": "pre_slow", "post_fast": "post_slow"}
 
 
 class CarryingCore(Core):
@@ -36,7 +37,10 @@ class CarryingCore(Core):
 
 
 def _fill_within(fragment: Any, target: Target, layer: LayerShape) -> None:
-    """A block that is part of no layer counts as the first's, as the encoder of signals does."""
+    """Fills the memories of this fragment, which is part of `layer`, and of all within it.
+
+    A block that is part of no layer, such as the encoder of signals, counts as the first layer's.
+    """
     for block in fragment.origins or ():
         if isinstance(block, Layer):
             layer = block.layer
@@ -48,7 +52,7 @@ def _fill_within(fragment: Any, target: Target, layer: LayerShape) -> None:
 
 
 def _contents(block: Unit, target: Target, layer: LayerShape) -> Contents:
-    """Of all the memories that such a block may have."""
+    """The contents of every memory that such a block may have. `fill` skips those it lacks."""
     assert target.carried
     lanes = target.lanes[layer.number]
     loaded = {
@@ -68,7 +72,8 @@ def _contents(block: Unit, target: Target, layer: LayerShape) -> Contents:
     adaptation = loaded["adaptation"]
     top_bits = adaptation >> max(0, ADAPTATION_BITS - layer.neuron.threshold_bits)
     if isinstance(block, Adaptation):
-        yield "adaptation", adaptation[0, block.bank.value :: 1 << len(block.bank)]
+        banks = 1 << len(block.bank)
+        yield "adaptation", adaptation[0, block.bank.value :: banks]
     elif isinstance(block, NeuronUnits):
         yield from _dealt("adaptation", top_bits, lanes.units)
     elif isinstance(block, Contest):
@@ -97,20 +102,22 @@ def _weights(layer: LayerShape, lanes: Lanes, weights: Items) -> Contents:
 
 
 def _whole_tables(layer: LayerShape, lanes: Lanes, loaded: dict[str, Items]) -> Contents:
-    """Each learner may have a copy of its own."""
+    """The tables that are not divided among memories. Each learner may have a copy."""
     dealt_out = (*LEARNT, *neuron_blocks(layer))
     for field, block in layer_blocks(layer).items():
         if field in dealt_out:
             continue
         items = loaded[field].ravel()
         if SIDE_BY_SIDE.get(field, "") in loaded:
-            items = items | loaded[SIDE_BY_SIDE[field]].ravel() << block.bits
-        for copy in range(lanes.learners):
-            yield f"{field}{copy or ''}", items
+            slow_items = loaded[SIDE_BY_SIDE[field]].ravel()
+            items = items | (slow_items << block.bits)
+        yield field, items
+        for copy in range(1, lanes.learners):
+            yield f"{field}{copy}", items
 
 
 def _dealt(field: str, table: Items, memories: int) -> Contents:
-    """Of a table [position, kernel] whose kernel k is in memory k % `memories`."""
+    """Deals a table [position, kernel] out, so that kernel k goes to memory k % `memories`."""
     padded = np.pad(table, ((0, 0), (0, -table.shape[1] % memories)))
     for number in range(memories):
         yield f"{field}{number}", padded[:, number::memories].ravel()

@@ -25,13 +25,17 @@ def make_core(target: Target) -> Unit:
 
 
 class LinkedCore(Unit):
-    """rx, tx:  the host's requests, and the replies
+    """The core, joined to the link that serves it. A HELLO on the link resets the core.
+
+    rx, tx:  the host's requests, and the replies
     idle:    no request is waiting or being served
     probe:   every spike and every change to what has been learnt, for `verify`; leave it open
     """
 
     def __init__(self, target: Target, link: Unit) -> None:
-        self.target, self.link, self.core = target, link, make_core(target)
+        self.target = target
+        self.link = link
+        self.core = make_core(target)
         streams = {name: link.signature.members[name] for name in ("rx", "tx")}
         super().__init__(streams | {"idle": Out(1), "probe": self.core.signature.members["probe"]})
 

@@ -22,7 +22,7 @@ from trispike.model.plan.protocol import BUFFER_ITEMS, MAX_SLOTS
 from trispike.model.plan.registers import WORD_BITS
 from trispike.model.plan.structure import LayerShape, Structure
 
-MOST_GATHERED_LANES = 8
+MOST_GATHERED_LANES = 8  # with more lanes than these, a core `is_spread`
 
 
 class Lanes(NamedTuple):
@@ -32,14 +32,15 @@ class Lanes(NamedTuple):
     """
 
     accumulators: int = 1
+    """The lanes: adders that each sum the weights of one neuron at a time."""
     units: int = 1
-    """It divides `accumulators`."""
+    """Neurons that are updated at once. A divisor of `accumulators`."""
     learners: int = 1
     """Synapses that the rule changes at once. A power of two."""
     packed: int = 1
     """Lanes that share a memory. A power of two."""
     is_folded: bool = False
-    """For a very small chip: the weights have a single port, and learning one synapse in hand."""
+    """For a very small chip: the weights have one port, and learning takes a synapse at a time."""
 
     @property
     def per_unit(self) -> int:
@@ -51,14 +52,15 @@ class Lanes(NamedTuple):
         return self.learners * self.packed
 
     def lines(self, layer: LayerShape) -> int:
-        """Of sources that the learners take in one cycle."""
+        """The cycles that the learners need to pass over all of a kernel's sources."""
         return -(-layer.connection.sources // self.learners)
 
     def rows(self, layer: LayerShape) -> int:
+        """The cycles that the accumulators need to add one spike to all kernels."""
         return -(-layer.kernels // self.accumulators)
 
     def groups(self, layer: LayerShape) -> int:
-        """Of kernels that the units update in one cycle."""
+        """The cycles that the units need to update all kernels."""
         return -(-layer.kernels // self.units)
 
 
@@ -78,21 +80,21 @@ class Carried:
 class Target(NamedTuple):
     structure: Structure
     lanes: tuple[Lanes, ...]
-    """Of each layer."""
+    """One entry for each layer."""
     clock_hz: int
     baud: int
     compact: bool = False
     """The sequential engine, for FPGAs that are too small for the generated core."""
     buffer_items: int = BUFFER_ITEMS
-    """Of the serial link's requests and replies."""
+    """The size of the serial link's buffer for one request, and of that for one reply."""
     slots: int = MAX_SLOTS
-    """Requests that may be in flight on it."""
+    """Requests that may be unanswered on the serial link."""
     drawers: int = 1
     """Pixels that the encoder draws at once. A power of two."""
     address: IPv4Interface | None = None
-    """The board's, with its subnet, if its link is Ethernet."""
+    """The board's address, with its subnet, if its link is Ethernet."""
     most_steps: int = 0
-    """Of a sample, if the hardware is built only for short ones."""
+    """The longest sample that the hardware takes, or 0 if it is built for any length."""
     carried: Carried | None = None
 
     @property
@@ -125,6 +127,7 @@ class Target(NamedTuple):
 
     @property
     def identity(self) -> dict[str, int]:
+        """The words that a host reads at address 0, by name and in their order."""
         facts = {"lanes": self.lanes[0].accumulators, "clock_hz": self.clock_hz}
         facts |= {"is_sequential": int(self.compact), "most_steps": self.most_steps}
         return identity(self.structure) | facts | {"has_counters": int(bool(self.counters))}
@@ -135,7 +138,7 @@ class Target(NamedTuple):
 
     @property
     def memories(self) -> dict[str, Memory]:
-        """All that the bus reaches."""
+        """Everything that the host's bus reaches, by name."""
         facts = Block(1, len(self.identity) + len(self.counters), WORD_BITS, "Identity")
         own = Memory("identity", Zone.IDENTITY.base, facts)
         return {own.name: own} | memory_map(self.structure)

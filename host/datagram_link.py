@@ -15,9 +15,10 @@ from trispike.model.plan.protocol import (
 )
 from trispike.support.errors import InputError, RunError
 
-# A lost datagram costs the first; to ask again too early does no harm. Together they are 3 s.
+# How long each attempt waits: 3 s in all. The first is short, since every lost datagram costs that
+# long, and asking again too early does no harm.
 TIMEOUTS_S = (0.005, 0.015, 0.03, 0.06, 0.12, 0.25, 0.5, 1.0, 1.0)
-KNOCKS = 12  # at a held board, over a little more than a dead host's hold lasts
+KNOCKS = 12  # at a held board; together they take a little longer than a dead host's hold lasts
 KNOCK_EVERY_S = HOLD_S / 10
 
 
@@ -35,7 +36,8 @@ class Datagrams(Protocol):
 
 
 class DatagramLink(Link):
-    framing, attempts = DATAGRAM, len(TIMEOUTS_S)
+    framing = DATAGRAM
+    attempts = len(TIMEOUTS_S)
     advice = (
         "check the cable (it must be gigabit), that the board holds a Trispike bitstream with "
         "this hardware.address, and that this computer has an address in the same subnet"
@@ -46,14 +48,14 @@ class DatagramLink(Link):
         self._is_holding = False
 
     def greet(self) -> Limits:
-        """Waits for as long as a host that was killed can still hold the board."""
+        """Takes the board. If another host holds it, waits as long as a dead host's hold lasts."""
         self.pending.clear()
         for knock in range(KNOCKS):
             if knock:
                 self.transport.pause(KNOCK_EVERY_S)
             reply = self._ask(Code.KNOCK)
             if reply.code == Code.KNOCK:
-                self._sequence = reply.argument + HELLO_LEAP - 1
+                self._sequence = reply.argument + HELLO_LEAP - 1  # `submit` adds the last 1
                 reply = self._ask(Code.HELLO)
             if reply.code == Code.HELLO:
                 self._is_holding = True
@@ -73,7 +75,7 @@ class DatagramLink(Link):
             self._send_unanswered(Code.KNOCK, ahead=DATAGRAM.sequences // 2)
 
     def leave(self) -> None:
-        """If this is lost, the hold lapses by itself."""
+        """Frees the board with a BYE. If that is lost, the hold lapses by itself."""
         if self._is_holding:
             self._is_holding = False
             self._send_unanswered(Code.BYE, ahead=1)

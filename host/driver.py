@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,13 +30,28 @@ from trispike.model.plan.protocol import OFFSET_BITS, REPLY_WITHIN_CYCLES, VALUE
 from trispike.model.plan.registers import WORD_BITS, Plan
 from trispike.support.errors import InputError, RunError
 
-MIN_ITEMS = 32
-REPLY_FILL = 0.7  # aimed at, since a full reply voids the requests that are in flight behind it
-OFFSETS = 1 << OFFSET_BITS
-# A table from a token's last byte to its kind.
-KINDS = bytes(byte >> VALUE_BITS % 8 for byte in range(256))
-SEQUENTIAL_CYCLES = 400  # for what the generated core does in one, at most
-QUEUED_STEPS = 8  # of raw events; the core holds fewer
+LEAST_STREAM_TOKENS = 32  # in a request, unless no more are left
+# The share of a reply that its results should fill. A full reply makes the board ignore the tokens
+# of the requests that are in flight behind it.
+REPLY_FILL = 0.7
+OFFSETS = 1 << OFFSET_BITS  # a STREAM's count of tokens wraps here
+KIND_OF_TOP_BYTE = bytes(byte >> (VALUE_BITS % 8) for byte in range(256))
+SEQUENTIAL_CYCLES = 400  # the most that the sequential engine takes for a cycle of the core's
+QUEUED_STEPS = 8  # more steps of raw events than the core can have waiting
+# Generous allowances for filling a layer's pipelines, in `longest_silence_cycles`.
+SPARE_CYCLES_A_NEURON = 64
+SPARE_CYCLES_A_STEP = 256
+PASSES_A_STEP = 3  # over a layer's synapses
+
+
+class Access(NamedTuple):
+    """A READ or a WRITE, as the arguments of `Link.submit`."""
+
+    code: Code
+    address: int
+    length: int
+    payload: bytes
+    item_bytes: int
 
 
 class Driver:
@@ -46,20 +61,23 @@ class Driver:
     """
 
     def __init__(self, way: Link | Transport, plan: Plan, state: State | None) -> None:
-        self.link, self.plan = way if isinstance(way, Link) else SerialLink(way), plan
+        self.link = way if isinstance(way, Link) else SerialLink(way)
+        self.plan = plan
         self._memories = memory_map(plan.structure)
         self._limits = self.link.greet()
-        self.tokens_sent, self._request_items = 0, self._limits.most_items
+        self.tokens_sent = 0  # since HELLO
+        self._request_items = self._limits.most_items  # the size of STREAM that suited last
         facts = self._check_identity()
         self.lanes, self.clock_hz = facts["lanes"], facts["clock_hz"]
-        self.is_sequential, self.most_steps = bool(facts["is_sequential"]), facts["most_steps"]
+        self.is_sequential = bool(facts["is_sequential"])
+        self.most_steps = facts["most_steps"]
         self._has_counters = bool(facts["has_counters"])
         self._check_steps(plan.shared.steps if plan.structure.has_encoder else 0, "encoder.steps")
         if state is not None:
             self.load(state)
 
     def load(self, state: State) -> None:
-        """With the plan's registers and tables."""
+        """Writes the state, and the plan's registers and tables."""
         for name, items in loaded_items(self.plan, state).items():
             self.write(name, items)
 
@@ -73,7 +91,7 @@ class Driver:
         for memory in self._memories.values():
             if memory.layer is not None and memory.field == "weights":
                 state_bits = self.plan.structure.layers[memory.layer].synapse.state_bits
-                states = self._read(memory) & (1 << state_bits) - 1
+                states = self._read(memory) & ((1 << state_bits) - 1)
                 layers[memory.layer]["weights"] = states.astype(np.uint16)
             elif memory.layer is not None and memory.field == "adaptation":
                 layers[memory.layer]["adaptation"] = self._read(memory)[0]
@@ -82,11 +100,13 @@ class Driver:
     def read_weights(self, layer: int) -> NDArray[np.int64]:
         """[source, neuron]: what the core's lanes add up, as `cells.read_weights` gives it."""
         shape = self.plan.structure.layers[layer]
-        words, synapse = self.read(name_in_map(shape, "weights")), shape.synapse
+        words = self.read(name_in_map(shape, "weights"))
+        synapse = shape.synapse
         if not synapse.spare_bits:
             return weights_of(synapse, words)
-        sign = 1 << synapse.read_bits - 1
-        return ((words.astype(np.int64) >> synapse.state_bits) ^ sign) - sign
+        twos_complement = words.astype(np.int64) >> synapse.state_bits
+        sign_bit = 1 << (synapse.read_bits - 1)
+        return (twos_complement ^ sign_bit) - sign_bit
 
     def present_all(self, samples: Sequence[Sample]) -> Responses:
         structure = self.plan.structure
@@ -110,64 +130,84 @@ class Driver:
         return {name: value for name, value in self._read_facts(names).items() if name in COUNTERS}
 
     def stream(self, tokens: Tokens, owed: int, steps: int = 0) -> Tokens:
-        """The board takes a request's tokens only as far as its reply has room for the results.
+        """Sends the tokens, and returns all the results up to the last of `owed` classes.
+
+        The board takes a request's tokens only as far as its reply has room for the results. Once
+        it has fallen behind, it ignores the tokens of the other requests in flight. Those are
+        collected, and sending then goes on from the first token that was not taken.
 
         `steps` is the length of the longest sample of events.
         """
-        # This runs for every few samples, so it keeps to bytes and to local names.
-        link, start, total = self.link, self.tokens_sent, len(tokens)
-        pending, slots, most_items = link.pending, self._limits.slots, self._limits.most_items
-        data, stream, class_kind = tokens.astype("<u4").tobytes(), Code.STREAM, int(Token.CLASS)
-        results: list[bytes] = []
-        ends: deque[int] = deque()
-        sent = taken = replied_bytes = silent_replies = 0
-        size, fell_behind = self._request_items, False
+        # The loop runs for every few samples, so it keeps to bytes and to local names.
+        link, pending = self.link, self.link.pending
+        slots, most_items = self._limits.slots, self._limits.most_items
+        stream_code = Code.STREAM
+        class_kind = int(Token.CLASS)
         aimed_bytes = int(REPLY_FILL * WORD_BYTES * self._limits.most_reply_items)
-        patience_cycles = REPLY_WITHIN_CYCLES + longest_silence_cycles(
-            self.plan, self.is_sequential, steps
-        )
+        silence_cycles = longest_silence_cycles(self.plan, self.is_sequential, steps)
+        patience_cycles = REPLY_WITHIN_CYCLES + silence_cycles
+
+        data = tokens.astype("<u4").tobytes()
+        total = len(tokens)
+        first_offset = self.tokens_sent
+        request_items = self._request_items
+        request_ends: deque[int] = deque()  # where each request in flight ends among the tokens
+        results: list[bytes] = []
+        sent = taken = replied_bytes = silent_replies = 0
+        fell_behind = False
         while owed > 0 or pending:
             if not pending:
-                sent, fell_behind = taken, False
+                sent = taken
+                fell_behind = False
+            # Once all are sent, one request without tokens at a time asks for what is still owed.
             while not fell_behind and len(pending) < slots and (sent < total or not pending):
-                end = min(sent + size, total)
+                end = min(sent + request_items, total)
                 part = data[WORD_BYTES * sent : WORD_BYTES * end]
-                link.submit(stream, (start + sent) % OFFSETS, end - sent, part)
-                ends.append(sent := end)
-            _, _, _, _, offset, payload = link.collect()
-            newly_taken = (offset - start - taken) % OFFSETS
+                link.submit(stream_code, (first_offset + sent) % OFFSETS, end - sent, part)
+                request_ends.append(end)
+                sent = end
+
+            reply = link.collect()
+            payload = reply.payload
+            results.append(payload)
+            replied_bytes += len(payload)
+            top_bytes = payload[WORD_BYTES - 1 :: WORD_BYTES]
+            owed -= top_bytes.translate(KIND_OF_TOP_BYTE).count(class_kind)
+            newly_taken = (reply.argument - first_offset - taken) % OFFSETS
             taken += newly_taken
-            is_short = taken < ends.popleft()
+            is_short = taken < request_ends.popleft()
+
             if newly_taken or payload:
                 silent_replies = 0
             elif not fell_behind:  # those behind a short request are answered at once
                 silent_replies += 1
                 if silent_replies * REPLY_WITHIN_CYCLES > patience_cycles:
                     raise RunError(f"{link.transport.name} stopped within a sample")
-            replied_bytes += len(payload)
+
             if not fell_behind:
+                fell_behind = is_short
                 # Smaller requests waste less of the wire when they are not taken whole.
-                size, fell_behind = newly_taken if is_short else size + size // 4, is_short
-                if slots > 1 and size * replied_bytes > taken * aimed_bytes:
-                    size = taken * aimed_bytes // replied_bytes
-                size = min(max(size, MIN_ITEMS), most_items)
-            results.append(payload)
-            top_bytes = payload[WORD_BYTES - 1 :: WORD_BYTES]
-            owed -= top_bytes.translate(KINDS).count(class_kind)
-        self.tokens_sent, self._request_items = start + taken, size
+                request_items = newly_taken if is_short else request_items + request_items // 4
+                if slots > 1 and request_items * replied_bytes > taken * aimed_bytes:
+                    request_items = taken * aimed_bytes // replied_bytes
+                request_items = min(max(request_items, LEAST_STREAM_TOKENS), most_items)
+        self.tokens_sent = first_offset + taken
+        self._request_items = request_items
         return items_of(b"".join(results))
 
     def write(self, name: str, items: NDArray[np.uint32]) -> None:
         """Fills the memory of this name in the map."""
-        memory, count, most = self._memories[name], items.size, self._limits.most_items
+        memory = self._memories[name]
+        count = items.size
+        most = self._limits.most_items
         item_bytes = self._item_bytes(memory)
         data = payload_of(items.ravel(), item_bytes)
 
-        def request(at: int) -> tuple[Any, ...]:
+        def access(at: int) -> Access:
             part = data[item_bytes * at : item_bytes * (at + most)]
-            return Code.WRITE, _address(memory, at), min(most, count - at), part, item_bytes
+            return Access(Code.WRITE, _address(memory, at), min(most, count - at), part, item_bytes)
 
-        self._exchange(map(request, range(0, count, most)))
+        self._exchange(map(access, range(0, count, most)))
 
     def read(self, name: str) -> NDArray[np.uint32]:
         """The memory of this name in the map, as [row, column]."""
@@ -181,17 +221,20 @@ class Driver:
             )
 
     def _check_identity(self) -> dict[str, int]:
-        name, wanted = self.link.transport.name, identity(self.plan.structure)
+        """Refuses a core of another structure. Returns all that the core says of itself."""
+        name = self.link.transport.name
+        wanted = identity(self.plan.structure)
         if self._read_facts(["magic"])["magic"] != MAGIC:
             raise InputError(f"the bitstream on {name} is from another Trispike; build it again")
         found = self._read_facts([*wanted, *BUILD_FACTS])
-        *differences, last = [
+        differences = [
             f"{key} is {found[key]} there and {value} here"
             for key, value in wanted.items()
             if found[key] != value
-        ] or [""]
-        if last:  # the checksum's, which says nothing more once a key has been named
-            cause = "; ".join(differences) or "its layers are of another structure"
+        ]
+        if differences:
+            # The last is the checksum's, which says nothing more once a key has been named.
+            cause = "; ".join(differences[:-1]) or "its layers are of another structure"
             raise InputError(f"the network does not fit {name}: {cause}")
         return found
 
@@ -200,11 +243,12 @@ class Driver:
         return dict(zip(names, self._read(facts)[0].tolist(), strict=True))
 
     def _read(self, memory: Memory) -> NDArray[np.uint32]:
-        rows, columns = memory.block[:2]
-        count, most = rows * columns, self._limits.most_reply_items
+        rows, columns = memory.block.rows, memory.block.columns
+        count = rows * columns
+        most = self._limits.most_reply_items
         item_bytes = self._item_bytes(memory)
         data = self._exchange(
-            (Code.READ, _address(memory, at), min(most, count - at), b"", item_bytes)
+            Access(Code.READ, _address(memory, at), min(most, count - at), b"", item_bytes)
             for at in range(0, count, most)
         )
         items = items_of(data, item_bytes)
@@ -213,13 +257,14 @@ class Driver:
             raise RunError(f"{name} gave {len(items)} of {count} items of {memory.name}")
         return items.reshape(rows, columns)
 
-    def _exchange(self, requests: Iterable[tuple[Any, ...]]) -> bytes:
-        """Returns all that the replies carry."""
-        link, replies = self.link, []
-        for request in requests:
+    def _exchange(self, accesses: Iterable[Access]) -> bytes:
+        """Sends the accesses, as many at once as the board allows, and joins what comes back."""
+        link = self.link
+        replies = []
+        for access in accesses:
             if len(link.pending) == self._limits.slots:
                 replies.append(link.collect().payload)
-            link.submit(*request)
+            link.submit(*access)
         while link.pending:
             replies.append(link.collect().payload)
         return b"".join(replies)
@@ -237,7 +282,8 @@ def longest_silence_cycles(plan: Plan, is_sequential: bool, event_steps: int = 0
     for layer in structure.layers:
         connection = layer.connection
         sources = max(connection.sources, connection.most_spikes(layer.neuron.most_spikes))
-        per_step += 3 * (sources + 64) * layer.neurons + connection.grid.size + 256
+        per_neuron = PASSES_A_STEP * (sources + SPARE_CYCLES_A_NEURON)
+        per_step += per_neuron * layer.neurons + connection.grid.size + SPARE_CYCLES_A_STEP
     return steps * per_step * (SEQUENTIAL_CYCLES if is_sequential else 1)
 
 

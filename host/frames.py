@@ -20,11 +20,12 @@ from trispike.model.plan.protocol import (
 )
 
 END = bytes([FRAME_END])
-# In the order of escaping; undone in reverse.
+# Pairs of a byte and what SLIP sends for it. They are applied in this order, and undone in reverse.
 ESCAPES = ((bytes([ESCAPE]), bytes([ESCAPE, ESCAPED_ESCAPE])), (END, bytes([ESCAPE, ESCAPED_END])))
 NO_ITEMS = np.empty(0, np.uint32)
 WORD_BYTES = NO_ITEMS.itemsize
-CRC_RESIDUE = crc32(bytes(CRC_BYTES))  # of any bytes followed by their own CRC
+CRC_RESIDUE = crc32(bytes(CRC_BYTES))  # the CRC of any bytes that are followed by their own CRC
+STRUCT_CODES = {1: "B", 2: "H", 4: "I"}  # by the bytes of an unsigned field
 
 
 class Frame(NamedTuple):
@@ -42,7 +43,9 @@ class Frame(NamedTuple):
 
 
 def payload_of(items: NDArray[np.uint32], item_bytes: int = WORD_BYTES) -> bytes:
-    return items.astype("<u4").view(np.uint8).reshape(-1, WORD_BYTES)[:, :item_bytes].tobytes()
+    """The low `item_bytes` bytes of each item."""
+    words = items.astype("<u4").view(np.uint8).reshape(-1, WORD_BYTES)
+    return words[:, :item_bytes].tobytes()
 
 
 def items_of(payload: bytes, item_bytes: int = WORD_BYTES) -> NDArray[np.uint32]:
@@ -54,10 +57,12 @@ def items_of(payload: bytes, item_bytes: int = WORD_BYTES) -> NDArray[np.uint32]
 
 
 class Framing:
+    """Packs and unpacks the frames of one transport. They differ only in the sequence number."""
+
     def __init__(self, sequence_bytes: int) -> None:
         sizes = (sequence_bytes, *OPERATION_BYTES.values(), ARGUMENT_BYTES)
-        self._header = struct.Struct("<" + "".join({1: "B", 2: "H", 4: "I"}[n] for n in sizes))
-        self.sequences = 1 << 8 * sequence_bytes
+        self._header = struct.Struct("<" + "".join(STRUCT_CODES[size] for size in sizes))
+        self.sequences = 1 << (8 * sequence_bytes)
 
     def pack(
         self,
@@ -72,7 +77,7 @@ class Framing:
         return body + crc32(body).to_bytes(CRC_BYTES, "little")
 
     def unpack(self, data: bytes) -> Frame | None:
-        """None if it is damaged."""
+        """The frame in `data`, or None if it is damaged."""
         header = self._header
         if len(data) < header.size + CRC_BYTES or crc32(data) != CRC_RESIDUE:
             return None
@@ -83,7 +88,8 @@ class Framing:
         return Frame(sequence, code, item_bytes, length, argument, payload)
 
 
-SERIAL, DATAGRAM = Framing(SERIAL_SEQUENCE_BYTES), Framing(DATAGRAM_SEQUENCE_BYTES)
+SERIAL = Framing(SERIAL_SEQUENCE_BYTES)
+DATAGRAM = Framing(DATAGRAM_SEQUENCE_BYTES)
 
 
 def with_slip(frame: bytes) -> bytes:
@@ -93,7 +99,7 @@ def with_slip(frame: bytes) -> bytes:
 
 
 def without_slip(body: bytes) -> bytes:
-    """Of what lies between two end bytes."""
+    """The frame, from the bytes between two end bytes."""
     for plain, escaped in reversed(ESCAPES):
         body = body.replace(escaped, plain)
     return body

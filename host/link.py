@@ -26,6 +26,8 @@ MAX_NOISE_BYTES = 64 * BUFFER_ITEMS  # several replies' worth; a port that never
 
 
 class Limits(NamedTuple):
+    """What a board's link can take, as its reply to HELLO says."""
+
     slots: int
     """Requests that may be in flight."""
     most_items: int
@@ -35,6 +37,8 @@ class Limits(NamedTuple):
 
 @dataclass(slots=True)
 class Pending:
+    """A request whose reply has not been collected. `message` is kept to be sent again."""
+
     sequence: int
     code: Code
     message: bytes
@@ -60,7 +64,7 @@ class Link(ABC):
 
     @abstractmethod
     def greet(self) -> Limits:
-        """Abandons any sample, and clears the core's registers."""
+        """Sends HELLO, which abandons any sample and clears the core's registers."""
 
     @abstractmethod
     def _send(self, message: bytes) -> None: ...
@@ -77,7 +81,10 @@ class Link(ABC):
         item_bytes: int = WORD_BYTES,
         asked: int | None = None,
     ) -> Frame:
-        """One request, with no other in flight."""
+        """Sends one request, with no other in flight, and returns its reply.
+
+        `asked` is the count of items that a READ asks for.
+        """
         count = len(items) if asked is None else asked
         self.submit(code, argument, count, payload_of(items, item_bytes), item_bytes)
         return self.collect()
@@ -90,7 +97,7 @@ class Link(ABC):
         payload: bytes = b"",
         item_bytes: int = WORD_BYTES,
     ) -> None:
-        """The caller keeps no more in flight than the board has slots."""
+        """Sends a request without waiting. The caller keeps at most one a slot in flight."""
         self._sequence = sequence = (self._sequence + 1) % self.framing.sequences
         message = self.framing.pack(sequence, code, item_bytes, count, argument, payload)
         self.pending.append(Pending(sequence, code, message))
@@ -105,12 +112,14 @@ class Link(ABC):
         return reply
 
     def _next_reply(self) -> Frame:
+        """Waits for the oldest request's reply. Each silence resends all that are unanswered."""
         oldest = self.pending[0]
         attempt = noise_bytes = 0
         while oldest.reply is None:
             heard_bytes = self._listen(attempt)
             noise_bytes += heard_bytes
-            if heard_bytes and (oldest.reply or noise_bytes < (attempt + 1) * MAX_NOISE_BYTES):
+            is_endless_noise = noise_bytes >= (attempt + 1) * MAX_NOISE_BYTES
+            if heard_bytes and (oldest.reply or not is_endless_noise):
                 continue
             attempt += 1
             if attempt == self.attempts:
@@ -125,6 +134,7 @@ class Link(ABC):
         return oldest.reply
 
     def _pair(self, reply: Frame) -> None:
+        """Gives a reply to the request with its sequence number, unless that has one already."""
         for request in self.pending:
             if request.sequence == reply.sequence:
                 request.reply = request.reply or reply
@@ -137,7 +147,7 @@ class Link(ABC):
 
 
 class Transport(Protocol):
-    """Of a stream of bytes."""
+    """A stream of bytes to a board, and one back."""
 
     name: str
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import serial
 
+from trispike.host.frames import WORD_BYTES
 from trispike.model.plan.protocol import BITS_PER_BYTE, BUFFER_ITEMS, MAX_SLOTS, REPLY_WITHIN_CYCLES
 from trispike.support.errors import InputError, RunError
 
@@ -33,8 +34,9 @@ class SerialTransport:
 
 
 def reply_timeout_s(baud: int) -> float:
-    longest_requests = MAX_SLOTS * 2 * 4 * BUFFER_ITEMS  # with every byte escaped
-    wire_s = longest_requests * BITS_PER_BYTE / baud
+    """A silence of this length means that no reply is coming."""
+    longest_request_bytes = 2 * WORD_BYTES * BUFFER_ITEMS  # with every byte escaped
+    wire_s = MAX_SLOTS * longest_request_bytes * BITS_PER_BYTE / baud
     return SLACK_S + wire_s + REPLY_WITHIN_CYCLES / SLOWEST_CLOCK_HZ
 
 

@@ -52,8 +52,9 @@ class UdpTransport:
 
 @contextmanager
 def udp_link(url: str) -> Iterator[DatagramLink]:
-    """Once it has greeted the board, it holds it to the end of the block, however long it idles."""
-    address, has_ended = _address(url), threading.Event()
+    """A link that, once it has greeted the board, holds it until the block ends."""
+    address = _address(url)
+    has_ended = threading.Event()
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as connected:
         try:
             connected.connect(address)  # the system then drops what comes from anywhere else
@@ -64,7 +65,7 @@ def udp_link(url: str) -> Iterator[DatagramLink]:
 
         def keep_hold() -> None:
             while not has_ended.wait(KNOCK_EVERY_S):
-                if not link.pending:  # requests renew it, and may need every slot
+                if not link.pending:  # requests renew the hold, and may need every slot
                     link.keep_hold()
 
         keeper = threading.Thread(target=keep_hold, daemon=True)

@@ -24,7 +24,11 @@ log = logging.getLogger(__name__)
 def compiled_program(
     name: str, identity: Sequence[str], verilog: Callable[[], str], harness: Mapping[str, str]
 ) -> Path:
-    """`identity` stands for the Verilog, which takes seconds to make. `harness` has board.cpp."""
+    """The path of the program, which is compiled unless the cache has it.
+
+    `identity` stands for the Verilog in the cache's key, since `verilog()` takes seconds. `harness`
+    has the text of each C++ file by name, and board.cpp among them.
+    """
     check_can_simulate()
 
     def build(folder: Path) -> None:

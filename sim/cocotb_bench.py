@@ -13,8 +13,10 @@ from trispike.model.plan.protocol import REPLY_WITHIN_CYCLES
 from trispike.support.errors import InputError, RunError
 
 PERIOD_NS = 10
-# The wrapper reads the first, and writes the others in hexadecimal.
-REQUESTS, REPLIES, SIGHTINGS = Path("requests.bin"), Path("replies.txt"), Path("sightings.txt")
+# cocotb_bench.v reads the first, and writes the others in hexadecimal.
+REQUESTS = Path("requests.bin")
+REPLIES = Path("replies.txt")
+SIGHTINGS = Path("sightings.txt")
 
 
 class BenchTransport:
@@ -45,7 +47,8 @@ class BenchTransport:
 
     async def _serve(self, written: int, new_bytes: int) -> None:
         bench = self._bench
-        bench.flush.value, bench.bytes_written.value = 0, written % (1 << 32)
+        bench.flush.value = 0
+        bench.bytes_written.value = written % (1 << 32)
         patience_cycles = new_bytes + 2 * REPLY_WITHIN_CYCLES
         await First(RisingEdge(bench.is_served), Timer(patience_cycles * PERIOD_NS, "ns"))
         bench.flush.value = 1

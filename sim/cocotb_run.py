@@ -33,7 +33,7 @@ def simulator_environment(simulator: str, make_settings: str = "OPT_GLOBAL=-O0")
         "PATH": search_path(simulator),
         # A serial build would run Verilator's Python with the PYTHONPATH that cocotb sets for ours.
         "MAKEFLAGS": f"-j{os.cpu_count()} VM_PARALLEL_BUILDS=1 OPT_FAST=-O1 {make_settings}",
-        "COCOTB_REWRITE_ASSERTION_FILES": "",  # which would slow every import
+        "COCOTB_REWRITE_ASSERTION_FILES": "",  # rewriting would slow every import
         "PYTEST_CURRENT_TEST": None,
     }
     saved = {name: os.environ.get(name) for name in wanted}
@@ -45,7 +45,7 @@ def simulator_environment(simulator: str, make_settings: str = "OPT_GLOBAL=-O0")
 
 
 def _set_environment(values: dict[str, str | None]) -> None:
-    """Only these, since another thread may be starting a tool."""
+    """Changes only these variables, since another thread may be starting a tool. None unsets."""
     for name, value in values.items():
         if value is None:
             os.environ.pop(name, None)
@@ -96,7 +96,10 @@ def under_cocotb(
 
 
 def _runtime_library(flags: list[str]) -> list[Path]:
-    """Optimised, which halves the time of a simulation but is too slow to do for each design."""
+    """The objects of Verilator's run-time library, compiled once with optimisation.
+
+    That halves the time of a simulation, but is too slow to do for each design.
+    """
 
     def build(folder: Path) -> None:
         _compile({"bench.v": EMPTY_BENCH}, flags, "OPT_GLOBAL=-O1", folder)

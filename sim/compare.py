@@ -21,7 +21,9 @@ from trispike.model.plan.structure import Structure
 from trispike.sim.cocotb_run import under_cocotb
 from trispike.support.errors import RunError
 
-BEFORE, AFTER = -1, 1 << 32  # in place of a step: the adaptation's decay, and the answer
+# These stand in for the step of what happens outside a sample's steps.
+BEFORE = -1  # the adaptation's decay
+AFTER = 1 << 32  # the answer, and the read-out's learning
 # Within a step, causes come before their effects.
 SIGNALS = ("potentials", "spike", "weights", "adaptation")
 ANSWERS = ("spikes", "scores", "answers", "class", "saturation")
@@ -29,7 +31,7 @@ VALUE_MASK = (1 << SIGHTING["value"].width) - 1
 
 
 class Place(NamedTuple):
-    """They sort with the first cause first: no layer depends on a later one."""
+    """Where and when a value arises. In sorted order, a cause comes before its effects."""
 
     layer: int
     step: int
@@ -37,6 +39,7 @@ class Place(NamedTuple):
     item: tuple[int, ...] = ()
 
 
+# All that the model or the RTL did in one sample.
 Trace = dict[Place, Any]
 
 
@@ -56,11 +59,11 @@ class Mismatch(NamedTuple):
 @dataclass
 class Comparison:
     samples: int = 0
-    """It ends with the first sample that differs."""
+    """How many were compared. The comparison ends with the first that differs."""
     spikes: int = 0
     changes: int = 0
     layer_spikes: list[int] = field(default_factory=list)
-    """Of each hidden layer."""
+    """The spikes of each hidden layer."""
     mismatches: list[Mismatch] = field(default_factory=list)
     waveform: Path | None = None
 
@@ -73,9 +76,10 @@ def compare(
     waveform: Path,
     keeps_waveform: bool = False,
 ) -> Comparison:
-    """On a difference, `waveform` gets that sample alone, from the state that the model had.
+    """Runs the samples on the Verilog and in the model, up to the first difference.
 
-    With `keeps_waveform`, a run without a difference leaves that of its first sample.
+    On a difference, `waveform` gets that sample alone, run from the state that the model had. With
+    `keeps_waveform`, a run without a difference leaves the waveform of its first sample.
     """
     comparison = under_cocotb(verilog, compare_through, plan, state, samples)
     if comparison.mismatches or keeps_waveform:
@@ -102,16 +106,18 @@ def _record(transport: Any, plan: Plan, state: State, samples: Sequence[Sample])
 def compare_through(
     transport: Any, plan: Plan, state: State, samples: Sequence[Sample]
 ) -> Comparison:
-    """The transport also gives the probe's `sightings`."""
-    driver, model = Driver(transport, plan, state), GoldenModel(plan, state)
+    """Compares the core behind this transport, which must also give the probe's `sightings`."""
+    driver = Driver(transport, plan, state)
+    model = GoldenModel(plan, state)
     result = Comparison(layer_spikes=[0] * len(plan.structure.hidden))
     for index, sample in enumerate(samples):
         before = model.read_state()
         expected = _model_trace(model, sample, with_potentials=not driver.is_sequential)
         result.samples += 1
         for place, value in expected.items():
-            result.changes += place.signal in LayerState._fields
-            if place.signal == "spike":
+            if place.signal in LayerState._fields:
+                result.changes += 1
+            elif place.signal == "spike":
                 result.layer_spikes[place.layer] += value
         result.spikes = sum(result.layer_spikes)
         try:
@@ -123,39 +129,53 @@ def compare_through(
         result.mismatches = _differences(plan, index, expected, observed)
         if result.mismatches:
             return result
-    # The probe shows what was written. This shows what the memories hold.
-    expected, observed = {}, {}
-    for number, (held, wanted) in enumerate(
-        zip(driver.read_state().layers, model.state.layers, strict=True)
-    ):
-        expected |= _changes(number, AFTER, held, wanted)
-        observed |= _changes(number, AFTER, wanted, held)
-        if plan.layers[number].shape.synapse.spare_bits and not expected:
-            as_read: np.ndarray = read_weights(plan.layers[number], wanted.weights)
-            read_back: np.ndarray = driver.read_weights(number)
-            ours, theirs = wanted._replace(weights=as_read), held._replace(weights=read_back)
-            expected |= _changes(number, AFTER, theirs, ours)
-            observed |= _changes(number, AFTER, ours, theirs)
-    result.mismatches = _differences(plan, len(samples) - 1, expected, observed)
+    result.mismatches = _memory_differences(driver, model, len(samples) - 1)
     return result
 
 
+def _memory_differences(driver: Driver, model: GoldenModel, sample: int) -> list[Mismatch]:
+    """The probe shows what was written. This compares what the memories hold in the end."""
+    plan = model.plan
+    expected: Trace = {}
+    observed: Trace = {}
+
+    def note_differences(number: int, in_rtl: LayerState, in_model: LayerState) -> None:
+        expected.update(_changes(number, AFTER, in_rtl, in_model))
+        observed.update(_changes(number, AFTER, in_model, in_rtl))
+
+    layers = zip(driver.read_state().layers, model.state.layers, strict=True)
+    for number, (held, wanted) in enumerate(layers):
+        note_differences(number, held, wanted)
+        # A cell of a device has a weight beside its state.
+        if plan.layers[number].shape.synapse.spare_bits and not expected:
+            wanted_weights: np.ndarray = read_weights(plan.layers[number], wanted.weights)
+            held_weights: np.ndarray = driver.read_weights(number)
+            note_differences(
+                number, held._replace(weights=held_weights), wanted._replace(weights=wanted_weights)
+            )
+    return _differences(plan, sample, expected, observed)
+
+
 def _changes(layer: int, step: int, old: LayerState, new: LayerState) -> Trace:
+    """The new value of each weight and adaptation that differs from the old."""
     pairs: dict[str, tuple[np.ndarray, np.ndarray]] = {
         "weights": (old.weights, new.weights),
         "adaptation": (old.adaptation, new.adaptation),
     }
-    return {
-        Place(layer, step, name, tuple(item.tolist())): int(after[tuple(item)])
-        for name, (before, after) in pairs.items()
-        if not np.array_equal(before, after)
-        for item in np.argwhere(before != after)
-    }
+    changes: Trace = {}
+    for name, (before, after) in pairs.items():
+        if np.array_equal(before, after):
+            continue
+        for indexes in np.argwhere(before != after).tolist():
+            item = tuple(indexes)
+            changes[Place(layer, step, name, item)] = int(after[item])
+    return changes
 
 
 def _model_trace(model: GoldenModel, sample: Sample, with_potentials: bool) -> Trace:
     trace: Trace = {}
-    live, before = model.state.layers, model.read_state().layers
+    live = model.state.layers
+    before = model.read_state().layers
 
     def watch(update: Update) -> None:
         layer, step = update.layer, update.step
@@ -164,11 +184,10 @@ def _model_trace(model: GoldenModel, sample: Sample, with_potentials: bool) -> T
         elif with_potentials:
             trace[Place(layer, step, "potentials")] = int(update.potentials.sum()) & VALUE_MASK
         is_due = layer < len(live) - 1 or step == AFTER  # the read-out may learn at every step
-        if (
-            sample.learn
-            and is_due
-            and (changes := _changes(layer, step, before[layer], live[layer]))
-        ):
+        changes = (
+            _changes(layer, step, before[layer], live[layer]) if sample.learn and is_due else {}
+        )
+        if changes:
             trace.update(changes)
             before[layer] = LayerState(live[layer].weights.copy(), live[layer].adaptation.copy())
         for _, neuron, count in update.spikes.tolist():
@@ -178,7 +197,7 @@ def _model_trace(model: GoldenModel, sample: Sample, with_potentials: bool) -> T
 
 
 def _answer(plan: Plan, response: Response) -> Trace:
-    answers = response.answers and [part.tolist() for part in response.answers]
+    answers = [part.tolist() for part in response.answers] if response.answers else None
     values = (
         response.spikes.tolist(),
         response.scores.tolist(),
@@ -192,10 +211,11 @@ def _answer(plan: Plan, response: Response) -> Trace:
 
 def _rtl_trace(plan: Plan, before: State, sightings: list[int]) -> Trace:
     trace: Trace = {}
-    have_fired, layers = set(), before.layers
+    have_fired = set()
+    layers = before.layers
     fields = [(each.offset, (1 << each.width) - 1) for _, each in SIGHTING]
     for sighting in sightings:
-        signal, layer, step, row, column, value = (sighting >> at & mask for at, mask in fields)
+        signal, layer, step, row, column, value = ((sighting >> at) & mask for at, mask in fields)
         if signal == Probe.SPIKE:
             have_fired.add(layer)
             trace[Place(layer, step, "spike", (value,))] = column
@@ -208,23 +228,31 @@ def _rtl_trace(plan: Plan, before: State, sightings: list[int]) -> Trace:
             trace[Place(len(layers) - 1, AFTER, "weights", (row, column))] = value
         else:
             trace[Place(layer, step, "weights", (row, column))] = value
-
-    # A weight that is depressed and potentiated within one step may end where it began.
-    held: dict[tuple[int, tuple[int, ...]], int] = {}
-    for place in sorted(place for place in trace if place.signal == "weights"):
-        value, synapse = trace[place], (place.layer, place.item)
-        with suppress(IndexError):  # a faulty core may name any synapse
-            shape = plan.structure.layers[place.layer].synapse
-            if shape.spare_bits:  # the cell's own weight shows in the potentials
-                value = trace[place] = value & (1 << shape.state_bits) - 1
-            if value == held.get(synapse, layers[place.layer].weights[place.item]):
-                del trace[place]
-        held[synapse] = value
+    _drop_unchanged_weights(trace, plan, before)
     return trace
 
 
-def _has_steps(structure: Structure, place: Place) -> bool:
-    """Patches compete outside time, and a read-out adds up their winners in any grouping."""
+def _drop_unchanged_weights(trace: Trace, plan: Plan, before: State) -> None:
+    """A weight that is depressed and potentiated within one step may end where it began."""
+    layers = before.layers
+    held: dict[tuple[int, tuple[int, ...]], int] = {}
+    for place in sorted(place for place in trace if place.signal == "weights"):
+        value = trace[place]
+        synapse = (place.layer, place.item)
+        with suppress(IndexError):  # a faulty core may name any synapse
+            shape = plan.structure.layers[place.layer].synapse
+            if shape.spare_bits:  # the cell's own weight shows in the potentials
+                value = trace[place] = value & ((1 << shape.state_bits) - 1)
+            if value == held.get(synapse, layers[place.layer].weights[place.item]):
+                del trace[place]
+        held[synapse] = value
+
+
+def _is_comparable(structure: Structure, place: Place) -> bool:
+    """False for the potentials that the model and the RTL need not reach in the same steps.
+
+    Patches compete outside time, and a read-out adds up their winners in any grouping.
+    """
     if place.signal != "potentials" or not structure.first.is_patches:
         return True
     patches = structure.first.connection
@@ -251,6 +279,6 @@ def _differences(plan: Plan, sample: int, expected: Trace, observed: Trace) -> l
             observed.get(place, lacking),
         )
 
-    compared = (place for place in expected | observed if _has_steps(plan.structure, place))
+    compared = (place for place in expected | observed if _is_comparable(plan.structure, place))
     places = [place for place in compared if expected.get(place) != observed.get(place)]
     return [mismatch(place) for place in sorted(places, key=order)]

@@ -25,17 +25,19 @@ ROUND_TRIP_S = 150e-6
 Address = tuple[str, int]
 HOST: Address = ("192.0.2.1", 50000)  # any would do
 PEER_BYTES = PEER.size // 8
-# As in the harness.
-COMMAND, ANSWER = struct.Struct(f"=dII{PEER_BYTES}s4x"), struct.Struct(f"=dQI{PEER_BYTES}s")
+# As in ethernet_board.cpp.
+COMMAND = struct.Struct(f"=dII{PEER_BYTES}s4x")
+ANSWER = struct.Struct(f"=dQI{PEER_BYTES}s")
 SEND, RECEIVE, WAIT = range(3)
 HARNESS = Path(__file__).with_suffix(".cpp")
 POLL_S = 0.02
 
 
 class EthernetBoard:
-    """`elapsed_s` is the time that a host which itself takes none would have seen pass.
+    """The simulated board, as a transport of datagrams.
 
-    Requests, the core's work and replies overlap as they would on a board.
+    `elapsed_s` is the time that an infinitely fast host would have seen pass. Requests, the core's
+    work and replies overlap as they would on a board.
     """
 
     name = "the virtual board"
@@ -104,17 +106,24 @@ def on_loopback(board: EthernetBoard, keeps_time: bool = False) -> Iterator[str]
     """
     has_ended = threading.Event()
 
+    def send_replies(listener: socket.socket) -> None:
+        while True:
+            datagram, receiver = board.receive_for_anyone()
+            if not datagram:
+                return
+            listener.sendto(datagram, receiver)
+
     def serve(listener: socket.socket) -> None:
         while not has_ended.is_set():
-            idle_since_s, arrived = time.monotonic(), None
+            idle_since_s = time.monotonic()
+            arrived = None
             with suppress(TimeoutError, ConnectionError):
                 arrived = listener.recvfrom(LONGEST_DATAGRAM_BYTES)
             if keeps_time:
                 board.pause(time.monotonic() - idle_since_s)
             if arrived:
                 board.send(*arrived)
-                while (reply := board.receive_for_anyone())[0]:
-                    listener.sendto(*reply)
+                send_replies(listener)
 
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as listener:
         listener.bind(("127.0.0.1", 0))

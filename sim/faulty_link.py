@@ -8,12 +8,21 @@ from trispike.host.frames import END
 from trispike.host.link import Transport
 
 
+def _fate(draws: random.Random, mishaps: tuple[str, ...], chance: float) -> str:
+    """One of the mishaps, each with this chance, or else "passed"."""
+    chances = [chance] * len(mishaps) + [1 - len(mishaps) * chance]
+    return draws.choices((*mishaps, "passed"), chances)[0]
+
+
 class FaultyLink:
     """Each frame is corrupted, dropped or repeated, each with this chance."""
 
     def __init__(self, transport: Transport, chance: float, seed: int = 0) -> None:
-        self.name, self.counts = f"{transport.name} on a faulty link", Counter[str]()
-        self._transport, self._chance, self._random = transport, chance, random.Random(seed)
+        self.name = f"{transport.name} on a faulty link"
+        self.counts = Counter[str]()
+        self._transport = transport
+        self._chance = chance
+        self._random = random.Random(seed)
 
     def write(self, data: bytes) -> None:
         self._transport.write(self._spoilt(data))
@@ -22,26 +31,33 @@ class FaultyLink:
         return self._spoilt(self._transport.read())
 
     def _spoilt(self, data: bytes) -> bytes:
-        return data and END + b"".join(self._fate(body) for body in data.split(END) if body)
+        if not data:
+            return b""
+        return END + b"".join(self._passed(body) for body in data.split(END) if body)
 
-    def _fate(self, body: bytes) -> bytes:
-        fates = ("corrupted", "dropped", "repeated", "passed")
-        (fate,) = self._random.choices(fates, [self._chance] * 3 + [1 - 3 * self._chance])
+    def _passed(self, body: bytes) -> bytes:
+        """What arrives of a frame, with its end byte."""
+        fate = _fate(self._random, ("corrupted", "dropped", "repeated"), self._chance)
         self.counts[fate] += 1
         if fate == "corrupted":
             place = self._random.randrange(len(body))
-            flipped = bytes([body[place] ^ 1 << self._random.randrange(8)])
+            flipped = bytes([body[place] ^ (1 << self._random.randrange(8))])
             before, after = body[:place], body[place + 1 :]
             body = self._random.choice([before + flipped + after, before + after, before])
-        return (body + END) * {"dropped": 0, "repeated": 2}.get(fate, 1)
+        if fate == "dropped":
+            return b""
+        return 2 * (body + END) if fate == "repeated" else body + END
 
 
 class FaultyDatagrams:
     """Each datagram is lost, repeated or overtaken by the next, each with this chance."""
 
     def __init__(self, transport: Datagrams, chance: float, seed: int = 0) -> None:
-        self.name, self.counts = f"{transport.name} on a faulty link", Counter[str]()
-        self._transport, self._chance, self._random = transport, chance, random.Random(seed)
+        self.name = f"{transport.name} on a faulty link"
+        self.counts = Counter[str]()
+        self._transport = transport
+        self._chance = chance
+        self._random = random.Random(seed)
         self._late_requests: list[bytes] = []
         self._late_replies: list[bytes] = []
         self._replies: deque[bytes] = deque()
@@ -61,8 +77,8 @@ class FaultyDatagrams:
         self._transport.pause(duration_s)
 
     def _passed(self, datagram: bytes, late: list[bytes]) -> list[bytes]:
-        fates = ("lost", "repeated", "reordered", "passed")
-        (fate,) = self._random.choices(fates, [self._chance] * 3 + [1 - 3 * self._chance])
+        """What arrives when this datagram is sent. `late` holds those that it overtakes."""
+        fate = _fate(self._random, ("lost", "repeated", "reordered"), self._chance)
         self.counts[fate] += 1
         if fate == "reordered":
             late.append(datagram)

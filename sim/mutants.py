@@ -48,11 +48,10 @@ def with_faults(target: Target, count: int, seed: int) -> tuple[str, list[Mutati
     listing = yosys_output(PREPARE + choosing, files, "list")
     found = {line: _mutation(line) for line in listing.splitlines()}
     lines = [line for line, mutation in found.items() if mutation.port not in SPARED_PORTS][:count]
-    planting = "".join(
-        line.partition(" -wire ")[0].partition(" -src ")[0]
-        + f" -ctrl fault {SWITCH_BITS} {number}\n"
-        for number, line in enumerate(lines, 1)
-    )
+    planting = ""
+    for number, line in enumerate(lines, 1):
+        command = line.partition(" -wire ")[0].partition(" -src ")[0]  # the rest only describes it
+        planting += f"{command} -ctrl fault {SWITCH_BITS} {number}\n"
     script = f"{PREPARE}\n{planting}opt_clean; write_verilog -noattr design.v"
     return yosys_output(script, files, "design.v"), [found[line] for line in lines]
 

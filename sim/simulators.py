@@ -27,7 +27,7 @@ class Simulator(NamedTuple):
     size: str
 
 
-# Apart, because conda-forge may have no Icarus for a system that has Verilator.
+# Each has its own folder, because conda-forge may have no Icarus for a system that has Verilator.
 SIMULATORS = {
     "verilator": Simulator(
         f"Verilator {MIN_VERILATOR} or later",
@@ -70,9 +70,13 @@ def _suitable(program: str) -> bool:
 
 
 def _installed(simulator: Simulator) -> Path:
-    """In place and behind a marker, since conda's programs cannot be moved."""
+    """The simulator's folder, after installing it if need be.
+
+    conda's programs cannot be moved, so it is installed in place, and a file marks it as complete.
+    """
     folder = cache_folder("simulators")
-    prefix, complete = folder / simulator.folder, folder / f"{simulator.folder}.complete"
+    prefix = folder / simulator.folder
+    complete = folder / f"{simulator.folder}.complete"
     with cache_lock(str(folder)), writing_to_cache():
         if not complete.exists():
             log.info(

@@ -20,14 +20,16 @@ from trispike.model.plan.structure import (
     Structure,
 )
 
-# In steps. A clocked network has to run through each.
-SILENCES, CLOCKED_SILENCES = (1, 1, 1, 2, 9, 70, 400_000), (1, 1, 1, 1, 2, 5)
+# The gaps between steps that have events. A clocked network runs through every step of a gap.
+GAPS = (1, 1, 1, 2, 9, 70, 400_000)
+CLOCKED_GAPS = (1, 1, 1, 1, 2, 5)
 MOST_STEPS = 20
 THRESHOLDS = ("learning_threshold", "inference_threshold", "fatigue_rise", "reach")
 
 
 def random_state(structure: Structure, seed: int, adaptation_bits: int = 20) -> State:
-    random, layers = np.random.default_rng(seed), []
+    random = np.random.default_rng(seed)
+    layers = []
     for layer in structure.layers:
         shape = (layer.connection.sources, layer.kernels)
         adapting = layer.kernels if layer.neuron.has_adaptation else 0
@@ -47,7 +49,8 @@ def random_samples(
 
     With `streams`, some go on from the one before, and some ask for answers on the way.
     """
-    random, samples = np.random.default_rng(seed), []
+    random = np.random.default_rng(seed)
+    samples = []
     asks = streams and not structure.first.is_patches
     streams &= structure.has_streams
     for _ in range(count):
@@ -75,14 +78,17 @@ def random_samples(
             sample = replace(sample, asks=np.unique(random.choice(near, 3)))
         elif isinstance(stimulus, Readings) and stimulus.length and random.random() < 0.5:
             sample = replace(sample, asks=np.unique(random.integers(stimulus.length, size=3)))
-        samples.append(
-            _with_lesson(structure, sample, random) if structure.learns_by_error else sample
-        )
+        if structure.learns_by_error:
+            sample = _with_lesson(structure, sample, random)
+        samples.append(sample)
     return samples
 
 
 def _with_lesson(structure: Structure, sample: Sample, random: np.random.Generator) -> Sample:
-    """Some get labels for their steps, as all must that could not have a second pass."""
+    """Adds what the error-gated rule needs: slowed rates, and for some a label for each ask.
+
+    A sample that is too long for a second pass must have those labels.
+    """
     sample = replace(sample, slowing=any_size((1 << SLOWING_BITS) - 1, random) // 2)
     steps = 0 if isinstance(sample.stimulus, np.ndarray) else sample.stimulus.length
     if not steps or (steps <= structure.kept_steps and random.random() < 0.6):
@@ -96,14 +102,16 @@ def _with_lesson(structure: Structure, sample: Sample, random: np.random.Generat
 
 
 def _random_readings(structure: Structure, random: np.random.Generator) -> Readings:
-    """Of any size up to the ends of their range, or so small that they often equal an edge."""
+    """Readings up to the ends of their range, or so small that they often equal an edge."""
     most = random.choice([2, 2048, 1 << 16])
     values = random.integers(-most, most, (random.integers(MOST_STEPS), structure.signal.channels))
-    return Readings.of(values.clip(-1 << READING_BITS - 1, (1 << READING_BITS - 1) - 1))
+    half_range = 1 << (READING_BITS - 1)
+    return Readings.of(values.clip(-half_range, half_range - 1))
 
 
 def _random_events(structure: Structure, density: float, random: np.random.Generator) -> Events:
-    steps = np.cumsum(random.choice(CLOCKED_SILENCES if structure.is_clocked else SILENCES, 12)) - 1
+    gaps = random.choice(CLOCKED_GAPS if structure.is_clocked else GAPS, 12)
+    steps = np.cumsum(gaps) - 1
     length = None
     if structure.first.is_patches:
         steps = np.arange(structure.most_steps)
@@ -125,7 +133,8 @@ def _random_events(structure: Structure, density: float, random: np.random.Gener
 
 def random_numbers(plan: Plan, seed: int, most_steps: int = 0) -> tuple[Plan, State]:
     """Registers, tables and a state over their whole ranges, which no sensible design reaches."""
-    random, structure = np.random.default_rng(seed), plan.structure
+    random = np.random.default_rng(seed)
+    structure = plan.structure
     shared = _random_registers(shared_bits(structure), plan.shared._asdict(), random)
     shared["seed"] = int(random.integers(1 << 32))
     shared["steps"] = structure.first.connection.patch_steps or int(random.integers(1, MOST_STEPS))
@@ -144,16 +153,17 @@ def random_numbers(plan: Plan, seed: int, most_steps: int = 0) -> tuple[Plan, St
 def _random_registers(
     widths: dict[str, int], usual: dict[str, int], random: np.random.Generator
 ) -> dict[str, int]:
-    return {
-        name: any_size((1 << bits) - 1, random)
-        if random.random() < 0.6 or bits == 1
-        else usual[name]
-        for name, bits in widths.items()
-    }
+    """Some keep their usual values, so that the network still does something."""
+    registers = {}
+    for name, bits in widths.items():
+        is_drawn = random.random() < 0.6 or bits == 1
+        registers[name] = any_size((1 << bits) - 1, random) if is_drawn else usual[name]
+    return registers
 
 
 def _random_layer(layer: LayerPlan, random: np.random.Generator) -> LayerPlan:
-    usual, widths = layer.registers._asdict(), register_bits(layer.shape)
+    usual = layer.registers._asdict()
+    widths = register_bits(layer.shape)
     registers = _random_registers(widths, usual, random)
     if "patch_mask" in registers:
         registers["patch_mask"] = (1 << int(random.integers(4))) - 1
@@ -178,10 +188,11 @@ def at_extremes(layer: LayerPlan, fires: bool, is_positive: bool) -> LayerPlan:
     }
     tables = {}
     for name in ("pre_fast", "pre_slow", "post_fast", "post_slow", "leak"):
-        if len(usual := getattr(layer.tables, name)):
+        usual = getattr(layer.tables, name)
+        if len(usual):
             tables[name] = np.append(np.full(len(usual) - 1, usual[0]), 0)
     for name, block in neuron_blocks(layer.shape).items():
-        half = 1 << block.bits - 1
+        half = 1 << (block.bits - 1)
         levels = {
             "thresholds": 0 if fires else 2 * half - 1,
             "biases": half - 1 if is_positive else -half,
@@ -196,22 +207,27 @@ def _skewed(
     states: NDArray[np.uint16], bits: int, random: np.random.Generator
 ) -> NDArray[np.uint16]:
     """As they are; or all near an end, for the largest sums; or nearly equal, for close races."""
-    low_bits, top = states & (3 if bits > 2 else 1), (1 << bits) - 1
+    low_bits = states & (3 if bits > 2 else 1)
+    top = (1 << bits) - 1
     common = int(random.integers(top + 1))
     choices = (states, states, top ^ low_bits, top ^ low_bits, low_bits, common ^ low_bits)
     return choices[random.integers(len(choices))].astype(np.uint16)
 
 
 def any_size(most: int, random: np.random.Generator) -> int:
-    """From 0 to `most`: half the time evenly, and otherwise as often short as long."""
+    """A number from 0 to `most`. Half the draws are even, and half spread over its bit lengths."""
     bits = int(most).bit_length()
-    return int(random.integers(most + 1)) >> int(random.integers(2) * random.integers(bits))
+    value = int(random.integers(most + 1))
+    is_shortened = random.integers(2)
+    shift = int(random.integers(bits))
+    return value >> shift if is_shortened else value
 
 
 def _random_table(
     name: str, usual: NDArray[np.int64], bits: int, random: np.random.Generator
 ) -> NDArray[np.int64]:
-    length, half = len(usual), 1 << bits - 1
+    length = len(usual)
+    half = 1 << (bits - 1)
     if name == "intervals":
         return random.integers(-half, half, length)
     if name == "edges":  # the delta encoder's have no sign
@@ -223,11 +239,10 @@ def _random_table(
         return steps
     if name == "lines":  # each half has any size, and the offset either sign
         gains, offsets = random.integers(0, 1 << GAIN_BITS, (2, length))
-        gains, offsets = (
-            gains >> random.integers(8),
-            offsets.astype(np.int16) >> random.integers(12),
-        )
-        return gains | offsets.astype(np.uint16).astype(np.int64) << GAIN_BITS
+        gains = gains >> random.integers(8)
+        offsets = offsets.astype(np.int16) >> random.integers(12)
+        twos_complement = offsets.astype(np.uint16).astype(np.int64)
+        return gains | (twos_complement << GAIN_BITS)
     if name in ("ratios", "paces", "noises"):
         return np.maximum(random.integers(0, 1 << bits, length) >> random.integers(bits // 2), 1)
     if name in ("biases", "thresholds"):

@@ -19,7 +19,10 @@ LENGTH = struct.Struct("=I")
 REPLY_HEAD = struct.Struct("=II")
 USB_LATENCY_S = 16e-3  # the longest that an FTDI chip holds a reply back
 RESET = b""  # written to the board, it pulses `rst`
-WATCH, LOOK_AWAY, SIGHTING_BYTES = 0xFFFFFFFF, 0xFFFFFFFE, 16  # as in the harness
+# As in virtual_board.cpp: two commands that stand in place of a length, and a sighting's size.
+WATCH = 0xFFFFFFFF
+LOOK_AWAY = 0xFFFFFFFE
+SIGHTING_BYTES = 16
 HARNESS = Path(__file__).with_suffix(".cpp")
 
 
@@ -31,7 +34,8 @@ class VirtualBoard:
     def __init__(self, process: subprocess.Popen[bytes], target: Target) -> None:
         assert process.stdin and process.stdout
         self._requests, self._replies = process.stdin, process.stdout
-        self._byte_s, self._cycle_s = BITS_PER_BYTE / target.baud, 1 / target.clock_hz
+        self._byte_s = BITS_PER_BYTE / target.baud
+        self._cycle_s = 1 / target.clock_hz
         self._unread: deque[tuple[float, bytes]] = deque()
         self.cycles = 0
         self.elapsed_s = self._wire_free_s = self._board_free_s = 0.0
@@ -53,7 +57,7 @@ class VirtualBoard:
         return data
 
     def sightings(self, goes_on: bool = True) -> list[int]:
-        """What the probe has shown since the last call that went on watching."""
+        """What the probe has shown since the last call. It is watched further if `goes_on`."""
         _, shown = self._exchange(WATCH if goes_on else LOOK_AWAY)
         places = range(0, len(shown), SIGHTING_BYTES)
         return [int.from_bytes(shown[at : at + SIGHTING_BYTES], "little") for at in places]
@@ -78,7 +82,9 @@ def virtual_board(target: Target, netlist: str | None = None) -> Iterator[Virtua
 
 def board_program(target: Target, netlist: str | None = None, has_faults: bool = False) -> Path:
     """With `has_faults`, the netlist has the input `fault`, and the program takes arguments."""
-    harness = "#define HAS_FAULTS\n" * has_faults + HARNESS.read_text(encoding="utf-8")
+    harness = HARNESS.read_text(encoding="utf-8")
+    if has_faults:
+        harness = "#define HAS_FAULTS\n" + harness
     return compiled_program(
         VirtualBoard.name,
         [netlist] if netlist else [repr(target), GENERATOR_DIGEST],

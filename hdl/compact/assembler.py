@@ -1,4 +1,13 @@
-"""The engine's instruction set, and a way to write its programs with Python's operators."""
+"""The engine's instruction set, and a way to write its programs with Python's operators.
+
+An operator only builds an `Expression`. Instructions are emitted when one is assigned or tested:
+
+    total, index = code.variables(2)
+    with code.for_range(index, 8), code.when(items[index] > 0):
+        total.add(items[index])
+
+Every variable and every distinct constant has a register of its own.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -6,26 +15,31 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
-WORD = 1 << 32
+WORD_BITS = 32
+WORD_VALUES = 1 << WORD_BITS
 REGISTERS = 256
 MAX_INSTRUCTIONS = 2048
-SATURATED = 1 << 30
+SATURATED = 1 << 30  # what `Assembler.scale` gives for an unsigned result that is too large
+CALL_INSTRUCTIONS = 2  # one saves the return address, and one jumps
 
 
 class Op(IntEnum):
-    """An instruction names two registers and, in `target`, a third, an address or a port."""
+    """What an instruction does with its two operands, `left` and `right`.
+
+    The operations before STORE give a result, which goes to a register.
+    """
 
     ADD = 0
     SUBTRACT = 1
     AND = 2
     XOR = 3
     MIX = 4  # one round of the random numbers' cipher
-    INPUT = 5
-    LOW = 6  # and HIGH: halves of the unsigned product, which also do the shifts
-    HIGH = 7
+    INPUT = 5  # reads the port whose number is left
+    LOW = 6  # the low half of the unsigned product; it also shifts to the left
+    HIGH = 7  # the high half; it also shifts to the right
     LOAD = 8  # a word at left + right
     LOAD_STATE = 9  # a synapse's state, at an address that counts states
-    STORE = 10  # right at left
+    STORE = 10  # writes right to the address left
     STORE_STATE = 11
     OUTPUT = 12
     RETURN = 13  # to the address in left
@@ -37,13 +51,18 @@ class Op(IntEnum):
 class Instruction:
     op: Op
     left: int
+    """Like `right`, the number of the register that holds the operand."""
     right: int
     target: int
+    """The result's register, a jump's address, or the port of an OUTPUT."""
     negated: bool = False
+    """A jump is taken if its test fails."""
 
     @property
     def word(self) -> int:
-        return self.op << 28 | self.negated << 27 | self.target << 16 | self.right << 8 | self.left
+        """As the processor decodes it."""
+        operands = (self.right << 8) | self.left
+        return (self.op << 28) | (int(self.negated) << 27) | (self.target << 16) | operands
 
 
 class Condition(NamedTuple):
@@ -60,12 +79,10 @@ class Expression:
         self.op, self.left, self.right = op, left, right
 
     def __add__(self, other: "Operand") -> "Expression":
-        return self if isinstance(other, int) and not other else Expression(Op.ADD, self, other)
+        return self if _is_zero(other) else Expression(Op.ADD, self, other)
 
     def __sub__(self, other: "Operand") -> "Expression":
-        return (
-            self if isinstance(other, int) and not other else Expression(Op.SUBTRACT, self, other)
-        )
+        return self if _is_zero(other) else Expression(Op.SUBTRACT, self, other)
 
     def __neg__(self) -> "Expression":
         return Expression(Op.SUBTRACT, 0, self)
@@ -83,7 +100,7 @@ class Expression:
         return self * (1 << bits) if bits else self
 
     def __rshift__(self, bits: int) -> "Expression":
-        return Expression(Op.HIGH, self, WORD >> bits) if bits else self
+        return Expression(Op.HIGH, self, WORD_VALUES >> bits) if bits else self
 
     def __lt__(self, other: "Operand") -> Condition:
         return Condition(Op.IF_LESS, self, other)
@@ -97,17 +114,27 @@ class Expression:
     def equals(self, other: "Operand") -> Condition:
         return Condition(Op.IF_EQUAL, self, other)
 
-    def differs(self, other: "Operand" = 0) -> Condition:
+    def is_nonzero(self) -> Condition:
+        return self.differs(0)
+
+    def differs(self, other: "Operand") -> Condition:
         return Condition(Op.IF_EQUAL, self, other, negated=True)
 
     def low(self, bits: int) -> "Expression":
-        return self & (1 << bits) - 1
+        """Its lowest `bits` bits."""
+        return self & ((1 << bits) - 1)
 
 
 Operand = Expression | int
 
 
+def _is_zero(operand: Operand) -> bool:
+    return isinstance(operand, int) and operand == 0
+
+
 class Variable(Expression):
+    """A value that has a register. Each of these methods emits instructions."""
+
     def __init__(self, assembler: "Assembler", register: int) -> None:
         super().__init__(None)
         self.assembler, self.register = assembler, register
@@ -131,7 +158,7 @@ class Variable(Expression):
 
 
 class Array:
-    """Words from `base` on."""
+    """Words in the processor's memory, from the address `base` on."""
 
     def __init__(self, assembler: "Assembler", base: int) -> None:
         self.assembler, self.base = assembler, base
@@ -144,6 +171,8 @@ class Array:
 
 
 class Assembler:
+    """Collects a program, and gives out the registers that it needs."""
+
     def __init__(self) -> None:
         self.program: list[Instruction] = []
         self.registers: list[int] = []  # their contents at power-up
@@ -155,41 +184,56 @@ class Assembler:
         self.registers += [0] * count
         if len(self.registers) > REGISTERS:
             raise OverflowError("the microprogram needs too many registers")
-        return [Variable(self, len(self.registers) - n) for n in range(count, 0, -1)]
+        first = len(self.registers) - count
+        return [Variable(self, first + number) for number in range(count)]
+
+    def variable(self) -> Variable:
+        return self.variables(1)[0]
 
     def emit(
         self, op: Op, left: Operand, right: Operand, target: int = 0, depth: int = 0
     ) -> Instruction:
+        """Appends an instruction, after those that work out its operands.
+
+        `depth` is the first temporary register that no enclosing expression is using.
+        """
         registers = self._register(left, depth), self._register(right, depth + 1)
         self.program.append(Instruction(op, *registers, target))
         return self.program[-1]
 
     def _register(self, value: Operand, depth: int) -> int:
+        """The register that holds `value`, after any instructions that this takes."""
         if isinstance(value, Variable):
             return value.register
         if isinstance(value, int):
-            if value % WORD not in self._constants:
-                self._constants[value % WORD] = self.variables(1)[0].register
-                self.registers[-1] = value % WORD
-            return self._constants[value % WORD]
+            word = value % WORD_VALUES
+            if word not in self._constants:
+                self._constants[word] = self.variable().register
+                self.registers[-1] = word
+            return self._constants[word]
         assert value.op is not None
-        self._temporaries += self.variables(max(0, depth + 1 - len(self._temporaries)))
+        while len(self._temporaries) <= depth:
+            self._temporaries.append(self.variable())
         register = self._temporaries[depth].register
         self.emit(value.op, value.left, value.right, register, depth)
         return register
 
     def jump(self, target: int = 0, unless: Condition | None = None) -> Instruction:
-        op, left, right, negated = unless or Condition(Op.IF_EQUAL, 0, 0, negated=True)
+        """Jumps to the address `target`, which a forward jump sets later on the result."""
+        never = Condition(Op.IF_EQUAL, 0, 0, negated=True)
+        op, left, right, negated = unless or never
         instruction = self.emit(op, left, right, target)
         instruction.negated = not negated
         return instruction
 
     @property
     def here(self) -> int:
+        """The address of the next instruction."""
         return len(self.program)
 
     @contextmanager
     def when(self, *conditions: Condition) -> Iterator[None]:
+        """Runs the block only if all the conditions hold."""
         skips = [self.jump(unless=condition) for condition in conditions]
         yield
         for skip in skips:
@@ -198,7 +242,7 @@ class Assembler:
 
     @contextmanager
     def otherwise(self) -> Iterator[None]:
-        """Directly after a `when`."""
+        """Runs the block if that of the `when` directly before it did not run."""
         over = self.jump()
         for skip in self._skips:
             skip.target = self.here
@@ -206,8 +250,9 @@ class Assembler:
         over.target = self.here
 
     @contextmanager
-    def count(self, counter: Variable, stop: Operand, start: Operand = 0) -> Iterator[None]:
-        counter.set(start)
+    def for_range(self, counter: Variable, stop: Operand) -> Iterator[None]:
+        """Runs the block with `counter` at 0, 1, and so on, up to but without `stop`."""
+        counter.set(0)
         with self.when(counter < stop):
             top = self.here
             yield
@@ -215,14 +260,19 @@ class Assembler:
             self.jump(top, unless=counter >= stop)
 
     def routine(self, body: Callable[[], None]) -> Callable[[], None]:
-        """Assembles `body` once, out of the way, and returns what calls it."""
-        (link,), over, entry = self.variables(1), self.jump(), self.here
+        """Assembles `body` here, behind a jump, and returns a function that emits a call of it.
+
+        There is no stack, so a routine cannot call itself.
+        """
+        return_address = self.variable()
+        over = self.jump()
+        entry = self.here
         body()
-        self.emit(Op.RETURN, link, 0)
+        self.emit(Op.RETURN, return_address, 0)
         over.target = self.here
 
         def call() -> None:
-            link.set(self.here + 2)
+            return_address.set(self.here + CALL_INSTRUCTIONS)
             self.jump(entry)
 
         return call
@@ -230,14 +280,18 @@ class Assembler:
     def scale(
         self, result: Variable, value: Variable, factor: Operand, bits: int, signed: bool = False
     ) -> None:
-        """result = value * factor >> bits. Unsigned, it stops at `SATURATED`."""
+        """Sets `result` to (value * factor) >> bits, from the whole 64-bit product.
+
+        `bits` is at least 2. Unless `value` is `signed`, the result stops at `SATURATED`.
+        """
         high, low = self._high, self._low
         high.set(Expression(Op.HIGH, value, factor))
-        low.set(value * factor >> bits)
+        low.set((value * factor) >> bits)
         if signed:
-            with self.when(value < 0):
+            with self.when(value < 0):  # the multiplier took it as 2 ** 32 more than it is
                 high.set(high - factor)
-        result.set((high << 32 - bits) + low)
+        result.set((high << (WORD_BITS - bits)) + low)
         if not signed:
-            with self.when((high >> bits - 2).differs()):
+            beyond_30_bits = high >> (bits - 2)
+            with self.when(beyond_30_bits.is_nonzero()):
                 result.set(SATURATED)

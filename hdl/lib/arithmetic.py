@@ -11,16 +11,18 @@ MOST_UNCHAINED_BITS = 8  # beyond these, a carry chain is smaller than gates
 
 
 def times(value: Value, factor: int) -> Value:
-    """As a sum of shifts, or as a difference of two."""
-    lowest = factor & -factor
-    if factor.bit_count() > 2 and (factor + lowest).bit_count() == 1:
+    """`value` times a constant, as a sum of shifts or as a difference of two."""
+    lowest = factor & -factor  # the value of its lowest set bit
+    is_one_run_of_ones = (factor + lowest).bit_count() == 1
+    if factor.bit_count() > 2 and is_one_run_of_ones:
         shape = Shape(len(value) + factor.bit_length(), value.shape().signed)
         return fitted(times(value, factor + lowest) - times(value, lowest), shape)
-    shifts = [value.shift_left(bit) for bit in range(factor.bit_length()) if factor >> bit & 1]
+    shifts = [value.shift_left(bit) for bit in range(factor.bit_length()) if (factor >> bit) & 1]
     return sum(shifts[1:], shifts[0]) if shifts else Const(0)
 
 
 def division_stages(divisor: int, count: int) -> int:
+    """The pipeline stages that `divided` takes."""
     return 0 if count <= divisor or divisor.bit_count() == 1 else 2
 
 
@@ -35,9 +37,7 @@ def divided(pipe: Pipeline, value: Staged, divisor: int, count: int) -> tuple[St
             pipe.wire(lambda v: v[remainder_bits:][:quotient_bits], value),
             pipe.wire(lambda v: v[:remainder_bits], value),
         )
-    # The shortest reciprocal that is exact for every such value.
-    shift = next(bits for bits in range(64) if (-(1 << bits) % divisor) * count < 1 << bits)
-    reciprocal = -(-(1 << shift) // divisor)
+    reciprocal, shift = _reciprocal(divisor, count)
     quotient = pipe.step("quotient", lambda v: times(v, reciprocal)[shift:][:quotient_bits], value)
     remainder = pipe.step(
         "remainder", lambda v, q: (v - times(q, divisor))[:remainder_bits], value, quotient
@@ -45,21 +45,33 @@ def divided(pipe: Pipeline, value: Staged, divisor: int, count: int) -> tuple[St
     return pipe.delayed(quotient, remainder.stage), remainder
 
 
+def _reciprocal(divisor: int, count: int) -> tuple[int, int]:
+    """The smallest factor and shift that divide every value below `count` exactly."""
+    shift = 0
+    while True:
+        one = 1 << shift
+        factor = -(-one // divisor)
+        excess = factor * divisor - one  # from rounding the factor up
+        if excess * count < one:
+            return factor, shift
+        shift += 1
+
+
 def fitted(value: Value, shape: Shape) -> Value:
-    """`value`, which is known to fit `shape`."""
+    """`value`, cut or extended to `shape`. The caller knows that it fits."""
     if len(value) < shape.width:
         value = value + Const(0, shape)
     return value[: shape.width].as_signed() if shape.signed else value[: shape.width]
 
 
 def negated_if(is_negated: Value, size: Value) -> Value:
-    """Of an unsigned size. Flipping its bits first spares a multiplexer."""
+    """The unsigned `size` or its negative. Flipping its bits first spares a multiplexer."""
     flipped = Cat(size ^ is_negated.replicate(len(size)), is_negated)
     return fitted(flipped + is_negated, signed(len(flipped)))
 
 
 def overflows(value: Value, shape: Shape) -> Value:
-    """Whether `value` is outside `shape`. It is signed if that is."""
+    """Whether `value` is outside `shape`. Both are signed, or neither is."""
     if not shape.signed:
         return value[shape.width :].any()
     top_bits = value[shape.width - 1 :]
@@ -68,13 +80,14 @@ def overflows(value: Value, shape: Shape) -> Value:
 
 def saturated(value: Value, shape: Shape) -> Value:
     """`value`, or the nearest end of `shape`."""
-    top = (1 << shape.width - shape.signed) - 1
+    magnitude_bits = shape.width - 1 if shape.signed else shape.width
+    top = (1 << magnitude_bits) - 1
     end = Mux(value[-1], Const(-top - 1, shape), Const(top, shape)) if shape.signed else top
     return fitted(Mux(overflows(value, shape), end, fitted(value, shape)), shape)
 
 
 def rotated(items: list[Value], by: Value) -> list[Value]:
-    """Place n gets item n + `by`, round the end. There are 2 ** len(`by`) items."""
+    """Place n gets item n + `by`, wrapping round. There must be 2 ** len(`by`) items."""
     for bit in range(len(by)):
         moved = items[1 << bit :] + items[: 1 << bit]
         items = [Mux(by[bit], new, old) for new, old in zip(moved, items, strict=True)]
@@ -82,29 +95,31 @@ def rotated(items: list[Value], by: Value) -> list[Value]:
 
 
 def place_of_the_one(bits: Value, values: Sequence[int] = ()) -> Value:
-    """The number of the one bit that is set, or that bit's among `values`."""
+    """The place of the one bit that is set in `bits`; or with `values`, the value at that place."""
     values = values or range(len(bits))
-    return Cat(
-        Cat(bits[n] for n, value in enumerate(values) if value >> digit & 1).any()
-        for digit in range(max(values).bit_length())
-    )
+    digits = []
+    for digit in range(max(values).bit_length()):
+        setting_it = [bits[place] for place, value in enumerate(values) if (value >> digit) & 1]
+        digits.append(Cat(setting_it).any())
+    return Cat(digits)
 
 
 def lowest_bit(bits: Value) -> Value:
-    """All but the lowest bit that is set are cleared."""
+    """`bits` with only its lowest set bit left."""
     if len(bits) > MOST_UNCHAINED_BITS:
         return bits & ~(bits - 1)[: len(bits)]
     return Cat(bits[n] & ~bits[:n].any() for n in range(len(bits)))
 
 
 class Counter(NamedTuple):
-    """Two strobes. Outside any state machine, they become the flip-flops' own reset and enable."""
+    """The strobes that drive a count. `clear` wins over `advance`."""
 
     clear: Signal
     advance: Signal
 
 
 def counter(m: Module, count: Value, step: Value | int = 1) -> Counter:
+    """Call it outside any state machine, so that it uses flip-flops' own reset and enable."""
     strobes = Counter(Signal(name="clear"), Signal(name="advance"))
     with m.If(strobes.clear):
         m.d.sync += count.eq(0)
@@ -121,7 +136,8 @@ class Digit(NamedTuple):
 
 def odometer(m: Module, advance: Value, **counts: int) -> list[Digit]:
     """Nested counters, the fastest first. After their last values all are 0 again."""
-    digits, carry = [], Value.cast(1)
+    digits = []
+    carry = Value.cast(1)
     for name, count in counts.items():
         value = Signal(range(count), name=name)
         is_last = value == count - 1

@@ -24,12 +24,15 @@ def _generator_digest() -> str:
     return digest.hexdigest()
 
 
-# Of all the code that goes into generating Verilog. Taken now, as a file may be edited later.
+# A hash of all the code that generates Verilog. It is taken on import, as files may change later.
 GENERATOR_DIGEST = _generator_digest()
 
 
 def kept_on_disk(function: FunctionT) -> FunctionT:
-    """For a function of the generator's code, and of arguments whose `repr` says all about them."""
+    """Caches a function's results on disk.
+
+    They may depend only on the generator's code, the function's file and its arguments' `repr`.
+    """
     own_source = Path(inspect.getfile(function)).read_text(encoding="utf-8")
 
     @wraps(function)

@@ -10,14 +10,16 @@ from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.ports import Unit, drive, pass_on
 
-# These need no initial contents, and nothing uses an item that it reads in the cycle that writes
-# it. Two Yosys commands say so, which spares the logic that would decide such a collision.
+# A *plain* memory needs no initial contents, and nothing uses an item that it reads in the cycle
+# that writes it. Its name has this prefix, by which two Yosys commands find it and spare the logic
+# that would decide such a collision.
 PLAIN_PREFIX = "ram_"
 NO_COLLISIONS = f"setparam -set COLLISION_X_MASK 1'b1 r:MEMID=*{PLAIN_PREFIX}* t:$memrd_v2 %i"
 NO_INITIAL_CONTENTS = f"delete r:MEMID=*{PLAIN_PREFIX}* t:$meminit_v2 %i"
 READ_TOGETHER = "read_together"  # the attribute of a memory whose read ports make one wide one
-SINGLE_PORT, SINGLE_PORT_BITS = "huge", 16  # Yosys's name for an SPRAM, and its width
-DEEPEST_WHOLE_MEMORY = 16384
+SINGLE_PORT = "huge"  # Yosys's name for an SPRAM
+SINGLE_PORT_BITS = 16
+DEEPEST_WHOLE_MEMORY = 16384  # a deeper one is built from a memory for each bit
 SHALLOW_QUEUE = 4  # a deeper one may become a block RAM, whose late output needs a register
 
 
@@ -25,7 +27,7 @@ class BitMemory(Memory):
     """One bit of each item of a deep memory."""
 
     parts = 1
-    """Of the whole item, each with its own write enable."""
+    """How many write enables the whole item has."""
 
 
 def memory(m: Module, name: str, shape: Any, depth: int, parts: int = 1) -> tuple[Any, Any]:
@@ -33,14 +35,16 @@ def memory(m: Module, name: str, shape: Any, depth: int, parts: int = 1) -> tupl
 
     An item of several `parts` has a write enable for each.
     """
-    address, width = range(depth), Shape.cast(shape).width
-    if DEEPEST_WHOLE_MEMORY >= depth > 1:
+    address = range(depth)
+    width = Shape.cast(shape).width
+    if 1 < depth <= DEEPEST_WHOLE_MEMORY:
         m.submodules[PLAIN_PREFIX + name] = items = Memory(shape=shape, depth=depth, init=[])
         write = items.write_port(granularity=width // parts) if parts > 1 else items.write_port()
         return write, items.read_port()
     store = SimpleNamespace(en=Signal(parts), addr=Signal(address), data=Signal(shape))
     fetch = SimpleNamespace(en=Signal(init=1), addr=Signal(address), data=Signal(shape))
-    written, shown = Value.cast(store.data), Value.cast(fetch.data)
+    written = Value.cast(store.data)
+    shown = Value.cast(fetch.data)
     if depth == 1:  # a register is smaller than any RAM
         held, read = (Signal(width, name=name, reset_less=True) for _ in range(2))
         m.d.sync += [held.eq(Mux(store.en, written, held)), read.eq(Mux(fetch.en, held, read))]
@@ -60,15 +64,16 @@ def memory(m: Module, name: str, shape: Any, depth: int, parts: int = 1) -> tupl
 
 
 def packed_memory(m: Module, name: str, bits: int, depth: int, packed: int) -> tuple[Any, Any]:
-    """Written an item at a time, and read `packed` neighbours at once, as a block RAM can be.
+    """A memory that writes one item at a time, and reads `packed` neighbours at once.
 
-    The write port's address counts items, and the read port's `depth` words.
+    The write port's address counts items. The read port's counts the `depth` groups of neighbours.
     """
     if packed == 1:
         return memory(m, name, bits, depth)
     items = Memory(shape=bits, depth=depth * packed, init=[], attrs={READ_TOGETHER: packed})
     m.submodules[PLAIN_PREFIX + name] = items
-    store, ports = items.write_port(), [items.read_port() for _ in range(packed)]
+    store = items.write_port()
+    ports = [items.read_port() for _ in range(packed)]
     fetch = SimpleNamespace(addr=Signal(range(depth)), data=Cat(port.data for port in ports))
     for place, port in enumerate(ports):
         m.d.comb += port.addr.eq(Cat(Const(place, range(packed)), fetch.addr))
@@ -80,7 +85,8 @@ def single_port_memory(m: Module, name: str, bits: int, depth: int, packed: int)
     field_bits = SINGLE_PORT_BITS // packed
     items = Memory(shape=SINGLE_PORT_BITS, depth=depth, init=[], attrs={"ram_style": SINGLE_PORT})
     m.submodules[PLAIN_PREFIX + name] = items
-    write, read = items.write_port(granularity=field_bits), items.read_port()
+    write = items.write_port(granularity=field_bits)
+    read = items.read_port()
     store = SimpleNamespace(en=Signal(), addr=Signal(range(packed)), data=Signal(field_bits))
     fields = (read.data.word_select(place, field_bits)[:bits] for place in range(packed))
     fetch = SimpleNamespace(addr=read.addr, data=Cat(fields))
@@ -102,7 +108,8 @@ class Queue(Unit):
     """
 
     def __init__(self, shape: Any, depth: int) -> None:
-        self.shape, self.address_bits = shape, (depth - 1).bit_length()
+        self.shape = shape
+        self.address_bits = (depth - 1).bit_length()
         super().__init__(
             {
                 "push": In(wiring.Signature({"valid": Out(1), "payload": Out(shape)})),
@@ -114,15 +121,19 @@ class Queue(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        if not self.address_bits:
+        if not self.address_bits:  # a single item needs only a register
             m.d.comb += self.is_empty.eq(~self.items.valid)
-            m.d.sync += self.items.valid.eq(self.push.valid | self.items.valid & ~self.items.ready)
+            stays = self.items.valid & ~self.items.ready
+            m.d.sync += self.items.valid.eq(self.push.valid | stays)
             with m.If(self.push.valid):
                 m.d.sync += self.items.payload.eq(self.push.payload)
             return m
         store, fetch = memory(m, "items", self.shape, 1 << self.address_bits)
-        pushed, fetched, items = Signal.like(self.level), Signal.like(self.level), self.items
-        has_more, is_read = pushed != fetched, Signal()
+        pushed = Signal.like(self.level)
+        fetched = Signal.like(self.level)
+        items = self.items
+        has_more = pushed != fetched
+        is_read = Signal()
         is_free = ~items.valid | items.ready
         if 1 << self.address_bits <= SHALLOW_QUEUE:
             m.d.comb += drive(items, valid=is_read, payload=fetch.data)

@@ -1,4 +1,8 @@
-"""Writes a datapath as a sequence of registered steps, and lines up their operands."""
+"""Writes a datapath as a sequence of registered steps, and lines up their operands.
+
+total = pipe.step("total", operator.add, Staged(a), Staged(b))  # known at stage 1
+scaled = pipe.multiply("scaled", total, Staged(c))  # `c` is delayed by a stage to meet it
+"""
 
 import operator
 from collections.abc import Callable
@@ -7,8 +11,11 @@ from typing import Any
 
 from amaranth import Cat, Const, Elaboratable, Module, Mux, Signal, Value
 
-PART_BITS, FOLDED_PART_BITS = (17, 18), (16, 16)  # of a DSP block's operand: unsigned, and signed
-MOST_GATED_PAIRS = 32  # of a product's bits, in a folded pipeline
+# The widest operand of a DSP block, as (unsigned, signed).
+PART_BITS = (17, 18)
+FOLDED_PART_BITS = (16, 16)
+# A folded pipeline makes a product from gates if its factors' widths multiply to at most this.
+MOST_GATED_PAIRS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +42,7 @@ def stage_of(*operands: Operand) -> int:
 
 
 def is_below(value: Value, count: int) -> Value:
-    """Of a value that is not negative. It compares no more bits than it must."""
+    """Whether a value that is not negative is below `count`. It compares few bits."""
     bits = max(0, count - 1).bit_length()
     fits = ~value[bits:].any()
     return fits if count == 1 << bits else fits & (value[:bits] < count)
@@ -50,6 +57,7 @@ def at_most(value: Value, limit: Value | int) -> Value:
 
 
 def at_least_zero(value: Value) -> Value:
+    """A signed value as an unsigned one, with 0 in place of anything negative."""
     return Mux(value[-1], 0, value)[:-1]
 
 
@@ -61,7 +69,8 @@ class Pipeline(Elaboratable):
     """
 
     def __init__(self, is_folded: bool = False) -> None:
-        self._m, self.is_folded = Module(), is_folded
+        self._m = Module()
+        self.is_folded = is_folded
         self._delayed: dict[Staged, list[Value]] = {}
 
     def elaborate(self, platform: Any) -> Module:
@@ -106,21 +115,22 @@ class Pipeline(Elaboratable):
     def multiply(self, name: str, left: Operand, right: Operand, is_minor: bool = False) -> Staged:
         """An exact product of any width, from partial products that fit one DSP block each.
 
-        A factor of two bits needs none. A chip that needs folding has few, so it makes other small
-        products from gates too: and larger ones, if the product `is_minor`.
+        A factor of two bits needs no DSP block. A chip that needs folding has few of them, so it
+        makes other small products from gates too, and ones twice as large if they are `is_minor`.
         """
         start = stage_of(left, right)
         factors = self.at(left, start), self.at(right, start)
-        most_pairs = MOST_GATED_PAIRS * (1 + is_minor) if self.is_folded else 0
-        if _suits_gates(*factors, 2 * len(max(factors, key=len))):
+        most_pairs = 0
+        if self.is_folded:
+            most_pairs = 2 * MOST_GATED_PAIRS if is_minor else MOST_GATED_PAIRS
+        widest_bits = max(len(factor) for factor in factors)
+        if _suits_gates(*factors, most_pairs=2 * widest_bits):
             return self.step(name, _gated_product, left, right)
 
         def product(left: Value, right: Value) -> Value:
-            return (
-                _gated_product(left, right)
-                if _suits_gates(left, right, most_pairs)
-                else left * right
-            )
+            if _suits_gates(left, right, most_pairs):
+                return _gated_product(left, right)
+            return left * right
 
         left_parts, right_parts = (_parts(factor, self.is_folded) for factor in factors)
         terms = [
@@ -132,24 +142,25 @@ class Pipeline(Elaboratable):
             for right_shift, right_part in right_parts
         ]
         shape = operator.mul(*factors).shape()
-        return self.wire(
-            lambda total: (
-                total[: shape.width].as_signed() if shape.signed else total[: shape.width]
-            ),
-            self.tree(name, operator.add, terms),
-        )
+
+        def in_shape(total: Value) -> Value:
+            return total[: shape.width].as_signed() if shape.signed else total[: shape.width]
+
+        return self.wire(in_shape, self.tree(name, operator.add, terms))
 
     def tree(self, name: str, join: Callable[..., Value], leaves: list[Staged]) -> Staged:
         """Joins neighbours, a stage a level, keeping their order."""
         while len(leaves) > 1:
             pairs = zip(leaves[::2], leaves[1::2], strict=False)
-            leaves = [self.step(name, join, *pair) for pair in pairs] + leaves[len(leaves) & ~1 :]
+            unpaired = leaves[-1:] if len(leaves) % 2 else []
+            leaves = [self.step(name, join, *pair) for pair in pairs] + unpaired
         return leaves[0]
 
     def drive(self, port: Value, value: Staged) -> None:
         self._m.d.comb += port.eq(value.value)
 
     def read(self, port: Any, address: Staged) -> Staged:
+        """Drives a memory's read port. The item comes a stage after its address."""
         self.drive(port.addr, address)
         return Staged(Value.cast(port.data), address.stage + 1)
 
@@ -183,13 +194,18 @@ class Pace:
         may_enter: Value | int = 1,
         is_held: Value | int = 1,
     ) -> None:
-        """A folded pipeline takes an item each cycle too unless it `is_held`."""
+        """An item enters when it `is_due` and `may_enter`.
+
+        While `is_held` is low, even a folded pipeline takes an item each cycle.
+        """
         self._m, self._pipe, self._is_held = m, pipe, is_held
-        self.advances, self.is_holding = Signal(name="advances"), Signal(name="is_holding")
+        self.advances = Signal(name="advances")
+        self.is_holding = Signal(name="is_holding")
         self.job = flag(Signal(name="job"))
         m.d.comb += self.job.value.eq(is_due & may_enter & ~self.is_holding)
 
     def leaves_at(self, stage: int) -> None:
+        """Names the last stage that needs the item held still. Call it once, after the steps."""
         m, enters = self._m, self.job.value
         if not self._pipe.is_folded:
             m.d.comb += self.advances.eq(enters)
@@ -205,6 +221,7 @@ def _suits_gates(left: Value, right: Value, most_pairs: int) -> bool:
 
 
 def _gated_product(left: Value, right: Value) -> Value:
+    """A product by shifting and adding, without a DSP block."""
     narrow, wide = sorted((left, right), key=len)
     total = Mux(narrow[0], wide, 0)
     for bit in range(1, len(narrow)):  # the bits below this one are final
@@ -213,7 +230,7 @@ def _gated_product(left: Value, right: Value) -> Value:
 
 
 def _parts(value: Value, is_folded: bool) -> list[tuple[int, Value]]:
-    """(shift, part) from the low end. Only the top part keeps the sign."""
+    """Cuts a factor into (shift, part) for DSP blocks, the lowest first. The top keeps the sign."""
     size, with_sign = FOLDED_PART_BITS if is_folded else PART_BITS
     if len(value) <= (with_sign if value.shape().signed else size):
         return [(0, value)]

@@ -23,11 +23,12 @@ class Unit(wiring.Component):
 
 
 def bundle(**fields: Any) -> wiring.Signature:
+    """A port of these fields, which all flow the same way."""
     return wiring.Signature({name: Out(shape) for name, shape in fields.items()})
 
 
 def stream_of(payload: Any) -> stream.Signature:
-    """The payload is a width, or a dict of fields."""
+    """A stream whose payload has this width, or is a struct of this dict's fields."""
     shape: Any = data.StructLayout(payload) if isinstance(payload, dict) else payload
     return stream.Signature(shape)
 
@@ -57,6 +58,7 @@ HOST = wiring.Signature(
 
 
 def pass_on(source: Any, sink: Any, *names: str) -> list[Any]:
+    """Assignments that copy the members of these names from one port to another."""
     return drive(sink, **{name: getattr(source, name) for name in names})
 
 

@@ -28,7 +28,7 @@ class RamShape(NamedTuple):
     depth: int
     bits: int
     parts: int
-    """Of an item, each with its own write enable; 0 for a ROM."""
+    """How many write enables an item has; 0 for a ROM."""
     packed: int
     """Neighbouring items that a read gives at once."""
     read_ports: int
@@ -37,6 +37,7 @@ class RamShape(NamedTuple):
 
     @classmethod
     def of(cls, slices: list[Any]) -> "RamShape":
+        """The shape of a memory of `memories_of`."""
         first = slices[0]
         packed = first._attrs.get(READ_TOGETHER, 1)
         return cls(
@@ -71,7 +72,7 @@ class RamShape(NamedTuple):
 
     @property
     def ports(self) -> dict[str, int]:
-        """Their widths. Those that are a read's data are the outputs."""
+        """The width of each of the module's ports, by name."""
         address_bits = max(1, (self.depth - 1).bit_length())
         ports = {"clk": 1}
         if self.parts:
@@ -87,14 +88,14 @@ class RamShape(NamedTuple):
 
 
 class RamModules:
-    """Takes the memories out of a design, and then has their modules and their files."""
+    """Replaces a design's memories by instances, and collects their modules and their files."""
 
     def __init__(self, top: str) -> None:
         self.top = top
         self.files: dict[str, str] = {}
-        self._places: dict[RamShape, list[str]] = {}
-        self._carrying: set[RamShape] = set()
-        self._fixed: list[str] = []
+        self._places: dict[RamShape, list[str]] = {}  # where each shape of plain memory is used
+        self._carrying: set[RamShape] = set()  # the shapes that must be able to read a file
+        self._fixed: list[str] = []  # the modules of memories whose contents are in the Verilog
 
     def take_from(self, block: Any, path: str) -> None:
         """Puts an instance in the place of each memory of this fragment, and of those within it."""
@@ -104,7 +105,8 @@ class RamModules:
         for inner, name, _ in block.subfragments:
             self.take_from(inner, f"{path}_{name}")
         for name, slices in memories.items():
-            if len(slices[0]._read_ports[0]._data):
+            has_bits = len(slices[0]._read_ports[0]._data) > 0
+            if has_bits:
                 block.add_subfragment(self._instance(slices, name, path), name)
 
     @property
@@ -113,7 +115,8 @@ class RamModules:
         return "".join(f"\n{module}" for module in self._fixed + replaceable)
 
     def _instance(self, slices: list[Any], name: str, path: str) -> Instance:
-        shape, place = RamShape.of(slices), f"{path}_{name.removeprefix(PLAIN_PREFIX)}"
+        shape = RamShape.of(slices)
+        place = f"{path}_{name.removeprefix(PLAIN_PREFIX)}"
         wires = _wires(shape, slices)
         ports: list[Any] = [
             ("o" if _is_output(port) else "i", port, wires[port]) for port in shape.ports
@@ -123,13 +126,15 @@ class RamModules:
             return Instance(place, *ports)
         self._places.setdefault(shape, []).append(place.removeprefix(f"{self.top}_"))
         if CARRIED in slices[0]._attrs:
-            file, digits = place + CONTENTS_SUFFIX, -(-shape.bits // 4)
+            file = place + CONTENTS_SUFFIX
+            digits = -(-shape.bits // 4)
             self.files[file] = "".join(f"{item:0{digits}x}\n" for item in contents_of(slices))
             self._carrying.add(shape)
             ports.append(("p", "CONTENTS", file))
         return Instance(f"{self.top}_{shape.name}", *ports)
 
     def _replaceable(self, shape: RamShape) -> str:
+        """The module of a plain memory, behind a macro that leaves it out."""
         name = f"{self.top}_{shape.name}"
         macro = f"{name.upper()}_IS_EXTERNAL"
         about = [
@@ -157,12 +162,12 @@ def _wires(shape: RamShape, slices: list[Any]) -> dict[str, Any]:
         writes = [each._write_ports[0] for each in slices]
         wires["write_enable"] = _write_enables(slices)
         wires["write_data"] = Cat(port._data for port in writes)
-        wires["write_address"] = wires["address"] = _some_bits(writes[0]._addr)
+        wires["write_address"] = wires["address"] = _at_least_one_bit(writes[0]._addr)
     for number, reader in enumerate(shape.readers):
         own = slice(number * shape.packed, (number + 1) * shape.packed)
         reads = [port for each in slices for port in each._read_ports[own]]
         wires[f"{reader}_enable"] = reads[0]._en
-        wires[f"{reader}_address"] = _some_bits(reads[0]._addr[shape.packed_bits :])
+        wires[f"{reader}_address"] = _at_least_one_bit(reads[0]._addr[shape.packed_bits :])
         wires[f"{reader}_data"] = Cat(port._data for port in reads)
     return wires
 
@@ -175,7 +180,7 @@ def _write_enables(slices: list[Any]) -> Any:
     return Cat(port._en for each in first_of_each_part for port in each._write_ports)
 
 
-def _some_bits(address: Any) -> Any:
+def _at_least_one_bit(address: Any) -> Any:
     return address if len(address) else Const(0, 1)
 
 
@@ -200,7 +205,7 @@ def _description(shape: RamShape) -> str:
 
 
 def _with_fixed_contents(name: str, shape: RamShape, items: list[int]) -> str:
-    """A program, a processor's constants, or a queue of a few registers."""
+    """The module of a memory that is not plain: a program, its constants, or a short queue."""
     start = [
         "  integer item;",
         "  initial begin",
@@ -249,4 +254,5 @@ def _clocked_statements(shape: RamShape) -> Iterator[str]:
 
 
 def _span(place: int, bits: int) -> str:
+    """The Verilog range of the field at this place, where each field has `bits` bits."""
     return f"[{(place + 1) * bits - 1}:{place * bits}]"

@@ -1,4 +1,4 @@
-"""Lets a stream cross a large chip: neither its data nor its `ready` passes within a cycle."""
+"""Lets a stream cross a large chip without slowing its clock."""
 
 from typing import Any
 
@@ -23,7 +23,8 @@ class Relay(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         inlet, outlet = self.inlet, self.outlet
-        spare, is_spare_full = Signal(len(Value.cast(inlet.payload)), reset_less=True), Signal()
+        spare = Signal(len(Value.cast(inlet.payload)), reset_less=True)
+        is_spare_full = Signal()
         m.d.comb += inlet.ready.eq(~is_spare_full)
         with m.If(inlet.ready):
             m.d.sync += spare.eq(inlet.payload)

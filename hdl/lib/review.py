@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from trispike.hdl.lib.contents import CARRIED
 from trispike.hdl.lib.ports import Unit
 
-WIDTH = 100
+LINE_WIDTH = 100
 UNKNOWN_MACRO = "TRISPIKE_POWER_UP_UNKNOWN"
 # Verilator's classes of warning that the file turns off for itself, each with its reason.
 WAIVED = {
@@ -28,6 +28,7 @@ WAIVED = {
     "at time zero, in every language mode. It drives nothing.",
 }
 NAME = r"\\\S+ |\b[A-Za-z_]\w*"  # escaped, or plain
+NO_BITS = "[-1:0] "  # how Yosys declares a wire of width 0
 MODULE = re.compile(r"^module (\S+?) ?\((.*?)\);\n(.*?)^endmodule\n", re.M | re.S)
 STARTED_REGISTER = re.compile(
     rf"^(  \(\* {CARRIED} .*\n)?(  reg (?:signed )?(?:\[\S+\] )?({NAME})) = (.*);\n", re.M
@@ -35,26 +36,27 @@ STARTED_REGISTER = re.compile(
 
 
 def comment(*paragraphs: str) -> str:
-    """A paragraph of several lines keeps them."""
-    texts = (each if "\n" in each else textwrap.fill(each, WIDTH - 3) for each in paragraphs)
+    """The paragraphs as a Verilog comment. Each is wrapped, unless it has line breaks already."""
+    texts = (each if "\n" in each else textwrap.fill(each, LINE_WIDTH - 3) for each in paragraphs)
     return "".join(f"// {line}".rstrip() + "\n" for line in "\n\n".join(texts).split("\n"))
 
 
 def module_head(name: str, ports: Iterable[str]) -> str:
     head = f"module {name}({', '.join(ports)});"
-    return textwrap.fill(head, WIDTH, subsequent_indent="    ", break_long_words=False)
+    return textwrap.fill(head, LINE_WIDTH, subsequent_indent="    ", break_long_words=False)
 
 
 def header_of(block: Unit) -> str:
-    """Its class's docstring, and those of the classes whose ports it inherits."""
+    """A block's comment: its class's docstring, and those of the classes that it extends."""
     kinds = type(block).__mro__
     docstrings = (kind.__doc__ for kind in kinds[: kinds.index(Unit)])
     return comment(*(inspect.cleandoc(text) for text in docstrings if text))
 
 
 def for_review(verilog: str, headers: Mapping[str, str]) -> str:
-    """Its modules, each below the header for its name."""
-    # The others describe the generator's own netlist. `top` would claim to be the project's.
+    """The Verilog's modules, tidied, each below the comment that `headers` has for its name."""
+    # Only two attributes stay. The others describe the generator's own netlist, and `top` would
+    # claim to be the top of the user's project.
     verilog = re.sub(rf"^ *\(\* (?!keep |{CARRIED} ).*\*\)\n", "", verilog, flags=re.M)
     modules = []
     for name, ports, body in MODULE.findall(verilog):
@@ -65,7 +67,7 @@ def for_review(verilog: str, headers: Mapping[str, str]) -> str:
 
 
 def with_waivers(verilog: str) -> str:
-    """They end with the file, and so hide nothing in the project around it."""
+    """Adds the linter's waivers. They end with the file, and hide nothing in the project around."""
     lines = [
         "\n",
         comment("For `verilator --lint-only -Wall`, these classes of warning are waived here."),
@@ -76,18 +78,20 @@ def with_waivers(verilog: str) -> str:
 
 
 def _without_spare_wires(body: str) -> str:
-    """Those that nothing reads, if they have no bits or no name of their own."""
+    """Drops each wire that nothing reads, if it has no bits or no name of its own."""
     declaration = re.compile(rf"  wire (?:signed )?(\[\S+\] )?({NAME});")
     first_named = re.compile(rf"  (?:wire (?:signed )?(?:\[\S+\] )?|assign )({NAME})(?:;| = )")
     lines = body.split("\n")
-    nameless = {
-        found[2]
-        for found in map(declaration.fullmatch, lines)
-        if found and ("$" in found[2] or found[1] == "[-1:0] ")
-    }
+    nameless = set()
+    for found in filter(None, map(declaration.fullmatch, lines)):
+        span, name = found.groups()
+        if "$" in name or span == NO_BITS:
+            nameless.add(name)
+    # A line's owner is the wire that it declares or assigns.
     owners = [found[1] if found else "" for found in map(first_named.match, lines)]
     mentions = [re.findall(NAME, line) for line in lines]
     kept = set(range(len(lines)))
+    # Dropping one wire can leave another without a reader.
     while True:
         readers = Counter(name for at in kept for name in mentions[at] if name != owners[at])
         spare = {at for at in kept if owners[at] in nameless and not readers[owners[at]]}
@@ -97,7 +101,10 @@ def _without_spare_wires(body: str) -> str:
 
 
 def _with_optional_start(body: str) -> str:
-    """The registers' initial values move to one block, which a macro leaves out."""
+    """Moves the registers' initial values to one block, which a macro leaves out.
+
+    Those that carry a network keep their values in any case.
+    """
     optional: list[str] = []
     carried: list[str] = []
 

@@ -12,6 +12,7 @@ from trispike.hdl.lib.memory import READ_TOGETHER
 
 UNCOUNTED = "probe"  # a block of this name drives only the probe, which a board leaves open
 CARRY_CHAINS = ("+", "-", "<", "<=", ">", ">=")
+TESTS = ("==", "!=", "b", "r|", "r&", "r^")  # the last four are bool(), any(), all() and xor()
 
 
 class Ram(NamedTuple):
@@ -19,9 +20,9 @@ class Ram(NamedTuple):
     bits: int
     read_ports: int
     written_parts: int
-    """Of an item, each with its own write enable; 0 for a ROM."""
+    """How many write enables an item has; 0 for a ROM."""
     style: str
-    """What it asks to be built from, if anything."""
+    """Its `ram_style`: the kind of RAM that it asks for, if any."""
     packed: int = 1
     """Items that a read gives at once."""
 
@@ -42,6 +43,8 @@ def tally(design: Elaboratable) -> Tally:
 
 
 class _Reader:
+    """Walks through a design's statements. An expression that is used twice counts once."""
+
     def __init__(self) -> None:
         self.tally = Tally()
         self.seen: set[int] = set()
@@ -52,7 +55,8 @@ class _Reader:
             data, ports = fragment._data, fragment._read_ports
             parts = max((len(port._en) for port in fragment._write_ports), default=0)
             style = fragment._attrs.get("ram_style", "")
-            packed, bits = fragment._attrs.get(READ_TOGETHER, 1), len(ports[0]._data)
+            packed = fragment._attrs.get(READ_TOGETHER, 1)
+            bits = len(ports[0]._data)
             self.tally.rams.append(
                 Ram(data.depth, bits, len(ports) // packed, parts, style, packed)
             )
@@ -88,7 +92,8 @@ class _Reader:
         if isinstance(value, Const | Signal) or id(value) in self.seen:
             return
         self.seen.add(id(value))
-        logic, bits = self.tally.logic, min(len(value), used_bits or len(value))
+        logic = self.tally.logic
+        bits = min(len(value), used_bits or len(value))
         operands: list[Value] = []
         if isinstance(value, ast.Operator):
             operands = list(value.operands)
@@ -117,5 +122,5 @@ class _Reader:
             self.tally.logic["carry"] += min(widest, bits) if name in "+-" else widest
         elif name in ("&", "|", "^") and len(varying) == 2:
             self.tally.logic["gate"] += min(*varying, bits)
-        elif name in ("==", "!=", "b", "r|", "r&", "r^"):
+        elif name in TESTS:
             self.tally.logic["test"] += sum(varying)

@@ -11,6 +11,7 @@ from amaranth.lib import wiring
 
 from trispike.hdl.lib.cached import kept_on_disk
 from trispike.hdl.lib.memory import NO_INITIAL_CONTENTS
+from trispike.hdl.lib.plain_names import NUMBERED, with_plain_names
 from trispike.hdl.lib.ports import Unit
 from trispike.hdl.lib.ram_modules import RamModules
 from trispike.hdl.lib.review import comment, for_review, header_of, with_waivers
@@ -23,12 +24,13 @@ HOW_TO_READ = (
     "`spikes` is spikes__valid, spikes__ready and spikes__payload, a port that nothing uses is "
     "left out, and a wire that has two names keeps one of them."
 )
-NUMBERED = r"\$\d+"  # how Amaranth tells equal names apart
-KEYWORDS = {"begin", "release", "new"}
 
 
 def to_rtlil(component: wiring.Component, top: str, with_lines: bool = False) -> str:
-    """A port is named by its path, as in `rx_valid`; `clk` and `rst` are added if needed."""
+    """The component in RTLIL, Yosys's netlist format; `with_lines` records its source lines.
+
+    A port is named by its path, as in `rx_valid`. `clk` and `rst` are added if needed.
+    """
     return _rtlil_of(component, Fragment.get(component, None), top, with_lines)
 
 
@@ -38,13 +40,15 @@ def _rtlil_of(component: wiring.Component, fragment: Fragment, top: str, with_li
         for path, _, value in component.signature.flatten(component)
     }
     netlist = rtlil.convert(fragment, name=top, ports=ports, emit_src=with_lines)
-    blocks = dict(_blocks(fragment, top))
+    block_paths = {path for path, _ in _blocks(fragment, top)}
 
-    def marked(module: re.Match[str]) -> str:
-        is_block = re.sub(NUMBERED, "", module[1]) in blocks
-        return "attribute \\keep_hierarchy 1\n" * is_block + module[0]
+    def kept_if_block(module: re.Match[str]) -> str:
+        """Yosys flattens every module that lacks this attribute."""
+        if re.sub(NUMBERED, "", module[1]) in block_paths:
+            return "attribute \\keep_hierarchy 1\n" + module[0]
+        return module[0]
 
-    return re.sub(r"^module \\(\S+)", marked, netlist, flags=re.M)
+    return re.sub(r"^module \\(\S+)", kept_if_block, netlist, flags=re.M)
 
 
 def rtlil_to_verilog(netlist: str) -> str:
@@ -55,22 +59,31 @@ def rtlil_to_verilog(netlist: str) -> str:
         "flatten -noscopeinfo; setattr -mod -unset keep_hierarchy; "
         "write_verilog -norename design.v"
     )
-    verilog = yosys_output(script, {"design.il": _with_plain_names(netlist)}, "design.v")
-    # Yosys's own banner, helper register and wires name the files that it was compiled from.
+    verilog = yosys_output(script, {"design.il": with_plain_names(netlist)}, "design.v")
+    _, _, without_yosys_banner = verilog.partition("\n")
+    return BANNER + _with_blocks_run_at_start(_without_yosys_paths(without_yosys_banner))
+
+
+def _without_yosys_paths(verilog: str) -> str:
+    """Yosys names its helper register and its wires after the files that it was compiled from."""
     verilog = re.sub(r"\\\$auto\$verilog_backend\S+ ", "at_start", verilog)
-    verilog = re.sub(r"\$auto\$\w+\.cc:\d+:", "$", verilog)
-    # That register makes each `always @*` run once at time zero. In SystemVerilog a declaration's
-    # value is no event; a non-blocking assignment is one in every mode, after all blocks wait.
+    return re.sub(r"\$auto\$\w+\.cc:\d+:", "$", verilog)
+
+
+def _with_blocks_run_at_start(verilog: str) -> str:
+    """Makes each `always @*` run once at time zero, by a change of the register `at_start`."""
+    # In SystemVerilog a declaration's value is no event. A non-blocking assignment is one in every
+    # language mode, and comes after all blocks have begun to wait.
     verilog = verilog.replace("reg at_start = 0;", "reg at_start;\n  initial at_start <= 1'b0;")
-    # Yosys leaves it out where it gives part of a register a constant, and that would never run.
+    # Yosys leaves `at_start` out of a block that only assigns a constant, which would never run.
     woken = r"always @* begin if (at_start) begin end \1 end"
-    verilog = re.sub(r"always @\*\n +(\S.*;)", woken, verilog)
-    return BANNER + verilog.partition("\n")[2]
+    return re.sub(r"always @\*\n +(\S.*;)", woken, verilog)
 
 
 def to_files(component: wiring.Component, top: str) -> dict[str, str]:
-    """By their names: the Verilog first, and then the contents of any memory that carries some."""
-    fragment, memories = Fragment.get(component, None), RamModules(top)
+    """The text of each file, by name: the Verilog first, then the contents of filled memories."""
+    fragment = Fragment.get(component, None)
+    memories = RamModules(top)
     headers = {path.replace(".", "_"): header_of(block) for path, block in _blocks(fragment, top)}
     memories.take_from(fragment, top)
     logic = rtlil_to_verilog(_rtlil_of(component, fragment, top, with_lines=False))
@@ -84,7 +97,7 @@ def to_verilog(component: wiring.Component, top: str) -> str:
 
 @kept_on_disk
 def files_of(kind: type[wiring.Component], top: str, *arguments: Any) -> dict[str, str]:
-    """Of `kind(*arguments)`, which must be a component of Trispike's own."""
+    """`to_files` of `kind(*arguments)`, from the cache. `kind` must be one of Trispike's own."""
     return to_files(kind(*arguments), top)
 
 
@@ -93,55 +106,9 @@ def verilog_of(kind: type[wiring.Component], top: str, *arguments: Any) -> str:
 
 
 def _blocks(fragment: Fragment, path: str) -> Iterator[tuple[str, Unit]]:
-    yield from ((path, origin) for origin in fragment.origins or () if isinstance(origin, Unit))
+    """Each of Trispike's components in the fragment, with its dotted path from the top."""
+    for origin in fragment.origins or ():
+        if isinstance(origin, Unit):
+            yield path, origin
     for inner, name, _ in fragment.subfragments:
         yield from _blocks(inner, f"{path}.{name}")
-
-
-def _with_plain_names(netlist: str) -> str:
-    """Modules and their ports get names that Verilog need not escape."""
-    modules = re.split(r"^(?=module \\)", netlist, flags=re.M)
-    # Part of a wire is a nameless port of each module that it passes. Its readers have names.
-    readers: dict[str, dict[str, None]] = {}
-    for reader, sources in re.findall(r"^connect \\(\w+)\S* (.*port\$.*)", netlist, re.M):
-        for port in re.findall(r"\\(port\$\S+)", sources):
-            readers.setdefault(port, {})[reader] = None
-    renames = {m.split(maxsplit=2)[1]: _port_renames(m, readers) for m in modules[1:]}
-
-    def renamed(module: str) -> Iterator[str]:
-        own = inner = renames[module.split(maxsplit=2)[1]]
-        for line in module.split("\n"):
-            words = line.split(" ")
-            first = len(line) - len(line.lstrip(" "))
-            new = [own.get(word, word) for word in words]
-            if words[first] in ("module", "cell") and words[first + 1] in renames:
-                new[first + 1] = re.sub(NUMBERED, "", words[first + 1]).replace(".", "_")
-            if words[first] == "cell":
-                inner = renames.get(words[first + 1], {})
-            elif words[first] == "connect" and first > 2:  # a cell's port
-                new[first + 1] = inner.get(words[first + 1], words[first + 1])
-            yield " ".join(new)
-
-    return modules[0] + "".join("\n".join(renamed(module)) for module in modules[1:])
-
-
-def _sharing_a_source(module: str, output: str) -> list[str]:
-    """The named wires of a module that hold what one of its nameless outputs gives."""
-    source = re.search(rf"^connect \\{re.escape(output)} (\$\d+ )", module, re.M)
-    if not source:
-        return []
-    return re.findall(rf"^connect \\(\w+) .*{re.escape(source[1])}", module, re.M)[:1]
-
-
-def _port_renames(module: str, readers: dict[str, dict[str, None]]) -> dict[str, str]:
-    taken = set(re.findall(r"\\(\S+)", module)) | KEYWORDS
-    renames = {}
-    for port in re.findall(r"^  wire .*\b(?:input|output) \d+ .*\\(\S+)$", module, re.M):
-        if "$" in port or port in KEYWORDS:
-            known_as = list(readers.get(port, ())) or _sharing_a_source(module, port)
-            name = "_and_".join(known_as[:2]) or re.sub(NUMBERED, "", port)
-            while name in taken:
-                name += "_"
-            taken.add(name)
-            renames[f"\\{port}"] = f"\\{name}"
-    return renames

@@ -25,24 +25,22 @@ ASKING_EVERY_S = 5
 log = logging.getLogger(__name__)
 
 
-def _never() -> bool:
-    return False
-
-
 def run_tool(
-    tool: str, arguments: list[str], folder: Path, gives_up: Callable[[], bool] = _never
+    tool: str, arguments: list[str], folder: Path, gives_up: Callable[[], bool] | None = None
 ) -> bool:
-    """Paths must be relative to `folder`: the tools cannot see all of the file system.
+    """Runs a tool in `folder`. Paths must be relative: the tools cannot see the whole file system.
 
     `gives_up` is asked every few seconds. Returns False if it has stopped the tool.
     """
-    if tool in MODULES:
-        return _run_python(tool, ["-m", MODULES[tool], *arguments], folder, {}, gives_up)
-    return _run(tool, arguments, folder, compiled_tool(tool), gives_up)
+    compiled = None if tool in MODULES else compiled_tool(tool)
+    return _run(tool, arguments, folder, compiled, gives_up)
 
 
 def compiled_tool(tool: str) -> Path:
-    """A tool compiles itself at its first start, into a file that no other may read meanwhile."""
+    """The cache's folder with the tool's machine code, which it compiles at its first start.
+
+    That start is made here, under the cache's lock, so that no other run reads a half-written file.
+    """
 
     def start_once(compiled: Path) -> None:
         log.info("The first start of %s takes up to a minute or two.", tool)
@@ -69,44 +67,45 @@ def _run(
     tool: str,
     arguments: list[str],
     folder: Path,
-    compiled: Path,
-    gives_up: Callable[[], bool] = _never,
+    compiled: Path | None,
+    gives_up: Callable[[], bool] | None = None,
 ) -> bool:
-    call = f"import sys, {PACKAGES[tool]} as package; sys.exit(package.run_{tool}(sys.argv[1:]))"
-    variables = {"YOWASP_CACHE_DIR": str(compiled)}
-    return _run_python(tool, ["-c", call, *arguments], folder, variables, gives_up)
-
-
-def _run_python(
-    tool: str,
-    arguments: list[str],
-    folder: Path,
-    variables: dict[str, str],
-    gives_up: Callable[[], bool],
-) -> bool:
+    """`compiled` is the folder for a YoWASP tool's machine code, and None for one of `MODULES`."""
+    environment = dict(os.environ)
+    if compiled is None:
+        entry = ["-m", MODULES[tool]]
+    else:
+        package = PACKAGES[tool]
+        entry = ["-c", f"import sys, {package}; sys.exit({package}.run_{tool}(sys.argv[1:]))"]
+        environment["YOWASP_CACHE_DIR"] = str(compiled)
     with subprocess.Popen(
-        [sys.executable, *arguments],
+        [sys.executable, *entry, *arguments],
         cwd=folder,
-        env=os.environ | variables,
+        env=environment,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,
     ) as process:
         try:
-            complaints = _complaints(process, gives_up)
+            complaints = _wait(process, gives_up)
         finally:
             process.kill()
-    if complaints is not None and process.returncode:
+    if complaints is None:
+        return False
+    if process.returncode:
         errors = [line for line in complaints if "ERROR" in line] or complaints[-3:]
         raise RunError(f"{tool} failed: {' '.join(line.strip() for line in errors)}")
-    return complaints is not None
+    return True
 
 
-def _complaints(process: "subprocess.Popen[str]", gives_up: Callable[[], bool]) -> list[str] | None:
-    """The lines of its standard error, once it has ended."""
+def _wait(
+    process: "subprocess.Popen[str]", gives_up: Callable[[], bool] | None
+) -> list[str] | None:
+    """The lines of its standard error once it has ended, or None if the caller gave up."""
     while True:
         try:
-            return process.communicate(timeout=ASKING_EVERY_S)[1].splitlines()
+            _, complaints = process.communicate(timeout=ASKING_EVERY_S)
+            return complaints.splitlines()
         except subprocess.TimeoutExpired:
-            if gives_up():
+            if gives_up and gives_up():
                 return None

@@ -1,4 +1,8 @@
-"""What passes between a transport and the server, which knows none."""
+"""The ports between the parts of a link, which are the same for every transport.
+
+A request passes from a receiver, through the queue and a block that judges whose turn it is, to the
+server. The server's reply goes to a sender.
+"""
 
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -15,24 +19,29 @@ ITEM_SIZE_BITS = WORD_BYTES.bit_length()
 
 
 class Verdict(IntEnum):
+    """What the server is to do with a request."""
+
     DROP = 0
     SERVE = 1
     REPEAT = 2
-    """Send what is kept for its sequence number."""
+    """Send again the reply that is kept for its sequence number."""
 
 
 class LinkShape(NamedTuple):
+    """The sizes in which one transport's link differs from another's."""
+
     slots: int
     """Requests that may be in flight; a power of two."""
     most_items: int
-    """Of a request."""
+    """The most items in one request."""
     most_reply_items: int
     sequence_bits: int
     item_sizes: tuple[int, ...]
+    """The sizes in bytes that an item may have."""
     bare_codes: tuple[Code, ...]
     """Requests that need no items and no argument."""
     peer_bits: int = 0
-    """Of the address that a request came from."""
+    """The width of the address that a request came from."""
 
     @property
     def is_lean(self) -> bool:
@@ -41,7 +50,7 @@ class LinkShape(NamedTuple):
 
     @property
     def position_bits(self) -> int:
-        """Of a word in a request's slot, which also takes its argument and its CRC."""
+        """The width of a word's place in a slot, which also takes the argument and the CRC."""
         return self.most_items.bit_length()
 
     @property
@@ -50,14 +59,14 @@ class LinkShape(NamedTuple):
 
     @property
     def arrivals(self) -> wiring.Signature:
-        """From a receiver. A frame counts only if `listen` is high throughout."""
+        """The port from a receiver to the queue. A frame counts only if `listen` stays high."""
         return wiring.Signature(
             {
                 "listen": In(1),
                 "peer": Out(self.peer_bits),
                 "sequence": Out(self.sequence_bits),
                 "operation": Out(OPERATION),
-                # Of the word that is arriving. The argument is word 0; the top bit is overflow.
+                # The number of the arriving word. The argument is word 0; the top bit is overflow.
                 "position": Out(self.position_bits + 1),
                 "word": Out(WORD_BITS),
                 "written_bytes": Out(WORD_BYTES),
@@ -68,7 +77,7 @@ class LinkShape(NamedTuple):
 
     @property
     def request(self) -> Any:
-        """A malformed one has the code REFUSED."""
+        """The layout of a request's checked header. A malformed one has the code REFUSED."""
         return data.StructLayout(
             {
                 "sequence": self.sequence_bits,
@@ -87,7 +96,7 @@ class LinkShape(NamedTuple):
 
     @property
     def departures(self) -> wiring.Signature:
-        """To a sender. All stands until `busy` falls."""
+        """The port from the server to a sender. The reply holds still until `busy` falls."""
         return wiring.Signature(
             {
                 "send": Out(1),

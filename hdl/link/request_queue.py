@@ -16,7 +16,8 @@ from trispike.hdl.link.ports import WORD_BYTES, LinkShape
 from trispike.model.plan.protocol import Code
 from trispike.model.plan.registers import WORD_BITS
 
-# The oldest request's argument and then as many items as its header counts, while `feed` is high.
+# While `feed` is high, `words` gives the oldest request's argument, and then as many items as its
+# header counts. After those it is `exhausted`. `another_waits` says that the queue has a second.
 CONTENTS = wiring.Signature(
     {"feed": In(1), "words": Out(WORDS), "exhausted": Out(1), "another_waits": Out(1)}
 )
@@ -51,7 +52,8 @@ class RequestQueue(Unit):
         newest, oldest = (Signal(range(shape.slots), name=name) for name in ("newest", "oldest"))
         if shape.slots == 1:
             # The receiver keeps the header for as long as it does not listen.
-            m.d.sync += requests.valid.eq(arrivals.received | requests.valid & ~requests.ready)
+            stays = requests.valid & ~requests.ready
+            m.d.sync += requests.valid.eq(arrivals.received | stays)
             m.d.comb += [requests.payload.eq(arrived), arrivals.listen.eq(~requests.valid)]
             m.d.comb += self.empty.eq(~requests.valid & ~arrivals.received)
         else:
@@ -70,7 +72,8 @@ class RequestQueue(Unit):
 
         words = Memory(shape=WORD_BITS, depth=shape.slots << shape.position_bits, init=[])
         m.submodules[f"{PLAIN_PREFIX}requests"] = words
-        m.d["comb" if shape.is_lean else "sync"] += drive(
+        write_domain = "comb" if shape.is_lean else "sync"
+        m.d[write_domain] += drive(
             words.write_port(granularity=8),
             en=arrivals.written_bytes,
             addr=Cat(arrivals.position[:-1], newest),
@@ -80,16 +83,16 @@ class RequestQueue(Unit):
         return m
 
     def _checked_request(self, m: Module) -> Any:
-        """What is arriving, as it is in the cycle of `received`."""
+        """The arriving header, with REFUSED for a malformed one. It is valid with `received`."""
         shape, arrivals, operation = self.shape, self.arrivals, self.arrivals.operation
         code, count = operation.code, operation.count
-        is_carried = is_below(count, shape.most_items + 1)
-        is_carried &= count[: shape.position_bits] < arrivals.position
-        moves_items = operation.item_bytes.matches(*shape.item_sizes) & (
-            (code == Code.READ) & is_below(count, shape.most_reply_items + 1)
-            | (code == Code.WRITE) & is_carried
-            | (code == Code.STREAM) & is_carried & (operation.item_bytes == WORD_BYTES)
-        )
+        has_its_items = is_below(count, shape.most_items + 1)
+        has_its_items &= count[: shape.position_bits] < arrivals.position
+        is_read = (code == Code.READ) & is_below(count, shape.most_reply_items + 1)
+        is_write = (code == Code.WRITE) & has_its_items
+        is_stream = (code == Code.STREAM) & has_its_items & (operation.item_bytes == WORD_BYTES)
+        has_known_size = operation.item_bytes.matches(*shape.item_sizes)
+        moves_items = has_known_size & (is_read | is_write | is_stream)
         request: Any = Signal(shape.request)
         checked_code = Signal.like(request.code)
         with m.If(arrivals.listen & ~arrivals.received):
@@ -102,17 +105,25 @@ class RequestQueue(Unit):
         return request
 
     def _feed(self, m: Module, fetch: Any, slot: Signal) -> None:
+        """Streams the words of this slot to `contents`."""
         contents, words = self.contents, self.contents.words
         if self.is_spread:
-            relay, words = Relay(WORDS), WORDS.create(path=("fetched",))
+            relay = Relay(WORDS)
+            words = WORDS.create(path=("fetched",))
             m.submodules.relay = ResetInserter(~contents.feed)(relay)
             wiring.connect(m, words, relay.inlet)
             wiring.connect(m, relay.outlet, wiring.flipped(contents.words))
 
-        position, is_fetched, has_all = Signal(self.shape.position_bits), Signal(), Signal()
-        advance, fetching = ~words.valid | words.ready, counter(m, position)
+        position = Signal(self.shape.position_bits)
+        is_fetched = Signal()
+        has_all = Signal()
+        advance = ~words.valid | words.ready
+        position_counter = counter(m, position)
         m.d.comb += drive(fetch, addr=Cat(position, slot), en=advance)
-        m.d.comb += [fetching.clear.eq(~contents.feed), fetching.advance.eq(advance)]
+        m.d.comb += [
+            position_counter.clear.eq(~contents.feed),
+            position_counter.advance.eq(advance),
+        ]
         with m.If(~contents.feed):
             m.d.sync += [is_fetched.eq(0), has_all.eq(0)]
         with m.Elif(advance):

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.pipeline import is_below
 from trispike.hdl.lib.ports import BYTES, Unit, pass_on
-from trispike.hdl.link.frames import FED, GIVEN, FrameReceiver, FrameSender, add_crc
+from trispike.hdl.link.frames import CRC_INPUTS, CRC_OUTPUTS, FrameReceiver, FrameSender, add_crc
 from trispike.hdl.link.ports import WORD_BYTES, LinkShape, Verdict
 from trispike.hdl.link.server import LINK_PORTS, add_server
 from trispike.hdl.link.slip import SlipDecoder, SlipEncoder
@@ -35,7 +35,8 @@ class SerialLink(Unit):
     """
 
     def __init__(self, buffer_items: int, slots: int = 1, is_spread: bool = False) -> None:
-        self.shape, self.is_spread = serial_shape(buffer_items, slots), is_spread
+        self.shape = serial_shape(buffer_items, slots)
+        self.is_spread = is_spread
         super().__init__({"rx": In(BYTES), "tx": Out(BYTES)} | LINK_PORTS)
 
     def elaborate(self, platform: Any) -> Module:
@@ -54,10 +55,12 @@ class SerialLink(Unit):
         crc = add_crc(m, "crc", receiver.crc)
         if shape.slots > 1:
             add_crc(m, "reply_crc", sender.crc)
-        else:  # it hears nothing until its reply has left, and the idle sender restarts the CRC
-            m.d.comb += pass_on(crc, sender.crc, *GIVEN)
+        else:
+            # With one slot the receiver hears nothing until the reply has left, so the sender may
+            # borrow its CRC. The sender restarts that when it goes idle.
+            m.d.comb += pass_on(crc, sender.crc, *CRC_OUTPUTS)
             with m.If(~receiver.arrivals.listen):
-                m.d.comb += pass_on(sender.crc, crc, *FED)
+                m.d.comb += pass_on(sender.crc, crc, *CRC_INPUTS)
         with m.If(encoder.is_closing):
             m.d.comb += self.idle.eq(0)
         return m
@@ -78,19 +81,22 @@ class Turns(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         requests, judged, request = self.requests, self.judged, self.requests.payload
-        last, is_greeted = Signal.like(request.sequence), Signal()
-        behind, is_hello = (last - request.sequence)[: len(last)], request.code == Code.HELLO
+        last_served = Signal.like(request.sequence)
+        is_greeted = Signal()
+        behind = (last_served - request.sequence)[: len(last_served)]
+        is_next = behind.all()  # it is -1
+        is_hello = request.code == Code.HELLO
         m.d.comb += [judged.payload.eq(request), requests.ready.eq(judged.ready)]
         with m.If(~is_greeted & ~is_hello):
             m.d.comb += judged.payload.code.eq(Code.NOT_GREETED)
 
         m.d.sync += judged.valid.eq(requests.valid & ~judged.ready)
-        with m.If(is_hello | ~is_greeted | behind.all()):
+        with m.If(is_hello | ~is_greeted | is_next):
             m.d.sync += self.verdict.eq(Verdict.SERVE)
         with m.Elif(is_below(behind, self.shape.slots)):
             m.d.sync += self.verdict.eq(Verdict.REPEAT)
         with m.Else():
             m.d.sync += self.verdict.eq(Verdict.DROP)
         with m.If(judged.ready & (self.verdict == Verdict.SERVE)):
-            m.d.sync += [last.eq(request.sequence), is_greeted.eq(is_greeted | is_hello)]
+            m.d.sync += [last_served.eq(request.sequence), is_greeted.eq(is_greeted | is_hello)]
         return m

@@ -18,7 +18,8 @@ class SerialSystem(Unit):
     """
 
     def __init__(self, system: Unit, clock_hz: float, baud: int) -> None:
-        self.system, self.uart = system, Uart(clock_hz, baud)
+        self.system = system
+        self.uart = Uart(clock_hz, baud)
         self.baud = baud
         super().__init__({"rx": In(1, init=1), "tx": Out(1, init=1), "busy": Out(1)})
 

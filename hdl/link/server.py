@@ -69,17 +69,21 @@ class Server(Unit):
         m = Module()
         core, contents, departures = self.core, self.contents, self.departures
         request, words = self.requests.payload, contents.words
-        # Of the reply in the making. Its `tokens` are all that the core has taken since HELLO.
+        # The header of the reply in the making. `tokens` counts all that the core took since HELLO.
         sizes = {"code": len(departures.code), "count": len(departures.count)}
         reply: Any = Signal(data.StructLayout(sizes | {"tokens": OFFSET_BITS}))
         keep, load = self._keep_replies(m, reply)
-        begin, is_full = self._count_items(m, reply.count)
+        begin_reply, is_full = self._count_items(m, reply.count)
         bus, is_bus_idle = self._bus(m)
 
-        timer, feeds = Signal(range(REPLY_WITHIN_CYCLES + 1)), Signal()
-        timing, taking = counter(m, timer), counter(m, reply.tokens)
+        timer = Signal(range(REPLY_WITHIN_CYCLES + 1))
+        has_settled = timer[(SETTLE_CYCLES - 1).bit_length()]
+        is_overdue = timer[-1]
+        feeds = Signal()  # this STREAM's tokens begin where the core has stopped
+        timer_counter = counter(m, timer)
+        token_counter = counter(m, reply.tokens)
         m.d.comb += [core.tokens.payload.eq(words.payload), bus.data.eq(words.payload)]
-        m.d.comb += timing.advance.eq(1)
+        m.d.comb += timer_counter.advance.eq(1)
         m.d.sync += self.reset_core.eq(0)
 
         with m.FSM():
@@ -88,17 +92,17 @@ class Server(Unit):
                 with m.If(self.verdict == Verdict.SERVE):
                     m.next = "START"
                 with m.Elif(self.verdict == Verdict.REPEAT):
-                    m.next = "LOAD"
+                    m.next = "LOAD_REPLY"
             with m.State("START"):
-                m.d.comb += [begin.eq(1), timing.clear.eq(1)]
+                m.d.comb += [begin_reply.eq(1), timer_counter.clear.eq(1)]
                 m.d.sync += reply.code.eq(request.code)
-                m.next = "KEEP"
+                m.next = "KEEP_REPLY"
                 is_access = request.code.matches(Code.READ, Code.WRITE)
                 with m.If(request.code == Code.HELLO):
                     m.d.sync += self.reset_core.eq(1)
-                    m.d.comb += taking.clear.eq(1)
+                    m.d.comb += token_counter.clear.eq(1)
                 with m.Elif(request.code == Code.STREAM):
-                    m.next = "PLACE"
+                    m.next = "CHECK_OFFSET"
                 with m.Elif(is_access & core.in_sample):
                     m.d.sync += reply.code.eq(Code.REFUSED)
                 with m.Elif(is_access):
@@ -110,13 +114,17 @@ class Server(Unit):
                     m.next = "ACCESS"
             with m.State("ACCESS"):
                 is_read = request.code == Code.READ
-                m.d.comb += [contents.feed.eq(1), words.ready.eq(bus.ready), timing.clear.eq(1)]
+                m.d.comb += [
+                    contents.feed.eq(1),
+                    words.ready.eq(bus.ready),
+                    timer_counter.clear.eq(1),
+                ]
                 m.d.comb += drive(bus, read=words.valid & is_read, write=words.valid & ~is_read)
                 with m.If(contents.exhausted & is_bus_idle):
                     m.next = "SETTLE"
-            with m.State("SETTLE"), m.If(timer[(SETTLE_CYCLES - 1).bit_length()]):
-                m.next = "KEEP"
-            with m.State("PLACE"):
+            with m.State("SETTLE"), m.If(has_settled):
+                m.next = "KEEP_REPLY"
+            with m.State("CHECK_OFFSET"):
                 # After a request that was not taken whole, those behind it only collect results.
                 m.d.comb += [contents.feed.eq(1), words.ready.eq(1)]
                 m.d.sync += feeds.eq(words.payload[:OFFSET_BITS] == reply.tokens)
@@ -125,69 +133,82 @@ class Server(Unit):
             with m.State("STREAM"):
                 m.d.comb += [contents.feed.eq(1), words.ready.eq(core.tokens.ready)]
                 m.d.comb += core.tokens.valid.eq(words.valid & feeds)
-                m.d.comb += [taking.advance.eq(taken(core.tokens)), core.results.ready.eq(~is_full)]
+                m.d.comb += [
+                    token_counter.advance.eq(taken(core.tokens)),
+                    core.results.ready.eq(~is_full),
+                ]
                 is_drained = (contents.exhausted | ~feeds) & ~core.owes_class
                 # The next request brings more tokens, and will collect what is still owed. One
                 # without tokens never gives way, so that silence still means a time-out.
                 gives_way = feeds & contents.exhausted & contents.another_waits
                 gives_way &= request.count.any()
-                with m.If(is_drained | gives_way | is_full | timer[-1]):
-                    m.next = "KEEP"
-            with m.State("KEEP"):
+                with m.If(is_drained | gives_way | is_full | is_overdue):
+                    m.next = "KEEP_REPLY"
+            with m.State("KEEP_REPLY"):
                 m.d.comb += keep.eq(1)
-                m.next = "LOAD"
-            with m.State("LOAD"), m.If(~departures.busy):
+                m.next = "LOAD_REPLY"
+            with m.State("LOAD_REPLY"), m.If(~departures.busy):
                 m.d.comb += load.eq(1)
                 m.next = "SEND"
             with m.State("SEND"):
                 m.d.comb += departures.send.eq(1)
                 m.next = "DONE"
             # With one slot, the sender reads the request and the reply where they are.
-            with m.State("DONE"), m.If(~departures.busy if self.shape.slots == 1 else 1):
+            may_drop_request = ~departures.busy if self.shape.slots == 1 else 1
+            with m.State("DONE"), m.If(may_drop_request):
                 m.d.comb += self.requests.ready.eq(1)
                 m.next = "WAIT"
         return m
 
     def _bus(self, m: Module) -> tuple[Any, Any]:
         """The core's bus, behind a register unless the link is lean, and whether that is empty."""
-        far = self.core.bus
+        core_bus = self.core.bus
         if self.shape.is_lean:
-            return far, 1
-        near, is_empty = BUS.create(path=("bus",)), ~(far.seek | far.read | far.write)
-        m.d.comb += near.ready.eq(far.ready | is_empty)
-        with m.If(near.ready):
-            m.d.sync += pass_on(near, far, "seek", "read", "write", "data")
-        return near, is_empty
+            return core_bus, 1
+        own_bus = BUS.create(path=("bus",))
+        is_empty = ~(core_bus.seek | core_bus.read | core_bus.write)
+        m.d.comb += own_bus.ready.eq(core_bus.ready | is_empty)
+        with m.If(own_bus.ready):
+            m.d.sync += pass_on(own_bus, core_bus, "seek", "read", "write", "data")
+        return own_bus, is_empty
 
     def _item_arrives(self) -> Any:
         return self.core.answer.valid | taken(self.core.results)
 
     def _count_items(self, m: Module, count: Any) -> tuple[Signal, Signal]:
         """Returns the strobe that begins a reply, and whether it is full."""
-        counting, is_full = counter(m, count), Signal()
-        m.d.comb += counting.advance.eq(self._item_arrives())
-        with m.If(counting.clear):
+        item_counter = counter(m, count)
+        is_full = Signal()
+        m.d.comb += item_counter.advance.eq(self._item_arrives())
+        with m.If(item_counter.clear):
             m.d.sync += is_full.eq(0)
-        with m.Elif(counting.advance & (count == self.shape.most_reply_items - 1)):
+        with m.Elif(item_counter.advance & (count == self.shape.most_reply_items - 1)):
             m.d.sync += is_full.eq(1)
-        return counting.clear, is_full
+        return item_counter.clear, is_full
 
     def _keep_replies(self, m: Module, reply: Any) -> tuple[Signal, Signal]:
-        """Each has the slot of its sequence number. Returns the strobes to keep and to load one."""
+        """Keeps each reply in the slot of its sequence number, and shows one to the sender.
+
+        Returns the strobe that keeps a reply's header, and the one that loads it for sending.
+        """
         shape, core, departures = self.shape, self.core, self.departures
-        request, keep, load = self.requests.payload, Signal(), Signal()
-        bits, slot_bits = shape.reply_position_bits, (shape.slots - 1).bit_length()
-        slot, leaving_slot = request.sequence[:slot_bits], departures.sequence[:slot_bits]
+        request = self.requests.payload
+        keep = Signal()
+        load = Signal()
+        bits = shape.reply_position_bits
+        slot_bits = (shape.slots - 1).bit_length()
+        slot = request.sequence[:slot_bits]
+        leaving_slot = departures.sequence[:slot_bits]
         store, fetch = memory(m, "replies", WORD_BITS, shape.slots << bits)
-        near = "comb" if shape.is_lean else "sync"
-        m.d[near] += [
+        domain = "comb" if shape.is_lean else "sync"
+        m.d[domain] += [
             *drive(store, en=self._item_arrives(), addr=Cat(reply.count[:bits], slot)),
             store.data.eq(Mux(core.answer.valid, core.answer.data, core.results.payload)),
         ]
         address = Cat(departures.position[:bits], leaving_slot)
         m.d.comb += drive(fetch, addr=address, en=departures.fetch)
         with m.If(departures.fetch):
-            m.d[near] += departures.item.eq(fetch.data)
+            m.d[domain] += departures.item.eq(fetch.data)
 
         echo = pass_on(request, departures, "sequence", "item_bytes")
         if shape.slots == 1:
@@ -204,5 +225,6 @@ class Server(Unit):
         with m.If(leaving.code == Code.STREAM):
             m.d.comb += departures.argument.eq(leaving.tokens)
         with m.Elif(leaving.code == Code.HELLO):
-            m.d.comb += departures.argument.eq(shape.slots << OFFSET_BITS | shape.most_items)
+            limits = (shape.slots << OFFSET_BITS) | shape.most_items
+            m.d.comb += departures.argument.eq(limits)
         return keep, load

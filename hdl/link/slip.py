@@ -54,7 +54,8 @@ class SlipEncoder(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         frames, line, byte = self.frames, self.line, self.frames.payload.data
-        is_open, is_escaped = Signal(), Signal()
+        is_open = Signal()
+        is_escaped = Signal()
         m.d.comb += line.valid.eq(frames.valid | self.is_closing)
         with m.If(~is_open):
             m.d.comb += line.payload.eq(FRAME_END)

@@ -7,6 +7,7 @@ from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
 from trispike.hdl.lib.ports import BYTES, Unit, drive
+from trispike.model.plan.protocol import BITS_PER_BYTE
 from trispike.support.errors import InputError
 
 MIN_CYCLES_PER_BIT = 8
@@ -44,31 +45,37 @@ class Uart(Unit):
         return m
 
     def _receive(self, m: Module) -> None:
-        line, was_high = Signal(init=1), Signal()
+        """Samples the middle of each bit, counting from the start bit's falling edge."""
+        line = Signal(init=1)
+        was_high = Signal()
         m.submodules.synchroniser = FFSynchronizer(self.rx, line, init=1)
-        wait, left, shifted = Signal(range(self.period)), Signal(range(11)), self.received.payload
-        m.d.sync += [was_high.eq(line), self.received.valid.eq(0), wait.eq(wait - 1)]
-        with m.If(left == 0):
+        cycles_left = Signal(range(self.period))
+        bits_left = Signal(range(BITS_PER_BYTE + 1))
+        shifted = self.received.payload
+        m.d.sync += [was_high.eq(line), self.received.valid.eq(0), cycles_left.eq(cycles_left - 1)]
+        with m.If(bits_left == 0):
             with m.If(was_high & ~line):
-                m.d.sync += [left.eq(10), wait.eq(self.period // 2 - 1)]
-        with m.Elif(wait == 0):
-            m.d.sync += [left.eq(left - 1), wait.eq(self.period - 1)]
-            with m.If(left == 1):
+                m.d.sync += [bits_left.eq(BITS_PER_BYTE), cycles_left.eq(self.period // 2 - 1)]
+        with m.Elif(cycles_left == 0):
+            m.d.sync += [bits_left.eq(bits_left - 1), cycles_left.eq(self.period - 1)]
+            with m.If(bits_left == 1):
                 m.d.sync += self.received.valid.eq(line)  # a byte without its stop bit is dropped
-            with m.Elif((left == 10) & line):
-                m.d.sync += left.eq(0)  # a glitch, not a start bit
+            with m.Elif((bits_left == BITS_PER_BYTE) & line):
+                m.d.sync += bits_left.eq(0)  # a glitch, not a start bit
             with m.Else():
                 m.d.sync += shifted.eq(Cat(shifted[1:], line))
 
     def _transmit(self, m: Module) -> None:
-        wait, left, shifted = Signal(range(self.period)), Signal(range(10)), Signal(8)
-        with m.If(wait != 0):
-            m.d.sync += wait.eq(wait - 1)
-        with m.Elif(left != 0):
+        cycles_left = Signal(range(self.period))
+        bits_left = Signal(range(BITS_PER_BYTE))
+        shifted = Signal(8)
+        with m.If(cycles_left != 0):
+            m.d.sync += cycles_left.eq(cycles_left - 1)
+        with m.Elif(bits_left != 0):
             m.d.sync += Cat(self.tx, shifted).eq(Cat(shifted, 1))
-            m.d.sync += [left.eq(left - 1), wait.eq(self.period - 1)]
+            m.d.sync += [bits_left.eq(bits_left - 1), cycles_left.eq(self.period - 1)]
         with m.Else():
             m.d.comb += drive(self.send, ready=1)
             with m.If(self.send.valid):
                 m.d.sync += [self.tx.eq(0), shifted.eq(self.send.payload)]
-                m.d.sync += [left.eq(9), wait.eq(self.period - 1)]
+                m.d.sync += [bits_left.eq(BITS_PER_BYTE - 1), cycles_left.eq(self.period - 1)]

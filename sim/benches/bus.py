@@ -13,17 +13,22 @@ from trispike.model.network.signals import SignalEncoder
 from trispike.model.network.state import loaded_items
 from trispike.model.plan.memory_map import LEARNT, ZONE_SHIFT, Memory, Zone
 from trispike.model.plan.protocol import OFFSET_BITS, Code
-from trispike.sim.benches.rig import Rig, expect, expect_state, run_both
+from trispike.sim.benches.rig import Rig, expect, expect_between, expect_state, run_both
 
 SLACK_CYCLES = 8  # a sample's, between the counters and its CYCLES token
 PAIRS_OF_FLIPS = 16
-LONG_EVENTS, STALL_CYCLES, FRAMES_CYCLES = 34_000, 140_000, 300
+LONG_EVENTS = 34_000
+STALL_CYCLES = 140_000
+FRAMES_CYCLES = 300  # the most that the frames around a stall add to it
 ONES = np.full(3, 0xFFFFFFFF, np.uint32)
 
 
 def registers(rig: Rig) -> None:
-    (core, model), random = rig.loaded(), np.random.default_rng(rig.seed)
-    facts, request = list(rig.target.identity.values()), core.link.request
+    """Each register holds any value of its width, the identity none, and HELLO clears them."""
+    core, model = rig.loaded()
+    random = np.random.default_rng(rig.seed)
+    facts = list(rig.target.identity.values())
+    request = core.link.request
     request(Code.WRITE, Zone.IDENTITY.base, np.ones(4, np.uint32))
     expect("the identity", request(Code.READ, asked=len(facts)).items, facts)
     banks = _readable_banks(rig)
@@ -39,20 +44,25 @@ def registers(rig: Rig) -> None:
                 expect(bank.name, request(Code.READ, bank.address, asked=len(items)).items, items)
             expect_state(core, model)
     request(Code.HELLO)
-    for bank in banks if not rig.target.compact else ():
+    if rig.target.compact:  # its registers are in a memory, which HELLO leaves alone
+        return
+    for bank in banks:
         cleared = request(Code.READ, bank.address, asked=len(bank.registers)).items
         expect(f"{bank.name} after HELLO", cleared.any(), False)
 
 
 def _readable_banks(rig: Rig) -> list[Memory]:
-    memories = rig.target.memories.values()
-    return [each for each in memories if each.registers and not rig.target.is_folded]
+    if rig.target.is_folded:
+        return []
+    return [each for each in rig.target.memories.values() if each.registers]
 
 
 def zones(rig: Rig) -> None:
     """An access may start anywhere, and what lies outside every memory is dropped."""
-    (core, model), random = rig.loaded(), np.random.default_rng(rig.seed)
-    request, memories = core.link.request, rig.target.memories.values()
+    core, model = rig.loaded()
+    random = np.random.default_rng(rig.seed)
+    request = core.link.request
+    memories = rig.target.memories.values()
     held = loaded_items(model.plan, model.state)
     for memory in (each for each in memories if each.field in LEARNT):
         items = held[memory.name].ravel()
@@ -60,6 +70,19 @@ def zones(rig: Rig) -> None:
             address = memory.address_of(*divmod(int(place), memory.block.columns))
             reply = request(Code.READ, address, asked=9)
             expect(f"a part of {memory.name}", reply.items, items[place : place + 9])
+    _access_outside_memories(rig, core, random)
+    if not rig.target.compact:
+        _access_padding(rig, core)
+    for bank in _readable_banks(rig):
+        found = request(Code.READ, bank.address, asked=len(bank.registers)).items
+        expect(bank.name, found, held[bank.name].ravel())
+    run_both(core, model, [replace(each, learn=Learn.BOTH) for each in rig.samples(6)])
+
+
+def _access_outside_memories(rig: Rig, core: Driver, random: np.random.Generator) -> None:
+    """At the start of each unused zone, and one or two bits away from each memory's address."""
+    request = core.link.request
+    memories = rig.target.memories.values()
 
     def is_outside(address: int) -> bool:
         return not any(
@@ -71,24 +94,27 @@ def zones(rig: Rig) -> None:
         first | second for first, second in random.choice(flips, (PAIRS_OF_FLIPS, 2)).tolist()
     ]
     near = [each.address ^ flip for each in memories for flip in flips]
-    for address in filter(is_outside, {*near, *(number << ZONE_SHIFT for number in range(16))}):
-        if rig.target.compact and address % (1 << ZONE_SHIFT):
+    zone_starts = [number << ZONE_SHIFT for number in range(16)]
+    for address in filter(is_outside, {*near, *zone_starts}):
+        starts_a_zone = address in zone_starts
+        if rig.target.compact and not starts_a_zone:
             continue  # the sequential engine looks only at the zone
         request(Code.WRITE, address, ONES)
-        if not address % (1 << ZONE_SHIFT):
+        if starts_a_zone:
             expect("a read outside the memories", request(Code.READ, address, asked=2).length, 0)
-    for memory in memories if not rig.target.compact else ():
+
+
+def _access_padding(rig: Rig, core: Driver) -> None:
+    """Just past each memory's last row, and past the last column of its first."""
+    for memory in rig.target.memories.values():
         block = memory.block
-        past_rows, past_columns = block.rows << block.column_bits, block.columns
+        past_rows = block.rows << block.column_bits
+        past_columns = block.columns
         for offset, bits in ((past_rows, block.offset_bits), (past_columns, block.column_bits)):
             if offset < 1 << bits:  # it is padding, and no other item
-                request(Code.WRITE, memory.address + offset, ONES)
-                reply = request(Code.READ, memory.address + offset, asked=2)
+                core.link.request(Code.WRITE, memory.address + offset, ONES)
+                reply = core.link.request(Code.READ, memory.address + offset, asked=2)
                 expect("a read past the end", reply.length, 0)
-    for bank in _readable_banks(rig):
-        found = request(Code.READ, bank.address, asked=len(bank.registers)).items
-        expect(bank.name, found, held[bank.name].ravel())
-    run_both(core, model, [replace(each, learn=Learn.BOTH) for each in rig.samples(6)])
 
 
 def counters(rig: Rig) -> None:
@@ -112,18 +138,22 @@ def long_counts(rig: Rig) -> None:
     _count_one(rig, core, model, Sample(flood, learn=Learn.BOTH, quiet=True))
 
     # Bytes between frames are only time.
-    before, tokens = core.read_counters()["host_stalls"], rig.tokens(Sample(Events.of()))
+    before = core.read_counters()["host_stalls"]
+    tokens = rig.tokens(Sample(Events.of()))
     core.link.request(Code.STREAM, core.tokens_sent % (1 << OFFSET_BITS), tokens[:-1])
     core.tokens_sent += len(tokens) - 1
     rig.board.write(END * STALL_CYCLES)
     core.stream(tokens[-1:], owed=1)
     beyond = core.read_counters()["host_stalls"] - before - STALL_CYCLES
-    expect("host_stalls", beyond, np.clip(beyond, -structure.inputs, FRAMES_CYCLES))
+    expect_between("host_stalls", beyond, -structure.inputs, FRAMES_CYCLES)
 
 
 def _count_one(rig: Rig, core: Driver, model: GoldenModel, sample: Sample) -> None:
+    """Runs a sample, and checks by how much each counter has risen."""
     structure, first = rig.target.structure, rig.target.structure.first
-    before, learnt, work = core.read_counters(), model.read_state(), model.activity()[0]
+    before = core.read_counters()
+    learnt = model.read_state()
+    work = model.activity()[0]
     started = rig.board.cycles
     (response,) = core.present_all([sample])
     elapsed = rig.board.cycles - started
@@ -146,15 +176,16 @@ def _count_one(rig: Rig, core: Driver, model: GoldenModel, sample: Sample) -> No
         for old, new in zip(learnt.layers[:-1], model.state.layers, strict=False)
     ]
     learns = Learn.STDP in sample.learn and any(layer.learns for layer in structure.hidden)
-    cycles, most_learners = response.cycles or 0, max(each.learners for each in rig.target.lanes)
+    cycles = response.cycles or 0
+    most_learners = max(each.learners for each in rig.target.lanes)
     bounds = {
-        "updates": (max(changed, default=0) // most_learners, counted["learning"]),
+        "updates": (int(max(changed, default=0)) // most_learners, counted["learning"]),
         "learning": (0, cycles if learns else 0),
         "host_stalls": (0, elapsed - cycles + SLACK_CYCLES),
     }
     for name, (least, most) in bounds.items():
-        expect(name, counted[name], np.clip(counted[name], least, most))
+        expect_between(name, counted[name], least, most)
     least = max(counted["weight_reads"], counted["learning"], counted["input_events"])
     if not sample.quiet:  # the layers work on while a reported spike waits for the host
         least -= counted["host_stalls"]
-    expect("CYCLES", cycles, np.clip(cycles, least, elapsed))
+    expect_between("CYCLES", cycles, least, elapsed)

@@ -19,16 +19,19 @@ LEVEL = 1 << NUDGE_FRACTION_BITS
 
 def spikes_by_a_hair(rig: Rig) -> None:
     structure = rig.target.built
-    for random, seed, number, shortfall in (
-        _calls(rig) if rig.target.counters and structure.has_encoder else ()
-    ):
-        pixel, grey = int(random.integers(structure.inputs)), int(random.integers(128, 256))
+    if not (rig.target.counters and structure.has_encoder):
+        return
+    for random, seed, number, shortfall in _calls(rig):
+        pixel = int(random.integers(structure.inputs))
+        grey = int(random.integers(128, 256))
         draw = random_word(seed, Purpose.ENCODE.value, number, 0, pixel, 0) % CERTAIN
-        scale = min(-(-(CERTAIN - draw - shortfall << PIXEL_BITS) // grey), 2 * CERTAIN - 1)
-        asked = (scale * grey >> SCALE_SHIFT) + 1  # just enough for the cap to decide
+        chance = CERTAIN - draw - shortfall  # the pixel spikes if draw + chance reaches CERTAIN
+        scale = min(-(-(chance << PIXEL_BITS) // grey), 2 * CERTAIN - 1)
+        asked = ((scale * grey) >> SCALE_SHIFT) + 1  # just enough for the cap to decide
         shared = {"poisson": 1, "steps": 1, "max_scale": scale, "spikes_per_step": asked}
         core, model = rig.loaded(rig.plan.with_shared(seed=seed, **shared))
-        image, before = np.zeros(structure.inputs, np.uint8), core.read_counters()["input_events"]
+        image = np.zeros(structure.inputs, np.uint8)
+        before = core.read_counters()["input_events"]
         image[pixel] = grey
         run_both(core, model, [Sample(image, number)])
         expect("the input spikes", core.read_counters()["input_events"] - before, 1 - shortfall)
@@ -43,7 +46,9 @@ def rounding_by_a_hair(rig: Rig) -> None:
         source, neuron, label = (int(random.integers(size)) for size in sizes)
         stdp = random_word(seed, Purpose.POTENTIATE.value, number, 0, source, neuron)
         readout = random_word(seed, Purpose.READOUT.value, number, 0, neuron, label)
-        a2_plus, rate = (LEVEL - word % LEVEL - shortfall for word in (stdp, readout))
+        # With its draw added, each nudge is just a whole level, or just short of one.
+        a2_plus = LEVEL - stdp % LEVEL - shortfall
+        rate = LEVEL - readout % LEVEL - shortfall
         plan = rig.plan.with_shared(seed=seed).with_registers(0, a2_plus=a2_plus, shrink_cap=0)
         if structure.readout.learns:
             plan = plan.with_registers(-1, rate=rate, margin=(1 << 24) - 1)
@@ -53,6 +58,7 @@ def rounding_by_a_hair(rig: Rig) -> None:
 
 
 def _calls(rig: Rig) -> Iterator[tuple[np.random.Generator, int, int, int]]:
+    """For each call: a generator, a seed, a sample's number, and by how much to fall short."""
     random = np.random.default_rng(rig.seed)
     for call in range(CALLS):
         seed, number = (int(random.integers(1 << bits)) for bits in (32, SAMPLE_BITS))

@@ -11,37 +11,46 @@ from trispike.model.plan.registers import register_bits
 from trispike.sim.benches.rig import Rig, expect, run_both
 from trispike.sim.stimuli import THRESHOLDS, at_extremes, random_numbers, random_state
 
-SAMPLES, ROUNDS, SAMPLES_A_ROUND = 40, 32, 6
-LESSON_TURNS, LESSON_STEPS, IMAGE_STEPS = 4, 200, 2100
-SHORT_STEPS, LONG_STEPS, FLOOD_STEPS, MANY_SPIKES = 6, 300, 100, 2100
+SAMPLES = 40
+ROUNDS = 32
+SAMPLES_A_ROUND = 6
+LESSON_TURNS = 4
+LESSON_STEPS = 200
+IMAGE_STEPS = 2100
+SHORT_STEPS = 6
+LONG_STEPS = 300
+FLOOD_STEPS = 100
+MANY_SPIKES = 2100
 
 
 def own_numbers(rig: Rig) -> None:
+    """Random samples, with the registers and tables that the design itself has."""
     run_both(*rig.loaded(), rig.samples(SAMPLES))
     rig.run_watched(rig.plan, rig.state(), rig.samples(SAMPLES_A_ROUND, rig.seed + 1))
 
 
 def batches(rig: Rig) -> None:
-    """Like images follow each other closely, and nothing of one may reach the next."""
-    structure, random = rig.target.built, np.random.default_rng(rig.seed)
+    """Images with the same flags overlap in the core, and nothing of one may reach the next."""
+    structure = rig.target.built
+    random = np.random.default_rng(rig.seed)
     core, model = rig.loaded()
-    for quiet in (True, False) if structure.has_encoder else ():
+    if not structure.has_encoder:
+        return
+    for quiet in (True, False):
         densities = random.choice([0, 0.1, 0.5, 1], (SAMPLES, 1))
         levels = random.integers(256, size=(SAMPLES, structure.inputs))
         images = (levels * (random.random(levels.shape) < densities)).astype(np.uint8)
         learns = random.choice([Learn.NOTHING] * 7 + [Learn.BOTH], SAMPLES)
         labels = random.integers(structure.classes, size=SAMPLES).tolist()
         samples = [
-            Sample(image, number, Learn(learn), label, quiet)
-            for number, (image, learn, label) in enumerate(
-                zip(images, learns.tolist(), labels, strict=True)
-            )
+            Sample(images[number], number, Learn(int(learns[number])), labels[number], quiet)
+            for number in range(SAMPLES)
         ]
         run_both(core, model, samples)
 
 
 def any_numbers(rig: Rig) -> None:
-    """Few samples a round: extreme numbers soon drive every weight to an end of its range."""
+    """Random registers and tables. A round is short, as they soon drive weights to their ends."""
     for seed in range(rig.seed * ROUNDS, (rig.seed + 1) * ROUNDS):
         samples = rig.samples(SAMPLES_A_ROUND, seed)
         samples[0] = replace(samples[0], learn=Learn.BOTH)
@@ -50,14 +59,15 @@ def any_numbers(rig: Rig) -> None:
 
 def evidence(rig: Rig) -> None:
     """One class's weights of either sign are evidence enough; a blank or zero weights are none."""
-    structure, (core, model) = rig.target.built, rig.loaded()
+    structure = rig.target.built
+    core, model = rig.loaded()
     shape, classes = structure.readout.synapse, structure.classes
     blanks = [Sample(Events.of()), Sample(Events.of(steps=2))]
     lit = Sample(Events.from_raster(np.ones((2, structure.inputs), bool)))
     if structure.has_encoder:
         blanks[1] = Sample(np.zeros(structure.inputs, np.uint8))
         lit = Sample(np.full(structure.inputs, 255, np.uint8))
-    zero = 1 << shape.weight_bits - 1
+    zero = 1 << (shape.weight_bits - 1)
     for target, level in ((0, zero + 1), (classes - 1, 0), (0, zero)):
         levels = np.full(model.state.readout.shape, zero)
         levels[:, target] = level
@@ -70,7 +80,8 @@ def evidence(rig: Rig) -> None:
 
 def long_samples(rig: Rig) -> None:
     """Traces and counts grow large, queues fill, and the spikes overflow a reply."""
-    structure, random = rig.target.built, np.random.default_rng(rig.seed)
+    structure = rig.target.built
+    random = np.random.default_rng(rig.seed)
     if not structure.has_streams:
         return
     steps = LONG_STEPS // (4 if rig.target.compact else 1)
@@ -105,7 +116,8 @@ def extremes(rig: Rig) -> None:
     flood = Sample(Events.from_raster(np.ones((steps, structure.inputs), bool)), quiet=True)
     for busy_layers in range(len(structure.layers)):
         for is_positive in (True, False):
-            plan, layers = rig.plan, []
+            plan = rig.plan
+            layers = []
             for layer, learnt in zip(rig.plan.layers, rig.state().layers, strict=True):
                 is_busy = layer.shape.number < busy_layers
                 plan = plan.with_layer(at_extremes(layer, is_busy, is_busy or is_positive))
@@ -118,10 +130,12 @@ def extremes(rig: Rig) -> None:
 
 def threshold_bits(rig: Rig) -> None:
     """Each bit of each layer's thresholds in turn, while the layers before it fire freely."""
-    structure, random = rig.target.built, np.random.default_rng(rig.seed)
+    structure = rig.target.built
+    random = np.random.default_rng(rig.seed)
     steps = rig.steps(SHORT_STEPS)
     events = Events.from_raster(random.random((steps, structure.inputs)) < 0.7)
-    samples, plan = [Sample(events), Sample(events, learn=Learn.STDP)], rig.plan
+    samples = [Sample(events), Sample(events, learn=Learn.STDP)]
+    plan = rig.plan
     state = random_state(structure, rig.seed, adaptation_bits=12)
     for layer in structure.hidden:
         names = [name for name in THRESHOLDS if name in register_bits(layer)]
@@ -136,19 +150,23 @@ def long_lessons(rig: Rig) -> None:
 
     The amplitudes are small enough to keep the weights off the ends of their range.
     """
-    structure, random = rig.target.built, np.random.default_rng(rig.seed)
+    structure = rig.target.built
+    random = np.random.default_rng(rig.seed)
     learners = [layer for layer in structure.hidden if layer.learns]
     steps = rig.steps(LESSON_STEPS)
     lessons = LESSON_STEPS // steps // (8 if structure.first.is_patches else 1)
-    for turn in range(LESSON_TURNS if learners and not rig.target.compact else 0):
+    if not learners or rig.target.compact:
+        return
+    for turn in range(LESSON_TURNS):
         plan = rig.plan
         for layer in learners:
             usual = rig.plan.layers[layer.number].registers._asdict()
-            varied = {
-                name: min(int(usual[name] * random.uniform(0.3, 1)) ^ turn & 1, (1 << bits) - 1)
-                for name, bits in register_bits(layer).items()
-                if bits > 1 and name != "patch_mask"
-            }
+            varied = {}
+            for name, bits in register_bits(layer).items():
+                if bits > 1 and name != "patch_mask":
+                    lowered = int(usual[name] * random.uniform(0.3, 1))
+                    # Every other turn flips the lowest bit.
+                    varied[name] = min(lowered ^ (turn & 1), (1 << bits) - 1)
             eager = {"learning_threshold": 0, "adaptation_rise": 0}
             plan = plan.with_registers(layer.number, **varied | eager)
         rasters = random.random((lessons, steps, structure.inputs)) < 0.4
@@ -160,7 +178,8 @@ def long_lessons(rig: Rig) -> None:
 
 def long_images(rig: Rig) -> None:
     """The regular code's phase moves a spike by a step only now and then."""
-    structure, random = rig.target.built, np.random.default_rng(rig.seed)
+    structure = rig.target.built
+    random = np.random.default_rng(rig.seed)
     if structure.has_encoder and structure.has_streams and not rig.target.compact:
         image = random.integers(1, 256, structure.inputs, np.uint8)
         asked = int(random.integers(300, 700))

@@ -27,6 +27,8 @@ class Simulated(Transport, Protocol):
 
 
 class Rig(NamedTuple):
+    """A simulated board, what it was built for, and the seed of a bench's random draws."""
+
     board: Simulated
     plan: Plan
     target: Target
@@ -35,8 +37,9 @@ class Rig(NamedTuple):
     def loaded(
         self, plan: Plan | None = None, state: State | None = None
     ) -> tuple[Driver, GoldenModel]:
-        """By default the design's own numbers, and a random state."""
-        plan, state = plan or self.plan, state or self.state()
+        """A driver and a model of one network: by default the design's, in a random state."""
+        plan = plan or self.plan
+        state = state or self.state()
         return Driver(self.board, plan, state), GoldenModel(plan, state)
 
     def state(self) -> State:
@@ -47,11 +50,11 @@ class Rig(NamedTuple):
         return random_samples(self.target.built, count, seed, streams=not self.target.compact)
 
     def steps(self, wanted: int) -> int:
-        """Or as many as the core takes."""
+        """The steps that a bench wants, or as many as the core takes."""
         return min(wanted, self.target.built.most_steps)
 
     def run_watched(self, plan: Plan, state: State, samples: Sequence[Sample]) -> None:
-        """As `verify` does: every step of every layer, and not only what the host is told."""
+        """Compares as `verify` does: every step of every layer, not only what the host is told."""
         self.board.sightings()
         mismatches = compare_through(self.board, plan, state, samples).mismatches
         self.board.sightings(goes_on=False)
@@ -71,6 +74,11 @@ def expect(what: str, found: Any, wanted: Any) -> None:
         raise RunError(f"{what}: {found} in place of {wanted}")
 
 
+def expect_between(what: str, found: int | None, least: int, most: int) -> None:
+    if found is None or not least <= found <= most:
+        raise RunError(f"{what}: {found} is not from {least} to {most}")
+
+
 def expect_responses(found: Sequence[Response], wanted: Sequence[Response]) -> None:
     expect("the count of responses", len(found), len(wanted))
     for number, (ours, models) in enumerate(zip(found, wanted, strict=True)):
@@ -87,7 +95,7 @@ def expect_state(core: Backend, model: GoldenModel) -> None:
 
 
 def run_both(core: Backend, model: GoldenModel, samples: Sequence[Sample]) -> Sequence[Response]:
-    """Returns the core's responses, which are also the model's."""
+    """Runs the samples on both, expects equal responses and states, and returns the responses."""
     responses = core.present_all(samples)
     expect_responses(responses, model.present_all(samples))
     expect_state(core, model)

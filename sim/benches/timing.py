@@ -9,9 +9,11 @@ from trispike.model.network.samples import NO_STEPS, Events, Learn, Sample
 from trispike.model.plan.protocol import REPLY_WITHIN_CYCLES, Code
 from trispike.model.plan.quantise import MOST_SPIKES_ASKED
 from trispike.model.plan.structure import LAST_STEP
-from trispike.sim.benches.rig import Rig, expect
+from trispike.sim.benches.rig import Rig, expect, expect_between
 
-LINK_CYCLES, CYCLES_A_TOKEN = 200, 8  # at most, beside the core's
+# The most cycles that the link adds to the core's: for a request, and for each word.
+LINK_CYCLES = 200
+CYCLES_A_TOKEN = 8
 ENDLESS_STEPS = 60_000
 
 
@@ -22,14 +24,13 @@ def cycles_token(rig: Rig) -> None:
             sample = replace(sample, quiet=True, asks=NO_STEPS, ask_labels=NO_STEPS)
         if rig.target.structure.gated:
             sample = replace(sample, continues=False)
-        before, tokens = rig.board.cycles, rig.tokens(sample)
+        before = rig.board.cycles
+        tokens = rig.tokens(sample)
         (response,) = core.present_all([sample])
-        elapsed, words = (
-            rig.board.cycles - before,
-            len(tokens) + 4 * len(response.spikes) + 2 * len(response.scores),
-        )
+        elapsed = rig.board.cycles - before
+        words = len(tokens) + 4 * len(response.spikes) + 2 * len(response.scores)
         least = elapsed - 2 * LINK_CYCLES - CYCLES_A_TOKEN * words
-        expect("CYCLES", response.cycles, np.clip(response.cycles or 0, least, elapsed))
+        expect_between("CYCLES", response.cycles, least, elapsed)
 
 
 def reply_in_time(rig: Rig) -> None:
@@ -37,13 +38,15 @@ def reply_in_time(rig: Rig) -> None:
     structure = rig.target.built
     if not structure.has_streams or not (structure.is_clocked or structure.has_encoder):
         return
-    endless, plan = Sample(Events.of(steps=LAST_STEP), quiet=True), rig.plan
+    endless = Sample(Events.of(steps=LAST_STEP), quiet=True)
+    plan = rig.plan
     if not structure.is_clocked:
         image = np.full(structure.inputs, 255, np.uint8)
         endless = Sample(image, 0, Learn.BOTH, quiet=True)
         plan = plan.with_shared(steps=ENDLESS_STEPS, spikes_per_step=MOST_SPIKES_ASKED)
-    (core, _), tokens = rig.loaded(plan), rig.tokens(endless)
+    core, _ = rig.loaded(plan)
+    tokens = rig.tokens(endless)
     before = rig.board.cycles
     expect("classes so soon", count_classes(core.link.request(Code.STREAM, items=tokens).items), 0)
     late = rig.board.cycles - before - REPLY_WITHIN_CYCLES
-    expect("the reply's delay", late, np.clip(late, 0, LINK_CYCLES + CYCLES_A_TOKEN * len(tokens)))
+    expect_between("the reply's delay", late, 0, LINK_CYCLES + CYCLES_A_TOKEN * len(tokens))

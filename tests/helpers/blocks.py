@@ -14,7 +14,8 @@ from cocotb.triggers import FallingEdge, ReadOnly, with_timeout
 from cocotb_tools.check_results import get_results
 from cocotb_tools.runner import get_runner
 
-from trispike.hdl.lib.verilog import KEYWORDS, to_files
+from trispike.hdl.lib.plain_names import KEYWORDS
+from trispike.hdl.lib.verilog import to_files
 from trispike.model.plan.memory_map import layer_blocks
 from trispike.sim.cocotb_run import simulator_environment
 
@@ -57,7 +58,7 @@ class Block:
         return int(self._port(port).value)
 
     def _port(self, name):
-        return getattr(self.top, name + "_" * (name in KEYWORDS))
+        return getattr(self.top, f"{name}_" if name in KEYWORDS else name)
 
     def set(self, prefix="", /, **values):
         for name, value in values.items():

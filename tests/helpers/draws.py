@@ -51,7 +51,9 @@ def random_design(seed, **fixed):
     inputs, neurons, signed = pick(1, 2, 5, 16, 33), pick(1, 2, 7, 16, 21), pick(False, False, True)
     device = pick("", "", "", "li-inse", "seo-mos2", "seo-hybrid")
     is_compact = fixed.get("hardware__board") == "icebreaker"
-    widths = (4, 6) if device.startswith("seo") else (1, 2, 4, 5, 8, *[13, 16] * (not is_compact))
+    widths = (1, 2, 4, 5, 8) if is_compact else (1, 2, 4, 5, 8, 13, 16)
+    if device.startswith("seo"):
+        widths = (4, 6)
     keys = {
         "network__inputs": inputs,
         "network__neurons": neurons,
@@ -61,8 +63,8 @@ def random_design(seed, **fixed):
         "encoder__steps": pick(1, 7, 20),
         "encoder__spikes_per_sample": inputs * pick(1, 4, 40),
         "encoder__max_spikes_per_step": pick(0.4, 1.0),
-        "neuron__threshold": inputs * pick(0, 0.05, 0.4) / (1 + 4 * signed),
-        "neuron__inference_threshold": inputs * pick(0, 0.05, 0.4) / (1 + 4 * signed),
+        "neuron__threshold": inputs * pick(0, 0.05, 0.4) / (5 if signed else 1),
+        "neuron__inference_threshold": inputs * pick(0, 0.05, 0.4) / (5 if signed else 1),
         "neuron__adapt_in_inference": pick(False, True),
         "neuron__adaptation_rise": pick(0, 0.05, 0.5),
         "neuron__leak_tau_s": pick(0, 0.03),
@@ -97,7 +99,7 @@ def random_design(seed, **fixed):
 def random_folded_design(seed, **fixed):
     """Its limit of steps just needs three bits, or just fills them."""
     keys = {f"hardware__{key}": None for key in ("lanes", "learners", "drawers")}
-    keys |= {"hardware__board": "icebreaker", "hardware__most_steps": (4, 7)[seed % 2]}
+    keys |= {"hardware__board": "icebreaker", "hardware__most_steps": 7 if seed % 2 else 4}
     return random_design(seed, **keys | {"encoder__steps": 4} | fixed)
 
 

@@ -9,7 +9,10 @@ from trispike.model.plan.structure import index_bits
 
 ITEM_BYTES = 4
 # The same for every design. The memories follow.
-STATUS, CONTROL, INTERRUPT_ENABLE, INTERRUPT_PENDING = 0x0, 0x4, 0x10, 0x14
+STATUS = 0x0
+CONTROL = 0x4
+INTERRUPT_ENABLE = 0x10
+INTERRUPT_PENDING = 0x14
 FIXED_BASES = {"identity": 0x100, "registers": 0x200}
 FIRST_MEMORY = 0x400
 
@@ -32,7 +35,7 @@ class Interrupt(IntFlag):
 
 
 class Region(NamedTuple):
-    """It is aligned to its size, so that its low address bits are the item's offset."""
+    """A memory's addresses. It is aligned to its size, so its low bits are an item's offset."""
 
     base: int
     memory: Memory
@@ -42,16 +45,19 @@ class Region(NamedTuple):
         return self.base + (ITEM_BYTES << self.memory.block.offset_bits)
 
     def address(self, row: int, column: int) -> int:
-        return self.base + ITEM_BYTES * (row << self.memory.block.column_bits | column)
+        item = (row << self.memory.block.column_bits) | column
+        return self.base + ITEM_BYTES * item
 
 
 def regions(target: Target) -> dict[str, Region]:
+    """The place of each memory, by name. The smallest come first, to waste the least."""
     memories = target.memories
     placed = {name: Region(base, memories.pop(name)) for name, base in FIXED_BASES.items()}
     free = FIRST_MEMORY
     for memory in sorted(memories.values(), key=lambda each: each.block.offset_bits):
         size = Region(0, memory).end
-        placed[memory.name] = Region(-(-free // size) * size, memory)
+        aligned_base = -(-free // size) * size
+        placed[memory.name] = Region(aligned_base, memory)
         free = placed[memory.name].end
     return placed
 

@@ -39,7 +39,7 @@ class Interrupter(Unit):
         arising = Mux(is_classified, Interrupt.CLASSIFIED, 0) | Mux(is_faulty, Interrupt.FAULT, 0)
         # One that arises in the cycle that clears it is not lost.
         kept = Signal(len(Interrupt))
-        m.d.sync += kept.eq(kept & ~self.cleared | arising)
+        m.d.sync += kept.eq((kept & ~self.cleared) | arising)
         m.d.comb += self.pending.eq(kept | Mux(self.is_offered, Interrupt.RESULT_WAITS, 0))
         m.d.sync += self.irq.eq((self.pending & self.enabled).any())
         return m

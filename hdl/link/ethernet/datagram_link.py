@@ -29,7 +29,8 @@ class DatagramLink(Unit):
     """
 
     def __init__(self, clock_hz: float, is_spread: bool = False) -> None:
-        self.hold_cycles, self.is_spread = round(HOLD_S * clock_hz), is_spread
+        self.hold_cycles = round(HOLD_S * clock_hz)
+        self.is_spread = is_spread
         super().__init__({"rx": In(ARRIVING_DATAGRAMS), "tx": Out(LEAVING_DATAGRAMS)} | LINK_PORTS)
 
     def elaborate(self, platform: Any) -> Module:

@@ -40,8 +40,12 @@ NOTICE = bundle(is_due=1, code=max(Code).bit_length(), argument=WORD_BITS)
 
 
 def _add_crc(m: Module) -> tuple[Any, Signal]:
-    """It restarts by a reset, since its own `start` puts a multiplexer before all its logic."""
-    crc, restart = CRC32_ISO_HDLC(data_width=WORD_BITS).create(), Signal()
+    """Returns a new CRC processor, and the strobe that restarts it.
+
+    That is a reset, since the processor's own `start` puts a multiplexer before all its logic.
+    """
+    crc = CRC32_ISO_HDLC(data_width=WORD_BITS).create()
+    restart = Signal()
     m.submodules.crc = ResetInserter(restart)(crc)
     return crc, restart
 
@@ -62,11 +66,12 @@ class DatagramReceiver(Unit):
         m = Module()
         crc, restart = _add_crc(m)
         datagrams, arrivals, word = self.datagrams, self.arrivals, self.datagrams.word
-        storing = counter(m, arrivals.position)
+        position_counter = counter(m, arrivals.position)
         m.d.comb += [*drive(crc, data=word, valid=taken(datagrams)), arrivals.word.eq(word)]
         m.d.sync += arrivals.received.eq(0)
 
-        def go_on(state: str, after_last: str = "CLEAR") -> None:
+        def take_word(state: str, after_last: str = "CLEAR") -> None:
+            """Takes a word, and goes to `state` unless the datagram ends with it."""
             m.d.comb += datagrams.ready.eq(1)
             with m.If(datagrams.valid & datagrams.is_last):
                 m.next = after_last
@@ -75,26 +80,26 @@ class DatagramReceiver(Unit):
 
         with m.FSM():
             with m.State("CLEAR"):
-                m.d.comb += [restart.eq(1), storing.clear.eq(1)]
+                m.d.comb += [restart.eq(1), position_counter.clear.eq(1)]
                 m.next = "SEQUENCE"
             with m.State("SEQUENCE"):
                 m.d.sync += drive(arrivals, sequence=word, peer=datagrams.peer)
                 with m.If(arrivals.listen):
-                    go_on("OPERATION")
+                    take_word("OPERATION")
                 with m.Else():
-                    go_on("SKIP")
+                    take_word("SKIP")
             with m.State("OPERATION"):
                 m.d.sync += arrivals.operation.eq(word)
-                go_on("WORDS")
+                take_word("WORDS")
             with m.State("WORDS"):
                 with m.If(arrivals.position[-1]):
-                    go_on("SKIP")
+                    take_word("SKIP")
                 with m.Else():
                     m.d.comb += arrivals.written_bytes.eq(datagrams.valid.replicate(WORD_BYTES))
-                    m.d.comb += storing.advance.eq(datagrams.valid)
-                    go_on("WORDS", after_last="CHECK")
+                    m.d.comb += position_counter.advance.eq(datagrams.valid)
+                    take_word("WORDS", after_last="CHECK")
             with m.State("SKIP"):
-                go_on("SKIP")
+                take_word("SKIP")
             with m.State("CHECK"):
                 m.d.sync += arrivals.received.eq(crc.match_detected)
                 m.next = "CLEAR"
@@ -125,9 +130,11 @@ class DatagramSender(Unit):
         crc, restart = _add_crc(m)
         reply, notice, out = self.departures, self.notice, self.datagrams
         operation: Any = Signal(OPERATION)
-        argument, left = Signal(WORD_BITS), Signal.like(reply.count)
-        is_free, fetching = ~out.valid | out.ready, counter(m, reply.position)
-        m.d.comb += fetching.advance.eq(reply.fetch)
+        argument = Signal(WORD_BITS)
+        items_left = Signal.like(reply.count)
+        is_free = ~out.valid | out.ready
+        position_counter = counter(m, reply.position)
+        m.d.comb += position_counter.advance.eq(reply.fetch)
 
         def give(word: Any, is_last: int = 0) -> None:
             m.d.sync += drive(out, valid=1, word=word, is_last=is_last)
@@ -138,7 +145,7 @@ class DatagramSender(Unit):
             m.d.sync += out.valid.eq(0)
         with m.FSM() as fsm:
             with m.State("IDLE"), m.If(reply.send):
-                m.d.comb += fetching.clear.eq(1)
+                m.d.comb += position_counter.clear.eq(1)
                 m.d.sync += [out.peer.eq(self.peer), operation.item_bytes.eq(WORD_BYTES)]
                 with m.If(notice.is_due):
                     m.d.sync += drive(operation, code=notice.code, count=0)
@@ -150,7 +157,7 @@ class DatagramSender(Unit):
             with m.State("SEQUENCE"):
                 give(reply.sequence)
                 m.d.comb += restart.eq(1)
-                m.d.sync += left.eq(operation.count)
+                m.d.sync += items_left.eq(operation.count)
                 m.next = "OPERATION"
             with m.State("OPERATION"), m.If(is_free):
                 give(operation)
@@ -162,11 +169,11 @@ class DatagramSender(Unit):
                 m.next = "ITEMS"
             with m.State("ITEMS"), m.If(is_free):
                 m.d.comb += reply.fetch.eq(1)
-                with m.If(left == 0):  # the last word reaches the CRC
+                with m.If(items_left == 0):  # the last word reaches the CRC
                     m.next = "CRC"
                 with m.Else():
                     give(reply.item)
-                    m.d.sync += left.eq(left - 1)
+                    m.d.sync += items_left.eq(items_left - 1)
             with m.State("CRC"):
                 give(crc.crc, is_last=1)
                 m.next = "IDLE"

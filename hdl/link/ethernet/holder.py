@@ -34,20 +34,25 @@ class Holder(Unit):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         requests, judged, request = self.requests, self.judged, self.requests.payload
-        host: Any = Signal(PEER)
-        last, is_held = Signal.like(request.sequence), Signal()
+        holder: Any = Signal(PEER)
+        last_served = Signal.like(request.sequence)
+        is_held = Signal()
         hold_left = Signal(range(-1, self.hold_cycles + 1), init=-1)
         has_lapsed = hold_left[-1]
         with m.If(~has_lapsed):
             m.d.sync += hold_left.eq(hold_left - 1)
 
         # The comparisons are wide, and take two cycles.
-        behind, same_fields = Signal(signed(len(last))), Signal(len(PEER.members))
+        behind = Signal(signed(len(last_served)))
+        same_fields = Signal(len(PEER.members))
         peer = PEER(request.peer)
-        m.d.sync += behind.eq(last - request.sequence)
-        m.d.sync += same_fields.eq(Cat(peer[name] == host[name] for name in PEER.members))
-        is_next, is_leap, is_repeat = Signal(), Signal(), Signal()
-        is_holder, may_take = Signal(), Signal()
+        m.d.sync += behind.eq(last_served - request.sequence)
+        m.d.sync += same_fields.eq(Cat(peer[name] == holder[name] for name in PEER.members))
+        is_next = Signal()
+        is_leap = Signal()
+        is_repeat = Signal()
+        is_holder = Signal()
+        may_take = Signal()
         m.d.sync += [
             is_next.eq(behind == -1),
             is_leap.eq(behind == -HELLO_LEAP),
@@ -62,12 +67,13 @@ class Holder(Unit):
         m.d.comb += requests.ready.eq(judged.ready)
 
         def give_notice(if_free: Code) -> None:
+            """Has the server send a reply without serving, which the notice then replaces."""
             m.d.sync += self.verdict.eq(Verdict.REPEAT)
             m.d.sync += drive(
                 self.notice,
                 is_due=1,
                 code=Mux(may_take, if_free, Code.BUSY),
-                argument=Mux(may_take, last, host.ip_address),
+                argument=Mux(may_take, last_served, holder.ip_address),
             )
 
         with m.If(~judged.valid):
@@ -86,8 +92,12 @@ class Holder(Unit):
         with m.If(judged.ready):
             is_served = self.verdict == Verdict.SERVE
             with m.If(is_served):
-                m.d.sync += [last.eq(request.sequence), host.eq(request.peer), is_held.eq(1)]
-            with m.If(is_served | is_holder & (request.code == Code.KNOCK)):
+                m.d.sync += [
+                    last_served.eq(request.sequence),
+                    holder.eq(request.peer),
+                    is_held.eq(1),
+                ]
+            with m.If(is_served | (is_holder & (request.code == Code.KNOCK))):
                 m.d.sync += hold_left.eq(self.hold_cycles)
             with m.If(is_holder & is_next & (request.code == Code.BYE)):
                 m.d.sync += is_held.eq(0)

@@ -31,7 +31,7 @@ from trispike.model.plan.protocol import UDP_PORT
 from trispike.model.plan.registers import WORD_BITS
 
 CROSSING_WORDS = 16  # as deep as a LUT
-BACKLOG_WORDS = 64  # the shortest frames, one for each slot, come faster than they are read
+BACKLOG_WORDS = 64  # a burst of the shortest frames, one a slot, comes faster than it is read
 PING_BUFFER_BYTES = 128
 LONGEST_PING_BYTES = 104  # with its header; well within the buffer, which must never fill
 CREDIT = "// Generated from LiteEth and LiteX, by Florent Kermarrec and others (BSD-2-Clause).\n"
@@ -68,7 +68,8 @@ class Relay(Module):
 
     def __init__(self, description: Any) -> None:
         self.submodules.buffer = buffer = stream.Buffer(description, pipe_ready=True)
-        self.sink, self.source = stream.Endpoint(description), buffer.source
+        self.sink = stream.Endpoint(description)
+        self.source = buffer.source
         self.comb += self.sink.connect(buffer.sink, omit={"error"})
 
 
@@ -76,7 +77,8 @@ class Gate(Module):
     """Passes a packet if `admits` holds at its first word, and no more than `most_words` of it."""
 
     def __init__(self, sink: Any, source: Any, admits: Any, most_words: int | None = None) -> None:
-        is_first, stays_open = Signal(reset=1), Signal()
+        is_first = Signal(reset=1)
+        stays_open = Signal()
         is_open = Mux(is_first, admits, stays_open)
         self.comb += [
             sink.connect(source, omit={"valid", "ready"}),
@@ -85,11 +87,12 @@ class Gate(Module):
         ]
         self.sync += If(sink.valid, is_first.eq(sink.ready & sink.last), stays_open.eq(is_open))
         if most_words:
-            words, moves = Signal(max=most_words), source.valid & source.ready
+            words = Signal(max=most_words)
+            moves = source.valid & source.ready
             self.comb += If(
                 (words == most_words - 1) & ~sink.last,
                 source.last.eq(1),
-                source.last_be.eq(1 << WORD_BYTES - 1),
+                source.last_be.eq(1 << (WORD_BYTES - 1)),
             )
             self.sync += If(
                 moves, words.eq(words + 1), If(source.last, words.eq(0), stays_open.eq(0))
@@ -97,11 +100,12 @@ class Gate(Module):
 
 
 class Stack(Module):
-    """Its ports are those of the instance in `system.py`."""
+    """The PHY's logic, the MAC, ARP, ping and UDP. `EthernetSystem` connects its ports."""
 
     def __init__(self, address: IPv4Interface, delays: PhyDelays) -> None:
         self.ports: list[Any] = []
-        self.address, self.ip_address = address, int(address.ip)
+        self.address = address
+        self.ip_address = int(address.ip)
         self.mac_address = mac_address(address)
         self._add_clocks()
         self._add_mac(delays)
@@ -119,7 +123,8 @@ class Stack(Module):
             with_broadcast=False,
             dw=WORD_BITS,
         )
-        pinger, peer = self._add_ping(), self._add_udp()
+        pinger = self._add_ping()
+        peer = self._add_udp()
         is_ping = self.ip.tx.buffer.source.protocol == common.icmp_protocol
         self.comb += [
             self.neighbour.request.ready.eq(1),
@@ -132,16 +137,18 @@ class Stack(Module):
         return self.ports[-1]
 
     def _in_subnet(self, ip_address: Any) -> Any:
-        """With the subnet's prefix for its own, as constants that need no logic."""
+        """The address with the subnet's prefix in place of its own: constants need no logic."""
         subnet = self.address.network
         host_bits = subnet.max_prefixlen - subnet.prefixlen
         prefix = Constant(int(subnet.network_address) >> host_bits, subnet.prefixlen)
         return Cat(ip_address[:host_bits], prefix)
 
     def _is_neighbour(self, ip_address: Any) -> Any:
-        """A host of the subnet, and so neither its first nor its last address."""
-        subnet, inside = self.address.network, self._in_subnet(ip_address)
-        first, last = int(subnet.network_address), int(subnet.broadcast_address)
+        """Whether it is a host of the subnet, and so neither its first nor its last address."""
+        subnet = self.address.network
+        inside = self._in_subnet(ip_address)
+        first = int(subnet.network_address)
+        last = int(subnet.broadcast_address)
         return (ip_address == inside) & (inside != first) & (inside != last)
 
     def _add_clocks(self) -> None:
@@ -180,6 +187,7 @@ class Stack(Module):
         self.sender_mac_address = self.mac.depacketizer.source.sender_mac
 
     def _add_relays(self, stages: list[Any], domain: str, after: slice) -> None:
+        """Puts a relay behind each stage of a LiteEth pipeline that the slice `after` selects."""
         for stage in stages[after]:
             relay = ClockDomainsRenamer(domain)(Relay(stage.source.description))
             self.submodules += relay
@@ -207,7 +215,8 @@ class Stack(Module):
         ip = SimpleNamespace(crossbar=SimpleNamespace(get_port=lambda *_: gated))
         self.submodules.icmp = icmp = LiteEthICMP(ip, self.ip_address, WORD_BITS, PING_BUFFER_BYTES)
         # The IP header stands for many cycles before its payload, while its sum is checked.
-        is_welcome, is_short = Signal(), port.source.length <= LONGEST_PING_BYTES
+        is_welcome = Signal()
+        is_short = port.source.length <= LONGEST_PING_BYTES
         self.sync += is_welcome.eq(is_short & self._is_neighbour(port.source.ip_address))
         # One that comes while the last is unanswered is dropped, so that nothing waits behind it.
         admits = is_welcome & ~icmp.echo.source.valid
@@ -223,7 +232,8 @@ class Stack(Module):
         port = self.ip.crossbar.get_port(common.udp_protocol, WORD_BITS)
         self.comb += [port.source.connect(udp_rx.sink), udp_tx.source.connect(port.sink)]
 
-        received, arriving = udp_rx.source, self._crossing("rx", "sys", "core").sink
+        received = udp_rx.source
+        arriving = self._crossing("rx", "sys", "core").sink
         is_ours = (received.dst_port == UDP_PORT) & self._is_neighbour(received.ip_address)
         sender = (self._in_subnet(received.ip_address), received.src_port, self.sender_mac_address)
         self.comb += [
@@ -241,7 +251,7 @@ class Stack(Module):
             leaving.connect(sent, keep={"valid", "ready"}),
             sent.data.eq(leaving.word),
             sent.last.eq(leaving.is_last),
-            sent.last_be.eq(leaving.is_last << WORD_BYTES - 1),
+            sent.last_be.eq(leaving.is_last << (WORD_BYTES - 1)),
             sent.length.eq(leaving.length_words * WORD_BYTES),
             sent.src_port.eq(UDP_PORT),
             sent.dst_port.eq(peer["port"]),
@@ -250,13 +260,15 @@ class Stack(Module):
         return peer["mac_address"]
 
     def _crossing(self, name: str, origin: str, goal: str, *more: tuple[str, int]) -> Any:
-        """A queue between the two clocks, whose end in the core's is the port `name`."""
+        """A queue between two clocks. Its end in the core's clock becomes the ports `name`_*."""
         fields = [("word", WORD_BITS), ("is_last", 1), ("peer", PEER.size), *more]
         crossing = stream.ClockDomainCrossing(fields, origin, goal, CROSSING_WORDS, buffered=True)
         self.submodules += crossing
         is_output = goal == "core"
         end = crossing.source if is_output else crossing.sink
         for field, bits in (("valid", 1), ("ready", 1), *fields):
-            inner, outer = getattr(end, field), self._port(f"{name}_{field}", bits)
-            self.comb += outer.eq(inner) if is_output != (field == "ready") else inner.eq(outer)
+            inner = getattr(end, field)
+            outer = self._port(f"{name}_{field}", bits)
+            leaves_the_stack = not is_output if field == "ready" else is_output
+            self.comb += outer.eq(inner) if leaves_the_stack else inner.eq(outer)
         return crossing

@@ -12,7 +12,8 @@ from trispike.hdl.system import TOP, DatagramSystem
 from trispike.hdl.target import Target
 from trispike.support.extras import require
 
-ETHERNET_TOP, STACK_TOP = f"{TOP}_ethernet", f"{TOP}_liteeth"
+ETHERNET_TOP = f"{TOP}_ethernet"
+STACK_TOP = f"{TOP}_liteeth"
 # Both clocks move four bytes a cycle, and must keep ahead of the wire's 31.25 million words.
 SLOWEST_CLOCK_HZ, STACK_CLOCK_HZ = 40e6, 45e6
 RGMII_CLOCK_HZ = 125e6
@@ -38,7 +39,7 @@ class PhyDelays(NamedTuple):
 
 
 def mac_address(address: IPv4Interface) -> int:
-    return LOCAL_MAC_PREFIX << 32 | int(address.ip)
+    return (LOCAL_MAC_PREFIX << 32) | int(address.ip)
 
 
 class EthernetSystem(Unit):
@@ -52,11 +53,13 @@ class EthernetSystem(Unit):
     def __init__(self, target: Target, delays: PhyDelays) -> None:
         require("ethernet", 'hardware.link = "ethernet"', "liteeth", "litex", "migen")
         assert target.address
-        self.address, self.delays, self.system = target.address, delays, DatagramSystem(target)
+        self.address = target.address
+        self.delays = delays
+        self.system = DatagramSystem(target)
         super().__init__({"rgmii": Out(RGMII), "stack_clk": In(1), "busy": Out(1)})
 
     def stack_verilog(self) -> str:
-        """Of the module STACK_TOP, which this one instantiates."""
+        """The Verilog of the module STACK_TOP, which this one instantiates."""
         from trispike.hdl.link.ethernet.stack import stack_verilog
 
         return stack_verilog(self.address, self.delays)
@@ -66,7 +69,7 @@ class EthernetSystem(Unit):
         m.submodules.system = system = self.system
         ports = [("i", "clk", ClockSignal()), ("i", "rst", ResetSignal())]
         ports.append(("i", "stack_clk", self.stack_clk))
-        # The stack stands where this component does at the pins, and opposite the system.
+        # The stack's inputs are this component's inputs at the pins, and the system's outputs.
         for name, port, inward in (
             ("rgmii", self.rgmii, In),
             ("rx", system.rx, Out),
