@@ -85,8 +85,7 @@ def single_port_memory(m: Module, name: str, bits: int, depth: int, packed: int)
     field_bits = SINGLE_PORT_BITS // packed
     items = Memory(shape=SINGLE_PORT_BITS, depth=depth, init=[], attrs={"ram_style": SINGLE_PORT})
     m.submodules[PLAIN_PREFIX + name] = items
-    write = items.write_port(granularity=field_bits)
-    read = items.read_port()
+    write, read = items.write_port(granularity=field_bits), items.read_port()
     store = SimpleNamespace(en=Signal(), addr=Signal(range(packed)), data=Signal(field_bits))
     fields = (read.data.word_select(place, field_bits)[:bits] for place in range(packed))
     fetch = SimpleNamespace(addr=read.addr, data=Cat(fields))

@@ -8,6 +8,7 @@ import sys
 import threading
 import tty
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,7 +23,10 @@ from trispike.host import serial_port
 from trispike.host.driver import Driver
 from trispike.host.frames import SERIAL, with_slip, without_slip
 from trispike.host.tokens import responses_of
+from trispike.model.network.golden import GoldenModel
 from trispike.model.network.samples import Events, Sample
+from trispike.model.network.state import loaded_items
+from trispike.model.plan.memory_map import memory_map
 from trispike.model.plan.protocol import Code, Token
 from trispike.model.plan.quantise import quantise
 from trispike.sim.faulty_link import FaultyLink
@@ -197,3 +201,28 @@ def test_after_any_bytes_and_tokens_the_board_serves_a_new_host(noises, tokens):
             )
             == 3
         )
+
+
+def test_the_protocol_pages_host_classifies_as_the_model_does(board):
+    page = (Path(__file__).parents[2] / "docs/reference/protocol.md").read_text(encoding="utf-8")
+    example = {}
+    exec(page.partition("```python\n")[2].partition("```")[0], example)
+
+    class Port:
+        unread = b""
+        write = board.write
+
+        def read_until(self, end):
+            before, found, self.unread = (self.unread + board.read()).partition(end)
+            return before + found
+
+    plan = quantise(DESIGN)
+    host, model = example["Host"](Port()), GoldenModel(plan, STATE)
+    for name, items in loaded_items(plan, STATE).items():  # in place of a carried network
+        memory = memory_map(plan.structure)[name]
+        for row, words in enumerate(items.tolist()):
+            host.request(Code.WRITE, memory.address_of(row, 0), words)
+    images = np.random.default_rng(0).integers(0, 256, (8, plan.structure.inputs), np.uint8)
+    wanted = [model.present(Sample(image, number)).predicted for number, image in enumerate(images)]
+    assert [host.classify(image, number) for number, image in enumerate(images)] == wanted
+    assert set(wanted) - {None}
