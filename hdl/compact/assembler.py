@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
-WORD_BITS = 32
+from trispike.model.plan.registers import WORD_BITS
+
 WORD_VALUES = 1 << WORD_BITS
 REGISTERS = 256
 MAX_INSTRUCTIONS = 2048

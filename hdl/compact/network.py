@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from trispike.hdl.compact.assembler import WORD_BITS, Assembler, Expression, Op, Variable
+from trispike.hdl.compact.assembler import Assembler, Expression, Op, Variable
 from trispike.hdl.compact.layout import PER_NEURON
 from trispike.hdl.compact.plasticity import Plasticity, Side
 from trispike.hdl.compact.processor import PROBE_ROW_SHIFT, Output
@@ -19,6 +19,7 @@ from trispike.model.plan.protocol import (
     Probe,
     Token,
 )
+from trispike.model.plan.registers import WORD_BITS
 from trispike.model.plan.structure import (
     ADAPTATION_BITS,
     CHANCE_BITS,
@@ -30,7 +31,7 @@ from trispike.model.plan.structure import (
 )
 
 SIGN = 1 << (WORD_BITS - 1)
-RATE_BITS = 24  # of `spikes_per_step`
+RATE_BITS = 24  # the width of `spikes_per_step`
 
 
 class NetworkProgram(Plasticity):
@@ -71,15 +72,9 @@ class NetworkProgram(Plasticity):
         for place, register in enumerate(vars(self.registers).values()):
             register.set(arrays.registers[place])
         self.set_keys()
-        for variable in (
-            self.lit_count,
-            self.spiking_count,
-            self.forced_count,
-            self.fired_count,
-            self.step,
-        ):
-            variable.set(0)
-        for variable in (self.brightness, self._previous_step, self._spike_count):
+        lengths = (self.lit_count, self.spiking_count, self.forced_count, self.fired_count)
+        totals = (self.step, self.brightness, self._previous_step, self._spike_count)
+        for variable in (*lengths, *totals):
             variable.set(0)
         all_per_neuron = getattr(arrays, PER_NEURON[0])  # the others follow it in memory
         with code.for_range(index, len(PER_NEURON) * self.structure.features):

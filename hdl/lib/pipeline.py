@@ -1,7 +1,9 @@
 """Writes a datapath as a sequence of registered steps, and lines up their operands.
 
-total = pipe.step("total", operator.add, Staged(a), Staged(b))  # known at stage 1
-scaled = pipe.multiply("scaled", total, Staged(c))  # `c` is delayed by a stage to meet it
+For example:
+
+    total = pipe.step("total", operator.add, Staged(a), Staged(b))  # known at stage 1
+    scaled = pipe.multiply("scaled", total, Staged(c))  # `c` is delayed by a stage to meet it
 """
 
 import operator

@@ -13,6 +13,7 @@ from trispike.model.network.signals import SignalEncoder
 from trispike.model.network.state import loaded_items
 from trispike.model.plan.memory_map import LEARNT, ZONE_SHIFT, Memory, Zone
 from trispike.model.plan.protocol import OFFSET_BITS, Code
+from trispike.model.plan.registers import Plan
 from trispike.sim.benches.rig import Rig, expect, expect_between, expect_state, run_both
 
 SLACK_CYCLES = 8  # a sample's, between the counters and its CYCLES token
@@ -148,6 +149,16 @@ def long_counts(rig: Rig) -> None:
     expect_between("host_stalls", beyond, -structure.inputs, FRAMES_CYCLES)
 
 
+def _input_spikes(plan: Plan, sample: Sample) -> int:
+    """How many spikes the sample gives the first layer, after a reset."""
+    stimulus = sample.stimulus
+    if isinstance(stimulus, Events):
+        return len(stimulus.inputs)
+    if isinstance(stimulus, Readings):
+        return len(SignalEncoder(plan.layers[0]).encode(stimulus).inputs)
+    return len(encode(stimulus, plan.shared, sample.number).inputs)
+
+
 def _count_one(rig: Rig, core: Driver, model: GoldenModel, sample: Sample) -> None:
     """Runs a sample, and checks by how much each counter has risen."""
     structure, first = rig.target.structure, rig.target.structure.first
@@ -160,12 +171,7 @@ def _count_one(rig: Rig, core: Driver, model: GoldenModel, sample: Sample) -> No
     model.present(sample)
     counted = {name: count - before[name] for name, count in core.read_counters().items()}
 
-    events = sample.stimulus
-    if isinstance(events, Readings):
-        events = SignalEncoder(model.plan.layers[0]).encode(events)
-    elif not isinstance(events, Events):
-        events = encode(events, model.plan.shared, sample.number)
-    expect("input_events", counted["input_events"], len(events.inputs))
+    expect("input_events", counted["input_events"], _input_spikes(model.plan, sample))
     if not first.is_patches:
         operations = model.activity()[0].synaptic_operations - work.synaptic_operations
         reads = operations // first.kernels * rig.target.lanes[0].rows(first)
