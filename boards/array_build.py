@@ -36,8 +36,8 @@ class Resistor(NamedTuple):
     pulls_up: bool
 
 
-# On the front end. They alone hold these pins until a bitstream drives them, and must outweigh
-# the unconfigured FPGA's own pulls: an ECP5's down, and an iCE40's up.
+# These resistors of the front end alone hold their pins until a bitstream drives them. They must
+# outweigh the unconfigured FPGA's own pulls: an ECP5's down, and an iCE40's up.
 RESISTORS = {
     "enable_n": Resistor(1e3, pulls_up=True),
     "light": Resistor(1e3, pulls_up=False),
@@ -54,8 +54,10 @@ class Wiring(NamedTuple):
     running_led: int
     fault_led: int
     extra_resources: str = ""
+    """The platform's attribute with any LEDs that it does not add by itself."""
 
 
+DIRECTIONS = {"scl": "io", "sda": "io", "trigger": "i", "shift_return": "i"}  # others are outputs
 PMOD_PINS = ("1", "2", "3", "4", "7", "8", "9", "10")
 ON_PMODS = tuple(("pmod", number, pin) for number in (0, 1) for pin in PMOD_PINS)[: len(SIGNALS)]
 USUAL_WIRING = Wiring(ON_PMODS, class_leds=(2, 3, 4, 5, 6), running_led=0, fault_led=1)
@@ -87,10 +89,11 @@ def build_array(
     """With a network, the board starts as a camera without a host."""
     if design.array is None:
         raise InputError("the design has no [array] table; start from the preset array-6x6")
-    board, carried = board_of(design, board_name, pins), None
+    board = board_of(design, board_name, pins)
     places = array_places(board)
     check_can_build(design, board)
     target = checked_target(design, board)
+    carried = None
     if network:
         plan = quantise(network.design)
         if plan.structure != target.structure:
@@ -109,7 +112,7 @@ def build_array(
 
 
 def array_places(board: Board) -> dict[str, str]:
-    """Of each of `SIGNALS`: where the user has put it, or else where the board usually has it."""
+    """The place of each of `SIGNALS`: the user's choice, or else the board's usual one."""
     usual = dict(zip(SIGNALS, _wiring_of(board).places, strict=True))
     connectors = board.platform().connectors
     has_usual = all((kind, number) in connectors for kind, number, _ in usual.values())
@@ -133,14 +136,13 @@ def _connect(
     wiring, pins = _wiring_of(board), system.pins
     platform.add_resources(getattr(platform, wiring.extra_resources, []))
     for name, place in places.items():
-        is_bus, is_input = name in ("scl", "sda"), name in ("trigger", "shift_return")
-        direction = "io" if is_bus else "i" if is_input else "o"
+        direction = DIRECTIONS.get(name, "o")
         port = named_port(platform, board.family, f"array_{name}", place, direction)
         buffer: Any = io.Buffer(direction, port)
         m.submodules[name] = buffer
         signal = system.trigger if name == "trigger" else getattr(pins, name)
-        m.d.comb += signal.eq(buffer.i) if is_bus or is_input else buffer.o.eq(signal)
-        if is_bus:
+        m.d.comb += buffer.o.eq(signal) if direction == "o" else signal.eq(buffer.i)
+        if direction == "io":  # open drain: pulled low, or left to its resistor
             m.d.comb += [buffer.o.eq(0), buffer.oe.eq(getattr(pins, f"{name}_pull"))]
     numbers = (*wiring.class_leds, wiring.running_led, wiring.fault_led)
     for number, lit in zip(numbers, (*system.leds, system.running, system.failed), strict=True):

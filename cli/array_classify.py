@@ -55,8 +55,8 @@ def sense(
         int | None,
         typer.Option(min=1, help="First learn from N training images, as they are seen."),
     ] = None,
-    save: Annotated[Path | None, typer.Option(help="Where the network goes after that.")] = None,
-    dark: Annotated[bool, typer.Option("--dark", help="The control: no light.")] = False,
+    save: Annotated[Path | None, typer.Option(help="Where to save the network of --learn.")] = None,
+    dark: Annotated[bool, typer.Option("--dark", help="As a control, give no light.")] = False,
     on: OnOption = "model",
     assignments: SetOption = None,
     device: CellsDeviceOption = None,
@@ -70,12 +70,13 @@ def sense(
     from trispike.lab.array.camera import sense
     from trispike.model.network.file import NETWORK_FILE
 
-    trained, lessons = array_network(network, assignments, device, on), None
+    trained = array_network(network, assignments, device, on)
     design, history = trained.design, trained.history
     if save and output and save.resolve() == output.resolve():
         raise InputError(f"-o and --save both name {save}; give each a file of its own")
     if bool(learn) != bool(save):
         raise InputError("--learn N and --save NET go together")
+    lessons = None
     if learn and save:
         check_output(save, NETWORK_FILE, network)
         lessons, history = more_lessons(data, design, history, learn)
@@ -101,7 +102,9 @@ def sense(
 
 def start(
     network: NetworkArgument,
-    frames: Annotated[int, typer.Option(min=0, help="Reports to wait for.")] = 5,
+    frames: Annotated[
+        int, typer.Option(min=0, help="How many frames to report before returning.")
+    ] = 5,
     data: Annotated[
         str | None, typer.Option("--data", help=f"What the virtual array sees. {DATA_HELP}")
     ] = None,
@@ -119,12 +122,13 @@ def start(
     from trispike.lab.array.station import is_real
     from trispike.model.array.ports import NO_CLASS_TEXT
 
-    trained, scenes = array_network(network, assignments, device, on), None
+    trained = array_network(network, assignments, device, on)
     if data and is_real(on):
         raise InputError(f"--data is for a virtual array; the one on {on} sees what is before it")
+    scenes = None
     if data:
         scenes = scoring_set(data, trained.design, trained.history, limit=max(1, frames)).pixels
-    reports = start(trained, frames, scenes, on, heard=str if as_json else print)
+    reports = start(trained, frames, scenes, on, heard=None if as_json else print)
     unanswered = reports.count(NO_CLASS_TEXT)
     line = f"Started, and heard {len(reports)} reports"
     if unanswered:
@@ -139,7 +143,7 @@ def infer(
     limit: LimitOption = None,
     classes: ClassesOption = "",
     shuffle: Annotated[
-        bool, typer.Option("--shuffle", help="The control: weights in random places.")
+        bool, typer.Option("--shuffle", help="As a control, write the weights to random places.")
     ] = False,
     on: OnOption = "model",
     assignments: SetOption = None,

@@ -64,9 +64,14 @@ def circuit(
 
         with progress_bar() as progress:
             found = checks.simulate(front_end, progress)
-        figures = {name: getattr(found, name)._asdict() for name in found._fields[:-1]}
         failures = found.failures
-        result["simulation"] = figures | {"failures": failures}
+        result["simulation"] = {
+            "power": found.power._asdict(),
+            "gate_supplies_lost": found.gate_supplies_lost._asdict(),
+            "exact": found.exact._asdict(),
+            "at_limits": found.at_limits._asdict(),
+            "failures": failures,
+        }
         lines += _simulation_lines(found)
     report(as_json, result, lines)
     if failures:
@@ -80,8 +85,7 @@ def _simulation_lines(found: "Simulated") -> list[str]:
         f"{seen.channel_v * 1e3:.0f} mV across a cell"
         for title, seen in (("Supplies in any order", power), ("Gate supplies lost", lost))
     ]
-    return [
-        *lines,
+    lines += [
         f"Readings settle in {max(exact.settle_s, worst.settle_s) * 1e6:.1f} us",
         f"With exact parts, a cell is {exact.cell_error:.2%} off the golden model, and a whole "
         f"column {exact.column_error:.2%}",
@@ -90,8 +94,10 @@ def _simulation_lines(found: "Simulated") -> list[str]:
         "after calibration",
         f"A gate pulse is then within {worst.gate_error_v * 1e3:.0f} mV, and moves other gates by "
         f"{worst.idle_gate_v * 1e3:.0f} mV",
-        *([] if failures else ["All checks in ngspice pass"]),
     ]
+    if not failures:
+        lines.append("All checks in ngspice pass")
+    return lines
 
 
 def calibrate(
@@ -113,7 +119,7 @@ def calibrate(
     ] = None,
     to_ground: Annotated[
         str | None,
-        typer.Option(metavar="OHM", help="The one from column 0 to ground, if it differs."),
+        typer.Option(metavar="OHM", help="The resistor from column 0 to ground, if it differs."),
     ] = None,
     design: DesignOption = PRESET,
     on: OnOption = "model",
@@ -156,8 +162,9 @@ def calibrate(
         f"Gain: {done.found.feedback_ohm:.5g} ohm (nominal {section.feedback_ohm:g})",
         f"Without calibration, conductances are off by {done.error_before:+.1%}",
         f"With it, the {done.resistors} resistors read within {done.spread:.2%} of their values",
-        f"Wrote {output}; give it to later commands with --design"
-        if output
-        else "Nothing is saved; -o FILE.toml keeps the calibration for later readings",
     ]
+    if output:
+        lines.append(f"Wrote {output}; give it to later commands with --design")
+    else:
+        lines.append("Nothing is saved; -o FILE.toml keeps the calibration for later readings")
     report(as_json, result, lines)

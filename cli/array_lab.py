@@ -42,7 +42,7 @@ def self_test(
 
     Example: trispike array self-test --on /dev/ttyUSB0
     """
-    from trispike.lab.array.lab import check_wiring
+    from trispike.lab.array.scanning import check_wiring
     from trispike.lab.array.station import open_station
 
     passed = ["the INA226", "the gate DAC7311", "the read DAC7311", "the 74HC595 chain"]
@@ -65,12 +65,14 @@ def scan(
 
     Example: trispike array scan -o scan.csv
     """
-    from trispike.lab.array.lab import scan
+    from trispike.lab.array.scanning import scan
 
     chosen = array_design(design, assignments, device, on)
     found_s, files = scan(chosen, output, on)
     title = "Conductance, uS, calibrated:" if _is_calibrated(chosen) else "Conductance, uS:"
-    lines = [title, *(" ".join(f"{g * 1e6:9.4g}" for g in row) for row in found_s)]
+    lines = [title]
+    for row_s in found_s:
+        lines.append(" ".join(f"{cell_s * 1e6:9.4g}" for cell_s in row_s))
     result = {"conductance_s": found_s.tolist(), "readings": files[0] if files else None}
     report(as_json, result | {"calibrated": _is_calibrated(chosen)}, lines + files_written(files))
 
@@ -80,7 +82,7 @@ def program(
         Path, typer.Argument(help="Weights from 0 to 1, conductances, or a backup to restore.")
     ],
     output: CsvOption = None,
-    unit: Annotated[str | None, typer.Option(help="Of the table, such as uS.")] = None,
+    unit: Annotated[str | None, typer.Option(help="The table's unit, such as uS.")] = None,
     refresh: Annotated[
         bool, typer.Option("--refresh", help="Reset both channels of hybrid synapses first.")
     ] = False,
@@ -108,8 +110,9 @@ def program(
         name: np.argwhere(written.status == name).tolist()
         for name in ("stuck", "not reached", "drifted", "out of reach")
     }
-    cells_ok, worst = int(np.sum(written.status == "ok")), float(np.abs(errors[~reach.stuck]).max())
-    range_s = [end * layout.circuit.step_s for end in reach[:2]]
+    cells_ok = int(np.sum(written.status == "ok"))
+    worst = float(np.abs(errors[~reach.stuck]).max())
+    range_s = [end * layout.circuit.step_s for end in (reach.low, reach.high)]
     result = {
         "cells_ok": cells_ok,
         "cells_failed": written.status.size - cells_ok,
@@ -149,20 +152,26 @@ def measure(
         typer.Option(
             "--cell",
             metavar="ROW,COLUMN",
-            help="Or all; repeatable. Left out: 0,0, or for pairs, triplets and ppf the mean.",
+            help="A cell to measure, or all; repeatable. Left out, it is 0,0, except that pairs, "
+            "triplets and ppf take the mean of the array.",
         ),
     ] = None,
-    width: Annotated[float | None, typer.Option(min=1e-4, help="Of a pulse, in seconds.")] = None,
+    width: Annotated[
+        float | None, typer.Option(min=1e-4, help="A pulse's width, in seconds.")
+    ] = None,
     gate: Annotated[float | None, typer.Option(help="The gate pulses' size, in volts.")] = None,
-    intervals: Annotated[str, typer.Option(metavar="MS,..", help="Between spikes.")] = "",
+    intervals: Annotated[
+        str, typer.Option(metavar="MS,..", help="From one spike's onset to the next, in ms.")
+    ] = "",
     points: Annotated[
-        int | None, typer.Option(min=2, max=10_000, help="Pulses, readings or voltages.")
+        int | None, typer.Option(min=2, max=10_000, help="How many pulses, readings or voltages.")
     ] = None,
     duration: Annotated[
-        float | None, typer.Option(min=1e-3, help="Of a decay or a retention, in seconds.")
+        float | None,
+        typer.Option(min=1e-3, help="How long a decay or a retention is read, in seconds."),
     ] = None,
     repeats: Annotated[
-        int | None, typer.Option(min=1, max=100, help="Of the whole protocol.")
+        int | None, typer.Option(min=1, max=100, help="How often the whole protocol runs.")
     ] = None,
     steps: Annotated[Path | None, typer.Option(help="For list: a table of steps.")] = None,
     design: DesignOption = PRESET,
@@ -197,7 +206,12 @@ def measure(
         rows, readings, duration_s, files = measure(
             chosen, protocol, output, cells=places, options=options, on=on, progress=progress
         )
-    result = {"file": files[0], "raw_file": files[-1], "points": len(rows)}
-    result["calibrated"] = _is_calibrated(chosen)
-    lines = [f"{readings} readings in {duration_s:.1f} s", *files_written(files)]
-    report(as_json, result | {"readings": readings, "duration_s": duration_s}, lines)
+    result = {
+        "file": files[0],
+        "raw_file": files[-1],
+        "points": len(rows),
+        "calibrated": _is_calibrated(chosen),
+        "readings": readings,
+        "duration_s": duration_s,
+    }
+    report(as_json, result, [f"{readings} readings in {duration_s:.1f} s", *files_written(files)])

@@ -20,9 +20,13 @@ from trispike.model.plan.structure import PIXEL_BITS
 from trispike.support.errors import InputError, RunError
 
 LEAST_SWING = 0.25  # of the median cell's; a cell that moves less is stuck
-RANGE_MARGIN = 0.05  # cells near their ends only slowly
+RANGE_MARGIN = 0.05  # left out at each end of the shared range, where cells move only slowly
 LEAST_TOLERANCE = 4  # steps of a reading
 LEAST_SHARED = 0.25  # of the median cell's range; cells that share less differ too much
+LEFT_ALONE = -1  # as a cell's target
+MAX_FACTOR = 0xFFFF  # that the controller can multiply by
+# By the status that `Procedures.program` leaves. Only the verdict after the hold makes a cell ok.
+STATUS_NAMES = ("ok", "drifted", "ok", "not reached")
 
 
 class ArrayFault(RunError):
@@ -41,7 +45,7 @@ class Scan(NamedTuple):
     dark: NDArray[np.float64]
 
 
-class Reading(NamedTuple):
+class TakenReading(NamedTuple):
     time_s: float
     """From the start of the list."""
     step: Step
@@ -69,7 +73,7 @@ class Ends(NamedTuple):
 
     @property
     def shared(self) -> Range:
-        """Its ends are the wrong way round if the cells share nothing."""
+        """What all healthy cells can reach. If that is nothing, `low` lies above `high`."""
         low, high = self.bottoms[~self.stuck].max(), self.tops[~self.stuck].min()
         margin = RANGE_MARGIN * (high - low)
         return Range(round(low + margin), round(high - margin), self.stuck)
@@ -95,12 +99,16 @@ def _class_of(word: int) -> int | None:
 
 
 class Instrument:
+    """Loads each operation's numbers into a controller, runs it, and reads its results."""
+
     def __init__(self, controller: Controller, layout: Layout) -> None:
         self.controller, self.layout = controller, layout
         self.section, self.circuit = layout.section, layout.circuit
         self.shape = self.section.rows, self.section.columns
-        self.pulses = self.rewrites = 0
-        """Of write-verify so far, and how often `infer` had to write a drifting tile again."""
+        self.pulses = 0
+        """How many write-verify has given so far."""
+        self.rewrites = 0
+        """How often `infer` has had to write a drifting tile again."""
 
     def self_test(self) -> None:
         self._run(Operation.SELF_TEST)
@@ -113,15 +121,16 @@ class Instrument:
             raise
         return self._last_scan()
 
-    def play(self, steps: Sequence[Step]) -> list[Reading]:
+    def play(self, steps: Sequence[Step]) -> list[TakenReading]:
+        """Runs a timed list of steps, and returns its readings."""
         words, _, planned = encode(steps, self.circuit)
         self.check_room(len(words) + len(planned))
         self._write("buffer", words)
 
-        def taken() -> list[Reading]:
+        def taken() -> list[TakenReading]:
             codes = self._read("buffer", self._result(Given.DONE), len(words))
             return [
-                Reading(tick * TICK_S, step, code)
+                TakenReading(tick * TICK_S, step, code)
                 for (tick, step), code in zip(planned, codes, strict=False)
             ]
 
@@ -134,7 +143,7 @@ class Instrument:
 
     def monitor_v(self) -> float:
         """The divider between the DACs, with the gate's at 0 V. No switch closes."""
-        step = ports.Reading.MONITOR << ports.READING_SHIFT | self.circuit.reading_ticks
+        step = (ports.Reading.MONITOR << ports.READING_SHIFT) | self.circuit.reading_ticks
         words = blocks_of([(0, step)])
         self._write("buffer", words)
         self._run(Operation.PLAY, {Given.RESULTS: len(words)})
@@ -149,20 +158,22 @@ class Instrument:
             )
 
     def swing(self, rising: bool) -> list[Step]:
-        """Takes all cells to one end of their range, and lets them recover."""
+        """The steps that take all cells to one end of their range, and let them recover."""
         section = self.section
-        up, down = (section.potentiate_v, 1), (section.depress_v, section.gates_per_cell)
+        up = section.potentiate_v, 1
+        down = section.depress_v, section.gates_per_cell
         pulses = [up if rising else down]
-        if section.gates_per_cell == 2:
+        if section.gates_per_cell == 2:  # The other channel goes back to its start.
             other_v, other_gate = down if rising else up
             pulses.append((-other_v, other_gate))
         return self._long_pulses(pulses)
 
     def refresh(self) -> list[Step]:
-        """Returns both channels of every hybrid synapse to their start."""
+        """The steps that return both channels of every hybrid synapse to their start."""
         return self._long_pulses([(-self.section.potentiate_v, 1), (-self.section.depress_v, 2)])
 
     def _long_pulses(self, pulses: list[tuple[float, int]]) -> list[Step]:
+        """Each of `pulses` is a voltage and a gate, which all cells get for array.full_swing_s."""
         section, given = self.section, givens(self.layout)
         rows, columns = (tuple(range(count)) for count in self.shape)
         steps = []
@@ -185,7 +196,8 @@ class Instrument:
             self.play(self.swing(rising))
             ends.append(self.scan().readings)
         tops, bottoms = ends
-        stuck = tops - bottoms < max(LEAST_SWING * np.median(tops - bottoms), LEAST_TOLERANCE)
+        spans = tops - bottoms
+        stuck = spans < max(LEAST_SWING * np.median(spans), LEAST_TOLERANCE)
         if stuck.all():
             raise RunError(
                 "no cell follows the gate; check the gate amplifier and its switches, and the "
@@ -200,7 +212,8 @@ class Instrument:
         found, healthy = ends.shared, ~ends.stuck
         is_spread = found.high - found.low < LEAST_SHARED * np.median(ends.spans[healthy])
         if is_spread and not self.is_resolved(found):
-            bottoms_s, tops_s = (end[healthy] * self.circuit.step_s for end in ends[:2])
+            bottoms_s = ends.bottoms[healthy] * self.circuit.step_s
+            tops_s = ends.tops[healthy] * self.circuit.step_s
             raise RunError(
                 "the spread from cell to cell leaves no usable range that all share: their lowest "
                 f"conductances span {bottoms_s.min():.3g} to {bottoms_s.max():.3g} S, and their "
@@ -211,6 +224,7 @@ class Instrument:
         return found
 
     def is_resolved(self, reach: Range) -> bool:
+        """Whether the meter's steps are fine enough to write this range within the tolerance."""
         return self.tolerance(reach) >= LEAST_TOLERANCE
 
     def check_resolved(self, reach: Range) -> None:
@@ -229,7 +243,7 @@ class Instrument:
         `reach` sets the tolerance. Each target must be one that its cell can reach.
         """
         self._check_addressable()
-        self._write("target", np.where(reach.stuck, -1, targets).ravel().tolist())
+        self._write("target", np.where(reach.stuck, LEFT_ALONE, targets).ravel().tolist())
         self._write("buffer", [0] * self.section.cell_count)
         scan_bits = self.section.verify_scans.bit_length() - 1
         given = {Given.REFRESH_FIRST: refresh, Given.SCAN_BITS: scan_bits}
@@ -239,7 +253,7 @@ class Instrument:
             error.partial = self._last_scan(complete=False)
             raise
         flags = np.reshape(self._read("status", self.section.cell_count), self.shape)
-        status = np.array(["ok", "drifted", "ok", "not reached"])[flags]
+        status = np.array(STATUS_NAMES)[flags]
         status = np.where(reach.stuck, "stuck", status)
         return Written(targets, self._last_scan(), status, self._result(Given.PULSES))
 
@@ -253,14 +267,20 @@ class Instrument:
     def infer(self, batch: NDArray[np.uint8], reach: Range, top_level: int) -> list[int | None]:
         """The class of each image, by the core's weights. `top_level` is the largest of them."""
         self._check_addressable()
-        record, bits = self.layout.record_words, self.layout.structure.first.synapse.weight_bits
-        levels = [self._levels(image) for image in batch]
-        self._write("buffer", [w for words in levels for w in (words + [0] * record)[:record]])
-        self._write("target", np.where(reach.stuck, -1, 0).ravel().tolist())
-        slope = min(((reach.high - reach.low) << bits) // max(1, top_level), 0xFFFF)
+        record_words = self.layout.record_words
+        records = []
+        for image in batch:
+            levels = self._levels(image)
+            records += levels + [0] * (record_words - len(levels))
+        self._write("buffer", records)
+        self._write("target", np.where(reach.stuck, LEFT_ALONE, 0).ravel().tolist())
+        # The largest weight is written as the top of the range.
+        weight_bits = self.layout.structure.first.synapse.weight_bits
+        slope = min(((reach.high - reach.low) << weight_bits) // max(1, top_level), MAX_FACTOR)
         given = {Given.LOW: reach.low, Given.SLOPE: slope, Given.IMAGES: len(batch)}
         self._run(Operation.INFER, self._writing(reach) | given)
-        return list(map(_class_of, self._read("buffer", len(batch) * record)[::record]))
+        first_words = self._read("buffer", len(records))[::record_words]
+        return [_class_of(word) for word in first_words]
 
     def flat_field(self) -> None:
         """The scene must be blank and bright."""
@@ -268,7 +288,7 @@ class Instrument:
         self._run(Operation.FLAT_FIELD)
 
     def frame(self, number: int, learn: Learn = Learn.NOTHING, label: int = 0) -> int | None:
-        begin = label << LABEL_SHIFT | FRAME_FLAGS | learn.value
+        begin = (label << LABEL_SHIFT) | FRAME_FLAGS | learn.value
         self._run(Operation.FRAME, {Given.NUMBER: number, Given.BEGIN: begin})
         return _class_of(self._result(Given.CLASS))
 
@@ -300,9 +320,11 @@ class Instrument:
         }
 
     def _levels(self, pixels: NDArray[np.uint8]) -> list[int]:
-        levels, rows = (pixels >> PIXEL_BITS - LEVEL_BITS).tolist(), self.section.rows
+        """A word for each group of inputs, with the top bits of a pixel for each row."""
+        levels = (pixels >> (PIXEL_BITS - LEVEL_BITS)).tolist()
+        rows = self.section.rows
         words = [
-            sum(level << k * LEVEL_BITS for k, level in enumerate(levels[at : at + rows]))
+            sum(level << (row * LEVEL_BITS) for row, level in enumerate(levels[at : at + rows]))
             for at in range(0, len(levels), rows)
         ]
         return np.array(words, np.uint32).astype(np.int32).tolist()
@@ -312,7 +334,8 @@ class Instrument:
         readings = np.array(self._read("reading", rows * columns), float).reshape(self.shape)
         dark = np.array(self._read("dark", columns), float)
         if not complete and (done := self._result(Given.DONE)) < rows * columns:
-            readings[done <= np.arange(rows * columns).reshape(columns, rows).T] = np.nan
+            order_of_reading = np.arange(rows * columns).reshape(columns, rows).T
+            readings[order_of_reading >= done] = np.nan
             dark[np.isnan(readings[0])] = np.nan
         return Scan(readings, dark)
 
@@ -335,7 +358,8 @@ class Instrument:
             raise ArrayFault(Fault.ABORTED)
         self._give(operation, given)
         fault = self.controller.run()
-        pulses, rewrites = self._read("given", 2, Given.PULSES)
-        self.pulses, self.rewrites = self.pulses + pulses, self.rewrites + rewrites
+        pulses, rewrites = self._read("given", 2, Given.PULSES)  # REWRITES is the next word.
+        self.pulses += pulses
+        self.rewrites += rewrites
         if fault:
             raise ArrayFault(fault)

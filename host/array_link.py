@@ -7,7 +7,7 @@ import numpy as np
 
 from trispike.host.link import Link
 from trispike.model.array.layout import Layout
-from trispike.model.array.ports import BUSY, CONTROL, LATE, ZONE, Command, Fault
+from trispike.model.array.ports import BUSY, CONTROL, FAULT_BITS, LATE, ZONE, Command, Fault
 from trispike.model.plan.memory_map import ZONE_SHIFT
 from trispike.model.plan.protocol import Code
 from trispike.support.errors import InputError
@@ -19,7 +19,10 @@ log = logging.getLogger(__name__)
 
 
 class LinkController:
-    """`wait` passes the time between two polls. Each poll tells the guard that the host lives."""
+    """A board's controller, as a `Controller`. It refuses a bitstream of another design.
+
+    `wait` passes the time between two polls. Each poll tells the guard that the host is there.
+    """
 
     def __init__(self, link: Link, layout: Layout, wait: Callable[[], None]) -> None:
         self.link, self.wait = link, wait
@@ -69,9 +72,10 @@ class LinkController:
             return Fault.ABORTED
         if status & LATE:
             log.warning("The INA226 was slower than its data sheet, so readings came late.")
-        return Fault(status % BUSY)
+        return Fault(status % (1 << FAULT_BITS))
 
     def _final_status(self) -> int | None:
+        """Starts the operation, and polls until it ends. None if `must_stop` came first."""
         self.start(Command.DRIVE)
         while not self.must_stop():
             self.wait()

@@ -52,7 +52,8 @@ def describe(section: ArraySection) -> FrontEnd:
     _switches(netlist, "gate switch", parts.GATE_SWITCH, active, "GATE_REST", ("VPOS", "VNEG"))
     _socket(netlist, "line socket", "Rows and columns", [*rows, *columns, "GND"])
     for number, bank in enumerate(banks, 1):
-        _socket(netlist, f"gate socket {number}", ("Gates", "Second gates")[number - 1], bank)
+        name = "Gates" if number == 1 else "Second gates"
+        _socket(netlist, f"gate socket {number}", name, bank)
     return FrontEnd(section, values, netlist, rows + columns + gates)
 
 
@@ -165,7 +166,7 @@ def _meter(netlist: Netlist, values: Values, address: int) -> None:
         netlist.between(f"feedback {number}", resistor(ohm, is_precise=number == 1), *ends)
     netlist.between("feedback capacitor", capacitor(values.feedback_f), "SUM", "CURRENT")
     pins = {"IN+": "REF", "IN-": "CURRENT", "VBUS": "MONITOR", "SDA": "SDA", "SCL": "SCL"}
-    pins |= {"A0": ADDRESS_NETS[address & 3], "A1": ADDRESS_NETS[address >> 2 & 3]}
+    pins |= {"A0": ADDRESS_NETS[address & 3], "A1": ADDRESS_NETS[(address >> 2) & 3]}
     netlist.add("meter", parts.METER, {**pins, "VS": "VCC", "GND": "GND", "ALERT": None})
     _decouple(netlist, "meter", "VCC")
 
@@ -207,5 +208,7 @@ def _switches(
 
 
 def _socket(netlist: Netlist, role: str, name: str, nets: list[str]) -> None:
-    pins = {net: net for net in nets} | ({"SHIELD": "GND"} if len(nets) % 2 else {})
+    pins = {net: net for net in nets}
+    if len(nets) % 2:  # A socket has two rows of pins.
+        pins["SHIELD"] = "GND"
     netlist.add(role, parts.socket(name, list(pins)), pins)

@@ -4,6 +4,7 @@ Only places are chosen by the caller. Names, values and nets come from the circu
 between two pins of different nets is refused.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -70,7 +71,7 @@ class Sheet:
         self.ends[role, first] = at(0), (-towards[0], -towards[1])
         self.ends[role, second] = at(15), towards
         x, y = at(7.5)
-        if towards[0]:
+        if towards in (LEFT, RIGHT):
             self.text((x, y - 4.2), f"{reference} {part.name}", ha="center")
         else:
             self.text((x + 3.2, y), f"{reference}\n{part.name}")
@@ -79,7 +80,8 @@ class Sheet:
         self, role: str, corner: Point, width_mm: float, left: Sequence[str], right: Sequence[str]
     ) -> None:
         """A chip or a connector. An empty name leaves a gap."""
-        (x, y), height_mm = corner, PITCH_MM * (max(len(left), len(right)) + 1)
+        x, y = corner
+        height_mm = PITCH_MM * (max(len(left), len(right)) + 1)
         far_x, far_y = x + width_mm, y + height_mm
         self._bodies.append([(x, y), (far_x, y), (far_x, far_y), (x, far_y)])
         self._name(role, (x + width_mm / 2, y - 3))
@@ -88,11 +90,8 @@ class Sheet:
                 if name:
                     self._pin((role, name), (edge, y + row * PITCH_MM), side)
                 if name and not name.isdecimal():
-                    at, align = (
-                        (edge - side[0], y + row * PITCH_MM),
-                        ("right", "left")[side == LEFT],
-                    )
-                    self.text(at, name, SMALL_PT, ha=align)
+                    at = edge - side[0], y + row * PITCH_MM
+                    self.text(at, name, SMALL_PT, ha="left" if side == LEFT else "right")
 
     def amplifier(self, role: str, output: Point, unit: str = "", powered: bool = True) -> None:
         """Its inputs end 30 mm before `output`: the inverting one 5 mm above, the other below."""
@@ -190,7 +189,7 @@ class Sheet:
         self.ends[terminal] = end, side
         number = list(self._placed[terminal[0]].part.pins).index(terminal[1]) + 1
         x, y = (root[0] + end[0]) / 2, (root[1] + end[1]) / 2
-        at = (x, y - 1.4) if side[0] else (x + 1.6, y)
+        at = (x, y - 1.4) if side in (LEFT, RIGHT) else (x + 1.6, y)
         self.text(at, str(number), SMALL_PT, ha="center", color=SYMBOL_COLOUR)
 
     def _label(self, net: str | None, at: Point, side: Point) -> None:
@@ -239,7 +238,11 @@ class Sheet:
 
 
 def _direction(start: Point, end: Point) -> Point:
-    return (end[0] > start[0]) - (end[0] < start[0]), (end[1] > start[1]) - (end[1] < start[1])
+    return _sign(end[0] - start[0]), _sign(end[1] - start[1])
+
+
+def _sign(value: float) -> float:
+    return math.copysign(1, value) if value else 0.0
 
 
 def _lies_on(point: Point, segment: tuple[Point, Point]) -> bool:
@@ -248,7 +251,7 @@ def _lies_on(point: Point, segment: tuple[Point, Point]) -> bool:
 
 
 def _touch(first: list[Point], second: list[Point]) -> bool:
-    """Wires that merely cross do not."""
+    """Whether a corner or an end of one wire lies on the other. To cross is not to touch."""
     return any(
         _lies_on(point, segment)
         for points, path in ((first, second), (second, first))

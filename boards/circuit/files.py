@@ -46,16 +46,19 @@ def parts_list(front_end: FrontEnd) -> list[dict[str, Any]]:
     def order(group: list[Placed]) -> tuple[int, float]:
         return "UQDJRC".index(group[0].part.prefix), group[0].part.value
 
-    return [
-        {
-            "references": " ".join(placed.reference for placed in group),
-            "quantity": len(group),
-            "maker": (part := group[0].part).maker,
-            "part number": part.number,
-            "description": part.description,
-            "footprint": part.footprint,
-            "source": part.source,
-            "not checked in the maker's data sheet": part.unchecked,
-        }
-        for group in sorted(alike.values(), key=order)
-    ]
+    rows = []
+    for group in sorted(alike.values(), key=order):
+        part = group[0].part
+        rows.append(
+            {
+                "references": " ".join(placed.reference for placed in group),
+                "quantity": len(group),
+                "maker": part.maker,
+                "part number": part.number,
+                "description": part.description,
+                "footprint": part.footprint,
+                "source": part.source,
+                "not checked in the maker's data sheet": part.unchecked,
+            }
+        )
+    return rows

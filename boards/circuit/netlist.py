@@ -72,14 +72,14 @@ class Netlist:
             elif pin.name in nets and part.pins[pin.name] != Use.UNUSED:
                 self._circuit.NC.connect(pin)
         self._parts[role] = part, made
-        self.__dict__.pop("placed", None)
+        self.__dict__.pop("placed", None)  # so that the cached property is worked out again
 
     def between(self, role: str, part: Part, first: str, second: str) -> None:
         self.add(role, part, {"1": first, "2": second})
 
     @cached_property
     def placed(self) -> dict[str, Placed]:
-        """By role, with the nets as SKiDL has them."""
+        """Every part by its role, with its nets as SKiDL has them."""
 
         def net_of(pin: Any) -> str | None:
             return pin.net.name if pin.is_connected() else None

@@ -22,7 +22,7 @@ class Use(Enum):
 class Part(NamedTuple):
     name: str
     prefix: str
-    """Of its references, such as the R of R12."""
+    """The letter of its references, such as the R of R12."""
     maker: str
     number: str
     description: str
@@ -243,10 +243,16 @@ def resistor(ohm: float, is_precise: bool = False) -> Part:
     """Thin film of 0.1% if it is to be precise and that is made, or else thick film of 1%."""
     is_thin = is_precise and ohm <= LARGEST_PRECISE_OHM
     series, tolerance = ("RT0603BRD07", 0.001) if is_thin else ("RC0603FR-07", 0.01)
-    letter, scale = ("M", 1e6) if ohm >= 1e6 else ("K", 1e3) if ohm >= 1e3 else ("R", 1)
+    # In an ordering code, the prefix stands in place of the decimal point: 24K9 is 24.9 kohm.
+    if ohm >= 1e6:
+        letter, scale = "M", 1e6
+    elif ohm >= 1e3:
+        letter, scale = "K", 1e3
+    else:
+        letter, scale = "R", 1
     whole, _, fraction = f"{ohm / scale:.3g}".partition(".")
     return Part(
-        with_prefix(ohm) + " 0.1%" * is_thin,
+        f"{with_prefix(ohm)} 0.1%" if is_thin else with_prefix(ohm),
         "R",
         "Yageo",
         f"{series}{whole}{letter}{fraction}L",
@@ -292,4 +298,5 @@ def with_prefix(value: float, unit: str = "") -> str:
     prefixes = {-4: "p", -3: "n", -2: "u", -1: "m", 0: "", 1: "k", 2: "M", 3: "G"}
     thousands = min(max(math.floor(math.log10(value) / 3 + 1e-9), -4), 3)
     number = float(f"{value / 1000**thousands:.3g}")
-    return f"{number:g}{' ' * bool(unit)}{prefixes[thousands]}{unit}"
+    space = " " if unit else ""
+    return f"{number:g}{space}{prefixes[thousands]}{unit}"

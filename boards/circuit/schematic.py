@@ -44,15 +44,14 @@ def draw_sheets(front_end: FrontEnd) -> list[Sheet]:
 
 
 def _roles(front_end: FrontEnd, name: str) -> list[str]:
-    """Of the parts called "NAME 1", "NAME 2" and so on."""
+    """The roles of the parts called "NAME 1", "NAME 2" and so on."""
     return [role for role in front_end.netlist.placed if role.rpartition(" ")[0] == name]
 
 
 def _decoupling(sheet: Sheet, front_end: FrontEnd, role: str, at: Point) -> None:
     placed = front_end.netlist.placed
-    found = [
-        name for net in ("VCC", "VPOS", "VNEG") if (name := f"{role} {net} decoupling") in placed
-    ]
+    possible = [f"{role} {net} decoupling" for net in ("VCC", "VPOS", "VNEG")]
+    found = [name for name in possible if name in placed]
     for number, name in enumerate(found):
         sheet.passive(name, (at[0] + 18 * number, at[1]), DOWN)
 
@@ -219,7 +218,8 @@ def _register_sheets(front_end: FrontEnd) -> list[Sheet]:
     for number, role in enumerate(_roles(front_end, "shift register")):
         row, column = divmod(number % (REGISTERS_ACROSS * REGISTERS_DOWN), REGISTERS_ACROSS)
         if not (row or column):
-            sheets.append(sheet := Sheet("Selection", front_end.netlist.placed))
+            sheet = Sheet("Selection", front_end.netlist.placed)
+            sheets.append(sheet)
             sheet.heading(
                 (15, 18),
                 "The chain of shift registers",
@@ -234,11 +234,13 @@ def _register_sheets(front_end: FrontEnd) -> list[Sheet]:
 
 
 def _switch_sheets(front_end: FrontEnd, name: str, title: str) -> list[Sheet]:
-    sheets, placed = list[Sheet](), front_end.netlist.placed
+    placed = front_end.netlist.placed
+    sheets = []
     for number, role in enumerate(_roles(front_end, name)):
         row = number % SWITCHES_A_SHEET
         if not row:
-            sheets.append(sheet := Sheet(title, placed))
+            sheet = Sheet(title, placed)
+            sheets.append(sheet)
             sheet.heading(
                 (15, 16),
                 title,
@@ -247,7 +249,8 @@ def _switch_sheets(front_end: FrontEnd, name: str, title: str) -> list[Sheet]:
             )
         y = 36 + 49 * row
         for channel in range(1, parts.SWITCH_CHANNELS + 1):
-            x, line = 42 + 80 * (channel - 1), placed[role].nets[f"D{channel}"]
+            x = 42 + 80 * (channel - 1)
+            line = placed[role].nets[f"D{channel}"]
             sheet.changeover(role, channel, (x, y))
             if line in front_end.lines:
                 sheet.passive(f"{line} select pull", (x - 8, y + 19), DOWN)

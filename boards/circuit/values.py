@@ -18,7 +18,7 @@ CAPACITORS_F = [digits * 10.0**power for power in (-13, -12, -11, -10) for digit
 
 GATE_SUPPLIES_V = (12.0, 15.0)  # the second leaves a tenth to the ADG1434's limit of 16.5 V
 HEADROOM_V = 1.0  # between the gate amplifier's output and its supply
-LEAST_GAIN = 1.5  # of that amplifier; for less, a divider before it takes off what a gain of 2 adds
+LEAST_GAIN = 1.5  # of that amplifier. For less, it gets a gain of 2 and a divider before it.
 GATE_INPUT_OHM = 10e3
 
 LINE_SWITCH_OHM = 10.0  # assumed, as the TMUX1134's most at 3.3 V
@@ -105,12 +105,12 @@ def _feedback_ohm(section: ArraySection) -> tuple[float, ...]:
 
 
 def _feedback_f(section: ArraySection) -> float:
-    """The largest that settles in time. With too little, the amplifier rings."""
+    """The largest capacitor that settles in time. With too small a one, the amplifier rings."""
     ohm = section.feedback_ohm
     stable_f = math.sqrt(COLUMN_F / (math.pi * ohm * READ_BANDWIDTH_HZ))
     least_f = next(farad for farad in CAPACITORS_F if farad >= stable_f)
     least_s = max(LEAST_SETTLE_S, SETTLE_TIME_CONSTANTS * ohm * least_f)
-    settle_s = section.settle_s * (1 + 1e-9)  # so that float dust refuses nothing
+    settle_s = section.settle_s * (1 + 1e-9)  # so that a float's rounding error refuses nothing
     if settle_s < least_s:
         raise InputError(
             f"array.settle_s = {section.settle_s:g} is too short for the {READ_AMPLIFIER.name} "

@@ -1,6 +1,9 @@
 """Compiles `Procedures` for the controller's processor, which has one accumulator and no stack.
 
-Whatever names no variable, region or port is a constant, and Python works it out here.
+An expression that names no variable, region or port is a constant, and Python works it out here.
+Without a stack, each method has a fixed *frame* of addresses in the scratch region, for its return
+address, parameters and variables. So no method may call itself. Frames fill that region from its
+start, and constants that are too large for an instruction fill it from its end.
 """
 
 import ast
@@ -29,11 +32,13 @@ OPERATORS: dict[type, Op] = {
 class Operand(NamedTuple):
     mode: Mode
     value: int
-    by: int = 0
-    """The address of the variable that an indexed operand adds."""
+    index_at: int = 0
+    """The address of the variable whose value an indexed operand adds to `value`."""
 
 
 class Label:
+    """A place in the code, to which a jump may refer before its address is known."""
+
     address = -1
 
 
@@ -46,7 +51,7 @@ class Routine(NamedTuple):
 class Program(NamedTuple):
     instructions: list[int]
     constants: dict[int, int]
-    """By address."""
+    """The words that the memory must start with, by address."""
 
 
 def compile_procedures(layout: Layout, source: type[Procedures] = Procedures) -> Program:
@@ -55,41 +60,50 @@ def compile_procedures(layout: Layout, source: type[Procedures] = Procedures) ->
 
 class _Compiler:
     def __init__(self, layout: Layout, source: type[Procedures]) -> None:
-        self.regions, self.scratch = layout.regions, layout.regions["scratch"]
+        self.regions = layout.regions
+        self.scratch = layout.regions["scratch"]
         memory = memoryview(array("i", [0] * layout.section.memory_words))
         no_ports: Any = SimpleNamespace(put=None, get=None)
-        self.names = vars(sys.modules[source.__module__]) | {
-            "self": source(layout, memory, no_ports)
-        }
+        module = sys.modules[source.__module__]
+        self.namespace = vars(module) | {"self": source(layout, memory, no_ports)}
         definition: Any = ast.parse(inspect.getsource(source)).body[0]
         self.methods = {f.name: f for f in definition.body if isinstance(f, ast.FunctionDef)}
+        self.run_time_names = {
+            f"self.{name}" for name in (*self.regions, *self.methods, "get", "put")
+        }
         self.routines: dict[str, Routine] = {}
         self.code: list[tuple[Op, Operand | Label]] = []
-        self.pool: dict[int, int] = {}
+        self.constant_addresses: dict[int, int] = {}
         self.variables: dict[str, Operand] = {}
         self.next_free = self.frame_end = self.scratch.start
-        self.held: Operand | None = None  # a place whose value the accumulator has too
-        self.indexed_by: int | None = None
+        # What the two registers are known to hold, so that they are not loaded with it again.
+        self.in_accumulator: Operand | None = None
+        self.in_index: int | None = None
 
     def program(self) -> Program:
         start = Label()
         self.emit(Op.JUMP, start)
         main = self.routine("main")
         start.address = main.entry.address
-        if main.frame_end + len(self.pool) > self.scratch.stop:
+        if main.frame_end + len(self.constant_addresses) > self.scratch.stop:
             raise OverflowError("the procedures' variables outgrow the scratch region")
         words = []
         for op, operand in self.code:
             if isinstance(operand, Label):
-                words.append(op << TARGET_BITS | operand.address)
+                words.append((op << TARGET_BITS) | operand.address)
             elif operand.value >> OPERAND_BITS:
                 raise InputError("network.classes is too large for the array's controller")
             else:
-                words.append(op << TARGET_BITS | operand.mode << OPERAND_BITS | operand.value)
-        return Program(words, {address: value for value, address in self.pool.items()})
+                words.append((op << TARGET_BITS) | (operand.mode << OPERAND_BITS) | operand.value)
+        return Program(
+            words, {address: value for value, address in self.constant_addresses.items()}
+        )
 
     def routine(self, name: str) -> Routine:
-        """Its variables lie above those of all that it calls, so unrelated routines share."""
+        """Compiles a method, once. Its frame lies above those of the methods that it calls.
+
+        Methods that never run at the same time thus share their addresses.
+        """
         if name not in self.routines:
             method = self.methods[name]
             called = [self.routine(callee) for callee in self.callees(method)]
@@ -101,7 +115,10 @@ class _Compiler:
                 if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
             ]
             names = dict.fromkeys(["return", *parameters, *assigned])
-            self.variables = {n: Operand(Mode.DIRECT, start + k) for k, n in enumerate(names)}
+            self.variables = {
+                variable: Operand(Mode.DIRECT, address)
+                for address, variable in enumerate(names, start)
+            }
             self.next_free = self.frame_end = start + len(names)
             entry = self.place(Label())
             self.emit(Op.STORE, self.variables["return"])
@@ -121,7 +138,7 @@ class _Compiler:
         return [name for child in ast.iter_child_nodes(node) for name in self.callees(child)]
 
     def is_never(self, test: ast.expr) -> bool:
-        """For a test that starts with a key of the layout."""
+        """Whether the design rules a condition out, as it may `self.is_hybrid and ...`."""
         first = test.values[0] if isinstance(test, ast.BoolOp) else test
         is_and = not isinstance(test, ast.BoolOp) or isinstance(test.op, ast.And)
         named = {node.id for node in ast.walk(first) if isinstance(node, ast.Name)}
@@ -129,41 +146,44 @@ class _Compiler:
 
     def emit(self, op: Op, operand: Operand | Label) -> None:
         if isinstance(operand, Operand):
-            if op == Op.LOAD and operand == self.held:
+            if op == Op.LOAD and operand == self.in_accumulator:
                 return
-            if operand.mode == Mode.INDEXED and operand.by != self.indexed_by:
-                self.code.append((Op.INDEX, Operand(Mode.DIRECT, operand.by)))
-                self.indexed_by = operand.by
-            if op == Op.STORE and operand == Operand(Mode.DIRECT, self.indexed_by or -1):
-                self.indexed_by = None
+            if operand.mode == Mode.INDEXED and operand.index_at != self.in_index:
+                self.code.append((Op.INDEX, Operand(Mode.DIRECT, operand.index_at)))
+                self.in_index = operand.index_at
+            if op == Op.STORE and operand == Operand(Mode.DIRECT, self.in_index or -1):
+                self.in_index = None
         self.code.append((op, operand))
         if op in (Op.LOAD, Op.STORE) and isinstance(operand, Operand):
-            self.held = operand if operand.mode in (Mode.DIRECT, Mode.IMMEDIATE) else None
+            self.in_accumulator = operand if operand.mode in (Mode.DIRECT, Mode.IMMEDIATE) else None
         elif op not in (Op.IF_ZERO, Op.IF_NOT_ZERO, Op.IF_NOT_NEGATIVE):
-            self.held = None
+            self.in_accumulator = None
         if op == Op.CALL:
-            self.indexed_by = None
+            self.in_index = None
 
     def place(self, label: Label) -> Label:
-        label.address, self.held, self.indexed_by = len(self.code), None, None
+        """Puts the label here. A jump may arrive with anything in the registers."""
+        label.address = len(self.code)
+        self.in_accumulator = self.in_index = None
         return label
 
     def constant(self, node: ast.expr) -> int | None:
+        """The expression's value, or None if it is only known when the program runs."""
         for part in ast.walk(node):
             if isinstance(part, ast.Name) and part.id in self.variables:
                 return None
-            is_own = isinstance(part, ast.Attribute) and ast.unparse(part.value) == "self"
-            if is_own and getattr(part, "attr", "") in (*self.regions, *self.methods, "get", "put"):
+            if isinstance(part, ast.Attribute) and ast.unparse(part) in self.run_time_names:
                 return None
-        return int(eval(ast.unparse(node), self.names))
+        return int(eval(ast.unparse(node), self.namespace))
 
     def number(self, value: int) -> Operand:
-        if 0 <= value < 1 << OPERAND_BITS:
+        if 0 <= value < (1 << OPERAND_BITS):
             return Operand(Mode.IMMEDIATE, value)
-        address = self.pool.setdefault(value, self.scratch.stop - 1 - len(self.pool))
-        return Operand(Mode.DIRECT, address)
+        next_address = self.scratch.stop - 1 - len(self.constant_addresses)
+        return Operand(Mode.DIRECT, self.constant_addresses.setdefault(value, next_address))
 
     def spilled(self, node: ast.expr) -> Operand:
+        """Works the value out, and stores it in a word that is kept until the statement ends."""
         self.load(node)
         place = Operand(Mode.DIRECT, self.next_free)
         self.next_free += 1
@@ -182,9 +202,13 @@ class _Compiler:
                 base = self.regions[region].start
                 if (offset := self.constant(index)) is not None:
                     return Operand(Mode.DIRECT, base + offset)
-                is_sum = isinstance(index, ast.BinOp) and isinstance(index.op, ast.Add)
-                if is_sum and (offset := self.constant(index.right)):  # type: ignore[attr-defined]
-                    base, index = base + offset, index.left  # type: ignore[attr-defined]
+                if (
+                    isinstance(index, ast.BinOp)
+                    and isinstance(index.op, ast.Add)
+                    and (offset := self.constant(index.right))
+                ):
+                    base += offset
+                    index = index.left
                 return Operand(Mode.INDEXED, base, self.operand(index).value)
         return self.spilled(node)
 
@@ -212,23 +236,28 @@ class _Compiler:
                 raise SyntaxError(f"the processor cannot work out {ast.unparse(node)}")
 
     def combine(self, left: ast.expr, op: Op, right: ast.expr) -> None:
+        """Leaves `left op right` in the accumulator."""
         is_plain = isinstance(right, ast.Name | ast.Subscript) or self.constant(right) is not None
         if op in (Op.ADD, Op.AND, Op.OR) and not is_plain:
-            left, right = right, left
+            left, right = right, left  # so that the right side need not be spilled
         operand = self.operand(right)
         self.load(left)
-        if operand != self.number(0) or op in (Op.AND, Op.MULTIPLY):
+        changes_nothing = operand == self.number(0) and op not in (Op.AND, Op.MULTIPLY)
+        if not changes_nothing:
             self.emit(op, operand)
 
     def branch(self, test: ast.expr, when: bool, target: Label) -> None:
         """Jumps if the test's truth is `when`."""
         if (value := self.constant(test)) is not None:
-            return self.emit(Op.JUMP, target) if bool(value) == when else None
+            if bool(value) == when:
+                self.emit(Op.JUMP, target)
+            return
         match test:
             case ast.UnaryOp(op=ast.Not(), operand=inner):
                 self.branch(inner, not when, target)
             case ast.BoolOp(op=op, values=[*earlier, last]):
-                decisive, skip = isinstance(op, ast.Or), Label()
+                decisive = isinstance(op, ast.Or)  # One true part decides `or`, one false `and`.
+                skip = Label()
                 for part in earlier:
                     self.branch(part, decisive, target if decisive == when else skip)
                 self.branch(last, when, target)
@@ -243,7 +272,8 @@ class _Compiler:
                 elif isinstance(op, ast.GtE | ast.LtE) == when:
                     self.emit(Op.IF_NOT_NEGATIVE, target)
                 else:
-                    self.emit(Op.IF_NOT_NEGATIVE, skip := Label())
+                    skip = Label()  # The processor has no jump "if negative".
+                    self.emit(Op.IF_NOT_NEGATIVE, skip)
                     self.emit(Op.JUMP, target)
                     self.place(skip)
             case _:
@@ -275,44 +305,44 @@ class _Compiler:
             case ast.If(test=test, orelse=otherwise) if self.is_never(test):
                 self.block(otherwise)
             case ast.If(test=test, body=body, orelse=otherwise):
-                self.branch(test, False, other := Label())
+                other, end = Label(), Label()
+                self.branch(test, False, other)
                 self.block(body)
                 if otherwise:
-                    self.emit(Op.JUMP, end := Label())
+                    self.emit(Op.JUMP, end)
                 self.place(other)
                 if otherwise:
                     self.block(otherwise)
                     self.place(end)
             case ast.While(test=test, body=body, orelse=[]):
                 again = self.place(Label())
-                self.branch(test, False, end := Label())
+                end = Label()
+                self.branch(test, False, end)
                 self.block(body)
                 self.emit(Op.JUMP, again)
                 self.place(end)
             case ast.For(target=target, iter=ast.Call(args=limits), body=body, orelse=[]):
-                self.count(self.operand(target), limits, body)
+                self.for_loop(self.operand(target), limits, body)
             case _:
                 raise SyntaxError(f"the processor cannot do {ast.unparse(node)}")
 
     def assign_together(self, targets: list[ast.expr], values: list[ast.expr]) -> None:
         written = [ast.unparse(target) for target in targets]
         # A value that reads an earlier target is worked out first, as in a swap.
-        early = {
-            k: self.spilled(value)
-            for k, value in enumerate(values)
-            if any(
-                isinstance(p, ast.expr) and ast.unparse(p) in written[:k] for p in ast.walk(value)
-            )
-        }
-        for k, (target, value) in enumerate(zip(targets, values, strict=True)):
+        early = {}
+        for number, value in enumerate(values):
+            read = [ast.unparse(part) for part in ast.walk(value) if isinstance(part, ast.expr)]
+            if set(read) & set(written[:number]):
+                early[number] = self.spilled(value)
+        for number, (target, value) in enumerate(zip(targets, values, strict=True)):
             place = self.operand(target)
-            if k in early:
-                self.emit(Op.LOAD, early[k])
+            if number in early:
+                self.emit(Op.LOAD, early[number])
             else:
                 self.load(value)
             self.emit(Op.STORE, place)
 
-    def count(self, variable: Operand, limits: list[ast.expr], body: list[ast.stmt]) -> None:
+    def for_loop(self, variable: Operand, limits: list[ast.expr], body: list[ast.stmt]) -> None:
         """A loop over a rising range, whose end the body must not change."""
         start, stop = limits[:2] if len(limits) > 1 else (ast.Constant(0), limits[0])
         bound = self.operand(stop)
@@ -320,7 +350,8 @@ class _Compiler:
         again = self.place(Label())
         self.emit(Op.STORE, variable)
         self.emit(Op.SUBTRACT, bound)
-        self.emit(Op.IF_NOT_NEGATIVE, end := Label())
+        end = Label()
+        self.emit(Op.IF_NOT_NEGATIVE, end)
         self.block(body)
         self.emit(Op.LOAD, variable)
         self.emit(Op.ADD, self.operand(limits[2]) if len(limits) == 3 else self.number(1))

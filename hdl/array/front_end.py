@@ -1,4 +1,4 @@
-"""The timed side of the controller: steps in, pins out."""
+"""The part of the controller that drives the front end: steps in, pins out."""
 
 from typing import Any
 
@@ -21,10 +21,10 @@ PINS = wiring.Signature(
 )
 
 
-class FrontEnd(Unit):
+class FrontEndDriver(Unit):
     """Joins the stepper, the guard and the meter, and so turns steps into the chips' pins.
 
-    Its owner drives the requests of `stepper` and `guard` that this file leaves open.
+    The controller drives the remaining inputs of `stepper` and `guard` directly.
 
     pins:   of the DACs, the 74HC595s, the INA226 and the light
     tick:   one cycle in every 100 us
@@ -33,7 +33,8 @@ class FrontEnd(Unit):
     """
 
     def __init__(self, circuit: Circuit, clock_hz: float) -> None:
-        self.stepper, self.guard = Stepper(circuit), Guard(circuit, clock_hz)
+        self.stepper = Stepper(circuit)
+        self.guard = Guard(circuit, clock_hz)
         self.meter = Meter(circuit, clock_hz)
         if self.guard.loader.load_s > circuit.load_s:
             raise InputError("the array's serial clock needs a faster hardware.clock_hz")
@@ -48,20 +49,25 @@ class FrontEnd(Unit):
         m.submodules.meter = meter = self.meter
         for inner in (guard.serial, meter.pins):
             for name, member in inner.signature.members.items():
-                source, sink = getattr(inner, name), getattr(self.pins, name)
-                m.d.comb += sink.eq(source) if member.flow == Out else source.eq(sink)
+                inner_pin, pin = getattr(inner, name), getattr(self.pins, name)
+                m.d.comb += pin.eq(inner_pin) if member.flow == Out else inner_pin.eq(pin)
 
-        # The guard sees the tick with the step, so a pulse of n ticks touches just n.
+        # A step starts a cycle after its tick. The guard's tick is as late, so that it counts a
+        # pulse of n ticks as n, and not as n + 1.
         late_tick = Signal()
         m.d.sync += late_tick.eq(self.tick)
         starting = stepper.started & (stepper.reading != Reading.NONE)
-        m.d.comb += [
-            *drive(stepper, tick=self.tick, measuring=meter.busy | starting),
-            *drive(meter, start=starting, kind=stepper.reading),
-            *drive(guard, tick=late_tick, choose=stepper.started, setting=stepper.setting),
-            *drive(guard, connect=stepper.connect, shine=stepper.shine),
-            guard.alarm.eq(Mux(meter.fault.any(), meter.fault, self.alarm)),
-            *drive(self.pins, enable_n=guard.enable_n, light=guard.light),
-            self.busy.eq(stepper.started | meter.busy | guard.loading),
-        ]
+        m.d.comb += drive(stepper, tick=self.tick, measuring=meter.busy | starting)
+        m.d.comb += drive(meter, start=starting, kind=stepper.reading)
+        m.d.comb += drive(
+            guard,
+            tick=late_tick,
+            choose=stepper.started,
+            setting=stepper.setting,
+            connect=stepper.connect,
+            shine=stepper.shine,
+            alarm=Mux(meter.fault.any(), meter.fault, self.alarm),
+        )
+        m.d.comb += drive(self.pins, enable_n=guard.enable_n, light=guard.light)
+        m.d.comb += self.busy.eq(stepper.started | meter.busy | guard.loading)
         return m

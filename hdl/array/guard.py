@@ -1,4 +1,4 @@
-"""All that stands between a request and the devices. It is proved for any requests."""
+"""The logic between the steps and the devices. Its limits are proved to hold for any inputs."""
 
 from typing import Any
 
@@ -22,7 +22,8 @@ class WidthLimit(Unit):
 
     def __init__(self, limit_ticks: int) -> None:
         self.limit_ticks = limit_ticks
-        self.ticks, self.touched = Signal(range(limit_ticks + 1)), Signal()
+        self.ticks = Signal(range(limit_ticks + 1))
+        self.touched = Signal()  # The pulse has been on since the last tick.
         super().__init__({"tick": In(1), "on": In(1), "spent": Out(1)})
 
     def elaborate(self, platform: Any) -> Module:
@@ -60,13 +61,16 @@ class Guard(Unit):
     """
 
     def __init__(self, circuit: Circuit, clock_hz: float) -> None:
-        self.circuit, self.loader = circuit, Loader(circuit, clock_hz)
+        self.circuit = circuit
+        self.loader = Loader(circuit, clock_hz)
         self.gate_width = WidthLimit(circuit.max_pulse_ticks)
         self.light_width = WidthLimit(circuit.max_light_ticks)
-        self.held: Any = Signal(setting_layout(circuit))
-        self.ready = Signal()
+        # The state is in attributes, so that the proofs can refer to it.
+        self.held: Any = Signal(setting_layout(circuit))  # the last setting that was accepted
+        self.ready = Signal()  # It is in the chips, and has settled.
+        self.gating = Signal()  # A gate pulse is on.
         self.pulses = Signal(range(circuit.section.max_pulses + 1))
-        self.silence, self.gating = Signal(range(circuit.timeout_ticks + 1)), Signal()
+        self.silence = Signal(range(circuit.timeout_ticks + 1))  # ticks since the host's last poll
         super().__init__(
             {
                 "serial": Out(SERIAL_PINS),
@@ -93,14 +97,16 @@ class Guard(Unit):
         m.submodules.gate_width = gate_width = self.gate_width
         m.submodules.light_width = light_width = self.light_width
         wiring.connect(m, loader.pins, wiring.flipped(self.serial))
-        circuit, held, ready, found = self.circuit, self.held, self.ready, Signal(FAULT_BITS)
-        sound = self.fault == Fault.NONE
+        circuit, held, ready = self.circuit, self.held, self.ready
+        found = Signal(FAULT_BITS)  # this cycle's fault; of several, the last one below counts
+        faultless = self.fault == Fault.NONE
 
+        # A new setting opens the switches, and is loaded only if its voltage is within the limits.
         lowest, highest = circuit.gate_limits
         changing = self.choose & ((self.setting != held) | ~ready)
         with m.If(loader.done):
             m.d.sync += ready.eq(1)
-        with m.If(changing & sound):
+        with m.If(changing & faultless):
             with m.If(loader.busy):
                 m.d.comb += found.eq(Fault.ABORTED)
             with m.Elif((self.setting.code < lowest) | (self.setting.code > highest)):
@@ -108,27 +114,30 @@ class Guard(Unit):
             with m.Else():
                 m.d.sync += [held.eq(self.setting), ready.eq(0)]
                 m.d.comb += loader.start.eq(1)
-        with m.If(~sound):
+        with m.If(~faultless):
             m.d.sync += ready.eq(0)
         with m.If(loader.broken):
             m.d.comb += found.eq(Fault.SWITCH_CHAIN)
 
-        wanted, gated = self.connect & ready & sound & ~changing, held.gates.any()
-        worn = ~self.gating & (self.pulses == circuit.section.max_pulses)
-        closing = wanted & ~(gated & (gate_width.spent | worn))
-        shining = self.shine & sound
+        # The switches close, and the light shines, only until a pulse reaches a limit.
+        wanted = self.connect & ready & faultless & ~changing
+        has_gates = held.gates.any()
+        out_of_pulses = ~self.gating & (self.pulses == circuit.section.max_pulses)
+        closing = wanted & ~(has_gates & (gate_width.spent | out_of_pulses))
+        shining = self.shine & faultless
         m.d.sync += [
             self.enable_n.eq(~closing),
-            self.gating.eq(closing & gated),
+            self.gating.eq(closing & has_gates),
             self.light.eq(shining & ~light_width.spent),
         ]
-        with m.If(wanted & gated & worn):
+        with m.If(wanted & has_gates & out_of_pulses):
             m.d.comb += found.eq(Fault.PULSES)
-        with m.If(wanted & gated & gate_width.spent | shining & light_width.spent):
+        with m.If((wanted & has_gates & gate_width.spent) | (shining & light_width.spent)):
             m.d.comb += found.eq(Fault.WIDTH)
-        rising = closing & gated & ~self.gating
-        m.d.sync += self.pulses.eq(Mux(self.begin | self.renew, 0, self.pulses) + rising)
+        pulse_begins = closing & has_gates & ~self.gating
+        m.d.sync += self.pulses.eq(Mux(self.begin | self.renew, 0, self.pulses) + pulse_begins)
 
+        # An operation that a host drives stops when the host has been silent for too long.
         with m.If(self.heard | ~self.driven):
             m.d.sync += self.silence.eq(0)
         with m.Elif(self.silence != circuit.timeout_ticks):
@@ -138,12 +147,10 @@ class Guard(Unit):
 
         with m.If(self.alarm != Fault.NONE):
             m.d.comb += found.eq(self.alarm)
-        with m.If(sound | self.begin):
+        with m.If(faultless | self.begin):
             m.d.sync += self.fault.eq(found)
-        m.d.comb += [
-            *drive(gate_width, tick=self.tick, on=self.gating),
-            *drive(light_width, tick=self.tick, on=self.light),
-            loader.setting.eq(held),
-            self.loading.eq(loader.busy),
-        ]
+        m.d.comb += drive(gate_width, tick=self.tick, on=self.gating)
+        m.d.comb += drive(light_width, tick=self.tick, on=self.light)
+        m.d.comb += loader.setting.eq(held)
+        m.d.comb += self.loading.eq(loader.busy)
         return m

@@ -1,6 +1,5 @@
-"""An I2C controller for fast mode, without clock stretching."""
+"""An I2C master for fast mode, without clock stretching."""
 
-import math
 from enum import IntEnum
 from typing import Any
 
@@ -9,6 +8,7 @@ from amaranth.lib import wiring
 from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
+from trispike.hdl.array.timebase import cycles_of
 from trispike.hdl.lib.ports import Unit
 from trispike.model.array.circuit import I2C_BIT_S
 
@@ -17,11 +17,6 @@ LOW_S = 1.3e-6
 DATA_HOLD_S = 0.3e-6  # outlasts the clock's slowest fall
 # Open drain: a line is pulled low or left to its resistor.
 I2C_PINS = wiring.Signature({"scl_pull": Out(1), "sda_pull": Out(1), "scl": In(1), "sda": In(1)})
-
-
-def cycles_of(duration_s: float, clock_hz: float) -> int:
-    """At least this long."""
-    return math.ceil(round(duration_s * clock_hz, 6))
 
 
 class Symbol(IntEnum):
@@ -43,9 +38,11 @@ class I2c(Unit):
     """
 
     def __init__(self, clock_hz: float) -> None:
-        low = cycles_of(LOW_S, clock_hz)
-        self.hold = cycles_of(DATA_HOLD_S, clock_hz)
-        self.setup, self.high = low - self.hold, cycles_of(I2C_BIT_S, clock_hz) - low
+        # A bit has three parts: SCL is low with the old data, low with the new, and then high.
+        low_cycles = cycles_of(LOW_S, clock_hz)
+        self.hold_cycles = cycles_of(DATA_HOLD_S, clock_hz)
+        self.setup_cycles = low_cycles - self.hold_cycles
+        self.high_cycles = cycles_of(I2C_BIT_S, clock_hz) - low_cycles
         super().__init__(
             {
                 "pins": Out(I2C_PINS),
@@ -64,47 +61,49 @@ class I2c(Unit):
         scl, sda = Signal(init=1), Signal(init=1)
         m.submodules.scl = FFSynchronizer(pins.scl, scl, init=1)
         m.submodules.sda = FFSynchronizer(pins.sda, sda, init=1)
-        timer, left, owned = Signal(range(max(self.setup, self.high))), Signal(range(9)), Signal()
+        timer = Signal(range(max(self.setup_cycles, self.high_cycles)))
+        bits_left = Signal(range(9))
+        has_bus = Signal()  # A start has been sent, and no stop yet.
 
         def enter(state: str, cycles: int) -> None:
             m.d.sync += timer.eq(cycles - 1)
             m.next = state
 
-        def fall() -> None:
+        def lower_scl() -> None:
             m.d.sync += pins.scl_pull.eq(1)
-            enter("HOLD", self.hold)
+            enter("HOLD", self.hold_cycles)
 
         with m.If(timer != 0):
             m.d.sync += timer.eq(timer - 1)
         with m.Else(), m.FSM():
             with m.State("IDLE"), m.If(self.send):
-                m.d.sync += [shifted.eq(self.bits), left.eq(8)]
-                with m.If(owned):
-                    fall()
+                m.d.sync += [shifted.eq(self.bits), bits_left.eq(8)]
+                with m.If(has_bus):
+                    lower_scl()
                 with m.Else():
-                    enter("HIGH", self.high)
+                    enter("HIGH", self.high_cycles)
             with m.State("HOLD"):
                 is_zero = (self.symbol == Symbol.BYTE) & ~shifted[-1]
                 m.d.sync += pins.sda_pull.eq(is_zero | (self.symbol == Symbol.STOP))
-                enter("SETUP", self.setup)
+                enter("SETUP", self.setup_cycles)
             with m.State("SETUP"):
                 m.d.sync += pins.scl_pull.eq(0)
-                enter("HIGH", self.high)
+                enter("HIGH", self.high_cycles)
             with m.State("HIGH"):
-                m.d.comb += self.stuck.eq(~scl | (self.symbol == Symbol.START) & ~sda)
+                m.d.comb += self.stuck.eq(~scl | ((self.symbol == Symbol.START) & ~sda))
                 with m.If(self.symbol == Symbol.START):
-                    m.d.sync += [pins.sda_pull.eq(1), owned.eq(1)]
-                    enter("DONE", self.high - 1)
+                    m.d.sync += [pins.sda_pull.eq(1), has_bus.eq(1)]
+                    enter("DONE", self.high_cycles - 1)
                 with m.Elif(self.symbol == Symbol.STOP):
                     # The rest of the bus's free time is the first part of the next start.
-                    m.d.sync += [pins.sda_pull.eq(0), owned.eq(0)]
-                    enter("DONE", 2 * self.hold)
+                    m.d.sync += [pins.sda_pull.eq(0), has_bus.eq(0)]
+                    enter("DONE", 2 * self.hold_cycles)
                 with m.Else():
-                    m.d.sync += [shifted.eq(Cat(sda, shifted)), left.eq(left - 1)]
-                    with m.If(left == 0):
+                    m.d.sync += [shifted.eq(Cat(sda, shifted)), bits_left.eq(bits_left - 1)]
+                    with m.If(bits_left == 0):
                         m.next = "DONE"
                     with m.Else():
-                        fall()
+                        lower_scl()
             with m.State("DONE"):
                 m.d.comb += self.done.eq(1)
                 m.next = "IDLE"

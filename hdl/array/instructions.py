@@ -18,6 +18,7 @@ class Op(IntEnum):
     SHIFT_RIGHT = 7
     STORE = 8
     INDEX = 9
+    """Loads the index register."""
     RETURN = 10
     JUMP = 11
     IF_ZERO = 12
@@ -28,7 +29,13 @@ class Op(IntEnum):
 
 
 class Mode(IntEnum):
+    """What an instruction's operand stands for."""
+
     IMMEDIATE = 0
+    """The value itself."""
     DIRECT = 1
+    """An address in the memory."""
     INDEXED = 2
+    """An address, to which the index register is added."""
     PORT = 3
+    """The number of a `Port`."""

@@ -7,11 +7,12 @@ from amaranth.lib import data, wiring
 from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
-from trispike.hdl.array.i2c import cycles_of
+from trispike.hdl.array.timebase import cycles_of
 from trispike.hdl.lib.ports import Unit, drive
 from trispike.model.array.circuit import (
     CHAIN_MARKER_BITS,
     DAC_BITS,
+    DAC_FRAME_BITS,
     DAC_MIDDLE,
     DAC_SETTLE_S,
     OPEN_S,
@@ -19,7 +20,6 @@ from trispike.model.array.circuit import (
     Circuit,
 )
 
-FRAME_BITS = 16
 SERIAL_PINS = wiring.Signature(
     {
         "dac_sclk": Out(1, init=1),
@@ -35,6 +35,13 @@ SERIAL_PINS = wiring.Signature(
 
 
 def setting_layout(circuit: Circuit) -> data.StructLayout:
+    """What a step needs in the chips.
+
+    rows, columns:  a bit for each selected line
+    code:           the gate DAC's, counted from 0 V at a device
+    gates:          a bit for each gate of the selected cells that is pulsed
+    drive:          the selected rows get the read voltage, and the columns the meter
+    """
     section = circuit.section
     return data.StructLayout(
         {
@@ -63,15 +70,16 @@ def switches_of(circuit: Circuit, setting: Any) -> Value:
 
 
 def frames_of(circuit: Circuit, setting: Any) -> tuple[Value, Value]:
-    """For the gate's DAC and the read voltage's. The top two bits, at 0, keep them powered."""
-    gate = Cat(Const(0, 2), setting.code[:-1], ~setting.code[-1], Const(0, 2))
-    return gate, Const(DAC_MIDDLE + circuit.read_code << 2, FRAME_BITS)
+    """The frames of the gate DAC and the read DAC. Two zeros at the top keep a DAC powered."""
+    from_zero = setting.code[:-1], ~setting.code[-1]  # Inverting the sign adds DAC_MIDDLE.
+    gate = Cat(Const(0, 2), *from_zero, Const(0, 2))
+    return gate, Const((DAC_MIDDLE + circuit.read_code) << 2, DAC_FRAME_BITS)
 
 
 class Loader(Unit):
     """Shifts a setting into the DACs and the 74HC595s, and waits until it has settled.
 
-    It counts slots of one bit each, and leaves the first empty for the switches to open.
+    Time passes in slots of one serial bit. The first few stay empty, while the switches open.
 
     pins:     the serial pins of those chips
     start:    begins a load
@@ -85,12 +93,13 @@ class Loader(Unit):
         self.circuit = circuit
         self.half_cycles = cycles_of(0.5 / SHIFT_HZ, clock_hz)
         slots_hz = clock_hz / (2 * self.half_cycles)
-        self.first = cycles_of(OPEN_S, slots_hz)
-        self.latch_slot = self.first + CHAIN_MARKER_BITS + circuit.chain_bits
-        settled = self.first + FRAME_BITS + cycles_of(DAC_SETTLE_S, slots_hz)
-        self.last = max(settled, self.latch_slot + 1)
-        self.load_s = (self.last + 1) / slots_hz
-        self.slot, self.half = Signal(range(self.last + 1)), Signal()
+        self.first_slot = cycles_of(OPEN_S, slots_hz)
+        self.latch_slot = self.first_slot + CHAIN_MARKER_BITS + circuit.chain_bits
+        settled = self.first_slot + DAC_FRAME_BITS + cycles_of(DAC_SETTLE_S, slots_hz)
+        self.last_slot = max(settled, self.latch_slot + 1)
+        self.load_s = (self.last_slot + 1) / slots_hz
+        self.slot = Signal(range(self.last_slot + 1))
+        self.second_half = Signal()  # of the slot
         self.timer = Signal(range(self.half_cycles))
         super().__init__(
             {
@@ -105,39 +114,44 @@ class Loader(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        pins, slot, half, first = self.pins, self.slot, self.half, self.first
-        turning = self.timer == self.half_cycles - 1
+        pins, slot, second_half = self.pins, self.slot, self.second_half
+        first = self.first_slot
+        half_ends = self.timer == self.half_cycles - 1
         with m.If(~self.busy):
             m.d.sync += self.busy.eq(self.start)
-        with m.Elif(~turning):
+        with m.Elif(~half_ends):
             m.d.sync += self.timer.eq(self.timer + 1)
         with m.Else():
-            m.d.sync += [self.timer.eq(0), half.eq(~half), slot.eq(slot + half)]
-            with m.If(half & (slot == self.last)):
+            m.d.sync += [
+                self.timer.eq(0),
+                second_half.eq(~second_half),
+                slot.eq(slot + second_half),
+            ]
+            with m.If(second_half & (slot == self.last_slot)):
                 m.d.sync += [self.busy.eq(0), slot.eq(0)]
                 m.d.comb += self.done.eq(1)
 
         def serial(word: Any) -> Any:
-            leading_zeros, top_bit_first = [0] * first, reversed(list(word))
-            return Array([*leading_zeros, *top_bit_first, 0])[slot]
+            """The word's bit for this slot, from the top one down."""
+            return Array([*[0] * first, *reversed(list(word)), 0])[slot]
 
         gate_frame, read_frame = frames_of(self.circuit, self.setting)
-        framing = (slot >= first) & (slot < first + FRAME_BITS)
+        framing = (slot >= first) & (slot < first + DAC_FRAME_BITS)
         # A one and a zero go first. They must come out of the far end just in time.
         chain = Cat(switches_of(self.circuit, self.setting), Const(0b10, CHAIN_MARKER_BITS))
         m.d.sync += drive(
             pins,
             dac_sync_n=~framing,
-            dac_sclk=~(framing & half),
+            dac_sclk=~(framing & second_half),
             gate_din=serial(gate_frame),
             read_din=serial(read_frame),
-            shift_clock=(slot >= first) & (slot < self.latch_slot) & half,
+            shift_clock=(slot >= first) & (slot < self.latch_slot) & second_half,
             shift_data=serial(chain),
-            shift_latch=(slot == self.latch_slot) & half,
+            shift_latch=(slot == self.latch_slot) & second_half,
         )
         returned = Signal()
         m.submodules.returned = FFSynchronizer(pins.shift_return, returned)
         for expected, at in ((1, self.latch_slot - 2), (0, self.latch_slot - 1)):
-            with m.If((slot == at) & ~half & turning):
+            with m.If((slot == at) & ~second_half & half_ends):
                 m.d.comb += self.broken.eq(returned != expected)
         return m

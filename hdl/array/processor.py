@@ -47,27 +47,28 @@ class Processor(Unit):
         fetch, memory, port = rom.read_port(), self.memory, self.port
         op, target = fetch.data[TARGET_BITS:], fetch.data[:TARGET_BITS]
         mode, operand = target[OPERAND_BITS:], target[:OPERAND_BITS]
-        accumulator, index = Signal(WORD_BITS), Signal.like(memory.address)
-        following, value = Signal.like(fetch.addr), Signal(WORD_BITS)
-        executing, shifts = Signal(), Signal(5)
+        accumulator = Signal(WORD_BITS)
+        index = Signal.like(memory.address)
+        next_address = Signal.like(fetch.addr)  # the address after this instruction's
+        value = Signal(WORD_BITS)  # what the operand stands for
+        executing = Signal()  # an instruction's second cycle; in the first, the memory is read
+        shifts_left = Signal(5)  # A shift moves by one bit in each cycle.
         at_port = (mode == Mode.PORT) & op.matches(Op.LOAD, Op.STORE)
 
-        m.d.comb += [
-            *drive(memory, address=operand + Mux(mode == Mode.INDEXED, index, 0), data=accumulator),
-            *drive(port, number=operand, data=accumulator),
-            value.eq(Mux(mode == Mode.IMMEDIATE, operand, memory.answer)),
-            fetch.addr.eq(following),
-            fetch.en.eq(0),
-        ]
+        address = operand + Mux(mode == Mode.INDEXED, index, 0)
+        m.d.comb += drive(memory, address=address, data=accumulator)
+        m.d.comb += drive(port, number=operand, data=accumulator)
+        m.d.comb += value.eq(Mux(mode == Mode.IMMEDIATE, operand, memory.answer))
+        m.d.comb += drive(fetch, addr=next_address, en=0)
         with m.If(mode == Mode.PORT):
             m.d.comb += value.eq(port.answer)
         with m.If(fetch.en):
-            m.d.sync += following.eq(fetch.addr + 1)
+            m.d.sync += next_address.eq(fetch.addr + 1)
 
-        with m.If(shifts.any()):
+        with m.If(shifts_left.any()):
             shifted = Mux(op == Op.SHIFT_LEFT, accumulator << 1, accumulator.as_signed() >> 1)
-            m.d.sync += [accumulator.eq(shifted), shifts.eq(shifts - 1)]
-            m.d.comb += fetch.en.eq(shifts == 1)
+            m.d.sync += [accumulator.eq(shifted), shifts_left.eq(shifts_left - 1)]
+            m.d.comb += fetch.en.eq(shifts_left == 1)
         with m.Elif(~executing):
             m.d.sync += executing.eq(1)
         with m.Else():
@@ -77,13 +78,13 @@ class Processor(Unit):
             with m.If(~at_port | self.ready):
                 m.d.sync += executing.eq(0)
                 m.d.comb += fetch.en.eq(1)
-            negated = Mux(op == Op.SUBTRACT, ~value, value)
-            taken = Signal()
+            addend = Mux(op == Op.SUBTRACT, ~value, value)  # One adder serves: a - b = a + ~b + 1.
+            jumps = Signal()
             with m.Switch(op):
                 with m.Case(Op.LOAD):
                     m.d.sync += accumulator.eq(value)
                 with m.Case(Op.ADD, Op.SUBTRACT):
-                    m.d.sync += accumulator.eq(accumulator + negated + (op == Op.SUBTRACT))
+                    m.d.sync += accumulator.eq(accumulator + addend + (op == Op.SUBTRACT))
                 with m.Case(Op.AND):
                     m.d.sync += accumulator.eq(accumulator & value)
                 with m.Case(Op.OR):
@@ -92,8 +93,8 @@ class Processor(Unit):
                     factor = Mux(mode == Mode.IMMEDIATE, operand, memory.answer[:FACTOR_BITS])
                     m.d.sync += accumulator.eq(accumulator[:FACTOR_BITS] * factor)
                 with m.Case(Op.SHIFT_LEFT, Op.SHIFT_RIGHT):
-                    m.d.sync += shifts.eq(value)
-                    m.d.comb += fetch.en.eq(value[: len(shifts)] == 0)
+                    m.d.sync += shifts_left.eq(value)
+                    m.d.comb += fetch.en.eq(value[: len(shifts_left)] == 0)
                 with m.Case(Op.STORE):
                     m.d.comb += memory.write.eq(~at_port)
                 with m.Case(Op.INDEX):
@@ -101,20 +102,20 @@ class Processor(Unit):
                 with m.Case(Op.RETURN):
                     m.d.comb += fetch.addr.eq(memory.answer)
                 with m.Case(Op.JUMP):
-                    m.d.comb += taken.eq(1)
+                    m.d.comb += jumps.eq(1)
                 with m.Case(Op.IF_ZERO):
-                    m.d.comb += taken.eq(accumulator == 0)
+                    m.d.comb += jumps.eq(accumulator == 0)
                 with m.Case(Op.IF_NOT_ZERO):
-                    m.d.comb += taken.eq(accumulator != 0)
+                    m.d.comb += jumps.eq(accumulator != 0)
                 with m.Case(Op.IF_NOT_NEGATIVE):
-                    m.d.comb += taken.eq(~accumulator[-1])
+                    m.d.comb += jumps.eq(~accumulator[-1])
                 with m.Case(Op.CALL):
-                    m.d.comb += taken.eq(1)
-                    m.d.sync += accumulator.eq(following)
-            with m.If(taken):
+                    m.d.comb += jumps.eq(1)
+                    m.d.sync += accumulator.eq(next_address)
+            with m.If(jumps):
                 m.d.comb += fetch.addr.eq(target)
 
         with m.If(~self.run):
             m.d.comb += drive(fetch, addr=0, en=1)
-            m.d.sync += [executing.eq(0), shifts.eq(0)]
+            m.d.sync += [executing.eq(0), shifts_left.eq(0)]
         return m

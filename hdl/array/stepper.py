@@ -24,7 +24,7 @@ class Stepper(Unit):
     step:       offers `word` as the next step, held until `due`
     measuring:  a reading is under way, and its step cannot end
     due:        the present step ends in this cycle
-    lasting:    the next tick changes nothing
+    lasting:    the step has so many ticks left that the next one changes nothing
     started:    for one cycle: a step has begun
     setting:    its lines and its gate voltage
     reading:    the `Reading` that it takes
@@ -53,15 +53,17 @@ class Stepper(Unit):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        word, left = self.word, Signal(ports.TICK_BITS)
+        word = self.word
+        ticks_left = Signal(ports.TICK_BITS)
         reading = word[ports.READING_SHIFT :][:3]
 
         def flag(mask: int) -> Any:
             return word[mask.bit_length() - 1]
 
-        m.d.comb += drive(
-            self, lasting=left[2:].any(), due=self.tick & ~left[1:].any() & ~self.measuring
-        )
+        # Tests of the upper bits are cheaper than comparisons.
+        m.d.comb += self.lasting.eq(ticks_left[2:].any())  # four or more
+        is_last_tick = ~ticks_left[1:].any()
+        m.d.comb += self.due.eq(self.tick & is_last_tick & ~self.measuring)
         m.d.sync += self.started.eq(0)
         with m.If(self.select):
             m.d.sync += drive(
@@ -70,16 +72,18 @@ class Stepper(Unit):
                 columns=word[ports.COLUMN_SHIFT :],
                 code=word[ports.CODE_SHIFT :],
             )
-        with m.If(self.tick & left[1:].any()):
-            m.d.sync += left.eq(left - 1)
+        with m.If(self.tick & ticks_left[1:].any()):
+            m.d.sync += ticks_left.eq(ticks_left - 1)
         with m.If(self.due | ~self.run):
-            m.d.sync += [*drive(self, connect=0, shine=0), left.eq(0)]
+            m.d.sync += drive(self, connect=0, shine=0)
+            m.d.sync += ticks_left.eq(0)
         with m.If(self.due & self.run & self.step):
-            m.d.sync += [
-                left.eq(word),
-                *drive(self, started=1, reading=reading),
-                *drive(self, connect=flag(ports.CONNECT), shine=flag(ports.LIGHT)),
-                self.setting.gates.eq(Cat(flag(ports.FIRST_GATE), flag(ports.SECOND_GATE))),
-                self.setting.drive.eq(reading == ports.Reading.CURRENT),
-            ]
+            m.d.sync += ticks_left.eq(word)
+            m.d.sync += drive(self, started=1, reading=reading)
+            m.d.sync += drive(self, connect=flag(ports.CONNECT), shine=flag(ports.LIGHT))
+            m.d.sync += drive(
+                self.setting,
+                gates=Cat(flag(ports.FIRST_GATE), flag(ports.SECOND_GATE)),
+                drive=reading == ports.Reading.CURRENT,
+            )
         return m

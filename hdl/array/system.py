@@ -17,7 +17,7 @@ from trispike.hdl.target import Target
 from trispike.model.array.layout import Layout
 from trispike.model.array.section import ArraySection
 
-QUIET_CYCLES = 8  # after a tick, until all that it sets off has shown itself
+QUIET_CYCLES = 8  # Within these, whatever a tick sets off has made the controller busy.
 
 
 class ArraySystem(Unit):
@@ -34,7 +34,7 @@ class ArraySystem(Unit):
     failed:            the last operation stopped with a fault
     leds:              the class or, in binary, the fault
     skippable_cycles:  for how long nothing will happen
-    skip:              makes this one cycle stand for those too
+    skip:              lets those cycles pass within this one
     """
 
     def __init__(
@@ -58,9 +58,9 @@ class ArraySystem(Unit):
             "failed": Out(1),
             "leds": Out(CLASS_LEDS),
         }
-        super().__init__(
-            members | ({"skip": In(1), "skippable_cycles": Out(32)} if skippable else {})
-        )
+        if skippable:
+            members |= {"skip": In(1), "skippable_cycles": Out(32)}
+        super().__init__(members)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -77,14 +77,14 @@ class ArraySystem(Unit):
         for source, chosen in ((controller.text, link.idle), (link.tx, ~link.idle)):
             with m.If(chosen):
                 wiring.connect(m, source, wiring.flipped(self.tx))
-        m.d.comb += [
-            *drive(controller, tick=timebase.tick, abort=link.reset_core, trigger=self.trigger),
-            *drive(self, idle=link.idle, running=controller.running),
-            *drive(self, failed=controller.failed, leds=controller.leds),
-        ]
+        m.d.comb += drive(
+            controller, tick=timebase.tick, abort=link.reset_core, trigger=self.trigger
+        )
+        m.d.comb += drive(self, idle=link.idle, running=controller.running)
+        m.d.comb += drive(self, failed=controller.failed, leds=controller.leds)
         if self.skippable:
             is_quiet = timebase.left < timebase.period - QUIET_CYCLES
-            dozing = controller.waiting & (is_quiet | controller.front_end.stepper.lasting)
-            m.d.comb += self.skippable_cycles.eq(Mux(dozing & link.idle, timebase.left, 0))
+            only_waits = controller.waiting & (is_quiet | controller.front_end.stepper.lasting)
+            m.d.comb += self.skippable_cycles.eq(Mux(only_waits & link.idle, timebase.left, 0))
             m.d.comb += timebase.skip.eq(self.skip)
         return m

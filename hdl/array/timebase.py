@@ -1,5 +1,6 @@
-"""The tick."""
+"""The controller's time: the tick of 100 us, and durations as cycles of the clock."""
 
+import math
 from typing import Any
 
 from amaranth import Module, Mux
@@ -8,6 +9,11 @@ from amaranth.lib.wiring import In, Out
 from trispike.hdl.lib.ports import Unit
 from trispike.model.array.circuit import LEAST_CLOCK_HZ, TICK_S
 from trispike.support.errors import InputError
+
+
+def cycles_of(duration_s: float, clock_hz: float) -> int:
+    """The fewest cycles that last at least this long."""
+    return math.ceil(round(duration_s * clock_hz, 6))
 
 
 class Timebase(Unit):

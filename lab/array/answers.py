@@ -18,10 +18,7 @@ class Answers(NamedTuple):
 
 
 def scored(found: Iterable[int | None], ideal: Iterable[int | None], labels: np.ndarray) -> Answers:
-    predicted, best = (
-        np.array([UNANSWERED if place is None else place for place in places])
-        for places in (found, ideal)
-    )
+    predicted, best = _as_array(found), _as_array(ideal)
     return Answers(
         predicted,
         accuracy=float(np.mean(predicted == labels)),
@@ -30,8 +27,12 @@ def scored(found: Iterable[int | None], ideal: Iterable[int | None], labels: np.
     )
 
 
+def _as_array(classes: Iterable[int | None]) -> np.ndarray:
+    return np.array([UNANSWERED if found is None else found for found in classes])
+
+
 def answer_row(number: int, label: int, found: int | None, names: Sequence[str]) -> Row:
-    """With the classes' own names. An image without an answer has an empty class."""
+    """An image's row in the output, with the classes' names. No answer is an empty class."""
     if found is None:
         answer = ""
     else:

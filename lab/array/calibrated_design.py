@@ -22,7 +22,7 @@ def _has_array(text: str) -> bool:
 
 
 def check_design_output(output: Path, source: str, has_changes: bool) -> None:
-    """`source` is the design's own name, and `has_changes` says that options changed it."""
+    """`source` is what --design named, and `has_changes` says whether --set has changed it."""
     if output.suffix.lower() != ".toml":
         raise InputError(f"-o takes a design's .toml file, not {output}")
     if _is_own(output, source) and has_changes:

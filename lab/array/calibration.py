@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trispike.host.array import ArrayFault, Instrument
-from trispike.lab.array.lab import NOISE_STEPS
+from trispike.lab.array.scanning import NOISE_STEPS
 from trispike.lab.array.station import is_real, open_station
 from trispike.lab.array.tables import read_cells
 from trispike.lab.array.virtual import section_of
@@ -24,6 +24,7 @@ from trispike.support.errors import InputError
 
 SCANS = 16
 LEAST_STEPS = 200  # of a resistor's reading, so that the meter's step is half a percent of it
+SUGGESTED_STEPS = 1000  # of a resistor that Trispike proposes for the cells
 MOST_OF_RANGE = 0.75  # leaves room for the errors that are to be measured
 # What resistors of 1%, on the board and in the socket, can explain together with the chips' limits.
 LARGEST_SPREAD = 0.025
@@ -56,12 +57,13 @@ class Calibrated(NamedTuple):
 
 
 def front_end_named(section: ArraySection, on: str) -> str:
-    """All that a calibration depends on, as far as a design can tell."""
+    """The text of array.calibrated_for: all of the design that a calibration depends on."""
     keys = ["supply_v", "read_v", "feedback_ohm"]
     if not is_real(on):
         keys += ["resistor_tolerance", "seed"]
     values = ", ".join(f"{key} {getattr(section, key):.9g}" for key in keys)
-    return f"a {'real' if is_real(on) else 'virtual'} array with {values}"
+    kind = "real" if is_real(on) else "virtual"
+    return f"a {kind} array with {values}"
 
 
 def without_calibration(design: Design) -> Design:
@@ -69,7 +71,7 @@ def without_calibration(design: Design) -> Design:
 
 
 def with_own_calibration(design: Design, on: str) -> Design:
-    """Another front end's calibration would make the readings worse than none does."""
+    """Drops the calibration of another front end, which would be worse than none."""
     section = design.array
     if section is None or section.calibrated_for in (None, front_end_named(section, on)):
         return design
@@ -83,15 +85,16 @@ def with_own_calibration(design: Design, on: str) -> Design:
 
 def read_resistors(section: ArraySection, cells: str | None, to_ground: str | None) -> Resistors:
     """`cells` is a resistance or a table's name. Left out, each is one that suits the meter."""
-    circuit = Circuit(Circuit(section).built)
+    circuit = Circuit(Circuit(section).built)  # without any earlier calibration
     ground_v = section.supply_v / 2
     half_range_ohm = ground_v / (circuit.overrange / 2 * circuit.step_a)
     shape = section.rows, section.columns
+    is_table = cells is not None and _names_a_file(cells)
     if cells is None:
-        ohm = float(f"{min(half_range_ohm, 1 / (1000 * circuit.step_s)):.1g}")
-        cells_s, is_table = np.full(shape, 1 / ohm), False
+        ohm = float(f"{min(half_range_ohm, 1 / (SUGGESTED_STEPS * circuit.step_s)):.1g}")
+        cells_s = np.full(shape, 1 / ohm)
         to_ground = to_ground or f"{half_range_ohm:.1g}"
-    elif is_table := Path(cells).suffix[1:2].isalpha() or Path(cells).is_file():
+    elif is_table:
         cells_s, is_siemens, *_ = read_cells(Path(cells), section)
         if not is_siemens or cells_s.min() < 0 or cells_s.max() < circuit.step_s:
             raise InputError(f"{cells} must hold resistors; give it a title such as 'R (kohm)'")
@@ -105,6 +108,11 @@ def read_resistors(section: ArraySection, cells: str | None, to_ground: str | No
         _check_readable(circuit, 1 / siemens, circuit.read_v, "in a cell (--resistors)")
     _check_readable(circuit, 1 / ground_s, ground_v, "to ground (--to-ground)")
     return Resistors(cells_s, ground_s, may_be_empty=not is_table)
+
+
+def _names_a_file(text: str) -> bool:
+    """The suffix of "r.csv" starts with a letter, and that of "1.2M" does not."""
+    return Path(text).suffix[1:2].isalpha() or Path(text).is_file()
 
 
 def _ohm_of(text: str, option: str) -> float:
@@ -136,8 +144,11 @@ def calibrate(design: Design, resistors: Resistors, on: str = "model") -> Calibr
             station.analog.fit_resistors(resistors.cells_s, resistors.to_ground_s)
         found, misses = measure_calibration(station.instrument, resistors)
     section, circuit = section_of(design), Circuit(section_of(design))
-    measured = (float(f"{value:.6g}") for value in found)
-    keys = dict(zip(CALIBRATION_KEYS, (*measured, front_end_named(section, on)), strict=True))
+    keys = {
+        "measured_read_v": float(f"{found.read_v:.6g}"),
+        "measured_feedback_ohm": float(f"{found.feedback_ohm:.6g}"),
+        "calibrated_for": front_end_named(section, on),
+    }
     error = found.read_v * found.feedback_ohm / (circuit.read_v * section.feedback_ohm) - 1
     spread = float(np.abs(misses).max())
     return Calibrated(changed(design, {"array": keys}), found, error, spread, len(misses))
@@ -146,7 +157,7 @@ def calibrate(design: Design, resistors: Resistors, on: str = "model") -> Calibr
 def measure_calibration(
     instrument: Instrument, resistors: Resistors
 ) -> tuple[Calibration, np.ndarray]:
-    """Also gives the share by which each fitted resistor differs from the others."""
+    """The calibration, and the share by which each fitted resistor differs from the others."""
     try:
         scans = [instrument.scan() for _ in range(SCANS)]
     except ArrayFault as error:
@@ -165,7 +176,7 @@ def measure_calibration(
             "the socket's COL0 and GND, and switch the gate supplies on"
         )
     cells_steps = np.mean([scan.readings for scan in scans], axis=0)
-    steps_per_s, misses = _agreed(cells_steps, resistors)
+    steps_per_s, misses = _steps_per_siemens(cells_steps, resistors)
     found = solve_calibration(
         instrument.circuit,
         steps_per_s * SHUNT_STEP_V,
@@ -176,8 +187,8 @@ def measure_calibration(
     return found, misses
 
 
-def _agreed(cells_steps: np.ndarray, resistors: Resistors) -> tuple[float, np.ndarray]:
-    """The reading for each siemens, which must be the same in every cell."""
+def _steps_per_siemens(cells_steps: np.ndarray, resistors: Resistors) -> tuple[float, np.ndarray]:
+    """The mean reading for each siemens, and the share by which each cell misses that mean."""
     conducts, is_fitted = cells_steps >= NOISE_STEPS, resistors.cells_s > 0
     if not conducts.any():
         raise InputError(

@@ -20,6 +20,7 @@ from trispike.lab.array.virtual import check_device, section_of
 from trispike.model.array.cells import sees_light
 from trispike.model.array.controller import ModelController
 from trispike.model.array.ports import Command, Fault
+from trispike.model.array.procedures import WHITE
 from trispike.model.array.settings import check_camera
 from trispike.model.array.steps import Step
 from trispike.model.design.keys import Design
@@ -37,7 +38,7 @@ log = logging.getLogger(__name__)
 
 
 class Lingering(NamedTuple):
-    """Of a white frame, as shares of its signal."""
+    """What is left of a white frame, as shares of its signal."""
 
     in_cells: float
     """Left after the erase, when the next frame begins."""
@@ -54,8 +55,8 @@ class Sensing(NamedTuple):
     network: Network
 
 
-def calibrate(station: Station) -> Lingering:
-    """Takes the flat field, and then the two scans of a frame without its light."""
+def _take_flat_field(station: Station) -> Lingering:
+    """Takes the flat field, and measures what it leaves by the scans of a frame without light."""
     instrument = station.instrument
     before = instrument.scan().readings.mean()
     instrument.flat_field()
@@ -84,25 +85,27 @@ def sense(
     progress: Progress = no_progress,
 ) -> Sensing:
     """First learns from `lessons`, through the array. `dark` is the control without light."""
-    network, with_cells = for_the_station(network)
+    network, station_design = for_the_station(network)
     design, names = network.design, network.history.class_names
     _check_can_see(design, on)
-    records, found = Records(output, "sense", section_of(design), on), list[int | None]()
+    records = Records(output, "sense", section_of(design), on)
+    found: list[int | None] = []
     if is_real(on):
         if dark:
             raise InputError("--dark is for a virtual array; cover a real one after its flat field")
-        if not layout_of(design).section.frame_trigger:
+        if not section_of(design).frame_trigger:
             raise InputError(
                 "to score a real array, something must show it each image in turn and raise the "
                 "trigger pin: use --set array.frame_trigger=true. Or use `array start`"
             )
         log.info("Show a blank scene and then each image, and raise the trigger for each.")
-    with open_station(with_cells, network.state, on) as station, records.keeping(station):
-        instrument, lingering = station.instrument, calibrate(station)
+    with open_station(station_design, network.state, on) as station, records.keeping(station):
+        instrument = station.instrument
+        lingering = _take_flat_field(station)
 
         def show(images: np.ndarray) -> None:
             if station.analog:
-                station.analog.show(images / 255 * (not dark))
+                station.analog.show(np.zeros(images.shape) if dark else images / WHITE)
 
         if lessons:
             show(lessons.pixels)
@@ -133,19 +136,19 @@ def start(
     frames: int,
     scenes: np.ndarray | None = None,
     on: str = "model",
-    heard: Callable[[str], Any] = lambda _: None,
+    heard: Callable[[str], Any] | None = None,
 ) -> list[str]:
     """Starts the camera once, and returns its first reports. A real board runs on afterwards."""
     _check_can_see(network.design, on)
-    network, with_cells = for_the_station(network)
-    with open_station(with_cells, network.state, on) as station:
+    network, station_design = for_the_station(network)
+    with open_station(station_design, network.state, on) as station:
         controller, transport = station.instrument.controller, station.transport
         if station.analog and scenes is not None:
-            station.analog.show([np.ones(scenes.shape[1]), *scenes / 255])
-        # The model cannot be left running.
-        station.instrument.prepare_camera(
-            network.history.class_names, 0 if transport else max(frames, 1)
-        )
+            blank = np.ones(scenes.shape[1])  # for the flat field
+            station.analog.show([blank, *(scenes / WHITE)])
+        # A board runs on for ever, which 0 stands for. The model cannot be left running.
+        frame_limit = 0 if transport else max(frames, 1)
+        station.instrument.prepare_camera(network.history.class_names, frame_limit)
         if isinstance(controller, ModelController):
             controller.run()
             return _reports(iter([bytes(controller.text)]), frames, heard)
@@ -166,8 +169,10 @@ def _arriving(controller: LinkController, transport: Transport) -> Iterator[byte
         yield transport.read()
 
 
-def _reports(pieces: Iterator[bytes], count: int, heard: Callable[[str], Any]) -> list[str]:
-    text, reports = b"", list[str]()
+def _reports(pieces: Iterator[bytes], count: int, heard: Callable[[str], Any] | None) -> list[str]:
+    """The first `count` lines. That of a fault is "!" and a letter, with A for fault 1."""
+    text = b""
+    reports: list[str] = []
     while len(reports) < count:
         while b"\n" not in text:
             text += next(pieces)
@@ -175,5 +180,6 @@ def _reports(pieces: Iterator[bytes], count: int, heard: Callable[[str], Any]) -
         if len(line) == 2 and line.startswith(b"!"):
             raise ArrayFault(Fault(line[1] - ord("@")))
         reports.append(line.decode(errors="replace"))
-        heard(reports[-1])
+        if heard:
+            heard(reports[-1])
     return reports

@@ -13,6 +13,7 @@ AXES = {
     **dict.fromkeys(("column", "col", "c", "bl", "bitline", "source"), COLUMN),
     **dict.fromkeys(("neuron", "output", "post"), COLUMN),
 }
+# Both have three groups: the text before, the number or letter, and the text after.
 NUMBERED = re.compile(r"(\D*?)(?<!^-)(\d{1,4})(?:[.,]0+(?:e\+?0+)?)?(\D*)")
 LETTERED = re.compile(r"(.*[\s_-])?([a-z])()")
 
@@ -29,7 +30,7 @@ class Labels(NamedTuple):
 
 
 def read_labels(texts: Sequence[str]) -> Labels | None:
-    """None unless they count some lines from 0, 1 or A, in any order and as often as they like."""
+    """None unless the labels count lines from 0, 1 or A without a gap. They may repeat."""
     plain = [BRACKETS.sub("", text[:100]).strip().lower() for text in texts]
     numbered = [_numbered(text) for text in plain]
     words = {word for word, _ in filter(None, numbered)}
@@ -43,12 +44,13 @@ def read_labels(texts: Sequence[str]) -> Labels | None:
 
 
 def read_line_labels(texts: Sequence[str]) -> Labels | None:
-    """The same along the edge of a matrix, where each line comes once."""
+    """As `read_labels`, for the edge of a matrix, where no label may repeat."""
     labels = read_labels(texts)
     return labels if labels and len(set(labels.places)) == len(texts) else None
 
 
 def _numbered(text: str) -> tuple[str, int] | None:
+    """A label's words and its number: "col 2" gives ("col", 2), and "b" gives ("", 2)."""
     if re.fullmatch(r"\d(\.\d+)?e\+?0+", text):  # as NumPy saves a whole number
         return ("", int(float(text))) if float(text).is_integer() else None
     if match := NUMBERED.fullmatch(text):
@@ -61,7 +63,7 @@ def _numbered(text: str) -> tuple[str, int] | None:
 
 
 def axes_named(text: str) -> list[str]:
-    """In their order, as in "row \\ column"."""
+    """The axes that a text such as "row \\ column" names, in its order."""
     words = re.findall(r"[a-z]+", re.sub(r"(word|bit)[ _-]line", r"\1line", text.lower()))
     stems = (re.sub(r"(?<=..)(s|no|nr|number|index|idx|id)$", "", word) for word in words)
     return [AXES[stem] for stem in stems if stem in AXES]

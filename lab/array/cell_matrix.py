@@ -36,21 +36,27 @@ LITTLE_WORDS = ("the", "of", "for", "in", "on", "at", "from", "by", "with", "and
 class Matrix(NamedTuple):
     body: list[Row]
     top: list[str]
-    """Empty without labels, like `side`."""
+    """The labels above the body, or none."""
     side: list[str]
+    """The labels to its left, or none."""
     corner: str
 
 
 def read_matrix(
     grid: Grid, shape: tuple[int, int], said: Statements
 ) -> tuple[np.ndarray, list[tuple[Unit | None, Unit | None, Unit | None]]]:
-    """The numbers by [row, column], and for each in turn the units of its labels and its own."""
+    """The numbers as [row, column], and for each, row after row, the three units that may apply.
+
+    These are the units of its label at the side, of its label at the top, and of its own cell.
+    """
     matrix, titles = _matrix(grid, shape)
     for text in [matrix.corner, *titles]:
         said.add_title(text)
     height, width = len(matrix.body), len(matrix.body[0][1])
-    side, top = _labels(matrix.side, height, "side"), _labels(matrix.top, width, "top")
-    side_units, top_units = _units(matrix.side, height, said), _units(matrix.top, width, said)
+    side = _labels(matrix.side, height, "side")
+    top = _labels(matrix.top, width, "top")
+    side_units = _units(matrix.side, height, said)
+    top_units = _units(matrix.top, width, said)
     stated = [unit for _, unit in said.units] + top_units
     if top.word == "r" and any(unit and unit.symbol == "ohm" for unit in stated):
         top = top._replace(word="")  # R1 is a resistance here, and no row
@@ -74,7 +80,7 @@ def read_matrix(
 
 
 def _matrix(grid: Grid, shape: tuple[int, int]) -> tuple[Matrix, list[str]]:
-    """And all the text around it."""
+    """Finds the block of numbers with its labels. Also returns each line of text around it."""
     rows = _with_labels_first(grid.rows)
     counts = [sum(map(is_quantity, cells)) for _, cells in rows]
     numeric = [place for place, count in enumerate(counts) if 2 * count > max(counts)]
@@ -129,23 +135,27 @@ def _is_note(name: str, place: int) -> bool:
 def _without_numbered_edges(block: list[Row], shape: tuple[int, int]) -> Matrix:
     """Labels may be plain numbers, so it is the array's size that tells them from values."""
     height, width = len(block), len(block[0][1])
-    has_words = not any(is_quantity(cells[0]) for _, cells in block[height > 1 :]) and width > 1
-    for size, top, side in product((shape, shape[::-1]), (0, 1), (1,) if has_words else (0, 1)):
-        if (height - top, width - side) != size:
+    first = block[0][1]
+    below_first = block[1:] if height > 1 else block
+    has_side_words = width > 1 and not any(is_quantity(cells[0]) for _, cells in below_first)
+    side_choices = (1,) if has_side_words else (0, 1)
+    # Tries the table both ways round, with and without a row and a column of labels.
+    for size, top_rows, side_columns in product((shape, shape[::-1]), (0, 1), side_choices):
+        if (height - top_rows, width - side_columns) != size:
             continue
-        first = block[0][1]
+        has_corner = top_rows and side_columns
         matrix = Matrix(
-            [(line, cells[side:]) for line, cells in block[top:]],
-            first[side:] if top else [],
-            [cells[0] for _, cells in block[top:]] if side else [],
-            first[0] if top and side else "",
+            body=[(line, cells[side_columns:]) for line, cells in block[top_rows:]],
+            top=first[side_columns:] if top_rows else [],
+            side=[cells[0] for _, cells in block[top_rows:]] if side_columns else [],
+            corner=first[0] if has_corner else "",
         )
-        if top and side and not first[-1]:  # R and pandas leave out the corner.
+        if has_corner and not first[-1]:  # R and pandas leave out the corner.
             matrix = matrix._replace(top=first[:-1], corner="")
-        numbered = [matrix.top] if has_words else [matrix.top, matrix.side]
+        numbered = [matrix.top] if has_side_words else [matrix.top, matrix.side]
         if all(read_line_labels(edge) for edge in numbered if edge):
             return matrix
-    raise _wrong_size(height, width - has_words, shape)
+    raise _wrong_size(height, width - 1 if has_side_words else width, shape)
 
 
 def _wrong_size(height: int, width: int, shape: tuple[int, int]) -> InputError:
@@ -156,8 +166,14 @@ def _wrong_size(height: int, width: int, shape: tuple[int, int]) -> InputError:
 
 
 def _with_header(matrix: Matrix, above: list[Row], marked: set[int]) -> tuple[Matrix, list[Row]]:
-    """The last line of text that is as wide as the table, and any row of units below it."""
-    width, units, taken = len(matrix.body[0][1]), list[str](), list[Row]()
+    """Gives the matrix its top labels from the lines above it, and returns the lines it took.
+
+    The header is the last line that is as wide as the table, with any row of units below it.
+    `marked` has the numbers of the lines that start as comments do.
+    """
+    width = len(matrix.body[0][1])
+    units: list[str] = []
+    taken: list[Row] = []
     for line, cells in reversed(above):
         filled = [cell for cell in cells if cell]
         labels = filled[-width:]
@@ -174,6 +190,7 @@ def _with_header(matrix: Matrix, above: list[Row], marked: set[int]) -> tuple[Ma
 
 
 def _has_labels(cells: list[str]) -> bool:
+    """Whether three cells or more in this line count as labels do."""
     return len(cells) > 2 and any(
         read_labels(cells[start : start + 3]) or read_labels(cells[start:])
         for start in range(len(cells) - 2)
@@ -201,7 +218,8 @@ def _check_unlabelled_edges(matrix: Matrix) -> None:
 
 
 def _labels(texts: list[str], count: int, edge: str) -> Labels:
-    if len(set(texts)) <= 1 and (count > 1 or not texts):
+    is_one_heading = count > 1 and len(set(texts)) == 1  # such as "G (uS)" above every column
+    if not texts or is_one_heading:
         return Labels(list(range(count)), "")
     labels = read_line_labels(texts)
     if labels is None:
@@ -212,8 +230,9 @@ def _labels(texts: list[str], count: int, edge: str) -> Labels:
 
 def _units(texts: list[str], count: int, said: Statements) -> list[Unit | None]:
     headings = [strict_heading(text) for text in texts]
+    # Labels of single letters say nothing of the values: among A to H, the G is no conductance.
     if len(set(texts)) == 1 or any(len(heading.name) > 1 for heading in headings):
-        for heading in headings:  # and not for the G among the letters A to H
+        for heading in headings:
             said.add_heading(heading)
     return [heading.unit for heading in headings] or [None] * count
 
@@ -229,8 +248,8 @@ def _is_transposed(side: Labels, top: Labels, corner: str, titles: list[str]) ->
     # A lone "column" in the corner may head the labels below it, or those to its right.
     doubts = [corner] if named == [COLUMN] else []
     # Two names that are not known may be either way round, unless they are a picture's y and x.
-    edges = (side.word, top.word) if side.word and top.word else tuple(corner.lower().split("\\"))
-    edges = tuple(word.strip() for word in edges)
+    words = [side.word, top.word] if side.word and top.word else corner.lower().split("\\")
+    edges = tuple(word.strip() for word in words)
     if len(edges) == 2 and edges[1] not in ("g", "w") and edges != ("y", "x"):
         doubts.append(" by ".join(edges))
     for text in titles:

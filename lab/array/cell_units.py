@@ -38,13 +38,14 @@ class Statements:
     """All that a file and its user say about the whole table."""
 
     units: list[tuple[str, Unit]] = field(default_factory=list)
-    """Each with where it is said."""
+    """Each stated unit, after the text that states it."""
     physical: str = ""
-    """Where the values are called conductances or the like."""
+    """A text that calls the values conductances, resistances or currents."""
     doubt: str = ""
     """A text with a unit or a factor, which may or may not be the table's."""
     is_weights: bool = False
     volts: list[float] = field(default_factory=list)
+    """Voltages in the titles, at which currents may have been read."""
 
     def add_option(self, text: str) -> None:
         unit = read_unit(text, "S")
@@ -53,7 +54,7 @@ class Statements:
         self.units.append((f"--unit {text}", unit))
 
     def add_heading(self, heading: Heading) -> None:
-        """Its unit is its own column's, and so is not added here."""
+        """Notes what a heading calls the values. Its unit applies only to its own column."""
         if RELATIVE_WORDS.search(heading.text) or "weight" in heading.name:
             self.is_weights = True
         elif heading.role in PHYSICAL_ROLES and not re.fullmatch(r"[ri]\d+", heading.name):
@@ -87,7 +88,7 @@ def _without_bracketed_units(text: str) -> str:
 
 
 def _units_in(text: str) -> list[Unit]:
-    # It decides between seconds and siemens where the letter's case may have been lost.
+    # In a title about conductance, "us" means microsiemens and not microseconds.
     expected = "S" if PHYSICAL_WORDS.search(text) else None
     found = [read_unit(word, expected) for word in BRACKETS.findall(text) if word not in ("a", "s")]
     rest = AMOUNT.sub(" ", _without_bracketed_units(text))
@@ -105,8 +106,11 @@ def in_si(
     said: Statements,
     read_v: np.ndarray | float,
 ) -> tuple[np.ndarray, bool]:
-    """Each value comes with the units of its heading and its cell. True stands for siemens."""
-    units = [_agreed(own, said) for own in own_units]
+    """The values as conductances in siemens (True), or else as weights (False).
+
+    `own_units` has, for each value, the units of its headings and its cell.
+    """
+    units = [_agreed_unit(own, said) for own in own_units]
     if not any(units):
         return values, _are_plain_siemens(values, said)
     # A bare 0 is the same in every unit.
@@ -114,7 +118,8 @@ def in_si(
     symbols = {unit.symbol if unit else None for unit in counted}
     if len(symbols) > 1:
         raise InputError("only some of its values have a unit, or theirs differ in kind; give one")
-    symbol, values = symbols.pop(), values * [unit.scale if unit else 1 for unit in units]
+    symbol = symbols.pop()
+    values = values * [unit.scale if unit else 1 for unit in units]
     if symbol == "%":
         return values, False
     if symbol == "ohm":
@@ -128,7 +133,7 @@ def in_si(
     return values, True
 
 
-def _agreed(own: Sequence[Unit | None], said: Statements) -> Unit | None:
+def _agreed_unit(own: Sequence[Unit | None], said: Statements) -> Unit | None:
     stated = said.units + [("a heading or a cell", unit) for unit in own if unit]
     for where, unit in stated[1:]:
         first_where, first = stated[0]

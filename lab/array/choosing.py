@@ -24,6 +24,7 @@ from trispike.model.network.file import Network, load_network
 from trispike.support.errors import InputError
 
 Keys = Mapping[str, Any]
+# Keys of [array] that replace values of the device's file, and the keys of those values.
 RIVAL_KEYS = {
     "variation": re.compile(r"device\.variation\.(conductance|response|time_constant)"),
     "retention_s": re.compile(r"device\..*retention.*"),
@@ -51,7 +52,7 @@ def array_network(
 def _network_on_array(
     source: Network | str | Path, overrides: Keys, device: str | Path | None, on: str
 ) -> Network:
-    """One that was trained without an [array] table gets the default array."""
+    """A network that was trained without an [array] table gets the default array."""
     if isinstance(source, Network):
         network, folders = source, [Path()]
     else:
@@ -73,24 +74,26 @@ def _given_keys(overrides: Keys, device: str | Path | None, on: str) -> Keys:
     keys = dict(overrides)
     if device is not None and keys.setdefault("array.device", str(device)) != str(device):
         raise InputError("--device and --set array.device name two devices; give one")
-    for key in VIRTUAL_KEYS if is_real(on) else ():
+    if not is_real(on):
+        return keys
+    for key in VIRTUAL_KEYS:
         if f"array.{key}" in keys:
             option = "--device" if key == "device" else f"array.{key}"
             raise InputError(f"{option} is for a virtual array, not the one on {on}; leave it out")
-    for key in keys if is_real(on) else ():
+    for key in keys:
         if is_of_the_device_file(key):
             raise InputError(f"{key} is for a virtual array, not the one on {on}; leave it out")
     return keys
 
 
 def _with_device_values(design: Design, values: Keys, keys: Keys) -> Design:
-    """The array's own keys give way to them, unless they were given too."""
-    outdone = {own for own, rivals in RIVAL_KEYS.items() if any(map(rivals.fullmatch, values))}
-    for own in outdone:
+    """Sets values of the device's file, and clears any key of [array] that would hide them."""
+    cleared = {own for own, rivals in RIVAL_KEYS.items() if any(map(rivals.fullmatch, values))}
+    for own in cleared:
         if f"array.{own}" in keys:
             raise InputError(f"array.{own} replaces the device's values; set only one or the other")
     changes = {key.removeprefix("device."): value for key, value in values.items()}
-    design = changed(design, {"array": dict.fromkeys(outdone)})
+    design = changed(design, {"array": dict.fromkeys(cleared)})
     return with_cells_of(design, with_values(device_of(design), changes))
 
 
@@ -105,12 +108,12 @@ def _on_array(design: Design, keys: Keys, folders: Sequence[Path], on: str) -> D
     if design.array is None or is_real(on):
         return with_own_calibration(design, on)
     given = {key.removeprefix("array.") for key in keys}
-    names = {
-        key: str(path)
-        for folder in reversed(folders)
-        for key in ("device", "cells")
-        if key not in given and (path := folder / getattr(design.array, key)).is_file()
-    }
+    names = {}
+    for key in ("device", "cells"):
+        paths = [folder / getattr(design.array, key) for folder in folders]
+        found = [path for path in paths if path.is_file()]
+        if found and key not in given:
+            names[key] = str(found[0])
     if "array.device" in keys:
         names["device"] = keys["array.device"]
     design = with_users_device(changed(design, {"array": names}), design.array.device, given)

@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from trispike.host.array import ArrayFault, Reading
-from trispike.lab.array.protocols import PROTOCOLS, WINDOWS, Options, Protocols
+from trispike.host.array import ArrayFault, TakenReading
+from trispike.lab.array.protocols import PROTOCOLS, TRIAL_PROTOCOLS, Options, Point, Protocols
 from trispike.lab.array.records import Records, Row
-from trispike.lab.array.station import On, open_station, section_of
+from trispike.lab.array.station import On, open_station
+from trispike.lab.array.virtual import section_of
 from trispike.model.array.circuit import TICK_S, Circuit
-from trispike.model.array.steps import encode
+from trispike.model.array.steps import Step, encode
 from trispike.model.design.keys import Design
 from trispike.support.errors import InputError, suggest
 from trispike.support.progress import Progress, no_progress
 
-USUAL = Options()
+DEFAULT_OPTIONS = Options()
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ def measure(
     output: Path | None = None,
     *,
     cells: Sequence[tuple[int, int]] = (),
-    options: Options = USUAL,
+    options: Options = DEFAULT_OPTIONS,
     on: On = "model",
     progress: Progress = no_progress,
 ) -> Measurement:
@@ -43,16 +44,17 @@ def measure(
         raise InputError(f"unknown protocol {protocol}; {suggest(protocol, PROTOCOLS)}")
     options.check_for(name)
     records = Records(output, f"measure {name}", section, on, options.steps_file)
-    circuit, raw = Circuit(section), records.readings
-    rows = records.points if name in WINDOWS else list[Row]()
+    circuit = Circuit(section)
+    has_trials = name in TRIAL_PROTOCOLS
+    # Should the run stop, `records` saves what its own lists hold by then.
+    raw = records.readings
+    rows: list[Row] = records.points if has_trials else []
+    default_cell = None if has_trials else (0, 0)
     with open_station(design, on=on) as station, records.keeping(station):
         instrument = station.instrument
-        usual = None if name in WINDOWS else (0, 0)
-        points = [
-            point
-            for place in dict.fromkeys(cells or (usual,))
-            for point in PROTOCOLS[name](Protocols(instrument, place, options))
-        ]
+        points: list[Point] = []
+        for cell in dict.fromkeys(cells or (default_cell,)):
+            points += PROTOCOLS[name](Protocols(instrument, cell, options))
         ticks = 0
         for point in points:  # All is checked before the first pulse.
             encoded = encode(point.steps, circuit)
@@ -72,15 +74,15 @@ def measure(
             rows += point.rows(taken)
             progress("Measuring", done, len(points))
         duration_s = station.elapsed_s()
-        files = records.save(rows, raw if name in WINDOWS else ())
+        files = records.save(rows, raw if has_trials else ())
     return Measurement(rows, len(raw), duration_s, files)
 
 
-def _rows(readings: list[Reading], start_s: float, circuit: Circuit) -> list[Row]:
-    """A list's first reading is the dark one. A cell's name without a row is a whole column."""
+def _rows(readings: list[TakenReading], start_s: float, circuit: Circuit) -> list[Row]:
+    """A row for each reading but the list's first, which is the dark one."""
     return [
         {
-            "cell": f"r{step.rows[0]}" * (len(step.rows) == 1) + f"c{step.columns[0]}",
+            "cell": _name_of_cells(step),
             "t (s)": start_s + time_s,
             "gate (V)": circuit.gate_code(step.gate_v) * circuit.gate_step_v,
             "light": int(step.light),
@@ -91,3 +93,9 @@ def _rows(readings: list[Reading], start_s: float, circuit: Circuit) -> list[Row
         }
         for time_s, step, code in readings[1:]
     ]
+
+
+def _name_of_cells(step: Step) -> str:
+    """Such as "r2c3" for one cell, or "c3" for a whole column."""
+    column = f"c{step.columns[0]}"
+    return f"r{step.rows[0]}{column}" if len(step.rows) == 1 else column

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trispike.host.array import ArrayFault, Ends, Instrument, Range, Scan, Written
-from trispike.lab.array.lab import NOISE_STEPS, check_meter, scan_rows
 from trispike.lab.array.records import BACKUP, Records, Row
+from trispike.lab.array.scanning import NOISE_STEPS, check_meter, scan_rows
 from trispike.lab.array.station import On, Station, is_real, open_station
 from trispike.lab.array.tables import CellTable, given_cells, read_cells
 from trispike.lab.array.virtual import check_device, section_of
@@ -26,9 +26,9 @@ NO_CURVES = "has no conductance curves to hold weights by; add them with `trispi
 class Programming(NamedTuple):
     written: Written
     reach: Range
-    """What the tolerance and the errors are shares of."""
+    """The range of which the tolerance and the errors are shares."""
     errors: np.ndarray
-    """After the hold."""
+    """Each cell's miss after the hold."""
     duration_s: float
     is_shared: bool
     """All cells reach `reach`. Otherwise it is the narrowest cell's own range."""
@@ -40,7 +40,9 @@ class Programmed(NamedTuple):
     files: list[Path]
 
 
-class Plan(NamedTuple):
+class Goal(NamedTuple):
+    """What is to be written, in steps of the meter."""
+
     targets: np.ndarray
     aims: np.ndarray
     """For each target, the nearest reading that its cell can give."""
@@ -57,8 +59,10 @@ def program(
     refresh: bool = False,
     on: On = "model",
 ) -> Programmed:
-    section, table_path = section_of(design), _name_of(targets)
-    circuit, records = Circuit(section), Records(output, "program", section, on, table_path)
+    section = section_of(design)
+    circuit = Circuit(section)
+    table_path = _name_of(targets)
+    records = Records(output, "program", section, on, table_path)
     backup = _backup_name(table_path, output)
     check_output(free_path(backup, BACKUP), BACKUP)
     if refresh and section.gates_per_cell == 1:
@@ -120,7 +124,8 @@ def read_targets(
         )
     else:
         least, most = 0, 1
-        symbol, advice = "", "give weights from 0 to 1, or conductances with --unit uS or the like"
+        symbol = ""
+        advice = "give weights from 0 to 1, or conductances with --unit uS or the like"
     for row, column in np.argwhere((table.values < least) | (table.values > most)):
         raise InputError(
             f"{path}: the target of cell {row},{column} is {table.values[row, column]:g}{symbol}, "
@@ -146,34 +151,36 @@ def _check_above_noise(path: Path, table: CellTable, before: Scan, circuit: Circ
 def _write_or_put_back(
     station: Station, table: CellTable, before: Scan, refresh: bool
 ) -> Programming:
-    """Some refusals need the cells' ends, and the search for those has erased them."""
+    """Finds the cells' ends, which erases them. If the table is then refused, it restores them."""
     instrument = station.instrument
     ends = instrument.find_ends()
     try:
-        plan = _plan(instrument, ends, table)
+        goal = _goal(instrument, ends, table)
     except (InputError, RunError) as error:
         if not instrument.is_resolved(ends.narrowest):
             raise
-        earlier = CellTable(before.readings * instrument.circuit.step_s, True, is_scan=True)
-        status = _write(station, _plan(instrument, ends, earlier), refresh=False).written.status
+        earlier = CellTable(
+            before.readings * instrument.circuit.step_s, is_siemens=True, is_scan=True
+        )
+        status = _write(station, _goal(instrument, ends, earlier), refresh=False).written.status
         back = f"{np.sum(status == 'ok')} of {status.size} cells are back at their earlier values"
         raise type(error)(f"{error}. After the search for their range, {back}") from None
-    return _write(station, plan, refresh)
+    return _write(station, goal, refresh)
 
 
 def write_cells(
     station: Station, values: np.ndarray, is_siemens: bool = False, refresh: bool = False
 ) -> Programming:
-    """With no backup, and so for virtual arrays."""
+    """Writes without making a backup, and so is only for virtual arrays."""
     ends = station.instrument.find_ends()
-    return _write(station, _plan(station.instrument, ends, CellTable(values, is_siemens)), refresh)
+    return _write(station, _goal(station.instrument, ends, CellTable(values, is_siemens)), refresh)
 
 
-def _plan(instrument: Instrument, ends: Ends, table: CellTable) -> Plan:
+def _goal(instrument: Instrument, ends: Ends, table: CellTable) -> Goal:
     if not table.is_siemens:
         reach = instrument.shared_range(ends)
         targets = np.rint(reach.low + table.values * (reach.high - reach.low))
-        return Plan(targets, targets, reach, is_shared=True)
+        return Goal(targets, targets, reach, is_shared=True)
     step_s, reach = instrument.circuit.step_s, ends.shared
     targets = np.rint(table.values / step_s)
     is_within = (reach.low <= targets) & (targets <= reach.high)
@@ -181,37 +188,41 @@ def _plan(instrument: Instrument, ends: Ends, table: CellTable) -> Plan:
     if not is_shared:
         reach = ends.narrowest
         instrument.check_resolved(reach)
-    aims, tolerance = np.clip(targets, ends.bottoms, ends.tops), instrument.tolerance(reach)
+    aims = np.clip(targets, ends.bottoms, ends.tops)
+    tolerance = instrument.tolerance(reach)
     if table.is_scan:
-        # A cell that moves too little to hold a weight has still lost its value.
+        # The search has also moved cells that count as stuck, so a backup restores those too.
         reach = reach._replace(stuck=ends.stuck & (ends.spans <= tolerance))
-        return Plan(targets, aims, reach, is_shared)
+        return Goal(targets, aims, reach, is_shared)
     for row, column in np.argwhere(~ends.stuck & (np.abs(aims - targets) > tolerance)):
         low_s, high_s = ends.bottoms[row, column] * step_s, ends.tops[row, column] * step_s
         raise InputError(
             f"the target of cell {row},{column} is {table.values[row, column]:.4g} S, outside "
             f"the range of that cell, {low_s:.4g} to {high_s:.4g} S; give one within it"
         )
-    return Plan(targets, aims, reach, is_shared)
+    return Goal(targets, aims, reach, is_shared)
 
 
-def _write(station: Station, plan: Plan, refresh: bool) -> Programming:
-    instrument, reach, start_s = station.instrument, plan.reach, station.elapsed_s()
-    written = instrument.program(plan.aims.astype(np.int64), reach, refresh)
-    duration_s, written = station.elapsed_s() - start_s, _with_drift(instrument, written, reach)
-    misses = written.scan.readings - plan.targets
+def _write(station: Station, goal: Goal, refresh: bool) -> Programming:
+    instrument, reach = station.instrument, goal.reach
+    start_s = station.elapsed_s()
+    written = instrument.program(goal.aims.astype(np.int64), reach, refresh)
+    duration_s = station.elapsed_s() - start_s
+    written = _with_drift(instrument, written, reach)
+    misses = written.scan.readings - goal.targets
     is_short = (written.status == "ok") & (np.abs(misses) > instrument.tolerance(reach))
     written = written._replace(
-        targets=plan.targets.astype(np.int64),
+        targets=goal.targets.astype(np.int64),
         status=np.where(is_short, "out of reach", written.status),
     )
     errors = misses / (reach.high - reach.low)
-    return Programming(written, reach, errors, duration_s, plan.is_shared)
+    return Programming(written, reach, errors, duration_s, goal.is_shared)
 
 
 def _with_drift(instrument: Instrument, written: Written, reach: Range) -> Written:
     """A cell may forget so fast that no pass finds it on target. A second hold shows that."""
-    section, are_missed = instrument.section, written.status == "not reached"
+    section = instrument.section
+    are_missed = written.status == "not reached"
     if not (are_missed.any() and section.hold_s):
         return written
     instrument.play([Step(section.hold_s)])
@@ -227,15 +238,19 @@ def _result_rows(result: Programming, circuit: Circuit) -> list[Row]:
     for row in rows:
         cell = row["row"], row["column"]
         row["target"] = written.targets[cell] * circuit.step_s
-        row["error (%)"], row["status"] = 100 * result.errors[cell], written.status[cell]
+        row["error (%)"] = 100 * result.errors[cell]
+        row["status"] = written.status[cell]
     return rows
 
 
 def _maps(result: Programming, circuit: Circuit) -> dict[str, np.ndarray]:
     written, step_us = result.written, circuit.step_s * 1e6
-    healthy = np.where(result.reach.stuck, np.nan, 1)
+
+    def without_stuck(values: np.ndarray) -> np.ndarray:
+        return np.where(result.reach.stuck, np.nan, values)
+
     return {
         "Target (uS)": written.targets * step_us,
-        f"After {circuit.section.hold_s:g} s (uS)": written.scan.readings * step_us * healthy,
-        "Error (% of the range)": 100 * result.errors * healthy,
+        f"After {circuit.section.hold_s:g} s (uS)": without_stuck(written.scan.readings * step_us),
+        "Error (% of the range)": without_stuck(100 * result.errors),
     }

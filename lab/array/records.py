@@ -37,7 +37,7 @@ class Records:
         self.output, self.command, self.is_real = output, command, is_real(on)
         self.readings: list[Row] = []
         self.points: list[Row] = []
-        """What the readings so far come to, if that is not a row for each."""
+        """The output's rows so far, where each sums up many readings."""
         self.backup: Path | None = None
         self.is_saved = False
         is_calibrated = section.calibrated_for is not None
@@ -51,16 +51,21 @@ class Records:
             log.warning("These readings are not calibrated; see `trispike array calibrate --help`.")
 
     def _kind(self, part: str) -> Kind:
-        """Real devices may never give the same readings again."""
+        """A real array's files are never replaced: its devices may not read the same again."""
         if self.is_real:
             return Kind(f"the {part} of a real array", is_replaceable=False)
         return Kind(f"the {part} of `array {self.command}` on a virtual array")
 
     @contextmanager
     def keeping(self, station: Station) -> Iterator[None]:
-        """Within it, a signal stops the controller rather than the program that holds its data."""
+        """Saves what has been read if the block fails, and adds the files' names to the error.
+
+        Within it, Ctrl-C or `kill` stops the controller, and not the program that holds the data.
+        """
+        controller = station.instrument.controller
+        earlier_must_stop = controller.must_stop
         with deferred_stop(bool(self.output) or self.is_real) as stop:
-            station.instrument.controller.must_stop = stop.is_set
+            controller.must_stop = stop.is_set
             try:
                 yield
             except BaseException as error:
@@ -72,8 +77,11 @@ class Records:
                     raise
                 failure = InputError if isinstance(error, InputError) else RunError
                 raise failure(". ".join([str(error) or "interrupted", *notes])) from error
+            finally:
+                controller.must_stop = earlier_must_stop  # A session goes on with this station.
 
     def _keep(self) -> list[str]:
+        """Writes the partial files, and returns a sentence on each file that the user now has."""
         notes = []
         with uninterrupted():
             for name, suffix, rows in (
@@ -88,7 +96,7 @@ class Records:
         return notes
 
     def save(self, rows: Sequence[Row], raw: Sequence[Row] = ()) -> list[Path]:
-        """The output and any raw file. The name may have been taken while the array was read."""
+        """Writes the output and any raw file, under other names if theirs are taken by now."""
         if self.output is None:
             return []
         with uninterrupted():
@@ -132,14 +140,14 @@ def _draw_maps(
     from trispike.flow.pictures import save_figure
 
     figure = Figure(figsize=(4.4 * len(maps), 4.1), layout="constrained")
-    for axes, (title, values) in zip(
-        figure.subplots(1, len(maps), squeeze=False)[0], maps.items(), strict=True
-    ):
+    panels = figure.subplots(1, len(maps), squeeze=False)[0]
+    for axes, (title, values) in zip(panels, maps.items(), strict=True):
         figure.colorbar(axes.imshow(values, cmap="viridis"))
         rows, columns = values.shape
         axes.set(
             title=title, xlabel="column", ylabel="row", xticks=range(columns), yticks=range(rows)
         )
         if crossed is not None:
-            axes.scatter(*np.argwhere(crossed).T[::-1], marker="x", color="red")
+            crossed_rows, crossed_columns = np.nonzero(crossed)
+            axes.scatter(crossed_columns, crossed_rows, marker="x", color="red")
     save_figure(figure, path, kind)

@@ -1,4 +1,4 @@
-"""The array for programs. Unlike the commands, one session keeps its virtual cells throughout."""
+"""The array in Python. Unlike the commands, one session keeps its virtual cells throughout."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from trispike.datasets.sources import Source
 from trispike.datasets.splits import scoring_set
-from trispike.lab.array import camera, lab, measure, programming, synapses
+from trispike.lab.array import camera, measure, programming, scanning, synapses
 from trispike.lab.array.answers import Answers
 from trispike.lab.array.choosing import array_design, array_network
 from trispike.lab.array.protocols import Options
@@ -28,22 +28,24 @@ class WrittenCells(NamedTuple):
     status: np.ndarray
     conductance_s: np.ndarray
     errors: np.ndarray
-    """As shares of the range."""
+    """Each cell's miss, as a share of the range."""
     pulses: int
     backup: Path | None
 
 
 class Array:
+    """An open array, as `open_array` gives it."""
+
     def __init__(self, design: Design, station: Station) -> None:
         self.design, self._station = design, station
 
     def self_test(self) -> None:
         """Raises `RunError` for a miswired row, column or amplifier. No gate is driven."""
-        lab.check_wiring(self._station)
+        scanning.check_wiring(self._station)
 
     def scan(self, output: File = None) -> np.ndarray:
-        """Siemens, as [row, column]."""
-        return lab.scan(self.design, _path(output), self._station).conductance_s
+        """Each cell's conductance in siemens, as [row, column]."""
+        return scanning.scan(self.design, _path(output), self._station).conductance_s
 
     def program(
         self,

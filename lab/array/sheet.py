@@ -1,4 +1,4 @@
-"""A table that will drive devices, cell by cell.
+"""What the readers of tables of cells and of lists of steps share. Such tables drive devices.
 
 `fit` may pass over a row or a cell that it cannot read. Here each one is understood or refused,
 so these readers start from the file's rows, before any is dropped.
@@ -37,12 +37,13 @@ COUNTER_NAMES = re.compile(r"|unnamed0|n|no|nr|number|index|idx|line|steps?(no|n
 @dataclass(frozen=True)
 class Grid:
     rows: list[Row]
-    """Without comments."""
+    """The lines that are no comments."""
     comments: list[Row]
     has_semicolons: bool
 
     @cached_property
     def mark(self) -> str | None:
+        """The decimal mark, where the numbers show which it is."""
         rows = (cells for _, cells in self.rows if any(map(is_quantity, cells)))
         distinct = dict.fromkeys(cell for cells in rows for cell in cells)
         numbers = [match[1] for match in map(QUANTITY.fullmatch, distinct) if match]
@@ -96,7 +97,7 @@ def is_comment(cells: list[str]) -> bool:
 
 
 def uncommented(cells: list[str]) -> list[str]:
-    """A header as NumPy writes it, whose mark may stand in a cell of its own."""
+    """A line without its comment mark. NumPy writes one before a header."""
     first = cells[0].lstrip("#%/ ")
     return [first, *cells[1:]] if first else cells[1:]
 
@@ -136,7 +137,7 @@ def strict_heading(text: str) -> Heading:
 
 
 def is_aside(heading: Heading, entries: Sequence[Entry]) -> bool:
-    """Notes, or numbers that only count the lines. Any other column may be meant to act."""
+    """Whether a column holds notes, or only counts the lines. No other may be passed over."""
     texts = [text for _, text in entries]
     if NOTE_NAMES.fullmatch(heading.name):
         return True

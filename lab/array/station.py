@@ -1,4 +1,4 @@
-"""`--on` for the array: the model, the RTL in front of the virtual array, or a real board."""
+"""Opens the array that `--on` names: virtual, with the model or the RTL, or on a real board."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -30,16 +30,19 @@ if TYPE_CHECKING:
     from trispike.sim.array.board import ArrayBoard, Defects
 
 POLL_S = 0.02
+POLLS_PER_TIMEOUT = 4  # at least, so that the guard never takes the host for silent
 
 
 class Station(NamedTuple):
+    """An open array: the instrument that drives it, and the learning core beside it."""
+
     instrument: Instrument
     core: Backend
     analog: Analog | None
     """The virtual array; a real board has none."""
     transport: Transport | None
     elapsed_s: Callable[[], float]
-    """The array's own time."""
+    """The time since it was opened. For a virtual array, that is simulated time."""
 
 
 On = str | Station
@@ -73,45 +76,48 @@ def open_station(
     if isinstance(on, Station):
         yield on
         return
-    of_core = with_identical_cells(design)
-    plan, layout, section = quantise(of_core), layout_of(design), section_of(design)
-    state = state or initial_state(of_core, plan.structure)
-
-    def tested(station: Station) -> Station:
+    with _connected(design, state, on, defects) as station:
         station.instrument.self_test()
-        return station
+        yield station
+
+
+@contextmanager
+def _connected(
+    design: Design, state: State | None, on: str, defects: "Defects | None"
+) -> Iterator[Station]:
+    core_design = with_identical_cells(design)
+    plan = quantise(core_design)
+    layout, section = layout_of(design), section_of(design)
+    state = state or initial_state(core_design, plan.structure)
 
     if on.lower() == "model":
         analog, core = virtual_array(design), GoldenModel(plan, state)
         model = ModelController(layout, analog, core)
-        yield tested(
-            Station(Instrument(model, layout), core, analog, None, lambda: model.tick * TICK_S)
-        )
+        yield Station(Instrument(model, layout), core, analog, None, lambda: model.tick * TICK_S)
     elif on.lower() == "rtl":
         from trispike.boards.catalogue import target_of
-        from trispike.sim.array.board import SOUND, array_board
+        from trispike.sim.array.board import NO_DEFECTS, array_board
 
         analog = virtual_array(design)
-        with array_board(target_of(of_core), analog, defects=defects or SOUND) as board:
+        with array_board(target_of(core_design), analog, defects=defects or NO_DEFECTS) as board:
             driver = Driver(board, plan, state)
             controller = LinkController(driver.link, layout, lambda: _pass_time(board, section))
             instrument = Instrument(controller, layout)
-            yield tested(Station(instrument, driver, analog, board, lambda: board.tick * TICK_S))
+            yield Station(instrument, driver, analog, board, lambda: board.tick * TICK_S)
     elif is_udp(on):
         raise InputError("an array's controller is never on Ethernet; give --on its serial port")
     else:
         with serial_transport(on, design.hardware.baud) as port:
-            driver, start_s = Driver(port, plan, state), time.monotonic()
-            pause_s = min(POLL_S, section.host_timeout_s / 4)
-            instrument = Instrument(
-                LinkController(driver.link, layout, lambda: time.sleep(pause_s)), layout
-            )
-            yield tested(
-                Station(instrument, driver, None, port, lambda: time.monotonic() - start_s)
-            )
+            driver = Driver(port, plan, state)
+            start_s = time.monotonic()
+            pause_s = min(POLL_S, section.host_timeout_s / POLLS_PER_TIMEOUT)
+            controller = LinkController(driver.link, layout, lambda: time.sleep(pause_s))
+            instrument = Instrument(controller, layout)
+            yield Station(instrument, driver, None, port, lambda: time.monotonic() - start_s)
 
 
 def _pass_time(board: "ArrayBoard", section: ArraySection) -> None:
     """The virtual scene is always ready, so its trigger keeps pulsing."""
     board.trigger = not board.trigger
-    board.wait(min(section.host_timeout_s / 4, 10 * TICK_S if section.frame_trigger else 1))
+    longest_s = 10 * TICK_S if section.frame_trigger else 1.0
+    board.wait(min(longest_s, section.host_timeout_s / POLLS_PER_TIMEOUT))

@@ -66,10 +66,11 @@ def _parts(grid: Grid) -> tuple[list[str], list[Row], list[Row]]:
         if len(filled) > 1 and all(map(is_quantity, filled)):
             raise InputError(f"line {line} looks like a step, but stands above the header")
     body = [row for row in grid.rows if row[0] > start and row[1] != header]
-    if body and marked and found is marked[-1] and len(header) == len(body[0][1]):
-        header = [header[0].lstrip("#%/ "), *header[1:]]
-    elif marked and found is marked[-1]:
-        header = uncommented(header)
+    if marked and found is marked[-1]:
+        if body and len(header) == len(body[0][1]):  # The mark's cell heads a column.
+            header = [header[0].lstrip("#%/ "), *header[1:]]
+        else:
+            header = uncommented(header)
     if body and is_unit_row(body[0][1]):
         header = with_units(header, body.pop(0)[1])
     if not body:
@@ -119,12 +120,14 @@ def _check_plain_volts(titles: list[Row]) -> None:
 
 
 def _steps(grid: Grid, columns: dict[str, Column]) -> list[Step]:
-    nothing = np.zeros(len(columns["duration"].entries))
+    count = len(columns["duration"].entries)
     durations_s = _in_si(grid, columns["duration"], "s")
-    gates_v = _in_si(grid, columns["gate"], "V") if "gate" in columns else nothing
-    lights = _choices(grid, columns["light"], (0, 1)) if "light" in columns else nothing
+    gates_v = _in_si(grid, columns["gate"], "V") if "gate" in columns else np.zeros(count)
+    lights = _choices(grid, columns["light"], (0, 1)) if "light" in columns else np.zeros(count)
     reads = _choices(grid, columns["read"], (0, 1))
-    channels = _channels(grid, columns["channel"], gates_v) if "channel" in columns else nothing + 1
+    channels = np.ones(count)
+    if "channel" in columns:
+        channels = _channels(grid, columns["channel"], gates_v)
     if not reads.any():
         raise InputError("no step has read = 1, so nothing would be measured")
     steps = []
@@ -177,7 +180,7 @@ def _choices(grid: Grid, column: Column, allowed: tuple[int, ...]) -> np.ndarray
 
 
 def _channels(grid: Grid, column: Column, gates_v: np.ndarray) -> np.ndarray:
-    """An empty cell is the first gate. A 0 beside a pulse may be of gates counted from 0."""
+    """An empty cell is the first gate. A 0 beside a pulse is refused as ambiguous."""
     channels = _choices(grid, column, (0, 1, 2))
     for (line, text), gate_v in zip(column.entries, gates_v, strict=True):
         if gate_v and text and not text.startswith(("1", "2")):

@@ -23,8 +23,10 @@ from trispike.model.network.synapse import weights_of
 from trispike.support.errors import InputError
 from trispike.support.progress import Progress, no_progress
 
-# Of one programming, as the preset's virtual array takes them.
-USUAL_PASSES, USUAL_PULSES, USUAL_CROSSINGS = 9, 5, 0.6
+# What one programming takes on the preset's virtual array.
+USUAL_PASSES = 9
+USUAL_PULSES = 5  # for each cell
+USUAL_CROSSINGS = 0.6  # a cell's pulses together, as a share of array.crossing_s
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +47,7 @@ class Inference(NamedTuple):
 
 
 def programmings(layout: Layout, images: int) -> int:
-    """A single tile stays written from one batch to the next."""
+    """How often the array is written. A single tile stays written from one batch to the next."""
     return 1 if layout.tiles == 1 else layout.tiles * math.ceil(images / layout.batch)
 
 
@@ -56,8 +58,8 @@ def estimate(layout: Layout, images: int) -> Cost:
     )
     readings = layout.tiles * images * section.spike_steps * section.columns
     reading_s = readings * layout.circuit.reading_ticks * TICK_S
-    survey_s = 2 * (section.full_swing_s * section.gates_per_cell + section.recover_s)
-    return Cost(survey_s + count * writing_s + reading_s, count * USUAL_PULSES)
+    finding_ends_s = 2 * (section.full_swing_s * section.gates_per_cell + section.recover_s)
+    return Cost(finding_ends_s + count * writing_s + reading_s, count * USUAL_PULSES)
 
 
 def infer(
@@ -70,19 +72,23 @@ def infer(
     progress: Progress = no_progress,
 ) -> Inference:
     """`shuffled` is the control: the array gets the same weights in random places."""
-    network, with_cells = for_the_station(network)
-    layout, state, count = layout_of(network.design), network.state, len(data.labels)
-    section, structure, names = layout.section, layout.structure, network.history.class_names
+    network, station_design = for_the_station(network)
+    layout = layout_of(network.design)
+    section, structure = layout.section, layout.structure
+    state, names = network.state, network.history.class_names
+    count = len(data.labels)
     if not layout.batch:
         raise InputError("not one image of this size fits array.memory_words")
     if not is_real(on):
         check_device(network.design, holds_weights, NO_CURVES)
-    records, found = Records(output, "infer", section, on), list[int | None]()
+    records = Records(output, "infer", section, on)
+    found: list[int | None] = []
     if shuffled:
         weights = np.random.default_rng(section.seed).permutation(state.weights.ravel())
         state = state._replace(weights=weights.reshape(state.weights.shape))
     unsigned = structure.first.synapse._replace(signed=False)
-    top_level, cost = int(weights_of(unsigned, state.weights).max()), estimate(layout, count)
+    top_level = int(weights_of(unsigned, state.weights).max())
+    cost = estimate(layout, count)
     log.info(
         "%d programmings of the array, for %d images in batches of %d: about %.0f minutes and %d "
         "pulses for each cell.",
@@ -92,8 +98,9 @@ def infer(
         math.ceil(cost.duration_s / 60),
         cost.pulses_per_cell,
     )
-    with open_station(with_cells, state, on) as station, records.keeping(station):
-        instrument, reach = station.instrument, station.instrument.find_range()
+    with open_station(station_design, state, on) as station, records.keeping(station):
+        instrument = station.instrument
+        reach = instrument.find_range()
         if stuck := np.argwhere(reach.stuck).tolist():
             log.warning("Stuck cells, which will spoil a weight of every tile: %s", stuck)
         for start in range(0, count, layout.batch):

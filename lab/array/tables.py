@@ -26,7 +26,7 @@ from trispike.support.errors import InputError
 from trispike.support.tables.headers import Heading, read_heading
 from trispike.support.tables.numbers import Row
 
-MAX_LINES = 1000
+MAX_FILE_LINES = 1000
 # What `scan` and `program` write beside a conductance.
 SCAN_NAMES = ("raw", "rawdark")
 RESULT_NAMES = ("target", "error", "status", "calibrated")
@@ -40,7 +40,7 @@ class CellTable(NamedTuple):
     is_scan: bool = False
     """Trispike read them from an array, as it does for a backup."""
     is_calibrated: bool | None = None
-    """What such a file says of itself, if anything."""
+    """What the column `calibrated` of such a file says, if it has one."""
 
 
 def read_cells(path: Path, section: ArraySection, unit: str | None = None) -> CellTable:
@@ -49,8 +49,8 @@ def read_cells(path: Path, section: ArraySection, unit: str | None = None) -> Ce
     if unit is not None:
         said.add_option(unit)
     with opened_grid(path) as grid:
-        if len(grid.rows) + len(grid.comments) > MAX_LINES:
-            raise InputError(f"has over {MAX_LINES:,} lines, for {section.cell_count} cells")
+        if len(grid.rows) + len(grid.comments) > MAX_FILE_LINES:
+            raise InputError(f"has over {MAX_FILE_LINES:,} lines, for {section.cell_count} cells")
         marked = [(line, uncommented(cells)) for line, cells in grid.comments]
         header = next((row for row in grid.rows + marked if _place_columns(row[1])), None)
         if header:
@@ -61,7 +61,7 @@ def read_cells(path: Path, section: ArraySection, unit: str | None = None) -> Ce
 
 
 def given_cells(values: np.ndarray, section: ArraySection, unit: str | None = None) -> CellTable:
-    """The same from a program's array, whose unit follows the rules of a matrix without one."""
+    """As `read_cells`, for a NumPy array. Without `unit` it is read as a matrix without one."""
     if values.shape != (section.rows, section.columns):
         raise InputError(
             f"the targets have the shape {values.shape}, but the array has {section.rows} rows "
@@ -114,8 +114,10 @@ def _listed(grid: Grid, header_row: Row, section: ArraySection, said: Statements
     values, own_units = grid.quantities(entries, repr(heading.text), "S")
     read_v = _read_voltages(grid, others, section) if heading.role != "conductance" else 1.0
     found, is_siemens = in_si(values, [(heading.unit, own) for own in own_units], said, read_v)
-    marks = next((cells for each, cells in others if each.name == "calibrated"), None)
-    is_calibrated = marks[0][1].lower() == "yes" if marks else None
+    is_calibrated = None
+    if marks := next((cells for each, cells in others if each.name == "calibrated"), None):
+        _, first_mark = marks[0]
+        is_calibrated = first_mark.lower() == "yes"
     in_order = found[order].reshape(section.rows, section.columns)
     return CellTable(in_order, is_siemens, is_scan, is_calibrated)
 

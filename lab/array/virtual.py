@@ -1,4 +1,4 @@
-"""The device in a virtual array's cells. The preset's only stands in until the user names one."""
+"""Makes a design's virtual array, and chooses the device in its cells."""
 
 import logging
 from collections.abc import Callable, Collection
@@ -60,11 +60,11 @@ def virtual_array(design: Design) -> Analog:
             advice = "" if is_siemens else "; give it a title such as 'Conductance (uS)'"
             raise InputError(f"{section.cells} must hold conductances{advice}")
         measured_s = np.maximum(measured_s, 0)
-    return Analog(*_without_idle_faults(design), measured_s)
+    return Analog(*_with_chosen_faults(design), measured_s)
 
 
-def _without_idle_faults(design: Design) -> tuple[ArraySection, Device]:
-    """Less what the design's [faults] switch off."""
+def _with_chosen_faults(design: Design) -> tuple[ArraySection, Device]:
+    """The array and its device, without the faults that the design's [faults] switch off."""
     section, faults = section_of(design), design.faults
     carrier = design.device.model_copy(update={"content": device_of(design)})
     device = device_in_effect(design.model_copy(update={"device": carrier}))
@@ -88,15 +88,16 @@ def check_device(design: Design, is_able: Callable[[Device], bool], lack: str) -
 
 
 def with_users_device(design: Design, named_before: str, given: Collection[str]) -> Design:
-    """Takes out what only suited the preset's device.
+    """Puts the user's device in the cells, and changes the keys that only suited the preset's.
 
     `named_before` is the design's own array.device, and `given` the keys of the command line. A
     design or a network cannot show which of its values came from the preset, so those that still
     equal the preset's are taken for that.
     """
-    section, keys = section_of(design), dict[str, Any]()
-    had_stand_in = named_before == DEFAULTS.device
-    if had_stand_in and "device" not in given and design.device.content:
+    section = section_of(design)
+    keys: dict[str, Any] = {}
+    had_presets_device = named_before == DEFAULTS.device
+    if had_presets_device and "device" not in given and design.device.content:
         keys["device"] = LEARNT_WITH
         keys["gates_per_cell"] = max(section.gates_per_cell, gates_of(design.device.content))
     name = keys.get("device", section.device) or design.device.name
@@ -105,25 +106,27 @@ def with_users_device(design: Design, named_before: str, given: Collection[str])
     device = device_of(changed(design, {"array": keys}))
 
     spread = device.variation
-    is_measured = name.lower() not in DEVICE_PRESETS and bool(
-        spread.conductance or spread.response or spread.time_constant
-    )
+    has_spread = any((spread.conductance, spread.response, spread.time_constant))
+    is_measured = has_spread and name.lower() not in DEVICE_PRESETS
     presets_variation = section_of(load_design(PRESET)).variation
-    if (had_stand_in or is_measured) and section.variation == presets_variation:
+    if (had_presets_device or is_measured) and section.variation == presets_variation:
         keys["variation"] = None
-    is_unsized = section.feedback_ohm == DEFAULTS.feedback_ohm and not section.cells
-    if had_stand_in and is_unsized and not _is_readable(section, device):
+    has_presets_resistor = section.feedback_ohm == DEFAULTS.feedback_ohm and not section.cells
+    if had_presets_device and has_presets_resistor and not _is_readable(section, device):
         keys["feedback_ohm"] = float(f"{feedback_ohm_for(section, device):.2g}")
 
     keys = {key: value for key, value in keys.items() if key not in given}
     if keys:
         own_spread = ", with its own spread" if "variation" in keys else ""
-        sized = f", read with array.feedback_ohm = {keys.get('feedback_ohm', 0):g}"
-        log.info("The cells are %s%s%s.", name, own_spread, sized if "feedback_ohm" in keys else "")
+        sized = ""
+        if "feedback_ohm" in keys:
+            sized = f", read with array.feedback_ohm = {keys['feedback_ohm']:g}"
+        log.info("The cells are %s%s%s.", name, own_spread, sized)
     return changed(design, {"array": keys})
 
 
 def _range_s(device: Device) -> tuple[float, float] | None:
+    """The ends of the device's conductance curves, if it has any."""
     response = pulse_response(device)
     if follows_equations(device) or not (device.pulses and response):
         return None
@@ -132,7 +135,7 @@ def _range_s(device: Device) -> tuple[float, float] | None:
 
 
 def feedback_ohm_for(section: ArraySection, device: Device) -> float:
-    """The largest with which a whole column can be read."""
+    """The largest feedback resistor with which a whole column of this device can be read."""
     ends_s = _range_s(device)
     if ends_s is None or ends_s[1] <= 0:
         return section.feedback_ohm

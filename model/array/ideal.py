@@ -10,8 +10,10 @@ from trispike.model.plan.structure import PIXEL_BITS
 
 
 def spike_counts(pixels: NDArray[np.uint8], steps: int) -> NDArray[np.int64]:
-    levels = pixels.astype(np.int64) >> PIXEL_BITS - LEVEL_BITS
-    return -(-levels * steps >> LEVEL_BITS)
+    """A pixel spikes in the share of the steps that its top bits give, rounded up."""
+    levels = pixels.astype(np.int64) >> (PIXEL_BITS - LEVEL_BITS)
+    full_level = 1 << LEVEL_BITS
+    return (levels * steps + full_level - 1) // full_level
 
 
 def have_spikes(pixels: NDArray[np.uint8]) -> NDArray[np.bool_]:
@@ -23,10 +25,10 @@ def ideal_classes(layout: Layout, state: State, pixels: NDArray[np.uint8]) -> li
     counts = spike_counts(pixels, layout.section.spike_steps)
     charges = counts @ weights_of(structure.first.synapse, state.weights)
     ranked = np.argsort(charges, axis=1, kind="stable")[:, -leaders:]
-    scores = (
-        np.arange(1, leaders + 1) @ weights_of(structure.readout.synapse, state.readout)[ranked]
-    )
+    leaders_spikes = np.arange(1, leaders + 1)  # The neuron with the most charge comes last.
+    scores = leaders_spikes @ weights_of(structure.readout.synapse, state.readout)[ranked]
+    are_decided = have_spikes(pixels) & (np.ptp(scores, axis=1) > 0)
     return [
-        int(each.argmax()) if has_evidence and np.ptp(each) else None
-        for each, has_evidence in zip(scores, have_spikes(pixels), strict=True)
+        int(each.argmax()) if is_decided else None
+        for each, is_decided in zip(scores, are_decided, strict=True)
     ]

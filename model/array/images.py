@@ -23,7 +23,8 @@ def shrunk(pixels: NDArray[np.uint8], section: ArraySection, inputs: int) -> NDA
     elif side * side == size:
         border = int(side * BORDER + 1e-9)
         inner = pixels.reshape(-1, side, side)[:, border : side - border, border : side - border]
-        down, across = (_shares(side - 2 * border, n) for n in (section.rows, section.columns))
+        down = _shares(side - 2 * border, section.rows)
+        across = _shares(side - 2 * border, section.columns)
         images = down @ inner @ across.T
     else:
         return pixels

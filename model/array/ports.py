@@ -6,6 +6,7 @@ from trispike.model.array.circuit import DAC_BITS
 from trispike.model.array.section import MAX_LINES
 
 # A selection word: a mask of rows, a mask of columns, and the gate DAC's signed code.
+LINES_MASK = (1 << MAX_LINES) - 1
 COLUMN_SHIFT = MAX_LINES
 CODE_SHIFT = 2 * MAX_LINES
 CODE_MASK = (1 << DAC_BITS) - 1
@@ -13,8 +14,9 @@ CODE_MASK = (1 << DAC_BITS) - 1
 # A step word: its length in ticks, and what is on while it lasts.
 TICK_BITS = 24
 MAX_STEP_TICKS = (1 << TICK_BITS) - 1
-FIRST_GATE = 1 << 24  # of each selected cell
-SECOND_GATE = 1 << 25
+GATES_SHIFT = 24
+FIRST_GATE = 1 << GATES_SHIFT  # pulses the first gate of each selected cell
+SECOND_GATE = 2 << GATES_SHIFT
 CONNECT = 1 << 26  # without it, a step only prepares its gates for the next
 LIGHT = 1 << 27
 READING_SHIFT = 28
@@ -23,36 +25,46 @@ NO_CLASS_TEXT = "?"  # the camera's report of a frame that gives no evidence
 
 
 class Reading(IntEnum):
+    """What the meter reads in a step."""
+
     NONE = 0
     CURRENT = 1
     """Drives the selected rows, and reads the selected columns."""
     MONITOR = 2
     """The divider between the two DACs, at the INA226's bus input."""
     MAKER = 4
+    """The INA226's register that names its maker."""
     DIE = 5
+    """Its register that names the chip."""
 
 
 class Port(IntEnum):
-    """Of the controller. An access waits until the port is ready."""
+    """What the program can `put` to and `get` from. An access waits until the port is ready."""
 
     SELECT = 0
     """The selection word for the steps that follow."""
     STEP = 1
     """Starts a step on the tick that ends the one before."""
     READING = 2
+    """The meter's result for the last step."""
     FINISH = 3
     """Ends the operation when the last step ends."""
     FAULT = 4
+    """Written, it stops the operation with that `Fault`. Read, it gives the operation's fault."""
     RENEW = 5
-    """A new frame or programming: the guard counts its pulses from zero."""
+    """A new frame or tile begins: the guard counts its pulses from zero."""
     TRIGGER = 6
     """1 if the trigger pin has risen since the last look."""
     SEEK = 7
-    """This and the next are the core's bus."""
+    """Sets the address on the core's bus."""
     ITEM = 8
+    """Reads or writes the core's memory at that address."""
     TOKEN = 9
+    """Sends a token of a sample to the core."""
     CLASS = 10
+    """The core's answer to that sample."""
     LEDS = 11
+    """The class to show."""
     TEXT = 12
     """A byte for the serial port."""
 
@@ -76,42 +88,56 @@ class Given(IntEnum):
 
     OPERATION = 0
     RAISE = 1
-    """This and the next are selection words without cells."""
+    """The voltage that raises a conductance, as a selection word without cells."""
     LOWER = 2
+    """The voltage that lowers it, in the same form."""
     FIRST_GAIN = 3
+    """Write-verify's first guess of a pulse's ticks for each step of error, in fixed point."""
     RECOVER = 4
     PASSES = 5
     TOLERANCE = 6
+    """In steps of the meter."""
     HOLD = 7
     SWING_PULSES = 8
+    """How many pulses take a cell to an end of its range."""
     SWING = 9
+    """The width of each of those pulses."""
     REFRESH_FIRST = 10
     EXPOSURE = 11
     ERASE = 12
     TRIGGERED = 13
+    """Whether each frame waits for the trigger pin."""
     NUMBER = 14
+    """The value of a frame's NUMBER token."""
     BEGIN = 15
+    """The value of its BEGIN token: flags, what learns, and the label."""
     LOW = 16
-    """The reading that stands for a weight of zero..."""
+    """The reading that stands for a weight of zero."""
     SLOPE = 17
-    """...and its rise over the range of weights."""
+    """How much the reading rises over the whole range of weights."""
     IMAGES = 18
+    """How many images are in the batch, or how many frames the camera takes."""
     STEPS = 19
+    """The length of the spike trains."""
     STRIDE = 20
+    """How far the phase of the spike trains moves in each of those steps."""
     RESULTS = 21
     """Where in the buffer a list's readings go."""
     DONE = 22
-    """Out: the readings that are complete."""
+    """A result: how many readings are complete."""
     CLASS = 23
+    """A result: the last frame's class."""
     PULSES = 24
-    """Out: pulses of write-verify."""
+    """A result: how many pulses write-verify gave."""
     REWRITES = 25
-    """Out: how often a tile had drifted and was written again."""
+    """A result: how often a tile had drifted and was written again."""
     SCAN_BITS = 26
-    """Write-verify takes the mean of two to this power scans."""
+    """Write-verify takes the mean of 2 ** SCAN_BITS scans."""
 
 
 class Fault(IntEnum):
+    """Why the controller stopped an operation. `CAUSES` explains each."""
+
     NONE = 0
     NO_ACKNOWLEDGE = 1
     BUS_LOW = 2

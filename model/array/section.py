@@ -28,7 +28,7 @@ class ArraySection(Section):
     """An array of devices, its front end and its limits."""
 
     rows: int = Field(default=6, ge=1, le=MAX_LINES)
-    """Lines that are driven. This key and those down to memory_words fix the bitstream."""
+    """Lines that are driven. This key and those down to memory_words are built into a bitstream."""
     columns: int = Field(default=6, ge=1, le=MAX_LINES)
     """Lines whose current is read."""
     gate_wiring: Literal["cell", "line", "global"] = "cell"
@@ -40,11 +40,11 @@ class ArraySection(Section):
     gate_gain: float = Field(default=4.0, ge=0.1, le=100)
     """Volts at a gate for each volt of its DAC above half the supply."""
     read_v: float = Field(default=0.1, ge=0.005, le=1.3)
-    """Across a cell that is being read."""
+    """The voltage across a cell that is being read."""
     feedback_ohm: float = Field(default=25e3, ge=1, le=1e10)
-    """Of the transimpedance amplifier. Full scale is 81.92 mV over it."""
+    """The resistor that turns a column's current into a voltage. Full scale is 81.92 mV over it."""
     settle_s: float = Field(default=25e-6, ge=0, le=0.1)
-    """Ten time constants of that amplifier."""
+    """The wait from closing the switches to a reading: ten time constants of the amplifier."""
     conversion_s: float = Field(default=140e-6, gt=0)
     """The INA226's conversion time: 140, 204, 332, 588, 1100, 2116, 4156 or 8244 us."""
     averages: Literal[1, 4, 16, 64] = 1
@@ -52,9 +52,9 @@ class ArraySection(Section):
     meter_address: int = Field(default=0x40, ge=0x40, le=0x4F)
     """The INA226's I2C address."""
     min_gate_v: float = Field(default=-5.0, le=0)
-    """Limit: no gate goes below this..."""
+    """Limit: no gate goes below this."""
     max_gate_v: float = Field(default=5.0, ge=0)
-    """...or above this."""
+    """Limit: no gate goes above this."""
     max_pulse_s: float = Field(default=1.0, ge=1e-4, le=1000)
     """Limit: the longest gate pulse."""
     max_light_s: float = Field(default=10.0, ge=1e-4, le=1000)
@@ -71,13 +71,13 @@ class ArraySection(Section):
     potentiate_v: float = -5.0
     """The gate voltage that raises a conductance."""
     depress_v: float = 5.0
-    """The gate voltage that lowers it, and erases."""
+    """The gate voltage that lowers a conductance, and erases."""
     crossing_s: float = Field(default=0.5, ge=1e-4, le=100)
-    """Write-verify's first guess of the pulse that crosses the range."""
+    """Write-verify's first guess of how long a pulse takes to cross a cell's range."""
     full_swing_s: float = Field(default=6.0, ge=1e-4, le=1000)
     """Pulses of this total length take any cell to an end of its range."""
     recover_s: float = Field(default=0.7, ge=0.002, le=1000)
-    """From a write or an erase to the next reading, while its transient fades."""
+    """The wait from a write or an erase to the next reading, while its transient fades."""
     passes: int = Field(default=40, ge=1, le=1000)
     """Write-verify gives a cell at most this many pulses."""
     tolerance: float = Field(default=0.02, ge=0.001, le=0.25)
@@ -85,7 +85,7 @@ class ArraySection(Section):
     verify_scans: Literal[1, 2, 4, 8, 16] = 4
     """Each verdict of `array program` is on the mean of this many scans."""
     hold_s: float = Field(default=10.0, ge=0, le=1600)
-    """From the end of write-verify to the scan that judges it."""
+    """The wait from the end of write-verify to the scan that judges it."""
     exposure_s: float = Field(default=0.1, ge=1e-4, le=1000)
     """The light pulse of one frame."""
     erase_s: float = Field(default=0.5, ge=0, le=1000)
@@ -97,30 +97,31 @@ class ArraySection(Section):
     measured_read_v: float | None = Field(default=None, gt=0)
     """The read voltage that `array calibrate` found. It writes this key and the next two."""
     measured_feedback_ohm: float | None = Field(default=None, gt=0)
-    """The gain that it found."""
+    """The value of feedback_ohm that `array calibrate` found."""
     calibrated_for: str | None = None
-    """The front end that it measured. The readings of any other are left uncalibrated."""
+    """The front end that was calibrated. The readings of any other are left uncalibrated."""
 
+    # From here on, the keys concern only a virtual array.
     device: str = "li-mos2"
-    """From here on, the virtual array alone. A preset or a file; li-mos2 gives way to [device]."""
+    """The virtual array's device, as a preset or a file. A [device] table replaces li-mos2."""
     cells: str = ""
-    """A file with a table of each cell's measured conductance at rest."""
+    """For a virtual array: a file with a table of each cell's measured conductance at rest."""
     variation: float | None = Field(default=None, ge=0, le=1)
-    """Spread of conductance, response and time constants. Left out, it is the device's own."""
+    """Virtual cells' spread of conductance, response and time constants. Left out: the device's."""
     retention_s: float | None = Field(default=None, gt=0)
-    """Time constant of a written conductance. Left out, it is the device's own."""
+    """Time constant of a virtual cell's written conductance. Left out, it is the device's own."""
     half_select: float = Field(default=0.1, ge=0, le=1)
-    """The share of a gate pulse that reaches other cells in the same row or column."""
+    """The share of a gate pulse that reaches other virtual cells in the same row or column."""
     stuck_cells: int = Field(default=0, ge=0)
-    """This many cells, picked by the seed, answer neither gate nor light."""
+    """This many virtual cells, picked by the seed, answer neither gate nor light."""
     noise_v: float = Field(default=2.5e-6, ge=0)
-    """White noise of one 140 us conversion."""
+    """The virtual meter's white noise in one 140 us conversion."""
     light_mw_cm2: float = Field(default=87.83, ge=0)
-    """The light on a white pixel."""
+    """The light on a virtual cell that sees a white pixel."""
     resistor_tolerance: float = Field(default=0.0, ge=0, le=0.01)
-    """Each resistor of the reference and the amplifiers is off by this share."""
+    """Each resistor of the virtual reference and the amplifiers is off by this share."""
     seed: int = Field(default=1, ge=0)
-    """Picks the cells, their noise and which way each resistor is off."""
+    """Picks the virtual cells, their noise and which way each resistor is off."""
 
     @property
     def cell_count(self) -> int:
@@ -140,7 +141,7 @@ class ArraySection(Section):
         for key in ("potentiate_v", "depress_v"):
             volts = getattr(self, key)
             # A hybrid synapse is refreshed by the opposite voltage.
-            for needed_v in (volts, -volts)[: self.gates_per_cell]:
+            for needed_v in (volts, -volts) if self.gates_per_cell == 2 else (volts,):
                 if not self.min_gate_v <= needed_v <= self.max_gate_v:
                     raise ValueError(
                         f"array.{key} needs {needed_v:g} V, outside the limits of "

@@ -17,10 +17,12 @@ FRAME_FLAGS = IMAGE_FLAG | QUIET_FLAG
 
 
 def givens(layout: Layout) -> dict[Given, int]:
+    """The numbers that the design fixes. An operation adds its own to them."""
     section, circuit = layout.section, layout.circuit
     swing_pulses = math.ceil(section.full_swing_s / (circuit.max_pulse_ticks * TICK_S) - 1e-9)
     # An odd share of the steps, near the golden ratio, spreads a train's spikes evenly.
-    stride = (section.spike_steps * 3 // 8 | 1) * (1 << LEVEL_BITS) // section.spike_steps
+    odd_steps = (section.spike_steps * 3 // 8) | 1
+    stride = odd_steps * (1 << LEVEL_BITS) // section.spike_steps
     return dict.fromkeys(Given, 0) | {
         Given.RAISE: voltage_word(circuit, section.potentiate_v),
         Given.LOWER: voltage_word(circuit, section.depress_v),
@@ -39,7 +41,7 @@ def givens(layout: Layout) -> dict[Given, int]:
 
 
 def name_words(layout: Layout, names: Sequence[str]) -> list[int]:
-    """Each class as up to four bytes of text: its name if they can hold all, or else its number."""
+    """A word of text for each class: its name if all names fit four bytes, or else its number."""
     fit = all(name.isprintable() and 0 < len(name.encode()) <= 4 for name in names)
     if not fit or NO_CLASS_TEXT in names:
         names = ()
@@ -57,7 +59,10 @@ def check_camera(layout: Layout) -> None:
 
 
 def carried_words(layout: Layout, plan: Plan, state: State, names: Sequence[str]) -> dict[int, int]:
-    """By address: a memory with which the controller loads the core and runs as a camera."""
+    """The words, by address, with which the controller loads the core and runs as a camera.
+
+    `Procedures.load_network` reads the network's blocks.
+    """
     check_camera(layout)
     stream = []
     for name, values in loaded_items(plan, state).items():
@@ -66,9 +71,8 @@ def carried_words(layout: Layout, plan: Plan, state: State, names: Sequence[str]
         in_a_word = WORD_BITS // bits
         stream += [len(items), memory.address, bits, (1 << bits) - 1]
         for at in range(0, len(items), in_a_word):
-            stream.append(
-                sum(item << k * bits for k, item in enumerate(items[at : at + in_a_word]))
-            )
+            packed = items[at : at + in_a_word]
+            stream.append(sum(item << (place * bits) for place, item in enumerate(packed)))
     stream.append(0)
     regions = layout.regions
     if len(stream) > len(regions["carried"]):

@@ -40,7 +40,7 @@ def stages_of(section: ArraySection) -> Stages:
 def solve_calibration(
     circuit: Circuit, across_v_per_s: float, to_ground_v_per_s: float, monitor_v: float
 ) -> Calibration:
-    """From the size of the meter's input for each siemens, and from the monitor's voltage.
+    """Finds the read voltage and the gain from the meter's volts for each siemens of two resistors.
 
     A resistor in a cell gives (DAC - REF) * gain, in which the two errors cannot be told apart.
     One from a column to ground gives REF * gain. The sum is DAC * gain, and the monitor tells DAC.

@@ -1,5 +1,14 @@
-// Clocks the generated system in front of the chips' models. board.py sends it requests, and plays
-// the cells. A message is a letter, three 64-bit numbers and as many bytes as the last one says.
+// Clocks the generated system in front of the chips' models. The cells are in Python, behind
+// board.py. A message is a letter, two numbers, a length, and that many bytes.
+//
+// From board.py:  W  bytes from the host
+//                 T  let some ticks pass, with this level at the trigger pin
+//                 P  put these levels on the chips' pins
+//                 R  the voltage that was asked for
+// To board.py:    S  at this tick, the gate's code and the light; the gate switches as binary text
+//                 R  at this tick, what voltage do this read code, these columns and rows give?
+//                 V  the rule that was violated
+//                 D  done at this tick, with these outputs; the bytes for the host
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -79,7 +88,8 @@ int main(int count, char** arguments) {
         top.pins_shift_latch << SHIFT_LATCH | top.pins_enable_n << ENABLE_N |
         top.pins_light << LIGHT | top.pins_scl_pull << SCL_PULL | top.pins_sda_pull << SDA_PULL;
     if (seen == pins) return;
-    front_end.update(cycle * cycle_ns, pins = seen);
+    pins = seen;
+    front_end.update(cycle * cycle_ns, pins);
     top.pins_scl = front_end.scl;
     top.pins_sda = front_end.sda;
     top.pins_shift_return = front_end.chain.last_bit();
@@ -90,20 +100,23 @@ int main(int count, char** arguments) {
   step(false);
   top.rst = 0;
   for (;;) {
-    const Message request = receive();
-    if (request.kind == 'W') {  // bytes from the host
+    const Message message = receive();
+    if (message.kind == 'W') {  // bytes from the host
       top.rx_valid = 1;
-      for (char byte : request.bytes) top.rx_payload = uint8_t(byte), step(false);
+      for (char byte : message.bytes) {
+        top.rx_payload = uint8_t(byte);
+        step(false);
+      }
       top.rx_valid = 0;
       do step(false);
       while (!top.idle);
-    } else if (request.kind == 'T') {  // some ticks pass, or fewer if the operation ends
-      const int64_t start = cycle, end = cycle + request.first * tick_cycles;
-      top.trigger = request.second;
+    } else if (message.kind == 'T') {  // some ticks pass, or fewer if the operation ends
+      const int64_t start = cycle, end = cycle + message.first * tick_cycles;
+      top.trigger = message.second;
       while (cycle < end && (running || cycle < start + 2 * tick_cycles)) step(skips);
       for (int k = 0; k < 4; ++k) step(false);
     } else {  // 'P': levels straight to the chips, to test their models
-      front_end.update(request.first / 1e3, request.second);
+      front_end.update(message.first / 1e3, message.second);
     }
     if (!front_end.rules.broken.empty()) send('V', cycle * cycle_ns, 0, front_end.rules.broken);
     send('D', tick_at(cycle), pins | top.leds << 16 | top.failed << 24 | running << 25, sent);

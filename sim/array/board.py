@@ -1,4 +1,4 @@
-"""The array's system, compiled by Verilator, with its chips: a byte transport that has cells."""
+"""The array's system, compiled by Verilator, in front of its chips and the virtual cells."""
 
 import struct
 import subprocess
@@ -18,7 +18,9 @@ from trispike.model.array.section import ArraySection
 from trispike.sim.builds import compiled_program, running
 from trispike.support.errors import RunError
 
-HEAD, VOLTS = struct.Struct("=qqqq"), struct.Struct("=d")
+# A message's head: a letter, two numbers, and the length of the bytes that follow. See board.cpp.
+HEAD = struct.Struct("=qqqq")
+VOLTS = struct.Struct("=d")
 FOLDER = Path(__file__).parent
 PIN_ORDER = (
     "dac_sclk",
@@ -41,7 +43,7 @@ class RuleError(RunError):
 
 @dataclass(frozen=True)
 class Defects:
-    """What may be wrong with a front end. Those up to `shorted` start `after_readings`."""
+    """What may be wrong with a front end. The first five begin only after `after_readings`."""
 
     no_meter: bool = False
     scl_low: bool = False
@@ -56,21 +58,26 @@ class Defects:
     swapped_inputs: bool = False
     missing_shift_registers: int = 0
     slowness: float = 1.1
-    """Of the conversions; the default is the data sheet's maximum."""
+    """A conversion's time over the typical one. The default is the data sheet's maximum."""
     clock_factor: float = 1.0
 
 
-SOUND = Defects()
+NO_DEFECTS = Defects()
 
 
 class ArrayBoard:
+    """A `Transport` to the simulated system. It also tells the chips what the cells conduct."""
+
     name = "the virtual array"
 
     def __init__(self, process: subprocess.Popen[bytes], analog: Analog) -> None:
         assert process.stdin and process.stdout
-        self._requests, self._replies, self.analog = process.stdin, process.stdout, analog
-        self._unread, self._outputs = b"", 0
-        self.tick, self.trigger = 0, False
+        self._to_board, self._from_board = process.stdin, process.stdout
+        self.analog = analog
+        self._unread = b""
+        self._outputs = 0
+        self.tick = 0
+        self.trigger = False
 
     def write(self, data: bytes) -> None:
         self._exchange("W", data=data)
@@ -92,29 +99,30 @@ class ArrayBoard:
     def outputs(self) -> dict[str, int]:
         """The pins, `leds`, `failed` and `running`, now."""
         found = self._outputs
-        pins = {name: found >> bit & 1 for bit, name in enumerate(PIN_ORDER)}
-        return pins | {
-            "leds": found >> 16 & 0xFF,
-            "failed": found >> 24 & 1,
-            "running": found >> 25,
-        }
+        outputs = {name: (found >> bit) & 1 for bit, name in enumerate(PIN_ORDER)}
+        outputs["leds"] = (found >> 16) & 0xFF
+        outputs["failed"] = (found >> 24) & 1
+        outputs["running"] = found >> 25
+        return outputs
 
     def _send(self, kind: str, first: int, second: int, data: bytes) -> None:
-        self._requests.write(HEAD.pack(ord(kind), first, second, len(data)) + data)
-        self._requests.flush()
+        self._to_board.write(HEAD.pack(ord(kind), first, second, len(data)) + data)
+        self._to_board.flush()
 
     def _exchange(self, kind: str, first: int = 0, second: int = 0, data: bytes = b"") -> None:
         broken = ""
         try:
             self._send(kind, first, second, data)
             while True:
-                letter, tick, word, length = HEAD.unpack(self._replies.read(HEAD.size))
-                data = self._replies.read(length)
+                letter, tick, word, length = HEAD.unpack(self._from_board.read(HEAD.size))
+                data = self._from_board.read(length)
                 if letter == ord("R"):
-                    volts = self.analog.read_v(tick, word & 0xFF, word >> 8 & 0xFF, word >> 16)
+                    rows, columns, read_code = word & 0xFF, (word >> 8) & 0xFF, word >> 16
+                    volts = self.analog.read_v(tick, rows, columns, read_code)
                     self._send("R", 0, 0, VOLTS.pack(volts))
                 elif letter == ord("S"):
-                    self.analog.drive(tick, int(data, 2), word >> 1, bool(word & 1))
+                    gate_code, light = divmod(word, 2)
+                    self.analog.drive(tick, int(data, 2), gate_code, bool(light))
                 elif letter == ord("V"):
                     broken = data.decode()
                 else:
@@ -123,7 +131,8 @@ class ArrayBoard:
             raise RunError("the virtual array's process ended") from None
         except KeyboardInterrupt:  # perhaps within a message, so no other can follow
             raise RunError("interrupted") from None
-        self.tick, self._outputs, self._unread = tick, word, self._unread + data
+        self.tick, self._outputs = tick, word
+        self._unread += data
         if broken:
             raise RuleError(broken)
 
@@ -133,18 +142,24 @@ def array_board(
     target: Target,
     analog: Analog,
     carried: Mapping[int, int] | None = None,
-    defects: Defects = SOUND,
+    defects: Defects = NO_DEFECTS,
     skips: bool = True,
 ) -> Iterator[ArrayBoard]:
     section, circuit = analog.section, analog.circuit
+    lowest_code, highest_code = circuit.gate_limits
     options = asdict(defects) | {
         "clock_hz": target.clock_hz * defects.clock_factor,
         "tick_cycles": round(target.clock_hz * TICK_S),
         "skips": skips,
         "settle_ns": section.settle_s * 1e9,
-        **dict(zip(("lowest_code", "highest_code"), circuit.gate_limits, strict=True)),
-        **{key: getattr(section, key) for key in ("rows", "columns", "supply_v", "meter_address")},
-        **{key: getattr(circuit, key) for key in ("switches", "chain_bits")},
+        "lowest_code": lowest_code,
+        "highest_code": highest_code,
+        "rows": section.rows,
+        "columns": section.columns,
+        "supply_v": section.supply_v,
+        "meter_address": section.meter_address,
+        "switches": circuit.switches,
+        "chain_bits": circuit.chain_bits,
     }
     program = _compiled(_netlist(target, circuit.built, tuple((carried or {}).items())))
     arguments = (text for key, value in options.items() for text in (key, f"{value:f}"))

@@ -80,11 +80,15 @@ struct FrontEnd {
     scl_low = has("scl_low");
     sda_low = has("sda_low");
     if (has("no_meter")) meter.address = -1;
-    if (has("endless_conversion")) meter.ends_at = 1e30, meter.slowness = 1e20;
+    if (has("endless_conversion")) {
+      meter.ends_at = 1e30;
+      meter.slowness = 1e20;
+    }
   }
 
   int gate_code() const { return gate.code - 2048; }
 
+  // Which of `count` switches, from `first` on, are closed. The shifts clear all other bits.
   Hc595Chain::Bits switches(int first, int count) const {
     return enabled.level ? chain.latched << (256 - first - count) >> (256 - count) : 0;
   }
@@ -101,7 +105,8 @@ struct FrontEnd {
     ++readings;
     const double volts = measure(meter.transfer_at, switches(0, rows).to_ulong(),
                                  switches(rows, columns).to_ulong(), read.code - 2048);
-    return has("shorted") ? 1.0 : options["swapped_inputs"] ? -volts : volts;
+    if (has("shorted")) return 1.0;
+    return options["swapped_inputs"] ? -volts : volts;
   }
 
   // 10 kohm from the gate's DAC and 20 kohm from the other. One that is missing floats.

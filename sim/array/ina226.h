@@ -31,12 +31,12 @@ struct Ina226 {
     return converting && now < ends_at && (configuration & 1);
   }
 
-  // The result is the mean over the window, and from now on the input is zero.
+  // The switches open. A conversion gives its input's mean, and the rest of that input is zero.
   void disconnect(Nanoseconds now) {
     if (measures_shunt(now)) input_v *= (now - started_at) / (ends_at - started_at);
   }
 
-  // `data` is the controller's side of SDA: what the chip itself does breaks no rule.
+  // `data` is the FPGA's side of SDA: what the chip itself does breaks no rule.
   void update(Nanoseconds now, bool clock, bool data, Rules& rules) {
     const char* name = "INA226";
     const Nanoseconds previous_rise = scl.rose_at;
@@ -69,7 +69,7 @@ struct Ina226 {
   void sample(bool level) {
     if (phase == IDLE) return;
     if (++bit <= 8) byte = byte << 1 | level;
-    if (bit == 9 && phase == READ && level) phase = IDLE;  // The controller wants no more.
+    if (bit == 9 && phase == READ && level) phase = IDLE;  // The FPGA wants no more.
   }
 
   void answer(Nanoseconds now) {
@@ -77,7 +77,10 @@ struct Ina226 {
     if (phase == IDLE) return;
     if (bit == 9) bit = 0;
     if (bit == 8 && phase == ADDRESS) {
-      phase = byte >> 1 != address ? IDLE : byte & 1 ? READ : WRITE;
+      if ((byte >> 1) != address)
+        phase = IDLE;
+      else
+        phase = (byte & 1) ? READ : WRITE;
       if (phase == READ) word = read(now);
       pulls_sda = phase != IDLE;
     } else if (bit == 8 && phase == WRITE) {

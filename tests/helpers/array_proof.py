@@ -97,7 +97,7 @@ class ChainMonitor:
 
 
 def guard_properties(guard, clock_hz):
-    """For any requests, and a reset at any time. Returns the module, its inputs and the depth."""
+    """For any inputs, and a reset at any time. Returns the module, its inputs and the depth."""
     m, reset, circuit = Module(), Signal(), guard.circuit
     section, pins = circuit.section, guard.serial
     m.submodules.guard = ResetInserter(reset)(guard)
@@ -161,9 +161,23 @@ def guard_properties(guard, clock_hz):
     m.d.comb += Assert((silence == guard.silence) & (silence <= timeout))
 
     _loader_lemmas(m, guard, dacs, chain, open_for, (settle_cycles, open_cycles))
-    requests = ("tick", "choose", "connect", "shine", "begin", "renew", "driven", "heard", "alarm")
+    input_names = (
+        "tick",
+        "choose",
+        "connect",
+        "shine",
+        "begin",
+        "renew",
+        "driven",
+        "heard",
+        "alarm",
+    )
     inputs = [reset, pins.shift_return, guard.setting.as_value()]
-    return m, inputs + [getattr(guard, name) for name in requests], 2 * guard.loader.half_cycles + 3
+    return (
+        m,
+        inputs + [getattr(guard, name) for name in input_names],
+        2 * guard.loader.half_cycles + 3,
+    )
 
 
 def _loader_lemmas(m, guard, dacs, chain, open_for, times):
@@ -172,9 +186,9 @@ def _loader_lemmas(m, guard, dacs, chain, open_for, times):
     frames, switches = frames_of(circuit, held), switches_of(circuit, held)
     lowest, highest = circuit.gate_limits
     m.d.comb += Assert((held.code >= lowest) & (held.code <= highest))
-    m.d.comb += Assert((loader.slot <= loader.last) & (loader.timer < loader.half_cycles))
+    m.d.comb += Assert((loader.slot <= loader.last_slot) & (loader.timer < loader.half_cycles))
     m.d.comb += Assert(guard.gating == (~guard.enable_n & held.gates.any()))
-    implies(m, ~loader.busy, Cat(loader.slot, loader.half, loader.timer) == 0)
+    implies(m, ~loader.busy, Cat(loader.slot, loader.second_half, loader.timer) == 0)
     implies(m, ~guard.enable_n, guard.ready)
     implies(m, guard.ready, ~loader.busy & (chain.latched == switches))
     for dac, frame in zip(dacs, frames, strict=True):
@@ -182,9 +196,12 @@ def _loader_lemmas(m, guard, dacs, chain, open_for, times):
 
     # Once in each slot, when the monitors have caught up with the one before.
     sent = Cat(switches, Const(0b10, 2))
-    with m.If(loader.busy & ~loader.half & (loader.timer == loader.half_cycles - 1)):
-        for slot in range(loader.last + 1):
-            bits, facts = slot - loader.first, [open_for >= min(slot * slot_cycles, open_cycles)]
+    with m.If(loader.busy & ~loader.second_half & (loader.timer == loader.half_cycles - 1)):
+        for slot in range(loader.last_slot + 1):
+            bits, facts = (
+                slot - loader.first_slot,
+                [open_for >= min(slot * slot_cycles, open_cycles)],
+            )
             for dac, frame in zip(dacs, frames, strict=True):
                 if 0 <= bits < 16:
                     facts += [dac.bits == bits, dac.shifted[:bits] == frame[16 - bits :]]

@@ -19,7 +19,7 @@ from trispike.lab.array.virtual import virtual_array
 from trispike.model.design.file import changed, load_design
 from trispike.model.network.state import initial_state
 from trispike.model.plan.quantise import quantise
-from trispike.sim.array.board import SOUND, array_board
+from trispike.sim.array.board import NO_DEFECTS, array_board
 
 DIGITS = ("0", "1", "4", "7")
 
@@ -53,7 +53,7 @@ def weights(design, seed=0):
 
 
 @contextmanager
-def bare_board(design, defects=SOUND, **options):
+def bare_board(design, defects=NO_DEFECTS, **options):
     """The RTL and its instrument, without the self-test that `open_station` runs."""
     plan, layout = quantise(design), layout_of(design)
     analog = virtual_array(design)

@@ -3,7 +3,7 @@
 import numpy as np
 from array_rigs import hybrid, serial_board
 
-from trispike.lab.array.lab import scan
+from trispike.lab.array.scanning import scan
 
 
 def test_a_scan_over_a_serial_port():

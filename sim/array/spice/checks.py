@@ -30,8 +30,10 @@ class Simulated(NamedTuple):
 
 
 def simulate(front_end: FrontEnd, progress: Progress = no_progress) -> Simulated:
-    section, corners = front_end.section, [Corner(sign) for sign in (0, -1, 1)]
-    exposures, responses = list[Exposure](), list[Response]()
+    section = front_end.section
+    corners = [Corner(sign) for sign in (0, -1, 1)]
+    exposures: list[Exposure] = []
+    responses: list[Response] = []
     total = len(FPGA_PULL_A) + len(corners) + 1
     for fpga in FPGA_PULL_A:
         exposures.append(without_bitstream(front_end, fpga))

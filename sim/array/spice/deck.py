@@ -20,8 +20,8 @@ PARTS = Path(__file__).with_name("parts.cir")
 SOCKET_F = 20e-12  # assumed: a line's track, its contact and its devices
 # In the corner +1, these are low and all others high, which makes every reading its largest.
 LOW_IN_CORNER = ("reference lower", "gain lower", "gate input")
-# Of the longest step. Now and then ngspice's steps shrink to nothing at a switch's threshold, and
-# the same circuit may pass with other steps.
+# Now and then ngspice's time steps shrink to nothing at a switch's threshold. The same circuit is
+# then tried again, with these shares of the longest step.
 STEP_SHARES = (1.0, 0.7, 0.45, 0.3)
 
 Waveform = Sequence[tuple[float, float]]
@@ -51,12 +51,12 @@ def source(name: str, waveform: Waveform) -> str:
 
 
 def code_node(data_net: str) -> str:
-    """It holds the code, as a share of the supply, of the DAC whose DIN is on this net."""
+    """The node with the code, as a share of the supply, of the DAC whose DIN is on this net."""
     return f"code_{data_net}"
 
 
 def latch_node(place: int) -> str:
-    """It holds the bit at this place of the chain, counted from the FPGA."""
+    """The node that holds the bit at this place of the chain, counted from the FPGA."""
     return f"latch{place}"
 
 
@@ -67,9 +67,11 @@ def circuit_lines(front_end: FrontEnd, socket: Socket, corner: Corner = EXACT) -
     for role, (reference, part, nets) in placed.items():
         nodes = [net or f"open_{reference}_{pin}" for pin, net in enumerate(nets.values(), 1)]
         if part.value:
-            is_replaced = part.prefix == "R" and corner.resistor_tolerance is not None
-            tolerance = (corner.resistor_tolerance or 0.0) if is_replaced else part.tolerance
-            error = corner.sign * tolerance * (-1 if role in LOW_IN_CORNER else 1)
+            tolerance = part.tolerance
+            if part.prefix == "R" and corner.resistor_tolerance is not None:
+                tolerance = corner.resistor_tolerance
+            sign = -corner.sign if role in LOW_IN_CORNER else corner.sign
+            error = sign * tolerance
             lines.append(f"{reference} {' '.join(nodes)} {part.value * (1 + error):.9g}")
         elif part.prefix != "J":
             nodes += [code_node(str(nets["DIN"]))] if part == DAC else hidden.get(reference, [])
@@ -78,9 +80,10 @@ def circuit_lines(front_end: FrontEnd, socket: Socket, corner: Corner = EXACT) -
 
 
 def _latches(placed: Iterable[Placed]) -> dict[str, list[str]]:
-    """For each 74HC595, found by following the data from the FPGA through the chain."""
+    """The nodes of each 74HC595's latches, by following the data from the FPGA down the chain."""
     by_input = {each.nets["SER"]: each for each in placed if each.part == SHIFT_REGISTER}
-    latches, width = dict[str, list[str]](), len(SHIFT_OUTPUTS)
+    latches: dict[str, list[str]] = {}
+    width = len(SHIFT_OUTPUTS)
     net: str | None = "SHIFT_DATA"
     while register := by_input.pop(net, None):
         first = len(latches) * width
@@ -135,6 +138,7 @@ def _run(*deck: str) -> tuple[dict[str, np.ndarray], str]:
 def _read_raw(content: bytes) -> dict[str, np.ndarray]:
     header, _, data = content.partition(b"Binary:\n")
     names = re.findall(r"(?m)^\t\d+\t(\S+)", header.decode())
-    return (
-        dict(zip(names, np.frombuffer(data).reshape(-1, len(names)).T, strict=True)) if data else {}
-    )
+    if not data:
+        return {}
+    columns = np.frombuffer(data).reshape(-1, len(names)).T
+    return dict(zip(names, columns, strict=True))

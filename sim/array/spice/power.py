@@ -63,7 +63,12 @@ def worst_of(exposures: Iterable[Exposure]) -> Exposure:
 def every_order(supplies: Sequence[str] = SUPPLIES) -> list[list[Event]]:
     """On and then off: in each order, and all at once."""
     orders = [[[name] for name in order] for order in permutations(supplies)] + [[list(supplies)]]
-    return [[(group, is_on) for is_on in (True, False) for group in order] for order in orders]
+    sequences: list[list[Event]] = []
+    for order in orders:
+        coming_on = [(group, True) for group in order]
+        going_off = [(group, False) for group in order]
+        sequences.append([*coming_on, *going_off])
+    return sequences
 
 
 def without_bitstream(front_end: FrontEnd, fpga: str) -> Exposure:
@@ -120,10 +125,11 @@ def _supply_lines(front_end: FrontEnd, events: Sequence[Event]) -> Iterable[str]
         for number, (names, is_on) in enumerate([*events, *events], 1):
             if name not in names:
                 continue
-            start_s, is_left_open = number * DWELL_S, number > len(events) and not is_on
+            start_s = number * DWELL_S
+            is_left_open = number > len(events) and not is_on
             # It is unplugged before its source falls, and plugged in before that rises.
             joined += [(start_s - RAMP_S, joined[-1][1]), (start_s, not is_left_open)]
-            wanted_v += [(start_s, wanted_v[-1][1]), (start_s + RAMP_S, full_v * is_on)]
+            wanted_v += [(start_s, wanted_v[-1][1]), (start_s + RAMP_S, full_v if is_on else 0.0)]
         yield source(f"{name}_wanted", wanted_v)
         yield source(f"{name}_joined", joined)
         yield f"B{name} 0 {name} I=v({name}_wanted, {name}) * v({name}_joined)"

@@ -35,7 +35,7 @@ METER_GAIN_ERROR = 1e-3
 
 
 class Selection(NamedTuple):
-    """Masks, as in the gateware."""
+    """A bit for each row, column and gate switch that closes, and the gate DAC's code."""
 
     rows: int = 0
     columns: int = 0
@@ -60,19 +60,21 @@ class Response(NamedTuple):
 
 def response(front_end: FrontEnd, corner: Corner = EXACT) -> Response:
     section, circuit = front_end.section, Circuit(front_end.section)
-    socket, (lowest, highest) = _socket(circuit), circuit.gate_limits
+    socket = _socket(circuit)
+    lowest, highest = circuit.gate_limits
     gate_count = circuit.switches - section.rows - section.columns
-    last_gate, others = 1 << gate_count - 1, (1 << gate_count - 1) - 1
+    last_gate = 1 << (gate_count - 1)
+    others = last_gate - 1
     pulses = [
         Selection(gates=last_gate, gate_code=highest),
         Selection(gates=others, gate_code=highest),
         Selection(gates=others | last_gate, gate_code=lowest),
     ]
     diagonal = [
-        Selection(1 << at % section.rows, 1 << at % section.columns)
+        Selection(1 << (at % section.rows), 1 << (at % section.columns))
         for at in range(max(section.rows, section.columns))
     ]
-    whole_column = Selection((1 << section.rows) - 1, 1 << section.columns - 1)
+    whole_column = Selection((1 << section.rows) - 1, 1 << (section.columns - 1))
     darks = [Selection(columns=1 << column) for column in range(section.columns)]
     # The first reading follows the largest pulse at once.
     readings = list(dict.fromkeys([*diagonal, whole_column, *darks, Selection()]))
@@ -80,14 +82,14 @@ def response(front_end: FrontEnd, corner: Corner = EXACT) -> Response:
 
     golden = _golden_model(front_end, socket)
 
+    def golden_v(selection: Selection) -> float:
+        return golden.read_v(0, selection.rows, selection.columns, circuit.read_code)
+
     def error(selection: Selection, scale: float = 1.0) -> float:
         """The column's dark reading is subtracted, as in a scan."""
-        both = selection, Selection(columns=selection.columns)
-        lit_v, dark_v = (run.meter_v(each) for each in both)
-        lit_golden_v, dark_golden_v = (
-            golden.read_v(0, *each[:2], circuit.read_code) for each in both
-        )
-        return abs(scale * (lit_v - dark_v) / (lit_golden_v - dark_golden_v) - 1)
+        dark = Selection(columns=selection.columns)
+        signal_v = run.meter_v(selection) - run.meter_v(dark)
+        return abs(scale * signal_v / (golden_v(selection) - golden_v(dark)) - 1)
 
     found = solve_calibration(
         circuit,
@@ -159,17 +161,15 @@ class _Run:
     def settle_s(self, selection: Selection) -> float:
         since_s = self._found["time"] - self._closes_at_s[selection]
         final_v = self.at("meter", selection, self._closed_s)
-        is_off = np.abs(self._found["meter"] - final_v) > max(
-            SETTLED_SHARE * abs(final_v), SHUNT_STEP_V
-        )
+        allowed_v = max(SETTLED_SHARE * abs(final_v), SHUNT_STEP_V)
+        is_off = np.abs(self._found["meter"] - final_v) > allowed_v
         unsettled = np.flatnonzero(is_off & (since_s >= 0) & (since_s < self._closed_s))
         return float(since_s[unsettled[-1] + 1]) if len(unsettled) else 0.0
 
     def gate_error_v(self, pulse: Selection) -> float:
-        wanted_v = pulse.gate_code * self._circuit.gate_step_v + self.at(
-            "COL0", pulse, GATE_SETTLE_S
-        )
-        driven = [gate for bit, gate in enumerate(self._gates) if pulse.gates >> bit & 1]
+        reference_v = self.at("COL0", pulse, GATE_SETTLE_S)
+        wanted_v = pulse.gate_code * self._circuit.gate_step_v + reference_v
+        driven = [gate for bit, gate in enumerate(self._gates) if (pulse.gates >> bit) & 1]
         return max(
             (abs(self.at(gate, pulse, GATE_SETTLE_S) - wanted_v) for gate in driven), default=0
         )
@@ -178,7 +178,7 @@ class _Run:
         """During the pulse, and while its gates return."""
         since_s = self._found["time"] - self._closes_at_s[pulse]
         during = (since_s >= 0) & (since_s < self._closed_s + self._circuit.load_s)
-        idle = [gate for bit, gate in enumerate(self._gates) if not pulse.gates >> bit & 1]
+        idle = [gate for bit, gate in enumerate(self._gates) if not (pulse.gates >> bit) & 1]
         seen_v = (np.abs(self._found[gate] - self._found["COL0"])[during].max() for gate in idle)
         return float(max(seen_v, default=0))
 
@@ -200,12 +200,13 @@ class _Run:
 
         codes = [(DAC_MIDDLE + each.gate_code) / full for each in self._closes_at_s]
         yield source(code_node("GATE_DIN"), loaded(codes, DAC_SETTLE_S))
+        first_gate = section.rows + section.columns
         chains = [
-            (each.gates << section.columns | each.columns) << section.rows | each.rows
+            each.rows | (each.columns << section.rows) | (each.gates << first_gate)
             for each in self._closes_at_s
         ]
         for place in range(circuit.chain_bits):
-            bits = [chain >> place & 1 for chain in chains]
+            bits = [(chain >> place) & 1 for chain in chains]
             yield source(latch_node(place), loaded(bits, DAC_SETTLE_S))
         enable_n = [(0.0, 0.0), (START_S / 4, section.supply_v)]
         for closes_at_s in self._closes_at_s.values():

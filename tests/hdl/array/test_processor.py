@@ -73,7 +73,7 @@ def test_every_construct(seed):
     m.d.comb += [access.answer.eq(fetch.data), processor.ready.eq(1)]
     m.d.sync += processor.run.eq(1)
 
-    async def station(ctx):
+    async def bench(ctx):
         for _ in range(6000):
             await ctx.tick()
             if ctx.get(processor.port.write):
@@ -83,7 +83,7 @@ def test_every_construct(seed):
 
     simulator = Simulator(m)
     simulator.add_clock(1e-6)
-    simulator.add_testbench(station)
+    simulator.add_testbench(bench)
     simulator.run()
     assert found == expected
 

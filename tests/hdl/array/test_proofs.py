@@ -4,7 +4,7 @@ import pytest
 from array_proof import guard_properties, meter_properties, prove
 
 from trispike.hdl.array import guard
-from trispike.hdl.array.front_end import FrontEnd
+from trispike.hdl.array.front_end import FrontEndDriver
 from trispike.model.array.circuit import Circuit
 from trispike.model.array.section import ArraySection
 
@@ -17,7 +17,7 @@ SMALL = Circuit(
 )
 
 
-def test_the_guard_keeps_every_limit_for_any_requests(tmp_path):
+def test_the_guard_keeps_every_limit_for_any_inputs(tmp_path):
     assert prove(*guard_properties(guard.Guard(PRESET, CLOCK_HZ), CLOCK_HZ), tmp_path)
 
 
@@ -29,7 +29,7 @@ def test_so_does_that_of_another_array(tmp_path):
 @pytest.mark.parametrize("max_current_a", [None, 1e-6])
 def test_a_bus_fault_or_an_overrange_reading_makes_the_pins_safe(max_current_a, tmp_path):
     circuit = Circuit(ArraySection(max_current_a=max_current_a))
-    assert prove(*meter_properties(FrontEnd(circuit, CLOCK_HZ)), tmp_path)
+    assert prove(*meter_properties(FrontEndDriver(circuit, CLOCK_HZ)), tmp_path)
 
 
 @pytest.mark.slow
@@ -37,10 +37,10 @@ def test_a_bus_fault_or_an_overrange_reading_makes_the_pins_safe(max_current_a, 
     ("sound", "broken"),
     [
         ("self.setting.code > highest", "self.setting.code > highest + 1"),
-        ("self.connect & ready & sound", "self.connect & sound"),
+        ("self.connect & ready & faultless", "self.connect & faultless"),
         ("self.ticks == self.limit_ticks - 1", "self.ticks == self.limit_ticks"),
-        ("(gate_width.spent | worn)", "gate_width.spent"),
-        ("self.shine & sound", "self.shine"),
+        ("(gate_width.spent | out_of_pulses)", "gate_width.spent"),
+        ("self.shine & faultless", "self.shine"),
     ],
 )
 def test_the_proof_fails_for_a_weakened_guard(sound, broken, tmp_path):

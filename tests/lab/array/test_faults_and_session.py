@@ -1,5 +1,6 @@
 """The virtual array follows all of a device's file, and a program can drive it."""
 
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import trispike
 from lab import noisy, save
 from trispike.lab.fitting.files import FITTERS
 from trispike.lab.measurements.arrays import table_of
+from trispike.model.array.analog import Analog
 from trispike.model.devices.device import PRESET_FOLDER
 
 WEIGHTS = np.linspace(0.2, 0.9, 36).reshape(6, 6)
@@ -94,6 +96,27 @@ def test_a_devices_values_can_be_set_and_its_faults_switched_off():
         with opened(CURVES, **overrides) as array:
             found_s = array.scan()
         assert found_s.std() / found_s.mean() == pytest.approx(spread, abs=0.08)
+
+
+@pytest.mark.parametrize("counts", [{"repeats": 0}, {"points": 0}, {"points": -1}, {"points": 2.5}])
+def test_a_senseless_count_is_refused_and_not_replaced_by_the_default(counts):
+    with trispike.open_array() as array, pytest.raises(trispike.InputError, match="whole number"):
+        array.measure("transfer", **counts)
+
+
+def test_a_session_goes_on_after_an_interruption(monkeypatch):
+    read_v = Analog.read_v
+
+    def interrupted(*arguments):
+        monkeypatch.setattr(Analog, "read_v", read_v)
+        signal.raise_signal(signal.SIGINT)
+        return read_v(*arguments)
+
+    with trispike.open_array() as array:
+        monkeypatch.setattr(Analog, "read_v", interrupted)
+        with pytest.raises(trispike.RunError, match="ABORTED"):
+            array.scan("scan.csv")
+        array.self_test()
 
 
 def test_a_session_keeps_what_was_written_and_refuses_bad_targets():

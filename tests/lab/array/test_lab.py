@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from array_rigs import hybrid, preset
 
-from trispike.lab.array import lab
+from trispike.lab.array import scanning
 from trispike.lab.array.measure import measure
 from trispike.lab.array.protocols import Options
 from trispike.lab.array.step_file import read_steps
@@ -62,15 +62,15 @@ def test_the_other_protocols_return_the_devices_values(tmp_path):
 def test_a_fitted_device_file_becomes_the_array(tmp_path):
     (tmp_path / "mine.toml").write_text(FITTED)
     design = preset(device=str(tmp_path / "mine.toml"), variation=0)
-    assert lab.scan(design).conductance_s == pytest.approx(np.full((6, 6), 8e-7), rel=0.01)
+    assert scanning.scan(design).conductance_s == pytest.approx(np.full((6, 6), 8e-7), rel=0.01)
     assert fitted(design, "decay", "decay", tmp_path)[0]["tau_s"] == pytest.approx([0.03], rel=0.1)
     plus, minus = fitted(design, "pairs", "stdp", tmp_path, repeats=1)
     assert [*plus["tau_s"], *minus["tau_s"]] == pytest.approx([0.09, 0.2], rel=0.1)
 
 
 def test_a_scan_of_one_array_makes_another_like_it(tmp_path):
-    first = lab.scan(preset(seed=5), tmp_path / "scan.csv")
-    second = lab.scan(preset(seed=6, cells=str(tmp_path / "scan.csv")))
+    first = scanning.scan(preset(seed=5), tmp_path / "scan.csv")
+    second = scanning.scan(preset(seed=6, cells=str(tmp_path / "scan.csv")))
     np.testing.assert_allclose(second.conductance_s, first.conductance_s, rtol=0.01)
     assert (tmp_path / "scan.png").stat().st_size > 5000
 

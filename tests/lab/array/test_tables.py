@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 from array_rigs import hybrid, preset
 
-from trispike.lab.array import lab
+from trispike.lab.array import scanning
 from trispike.lab.array.programming import read_targets
 from trispike.lab.array.step_file import read_steps
 from trispike.lab.array.tables import read_cells
@@ -275,7 +275,7 @@ def saved_again(text):
 @pytest.mark.parametrize("reader", ["steps", "weights", "cells", "backup"])
 def test_saved_again_in_other_forms(reader, file, tmp_path):
     if reader == "backup":
-        lab.scan(preset(), tmp_path / "scan.csv")
+        scanning.scan(preset(), tmp_path / "scan.csv")
     text, read = {
         "steps": lambda: (HEADER + BODY, read_steps),
         "weights": lambda: (WEIGHTS["rows 5 to 0"], lambda path: read_targets(path, SECTION)),

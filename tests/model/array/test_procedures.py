@@ -5,8 +5,8 @@ import pytest
 from array_rigs import hybrid, preset, weights
 
 from trispike.host.array import ArrayFault
-from trispike.lab.array.lab import check_wiring
 from trispike.lab.array.programming import write_cells
+from trispike.lab.array.scanning import check_wiring
 from trispike.lab.array.station import open_station
 from trispike.model.array.steps import Step
 from trispike.model.devices.device import load_device

@@ -6,7 +6,7 @@ from array_rigs import bare_board, hybrid, is_safe, preset
 
 from trispike.host.array import ArrayFault
 from trispike.host.array_link import LinkController
-from trispike.lab.array.lab import check_wiring
+from trispike.lab.array.scanning import check_wiring
 from trispike.lab.array.station import layout_of, open_station
 from trispike.model.array import ports
 from trispike.model.array.ports import Command, Fault, Given, Operation

@@ -1,4 +1,4 @@
-"""Scans, and the check of a new board."""
+"""`array scan`, and what a scan shows of a new board's wiring."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -7,13 +7,14 @@ import numpy as np
 
 from trispike.host.array import ArrayFault, Scan
 from trispike.lab.array.records import Records, Row
-from trispike.lab.array.station import On, Station, open_station, section_of
+from trispike.lab.array.station import On, Station, open_station
+from trispike.lab.array.virtual import section_of
 from trispike.model.array.circuit import FULL_SCALE, TICK_S, Circuit
 from trispike.model.design.keys import Design
 from trispike.support.errors import RunError
 
-NOISE_STEPS = 8
-LARGEST_DARK = FULL_SCALE // 8
+NOISE_STEPS = 8  # A smaller reading cannot be told from none.
+LARGEST_DARK = FULL_SCALE // 8  # of a column's reading with every row off
 
 
 class Scanned(NamedTuple):
@@ -23,7 +24,7 @@ class Scanned(NamedTuple):
 
 
 def scan_rows(scan: Scan, circuit: Circuit) -> list[Row]:
-    """In the order of reading. Each column's dark reading comes just before its cells."""
+    """A row for each cell that was read. Its time counts the dark reading before each column."""
     rows = len(scan.readings)
     return [
         {
@@ -43,7 +44,8 @@ def scan_rows(scan: Scan, circuit: Circuit) -> list[Row]:
 
 def scan(design: Design, output: Path | None = None, on: On = "model") -> Scanned:
     section = section_of(design)
-    circuit, records = Circuit(section), Records(output, "scan", section, on)
+    circuit = Circuit(section)
+    records = Records(output, "scan", section, on)
     with open_station(design, on=on) as station, records.keeping(station):
         try:
             found = station.instrument.scan()
@@ -66,7 +68,7 @@ def check_meter(found: Scan) -> None:
 
 
 def check_wiring(station: Station) -> Scan:
-    """What the controller's own self-test cannot see without closing switches. No gate is used."""
+    """Finds the faults that show only when switches close. No gate is driven."""
     found = station.instrument.scan()
     check_meter(found)
     silent = found.readings < NOISE_STEPS
@@ -75,11 +77,13 @@ def check_wiring(station: Station) -> Scan:
             "no cell conducts; check enable_n, the switches' supply and the array's bonds, or "
             "raise array.feedback_ohm"
         )
-    lines = [
-        f"{name} {line}"
-        for name, axis in (("row", 1), ("column", 0))
-        for line in np.flatnonzero(silent.all(axis=axis) & (silent.shape[axis] > 1))
-    ]
+    # A line of a single cell would be named for what may be the cell's own fault.
+    rows, columns = silent.shape
+    lines = []
+    if columns > 1:
+        lines += [f"row {row}" for row in np.flatnonzero(silent.all(axis=1))]
+    if rows > 1:
+        lines += [f"column {column}" for column in np.flatnonzero(silent.all(axis=0))]
     if lines:
         raise RunError(
             f"nothing conducts in {', '.join(lines)}; check the switches and bonds there"
