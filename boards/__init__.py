@@ -1,1 +1,1 @@
-"""`System` on real boards: clock, UART pins and bitstream builds."""
+"""From a design to a board: the choice of lanes, the estimate, clocks, pins and bitstreams."""

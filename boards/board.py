@@ -3,14 +3,16 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from trispike.hdl.lib.tally import Ram
+from trispike.boards.families.fabric import Fabric
 from trispike.hdl.link.ethernet.system import PhyDelays
 from trispike.support.errors import InputError
 
-CLOCK_TOLERANCE = 1e-3
+CLOCK_TOLERANCE = 1e-3  # the share by which the PLL may miss the rate that the user asks for
 
 
 class Resources(NamedTuple):
+    """What a chip has, or what a design needs of one."""
+
     block_rams: int
     multipliers: int
     luts: int
@@ -22,25 +24,27 @@ class OpenTools(NamedTuple):
 
     router: str
     router_arguments: Callable[[Any], str]
-    """Given the platform. They name the chip, the netlist and the pins, and write `routed`."""
+    """From the platform: the chip, the netlist, the pins, and `routed` as the output file."""
     packer: str
     packer_arguments: Callable[[Any], str]
-    """Given the platform. They turn `routed` into `bitstream`."""
+    """From the platform: the arguments that turn the file `routed` into the file `bitstream`."""
     cells: dict[str, str]
     """nextpnr's name for each resource."""
     extra: str = ""
-    """Of Trispike, which installs them, if they do not come with it."""
+    """The extra of Trispike that installs these programs, if they need one."""
 
 
 class Family(NamedTuple):
+    """FPGAs that have the same PLL, the same logic and the same tools."""
+
     name: str
     chips: dict[str, Resources]
-    """By Amaranth's name."""
+    """By the name that an Amaranth platform gives the chip."""
+    fabric: Fabric
     usual_clock_hz: float
-    compact: bool
-    """It gets the sequential engine."""
+    """The rate at which the presets meet timing."""
     clocks: Callable[[float], dict[float, Any]]
-    """From the crystal's rate, every rate that the PLL can make and its setting."""
+    """From the crystal's rate: every rate that the PLL can make, with its setting."""
     add_pll: Callable[..., None]
     """Given (module, the crystal's port, a setting, `locked`), drives the `sync` clock.
 
@@ -51,24 +55,13 @@ class Family(NamedTuple):
     tools: OpenTools | None
     """None where Vivado makes the bitstream."""
     suffix: str
+    """The ending of a bitstream's file name."""
     pin_attributes: dict[str, Any]
-    """Of a 3.3 V pin."""
+    """The attributes that make a pin a 3.3 V one."""
     pull_up: dict[str, Any]
-    ram_shapes: tuple[tuple[int, int], ...]
-    """The depths and widths that a block RAM can have."""
-    packs_lanes: bool
-    """Its tools are known to make one block RAM of a memory written narrow and read wide."""
-    ram_byte_bits: int
-    """That one of its write enables covers."""
-    block_price: int
-    """To synthesis, in multiplexers of two bits."""
-    ram_luts: Callable[[Ram], float]
-    """What a memory takes if it is not in block RAM."""
-    small_ram_style: str
-    """Yosys's name for such a memory."""
-    multiplier_bits: int
-    luts_per_bit: dict[str, float]
-    """For each kind of logic in a tally. Rough, and checked against builds of the presets."""
+    """The attributes that turn on a pin's pull-up resistor."""
+    compact: bool = False
+    """The chips are so small that they get the folded core or the sequential engine."""
 
 
 class Phy(NamedTuple):
@@ -76,8 +69,9 @@ class Phy(NamedTuple):
 
     delays: PhyDelays
     is_reset: bool = False
-    """By the FPGA, as it starts."""
+    """The FPGA resets the transceiver as it starts."""
     pulled_up: tuple[str, ...] = ()
+    """The RGMII signals that need the FPGA's pull-up resistors."""
 
 
 class Board(NamedTuple):
@@ -87,24 +81,25 @@ class Board(NamedTuple):
     crystal_hz: float
     available: Resources
     loader_arguments: str
+    """What openFPGALoader needs to be told to load this board."""
     usb_chip: str | None
-    """That carries the serial link, if it is known."""
+    """The FTDI chip that carries the serial link, if it is known."""
     held_high: str
     """Pins that every bitstream must drive high."""
     has_uart: bool
     phy: Phy | None
     named_pins: Mapping[str, str]
-    """The places that the user has given to signals."""
+    """For each signal that the user has placed with --pin, its pin."""
 
     @property
     def default_clock_hz(self) -> float:
-        """The fastest that the PLL can make, up to the family's usual one."""
+        """The fastest rate that the PLL can make, up to the family's usual one."""
         rates_hz = self.family.clocks(self.crystal_hz)
         usual = [rate_hz for rate_hz in rates_hz if rate_hz <= self.family.usual_clock_hz]
         return max(usual) if usual else min(rates_hz)
 
     def pll_setting(self, clock_hz: float) -> tuple[float, Any]:
-        """The exact rate, and how to make it."""
+        """The exact rate in Hz that stands for `clock_hz`, and the PLL's setting for it."""
         clocks = self.family.clocks(self.crystal_hz)
         nearest_hz = min(clocks, key=lambda rate_hz: abs(rate_hz - clock_hz))
         if abs(nearest_hz / clock_hz - 1) > CLOCK_TOLERANCE:

@@ -31,7 +31,7 @@ def build(
     pins: Mapping[str, str] | None = None,
     is_hurried: bool = False,
 ) -> Build:
-    """Leaves the tools' logs in `folder`, and the bitstream only if it meets timing.
+    """Builds a bitstream in `folder`. If it misses timing, only the tools' logs are left there.
 
     A network's bitstream starts with that network in it, if the board's memories allow.
     A hurried build first tries without regard to timing, which is quicker and suits a slow clock.
@@ -41,7 +41,7 @@ def build(
     chosen = board_of(design, board, pins)
     check_can_build(design, chosen)
     target = checked_target(design, chosen)
-    chosen.pll_setting(target.clock_hz)
+    chosen.pll_setting(target.clock_hz)  # refuses a rate that the PLL cannot make
     check_build_outputs(chosen, Path(folder))  # before any block is made that would go unused
     memories = placement(target, chosen)
     target, obstacle = carrying(network, target)
@@ -57,7 +57,7 @@ def build(
 
 
 def check_can_build(design: Design, board: Board) -> None:
-    """Whatever the design's size: the board has its link, and this computer the tools."""
+    """Checks that the board has the design's link, and that this computer has the tools."""
     if design.hardware.link == "serial" and not board.has_uart:
         or_ethernet = ', or set hardware.link = "ethernet"' if board.phy else ""
         raise InputError(

@@ -17,7 +17,9 @@ from trispike.model.array.section import ArraySection
 
 # The count of LUTs is only an estimate, so a design is refused only when it is this far over.
 LUT_DOUBT = 1.25
-SPRAM_BYTES = 32 << 10
+SPRAM_BYTES = 32 << 10  # of one SPRAM block
+ENGINE_WORD_BITS = 32
+MOST_BITS_PER_LUT = 8  # that a chip could hold if all its LUTs were memory
 
 
 @lru_cache(maxsize=64)
@@ -29,13 +31,15 @@ def _tally(target: Target, array: ArraySection | None) -> Tally:
 
 
 def estimate(target: Target, board: Board, array: ArraySection | None = None) -> Resources:
-    counted, family, memories = _tally(target, array), board.family, placement(target, board, array)
-    luts = sum(family.luts_per_bit[kind] * bits for kind, bits in counted.logic.items())
+    counted = _tally(target, array)
+    memories = placement(target, board, array)
+    fabric = board.family.fabric
+    luts = sum(fabric.luts_per_bit[kind] * bits for kind, bits in counted.logic.items())
     if target.address:
         luts += STACK_LUTS
     # Synthesis leaves a product with a single bit to the LUTs.
     multipliers = sum(
-        math.prod(math.ceil(bits / family.multiplier_bits) for bits in operands)
+        math.prod(math.ceil(bits / fabric.multiplier_bits) for bits in operands)
         for operands in counted.products
         if min(operands) > 1
     )
@@ -51,6 +55,7 @@ def placement(target: Target, board: Board, array: ArraySection | None = None) -
 
 
 def fits(target: Target, board: Board, array: ArraySection | None = None, doubt: float = 1) -> bool:
+    """The estimate of LUTs may be `doubt` times what the board has."""
     if least_memory_bits(target) > memory_bits(board):
         return False
     needed = estimate(target, board, array)
@@ -61,16 +66,16 @@ def fits(target: Target, board: Board, array: ArraySection | None = None, doubt:
 
 
 def least_memory_bits(target: Target) -> int:
-    """What the host loads. It is quickly known, and rules out the largest designs."""
+    """The size of all that the host loads. It is quick to find, and rules out huge designs."""
     if target.compact:
-        return 32 * sum(array_words(target.structure).values())
+        return ENGINE_WORD_BITS * sum(array_words(target.structure).values())
     blocks = (memory.block for memory in target.memories.values())
     return sum(block.rows * block.columns * block.bits for block in blocks)
 
 
 def memory_bits(board: Board) -> int:
-    """At the very most: with every LUT as memory too."""
+    """The most that the board could hold, even with its LUTs used as memory."""
     if board.family.compact:
         return 8 * board.available.spram_bytes
-    block_bits = max(depth * bits for depth, bits in board.family.ram_shapes)
-    return board.available.block_rams * block_bits + 8 * board.available.luts
+    block_bits = max(depth * bits for depth, bits in board.family.fabric.ram_shapes)
+    return board.available.block_rams * block_bits + MOST_BITS_PER_LUT * board.available.luts

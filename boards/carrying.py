@@ -13,7 +13,7 @@ SPRAM_IS_BLANK = (
 
 
 def carrying(network: Network | None, target: Target) -> tuple[Target, str | None]:
-    """The target with the network in it; or else as it is, and why it cannot carry that."""
+    """The target with the network in it, and None; or the same target, and what prevents that."""
     if network is None:
         return target, None
     if network.design.array:

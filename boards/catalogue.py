@@ -25,7 +25,9 @@ from trispike.support.errors import InputError, suggest
 
 FASTEST_ARRAY_CLOCK_HZ = 25e6  # a device array sets the pace, so that more would gain nothing
 # Where the weights take this share of the block RAMs, the link makes do with shorter frames.
-CROWDED_SHARE, CROWDED_BUFFER_ITEMS = 0.7, 512
+CROWDED_SHARE = 0.7
+CROWDED_BUFFER_ITEMS = 512
+COMPACT_BUFFER_ITEMS = 256
 BOARDS = {
     board.name: board
     for board in (
@@ -44,7 +46,8 @@ BOARDS = {
 def board_of(
     design: Design, name: str | None = None, pins: Mapping[str, str] | None = None
 ) -> Board:
-    """Only `name` may be a user's platform: opening someone's design must not run code."""
+    """The board that `name` gives, or else the design's, with the user's `pins`."""
+    # Only `name` may be a user's platform: opening someone's design must not run code.
     board = users_board(name) if name and ":" in name else _listed(name or design.hardware.board)
     return with_pins(board, design, pins or {})
 
@@ -59,13 +62,17 @@ def _listed(name: str) -> Board:
 
 
 def target_of(design: Design, board: Board | None = None) -> Target:
-    """Fills in what the design leaves to the board: the most lanes that fit, or else the most."""
+    """Fills in what the design leaves to the board, by taking the fastest hardware that fits.
+
+    If nothing fits, the result is still a target, which can be simulated or generated.
+    """
     board = board or board_of(design)
     choices = _targets(design, board)
     if len(choices) == 1:
         return choices[0]
-    if choices[-1].compact:  # which then says what it lacks
-        return choices[0] if fits(choices[0], board) else choices[-1]
+    if board.family.compact:
+        folded, engine = choices
+        return folded if fits(folded, board) else engine
     return next((each for each in choices if fits(each, board, design.array)), choices[0])
 
 
@@ -74,12 +81,11 @@ def smallest_target(design: Design, board: Board) -> Target:
 
 
 def _targets(design: Design, board: Board) -> list[Target]:
-    hardware, structure, usual_hz = (
-        design.hardware,
-        quantise(design).structure,
-        board.default_clock_hz,
-    )
+    """The ways to build the design on this board, from the fastest to the smallest."""
+    hardware = design.hardware
+    structure = quantise(design).structure
     _check_faults(design, structure, board)
+    usual_hz = board.default_clock_hz
     if design.array:
         usual_hz = min(usual_hz, FASTEST_ARRAY_CLOCK_HZ)
     clock_hz = round(hardware.clock_hz or usual_hz)
@@ -89,10 +95,11 @@ def _targets(design: Design, board: Board) -> list[Target]:
         target = target._replace(address=IPv4Interface(hardware.address))
     target = target._replace(most_steps=_most_steps(design, structure))
     if board.family.compact:
-        target = target._replace(buffer_items=256, slots=1)
+        target = target._replace(buffer_items=COMPACT_BUFFER_ITEMS, slots=1)
         engine = target._replace(compact=True)
         if hardware.most_steps and not design.array:
-            return [target._replace(lanes=folded_lanes(design, structure)), engine]
+            folded = target._replace(lanes=folded_lanes(design, structure))
+            return [folded, engine]
         return [engine]
     return [
         _with_lanes(design, board, target, lanes)
@@ -123,6 +130,7 @@ def _check_faults(design: Design, structure: Structure, board: Board) -> None:
 
 
 def _most_steps(design: Design, structure: Structure) -> int:
+    """`hardware.most_steps`, if the design can be built with that limit."""
     most, steps = design.hardware.most_steps, design.encoder.steps
     if most and structure.first.is_patches:
         raise InputError("patches take only encoder.steps anyway; set hardware.most_steps = 0")

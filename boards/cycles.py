@@ -10,68 +10,106 @@ from trispike.model.design.keys import Design
 from trispike.model.design.layers import hidden_layers
 from trispike.model.plan.structure import LayerShape, Structure
 
-LIT_SHARE = 0.2  # of the pixels, as in MNIST
-LIT_WINDOWS_SHARE = 0.55  # of the positions of patches, in a step
-BUSY_SHARE = 0.02  # of the neurons without a winner, and of raw inputs: those that spike in a step
-WINS = 4  # of a winner-take-all layer in a sample, at each position
-STEP_CYCLES, PASS_CYCLES = 22, 35  # to fill and empty a layer's pipeline, and its learner's
-SAMPLE_CYCLES, CLASS_CYCLES = 100, 3  # the same for the encoder and the read-out
+# How busy a typical sample is.
+LIT_SHARE = 0.2  # of the pixels are not black, as in MNIST
+LIT_PATCHES_SHARE = 0.55  # of the patches get a spike in a step
+PATCHES_PER_SPIKE = 3  # one in so many patches has a winner
+BUSY_SHARE = 0.02  # of raw inputs, and of neurons that do not compete, spike in a step
+WINS = 4  # spikes of a winner-take-all layer in a sample, at each position
+GATED_UPDATES = 0.1  # neurons of a gated layer learn in a step, early in the training
+
+# What the generated core takes.
+STEP_CYCLES = 22  # to fill and empty a layer's pipeline
+PASS_CYCLES = 35  # to fill and empty a learner's pipeline
+SAMPLE_CYCLES = 100  # to begin and end a sample
+CLASS_CYCLES = 3  # for each class, to find the answer
 TABLE_CYCLES = 16  # for each source and row, to work out the partial sums of patches
-FOLDED_ITEM_CYCLES = 22  # for a pixel or a synapse
-GATED_UPDATES = 0.1  # neurons of a gated layer that learn in a step, early in the training
-SEQUENTIAL_SLOWDOWN = 30
+FOLDED_ITEM_CYCLES = 22  # for a pixel or a synapse in the folded core
+
+# What the sequential engine takes.
+ENGINE_SYNAPSE_CYCLES = 16  # to add one weight
+ENGINE_NEURON_CYCLES = 70  # to update a neuron in a step
+ENGINE_PIXEL_CYCLES = 90  # to draw a lit pixel's spike in a step
+ENGINE_LEARNING_CYCLES = 200  # to change one weight
+ENGINE_CHANGES_PER_SPIKE = 3  # weights that an input's spike changes
+ENGINE_READOUT_CYCLES = 30  # for one operation of a read-out alone
+ENGINE_OPERATIONS_PER_SPIKE = 6  # of such a read-out
 
 
 class Cycles(NamedTuple):
+    """Clock cycles for one sample."""
+
     inference: float
     learning: float
 
 
 def expected_cycles(design: Design, target: Target) -> Cycles:
-    """The layers work at the same time, so the slowest sets the pace."""
+    """The encoder and the layers work at the same time, so the slowest sets the pace."""
     structure, steps = target.structure, design.encoder.steps
-    lit, spikes = lit_pixels(structure), _input_spikes(design, structure)
+    lit = lit_pixels(structure)
+    spikes = _input_spikes(design, structure)
     if target.compact:
-        return _sequential(structure.first, steps, lit, spikes)
+        return _engine_cycles(structure.first, steps, lit, spikes)
+
     encoding = max(lit * steps / target.drawers * _item_cycles(target.lanes[0]), spikes)
-    parts = [Cycles(encoding, encoding)]
-    work = zip(structure.layers, target.lanes, arrivals_per_update(design, structure), strict=True)
-    parts += [_of_layer(design, *each) for each in work]
-    around = lit / (1 + target.preloads) + SAMPLE_CYCLES + CLASS_CYCLES * structure.classes
-    if structure.first.is_patches:  # they wait for the last step
-        around += encoding * (steps - 1) / steps
-    return Cycles(*(around + max(each) for each in zip(*parts, strict=True)))
+    stages = [Cycles(encoding, encoding)]
+    all_arrivals = arrivals_per_update(design, structure)
+    for layer, lanes, arrivals in zip(structure.layers, target.lanes, all_arrivals, strict=True):
+        stages.append(_layer_cycles(design, layer, lanes, arrivals))
+
+    loading = lit / 2 if target.preloads else lit
+    overhead = loading + SAMPLE_CYCLES + CLASS_CYCLES * structure.classes
+    if structure.first.is_patches:  # they wait for the encoder's last step
+        overhead += encoding * (steps - 1) / steps
+    return Cycles(
+        inference=overhead + max(stage.inference for stage in stages),
+        learning=overhead + max(stage.learning for stage in stages),
+    )
 
 
 def arrivals_per_update(design: Design, structure: Structure) -> list[float]:
     """For each layer, the spikes that reach one neuron's synapses in a step."""
-    steps, spikes, arrivals = design.encoder.steps, _input_spikes(design, structure), []
+    steps = design.encoder.steps
+    spikes_in = _input_spikes(design, structure)
+    arrivals = []
     for layer in structure.layers:
-        connection, own_spikes = layer.connection, _spikes_of(layer, steps)
-        in_a_sample = spikes * connection.taps * connection.patch / connection.grid.size
-        in_a_sample += own_spikes if connection.recurrent else 0
+        connection = layer.connection
+        spikes_out = _output_spikes(layer, steps)
+        in_a_sample = spikes_in * connection.taps * connection.patch / connection.grid.size
+        if connection.recurrent:
+            in_a_sample += spikes_out
         arrivals.append(in_a_sample / steps)
-        spikes = own_spikes
+        spikes_in = spikes_out
     return arrivals
 
 
 def update_cycles(layer: LayerShape, lanes: Lanes, arrivals: float) -> float:
-    """The units take a row while the next is added up, and each works a cycle after the last."""
-    connection, settling = layer.connection, lanes.per_unit + lanes.units + STEP_CYCLES
-    settling += drive_latency(layer) - DRIVE_LATENCY  # with read noise
+    """The cycles of one step of a layer, without learning.
+
+    The lanes add up one row of neurons while the units update the row before it. Each unit starts
+    a cycle after its neighbour, so the last row takes a while to settle.
+    """
+    connection = layer.connection
+    noise_cycles = drive_latency(layer) - DRIVE_LATENCY
+    settling = lanes.per_unit + lanes.units + STEP_CYCLES + noise_cycles
     rows = connection.positions * lanes.rows(layer)
     if layer.is_patches:  # the units only serve the patches that learn
-        return rows * LIT_WINDOWS_SHARE + settling * layer.learns
+        return rows * LIT_PATCHES_SHARE + (settling if layer.learns else 0)
     row_cycles = max(arrivals, connection.taps * connection.down.kernel, lanes.per_unit)
     return (rows - 1) * row_cycles + max(row_cycles, settling)
 
 
 def lit_pixels(structure: Structure) -> float:
-    """Of a sample. A read-out alone is for spectrograms, which are lit all over."""
-    return structure.has_encoder * structure.inputs * (LIT_SHARE if structure.hidden else 1)
+    """The pixels of an image that are not black."""
+    if not structure.has_encoder:
+        return 0
+    if not structure.hidden:  # a read-out alone is for spectrograms, which are lit all over
+        return structure.inputs
+    return structure.inputs * LIT_SHARE
 
 
 def _input_spikes(design: Design, structure: Structure) -> float:
+    """The spikes that enter the first layer in a sample."""
     steps = design.encoder.steps
     if structure.signal.levels:  # each channel is at one of its levels
         return structure.signal.channels * steps
@@ -80,19 +118,24 @@ def _input_spikes(design: Design, structure: Structure) -> float:
     return min(design.encoder.spikes_per_sample, lit_pixels(structure) * steps)
 
 
+def _output_spikes(layer: LayerShape, steps: int) -> float:
+    """The spikes that leave a layer in a sample."""
+    if layer.is_patches:
+        return layer.connection.positions / PATCHES_PER_SPIKE
+    if layer.neuron.winner_takes_all:
+        return layer.connection.positions * _wins(steps)
+    return BUSY_SHARE * layer.neurons * steps
+
+
+def _wins(steps: int) -> float:
+    return min(steps / 2, WINS)
+
+
 def _item_cycles(lanes: Lanes) -> int:
     return FOLDED_ITEM_CYCLES if lanes.is_folded else 1
 
 
-def _spikes_of(layer: LayerShape, steps: int) -> float:
-    if layer.is_patches:
-        return layer.connection.positions / 3
-    if layer.neuron.winner_takes_all:
-        return layer.connection.positions * min(steps / 2, WINS)
-    return BUSY_SHARE * layer.neurons * steps
-
-
-def _of_layer(design: Design, layer: LayerShape, lanes: Lanes, arrivals: float) -> Cycles:
+def _layer_cycles(design: Design, layer: LayerShape, lanes: Lanes, arrivals: float) -> Cycles:
     connection, steps = layer.connection, design.encoder.steps
     inference = update_cycles(layer, lanes, arrivals) * steps
     if not (layer.learns and layer.neuron.fires):
@@ -101,29 +144,36 @@ def _of_layer(design: Design, layer: LayerShape, lanes: Lanes, arrivals: float) 
         step_cycles = arrivals + 2 * PASS_CYCLES + GATED_UPDATES * connection.sources
         return Cycles(inference, 2 * inference + step_cycles * steps)
 
-    fires = (
-        min(steps / 2, WINS)
-        if layer.is_patches
-        else _spikes_of(layer, steps) / connection.positions
-    )
+    if layer.is_patches:
+        spikes_per_position = _wins(steps)
+    else:
+        spikes_per_position = _output_spikes(layer, steps) / connection.positions
+    # Each arriving spike depresses a synapse of the neurons that have fired: half, on average.
+    depressed_per_step = max(1, spikes_per_position / 2) * arrivals / lanes.learners
+    depression = steps * (depressed_per_step * _item_cycles(lanes) + PASS_CYCLES)
+    # Each spike of a neuron takes a pass over its synapses. A lone learner then needs a second
+    # pass, to measure the squares of the weights.
     one_pass = lanes.lines(layer) + PASS_CYCLES
-    visits = max(1, fires / 2) * arrivals / lanes.learners
-    depression = steps * (visits * _item_cycles(lanes) + PASS_CYCLES)
-    potentiation = fires * one_pass * (_item_cycles(lanes) + (lanes.learners == 1))
+    measuring_passes = 1 if lanes.learners == 1 else 0
+    potentiation = spikes_per_position * one_pass * (_item_cycles(lanes) + measuring_passes)
+
     conv = hidden_layers(design)[layer.number].conv
     if conv and layer.is_patches:
-        lit_windows = connection.positions * LIT_WINDOWS_SHARE
-        a_patch = one_pass + steps * 2 * STEP_CYCLES + depression + potentiation
+        lit_patches = connection.positions * LIT_PATCHES_SHARE
+        one_patch = one_pass + steps * 2 * STEP_CYCLES + depression + potentiation
         tables = TABLE_CYCLES * connection.sources * lanes.rows(layer)
-        return Cycles(inference, inference + lit_windows * a_patch / conv.learn_every + tables)
+        return Cycles(inference, inference + lit_patches * one_patch / conv.learn_every + tables)
     beginning = max(one_pass, layer.kernels / adaptation_banks(lanes))
     return Cycles(inference, inference + beginning + depression + potentiation)
 
 
-def _sequential(layer: LayerShape, steps: int, lit: float, spikes: float) -> Cycles:
+def _engine_cycles(layer: LayerShape, steps: int, lit: float, spikes: float) -> Cycles:
     if not layer.neuron.fires:
-        inference = max(6 * spikes, lit * steps) + lit * (1 + layer.kernels)
-        return Cycles(inference * SEQUENTIAL_SLOWDOWN, inference * SEQUENTIAL_SLOWDOWN)
-    inference = (16 * spikes + 70 * steps) * layer.kernels + 90 * lit * steps
-    learning = 200 * (min(steps / 2, WINS) * layer.connection.sources + 3 * spikes)
-    return Cycles(inference, inference + learning)
+        encoding = max(ENGINE_OPERATIONS_PER_SPIKE * spikes, lit * steps)
+        scoring = lit * (1 + layer.kernels)
+        cycles = (encoding + scoring) * ENGINE_READOUT_CYCLES
+        return Cycles(cycles, cycles)
+    one_neuron = ENGINE_SYNAPSE_CYCLES * spikes + ENGINE_NEURON_CYCLES * steps
+    inference = one_neuron * layer.kernels + ENGINE_PIXEL_CYCLES * lit * steps
+    changes = _wins(steps) * layer.connection.sources + ENGINE_CHANGES_PER_SPIKE * spikes
+    return Cycles(inference, inference + ENGINE_LEARNING_CYCLES * changes)

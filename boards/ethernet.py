@@ -15,7 +15,7 @@ from trispike.support.errors import InputError
 
 RESOURCE = "eth_rgmii"
 STACK_LUTS = 3900  # LiteEth's, from synthesis. It takes no block RAM.
-# All as in litex-boards.
+# The delays and the resets are those of litex-boards.
 PHYS = {
     # A KSZ9031. As its reset ends it takes its mode from the data pins, which must then be high.
     _ECPIX5Platform: Phy(PhyDelays(tx_s=2e-9, rx_s=0), is_reset=True, pulled_up=("rx_data",)),
@@ -26,7 +26,7 @@ LONGEST_DELAY_S = 3.175e-9  # 127 taps of an ECP5's delay cell
 
 
 def phy_of(name: str, platform: Any) -> Phy | None:
-    """A platform of the user's gives its own as `rgmii_delays_s = (tx, rx)`."""
+    """The platform's transceiver. A user's platform declares one by `rgmii_delays_s = (tx, rx)`."""
     try:
         platform.lookup(RESOURCE, 0)
     except ResourceError:
@@ -59,12 +59,14 @@ def check_ethernet(board: Board, clock_hz: float) -> None:
 
 
 def connect_phy(m: Module, platform: Any, phy: Phy, rgmii: Any) -> None:
+    """Joins the system's `rgmii` port to the transceiver's pins."""
     resource = platform.lookup(RESOURCE, 0)
     # amaranth-boards spells the control pins in two ways, and gives no clock.
     given = {each.name.replace("ctrl", "ctl"): each for each in resource.ios}
     if phy.is_reset and "rst" in given:
         given["rst_n"] = given["rst"]
-    if missing := RGMII.members.keys() - given.keys() - {"rst_n"}:
+    missing = RGMII.members.keys() - given.keys() - {"rst_n"}
+    if missing:
         raise ResourceError(f"{RESOURCE} lacks {', '.join(sorted(missing))}")
     pins = [_subsignal(name, given[name], phy) for name in RGMII.members if name in given]
     platform.add_resources([Resource("rgmii", 0, *pins, resource.attrs)])
@@ -80,6 +82,7 @@ def connect_phy(m: Module, platform: Any, phy: Phy, rgmii: Any) -> None:
 
 
 def _subsignal(name: str, given: Subsignal, phy: Phy) -> Subsignal:
+    """The board's own pins under our name, with any pull-up and clock constraint added."""
     more: list[Any] = [given.attrs]
     if name in phy.pulled_up:
         more.append(Attrs(PULLMODE="UP"))

@@ -25,7 +25,7 @@ from trispike.support.outputs import check_output
 
 SYNTHESIS_LOG = "synthesis.log"
 LOGS = (SYNTHESIS_LOG, routing.LOG)
-ETHERNET_CLOCKS = ("rgmii", "stack")  # in the names of their nets
+ETHERNET_CLOCKS = ("rgmii", "stack")  # words by which the names of their nets are known
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,8 @@ def check_outputs(folder: Path) -> None:
 
 
 def build(plan: BuildPlan, tools: OpenTools, top: Top, folder: Path, is_hurried: bool) -> Build:
-    platform, clock_mhz = top.board.platform(), top.clock_hz / 1e6
+    platform = top.board.platform()
+    clock_mhz = top.clock_hz / 1e6
     arguments = f"--freq {clock_mhz} {tools.router_arguments(platform)}".split()
     with scratch_folder() as work:
         plan.extract(work)
@@ -61,8 +62,8 @@ def build(plan: BuildPlan, tools: OpenTools, top: Top, folder: Path, is_hurried:
 
 
 def _checked_fmax_mhz(clocks: dict[str, Any], clock_mhz: float, routing_log: Path) -> float:
-    """The core's. Ethernet has two more clocks, which must each meet their own rate."""
-    ethernet = {name: clocks[name] for name in clocks if any(w in name for w in ETHERNET_CLOCKS)}
+    """The highest rate of the core's clock. Ethernet's two clocks must meet their rates too."""
+    ethernet = {name: clock for name, clock in clocks.items() if _is_ethernet_clock(name)}
     fmax_mhz = min(clock["achieved"] for name, clock in clocks.items() if name not in ethernet)
     if fmax_mhz < clock_mhz:
         raise missed_timing(fmax_mhz, clock_mhz, routing_log)
@@ -74,3 +75,7 @@ def _checked_fmax_mhz(clocks: dict[str, Any], clock_mhz: float, routing_log: Pat
                 f"in {routing_log}"
             )
     return float(fmax_mhz)
+
+
+def _is_ethernet_clock(net: str) -> bool:
+    return any(word in net for word in ETHERNET_CLOCKS)

@@ -26,7 +26,7 @@ ARRAY_SIGNALS = (
     "shift_clock",
     "enable_n",
 )
-# It goes into a constraints file, which for Vivado is a program, so nothing else may pass.
+# A pin's name goes into the constraints file, which Vivado runs as a program. So it is checked.
 PACKAGE_PIN = re.compile(r"[A-Z]{0,2}[0-9]{1,3}")
 
 
@@ -46,7 +46,8 @@ def with_pins(board: Board, design: Design, pins: Mapping[str, str]) -> Board:
 
 def named_port(platform: Any, family: Family, name: str, place: str, direction: str) -> Any:
     """A new 3.3 V pin. An input that is left open rests high, and gives no edges."""
-    attributes = Attrs(**family.pin_attributes, **(family.pull_up if direction == "i" else {}))
+    pull_up = family.pull_up if direction == "i" else {}
+    attributes = Attrs(**family.pin_attributes, **pull_up)
     platform.add_resources([Resource(name, 0, Pins(place, dir=direction), attributes)])
     return platform.request(name, 0, dir="-")
 
@@ -62,17 +63,19 @@ def _check_is_used(signal: str, design: Design) -> None:
 
 
 def _checked_place(board: Board, signal: str, place: str) -> str:
-    """As Amaranth spells it."""
+    """The place as Amaranth spells it, if it is a pin of the chip or of a connector."""
     if PACKAGE_PIN.fullmatch(place.upper()):
         return place.upper()
     connectors = {
         f"{connector.name}_{connector.number}": [name for name, _ in connector]
         for connector in board.platform().connectors.values()
     }
-    for known in (name for names in connectors.values() for name in names):
-        if known.lower() == place.lower():
-            return known
-    if names := connectors.get(place.lower().partition(":")[0]):
+    for names in connectors.values():
+        for name in names:
+            if name.lower() == place.lower():
+                return name
+    connector_name = place.lower().partition(":")[0]
+    if names := connectors.get(connector_name, []):
         free = ", ".join(name.partition(":")[2] for name in names)
         raise InputError(f"--pin {signal}: {place} does not reach the FPGA; these pins do: {free}")
     choices = f"one of {', '.join(connectors)}" if connectors else "none on this board"

@@ -39,8 +39,7 @@ def board_from(name: str, kind: Any, loader_arguments: str = "") -> Board:
         raise InputError(f"cannot make the platform {name}: {error}") from None
     family, available = _chip_of(name, platform)
     crystal = _resource(platform, platform.default_clk)
-    clock = crystal and crystal.clock
-    if clock is None:
+    if crystal is None or crystal.clock is None:
         raise InputError(
             f"{name} has no clock for its FPGA: give a subclass a default_clk that names a "
             "resource with a Clock"
@@ -49,12 +48,10 @@ def board_from(name: str, kind: Any, loader_arguments: str = "") -> Board:
         name,
         kind,
         family,
-        crystal_hz=clock.frequency,
+        crystal_hz=crystal.clock.frequency,
         available=available,
         loader_arguments=getattr(platform, "openfpgaloader", loader_arguments),
-        usb_chip=next(
-            (usb for maker, usb in USB_CHIPS.items() if isinstance(platform, maker)), None
-        ),
+        usb_chip=_usb_chip_of(platform),
         held_high=ULX3S_GPIO0_PINS if isinstance(platform, _ULX3SPlatform) else "",
         has_uart=bool(_resource(platform, "uart")),
         phy=phy_of(name, platform) if family is ECP5 else None,
@@ -74,6 +71,10 @@ def _chip_of(name: str, platform: Any) -> tuple[Family, Resources]:
     raise InputError(f"{name} {found}; Trispike builds for {', '.join(others)} and {last}")
 
 
+def _usb_chip_of(platform: Any) -> str | None:
+    return next((chip for kind, chip in USB_CHIPS.items() if isinstance(platform, kind)), None)
+
+
 def _resource(platform: Any, name: str) -> Any:
     try:
         return platform.lookup(name, 0)
@@ -85,14 +86,17 @@ def users_board(reference: str) -> Board:
     """From `FILE.py:CLASS` or `MODULE:CLASS`. This runs that code."""
     source, _, name = reference.rpartition(":")
     try:
-        names = (
-            runpy.run_path(source)
-            if source.endswith(".py")
-            else vars(importlib.import_module(source))
-        )
+        if source.endswith(".py"):
+            names = runpy.run_path(source)
+        else:
+            names = vars(importlib.import_module(source))
     except Exception as error:  # the user's code may raise anything
         raise InputError(f"cannot load {source}: {error}") from None
-    kinds = {k: v for k, v in names.items() if isinstance(v, type) and issubclass(v, Platform)}
+    kinds = {
+        key: value
+        for key, value in names.items()
+        if isinstance(value, type) and issubclass(value, Platform)
+    }
     if name not in kinds:
         advice = suggest(name, kinds) if kinds else "it has none at all"
         raise InputError(f"{source} has no platform class {name}; {advice}")

@@ -9,19 +9,21 @@ from trispike.hdl.system import TOP
 from trispike.support.errors import RunError
 from trispike.support.outputs import Kind, check_output, writing
 
-TOOL_LOG, BITSTREAM = Kind("a tool's log"), Kind("a bitstream")
+TOOL_LOG = Kind("a tool's log")
+BITSTREAM = Kind("a bitstream")
 
 
 class Build(NamedTuple):
     bitstream: Path | None
-    """None only if it takes Vivado, and this computer has none. So is `fmax_mhz`."""
+    """None only if the board needs Vivado, and this computer does not have it."""
     clock_mhz: float
     fmax_mhz: float | None
+    """The highest clock rate at which the bitstream meets timing; None without a bitstream."""
     resources: dict[str, int]
     project: Path | None = None
     """The script of the Vivado project, for a Xilinx board."""
     carried: bool = False
-    """It starts with a network in it."""
+    """The bitstream starts with a network in it."""
     not_carried_because: str | None = None
 
 
@@ -35,7 +37,7 @@ def deliver_bitstream(source: Path, board: Board, folder: Path) -> Path:
 
 
 def deliver_logs(names: tuple[str, ...], work: Path, folder: Path) -> None:
-    """Those that the tools got far enough to write."""
+    """Copies whichever of these logs the tools got far enough to write."""
     for name in names:
         if (work / name).exists():
             _deliver(work / name, folder / name, TOOL_LOG)

@@ -9,11 +9,13 @@ from trispike.boards.vivado import find_vivado
 from trispike.support.errors import InputError, RunError
 
 PROGRAMMER = "openFPGALoader"
-TO_SRAM, TO_FLASH = ("-m", "--write-sram"), "-f"
+TO_SRAM = ("-m", "--write-sram")
+TO_FLASH = "-f"
+COMPLAINT_CHARACTERS = 500  # from the end of what the tool said
 
 
 def check_can_program(board: Board, to_flash: bool = False) -> None:
-    """Before a build, which takes minutes."""
+    """Call this before the build, so that its minutes are not spent in vain."""
     option = "--flash" if to_flash else "--program"
     if not board.loader_arguments:
         raise InputError(
@@ -33,9 +35,9 @@ def program(board: Board, bitstream: Path, to_flash: bool = False) -> None:
     """From its flash, the board loads the bitstream by itself at every power-up."""
     arguments = board.loader_arguments.split()
     if to_flash:  # the tool refuses to be asked for both
-        arguments = [*(word for word in arguments if word not in TO_SRAM), TO_FLASH]
+        arguments = [word for word in arguments if word not in TO_SRAM] + [TO_FLASH]
     command = [PROGRAMMER, *arguments, str(bitstream.absolute())]
     run = subprocess.run(command, capture_output=True, text=True)
     if run.returncode:
-        complaint = (run.stderr or run.stdout).strip()[-500:]
+        complaint = (run.stderr or run.stdout).strip()[-COMPLAINT_CHARACTERS:]
         raise RunError(f"{PROGRAMMER} failed to load {bitstream}: {complaint}")

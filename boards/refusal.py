@@ -19,10 +19,11 @@ from trispike.model.design.file import with_keys
 from trispike.model.design.keys import Design
 from trispike.support.errors import InputError
 
-NAMES = ("block RAMs", "multipliers", "LUTs")
+RESOURCE_NAMES = ("block RAMs", "multipliers", "LUTs")
 
 
 def checked_target(design: Design, board: Board) -> Target:
+    """As `target_of`, but the design must fit the board."""
     target = target_of(design, board)
     if target.compact:
         check_supported(target.structure)
@@ -42,17 +43,22 @@ def checked_target(design: Design, board: Board) -> Target:
 
 
 def _shortage(design: Design, target: Target, board: Board) -> str:
-    needed_bits, bits = least_memory_bits(target), memory_bits(board)
-    if needed_bits > bits:
-        return f"{needed_bits // 8:,} bytes of memory of {bits // 8:,}"
-    needed = zip(NAMES, estimate(target, board, design.array), board.available, strict=False)
+    needed_bits = least_memory_bits(target)
+    available_bits = memory_bits(board)
+    if needed_bits > available_bits:
+        return f"{needed_bits // 8:,} bytes of memory of {available_bits // 8:,}"
+    needed = zip(
+        RESOURCE_NAMES, estimate(target, board, design.array), board.available, strict=False
+    )
     return " and ".join(f"{need} {name} of {have}" for name, need, have in needed if need > have)
 
 
 def _remedies(design: Design, board: Board, target: Target, number: int) -> Iterator[str]:
+    """Settings for the layer of this number, each of which would make the design fit."""
     if not target.structure.hidden:
         return
-    layer, entry = target.structure.layers[number], f"layers.{number}." if design.layers else ""
+    layer = target.structure.layers[number]
+    entry = f"layers.{number}." if design.layers else ""
     present = {
         f"{entry}neurons" if entry else "network.neurons": layer.kernels,
         f"{entry}synapse.weight_bits": layer.synapse.weight_bits,
@@ -60,7 +66,9 @@ def _remedies(design: Design, board: Board, target: Target, number: int) -> Iter
     }
     for key, value in present.items():
         is_too_large = partial(_is_too_large_with, design, board, key)
-        if largest := bisect.bisect(range(1, value), False, key=is_too_large):
+        # The values that fit come first and start at 1, so their count is also the largest one.
+        largest = bisect.bisect(range(1, value), False, key=is_too_large)
+        if largest:
             yield f"{key} = {largest}"
 
 

@@ -10,14 +10,18 @@ from typing import Any
 from trispike.hdl.lib.yowasp import run_tool
 from trispike.support.errors import RunError
 
-LOG, REPORT = "routing.log", "report.json"
-# The usual router first, whose clocks are faster. The other copes better with a crowded spot.
+LOG = "routing.log"
+REPORT = "report.json"
+# The usual router gives faster clocks, so it goes first. router2 copes better with a crowded spot.
 AFTER_A_STALL = ["--seed", "2", "--router", "router2"]
 AFTER_A_NEAR_MISS = ["--seed", "2"]
 NEAR_MISS = 0.92  # of the clock; placements of one design differ by about as much
 # A line of the usual router's progress, with the seconds that its last 1,000 tries took.
 PROGRESS = re.compile(r"^Info: +\d+ \|[^|]*\|[^|]*\|[^|]*\| *([\d.]+) +[\d.]+\|$", re.M)
-STALLED_LINES, STALLED_SLOWDOWN, LEAST_STALLED_S = 3, 25, 10
+# Routing has stalled if so many lines in a row took so many times the usual time, and this long.
+STALLED_LINES = 3
+STALLED_SLOWDOWN = 25
+LEAST_STALLED_S = 10
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +33,7 @@ def place_and_route(
     arguments = ["--quiet", "--log", LOG, "--report", REPORT, "--timing-allow-fail", *arguments]
 
     def attempt(*options: str) -> dict[str, Any] | None:
+        """The report, or None if the routing stalled."""
         (work / LOG).write_text("")  # so that an earlier attempt's lines are not judged
         has_ended = run_tool(
             router,
@@ -38,8 +43,10 @@ def place_and_route(
         )
         return json.loads((work / REPORT).read_text(encoding="utf-8")) if has_ended else None
 
-    if is_hurried and (report := attempt("--no-tmdriv")) and _share_of_clock(report) >= 1:
-        return report
+    if is_hurried:
+        report = attempt("--no-tmdriv")
+        if report and _share_of_clock(report) >= 1:
+            return report
     report = attempt()
     if report is None:
         log.info("The routing has stalled at a crowded spot. Trying another placement.")
@@ -53,7 +60,7 @@ def place_and_route(
 
 
 def is_stalled(routing_log: str) -> bool:
-    """Such a routing goes on for hours without getting nearer to its end."""
+    """A stalled routing goes on for hours without getting nearer to its end."""
     times_s = [float(seconds) for seconds in PROGRESS.findall(routing_log)]
     if len(times_s) < STALLED_LINES:
         return False
@@ -62,5 +69,5 @@ def is_stalled(routing_log: str) -> bool:
 
 
 def _share_of_clock(report: dict[str, Any]) -> float:
-    """Of the clock that is furthest from its rate."""
+    """The rate reached over the rate needed, for the clock that does worst."""
     return min(clock["achieved"] / clock["constraint"] for clock in report["fmax"].values())

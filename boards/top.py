@@ -28,7 +28,7 @@ def status_leds(m: Module, platform: Any, system: SerialSystem | EthernetSystem)
 
 
 def light_led(m: Module, platform: Any, number: int, is_lit: Any) -> None:
-    """If the board has this one."""
+    """Drives the LED of this number, if the board has it."""
     try:
         led = platform.request("led", number, dir="-")
     except ResourceError:  # there is none, or another signal has its pin
@@ -43,7 +43,7 @@ def _hold_high(m: Module, platform: Any, pins: str) -> None:
 
 
 def _serial_ports(platform: Any, board: Board) -> tuple[Any, Any]:
-    """The FPGA's input, and its output."""
+    """The serial link's pins: the FPGA's input, and its output."""
     if "rx" in board.named_pins:
         rx = named_port(platform, board.family, "serial_rx", board.named_pins["rx"], "i")
         return rx, named_port(platform, board.family, "serial_tx", board.named_pins["tx"], "o")
@@ -67,9 +67,11 @@ class Top(Elaboratable):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.domains.sync = sync = ClockDomain()
+        # The same clock without the reset, for the counter that ends the reset.
         m.domains.start = start = ClockDomain(reset_less=True, local=True)
         m.submodules.system = system = self.system
-        crystal, locked = platform.request(platform.default_clk, 0, dir="-"), Signal()
+        crystal = platform.request(platform.default_clk, 0, dir="-")
+        locked = Signal()
         if isinstance(system, EthernetSystem):
             assert self.board.phy
             self.board.family.add_pll(m, crystal, self.setting, locked, system.stack_clk)
@@ -81,7 +83,8 @@ class Top(Elaboratable):
             m.d.comb += pin(m, "tx", "o", tx).eq(system.tx)
 
         settle_cycles = round(SETTLE_S * self.clock_hz)
-        waited, settled = Signal(range(settle_cycles + 1)), Signal()
+        waited = Signal(range(settle_cycles + 1))
+        settled = Signal()
         m.d.comb += start.clk.eq(sync.clk)
         with m.If(waited == settle_cycles):
             m.d.start += settled.eq(1)

@@ -9,7 +9,7 @@ LARGEST_DIVISOR = 2**14
 
 
 def check_baud(chip: str, baud: int) -> None:
-    """The chip's driver would take the nearest rate without a word, and every byte be garbled."""
+    """Refuses any other rate: the chip would silently take the nearest, and garble every byte."""
     # A divisor is 1, 1.5, or from 2 up in eighths.
     divisors = (1, 1.5, *(eighths / 8 for eighths in range(16, 8 * LARGEST_DIVISOR)))
     rates = [FASTEST_BAUD[chip] / divisor for divisor in divisors]

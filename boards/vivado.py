@@ -23,7 +23,9 @@ from trispike.support.outputs import Kind, check_output, write_text
 
 PROJECT = Kind("part of a Vivado project")
 PROJECT_FOLDER = "vivado"  # apart from what `generate` writes, whose Verilog has the same name
-VERILOG, CONSTRAINTS, SCRIPT = f"{TOP}.v", f"{TOP}.xdc", f"{TOP}.tcl"
+VERILOG = f"{TOP}.v"
+CONSTRAINTS = f"{TOP}.xdc"
+SCRIPT = f"{TOP}.tcl"
 FILES = (VERILOG, CONSTRAINTS, SCRIPT)
 TIMING_REPORT = f"{TOP}_timing.rpt"
 LOGS = ("vivado.log", TIMING_REPORT)
@@ -62,12 +64,13 @@ def check_outputs(folder: Path) -> None:
 
 
 def project_files(top: Top, script_after_read: str) -> dict[str, str]:
-    """The script and the constraints are Amaranth's, with whatever the platform adds to them.
+    """The text of each of the project's files, by its name.
 
+    The script and the constraints are Amaranth's, with whatever the platform adds to them.
     `script_after_read` has Yosys mark what each memory is to be made of.
     """
     kind = top.board.platform
-    # Amaranth would look for a Yosys of its own to write the Verilog.
+    # Amaranth would look for a Yosys of its own to write Verilog, so it is made to write RTLIL.
     templates = kind().file_templates | {"{{name}}.v": "{{emit_rtlil()}}"}
     platform = type(kind.__name__, (kind,), {"file_templates": templates})()
     files = platform.prepare(top, TOP, emit_src=False).files
@@ -88,7 +91,8 @@ def project_files(top: Top, script_after_read: str) -> dict[str, str]:
 
 
 def build(files: dict[str, str], top: Top, folder: Path) -> Build:
-    clock_mhz, project = top.clock_hz / 1e6, folder / PROJECT_FOLDER
+    clock_mhz = top.clock_hz / 1e6
+    project = folder / PROJECT_FOLDER
     for name, text in files.items():
         write_text(project / name, PROJECT, text)
     vivado = find_vivado()
@@ -100,17 +104,7 @@ def build(files: dict[str, str], top: Top, folder: Path) -> Build:
         for name, text in files.items():
             (work / name).write_text(text, encoding="utf-8")
         try:
-            run = subprocess.run(
-                [vivado, *ARGUMENTS.split()],
-                cwd=work,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                text=True,
-                errors="replace",
-            )
-        except OSError as error:
-            raise RunError(f"cannot start {vivado}: {error.strerror}") from None
+            run = _run(vivado, work)
         finally:
             deliver_logs(LOGS, work, folder)
 
@@ -118,7 +112,8 @@ def build(files: dict[str, str], top: Top, folder: Path) -> Build:
             raise _failure(run.stdout)
         summary = json.loads((work / SUMMARY).read_text(encoding="utf-8"))
         setup_ns, hold_ns = summary.pop("setup_ns"), summary.pop("hold_ns")
-        fmax_mhz = 1e3 / (1e3 / clock_mhz - setup_ns)
+        shortest_period_ns = 1e3 / clock_mhz - setup_ns
+        fmax_mhz = 1e3 / shortest_period_ns
         if setup_ns < 0:
             raise missed_timing(fmax_mhz, clock_mhz, folder / TIMING_REPORT)
         if hold_ns < 0:
@@ -127,6 +122,21 @@ def build(files: dict[str, str], top: Top, folder: Path) -> Build:
             raise _failure(run.stdout)
         bitstream = deliver_bitstream(work / f"{TOP}.bit", top.board, folder)
     return Build(bitstream, clock_mhz, round(fmax_mhz, 2), summary, project / SCRIPT)
+
+
+def _run(vivado: str, work: Path) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            [vivado, *ARGUMENTS.split()],
+            cwd=work,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        )
+    except OSError as error:
+        raise RunError(f"cannot start {vivado}: {error.strerror}") from None
 
 
 def _failure(output: str) -> RunError:

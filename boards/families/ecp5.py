@@ -6,7 +6,7 @@ from typing import Any
 from amaranth import ClockSignal, Instance, Module, Signal
 
 from trispike.boards.board import Family, OpenTools, Resources
-from trispike.boards.families.lut_ram import LutRam
+from trispike.boards.families.fabric import USUAL_FABRIC
 from trispike.boards.families.pll import Setting, divided_clocks
 from trispike.hdl.lib.memory import NO_COLLISIONS, NO_INITIAL_CONTENTS
 from trispike.hdl.lib.ports import pin
@@ -15,15 +15,16 @@ from trispike.hdl.system import TOP
 
 VCO_RANGE_HZ = (400e6, 800e6)
 MULTIPLES = range(1, 129)
-SIZES = {  # in thousands of LUTs
+SIZES = {  # by thousands of LUTs
     12: Resources(block_rams=32, multipliers=28, luts=12_144),
     25: Resources(block_rams=56, multipliers=28, luts=24_288),
     45: Resources(block_rams=108, multipliers=72, luts=43_848),
     85: Resources(block_rams=208, multipliers=156, luts=83_640),
 }
-KINDS = {"U": "", "UM": "um-", "UM5G": "um5g-"}  # and how nextpnr's option for a chip begins
+# Each kind of chip, and how nextpnr's option for it begins.
+KINDS = {"U": "", "UM": "um-", "UM5G": "um5g-"}
 CHIPS = {f"LFE5{kind}-{size}F": SIZES[size] for kind in KINDS for size in SIZES}
-PACKAGES = {"BG": "CABGA", "MG": "CSFBGA", "TG": "TQFP"}
+PACKAGES = {"BG": "CABGA", "MG": "CSFBGA", "TG": "TQFP"}  # Amaranth's names, and nextpnr's
 
 
 def router_arguments(platform: Any) -> str:
@@ -43,11 +44,11 @@ def clocks(crystal_hz: float) -> dict[float, Setting]:
 def add_pll(
     m: Module, crystal: Any, setting: Setting, locked: Signal, stack_clock: Signal | None = None
 ) -> None:
-    multiple, divider, feedback = setting.multiple, setting.divider, Signal()
-    second: dict[str, Any] = {}
+    feedback = Signal()
+    stack_output: dict[str, Any] = {}
     if stack_clock is not None:
         stack_divider = math.ceil(setting.oscillator_hz / STACK_CLOCK_HZ)
-        second = {
+        stack_output = {
             "p_CLKOS2_ENABLE": "ENABLED",
             "p_CLKOS2_DIV": stack_divider,
             "p_CLKOS2_CPHASE": stack_divider - 1,
@@ -64,11 +65,11 @@ def add_pll(
         p_CLKFB_DIV=1,
         p_FEEDBK_PATH="CLKOP",
         p_CLKOP_ENABLE="ENABLED",
-        p_CLKOP_DIV=multiple,
-        p_CLKOP_CPHASE=multiple - 1,
+        p_CLKOP_DIV=setting.multiple,
+        p_CLKOP_CPHASE=setting.multiple - 1,
         p_CLKOS_ENABLE="ENABLED",
-        p_CLKOS_DIV=divider,
-        p_CLKOS_CPHASE=divider - 1,
+        p_CLKOS_DIV=setting.divider,
+        p_CLKOS_CPHASE=setting.divider - 1,
         i_CLKI=pin(m, "crystal", "i", crystal),
         i_CLKFB=feedback,
         i_RST=0,
@@ -76,15 +77,15 @@ def add_pll(
         o_CLKOP=feedback,
         o_CLKOS=ClockSignal(),
         o_LOCK=locked,
-        **second,
+        **stack_output,
     )
 
 
 ECP5 = Family(
     "ECP5",
     CHIPS,
+    fabric=USUAL_FABRIC._replace(packs_lanes=True),
     usual_clock_hz=75e6,
-    compact=False,
     clocks=clocks,
     add_pll=add_pll,
     # Functions of five inputs or more take fewer LUTs as trees than as multiplexed wide ones.
@@ -107,12 +108,4 @@ ECP5 = Family(
     suffix=".bit",
     pin_attributes={"IO_TYPE": "LVCMOS33"},
     pull_up={"PULLMODE": "UP"},
-    ram_shapes=((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 36)),
-    packs_lanes=True,
-    ram_byte_bits=9,
-    block_price=256,
-    ram_luts=LutRam(depth=16, bits=4, luts=6, rom_bits=16).luts_for,
-    small_ram_style="distributed",
-    multiplier_bits=18,
-    luts_per_bit={"carry": 1.1, "gate": 0.45, "test": 0.3, "choice": 0.72, "register": 0},
 )

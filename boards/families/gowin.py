@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from amaranth import ClockSignal, Const, Instance, Module, Signal
 
 from trispike.boards.board import Family, OpenTools, Resources
-from trispike.boards.families.lut_ram import LutRam
+from trispike.boards.families.fabric import USUAL_FABRIC
 from trispike.hdl.lib.memory import NO_COLLISIONS, NO_INITIAL_CONTENTS
 from trispike.hdl.lib.ports import pin
 from trispike.hdl.system import TOP
@@ -15,6 +15,17 @@ VCO_RANGE_HZ = (500e6, 1250e6)
 SLOWEST_REFERENCE_HZ = 3e6
 RATIOS = range(1, 65)
 VCO_DIVIDERS = (2, 4, 8, 16, 32, 48, 64, 80, 96, 112, 128)
+UNUSED_INPUT_BITS = {
+    "RESET": 1,
+    "RESET_P": 1,
+    "CLKFB": 1,
+    "FBDSEL": 6,
+    "IDSEL": 6,
+    "ODSEL": 6,
+    "PSDA": 4,
+    "DUTYDA": 4,
+    "FDLY": 4,
+}
 GW2A_18 = Resources(block_rams=46, multipliers=48, luts=20_736)
 
 
@@ -25,31 +36,30 @@ class Setting(NamedTuple):
     crystal_divider: int
     multiple: int
     oscillator_ratio: int
-    """To the clock."""
+    """The oscillator's rate over the clock's."""
 
 
 def clocks(crystal_hz: float) -> dict[float, Setting]:
     low_hz, high_hz = VCO_RANGE_HZ
     settings: dict[float, Setting] = {}
     # Of settings with equal rates the first one stays, whose fast reference gives the least jitter.
-    for crystal_divider in (n for n in RATIOS if crystal_hz / n >= SLOWEST_REFERENCE_HZ):
+    crystal_dividers = [n for n in RATIOS if crystal_hz / n >= SLOWEST_REFERENCE_HZ]
+    for crystal_divider in crystal_dividers:
         for multiple in RATIOS:
             clock_hz = crystal_hz * multiple / crystal_divider
             ratios = [n for n in VCO_DIVIDERS if low_hz < n * clock_hz < high_hz]
-            if ratios:
+            if ratios and clock_hz not in settings:
+                # This ratio puts the oscillator nearest to the middle of its range.
                 central = min(ratios, key=lambda n: abs(2 * n * clock_hz - low_hz - high_hz))
-                settings.setdefault(
-                    clock_hz, Setting(crystal_hz, crystal_divider, multiple, central)
-                )
+                settings[clock_hz] = Setting(crystal_hz, crystal_divider, multiple, central)
     return settings
 
 
 def add_pll(m: Module, crystal: Any, setting: Setting, locked: Signal) -> None:
-    unused_inputs = {"RESET": 1, "RESET_P": 1, "CLKFB": 1, "FBDSEL": 6, "IDSEL": 6, "ODSEL": 6}
-    unused_inputs |= {"PSDA": 4, "DUTYDA": 4, "FDLY": 4}
+    tied_low = [("i", name, Const(0, bits)) for name, bits in UNUSED_INPUT_BITS.items()]
     m.submodules.pll = Instance(
         "rPLL",
-        *(("i", name, Const(0, bits)) for name, bits in unused_inputs.items()),
+        *tied_low,
         p_DEVICE="GW2A-18C",
         p_FCLKIN=f"{setting.crystal_hz / 1e6:g}",
         p_IDIV_SEL=setting.crystal_divider - 1,
@@ -69,15 +79,15 @@ def router_arguments(platform: Any) -> str:
 
 
 def packer_arguments(platform: Any) -> str:
-    # The Dock's LEDs and Pmods have pins that serve in configuration until they are given over.
+    # The Dock's LEDs and Pmods are on configuration pins, which these options set free.
     return f"-d {platform.family} --sspi_as_gpio --ready_as_gpio --done_as_gpio -o bitstream routed"
 
 
 GOWIN = Family(
     "Gowin GW2A-18",
     chips={"GW2A-LV18PG256C8/I7": GW2A_18},
+    fabric=USUAL_FABRIC,
     usual_clock_hz=54e6,
-    compact=False,
     clocks=clocks,
     add_pll=add_pll,
     synthesis={
@@ -100,12 +110,4 @@ GOWIN = Family(
     suffix=".fs",
     pin_attributes={"IO_TYPE": "LVCMOS33"},
     pull_up={"PULL_MODE": "UP"},
-    ram_shapes=((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 36)),
-    packs_lanes=False,
-    ram_byte_bits=9,
-    block_price=256,
-    ram_luts=LutRam(depth=16, bits=4, luts=6, rom_bits=16).luts_for,
-    small_ram_style="distributed",
-    multiplier_bits=18,
-    luts_per_bit={"carry": 1.1, "gate": 0.45, "test": 0.3, "choice": 0.72, "register": 0},
 )

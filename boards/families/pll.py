@@ -7,6 +7,8 @@ DIVIDERS = range(1, 129)
 
 
 class Setting(NamedTuple):
+    """The clock is the crystal's rate over `crystal_divider`, times `multiple`, over `divider`."""
+
     crystal_divider: int
     multiple: int
     divider: int

@@ -5,7 +5,7 @@ from typing import Any
 from amaranth import ClockSignal, Instance, Module, Signal
 
 from trispike.boards.board import Family, Resources
-from trispike.boards.families.lut_ram import LutRam
+from trispike.boards.families.fabric import USUAL_FABRIC, LutRam
 from trispike.boards.families.pll import Setting, divided_clocks
 from trispike.hdl.lib.memory import NO_INITIAL_CONTENTS
 from trispike.hdl.lib.ports import pin
@@ -53,7 +53,9 @@ def clocks(crystal_hz: float) -> dict[float, Setting | None]:
 
 def add_pll(m: Module, crystal: Any, setting: Setting | None, locked: Signal) -> None:
     """Vivado derives the constraint of the core's clock from the crystal's."""
-    crystal_clock, unbuffered, feedback = pin(m, "crystal", "i", crystal), Signal(), Signal()
+    crystal_clock = pin(m, "crystal", "i", crystal)
+    unbuffered = Signal()
+    feedback = Signal()
     m.submodules.clock_buffer = Instance("BUFG", i_I=unbuffered, o_O=ClockSignal())
     if setting is None:
         m.d.comb += [unbuffered.eq(crystal_clock), locked.eq(1)]
@@ -77,8 +79,12 @@ def add_pll(m: Module, crystal: Any, setting: Setting | None, locked: Signal) ->
 XILINX = Family(
     "Xilinx 7 series",
     CHIPS,
+    fabric=USUAL_FABRIC._replace(
+        block_price=258,
+        ram_luts=LutRam(depth=64, bits=3, luts=4, rom_bits=64).luts_for,
+        luts_per_bit={"carry": 0.9, "gate": 0.3, "test": 0.2, "choice": 0.5, "register": 0},
+    ),
     usual_clock_hz=75e6,
-    compact=False,
     clocks=clocks,
     add_pll=add_pll,
     synthesis={"script_after_read": NO_INITIAL_CONTENTS},
@@ -86,12 +92,4 @@ XILINX = Family(
     suffix=".bit",
     pin_attributes={"IOSTANDARD": "LVCMOS33"},
     pull_up={"PULLUP": "TRUE"},
-    ram_shapes=((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 36)),
-    packs_lanes=False,
-    ram_byte_bits=9,
-    block_price=258,
-    ram_luts=LutRam(depth=64, bits=3, luts=4, rom_bits=64).luts_for,
-    small_ram_style="distributed",
-    multiplier_bits=18,
-    luts_per_bit={"carry": 0.9, "gate": 0.3, "test": 0.2, "choice": 0.5, "register": 0},
 )
