@@ -1,1 +1,1 @@
-"""Errors, files, text, the cache, signals and workers. Nothing here knows of networks."""
+"""Errors, files, tables, the cache, interrupts and workers. Nothing here knows of networks."""

@@ -15,8 +15,8 @@ from filelock import FileLock
 
 from trispike.support.errors import InputError, RunError
 
-KEPT_FOLDERS = 48  # of each kind
-ABANDONED_AFTER_S = 2 * 24 * 3600
+KEPT_FOLDERS = 48  # of each kind; those that were used longest ago are removed
+ABANDONED_AFTER_S = 2 * 24 * 3600  # an older scratch folder was left by a run that was killed
 FULL_BELOW_BYTES = 16 << 20
 
 
@@ -33,7 +33,7 @@ def _unusable(cause: str) -> InputError:
 
 @contextmanager
 def writing_to_cache() -> Iterator[None]:
-    """A failure within the block names the cache, if the cache is its cause."""
+    """If the block fails because the cache is full or cannot be written, the error says so."""
     try:
         yield
     except (OSError, InputError, RunError) as error:
@@ -63,7 +63,7 @@ def cache_folder(*parts: str) -> Path:
 
 @contextmanager
 def cache_lock(name: str) -> Iterator[None]:
-    """Of all the runs that ask for this name, one at a time gets it."""
+    """Only one run at a time can hold the lock of this name. The others wait."""
     lock = FileLock(cache_folder("locks") / hashlib.sha256(os.fsencode(name)).hexdigest())
     with writing_to_cache():
         lock.acquire()
@@ -75,7 +75,7 @@ def cache_lock(name: str) -> Iterator[None]:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """Not the system's temporary folder, which YoWASP cannot see."""
+    """A temporary folder in the cache, because YoWASP's tools cannot see the system's."""
     root = cache_folder("scratch")
     for folder in _oldest_first(root):
         with suppress(FileNotFoundError):
@@ -83,22 +83,27 @@ def scratch_folder() -> Iterator[Path]:
                 shutil.rmtree(folder, ignore_errors=True)
     with writing_to_cache():
         scratch = tempfile.TemporaryDirectory(dir=root, ignore_cleanup_errors=True)
-    with scratch as name, writing_to_cache():  # while its files still take their room
+    # In this order, a full disk is noticed before the folder's removal makes room again.
+    with scratch as name, writing_to_cache():
         yield Path(name)
 
 
 def cached_folder(kind: str, ingredients: Sequence[str], fill: Callable[[Path], None]) -> Path:
-    """A folder that `fill` has filled, now or before. It appears whole or not at all."""
+    """The folder for these `ingredients`. If there is none yet, `fill` writes its content.
+
+    The folder appears whole or not at all.
+    """
     root = cache_folder(kind)
     folder = root / hashlib.sha256("\0".join(ingredients).encode()).hexdigest()[:24]
     with cache_lock(str(folder)):
         if not folder.is_dir():
-            # Elsewhere, because a compiler may outlive the run that started it.
+            # It is filled elsewhere, because a compiler may outlive the run that started it.
             with scratch_folder() as scratch:
                 (scratch / kind).mkdir()
                 fill(scratch / kind)
                 (scratch / kind).rename(folder)
         os.utime(folder)
+    # Moving a folder away removes it in one step, so that no run finds half of it.
     for unused in _oldest_first(root)[:-KEPT_FOLDERS]:
         with scratch_folder() as scratch, suppress(FileNotFoundError):
             unused.rename(scratch / kind)
@@ -106,8 +111,8 @@ def cached_folder(kind: str, ingredients: Sequence[str], fill: Callable[[Path], 
 
 
 def _oldest_first(root: Path) -> list[Path]:
-    ages = {}
+    changed_at = {}
     for folder in root.glob("*/"):
         with suppress(FileNotFoundError):  # another run has removed it
-            ages[folder] = folder.stat().st_mtime
-    return sorted(ages, key=ages.__getitem__)
+            changed_at[folder] = folder.stat().st_mtime
+    return sorted(changed_at, key=changed_at.__getitem__)

@@ -11,7 +11,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def write_rows(path: Path, kind: Kind, rows: Sequence[Mapping[str, Any]]) -> None:
-    """A column for every key of any row."""
+    """Writes a table with a column for every key that any row has."""
     columns = list(dict.fromkeys(key for row in rows for key in row))
     write_table(path, kind, columns, ([row.get(key) for key in columns] for row in rows))
 

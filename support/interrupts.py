@@ -12,6 +12,8 @@ STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGT
 
 @contextmanager
 def _on_stop_signal(act: Callable[[int], None]) -> Iterator[None]:
+    """Within the block, a stop signal calls `act` with its number."""
+    # Python lets only the main thread handle signals.
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -48,13 +50,13 @@ def uninterrupted() -> Iterator[None]:
 
 @contextmanager
 def deferred_stop(wanted: bool) -> Iterator[threading.Event]:
-    """Turns a signal into a request to stop at the next point from which the run can go on.
+    """Makes a signal only set the event, so that the run can stop where it can later go on.
 
-    A second Ctrl-C stops it at once.
+    A second Ctrl-C stops it at once. Unless `wanted`, signals act as they did before.
     """
     stop = threading.Event()
 
-    def request(number: int) -> None:
+    def note_signal(number: int) -> None:
         if stop.is_set() and number == signal.SIGINT:
             raise KeyboardInterrupt
         stop.set()
@@ -62,5 +64,5 @@ def deferred_stop(wanted: bool) -> Iterator[threading.Event]:
     if not wanted:
         yield stop
         return
-    with _on_stop_signal(request):
+    with _on_stop_signal(note_signal):
         yield stop

@@ -58,7 +58,7 @@ def read_header(
     version: int,
     foreign: InputError,
 ) -> SectionT:
-    """Raises `foreign` for a file without one, and refuses a format newer than `version`."""
+    """Raises `foreign` if the file has no header, and refuses a format newer than `version`."""
     try:
         content = json.loads(arrays["header"].tobytes())
     except (KeyError, ValueError, RecursionError):

@@ -23,11 +23,14 @@ LEDGER = ".trispike-outputs"
 
 
 class Kind(NamedTuple):
+    """A kind of output file, and how to tell whether an existing file is one."""
+
     name: str
     """Reads well after "as", as in "a picture of a fit". The ledger records it."""
     recognises: Callable[[Path], bool] | None = None
-    """For a format of Trispike's own, which needs no ledger."""
+    """Tells by a file's content. Trispike's own formats have this, and need no ledger."""
     is_replaceable: bool = True
+    """False for an output that must never take the place of a file, such as a measurement."""
 
 
 def check_output(path: Path, kind: Kind, *inputs: str | Path | None) -> None:
@@ -133,7 +136,7 @@ def _refusal(path: Path, kind: Kind) -> InputError:
 
 
 def _record(target: Path, kind: Kind, content: Path) -> None:
-    """Only appends, so that runs can share a folder and be killed at any moment."""
+    """Adds the file to the ledger. It only appends, so runs can share a folder and be killed."""
     # Another user's ledger may be closed to us. The file then merely cannot be replaced.
     with suppress(PermissionError), target.with_name(LEDGER).open("ab") as ledger:
         ledger.write(_entry(target, kind, content) + b"\n")

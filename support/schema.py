@@ -57,7 +57,7 @@ def one_or_many(kind: type, length: int | None = None, **limits: Any) -> WrapVal
 
 
 def check_format(content: Any, kind: str, readable: int) -> None:
-    """Before all else, because a newer file's unknown keys would hide the cause."""
+    """Refuses a newer format. Call it first, because unknown keys would hide the cause."""
     version = content.get("format_version") if isinstance(content, dict) else None
     if isinstance(version, int) and version > readable:
         raise InputError(
@@ -97,15 +97,27 @@ def validate(schema: type[SectionT], content: dict[str, Any], source: str) -> Se
 
 
 def _suggestion(schema: type[Section], place: tuple[str | int, ...]) -> str:
-    """Within an entry of a list, it names a key of that same entry."""
+    """For an unknown key at `place`, such as ("layers", 1, "nerons"), the likely one."""
     plain_key = ".".join(part for part in place if isinstance(part, str))
     siblings = _siblings(schema, plain_key)
-    if len(place) > 2 and isinstance(place[-2], int):
-        table, entry = plain_key.rpartition(".")[0], ".".join(map(str, place[:-1]))
-        inner, known = [key.removeprefix(f"{table}.") for key in siblings], _keys(schema)
-        own = [f"{entry}.{key}" for key in inner if f"{table}.{key.partition('.')[0]}" in known]
-        return suggest(f"{entry}.{place[-1]}", own or siblings)
-    return suggest(plain_key, siblings)
+    is_in_list_entry = len(place) > 2 and isinstance(place[-2], int)
+    if not is_in_list_entry:
+        return suggest(plain_key, siblings)
+
+    # The suggestion names a key of that same entry, with the entry's number.
+    table = _table_of(plain_key)
+    entry = ".".join(map(str, place[:-1]))
+    known = _keys(schema)
+    in_entry = []
+    for sibling in siblings:
+        key = sibling.removeprefix(f"{table}.")
+        if f"{table}.{key.partition('.')[0]}" in known:
+            in_entry.append(f"{entry}.{key}")
+    return suggest(f"{entry}.{place[-1]}", in_entry or siblings)
+
+
+def _table_of(key: str) -> str:
+    return key.rpartition(".")[0]
 
 
 def _siblings(schema: type[Section], key: str) -> list[str]:
@@ -113,11 +125,11 @@ def _siblings(schema: type[Section], key: str) -> list[str]:
     table, _, name = key.rpartition(".")
     keys = [known for known in _keys(schema) if known != key]
     misplaced = [known for known in keys if known.rpartition(".")[2] == name.lower()]
-    beside = [known for known in keys if known.rpartition(".")[0] == table]
+    beside = [known for known in keys if _table_of(known) == table]
     if misplaced or beside or table in keys:
         return misplaced or beside or [table]
-    outer_table = table.rpartition(".")[0]  # it is the table that is misspelt
-    tables = [known for known in keys if known.rpartition(".")[0] == outer_table]
+    outer_table = _table_of(table)  # it is the table that is misspelt
+    tables = [known for known in keys if _table_of(known) == outer_table]
     return tables or _siblings(schema, table)
 
 
@@ -125,12 +137,13 @@ def _keys_of_field(field: FieldInfo, prefix: str, name: str) -> list[str]:
     """The tables of a field whose `keys_are_inline` are written as if they stood beside it."""
     if field.json_schema_extra == {"keys_are_inline": True}:
         keys = _keys(field.annotation, prefix)
-        tables = {key.rpartition(".")[0] for key in keys}
+        tables = {_table_of(key) for key in keys}
         return [key for key in keys if key in tables or "." in key.removeprefix(prefix)]
     return [prefix + name, *_keys(field.annotation, f"{prefix}{name}.")]
 
 
 def _keys(annotation: Any, prefix: str = "") -> list[str]:
+    """The dotted names of all the keys and tables within a type."""
     if isinstance(annotation, type) and issubclass(annotation, Section):
         return [
             key

@@ -11,7 +11,7 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
-    """With "\\n" for every line end. The caller handles OSError, and names the file."""
+    """The text, with "\\n" for every line end. The caller handles OSError, and names the file."""
     data = path.read_bytes()
     if encoding:
         try:

@@ -4,9 +4,11 @@ from trispike.support.errors import InputError
 from trispike.support.tables.headers import UNIT_OF_ROLE, read_heading
 from trispike.support.tables.numbers import Row
 
+MAX_SETUP_ROWS = 5000  # before the first table
+
 
 def is_easyexpert(rows: list[Row]) -> bool:
-    return any(cells[0].lower() == "dataname" and cells[1:] for _, cells in rows[:5000])
+    return any(cells[0].lower() == "dataname" and cells[1:] for _, cells in rows[:MAX_SETUP_ROWS])
 
 
 def easyexpert_blocks(rows: list[Row]) -> list[list[Row]]:
@@ -33,7 +35,7 @@ def _plain(settings: dict[str, list[str]], rows: list[Row]) -> list[Row]:
     functions = dict(
         zip(settings.get("Channel.Func", []), settings.get("Channel.VName", []), strict=False)
     )
-    stepped = functions.get("VAR2")
+    stepped = functions.get("VAR2")  # the voltage that changes from one sweep to the next
     if stepped and stepped not in names:
         try:
             start, step, points = (

@@ -22,6 +22,7 @@ SPELLINGS = {
     "percent|pct": "%",
 }
 
+# What a column may hold, and the pattern of a `Heading.name` that says so. The first match counts.
 ROLES = {
     "spread": r".*(std(ev)?|sem|err(or)?|sigma|uncertainty)|(std|sd|err(or)?|sigma).*",
     "setting": r".*(width|duration|period|temp(erature)?|compliance|range|status)",
@@ -67,6 +68,7 @@ ROLE_OF_UNIT = {
     "%": "dw",
 }
 ROLES_IN_ANY_UNIT = ("spread", "light", "dw", "setting", "derived")
+"""A unit that does not fit overrules any other role."""
 TREATMENT = re.compile(
     r"(smooth|filter|denois|savgol|spline|interpol|moving|rolling|norm|scaled|relative|theor"
     r"|predict|simul|model|ideal|averag|median|envelope)[a-z]*"
@@ -77,6 +79,11 @@ PLAIN_WORDS = ("min", "amp", "amps", "second")
 """After a name and without brackets, these are units only where the name calls for them."""
 MAX_HEADING_LENGTH = 300  # the patterns would take long on more, which is no heading anyway
 POWER_OF_TEN = re.compile(r"[x\u00d7*]?(?:10\^|10(?=-)|1e)([-+]?\d\d?)(.+)")
+BRACKETED = re.compile(r"[(\[{]([^)\]}]*)[)\]}]")
+BRACKETED_OR_CONDITION = re.compile(r"[(\[{][^)\]}]*[)\]}]|(@|\bat )\s*[-+.\d].*")  # "at 0.1 V"
+UNIT_AT_END = re.compile(r"(.*?)(?:\s+in)?\s*([/_ ,]|(?=%))\s*([^/_ ,]+)")  # "G/uS", "time in ms"
+QUOTIENTS = {"i/v": "conductance", "v/i": "resistance"}
+LONG_TIMES_S = {"min": 60.0, "minutes": 60.0, "h": 3600.0, "hours": 3600.0}
 CELL_NAME = re.compile(
     r"(?<![a-z])(?:cell|device|dev|dut|sample|synapse)(?:[\s_#-]*(\d\w*)|[\s_#-]+([a-z])\b)", re.I
 )
@@ -87,6 +94,7 @@ class Unit:
     symbol: str
     """s, V, A, S, ohm or %."""
     scale: float
+    """The factor to the SI unit, such as 1e-3 for mV."""
 
 
 @dataclass(frozen=True)
@@ -95,9 +103,10 @@ class Heading:
     name: str
     """Without the unit, in lower case, letters and digits only."""
     role: str | None
+    """A key of `ROLES`."""
     unit: Unit | None
     cell: str | None
-    """From headings such as "G cell 3"."""
+    """The device that a heading such as "G cell 3" names."""
     is_treated: bool
     """Whether it says that its numbers are smoothed, fitted, averaged or the like."""
 
@@ -119,29 +128,34 @@ def read_heading(text: str) -> Heading:
 
 
 def _name_role_and_unit(plain: str) -> tuple[str, str | None, Unit | None]:
-    bracketed = re.findall(r"[(\[{]([^)\]}]*)[)\]}]", plain)
-    outside = re.sub(r"[(\[{][^)\]}]*[)\]}]|(@|\bat )\s*[-+.\d].*", " ", plain).strip(" _")
-    if quotient := {"i/v": "conductance", "v/i": "resistance"}.get(outside.lower()):
-        outside = quotient
-    readings = [(outside, unit, True) for unit in bracketed]
-    if suffix := re.fullmatch(r"(.*?)(?:\s+in)?\s*([/_ ,]|(?=%))\s*([^/_ ,]+)", outside):
+    bracketed = BRACKETED.findall(plain)
+    outside = BRACKETED_OR_CONDITION.sub(" ", plain).strip(" _")
+    outside = QUOTIENTS.get(outside.lower(), outside)
+
+    # The ways to part the heading: its words, what may be a unit, and whether that surely is one.
+    partings = [(outside, symbol, True) for symbol in bracketed]
+    if ending := UNIT_AT_END.fullmatch(outside):
+        words, joiner, symbol = ending.groups()
         # Without brackets or a slash, the s of V_s is no unit; only a fitting one is believed.
-        is_word = len(suffix[3]) == 1 or suffix[3].lower() in PLAIN_WORDS
-        readings.append((suffix[1], suffix[3], suffix[2] == "/" or not is_word))
-    for words, symbol, certain in readings:
+        may_be_word = len(symbol) == 1 or symbol.lower() in PLAIN_WORDS
+        partings.append((words, symbol, joiner == "/" or not may_be_word))
+    for words, symbol, is_certain in partings:
         name, role = _name_and_role(words)
         expected = UNIT_OF_ROLE.get(role or "")
         unit = read_unit(symbol, expected)
-        if unit and unit.symbol == expected:
+        if unit is None:
+            continue
+        if unit.symbol == expected:
             return name, ROLE_OF_UNIT[unit.symbol] if role == "reading" else role, unit
-        is_label = symbol == "A" and role in ("conductance", "resistance")
-        if unit and certain and not is_label:
+        names_a_device = symbol == "A" and role in ("conductance", "resistance")  # as in "G (A)"
+        if is_certain and not names_a_device:
             if role == "gate" and unit.symbol == "A":
                 return name, "leak", unit
             return name, role if role in ROLES_IN_ANY_UNIT else ROLE_OF_UNIT[unit.symbol], unit
+
     name, role = _name_and_role(outside)
     is_temperature = name == "t" and any(
-        u.strip("\u00b0 ").upper() in ("K", "C") for u in bracketed
+        symbol.strip("\u00b0 ").upper() in ("K", "C") for symbol in bracketed
     )
     return name, "setting" if is_temperature else role, None
 
@@ -150,14 +164,15 @@ def read_unit(text: str, expected: str | None = None) -> Unit | None:
     """`expected` decides between seconds and siemens; failing that, the letter's case does."""
     word = "".join(unicodedata.normalize("NFKC", text).lower().replace("\u2212", "-").split())
     if power := POWER_OF_TEN.fullmatch(word):
-        unit = read_unit(power[2][:-1] + text.strip()[-1], expected)
-        return unit and Unit(unit.symbol, unit.scale * 10.0 ** int(power[1]))
+        exponent, rest = power.groups()
+        unit = read_unit(rest[:-1] + text.strip()[-1], expected)  # its last letter keeps its case
+        return Unit(unit.symbol, unit.scale * 10.0 ** int(exponent)) if unit else None
     for spelling, symbol in SPELLINGS.items():
         word = re.sub(spelling, symbol, word)
     if word == "%":
         return Unit("%", 0.01)
-    if seconds := {"min": 60.0, "minutes": 60.0, "h": 3600.0, "hours": 3600.0}.get(word):
-        return Unit("s", seconds)
+    if word in LONG_TIMES_S:
+        return Unit("s", LONG_TIMES_S[word])
     match = re.fullmatch(r"([a-z]?)(s|secs?|seconds?|siemens|a|v|ohm)", word)
     if not match:
         return None
@@ -176,7 +191,9 @@ def is_unit(text: str) -> bool:
 
 def _name_and_role(words: str) -> tuple[str, str | None]:
     name = re.sub(r"[^a-z0-9]", "", re.sub("[\u03b4\u2206]|delta", "d", words.lower()))
-    return name, _role(name) or _role(re.sub(r"[^a-z0-9]", "", TREATMENT.sub("", words.lower())))
+    # "G smoothed" has the role of "G".
+    untreated = re.sub(r"[^a-z0-9]", "", TREATMENT.sub("", words.lower()))
+    return name, _role(name) or _role(untreated)
 
 
 def _role(name: str) -> str | None:

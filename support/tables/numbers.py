@@ -21,7 +21,7 @@ MISSING = re.compile(
     re.I,
 )
 GROUPED = re.compile(r"[-+\u2212]?[1-9]\d{0,2}([.,])\d{3}")
-"""1,234 or 1.234: a decimal or thousands."""
+"""A number such as 1,234 or 1.234, whose mark may stand for decimals or for thousands."""
 OVERFLOW = 1e30
 """Meters write values such as 9.91e37 for a reading that failed."""
 
@@ -39,8 +39,10 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     for cell in cells:
         marks = re.findall("[.,]", cell)
         if marks and is_number(cell) and not GROUPED.fullmatch(cell):
-            repeated = marks.count(marks[-1]) > 1
-            return {".": ",", ",": "."}[marks[-1]] if repeated else marks[-1]
+            last = marks[-1]
+            if marks.count(last) == 1:
+                return last
+            return "," if last == "." else "."  # a mark that repeats separates thousands
     return None
 
 
@@ -52,12 +54,20 @@ def to_numbers(cells: Sequence[str], lines: Sequence[int], table_mark: str | Non
         for cell, line in zip(cells, lines, strict=True):
             if GROUPED.fullmatch(cell):
                 raise _ambiguous(cell, line)
-    try:
-        # Most columns need no more than this.
-        values = np.array([c or "nan" for c in cells] if mark != "," else ["?"], float)
-    except ValueError:
-        values = np.array([_to_number(c, at, mark) for c, at in zip(cells, lines, strict=True)])
+    values = None if mark == "," else _plain_numbers(cells)
+    if values is None:
+        values = np.array(
+            [_to_number(cell, line, mark) for cell, line in zip(cells, lines, strict=True)]
+        )
     return np.where(np.abs(values) < OVERFLOW, values, np.nan)
+
+
+def _plain_numbers(cells: Sequence[str]) -> np.ndarray | None:
+    """The quick way, which serves for most columns. None if NumPy cannot read some cell."""
+    try:
+        return np.array([cell or "nan" for cell in cells], float)
+    except ValueError:
+        return None
 
 
 def _ambiguous(cell: str, line: int) -> InputError:
@@ -75,5 +85,6 @@ def _to_number(cell: str, line: int, column_mark: str | None) -> float:
     mark = decimal_mark([cell]) or column_mark
     if mark is None and "," in cell:
         raise _ambiguous(cell, line)
-    digits = cell.replace("." if mark == "," else ",", "").replace(",", ".")
+    thousands_mark = "." if mark == "," else ","
+    digits = cell.replace(thousands_mark, "").replace(",", ".")
     return float(unicodedata.normalize("NFKC", digits).replace("\u2212", "-").rstrip("%"))

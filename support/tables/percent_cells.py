@@ -21,7 +21,7 @@ ODS_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
 
 
 def percent_cells(path: Path) -> dict[str, Factors] | None:
-    """For each sheet that has any. None for the binary formats, whose styles cannot be read."""
+    """The factors by sheet name. None for the binary formats, whose styles cannot be read."""
     if not zipfile.is_zipfile(path):
         return None
     with zipfile.ZipFile(path) as archive:
@@ -60,7 +60,9 @@ def _in_sheet(sheet: Any) -> Factors:
         is_scaled = "%" in LITERAL.sub("", cell.number_format)  # A sign in quotes is only a label.
         if isinstance(cell.value, int | float):
             factors[cell.row - 1, cell.column - 1] = 100.0 if is_scaled else 1.0
-        elif is_scaled and is_number(text := str(cell.value).strip()) and "%" not in text:
+            continue
+        text = str(cell.value).strip()
+        if is_scaled and is_number(text) and "%" not in text:
             raise InputError(
                 f"line {cell.row}: {text} is text in a cell formatted as percent, so it may be "
                 "a fraction or percent; convert the column to numbers"
@@ -74,7 +76,8 @@ def _in_ods(content: bytes) -> dict[str, Factors]:
         factors = found.setdefault(sheet.get(f"{ODS_TABLE}name", ""), {})
         top = 0
         for row in sheet.iter(f"{ODS_TABLE}table-row"):
-            left, height = 0, int(row.get(f"{ODS_TABLE}number-rows-repeated", 1))
+            left = 0
+            height = int(row.get(f"{ODS_TABLE}number-rows-repeated", 1))
             for cell in row:
                 width = int(cell.get(f"{ODS_TABLE}number-columns-repeated", 1))
                 if cell.get(ODS_TYPE) == "percentage":

@@ -16,9 +16,9 @@ MAX_PLAIN_BYTES = 512 << 20
 
 
 def plain_table(path: Path) -> Table | None:
-    """Full rows with commas between and points within numbers, under one header or none.
+    """Reads full rows with commas between the cells and decimal points, under one header or none.
 
-    For any other file it gives None, and `read_tables` has the last word.
+    For any other file it gives None, and the caller must use `read_tables`.
     """
     try:
         if path.suffix.lower() in WORKBOOK_SUFFIXES or path.stat().st_size > MAX_PLAIN_BYTES:
@@ -45,12 +45,14 @@ def plain_table(path: Path) -> Table | None:
         Column(index + 1, read_heading(header[index] if has_header else ""), values[index])
         for index in range(len(header))
     ]
-    return Table(path, "", columns, np.arange(len(body)) + 1 + has_header)
+    first_line = 2 if has_header else 1
+    return Table(path, "", columns, first_line + np.arange(len(body)))
 
 
 def _columns(lines: list[str], is_worded: list[bool]) -> dict[int, np.ndarray]:
-    """Raises ValueError unless each holds only numbers or only words."""
-    numeric, worded = np.flatnonzero(np.logical_not(is_worded)), np.flatnonzero(is_worded)
+    """The columns by index. Raises ValueError unless each holds only numbers or only words."""
+    numeric = np.flatnonzero(np.logical_not(is_worded))
+    worded = np.flatnonzero(is_worded)
     numbers = np.loadtxt(lines, delimiter=",", comments=None, usecols=numeric.tolist(), ndmin=2)
     if len(numbers) != len(lines) or not (abs(numbers) < OVERFLOW).all():
         raise ValueError

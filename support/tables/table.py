@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from pathlib import Path
@@ -17,9 +18,12 @@ from trispike.support.tables.blocks import (
 )
 from trispike.support.tables.headers import Heading, is_unit, read_heading
 from trispike.support.tables.numbers import Row, decimal_mark, is_number, is_text, to_numbers
-from trispike.support.tables.rows import Sheet, read_sheets, require_size
+from trispike.support.tables.rows import read_sheets
+from trispike.support.tables.sheet import Sheet, require_size
 
 MAX_PREAMBLE_ROWS = 2000
+MAX_HEADER_ROWS = 3  # the groups, the names and the units
+JUDGED_CELLS = 200  # of a column, to tell whether it holds numbers or words
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +61,7 @@ class Table:
     footer: tuple[tuple[int, str], ...] = ()
     """The lines below the data, each with its number."""
     comments: tuple[str, ...] = ()
-    """Those amid the data."""
+    """The comment lines amid the data, and the notes beside it."""
     hides_percent: bool = False
     """Whether a cell shown as 60% may have been read as 0.6."""
 
@@ -77,12 +81,15 @@ class Table:
 
 
 def read_tables(path: Path, sheet: str | None = None, encoding: str | None = None) -> list[Table]:
-    tables, source = [], str(path)
+    """Every table in the file, or in one `sheet` of a workbook."""
+    tables = []
+    source = str(path)
     try:
         for found in read_sheets(path, sheet, encoding):
             blocks = stacked_tables(found.rows)
             for number, rows in enumerate(blocks, 1):
-                part = ", ".join(filter(None, (found.part, f"table {number}" * (len(blocks) > 1))))
+                which = f"table {number}" if len(blocks) > 1 else ""
+                part = ", ".join(filter(None, (found.part, which)))
                 source = f"{path} ({part})" if part else str(path)
                 tables.append(_table(path, replace(found, part=part, rows=rows)))
     except InputError as error:
@@ -95,21 +102,19 @@ def _table(path: Path, sheet: Sheet) -> Table:
     start = _data_start(sheet.rows[: min(end, MAX_PREAMBLE_ROWS)])
     while not any(map(is_number, sheet.rows[end - 1][1])):
         end -= 1
-    above, below = [cells for _, cells in sheet.rows[:start]], sheet.rows[start:end]
-    # A header may be repeated further down.
-    header = [cells for cells in above[-3:] if any(map(is_text, cells))]
+    above = [cells for _, cells in sheet.rows[:start]]
+    below = sheet.rows[start:end]
     comments = tuple(_joined(cells) for _, cells in below if is_comment(cells))
-    body = [row for row in below if not (comments and is_comment(row[1])) and row[1] not in header]
+    if comments:
+        below = [row for row in below if not is_comment(row[1])]
+    # A header may be repeated further down.
+    header = [cells for cells in above[-MAX_HEADER_ROWS:] if any(map(is_text, cells))]
+    body = [row for row in below if row[1] not in header]
     if not body:
         raise InputError("holds no table of numbers")
     body, titles = _without_titles(body, above)
     lines = [line for line, _ in body]
-    width = max(len(cells) for _, cells in body)
-    require_size(len(body), width)
-    by_column = [
-        tuple([cells[index] if index < len(cells) else "" for _, cells in body])
-        for index in range(width)
-    ]
+    by_column = _transposed(body)
     filled = [index for index, cells in enumerate(by_column) if any(cells)]
     mark = decimal_mark(chain.from_iterable(by_column))
     side_notes = _side_notes(by_column, filled)
@@ -117,24 +122,36 @@ def _table(path: Path, sheet: Sheet) -> Table:
     if side_notes:
         comments += tuple(filter(None, (_joined(cells[side_notes[0] :]) for _, cells in body)))
     names, header_rows = _names(above, filled, lines[0], has_points=mark == ".")
-    if mark is None and sheet.semicolons and any("," in c for c in chain(*by_column)):
+    if mark is None and sheet.semicolons and any("," in cell for cell in chain(*by_column)):
         mark = ","
 
-    columns = [_column(i + 1, names.get(i, ""), by_column[i], lines, mark) for i in filled]
-    if len(set(titles)) > 1:
+    columns = [
+        _column(index + 1, names.get(index, ""), by_column[index], lines, mark) for index in filled
+    ]
+    if len(set(titles)) > 1:  # the blocks' titles become a column of labels
         are_cells = all(read_heading(title).cell for title in set(titles))
         heading = read_heading("cell" if are_cells else "kind")
-        columns.append(Column(width + 1, heading, np.array(titles)))
+        columns.append(Column(len(by_column) + 1, heading, np.array(titles)))
     return Table(
-        path,
-        sheet.part,
-        _without_letter_units(columns),
-        np.array(lines),
-        tuple(map(_joined, above[: len(above) - header_rows])),
-        tuple((line, _joined(cells)) for line, cells in sheet.rows[end:]),
-        comments,
-        sheet.hides_percent,
+        path=path,
+        part=sheet.part,
+        columns=_without_letter_units(columns),
+        lines=np.array(lines),
+        titles=tuple(map(_joined, above[: len(above) - header_rows])),
+        footer=tuple((line, _joined(cells)) for line, cells in sheet.rows[end:]),
+        comments=comments,
+        hides_percent=sheet.hides_percent,
     )
+
+
+def _transposed(body: list[Row]) -> list[tuple[str, ...]]:
+    """The cells of each column. A short row is filled up with empty ones."""
+    width = max(len(cells) for _, cells in body)
+    require_size(len(body), width)
+    return [
+        tuple([cells[index] if index < len(cells) else "" for _, cells in body])
+        for index in range(width)
+    ]
 
 
 def _joined(cells: list[str]) -> str:
@@ -145,7 +162,7 @@ def _column(
     number: int, name: str, cells: tuple[str, ...], lines: list[int], mark: str | None
 ) -> Column:
     heading = read_heading(name)
-    sample = [cell for cell in cells[:: max(len(cells) // 200, 1)] if cell]
+    sample = [cell for cell in cells[:: max(len(cells) // JUDGED_CELLS, 1)] if cell]
     sample = sample or [cell for cell in cells if cell]
     if heading.role in ("cell", "label") or sum(map(is_text, sample)) > len(sample) / 2:
         return Column(number, heading, np.array(cells))
@@ -202,32 +219,41 @@ def _without_titles(body: list[Row], above: list[list[str]]) -> tuple[list[Row],
 
 
 def _data_start(rows: list[Row]) -> int:
-    """The row after the last one of names that precedes a run of data."""
-    numbers = [{i for i, c in enumerate(cells) if is_number(c)} for _, cells in rows]
-    texts = [{i for i, c in enumerate(cells) if is_text(c)} for _, cells in rows]
-    # Judged on the later rows, since a preamble may be longer than the table.
+    """The index of the first row of data: the one after the last row of names above the data."""
+    # For each row, the columns in which it has numbers, and those in which it has words.
+    numbers = [_columns_where(is_number, cells) for _, cells in rows]
+    texts = [_columns_where(is_text, cells) for _, cells in rows]
     with_numbers = [
         row for row in range(len(rows)) if numbers[row] and not is_comment(rows[row][1])
     ]
     if not with_numbers:
         raise InputError("holds no table of numbers" if rows else "is empty")
+
+    # The last quarter of the rows says which columns hold numbers, as a preamble may be long.
     late = with_numbers[-max(len(with_numbers) // 4, MIN_DATA_ROWS) :]
     votes = Counter(chain.from_iterable(numbers[row] for row in late))
     votes.subtract(chain.from_iterable(texts[row] for row in late))
     numeric = {index for index, vote in votes.items() if vote > 0}
-    is_data = [bool(n & numeric) and not t & numeric for n, t in zip(numbers, texts, strict=True)]
+    is_data = [
+        bool(numbers[row] & numeric) and not texts[row] & numeric for row in range(len(rows))
+    ]
+    run_starts = (row for row in with_numbers if all(is_data[row : row + MIN_DATA_ROWS]))
+    start = next(run_starts, with_numbers[0])
 
-    runs = (row for row in with_numbers if all(is_data[row : row + MIN_DATA_ROWS]))
-    start = next(runs, with_numbers[0])
+    width = len(numbers[start] | texts[start])
     for row in reversed(range(start)):
         if texts[row] and not numbers[row] and not _is_spoilt_reading(rows, row):
-            # Between a title and the data, a row such as "pulse, 1, 2, 3" is the header.
             following = row + 1
-            titled = len(texts[row]) < len(numbers[start] | texts[start]) / 2 + 0.5
-            return following + (
-                titled and following < start and _numbers_its_columns(rows[following][1])
-            )
-    return int(start > 0 and _numbers_its_columns(rows[0][1]))
+            is_title = 2 * len(texts[row]) <= width
+            # Between a title and the data, a row such as "pulse, 1, 2, 3" is the header.
+            if is_title and following < start and _numbers_its_columns(rows[following][1]):
+                return following + 1
+            return following
+    return 1 if start > 0 and _numbers_its_columns(rows[0][1]) else 0
+
+
+def _columns_where(test: Callable[[str], bool], cells: list[str]) -> set[int]:
+    return {index for index, cell in enumerate(cells) if test(cell)}
 
 
 def _is_spoilt_reading(rows: list[Row], row: int) -> bool:
@@ -244,13 +270,14 @@ def _numbers_its_columns(cells: list[str]) -> bool:
 def _names(
     above: list[list[str]], filled: list[int], first_line: int, has_points: bool
 ) -> tuple[dict[int, str], int]:
-    """The header, joined with its units below and its groups above; and how many rows it takes."""
+    """Each filled column's heading by its index, and how many of the rows `above` the header takes.
+
+    A heading includes its unit from a row below, and its cell's name from a row above.
+    """
     rows = [dict(enumerate(cells)) for cells in above]
     for row in rows:
         if is_comment([row[0]]):
-            row[0] = row[0].lstrip("#%/ ") or ("" if len(row) > len(filled) else row[0])
-            if not row[0]:  # The mark stood apart, in a place of its own.
-                row.update({index: row.get(index + 1, "") for index in range(len(row))})
+            _remove_comment_mark(row, len(filled))
     units: dict[int, str] = {}
     if len(rows) > 1 and _is_unit_row([cell for cell in rows[-1].values() if cell]):
         units = rows.pop()
@@ -280,12 +307,18 @@ def _names(
     return names, 2 if units else 1
 
 
+def _remove_comment_mark(row: dict[int, str], data_columns: int) -> None:
+    """From a header such as "# t, G". A mark that has a column of data below it is a heading."""
+    if name := row[0].lstrip("#%/ "):
+        row[0] = name
+    elif len(row) > data_columns:  # The mark stands in a cell of its own.
+        row.update({index: row.get(index + 1, "") for index in range(len(row))})
+
+
 def _is_unit_row(cells: list[str]) -> bool:
-    return (
-        any(map(is_unit, cells))
-        and all(
-            is_unit(cell) or len(cell) <= 1 or cell[0] in "([" or cell.lower() in ("count", "a.u.")
-            for cell in cells
-        )
-        and not {"t", "g", "i", "n", "r"} & {cell.lower() for cell in cells}
-    )
+    def may_be_unit(cell: str) -> bool:
+        is_bracketed = cell.startswith(("(", "["))
+        return is_unit(cell) or len(cell) <= 1 or is_bracketed or cell.lower() in ("count", "a.u.")
+
+    names_a_quantity = any(cell.lower() in ("t", "g", "i", "n", "r") for cell in cells)
+    return any(map(is_unit, cells)) and all(map(may_be_unit, cells)) and not names_a_quantity
