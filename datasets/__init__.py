@@ -1,1 +1,1 @@
-"""Image data sets, read from the forms in which users keep them."""
+"""Images, spikes, sounds and signals: from the forms in which users keep them to samples."""

@@ -12,7 +12,7 @@ EVENT = np.dtype([("x", np.uint16), ("y", np.uint16), ("t", np.int64), ("p", np.
 
 
 def read_camera_file(path: Path, most_events: int) -> np.ndarray:
-    """In Tonic's layout, with times from the first event."""
+    """The events in Tonic's layout, with their times counted from the first one."""
     require("events", f"reading {path.name}", "faery")
     import faery
 
@@ -34,7 +34,10 @@ def read_camera_file(path: Path, most_events: int) -> np.ndarray:
         raise InputError(f"{path} is over the limit of {most_events:,} events")
     if not count:
         raise InputError(f"{path} holds no events")
-    decoded, events = np.concatenate(packets), np.empty(count, EVENT)
-    events["x"], events["y"], events["p"] = decoded["x"], decoded["y"], decoded["on"]
+    decoded = np.concatenate(packets)
+    events = np.empty(count, EVENT)
+    events["x"] = decoded["x"]
+    events["y"] = decoded["y"]
+    events["p"] = decoded["on"]
     events["t"] = decoded["t"] - decoded["t"].min()
     return events

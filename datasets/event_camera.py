@@ -23,20 +23,22 @@ from trispike.support.npz_file import UNREADABLE_ARRAY
 EVENT_SUFFIXES = {".bin", ".npy", *CAMERA_SUFFIXES}
 NMNIST_ADDRESSES = 34 * 34 * 2
 NMNIST_EVENT_BYTES = 5  # x, y, then one bit of polarity and 23 of microseconds
+LARGEST_WHOLE = 1 << 62  # which leaves room in a 64-bit integer
 MAX_EVENTS = 400_000_000
 MAX_RECORDING_EVENTS = 10_000_000
 LAYOUT = "a structured array with the fields x, y, t (microseconds) and p; y may be absent"
 
 # As a Tonic data set gives them: pairs of events and a label.
-Recordings = Iterable[tuple[np.ndarray, Any]] | Mapping[str, Iterable[tuple[np.ndarray, Any]]]
+Pairs = Iterable[tuple[np.ndarray, Any]] | Mapping[str, Iterable[tuple[np.ndarray, Any]]]
 
 log = logging.getLogger(__name__)
 
 
 def tonic_events(array: np.ndarray, design: Design, origin: object = "the recording") -> Events:
-    """An address spikes at most once a step.
+    """Turns an array of a camera's events into input spikes.
 
-    Its further events in that step are merged or, for a network of spikes, put off.
+    An address spikes at most once a step. Its further events in that step are merged or, for a
+    network of spikes, put off.
     """
     events, crowded = _binned(array, design, origin)
     _say_crowded(crowded, len(array), design, origin)
@@ -44,7 +46,7 @@ def tonic_events(array: np.ndarray, design: Design, origin: object = "the record
 
 
 def _binned(array: np.ndarray, design: Design, origin: object) -> tuple[Events, int]:
-    """Also how many events found their step taken."""
+    """The input spikes, and how many events found their step taken by another."""
     names = getattr(getattr(array, "dtype", None), "names", None) or ()
     if not {"x", "t", "p"} <= set(names) or array.ndim != 1:
         raise InputError(f"{origin} must be {LAYOUT}")
@@ -57,7 +59,8 @@ def _binned(array: np.ndarray, design: Design, origin: object) -> tuple[Events, 
         return Events.of(), 0
     sensor = design.sensor or SensorSection()
     top, left = np.broadcast_to(sensor.crop or 0, 2)
-    x, y = (x - left) // sensor.binning, (y - top) // sensor.binning
+    x = (x - left) // sensor.binning
+    y = (y - top) // sensor.binning
     is_inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
     if not is_inside.all():
         if sensor.crop is None:
@@ -70,13 +73,16 @@ def _binned(array: np.ndarray, design: Design, origin: object) -> tuple[Events, 
         if not len(x):
             return Events.of(), 0
     step_ns = round(design.network.step_s * 1e9)
-    if time_us.min() < 0 or int(time_us.max()) * 1000 > min(LAST_STEP * step_ns, 1 << 62):
+    if time_us.min() < 0 or int(time_us.max()) * 1000 > min(LAST_STEP * step_ns, LARGEST_WHOLE):
         raise InputError(
             f"{origin} has times outside the first {LAST_STEP} steps; count them from the "
             "recording's start, or raise network.step_s"
         )
-    addresses = (y * width + x) * polarities + (polarity > 0) * (polarities - 1)
-    keys = np.sort(time_us * 1000 // step_ns * design.data_inputs + addresses)
+    addresses = (y * width + x) * polarities
+    if polarities == 2:
+        addresses += polarity > 0
+    steps = time_us * 1000 // step_ns
+    keys = np.sort(steps * design.data_inputs + addresses)
     is_first = np.diff(keys, prepend=-1) > 0  # np.unique hashes, which is slow past the caches
     crowded = len(keys) - int(np.count_nonzero(is_first))
     if crowded and _puts_off(design):
@@ -90,7 +96,7 @@ def _binned(array: np.ndarray, design: Design, origin: object) -> tuple[Events, 
 
 
 def _puts_off(design: Design) -> bool:
-    """The events of many pixels would queue up without end."""
+    """Whether crowded events wait for a free step. Those of binned pixels would queue forever."""
     return takes_spikes(design) and (design.sensor is None or design.sensor.binning == 1)
 
 
@@ -127,6 +133,7 @@ def read_events(files: Labelled, design: Design) -> Images:
 
 
 def numbered_pairs(pairs: Iterable[Any]) -> Iterator[tuple[np.ndarray, Any, str]]:
+    """Checks data in memory, and gives each pair as its array, its label and a name."""
     count = 0
     for number, pair in enumerate(pairs):
         if not isinstance(pair, tuple | list) or len(pair) != 2:
@@ -142,7 +149,7 @@ def numbered_pairs(pairs: Iterable[Any]) -> Iterator[tuple[np.ndarray, Any, str]
 def event_images(
     labelled: Iterable[tuple[np.ndarray, Any, object]], design: Design, source: object
 ) -> Images:
-    """From each one's array, label and origin. A network of spikes also takes rasters."""
+    """Samples from each recording's array, label and origin. An array may also be a raster."""
     if design.encoder.takes_readings:
         raise InputError(f'{source} holds events, which need encoder.kind = "spikes"')
     recordings: list[Events | Raster] = []
@@ -155,10 +162,11 @@ def event_images(
             recordings.append(raster)
             fingerprints.append(raster.fingerprint())
         else:
-            events, met = _binned(array, design, origin)
+            events, own_crowded = _binned(array, design, origin)
             recordings.append(events)
             fingerprints.append(_fingerprint(array))
-            crowded, total = crowded + met, total + len(array)
+            crowded += own_crowded
+            total += len(array)
             _check_count(total - crowded, MAX_EVENTS, source)
     _say_crowded(crowded, total, design, source)
     names = label_names(np.array(labels), "the data")
@@ -166,18 +174,18 @@ def event_images(
 
 
 def _fingerprint(array: np.ndarray) -> Fingerprints:
-    """Of the events themselves, so that no step, sensor, order or start of time changes it."""
+    """It depends on the events alone: not on the design, their order or when time starts."""
     x, time_us = (array[name].astype(np.int64) for name in "xt")
     y = array["y"].astype(np.int64) if "y" in (array.dtype.names or ()) else 0
     since_first_us = time_us - time_us.min() if len(array) else time_us
     # Times past half an hour wrap around, which leaves a recording no less its own.
-    keys = since_first_us << 32 | y << 16 | x << 1 | (array["p"] > 0)
+    keys = (since_first_us << 32) | (y << 16) | (x << 1) | (array["p"] > 0)
     return exact_fingerprint(np.sort(keys).astype("<i8"))
 
 
 def _sensor(design: Design, has_y: bool, polarity: np.ndarray, origin: object) -> tuple[int, int]:
-    """Its width and its count of polarities."""
-    inputs, side = design.data_inputs, math.isqrt(design.data_inputs // 2)
+    """The sensor's width and its count of polarities, as the design gives or implies them."""
+    inputs = design.data_inputs
     if design.sensor and design.sensor.polarities > 2:
         raise InputError(
             f"{origin} holds events, which have two polarities, but the network takes "
@@ -185,8 +193,10 @@ def _sensor(design: Design, has_y: bool, polarity: np.ndarray, origin: object) -
         )
     if design.sensor:
         return design.sensor.width, design.sensor.polarities
-    if (conv := input_conv(design)) and conv.channels <= 2:
+    conv = input_conv(design)
+    if conv and conv.channels <= 2:
         return conv.width, conv.channels
+    side = math.isqrt(inputs // 2)
     if has_y and 2 * side**2 == inputs:
         return side, 2
     if not has_y and len(np.unique(polarity)) <= 1:
@@ -201,8 +211,8 @@ def _sensor(design: Design, has_y: bool, polarity: np.ndarray, origin: object) -
 def _whole(array: np.ndarray, name: str, origin: object) -> np.ndarray:
     values = array[name]
     is_number = values.ndim == 1 and values.dtype.kind in "biuf"
-    if not is_number or not (abs(values.astype(float)) < 1 << 62).all() or (values % 1).any():
-        unit = " of microseconds" * (name == "t")
+    if not is_number or not (abs(values.astype(float)) < LARGEST_WHOLE).all() or (values % 1).any():
+        unit = " of microseconds" if name == "t" else ""
         raise InputError(f"{origin}: the field {name} must hold whole numbers{unit}")
     return values.astype(np.int64)
 
@@ -213,6 +223,7 @@ def _check_count(count: int, limit: int, origin: object) -> None:
 
 
 def _count(path: Path) -> int:
+    """The events in a .bin or .npy file, without reading them."""
     count = path.stat().st_size // NMNIST_EVENT_BYTES
     if path.suffix.lower() == ".npy":
         array = read_recording(path)
@@ -222,6 +233,7 @@ def _count(path: Path) -> int:
 
 
 def read_recording(path: Path) -> np.ndarray:
+    """A camera's or N-MNIST's file in Tonic's layout, or whatever array an .npy file holds."""
     if path.suffix.lower() in CAMERA_SUFFIXES:
         return read_camera_file(path, MAX_RECORDING_EVENTS)
     if path.suffix.lower() == ".npy":
@@ -229,9 +241,14 @@ def read_recording(path: Path) -> np.ndarray:
             return np.lib.format.open_memmap(path, "r")
         except UNREADABLE_ARRAY as error:
             raise InputError(f"{path} is no plain .npy array: {error}") from None
+    return _read_nmnist(path)
+
+
+def _read_nmnist(path: Path) -> np.ndarray:
     content = np.fromfile(path, np.uint8)
     if not len(content) or len(content) % NMNIST_EVENT_BYTES:
         raise InputError(f"{path} is empty or truncated: an event has {NMNIST_EVENT_BYTES} bytes")
     x, y, high, middle, low = content.reshape(-1, NMNIST_EVENT_BYTES).T.astype(np.int32)
-    time_us = (high & 127) << 16 | middle << 8 | low
-    return np.rec.fromarrays((x, y, time_us, high >> 7), [(name, np.int32) for name in "xytp"])
+    polarity = high >> 7
+    time_us = ((high & 0x7F) << 16) | (middle << 8) | low
+    return np.rec.fromarrays((x, y, time_us, polarity), [(name, np.int32) for name in "xytp"])

@@ -21,6 +21,8 @@ HEAD = struct.Struct("<6I")
 
 
 class Head(NamedTuple):
+    """What stands before each example in the file."""
+
     label: int
     kind: int
     rows: int
@@ -28,28 +30,33 @@ class Head(NamedTuple):
     extent: int
     """The steps of events, or the inputs of a raster."""
     step_labels: int
+    """How many follow the values; 0 for a sample with one label."""
 
 
 class Example(NamedTuple):
     label: int
-    """Its class's place."""
+    """Its class's place in the network's class names."""
     input: Any
 
 
 def with_examples(old: bytes, inputs: np.ndarray, labels: NDArray[np.int64], most: int) -> bytes:
-    """Up to `most` of each class, from all through the data; half of them old where there are."""
+    """The packed examples after a training: up to `most` of each class, from all through the data.
+
+    Where a class has enough of both, half are new and half come from the `old` examples.
+    """
     earlier = unpacked(old)
     classes = sorted({*labels.tolist(), *(example.label for example in earlier)})
     kept = []
     for label in classes:
-        before = [example.input for example in earlier if example.label == label]
-        now = np.flatnonzero(labels == label)
-        of_now = min(len(now), max(most - len(before), (most + 1) // 2))
-        chosen = [inputs[now[place]] for place in _spread(len(now), of_now)]
-        chosen += [before[place] for place in _spread(len(before), most - of_now)]
+        old_inputs = [example.input for example in earlier if example.label == label]
+        new_places = np.flatnonzero(labels == label)
+        room_for_new = max(most - len(old_inputs), (most + 1) // 2)
+        new_count = min(len(new_places), room_for_new)
+        chosen = [inputs[new_places[place]] for place in _spread(len(new_places), new_count)]
+        chosen += [old_inputs[place] for place in _spread(len(old_inputs), most - new_count)]
         packed = [_packed(label, each) for each in chosen]
-        share = MAX_BYTES / len(classes) / max(sum(map(len, packed)), 1)
-        kept += [packed[place] for place in _spread(len(packed), int(share * len(packed)))]
+        fitting_share = MAX_BYTES / len(classes) / max(sum(map(len, packed)), 1)
+        kept += [packed[place] for place in _spread(len(packed), int(fitting_share * len(packed)))]
     return b"".join(kept)
 
 
@@ -73,6 +80,7 @@ def unpacked(examples: bytes) -> list[Example]:
 
 
 def _spread(count: int, wanted: int) -> list[int]:
+    """Up to `wanted` evenly spaced places among `count`."""
     wanted = min(wanted, count)
     return [place * count // wanted for place in range(wanted)]
 

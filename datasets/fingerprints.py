@@ -28,12 +28,18 @@ MOST_SUMMED = 32768  # beyond this many values, float32 would round the sums
 
 VALUES_AT_ONCE = 1 << 20
 # The distance between close training samples is the one that this share of them fall below.
-CLOSE_PAIRS, PAIRS_MEASURED = 0.01, 1000
-# Where this share of a source are inexact copies, those that fared worse are copies too.
-MANY_COPIES, WORST_TO_USUAL_ERROR = 0.1, 2.5
+CLOSE_PAIRS = 0.01
+PAIRS_MEASURED = 1000
+# If over this share of a source are inexact copies, the whole source was probably converted. Then
+# a sample counts as a copy up to so many times their usual error.
+MANY_COPIES = 0.1
+WORST_TO_USUAL_ERROR = 2.5
 LEAST_SIZE_FOR_COPIES = 16  # among fewer values, neighbours come that near by chance
 
-LEVELS_A_DEVIATION, LEVELS_AN_OCTAVE = 32, 8  # of a signal
+# A signal is first made into grey levels, about the middle one.
+MIDDLE_LEVEL = 128
+LEVELS_PER_DEVIATION = 32
+LEVELS_PER_OCTAVE = 8
 
 
 class Allowance(NamedTuple):
@@ -42,7 +48,7 @@ class Allowance(NamedTuple):
     levels: float
     """The root mean square of the grey levels' errors."""
     share: float
-    """Of the distance between close training samples."""
+    """A share of the distance between close training samples."""
 
 
 ROUNDING = Allowance(levels=1.5, share=0.4)
@@ -62,7 +68,7 @@ def image_fingerprints(levels: NDArray[np.uint8]) -> Fingerprints:
 
 
 def signal_fingerprints(signals: Sequence[np.ndarray]) -> Fingerprints:
-    """Of arrays [row, channel], as images that no design and no other sample has a part in."""
+    """For arrays [row, channel]. A fingerprint depends on no design and on no other sample."""
     places_by_shape = defaultdict(list)
     for place, values in enumerate(signals):
         places_by_shape[values.shape].append(place)
@@ -77,21 +83,25 @@ def signal_fingerprints(signals: Sequence[np.ndarray]) -> Fingerprints:
 
 
 def _signal_levels(signals: NDArray[np.float64]) -> NDArray[np.uint8]:
-    """Each channel's size and spread, and then its course about its own mean."""
+    """[signal, row, channel] as images, in which each channel has the same contrast.
+
+    Two levels give a channel's size and its spread, and the others its course about its mean.
+    """
     with np.errstate(all="ignore"):
-        mean, spread = signals.mean(axis=1, keepdims=True), signals.std(axis=1, keepdims=True)
+        mean = signals.mean(axis=1, keepdims=True)
+        spread = signals.std(axis=1, keepdims=True)
         spread[np.ptp(signals, axis=1, keepdims=True) == 0] = 0
-        course = np.where(spread > 0, (signals - mean) / spread, 0) * LEVELS_A_DEVIATION
+        course = np.where(spread > 0, (signals - mean) / spread, 0) * LEVELS_PER_DEVIATION
         octaves = np.log2(np.concatenate((abs(mean) + spread, spread), axis=1))
-        sizes = np.rint(np.where(np.isfinite(octaves), octaves, 0) * LEVELS_AN_OCTAVE) + 128
-    levels = np.concatenate(
-        (sizes % 256, np.rint(np.nan_to_num(course) + 128).clip(0, 255)), axis=1
-    )
+    octaves = np.where(np.isfinite(octaves), octaves, 0)
+    size_levels = (np.rint(octaves * LEVELS_PER_OCTAVE) + MIDDLE_LEVEL) % 256
+    course_levels = np.rint(np.nan_to_num(course) + MIDDLE_LEVEL).clip(0, 255)
+    levels = np.concatenate((size_levels, course_levels), axis=1)
     return levels.reshape(len(signals), -1).astype(np.uint8)
 
 
 def exact_fingerprint(content: np.ndarray) -> Fingerprints:
-    """For what no format rounds. Only the very same content comes near it."""
+    """A plain hash, for spikes and events, which no file format rounds."""
     size = FINGERPRINT_WORDS * np.dtype(FINGERPRINT_TYPE).itemsize
     return np.frombuffer(hashlib.shake_128(content.tobytes()).digest(size), FINGERPRINT_TYPE)
 
@@ -125,7 +135,7 @@ def are_recorded(
 
 
 def _tolerance(tree: "KDTree", size: int, allowance: Allowance) -> float:
-    """As a distance between fingerprints."""
+    """How far a copy's fingerprint may lie from its original's, given the record in `tree`."""
     if size < LEAST_SIZE_FOR_COPIES:
         return 0
     terms = min(size, MOST_SUMMED) * FINGERPRINT_WORDS

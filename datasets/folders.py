@@ -18,7 +18,10 @@ log = logging.getLogger(__name__)
 def labelled_files(
     folder: Path, suffixes: Collection[str], by_name: bool = False
 ) -> dict[str, Labelled]:
-    """By part; empty if there are none. With `by_name`, loose files are CLASS_ANYTHING."""
+    """Each part's files with these suffixes, and their classes; empty if there are none.
+
+    A file's class is its folder's name. With `by_name`, it may also lie loose as CLASS_ANYTHING.
+    """
     folders = _part_folders(folder)
     parts = {part: _labelled(path, suffixes, by_name) for part, path in folders.items()}
     return _filled_parts(parts, folders)
@@ -27,9 +30,10 @@ def labelled_files(
 def files_by_part(
     folder: Path, suffixes: Collection[str], notes: Collection[str]
 ) -> dict[str, Labelled]:
-    """For files that may hold their own labels. Loose ones have `NO_LABEL`.
+    """As `labelled_files`, for files that may hold their own labels. Loose ones have `NO_LABEL`.
 
-    Beside folders of them, a loose file describes the data, as does any named as in `notes`.
+    A loose file beside folders of classes only describes the data, and is left out. So is any file
+    whose name is in `notes`.
     """
 
     def files(parent: Path) -> list[Path]:
@@ -43,13 +47,16 @@ def files_by_part(
 
     folders = _part_folders(folder)
     parts = _filled_parts({part: found(path) for part, path in folders.items()}, folders)
-    loose = parts.get(TRAIN, {})
-    named = {PART_NAMES.get(path.stem.lower(), ""): {path: NO_LABEL} for path in loose}
-    is_a_file_a_part = len(parts) == 1 and len(named) == len(loose) > 1 and "" not in named
-    return named if is_a_file_a_part else parts
+    if len(parts) == 1:  # the files themselves may be the parts, as train.csv and test.csv are
+        loose = parts.get(TRAIN, {})
+        named = {PART_NAMES.get(path.stem.lower(), ""): {path: NO_LABEL} for path in loose}
+        if len(named) == len(loose) > 1 and "" not in named:
+            return named
+    return parts
 
 
 def _filled_parts(parts: dict[str, Labelled], folders: dict[str, Path]) -> dict[str, Labelled]:
+    """Refuses an empty part beside one that has files."""
     if not parts.get(VALIDATION):
         parts.pop(VALIDATION, None)  # a data set may come with one that has no labels
     empty = [folders[part] for part, files in parts.items() if not files]

@@ -19,23 +19,29 @@ from trispike.support.errors import InputError
 log = logging.getLogger(__name__)
 
 
-def offered(source: Loaded, lessons: Unrecorded) -> Images | None:
-    """In grey levels; training took the first of these. None unless the source is what it was."""
+def offered(source: Loaded, unrecorded: Unrecorded) -> Images | None:
+    """The images that could train the network, in grey levels; it took the first ones of them.
+
+    None unless this is the very source that trained it.
+    """
     try:
         images = _grey(source.training_part, source)
     except InputError:
         return None
-    if images.digest() != lessons.source_digest:
+    if images.digest() != unrecorded.source_digest:
         return None
     if not (TRAIN in source.parts and TEST in source.parts):
         images = images.take(~every_fifth(images))
-    return balanced(images, lessons.picked_classes, source) if lessons.picked_classes else images
+    return (
+        balanced(images, unrecorded.picked_classes, source) if unrecorded.picked_classes else images
+    )
 
 
-def held_out(source: Loaded, lessons: Unrecorded, validation: bool) -> Images:
-    """In grey levels."""
-    parts, own = source.parts, offered(source, lessons)
-    if own is None and lessons.source_digest != IMPORTED:
+def held_out(source: Loaded, unrecorded: Unrecorded, validation: bool) -> Images:
+    """The images to score, in grey levels."""
+    parts = source.parts
+    own = offered(source, unrecorded)  # None for a source that did not train the network
+    if own is None and unrecorded.source_digest != IMPORTED:
         log.warning(
             "This network's file is in format 1, with no record of its samples. If any of %s "
             "trained it, they may be scored; a network that is trained anew leaves them out.",
@@ -44,7 +50,7 @@ def held_out(source: Loaded, lessons: Unrecorded, validation: bool) -> Images:
     if validation:
         if own is None:
             raise InputError(f"--validation needs the data that trained the network, not {source}")
-        return own.take(slice(lessons.samples, None))
+        return own.take(slice(unrecorded.samples, None))
     if TEST in parts and (TRAIN in parts or own is None):
         return _grey_to_score(parts[TEST], source)
     whole = _grey_to_score(source.training_part, source)
@@ -66,7 +72,7 @@ def _grey_to_score(part: Images, source: Loaded) -> Images:
 
 
 def _grey(part: Images, source: Loaded) -> Images:
-    """Each part by its own brightest value."""
+    """Stretches the part so that its brightest value is 255, unless that is nearly so already."""
     if not part.needs_scale:
         return part
     pixels = part.pixels >> 8 if part.has_16_bit_files else part.pixels

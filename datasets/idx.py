@@ -14,16 +14,18 @@ from trispike.support.errors import InputError
 from trispike.support.text import read_text
 
 NAME = re.compile(r"(.*)(train|t10k|test)[-_.](images|labels)[-_.]idx\d[-_.]ubyte(\.gz)?", re.I)
-UNSIGNED_BYTES = b"\0\0\x08"
+UNSIGNED_BYTES = b"\0\0\x08"  # how such a file begins; the next byte is its count of axes
 
 
 def find_idx_files(folder: Path) -> dict[tuple[str, str], Path]:
-    """By (part, "images" or "labels")."""
+    """The folder's IDX files, by their part and by "images" or "labels"."""
     files, data_sets = {}, set()
     for path in sorted(folder.iterdir()):
-        if (match := NAME.fullmatch(path.name)) and path.is_file() and path.name[0] != ".":
-            data_sets.add(match[1].lower())
-            files[TRAIN if match[2].lower() == "train" else TEST, match[3].lower()] = path
+        match = NAME.fullmatch(path.name)
+        if match and path.is_file() and not path.name.startswith("."):
+            data_set, part, kind = (word.lower() for word in match.group(1, 2, 3))
+            data_sets.add(data_set)
+            files[TRAIN if part == "train" else TEST, kind] = path
     if len(data_sets) > 1:
         prefixes = ", ".join(f"{prefix}*" for prefix in sorted(data_sets))
         raise InputError(f"{folder} holds several data sets ({prefixes}); give each its own folder")

@@ -1,4 +1,4 @@
-"""Labelled images, as every reader returns them."""
+"""Labelled samples, as every reader returns them."""
 
 import hashlib
 from pathlib import Path
@@ -35,27 +35,29 @@ class Layout(NamedTuple):
 
 
 class Images(NamedTuple):
+    """The samples of one part of a source: images, or else spikes, sounds or signals."""
+
     pixels: np.ndarray
-    """One flat image a row, with the source's own values. Or `Events`, a `Raster` or `Signal`."""
+    """[image, pixel] in the source's own values; or one `Events`, `Raster` or `Signal` a sample."""
     labels: NDArray[np.str_]
     fingerprints: NDArray[np.int32] | None = None
-    """Of sounds and events, whose `pixels` depend on the design and need no scale."""
+    """None for images, whose fingerprints can be taken only once they are grey levels."""
     is_lossy: bool = False
     """Its files are of a kind that does not keep values exactly."""
     has_16_bit_files: bool = False
     names: np.ndarray | None = None
-    """By which the user finds each sample: its file, or its place in its array."""
+    """How a result names each sample: by its file, or by its place in its array."""
     spans: np.ndarray | None = None
     """A `SPAN` for each sample of a signal."""
     step_labels: np.ndarray | None = None
     """For each sample, an array with each step's class. `labels` then has the commonest."""
     layout: Layout | None = None
     picture_shape: tuple[int, ...] = ()
-    """Of an image before it was made flat."""
+    """The shape that an image had before it was made flat."""
 
     @classmethod
     def of(cls, pixels: np.ndarray, labels: np.ndarray, origin: Path | str) -> "Images":
-        """Checks both arrays."""
+        """From a user's arrays of images and labels, which it checks."""
         if pixels.ndim < 2 or pixels.dtype.kind not in "biuf":
             raise InputError(f"{origin}: images must be numbers, one image along the first axis")
         if not pixels.size:
@@ -73,6 +75,8 @@ class Images(NamedTuple):
         return self.fingerprints is None
 
     def take(self, which: np.ndarray | slice) -> "Images":
+        """The samples that `which` selects, in its order."""
+
         def part(array: np.ndarray | None) -> np.ndarray | None:
             return None if array is None else array[which]
 
@@ -86,7 +90,7 @@ class Images(NamedTuple):
         )
 
     def classes(self) -> list[str]:
-        """Numbers come in their order."""
+        """The classes' names, the shorter first, so that 2 comes before 10."""
         labels = self.labels if self.step_labels is None else np.concatenate(list(self.step_labels))
         names = set(np.unique(labels).tolist())
         if self.step_labels is not None:
@@ -94,18 +98,19 @@ class Images(NamedTuple):
         return sorted(names, key=lambda name: (len(name), name))
 
     def found_as(self) -> np.ndarray:
+        """Each sample's name, or else its place."""
         return np.arange(len(self.labels)) if self.names is None else self.names
 
     def scaled(self, scale: Scale) -> "Images":
-        """In grey levels."""
+        """The images in grey levels. Other samples stay as they are."""
         return self._replace(pixels=scale.grey_levels(self.pixels)) if self.needs_scale else self
 
     def digest(self) -> str:
-        digest, pixels = hashlib.sha256(), self.pixels
-        if pixels.ndim > 1:
-            digest.update(pixels.data)
+        digest = hashlib.sha256()
+        if self.pixels.ndim > 1:
+            digest.update(self.pixels.data)
         else:
-            for each in pixels:
+            for each in self.pixels:
                 digest.update(each.inputs.data if isinstance(each, Events) else each.content())
         digest.update("\0".join(self.labels.tolist()).encode())
         return digest.hexdigest()
@@ -117,23 +122,29 @@ class Images(NamedTuple):
     def ranks(self) -> NDArray[np.int64]:
         """For each image, how many of its class come before it."""
         order = np.argsort(self.labels, kind="stable")
-        ranks, in_order = np.empty(len(order), np.int64), self.labels[order]
+        in_order = self.labels[order]
+        ranks = np.empty(len(order), np.int64)
         ranks[order] = np.arange(len(order)) - np.searchsorted(in_order, in_order)
         return ranks
 
 
-Parts = dict[str, Images]  # by TRAIN, VALIDATION and TEST; one that is not split is TRAIN
+Parts = dict[str, Images]  # by TRAIN, VALIDATION and TEST; a source that is not split is TRAIN
+
+
+def is_one_hot(labels: np.ndarray) -> bool:
+    return bool(labels.ndim == 2 and np.isin(labels, (0, 1)).all() and (labels.sum(1) == 1).all())
 
 
 def label_names(labels: np.ndarray, origin: Path | str) -> NDArray[np.str_]:
+    """Each sample's class as text, from whole numbers, names or one-hot rows."""
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
-    if labels.ndim == 2 and np.isin(labels, (0, 1)).all() and (labels.sum(1) == 1).all():
+    if is_one_hot(labels):
         labels = labels.argmax(1)
     if labels.dtype.kind in "bf" and np.isfinite(labels).all() and not (labels % 1).any():
         labels = labels.astype(np.int64)
     if labels.ndim != 1 or labels.dtype.kind not in "iuUS":
         raise InputError(f"{origin}: labels must be whole numbers, names or one-hot rows")
-    return (
-        np.char.decode(labels, errors="replace") if labels.dtype.kind == "S" else labels.astype(str)
-    )
+    if labels.dtype.kind == "S":
+        return np.char.decode(labels, errors="replace")
+    return labels.astype(str)

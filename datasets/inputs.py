@@ -29,6 +29,7 @@ class Stepwise:
 def as_inputs(
     grey: Images, design: Design, source: object, signal_scale: SignalScale | None = None
 ) -> np.ndarray:
+    """The samples as the design takes them. Images must be in grey levels already."""
     check_size(grey, design, source)
     pixels = grey.pixels
     if signal_scale:
@@ -39,7 +40,7 @@ def as_inputs(
 
 
 def with_step_labels(inputs: np.ndarray, names: np.ndarray, places: dict[str, int]) -> np.ndarray:
-    """`names` has an array of classes for each input."""
+    """Makes each input a `Stepwise`. `names` has its steps' classes, and `places` their numbers."""
 
     def stepwise(stimulus: Raster | Readings, labels: NDArray[np.str_]) -> Stepwise:
         distinct, which = np.unique(labels, return_inverse=True)
@@ -50,7 +51,7 @@ def with_step_labels(inputs: np.ndarray, names: np.ndarray, places: dict[str, in
 
 
 def stimuli(inputs: np.ndarray) -> NDArray[np.uint8] | list[Any]:
-    """Rasters grow as they are unpacked, so this is for a batch at a time."""
+    """The inputs as a core takes them. Rasters grow as they unpack, so give a batch at a time."""
     if inputs.ndim > 1:
         return inputs
     bare = (each.stimulus if isinstance(each, Stepwise) else each for each in inputs)
@@ -62,10 +63,11 @@ def step_labels(one_input: object) -> NDArray[np.int64] | None:
 
 
 def check_size(images: Images, design: Design, source: object) -> None:
+    """Refuses samples that do not match the design's inputs."""
     first = images.pixels[:1]
     if design.encoder.takes_readings:
         return _check_channels(images, design, source)
-    if first.ndim == 1:
+    if first.ndim == 1:  # spikes were checked as they were read
         return
     if takes_spikes(design):
         raise images_refused(source)
@@ -109,6 +111,7 @@ def _with_bias(pixels: np.ndarray, design: Design) -> np.ndarray:
 
 
 def events_with_bias(events: Events, design: Design) -> Events:
+    """Adds a spike of the last input to every step."""
     steps = np.arange(max(events.length, 1))
     always = np.column_stack((steps, np.full_like(steps, design.data_inputs)))
     return Events.of(np.vstack((events.inputs, always)))

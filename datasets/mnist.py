@@ -29,9 +29,11 @@ log = logging.getLogger(__name__)
 
 def downloaded_mnist() -> Path:
     """The folder in the user's cache. `TRISPIKE_MNIST_URL` names another mirror."""
-    folder, mirror = cache_folder("mnist"), os.environ.get("TRISPIKE_MNIST_URL", MIRROR)
+    folder = cache_folder("mnist")
+    mirror = os.environ.get("TRISPIKE_MNIST_URL", MIRROR)
     for name, checksum in SHA256.items():
-        path, url = folder / name, f"{mirror.rstrip('/')}/{name}.gz"
+        path = folder / name
+        url = f"{mirror.rstrip('/')}/{name}.gz"
         if path.exists() and hashlib.sha256(path.read_bytes()).hexdigest() == checksum:
             continue
         log.info("Downloading %s", url)

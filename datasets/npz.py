@@ -21,19 +21,17 @@ class Arrays(NamedTuple):
     samples: np.ndarray
     labels: np.ndarray
     groups: np.ndarray | None
-    """Of a signal's windows: which recording each is cut from."""
+    """For a signal's windows: which recording each is cut from."""
     origin: str
 
 
 def read_npz(path: Path) -> dict[str, Arrays]:
-    """By part."""
+    """The arrays of each part that the file has."""
     arrays = read_arrays(path, MAX_BYTES)
     keys: dict[tuple[str, str], str] = {}
     for key in arrays:
-        words = set(re.split(r"[-_ ]", key.lower()))
-        role = ROLES.get("".join(words - PART_NAMES.keys()), "")
-        named = {PART_NAMES[word] for word in words & PART_NAMES.keys()}
-        place = (TEST if TEST in named else min(named, default=TRAIN), role)
+        part, role = _part_and_role(key)
+        place = (part, role)
         if role and place in keys:
             raise InputError(f"{path}: both {keys[place]} and {key} could be the {' '.join(place)}")
         keys[place] = key
@@ -53,3 +51,13 @@ def read_npz(path: Path) -> dict[str, Arrays]:
             f"it has {', '.join(arrays) or 'nothing'}"
         )
     return parts
+
+
+def _part_and_role(key: str) -> tuple[str, str]:
+    """("train", "images") for x_train. The role is empty for an array of no known use."""
+    words = set(re.split(r"[-_ ]", key.lower()))
+    role = ROLES.get("".join(words - PART_NAMES.keys()), "")
+    named = {PART_NAMES[word] for word in words & PART_NAMES.keys()}
+    if TEST in named:
+        return TEST, role
+    return VALIDATION if named == {VALIDATION} else TRAIN, role

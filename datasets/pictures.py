@@ -15,6 +15,7 @@ from trispike.support.errors import InputError
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".pgm", ".ppm", ".webp"}
 LOSSY_SUFFIXES = {".jpg", ".jpeg", ".webp", ".gif"}
 MAX_PIXELS = 8192 * 4320
+WHITE_16_OVER_8_BITS = np.uint16(65535 // 255)
 
 
 def read_images(files: Labelled, colour: bool) -> Images:
@@ -26,8 +27,9 @@ def read_images(files: Labelled, colour: bool) -> Images:
     for path in paths[1:]:
         pictures.append(_read_image(path, colour))
         if pictures[-1].shape != pictures[0].shape:
-            sizes = ["{1}x{0}".format(*image.shape) for image in (pictures[-1], pictures[0])]
-            raise InputError(f"{path} is {sizes[0]} pixels, but {paths[0]} is {sizes[1]}")
+            raise InputError(
+                f"{path} is {_size(pictures[-1])} pixels, but {paths[0]} is {_size(pictures[0])}"
+            )
     pixels = _stacked(pictures, folder)
     pictures.clear()  # before the next copy is made
     images = Images.of(pixels, np.array(list(files.values())), folder)
@@ -38,8 +40,13 @@ def read_images(files: Labelled, colour: bool) -> Images:
     ).in_turns()
 
 
+def _size(picture: np.ndarray) -> str:
+    height, width = picture.shape[:2]
+    return f"{width}x{height}"
+
+
 def _stacked(pictures: list[np.ndarray], folder: Path) -> np.ndarray:
-    """In one unit, if some have 8 bits and some 16."""
+    """One array of all. Beside pictures that use 16 bits, those of 8 are stretched to match."""
     types = {picture.dtype for picture in pictures}
     if len(types) == 1:
         return np.stack(pictures)
@@ -47,13 +54,15 @@ def _stacked(pictures: list[np.ndarray], folder: Path) -> np.ndarray:
         raise InputError(f"{folder} mixes pictures of floats with others; save them all alike")
     peaks = [picture.max() for picture in pictures if picture.dtype != np.uint8]
     if np.median(peaks) > 255:
-        pictures = [p * np.uint16(257) if p.dtype == np.uint8 else p for p in pictures]
+        pictures = [
+            each * WHITE_16_OVER_8_BITS if each.dtype == np.uint8 else each for each in pictures
+        ]
     return np.stack(pictures)
 
 
 @contextmanager
 def opened_picture(path: Path) -> Iterator[Image.Image]:
-    """Whatever goes wrong while it is decoded is put down to the file."""
+    """Opens a picture. An error in decoding it within the block becomes a message that names it."""
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             picture = Image.open(path)
@@ -74,9 +83,11 @@ def check_size(path: Path, width: int, height: int) -> None:
 def _read_image(path: Path, colour: bool) -> np.ndarray:
     with opened_picture(path) as image:
         if image.mode in ("I", "F") or image.mode.startswith("I;16"):
-            return _deep_values(np.asarray(image))[..., None].repeat(3 if colour else 1, -1)
+            grey = _deep_values(np.asarray(image))
+            return grey[..., None].repeat(3 if colour else 1, axis=-1)
         bands = np.asarray(ImageOps.exif_transpose(image).convert("RGBA" if colour else "LA"))
-    opaque = bands[..., :-1].astype(np.uint16) * bands[..., -1:] // 255  # transparent is dark
+    colours, alpha = bands[..., :-1], bands[..., -1:]
+    opaque = colours.astype(np.uint16) * alpha // 255  # transparent is dark
     return opaque.astype(np.uint8)
 
 

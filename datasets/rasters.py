@@ -77,7 +77,7 @@ def labelled_rasters(array: np.ndarray, labels: np.ndarray, design: Design, orig
 
 
 def checked_raster(array: np.ndarray, design: Design, origin: object) -> NDArray[np.bool_]:
-    """[step, input]. An input may also be given by its row, column and channel."""
+    """A user's array as spikes [step, input]. Each of its steps may be flat, or an image."""
     if array.ndim < 2 or array.dtype.kind not in "biuf" or len(array) > LAST_STEP + 1:
         raise InputError(
             f"{origin} must be a raster [step, channel] of at most {LAST_STEP + 1} steps"
@@ -86,7 +86,7 @@ def checked_raster(array: np.ndarray, design: Design, origin: object) -> NDArray
         raise InputError(f"{origin} has no steps")
     channels, wanted = math.prod(array.shape[1:]), design.data_inputs
     if channels != wanted:
-        way_out = f"a design for it needs network.inputs = {channels + design.encoder.bias}"
+        way_out = f"a design for it needs network.inputs = {channels + int(design.encoder.bias)}"
         if len(array) == wanted or math.prod(array.shape[:-1]) == wanted:
             way_out = "if its last axis is time, move that before the channels"
         raise InputError(
@@ -105,7 +105,7 @@ def checked_raster(array: np.ndarray, design: Design, origin: object) -> NDArray
 
 
 def _channels_last(spikes: np.ndarray, design: Design, origin: object) -> np.ndarray:
-    """Where the design has no idea of an image, the axes stay as they are."""
+    """Puts each step in the order row, column, channel, if the design takes it for an image."""
     channels: int
     if design.sensor:
         width, channels = design.sensor.width, design.sensor.polarities
@@ -130,4 +130,5 @@ def _channels_last(spikes: np.ndarray, design: Design, origin: object) -> np.nda
 
 
 def _long_axes(shape: tuple[int, ...]) -> list[int]:
+    """Axes of length 1 may be left out or added, and say nothing of the order."""
     return [length for length in shape if length > 1]

@@ -24,7 +24,7 @@ from trispike.model.network.scale import Scale
 log = logging.getLogger(__name__)
 
 
-def with_lessons(history: History, grey: Images, source: Loaded) -> History:
+def with_trained_on(history: History, grey: Images, source: Loaded) -> History:
     """The same history, in which these samples of `source` too have trained the network."""
     history = _with_unrecorded(history, source) or history
     return with_record_of(history, fingerprints_of(grey))
@@ -50,14 +50,15 @@ def have_trained(
     if history.unrecorded:
         scales.append(scale_from_zero(images))
     size = _fingerprinted_size(images)
-    for each in {(each.black, each.white): each for each in scales}.values():
-        is_seen |= are_recorded(
-            fingerprints_of(images.scaled(each)), history, size, images.is_lossy
-        )
+    distinct_scales = {(each.black, each.white): each for each in scales}
+    for each in distinct_scales.values():
+        fingerprints = fingerprints_of(images.scaled(each))
+        is_seen |= are_recorded(fingerprints, history, size, images.is_lossy)
     return with_overlapping(images, is_seen)
 
 
 def _fingerprinted_size(images: Images) -> int:
+    """How many values go into a sample's fingerprint."""
     if images.needs_scale:
         return int(images.pixels.shape[1])
     if images.spans is not None and holds_signals(images):
@@ -67,11 +68,11 @@ def _fingerprinted_size(images: Images) -> int:
 
 def _with_unrecorded(history: History, source: Loaded) -> History | None:
     """If a network in format 1 learnt from this very source, its samples can be recorded now."""
-    lessons = history.unrecorded
-    images = format_1.offered(source, lessons) if lessons else None
-    if lessons is None or images is None:
+    unrecorded = history.unrecorded
+    images = format_1.offered(source, unrecorded) if unrecorded else None
+    if unrecorded is None or images is None:
         return None
-    return with_record_of(history, fingerprints_of(images.take(slice(lessons.samples))))
+    return with_record_of(history, fingerprints_of(images.take(slice(unrecorded.samples))))
 
 
 def fingerprints_of(grey: Images) -> Fingerprints:

@@ -17,22 +17,21 @@ from trispike.support.errors import InputError
 
 AUDIO_SUFFIXES = {".wav", ".flac", ".ogg", ".mp3", ".aif", ".aiff"}
 MAX_DURATION_S = 60
-MAX_SAMPLES = 100_000_000  # of one file, over all its channels
+MAX_VALUES = 100_000_000  # of one file, over all its channels
 MAX_RECORDINGS = 200_000
 MIN_DURATION_S = 0.02
 SILENT_PEAK = 4 / 2**15  # dither alone stays below this
-MOST_NAMED = 20
+MOST_NAMED = 20  # files in one message
 # A recording is known by this image of it, whatever image the design takes.
 FINGERPRINTED_AUDIO = AudioSection(features="spectrogram", bands=20, top_hz=4000, range_db=45)
 FINGERPRINTED_SIZE = 400
 # The Free Spoken Digit Dataset holds out the first five of each speaker's fifty takes.
-FSDD_NAME, FSDD_TEST_TAKES, FSDD_TAKES = re.compile(r"\d_[a-z]+_(\d+)"), 5, 50
+FSDD_NAME = re.compile(r"\d_[a-z]+_(\d+)")
+FSDD_TEST_TAKES = 5
+FSDD_TAKES = 50
 
 
-def read_recordings(folder: Path, design: Design) -> Parts:
-    audio, inputs = design.audio, design.network.inputs
-    assert audio
-    is_signal = audio.features == "bands"
+def read_sounds(folder: Path, design: Design) -> Parts:
     files = _with_fsdd_split(labelled_files(folder, AUDIO_SUFFIXES, by_name=True))
     paths = [path for part in files.values() for path in part]
     if not paths:
@@ -40,17 +39,10 @@ def read_recordings(folder: Path, design: Design) -> Parts:
     if len(paths) > MAX_RECORDINGS:
         raise InputError(f"{folder} holds more than the limit of {MAX_RECORDINGS:,} recordings")
     samples: dict[Path, Any] = {}
-    usual_images, faults = {}, []
+    fingerprinted, faults = {}, []
     for path in paths:
         try:
-            sound = _read(path, 2 * audio.top_hz)
-            samples[path] = _signal(sound, design) if is_signal else _image(sound, audio, inputs)
-            if (audio, inputs) == (FINGERPRINTED_AUDIO, FINGERPRINTED_SIZE):
-                usual_images[path] = samples[path]
-                continue
-            if audio.top_hz != FINGERPRINTED_AUDIO.top_hz:
-                sound = _read(path, 2 * FINGERPRINTED_AUDIO.top_hz)
-            usual_images[path] = _image(sound, FINGERPRINTED_AUDIO, FINGERPRINTED_SIZE)
+            samples[path], fingerprinted[path] = _sample_and_fingerprinted_image(path, design)
         except InputError as fault:
             faults.append(f"{path} {fault}")
     if faults:
@@ -62,7 +54,7 @@ def read_recordings(folder: Path, design: Design) -> Parts:
         part: Images(
             np.array([samples[path] for path in found]),
             np.array(list(found.values())),
-            image_fingerprints(np.array([usual_images[path] for path in found])),
+            image_fingerprints(np.array([fingerprinted[path] for path in found])),
             is_lossy=True,  # another sample rate, for one, changes the image a little
             names=file_names(found),
         ).in_turns()
@@ -70,20 +62,27 @@ def read_recordings(folder: Path, design: Design) -> Parts:
     }
 
 
-def _image(sound: NDArray[np.float64], audio: AudioSection, inputs: int) -> NDArray[np.uint8]:
-    from trispike.datasets.sound_images import sound_image  # SciPy's filters load slowly
+def _sample_and_fingerprinted_image(path: Path, design: Design) -> tuple[Any, NDArray[np.uint8]]:
+    # Late, because SciPy's filters load slowly.
+    from trispike.datasets.sound_images import band_levels_db, sound_image
 
-    return sound_image(sound, audio, inputs)
-
-
-def _signal(sound: NDArray[np.float64], design: Design) -> Signal:
-    from trispike.datasets.sound_images import band_levels_db
-
-    assert design.audio
-    return Signal(band_levels_db(sound, design.audio, design.network.step_s))
+    audio, inputs = design.audio, design.network.inputs
+    assert audio
+    sound = _read(path, 2 * audio.top_hz)
+    sample: Any
+    if audio.features == "bands":
+        sample = Signal(band_levels_db(sound, audio, design.network.step_s))
+    else:
+        sample = sound_image(sound, audio, inputs)
+    if (audio, inputs) == (FINGERPRINTED_AUDIO, FINGERPRINTED_SIZE):
+        return sample, sample
+    if audio.top_hz != FINGERPRINTED_AUDIO.top_hz:
+        sound = _read(path, 2 * FINGERPRINTED_AUDIO.top_hz)
+    return sample, sound_image(sound, FINGERPRINTED_AUDIO, FINGERPRINTED_SIZE)
 
 
 def _with_fsdd_split(parts: dict[str, Labelled]) -> dict[str, Labelled]:
+    """Splits the whole Free Spoken Digit Dataset as its authors do, and leaves any other alone."""
     files = parts.get(TRAIN, {})
     takes = {path: int(match[1]) for path in files if (match := FSDD_NAME.fullmatch(path.stem))}
     if (
@@ -102,14 +101,14 @@ def _with_fsdd_split(parts: dict[str, Labelled]) -> dict[str, Labelled]:
 
 
 def _read(path: Path, rate_hz: float) -> NDArray[np.float64]:
-    """One channel at `rate_hz`. A message follows the file's name."""
+    """One channel of the file, at `rate_hz`. The caller puts the file's name before a message."""
     import soundfile  # late, so that reading images loads no audio library
     from scipy.signal import resample_poly  # type: ignore[attr-defined]
 
     try:
         with soundfile.SoundFile(path) as file:
             own_hz, frames = file.samplerate, file.frames
-            if frames > MAX_DURATION_S * own_hz or frames * file.channels > MAX_SAMPLES:
+            if frames > MAX_DURATION_S * own_hz or frames * file.channels > MAX_VALUES:
                 raise InputError(f"is longer than the limit of {MAX_DURATION_S} s")
             channels = file.read(always_2d=True)
     except soundfile.LibsndfileError as error:

@@ -17,15 +17,18 @@ def every_fifth(images: Images) -> NDArray[np.bool_]:
 
 
 def every_nth(images: Images, every: int, fold: int = 0) -> NDArray[np.bool_]:
-    """Of each class. Of signals, whole recordings wherever there are two or more.
+    """Marks one sample in `every` of each class, to be held out.
 
-    Each further `fold` takes those before the last one's.
+    Windows of a signal are nearly copies of their neighbours. So it marks whole recordings if it
+    can, or else whole runs of one label, or else the last stretch.
+    Each further `fold` marks those just before the ones that the last fold marked.
     """
     if images.spans is None:
         return (images.ranks() + fold) % every == every - 1
-    recordings, runs, labels = images.spans["recording"], images.spans["run"], images.labels
-    has_several_classes = len(np.unique(runs)) > len(np.unique(recordings))
-    if has_several_classes or images.step_labels is not None:
+    recordings, runs = images.spans["recording"], images.spans["run"]
+    labels = images.labels
+    labels_change = len(np.unique(runs)) > len(np.unique(recordings))
+    if labels_change or images.step_labels is not None:
         is_held = _every_nth_group(recordings, every, fold)
         if is_held.any() and images.take(~is_held).classes() == images.classes():
             return is_held
@@ -40,15 +43,16 @@ def every_nth(images: Images, every: int, fold: int = 0) -> NDArray[np.bool_]:
 
 
 def _every_nth_group(groups: NDArray[np.int64], every: int, fold: int) -> NDArray[np.bool_]:
-    """Of fewer, the last; of one, none."""
+    """Marks one group in `every`; the last, if there are fewer; and none, if there is only one."""
     distinct = np.unique(groups)
     if len(distinct) < 2:
         return np.zeros(len(groups), bool)
-    return np.isin(groups, distinct[(-1 - fold) % min(every, len(distinct)) :: every])
+    first_held = (-1 - fold) % min(every, len(distinct))
+    return np.isin(groups, distinct[first_held::every])
 
 
 def _last_stretch(spans: np.ndarray, every: int) -> NDArray[np.bool_]:
-    """None, if no window would be left that does not overlap it."""
+    """Marks the last one in `every` of the windows, unless all the others overlap those."""
     first_held = np.sort(spans["start"])[-max(1, len(spans) // every)]
     return (spans["start"] >= first_held) & (spans["end"].min() <= first_held)
 
@@ -58,13 +62,14 @@ def with_overlapping(images: Images, is_marked: NDArray[np.bool_]) -> NDArray[np
     if images.spans is None or not is_marked.any():
         return is_marked
     starts, ends = (np.sort(images.spans[field][is_marked]) for field in ("start", "end"))
+    # A window overlaps a marked one if more of those begin before its end than end by its start.
     begun = np.searchsorted(starts, images.spans["end"], side="left")
     over = np.searchsorted(ends, images.spans["start"], side="right")
     return begun > over
 
 
 def without(images: Images, is_held: NDArray[np.bool_]) -> Images:
-    """What may train beside these held-out samples."""
+    """The samples that are not held out, and overlap none that is."""
     return images.take(~with_overlapping(images, is_held))
 
 
@@ -89,7 +94,7 @@ def check_limit(limit: int | None) -> None:
 
 
 def limited(images: Images, limit: int | None) -> Images:
-    """The first `limit`. If they fall short of a class, each class's share from its first ones."""
+    """The first `limit` samples. If those fall short of a class, the first ones of each class."""
     check_limit(limit)
     if limit is None or limit >= len(images.labels):
         return images
@@ -101,7 +106,7 @@ def limited(images: Images, limit: int | None) -> Images:
 
 
 def _holds_every_class(taken: NDArray[np.int64], counts: NDArray[np.int64]) -> bool:
-    """As a shuffled order does, or one in which the classes take turns."""
+    """Whether `taken` has as fair a share of each class as a shuffled order would give."""
     share = taken.sum() / counts.sum()
     due = np.floor(np.minimum(share * counts, taken.sum() / len(counts)))
     by_chance = CHANCE_DEVIATIONS * np.sqrt(due * (1 - share))

@@ -10,7 +10,7 @@ import numpy as np
 
 from trispike.datasets.event_camera import (
     EVENT_SUFFIXES,
-    Recordings,
+    Pairs,
     event_images,
     numbered_pairs,
     read_events,
@@ -22,7 +22,7 @@ from trispike.datasets.mnist import EXCERPT, downloaded_mnist
 from trispike.datasets.npz import Arrays, read_npz
 from trispike.datasets.pictures import IMAGE_SUFFIXES, read_images
 from trispike.datasets.rasters import labelled_rasters, takes_spikes
-from trispike.datasets.recordings import AUDIO_SUFFIXES, read_recordings
+from trispike.datasets.recordings import AUDIO_SUFFIXES, read_sounds
 from trispike.datasets.signals.arrays import array_recording, array_recordings, has_step_labels
 from trispike.datasets.signals.folders import read_signal_files, signal_files
 from trispike.datasets.signals.recording import Recorded, agreed
@@ -48,10 +48,11 @@ class Loaded(NamedTuple):
         return self.parts.get(TRAIN) or self.parts[TEST]
 
 
-Source = str | Path | Loaded | Recordings
+Source = str | Path | Loaded | Pairs
 
 
 def read_parts(source: Source, design: Design) -> Parts:
+    """The samples of each part of the source."""
     found = read_source(source, design)
     name = source_name(source)
     return {
@@ -61,7 +62,7 @@ def read_parts(source: Source, design: Design) -> Parts:
 
 
 def read_source(source: Source, design: Design) -> Parts | Recorded:
-    """Signals come as their recordings, which have yet to be cut.
+    """As `read_parts`, but signals come as their recordings, which have yet to be cut.
 
     A path that exists comes before the names "mnist" and "excerpt".
     """
@@ -97,7 +98,7 @@ def loaded(source: Source, design: Design) -> Loaded:
 
 
 def reading_design(design: Design) -> Design:
-    """Only what reading depends on, so that designs which differ otherwise can share their data."""
+    """Keeps only what reading depends on, so that similar designs can share their data."""
     network, encoder = design.network, design.encoder
     return Design(
         network=NetworkSection(inputs=network.inputs, neurons=1, step_s=network.step_s),
@@ -126,8 +127,8 @@ def _take_arrays(parts: dict[str, Arrays], design: Design) -> Parts | Recorded:
     }
 
 
-def _take_pairs(source: Recordings, design: Design) -> Parts | Recorded:
-    """One set alone is a test part."""
+def _take_pairs(source: Pairs, design: Design) -> Parts | Recorded:
+    """Takes data in memory: a dictionary of parts, or the pairs alone, which are a test part."""
     sets = source if isinstance(source, Mapping) else {TEST: source}
     if not sets or not set(sets) <= {TRAIN, VALIDATION, TEST} or set(sets) == {VALIDATION}:
         raise InputError(
@@ -141,8 +142,10 @@ def _take_pairs(source: Recordings, design: Design) -> Parts | Recorded:
         if first is None:
             raise InputError("the data holds no recording")
         array, label, _ = first
-        is_cut = takes_spikes(design) and (design.signal or np.size(label) > 1)
-        if array.dtype.names or not (design.encoder.takes_readings or is_cut):
+        holds_events = bool(array.dtype.names)
+        # A raster is read as a signal if it is to be cut into windows, or has a label a step.
+        is_cut_raster = takes_spikes(design) and (design.signal or np.size(label) > 1)
+        if holds_events or not (design.encoder.takes_readings or is_cut_raster):
             parts[part] = event_images(chain([first], labelled), design, "the data").in_turns()
         else:
             recorded[part] = [
@@ -158,7 +161,7 @@ def _read_folder(folder: Path, design: Design) -> Parts | Recorded:
     if files := find_idx_files(folder):
         return read_idx_files(files)
     if design.audio:
-        return read_recordings(folder, design)
+        return read_sounds(folder, design)
     conv = input_conv(design)
     colour = conv is not None and conv.channels == 3
     if design.encoder.takes_readings and (paths := signal_files(folder)):

@@ -12,7 +12,7 @@ from trispike.datasets import format_1
 from trispike.datasets.examples import with_examples
 from trispike.datasets.images import TEST, TRAIN, VALIDATION, Images
 from trispike.datasets.inputs import as_inputs, check_size, with_step_labels
-from trispike.datasets.record import have_trained, with_lessons
+from trispike.datasets.record import have_trained, with_trained_on
 from trispike.datasets.scaling import checked_scale, is_alike, scale_from_zero, training_scale
 from trispike.datasets.selection import (
     HOLD_OUT_EVERY,
@@ -31,12 +31,14 @@ from trispike.model.network.samples import UNKNOWN
 from trispike.model.network.scale import GREY_LEVELS
 from trispike.support.errors import InputError
 
-MOST_NAMED = 12
+MOST_NAMED = 12  # classes in one message
 
 log = logging.getLogger(__name__)
 
 
 class Dataset(NamedTuple):
+    """Samples that are fitted to a network's inputs and classes."""
+
     pixels: np.ndarray
     """Grey levels, or objects that hold spikes. `stimuli` makes either ready for a core."""
     labels: NDArray[np.int64]
@@ -44,6 +46,8 @@ class Dataset(NamedTuple):
 
 
 class Unseen(NamedTuple):
+    """The samples to score, none of which has trained the network."""
+
     samples: Dataset
     left_out: int
     """How many are not among them, because they trained the network."""
@@ -68,7 +72,11 @@ def training_set(
     limit: int | None = None,
     start: History | None = None,
 ) -> tuple[Dataset, History]:
-    """For a new network, which also inherits the record of the one that it may `start` from."""
+    """The samples that train a new network, and the history that it will have.
+
+    If it starts from another network's weights, `start` is that one's history, whose record it
+    inherits.
+    """
     source = loaded(source, design)
     images = offered(source)
     check_size(images, design, source)
@@ -86,7 +94,8 @@ def training_set(
     scale = training_scale(images, source)
     if start and start.scale and is_alike(scale, start.scale):
         scale = start.scale
-    of_signals = (start and start.signal_scale) or signal_scale(images, design, source)
+    inherited = start.signal_scale if start else None
+    scale_of_signals = inherited or signal_scale(images, design, source)
     images = limited(images, limit).scaled(scale)
     history = History(
         class_names=tuple(names),
@@ -94,11 +103,11 @@ def training_set(
         source_digest=_digest(source),
         samples=len(images.labels),
         scale=scale,
-        signal_scale=of_signals,
+        signal_scale=scale_of_signals,
         record=start.record if start else b"",
         unrecorded=start.unrecorded if start else None,
     )
-    return _lessons(images, source, design, history)
+    return _dataset_and_history(images, source, design, history)
 
 
 def further_training_set(
@@ -108,9 +117,9 @@ def further_training_set(
     classes: Sequence[str] = (),
     limit: int | None = None,
 ) -> tuple[Dataset, History]:
-    """For a network that goes on learning. It keeps its classes, its scale and its record.
+    """As `training_set`, for a network that goes on learning.
 
-    New classes take its spare outputs.
+    It keeps its classes, its scale and its record. New classes take its spare outputs.
     """
     source = loaded(source, design)
     images = _picked(offered(source), known, classes, source)
@@ -126,14 +135,16 @@ def further_training_set(
         record=known.record,
         examples=known.examples,
     )
-    return _lessons(images, source, design, history)
+    return _dataset_and_history(images, source, design, history)
 
 
 def with_new_classes(
     known: History, classes: Sequence[str], design: Design, source: object
 ) -> tuple[str, ...]:
+    """The network's class names with any new `classes` after them, if it has outputs for those."""
     new = [name for name in classes if name not in known.class_names]
-    names, outputs = (*known.class_names, *new), design.network.classes
+    names = (*known.class_names, *new)
+    outputs = design.network.classes
     if len(names) > outputs:
         raise InputError(
             f"{source} has classes that the network never learnt ({', '.join(new[:MOST_NAMED])}), "
@@ -149,9 +160,9 @@ def more_lessons(
 ) -> tuple[Dataset, History]:
     """For learning outside `train`: the samples, and the same history with them in its record."""
     source = loaded(source, design)
-    _known_classes(offered(source), history, (), source)
-    lessons, further = further_training_set(source, design, history, limit=limit)
-    return lessons, history.model_copy(update={"record": further.record})
+    _known_classes(offered(source), history, (), source)  # refuses new ones
+    dataset, further = further_training_set(source, design, history, limit=limit)
+    return dataset, history.model_copy(update={"record": further.record})
 
 
 def format_1_training_set(
@@ -161,7 +172,7 @@ def format_1_training_set(
     images = format_1.offered(source, history.unrecorded) if history.unrecorded else None
     if images is None or len(images.labels[:limit]) != history.samples:
         return None
-    return _lessons(images.take(slice(limit)), source, design, history)
+    return _dataset_and_history(images.take(slice(limit)), source, design, history)
 
 
 def scoring_set(
@@ -172,7 +183,7 @@ def scoring_set(
     limit: int | None = None,
     validation: bool = False,
 ) -> Dataset:
-    return unseen_samples(source, design, history, classes, limit, validation)[0]
+    return unseen_samples(source, design, history, classes, limit, validation).samples
 
 
 def unseen_samples(
@@ -222,7 +233,7 @@ def unseen_samples(
 def validation_set(
     source: Loaded, design: Design, history: History, limit: int | None, most: int
 ) -> Dataset | None:
-    """For a learning curve: of the val part, or of what a training left of the train part."""
+    """Up to `most` samples for a learning curve: from the val part, or else unused ones."""
     images = source.parts.get(VALIDATION)
     if images is None:
         if not (limit or design.training.validation_share):
@@ -237,6 +248,7 @@ def validation_set(
 
 
 def _set_aside(images: Images, source: Loaded, design: Design) -> NDArray[np.bool_]:
+    """Marks the samples that `training.validation_share` keeps from training."""
     share = design.training.validation_share
     if not share or VALIDATION in source.parts:
         return np.zeros(len(images.labels), bool)
@@ -248,7 +260,7 @@ def _is_split(source: Loaded) -> bool:
 
 
 def offered(source: Loaded) -> Images:
-    """All that may train."""
+    """The samples that may train: the train part, less a fifth if the source has no other part."""
     whole = source.training_part
     if _is_split(source):
         return whole
@@ -257,12 +269,14 @@ def offered(source: Loaded) -> Images:
 
 
 def _held_out(source: Loaded, history: History, validation: bool) -> Images:
-    """All that is to be scored, unless it has trained the network."""
+    """The samples to score, before those that trained the network are taken out."""
     parts = source.parts
     if validation and VALIDATION in parts:
         return parts[VALIDATION]
     if _is_split(source):
-        return parts[TRAIN] if validation else parts.get(TEST) or parts[VALIDATION]
+        if validation:
+            return parts[TRAIN]
+        return parts.get(TEST) or parts[VALIDATION]
     whole = source.training_part
     if _digest(source) != history.source_digest:
         return whole
@@ -275,7 +289,7 @@ def _held_out(source: Loaded, history: History, validation: bool) -> Images:
 
 
 def _digest(source: Loaded) -> str:
-    """A training part by itself is another source than it is beside a test part."""
+    """Identifies the training part, and whether it stands alone, as that changes what trains."""
     return ("train " if _is_split(source) else "whole ") + source.training_part.digest()
 
 
@@ -286,7 +300,7 @@ def _say_once(source: str, is_signal: bool) -> None:
 
 
 def _picked(images: Images, history: History, classes: Sequence[str], source: Loaded) -> Images:
-    """Classes that were picked for training are picked again."""
+    """The samples of `classes`, or else of the classes that were picked for training."""
     if history.is_subset and not classes:
         present = set(images.labels.tolist())
         classes = [name for name in history.class_names if name in present]
@@ -310,12 +324,15 @@ def _check_known(images: Images, history: History, source: Loaded) -> None:
         )
 
 
-def _lessons(
+def _dataset_and_history(
     grey: Images, source: Loaded, design: Design, history: History
 ) -> tuple[Dataset, History]:
-    lessons = as_dataset(grey, history, design, source)
-    examples = with_examples(history.examples, *lessons, design.training.kept_per_class)
-    return lessons, with_lessons(history, grey, source).model_copy(update={"examples": examples})
+    """The samples as a dataset, and the history with them in its record and its kept examples."""
+    dataset = as_dataset(grey, history, design, source)
+    most_kept = design.training.kept_per_class
+    examples = with_examples(history.examples, dataset.pixels, dataset.labels, most_kept)
+    history = with_trained_on(history, grey, source)
+    return dataset, history.model_copy(update={"examples": examples})
 
 
 def as_dataset(grey: Images, history: History, design: Design, source: object) -> Dataset:

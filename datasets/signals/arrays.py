@@ -6,7 +6,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from trispike.datasets.images import NO_LABEL, label_names
+from trispike.datasets.images import NO_LABEL, is_one_hot, label_names
 from trispike.datasets.rasters import checked_raster, takes_spikes
 from trispike.datasets.signals.overlaps import places_in_recordings
 from trispike.datasets.signals.recording import FILL_GAPS, Recording, filled, signal_section
@@ -15,16 +15,16 @@ from trispike.support.errors import InputError
 
 # A flat array with labels that stay the same for this many times its width is one long recording.
 LEAST_RUN_TO_WIDTH = 4
+LEAST_WINDOW_STEPS = 8
 
 log = logging.getLogger(__name__)
 
 
 def has_step_labels(array: np.ndarray, labels: np.ndarray) -> bool:
-    """Labels are [sample, step], or one-hot as [sample, step, class]."""
+    """Whether the labels are [sample, step], or one-hot as [sample, step, class]."""
     if array.ndim < 2 or labels.shape[:2] != array.shape[:2] or labels.shape[1] == 1:
         return False
-    is_one_hot = labels.ndim == 2 and np.isin(labels, (0, 1)).all() and (labels.sum(1) == 1).all()
-    return not is_one_hot
+    return not is_one_hot(labels)
 
 
 def array_recordings(
@@ -43,9 +43,10 @@ def array_recordings(
         array_recording(each, label, design, f"{origin}[{number}]", number)
         for number, (each, label) in enumerate(zip(array, names, strict=True))
     ]
-    if groups is not None and groups.shape != (len(array),):
-        raise InputError(f"{origin}: its groups must be one name or number for each sample")
     if groups is not None:
+        if groups.shape != (len(array),):
+            raise InputError(f"{origin}: its groups must be one name or number for each sample")
+        # The windows of a group are laid one after another, so that none overlaps the next.
         numbers = np.unique(groups, return_inverse=True)[1].tolist()
         places = [(group, number * array.shape[1]) for number, group in enumerate(numbers)]
     elif takes_spikes(design):
@@ -101,15 +102,18 @@ def _step_labels(labels: np.ndarray, origin: str) -> NDArray[np.str_]:
 
 
 def _is_one_recording(array: np.ndarray, labels: np.ndarray) -> bool:
-    """[step, channel] has the shape of one channel's windows, but other labels.
+    """Whether a flat array is [step, channel], and not windows of one channel as [sample, step].
 
-    They last long and come back, where those of windows are shuffled or sorted.
+    Only the labels can tell. Those of a recording last long and come back, whereas those of
+    windows are shuffled or sorted.
     """
     if array.ndim == 1:
         return True
     if array.ndim > 2 or labels.size != len(array):
         return False
-    runs = np.count_nonzero(np.diff(np.unique(labels.ravel(), return_inverse=True)[1])) + 1
-    is_narrow = array.shape[1] < 8  # too few steps for a window
-    are_long = len(array) / runs >= LEAST_RUN_TO_WIDTH * array.shape[1]
-    return bool(are_long and (is_narrow or runs > len(np.unique(labels))))
+    rows, width = array.shape
+    classes, class_of_row = np.unique(labels.ravel(), return_inverse=True)
+    runs = np.count_nonzero(np.diff(class_of_row)) + 1
+    last_long = rows / runs >= LEAST_RUN_TO_WIDTH * width
+    come_back = runs > len(classes)
+    return bool(last_long and (come_back or width < LEAST_WINDOW_STEPS))

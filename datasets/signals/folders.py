@@ -20,12 +20,12 @@ NOTES = ("readme", "license", "licence", "notes", "citation")
 
 
 def signal_files(path: Path) -> dict[str, Labelled]:
-    """By part. A file's class is its folder's name; one that lies loose has `NO_LABEL`."""
+    """Each part's files. A file's class is its folder's name; a loose one has `NO_LABEL`."""
     if not path.is_dir():
         return {TRAIN: {path: NO_LABEL}}
     parts = files_by_part(path, SIGNAL_SUFFIXES, NOTES)
-    everyone = [file for files in parts.values() for file in files]
-    if len(everyone) > MAX_FILES or sum(file.stat().st_size for file in everyone) > MAX_BYTES:
+    all_files = [file for files in parts.values() for file in files]
+    if len(all_files) > MAX_FILES or sum(file.stat().st_size for file in all_files) > MAX_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_FILES:,} files or {MAX_BYTES >> 30} GB")
     return parts
 
@@ -50,7 +50,8 @@ def _with_classes(recordings: dict[Path, Recording], files: Labelled) -> dict[Pa
     if all((labels == labels[0]).all() and labels[0] != NO_LABEL for labels in by_row.values()):
         # If it only repeats what the folders say, their names are the better ones.
         pairs = {(files[path], str(labels[0])) for path, labels in by_row.items()}
-        folders, labels = ({pair[side] for pair in pairs} for side in (0, 1))
+        folders = {folder for folder, _ in pairs}
+        labels = {label for _, label in pairs}
         keeps_folders = len(pairs) == len(folders) == len(labels) and NO_LABEL not in folders
         for path, own in by_row.items():
             label = files[path] if keeps_folders else str(own[0])

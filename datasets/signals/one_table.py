@@ -1,4 +1,8 @@
-"""A file as one table of readings, of which no row or column has passed for something else."""
+"""Reads a signal's file as one table.
+
+The reader of tables forgives titles, footers and notes. These checks make sure that it has not
+taken a row or a column of readings for one of those.
+"""
 
 import re
 from dataclasses import replace
@@ -12,9 +16,9 @@ from trispike.support.errors import InputError
 from trispike.support.tables.blocks import SUMMARY
 from trispike.support.tables.numbers import is_number, is_text, to_numbers
 from trispike.support.tables.plain import plain_table
-from trispike.support.tables.table import Column, Table, read_tables
+from trispike.support.tables.table import JUDGED_CELLS, Column, Table, read_tables
 
-# As "1 200" or "3.3 V" are.
+# Such as "1 200" or "3.3 V".
 NEARLY_A_NUMBER = re.compile(r"[-+]?\d[\d\s.,']*(\s[^\d\s]{1,5})?")
 
 
@@ -28,7 +32,8 @@ def one_table(path: Path) -> Table:
                 "give each recording its own file"
             )
         _check_no_row_is_lost(table)
-    table = replace(table, columns=[_numeric_if_it_can(table, c) for c in table.columns])
+    columns = [_numeric_if_it_can(table, column) for column in table.columns]
+    table = replace(table, columns=columns)
     if len(table.lines) < 2:
         raise InputError(
             f"{path} has one row of numbers; a recording has a row for each reading, and a column "
@@ -64,11 +69,11 @@ def _check_no_row_is_lost(table: Table) -> None:
 
 
 def _numeric_if_it_can(table: Table, column: Column) -> Column:
-    """Headings such as "phase" make a lab's column text, whatever it holds."""
+    """The reader of tables keeps a column headed "phase" or "mode" as text, even with numbers."""
     if column.numeric:
         return column
-    cells = column.values[:: max(len(column.values) // 200, 1)].tolist()
-    numbers = [c for c in cells if is_number(c) or NEARLY_A_NUMBER.fullmatch(c)]
+    cells = column.values[:: max(len(column.values) // JUDGED_CELLS, 1)].tolist()
+    numbers = [cell for cell in cells if is_number(cell) or NEARLY_A_NUMBER.fullmatch(cell)]
     if sum(not DATE.fullmatch(cell) for cell in numbers) <= len(cells) / 2:
         return column
     try:
@@ -78,10 +83,10 @@ def _numeric_if_it_can(table: Table, column: Column) -> Column:
 
 
 def _without_numbered_header(table: Table) -> Table:
-    """pandas heads nameless columns 0, 1, 2 and so on, and its index with nothing."""
+    """Drops a first row of 0, 1, 2 and so on, with which pandas heads columns without names."""
     if any(column.heading.text or not column.numeric for column in table.columns):
         return table
     first = np.array([column.values[0] for column in table.columns])
-    numbers = first[1:] if np.isnan(first[0]) else first
+    numbers = first[1:] if np.isnan(first[0]) else first  # the index has an empty heading
     is_header = len(first) > 1 and np.array_equal(numbers, np.arange(len(numbers)))
     return table.where(np.arange(len(table.lines)) > 0) if is_header else table

@@ -21,14 +21,14 @@ class Recording(NamedTuple):
     label: str | NDArray[np.str_]
     """Its class, or each row's."""
     origin: str
-    """For messages."""
+    """How a message names it."""
     name: str | int
-    """By which the user finds it among the others: its file, or its place in its array."""
+    """How a result names it: by its file, or by its place in its array."""
     layout: Layout = Layout()
     period_doubt: float = 0
-    """The share by which the period may be off, as the clock was coarse."""
+    """The share by which the period may be off, if the clock ticks less often than the rows."""
     place: tuple[int, int] | None = None
-    """Of a window that came cut already: its recording's number, and its first row there."""
+    """For a window that came cut already: its recording's number, and its first row there."""
 
 
 Recorded = dict[str, list[Recording]]  # by part
@@ -39,8 +39,9 @@ def signal_section(design: Design) -> SignalSection:
 
 
 def filled(values: np.ndarray) -> NDArray[np.float64]:
-    """With a straight line across every gap. Each channel must have a reading."""
-    rows, whole = np.arange(len(values)), values.astype(np.float64)
+    """A copy with a straight line across every gap. Each channel must have a reading."""
+    rows = np.arange(len(values))
+    whole = values.astype(np.float64)
     for channel in whole.T:
         is_known = np.isfinite(channel)
         channel[~is_known] = np.interp(rows[~is_known], rows[is_known], channel[is_known])
@@ -48,16 +49,11 @@ def filled(values: np.ndarray) -> NDArray[np.float64]:
 
 
 def agreed(recorded: Recorded) -> Recorded:
-    """With the channels of all in one order. One that has others, or another rate, is refused."""
-    everyone = [recording for part in recorded.values() for recording in part]
-    counts = Counter(recording.values.shape[1] for recording in everyone)
-    ((count, _),) = counts.most_common(1)
-    alike = [recording for recording in everyone if recording.values.shape[1] == count]
-    sets = Counter(_names(each.layout) for each in alike if each.layout.channels)
-    usual = alike[0]
-    if sets:
-        usual = next(each for each in alike if _names(each.layout) == sets.most_common(1)[0][0])
-    layout = Layout(usual.layout.channels, _usual_period_s(everyone))
+    """Puts every recording's channels in one order. Refuses one with others, or another rate."""
+    recordings = [recording for part in recorded.values() for recording in part]
+    usual = _with_usual_channels(recordings)
+    count = usual.values.shape[1]
+    layout = Layout(usual.layout.channels, _usual_period_s(recordings))
 
     def like_the_rest(recording: Recording) -> Recording:
         found = recording.values.shape[1]
@@ -79,12 +75,13 @@ def channel_order(
     """Where each wanted channel is: by its heading if both have any. None if they differ."""
     if count != wanted_count:
         return None
-    ours, theirs = ([_plain(name) for name in each.channels] for each in (layout, wanted))
-    if not ours or not theirs or ours == theirs:
+    names = [_plain(heading) for heading in layout.channels]
+    wanted_names = [_plain(heading) for heading in wanted.channels]
+    if not names or not wanted_names or names == wanted_names:
         return slice(None)
-    if set(ours) != set(theirs) or len(set(ours)) < count:
+    if set(names) != set(wanted_names) or len(set(names)) < count:
         return None
-    return [ours.index(name) for name in theirs]
+    return [names.index(name) for name in wanted_names]
 
 
 def described(layout: Layout, count: int) -> str:
@@ -96,7 +93,20 @@ def is_same_rate(period_s: float, other_s: float, doubt: float = 0) -> bool:
     return abs(period_s / other_s - 1) <= RATE_TOLERANCE + doubt
 
 
+def _with_usual_channels(recordings: Sequence[Recording]) -> Recording:
+    """The first recording that has the commonest count of channels, and the commonest headings."""
+    counts = Counter(recording.values.shape[1] for recording in recordings)
+    usual_count, _ = counts.most_common(1)[0]
+    alike = [recording for recording in recordings if recording.values.shape[1] == usual_count]
+    headings = Counter(_names(each.layout) for each in alike if each.layout.channels)
+    if not headings:
+        return alike[0]
+    usual_headings, _ = headings.most_common(1)[0]
+    return next(each for each in alike if _names(each.layout) == usual_headings)
+
+
 def _usual_period_s(recordings: Sequence[Recording]) -> float | None:
+    """The median period. Refuses a recording whose own is far from that."""
     timed = [(each.layout.period_s, each) for each in recordings if each.layout.period_s]
     if not timed:
         return None

@@ -13,12 +13,14 @@ from trispike.model.design.keys import Design
 from trispike.model.network.scale import LARGEST_READING, SignalScale
 from trispike.support.errors import InputError
 
-COUNTS_A_DEVIATION = 1024  # the encoders' default edges and steps suit this
-COUNTS_A_DECIBEL = 128
+COUNTS_PER_DEVIATION = 1024  # the encoders' default edges and steps suit this
+COUNTS_PER_DECIBEL = 128
 PROBED_VALUES = 1 << 22
 GLITCHES = 0.001  # the share of readings at either end that may be wild
-# In deviations of the training data.
-UNUSUALLY_FAR, UNUSUALLY_STILL = 8, 0.01
+# New data gets a notice if it lies this far out, or varies this little, in standard deviations of
+# the training data.
+UNUSUALLY_FAR = 8
+UNUSUALLY_STILL = 0.01
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +30,7 @@ def holds_signals(images: Images) -> bool:
 
 
 def probed_rows(images: Images) -> NDArray[np.float64]:
-    """[row, channel], from samples all through the data."""
+    """Enough rows to judge the data by, as [row, channel], from samples of every class."""
     every = math.ceil(sum(each.values.size for each in images.pixels) / PROBED_VALUES)
     by_class = images.pixels[np.argsort(images.labels, kind="stable")]
     return np.concatenate([each.values for each in by_class[::every]], dtype=np.float64)
@@ -39,9 +41,11 @@ def signal_scale(images: Images, design: Design, origin: object) -> SignalScale 
     if not holds_signals(images):
         return None
     if design.audio:
-        middle_db, bands = -design.audio.range_db / 2, design.audio.bands
-        return SignalScale(zero=(middle_db,) * bands, unit=(1 / COUNTS_A_DECIBEL,) * bands)
-    layout, rows = images.layout or Layout(), probed_rows(images)
+        middle_db = -design.audio.range_db / 2
+        bands = design.audio.bands
+        return SignalScale(zero=(middle_db,) * bands, unit=(1 / COUNTS_PER_DECIBEL,) * bands)
+    layout = images.layout or Layout()
+    rows = probed_rows(images)
     zero = np.median(rows, axis=0)
     low, high = np.quantile(rows, (GLITCHES, 1 - GLITCHES), axis=0, method="nearest")
     with np.errstate(over="ignore"):
@@ -54,7 +58,7 @@ def signal_scale(images: Images, design: Design, origin: object) -> SignalScale 
     for channel in np.flatnonzero(deviation == 0).tolist():
         name = repr(layout.channels[channel]) if layout.channels else channel + 1
         log.info("Channel %s of %s is constant, so it tells the network nothing.", name, origin)
-    unit = np.where(deviation > 0, deviation, np.maximum(abs(zero), 1)) / COUNTS_A_DEVIATION
+    unit = np.where(deviation > 0, deviation, np.maximum(abs(zero), 1)) / COUNTS_PER_DEVIATION
     return SignalScale(
         zero=tuple(zero.tolist()),
         unit=tuple(unit.tolist()),
@@ -83,7 +87,7 @@ def checked_order(
 
 
 def check_units(rows: np.ndarray, scale: SignalScale, origin: object) -> None:
-    """Of rows [row, channel], in the network's order."""
+    """Refuses or warns if [row, channel], in the network's order, seems to be in other units."""
     counts = scale.counts(rows)
     typical = np.median(abs(counts), axis=0)
     if np.mean(typical >= LARGEST_READING) > 0.5:
@@ -92,8 +96,8 @@ def check_units(rows: np.ndarray, scale: SignalScale, origin: object) -> None:
             "deviations from its training data; convert them to the training data's units, or "
             "train a network on them"
         )
-    is_far = typical.max() > UNUSUALLY_FAR * COUNTS_A_DEVIATION
-    if is_far or counts.std(axis=0).max() < UNUSUALLY_STILL * COUNTS_A_DEVIATION:
+    is_far = typical.max() > UNUSUALLY_FAR * COUNTS_PER_DEVIATION
+    if is_far or counts.std(axis=0).max() < UNUSUALLY_STILL * COUNTS_PER_DEVIATION:
         log.warning(
             "The readings of %s %s. The network keeps its scale; are they in the same units?",
             origin,

@@ -1,4 +1,4 @@
-"""A logger's or a spreadsheet's table as a recording: a row a reading, a column a channel."""
+"""A logger's or a spreadsheet's table as a recording: its channels, its labels and its time."""
 
 import logging
 import re
@@ -27,8 +27,9 @@ LABEL_NAME = re.compile(
 IDENTITY_NAME = re.compile(
     r"(subject|user|person|participant|patient|session|trial|recording|repetition|device)(id|no)?"
 )
-GAP_INTERVALS = 2.5  # a logger's jitter stays below this
-MOST_FILLED_SHARE = 0.5
+GAP_INTERVALS = 2.5  # so many usual intervals between two rows are a gap, and no jitter
+MOST_FILLED_SHARE = 0.5  # of a recording's rows may be added to fill its gaps
+MOST_FALLING_SHARE = 0.1  # of a clock's steps may go back, as when a counter wraps around
 MOST_LEADING_CLOCKS = 2  # a count of the rows, and the time
 
 log = logging.getLogger(__name__)
@@ -39,21 +40,22 @@ def read_signal_tables(files: Mapping[Path, str], signal: SignalSection) -> dict
     tables = [one_table(path) for path in files]
     # One file's first channel may happen to rise evenly, but not that of most.
     leading = np.quantile([_leading_clocks(table) for table in tables], 0.5, method="lower")
-    recordings, unused = {}, set[str]()
+    recordings = {}
+    unused: set[str] = set()
     for (path, label), table in zip(files.items(), tables, strict=True):
         clocks = [
             column
             for place, column in enumerate(table.columns)
             if is_named_clock(column) or (place < leading and _may_be_clock(column))
         ]
-        labels = _label_column(table, clocks, signal, is_needed=label == NO_LABEL)
-        channels = _channels(table, [*clocks, *filter(None, [labels])], signal)
+        label_column = _label_column(table, clocks, signal, is_needed=label == NO_LABEL)
+        no_channels = [*clocks, label_column] if label_column else clocks
+        channels = _channels(table, no_channels, signal)
         clocks = [column for column in clocks if column not in channels]
-        used = [*channels, *clocks, labels]
+        used = [*channels, *clocks, label_column]
         unused |= {str(column) for column in table.columns if column not in used}
-        recordings[path] = _recording(
-            table, channels, clocks, _labels(labels) if labels else label, signal
-        )
+        labels = _labels(label_column) if label_column else label
+        recordings[path] = _recording(table, channels, clocks, labels, signal)
     _check_spellings(recordings)
     if unused and not signal.columns:
         log.info("Taken for no channel: %s. signal.columns picks them.", ", ".join(sorted(unused)))
@@ -61,12 +63,12 @@ def read_signal_tables(files: Mapping[Path, str], signal: SignalSection) -> dict
 
 
 def _check_spellings(recordings: Mapping[Path, Recording]) -> None:
-    """A slip in typing a label would make a class of its own. Single letters have their cases."""
+    """Refuses "Walk" beside "walk", which would be two classes. Single letters may so differ."""
     spellings: dict[str, str] = {}
     for recording in recordings.values():
-        for label in (
-            [] if isinstance(recording.label, str) else np.unique(recording.label).tolist()
-        ):
+        if isinstance(recording.label, str):
+            continue
+        for label in np.unique(recording.label).tolist():
             plain = label.casefold().rstrip(".") if len(label) > 1 else label
             if spellings.setdefault(plain, label) != label:
                 raise InputError(
@@ -76,6 +78,7 @@ def _check_spellings(recordings: Mapping[Path, Recording]) -> None:
 
 
 def _leading_clocks(table: Table) -> int:
+    """How many of the table's first columns look like clocks."""
     candidates = table.columns[: min(MOST_LEADING_CLOCKS, len(table.columns) - 1)]
     has_time = any(column.heading.role == "time" for column in table.columns)
     is_clock = [
@@ -86,8 +89,8 @@ def _leading_clocks(table: Table) -> int:
 
 
 def _may_be_clock(column: Column) -> bool:
-    """In a file that lacks the time column of the others, this is a channel."""
-    return column.numeric and bool(np.mean(np.diff(column.values) < 0) < 0.1)
+    """False for the channel that stands first in a file which lacks the others' time column."""
+    return column.numeric and bool(np.mean(np.diff(column.values) < 0) < MOST_FALLING_SHARE)
 
 
 def _label_column(
@@ -130,8 +133,13 @@ def _channels(table: Table, others: Sequence[Column], signal: SignalSection) -> 
 
 
 def _named(table: Table, name: str, key: str) -> Column:
+    """The column with this heading or number, which the design gives as `key`."""
     wanted = name.strip().casefold()
-    by_heading = [c for c in table.columns if wanted in (c.heading.text.casefold(), c.heading.name)]
+    by_heading = [
+        column
+        for column in table.columns
+        if wanted in (column.heading.text.casefold(), column.heading.name)
+    ]
     found = by_heading or [column for column in table.columns if str(column.number) == wanted]
     if not found:
         known = ", ".join(map(str, table.columns))
@@ -183,14 +191,15 @@ def _recording(
 def _timed(
     recording: Recording, clock: Clock, lines: np.ndarray, signal: SignalSection
 ) -> Recording:
-    """In the order of time and with its period. Rows that the clock skipped become NaN."""
+    """Puts the oldest row first, finds the period, and adds rows of NaN where the clock skips."""
     is_untimed = ~np.isfinite(clock.ticks)
     if is_untimed.any() and signal.gaps == "refuse":
         raise InputError(
             f"{recording.origin}: line {lines[is_untimed.argmax()]} has no time; mend the row or "
             f"take it out, {FILL_GAPS}"
         )
-    ticks, rows = filled(clock.ticks[:, None])[:, 0], np.arange(len(lines))
+    ticks = filled(clock.ticks[:, None])[:, 0]
+    rows = np.arange(len(lines))
     if (np.diff(ticks) <= 0).all() and ticks[-1] < ticks[0]:  # the newest first
         ticks, rows, lines = ticks[::-1], rows[::-1], lines[::-1]
     intervals = np.diff(ticks)
@@ -214,13 +223,15 @@ def _timed(
             f"{recording.origin}: line {lines[at + 1]}: there is a gap in time, of about "
             f"{skipped[at]:,.0f} readings; split the file there, {way_out}"
         )
+    # The row before a gap is repeated across it, for its label. The repeats have no readings.
     repeats = np.append(skipped, 0).astype(np.int64) + 1
     rows = np.repeat(rows, repeats)
     values = recording.values[rows]
     values[1:][np.diff(rows) == 0] = np.nan
+    is_clock_coarse = intervals.min() == 0
     return recording._replace(
         values=values,
         label=recording.label if isinstance(recording.label, str) else recording.label[rows],
         layout=recording.layout._replace(period_s=period * clock.tick_s if clock.tick_s else None),
-        period_doubt=0 if intervals.min() > 0 else float(2 * usual / (ticks[-1] - ticks[0])),
+        period_doubt=float(2 * usual / (ticks[-1] - ticks[0])) if is_clock_coarse else 0,
     )

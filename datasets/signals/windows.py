@@ -17,7 +17,7 @@ from trispike.model.design.keys import Design, SignalSection
 from trispike.support.errors import InputError
 
 MAX_WINDOWS = 1_000_000
-LONGEST_BY_STEP = 2048  # steps of one sample; a longer recording is taught in pieces
+LONGEST_BY_STEP = 2048  # steps of a sample with a label for each; a longer one is cut up
 
 log = logging.getLogger(__name__)
 
@@ -39,15 +39,17 @@ class Signal:
 
 
 class Window(NamedTuple):
+    """Where a sample lies: in which recording, and from which row up to which."""
+
     recording: int
     run: int
-    """Counts the stretches that have one label."""
+    """A run is a stretch with one label. They are numbered through all the recordings."""
     start: int
     end: int
-    """Rows of its recording."""
 
 
 def is_by_step(recordings: Sequence[Recording], signal: SignalSection) -> bool:
+    """Whether each step is taught by its own label, and not each sample by one."""
     has_labelled_rows = any(not isinstance(each.label, str) for each in recordings)
     if signal.labels is None:
         return has_labelled_rows and not signal.window_steps
@@ -60,7 +62,8 @@ def runs_of(recording: Recording) -> list[tuple[int, int]]:
     if isinstance(labels, str):
         return [(0, rows)]
     changes = np.flatnonzero(labels[1:] != labels[:-1]) + 1
-    return [run for run in pairwise([0, *changes.tolist(), rows]) if labels[run[0]] != NO_LABEL]
+    runs = pairwise([0, *changes.tolist(), rows])
+    return [(start, end) for start, end in runs if labels[start] != NO_LABEL]
 
 
 def samples_of(recordings: Sequence[Recording], design: Design, origin: object) -> Images:
@@ -106,7 +109,7 @@ def samples_of(recordings: Sequence[Recording], design: Design, origin: object) 
 
 
 def prepared(values: np.ndarray, signal: SignalSection) -> np.ndarray:
-    """One sample's rows [row, channel] as its steps."""
+    """Averages one sample's [row, channel] into steps, and takes its baseline off, as asked."""
     if signal.readings_per_step > 1:
         every = min(signal.readings_per_step, len(values))
         whole = values[: len(values) - len(values) % every]
@@ -124,28 +127,32 @@ def _windows(
     length = steps * signal.readings_per_step
     hop = (signal.hop_steps or steps) * signal.readings_per_step
     windows: list[Window] = []
-    short, run_count, values = [], 0, 0
+    too_short = []
+    run_number = 0
+    size_bytes = 0
     for number, recording in enumerate(recordings):
-        for first, after in [(0, len(recording.values))] if by_step else runs_of(recording):
+        row_bytes = recording.values.shape[1] * np.dtype(float).itemsize
+        runs = [(0, len(recording.values))] if by_step else runs_of(recording)
+        for first, after in runs:
             if after - first < length and not by_step:
-                short.append(_stretch(recording, first, after))
+                too_short.append(_stretch_name(recording, first, after))
             for start, end in _cuts(first, after, length, hop, by_step):
                 if not by_step or (_row_labels(recording)[start:end] != NO_LABEL).any():
-                    windows.append(Window(number, run_count, start, end))
-                    values += (end - start) * recording.values.shape[1]
-                if len(windows) > MAX_WINDOWS or values * np.dtype(float).itemsize > MAX_BYTES:
+                    windows.append(Window(number, run_number, start, end))
+                    size_bytes += (end - start) * row_bytes
+                if len(windows) > MAX_WINDOWS or size_bytes > MAX_BYTES:
                     raise InputError(
                         f"{origin} gives over {MAX_WINDOWS:,} windows or {MAX_BYTES >> 30} GB of "
                         "them; raise signal.hop_steps"
                     )
-            run_count += 1
+            run_number += 1
     if not windows:
         raise InputError(f"no row of {origin} has a label")
-    if short:
-        others = f"So are {len(short) - 1} more. " if len(short) > 1 else ""
+    if too_short:
+        others = f"So are {len(too_short) - 1} more. " if len(too_short) > 1 else ""
         log.info(
             "%s is shorter than a window of %d rows. %sEach counts as one sample, as it is.",
-            short[0],
+            too_short[0],
             length,
             others,
         )
@@ -155,7 +162,10 @@ def _windows(
 def _cuts(
     first: int, after: int, length: int, hop: int, by_step: bool
 ) -> Iterator[tuple[int, int]]:
-    """What is left after the last window is dropped, unless each step of it is a lesson."""
+    """The start and end of each window between two rows.
+
+    What is left after the last whole window is dropped, unless each step has a label of its own.
+    """
     if not length or after - first <= length:
         yield first, after
         return
@@ -163,7 +173,7 @@ def _cuts(
         yield start, min(start + length, after)
 
 
-def _stretch(recording: Recording, first: int, after: int) -> str:
+def _stretch_name(recording: Recording, first: int, after: int) -> str:
     is_whole = after - first == len(recording.values)
     return recording.origin if is_whole else f"{recording.origin}, rows {first + 1} to {after},"
 
@@ -191,7 +201,11 @@ def _name(recording: Recording, window: Window) -> str | int:
 def _spans(
     recordings: Sequence[Recording], windows: Sequence[Window], labels: Sequence[str]
 ) -> np.ndarray:
-    """Windows that came cut already are put back into their recordings."""
+    """A `SPAN` for each window, by which overlaps are found.
+
+    The recordings are laid on one line of rows, too far apart to touch. Windows that came cut
+    already are put back into theirs.
+    """
     places = [each.place or (number, 0) for number, each in enumerate(recordings)]
     reach = max(
         abs(row) + len(each.values) for (_, row), each in zip(places, recordings, strict=True)

@@ -1,6 +1,7 @@
 """Folders of CSV files, arrays and long recordings, on their way to the chip's readings."""
 
 import logging
+from datetime import datetime, timedelta
 
 import numpy as np
 import openpyxl
@@ -83,6 +84,63 @@ def test_workbooks_and_arrays_are_read_beside_text(tmp_path):
     samples = read_one(tmp_path, lines("{y},{x}", "Y,X"))
     assert len(samples.pixels) == 3
     assert all(np.array_equal(each.values, VALUES) for each in samples.pixels)
+
+
+@pytest.mark.parametrize("form", ["{t},{x},{y},{label}", "{label},{t},{x},{y}"])
+@pytest.mark.parametrize("broken", [[0], [12], [29], range(15, 30), range(30)])
+@pytest.mark.parametrize("label", ['"walk\nfast"', '"walk fast\r\n"'])
+def test_a_line_break_in_a_quoted_label_is_a_space(tmp_path, form, broken, label):
+    def read(label):
+        rows = [
+            form.format(t=t, x=x, y=y, label=label if n in broken else "sit")
+            for n, (t, x, y) in enumerate(ROWS)
+        ]
+        return read_one(tmp_path, [form.format(t="time", x="x", y="y", label="label"), *rows])
+
+    found, clean = read(label), read("walk fast")
+    assert np.array_equal(found.pixels[0].values, VALUES)
+    assert (found.layout, found.classes()) == (clean.layout, clean.classes())
+
+
+def test_lines_keep_their_numbers_below_a_quoted_line_break(tmp_path):
+    rows = lines("{t},{x},{y},sit", '"time\n(s)",x,y,label')
+    rows[10] = "0.18,ERR,1,sit"
+    with pytest.raises(trispike.InputError, match="line 12: 'ERR' is not a number"):
+        read_one(tmp_path, rows)
+
+
+def test_ditto_marks_do_not_join_rows(tmp_path):
+    samples = read_one(tmp_path, lines('{t},{x},{y},"', "time,x,y,remark"))
+    assert np.array_equal(samples.pixels[0].values, VALUES)
+
+
+@pytest.mark.parametrize(
+    ("heading", "step", "period_s"),
+    [
+        *(("time", period_s / 86400, period_s) for period_s in (0.02, 1, 60, 3600)),
+        ("Zeit", 1 / 86400, 1),
+        ("Date", 1, 86400),
+        ("time (d)", 0.02, 1728),
+        # These are seconds since midnight.
+        *(("time", period_s, period_s) for period_s in (0.001, 0.01, 0.02, 0.25, 1)),
+        ("time (s)", 1 / 24, 1 / 24),
+    ],
+)
+def test_a_spreadsheets_serial_dates_count_days(tmp_path, heading, step, period_s):
+    rows = [f"{45413 + n * step:.10f},{x},{y}" for n, (_, x, y) in enumerate(ROWS)]
+    samples = read_one(tmp_path, [f"{heading},x,y", *rows])
+    assert np.array_equal(samples.pixels[0].values, VALUES)
+    assert samples.layout.period_s == pytest.approx(period_s, rel=1e-3)
+
+
+def test_a_workbooks_times_may_pass_midnight(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["time", "x", "y"])
+    for n, row in enumerate(VALUES.tolist()):
+        book.active.append([datetime(2024, 5, 1, 23, 59, 50) + timedelta(seconds=n), *row])
+    (tmp_path / "a").mkdir()
+    book.save(tmp_path / "a/book.xlsx")
+    assert read_parts(tmp_path, design())["train"].layout.period_s == pytest.approx(1)
 
 
 @pytest.mark.parametrize("line", [2, 3, 4, 17, 30, 31])
