@@ -91,10 +91,6 @@ def to_files(component: wiring.Component, top: str) -> dict[str, str]:
     return {f"{top}.v": BANNER + comment(HOW_TO_READ) + with_waivers(modules)} | memories.files
 
 
-def to_verilog(component: wiring.Component, top: str) -> str:
-    return to_files(component, top)[f"{top}.v"]
-
-
 @kept_on_disk
 def files_of(kind: type[wiring.Component], top: str, *arguments: Any) -> dict[str, str]:
     """`to_files` of `kind(*arguments)`, from the cache. `kind` must be one of Trispike's own."""

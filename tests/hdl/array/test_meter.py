@@ -56,14 +56,14 @@ async def readings(dut):
 
 def test_an_independent_peer_understands_the_meter(tmp_path, monkeypatch):
     from trispike.hdl.array.meter import Meter
-    from trispike.hdl.lib.verilog import to_verilog
+    from trispike.hdl.lib.verilog import to_files
     from trispike.model.array.circuit import Circuit
     from trispike.model.array.section import ArraySection
     from trispike.sim.cocotb_run import simulator_environment
 
     meter = Meter(Circuit(ArraySection(meter_address=0x45, averages=4)), 12.5e6)
     source = tmp_path / "bench.v"
-    source.write_text(to_verilog(meter, "meter") + WRAPPER)
+    source.write_text(to_files(meter, "meter")["meter.v"] + WRAPPER)
     monkeypatch.syspath_prepend(Path(__file__).parent)
     with simulator_environment("iverilog"):
         runner = get_runner("icarus")
