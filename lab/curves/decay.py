@@ -8,25 +8,35 @@ import numpy as np
 
 from trispike.lab.curves.exponentials import Exponentials, fit_exponentials
 from trispike.lab.curves.glitches import LONE, find_glitches
+from trispike.lab.curves.noise import is_flat, is_poor, point_noise, require_curve, rms
 from trispike.lab.curves.ramps import turning_points
-from trispike.lab.curves.result import (
-    Fit,
-    FlatError,
-    Trace,
-    chosen_use,
-    is_flat,
-    is_poor,
-    point_noise,
-    require_curve,
-    rms,
-)
+from trispike.lab.curves.result import Fit, FlatError, Trace, chosen_use
 from trispike.support.errors import InputError
 
 MIN_READINGS = 8
 TABLE_POINTS = 64
 MAX_STEP_BACK = 0.05
-"""Of the time measured."""
+"""A step back by more than this fraction of the time measured is another trace, not a slip."""
 MIN_PLATEAU_READINGS = 4
+JUMP_OVER_REST = 2
+JUMP_OVER_NEXT_STEPS = 15
+"""A first step that dwarfs both the rest of the fall and the next three steps is no part of it."""
+LEAST_RESPONSE = 0.3
+LEAST_RESPONSE_SIGMAS = 12
+"""A turn marks another stimulus only if it exceeds this fraction of the range, and the noise."""
+SMOOTHED_NOISE = 0.003
+MIN_SMOOTHED_STRETCHES = 200
+"""To find the peak, the noise is averaged down to this fraction of the range, if there are
+enough readings to leave so many stretches."""
+TOP_SIGMAS = 4
+"""Smoothed readings within so many standard deviations of the highest are at the top too."""
+LEAST_PEAK = 0.02
+"""A peak stands above the final level by at least this fraction of the range."""
+FINAL_PART = 50
+"""The final level is the median of the last fiftieth of the trace."""
+LATE = 0.9
+LATE_PEAK_MARGINS = 10
+"""A peak after this fraction of the trace is more likely drift, and must be this much clearer."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +54,7 @@ class Fall:
 
     @property
     def t_s(self) -> np.ndarray:
-        """From the start of the stretch."""
+        """The times since the start of the stretch."""
         return self.all_t_s[self.stretch] - self.start_s
 
     @property
@@ -57,7 +67,7 @@ class Fall:
         return Trace(panel, self.all_t_s, self.all_y, whole)
 
     def table(self) -> dict[str, np.ndarray]:
-        """Bins that widen with time keep both a fast and a slow part."""
+        """The readings averaged in bins that widen with time, to keep a fast and a slow part."""
         starts = np.unique(np.geomspace(1, len(self.y), TABLE_POINTS).astype(int)) - 1
         counts = np.diff(starts, append=len(self.y))
         return {
@@ -93,7 +103,7 @@ def fit_decay(
 
 
 def exponential_values(found: Exponentials) -> tuple[dict[str, Any], dict[str, Any]]:
-    """As a device file has them, and their errors."""
+    """The values under a device file's keys, and their errors."""
     amplitude = found.amplitudes.sum()
     values = {
         "tau_s": found.tau_s,
@@ -125,7 +135,7 @@ def find_fall(
     keep_all: bool,
     may_be_flat: bool = False,
 ) -> Fall:
-    """From `start_s`, or else from the last peak. A trace that may be flat need have no peak."""
+    """The fall starts at `start_s`, or else at the last peak. A flat trace is taken whole."""
     places = _in_order(t_s)
     is_glitch = np.zeros(len(y), bool)
     if not keep_all:
@@ -170,34 +180,39 @@ def _in_order(t_s: np.ndarray) -> np.ndarray:
 
 
 def _starts_with_a_jump(y: np.ndarray) -> bool:
-    """As at a spike or a step of the bias, which no time constant could be measured from."""
+    """Whether it starts with a spike or a step of the bias, too fast to give a time constant."""
     if len(y) <= MIN_READINGS:
         return False
-    jump, next_steps = abs(y[1] - y[0]), np.abs(np.diff(y[1:5]))
-    return bool(jump > max(2 * np.ptp(y[1:]), 15 * next_steps.max()))
+    jump = abs(y[1] - y[0])
+    next_step = np.abs(np.diff(y[1:5])).max()
+    return bool(jump > max(JUMP_OVER_REST * np.ptp(y[1:]), JUMP_OVER_NEXT_STEPS * next_step))
 
 
 def _last_fall(t_s: np.ndarray, y: np.ndarray) -> tuple[int, int]:
     """The first reading of the decay and the one after its last, however many stimuli came."""
-    turns = turning_points(y, max(0.3 * np.ptp(y), 12 * point_noise(y)))
+    turns = turning_points(
+        y, max(LEAST_RESPONSE * np.ptp(y), LEAST_RESPONSE_SIGMAS * point_noise(y))
+    )
     falls = [(top, end + 1) for top, end in pairwise(turns) if abs(y[end]) < abs(y[top])]
-    first, end = falls[-1] if len(turns) > 3 and falls else (0, len(y))
+    has_several_stimuli = len(turns) > 3  # One stimulus gives the two ends and a peak.
+    first, end = falls[-1] if has_several_stimuli and falls else (0, len(y))
     return first + _last_peak(t_s[first:end], y[first:end]), end
 
 
 def _last_peak(t_s: np.ndarray, y: np.ndarray) -> int:
     """The last reading at the top of the response, which may point up or down."""
     noise = point_noise(y)
-    width = int(np.clip((noise / (0.003 * np.ptp(y))) ** 2, 1, max(len(y) // 200, 1)))
+    wanted_width = (noise / (SMOOTHED_NOISE * np.ptp(y))) ** 2
+    width = int(np.clip(wanted_width, 1, max(len(y) // MIN_SMOOTHED_STRETCHES, 1)))
     smooth = np.convolve(y, np.ones(width) / width, "valid")
-    margin = 4 * noise / np.sqrt(width)
-    final = np.median(smooth[-max(len(smooth) // 50, 1) :])
+    margin = TOP_SIGMAS * noise / np.sqrt(width)
+    final = np.median(smooth[-max(len(smooth) // FINAL_PART, 1) :])
     peaks = []
     for sign in (1, -1):
         height = sign * (smooth - final)
-        if height.max() > max(
-            0.02 * np.ptp(smooth), 2 * margin, 10 * margin * (np.argmax(height) > 0.9 * len(y))
-        ):
+        is_late = np.argmax(height) > LATE * len(y)
+        margins = LATE_PEAK_MARGINS if is_late else 2
+        if height.max() > max(LEAST_PEAK * np.ptp(smooth), margins * margin):
             peaks.append(int(np.flatnonzero(height >= height.max() - margin)[-1]))
     peak = max(peaks, default=0)
     # A trace that only falls is at its top from the start, and none of it should be lost.

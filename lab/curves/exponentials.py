@@ -6,11 +6,19 @@ from itertools import combinations
 import numpy as np
 
 from trispike.lab.curves.least_squares import Solution, propagate, solve
-from trispike.lab.curves.result import UNIDENTIFIED_ERROR, rms
+from trispike.lab.curves.noise import rms
+from trispike.lab.curves.result import UNIDENTIFIED_ERROR
 
 MIN_SHARE = 0.02
 MIN_TAU_RATIO = 1.5
 """A second term that is smaller, or nearer to the first, is not told apart from it."""
+TRIAL_TAUS = 16
+TRIAL_EARLY_READINGS = 200
+TRIAL_EVEN_READINGS = 300
+"""The trial time constants are judged on a few readings, dense enough early on for a fast term."""
+LOG_TAU_BELOW_FIRST_STEP = 3
+LOG_TAU_ABOVE_SPAN = 5
+"""How far the search may leave the measured times. Further out, all time constants look alike."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +30,7 @@ class Exponentials:
     tau_s: np.ndarray
     baseline_error: float
     amplitude_error: float
-    """Of the amplitudes' sum."""
+    """The standard error of the amplitudes' sum."""
     tau_errors_s: np.ndarray
     fitted: np.ndarray
     unidentified: tuple[str, ...]
@@ -33,14 +41,15 @@ class Exponentials:
 def fit_exponentials(
     t_s: np.ndarray, y: np.ndarray, terms: int | None = None, baseline: float | None = None
 ) -> Exponentials:
-    """`t_s` rises. The data choose `terms` if it is left out, and `baseline` is then fitted."""
+    """`t_s` rises. Without `terms` the data choose their number. A `baseline` is held fixed."""
     span_s, scale = t_s[-1], np.ptp(y)
+    fits_baseline = baseline is None
     offset = y[-1] if baseline is None else baseline
-    x, level, has_baseline = t_s / span_s, (y - offset) / scale, baseline is None
+    x, level = t_s / span_s, (y - offset) / scale
 
-    solution = _fit_terms(x, level, terms or 1, has_baseline)
+    solution = _fit_terms(x, level, terms or 1, fits_baseline)
     if terms is None:
-        double = _fit_terms(x, level, 2, has_baseline)
+        double = _fit_terms(x, level, 2, fits_baseline)
         _, amplitudes, log_taus = _unpack(double.parameters)
         distinct = np.ptp(log_taus) > np.log(MIN_TAU_RATIO)
         if double.beats(solution) and distinct and min(amplitudes / amplitudes.sum()) > MIN_SHARE:
@@ -54,47 +63,52 @@ def fit_exponentials(
     order = np.argsort(log_taus)
     taus, tau_errors = np.exp(log_taus[order]), log_errors[order]
     first_step = x[x > 0][0]
+    # A term that is over before the second reading, or outlasts the last, has not been seen.
+    unidentified = tuple(
+        f"tau_s[{term}]"
+        for term, (tau, error) in enumerate(zip(taus, tau_errors, strict=True))
+        if error > UNIDENTIFIED_ERROR or not first_step / 2 < tau < 1
+    )
     return Exponentials(
-        offset + scale * rest,
-        scale * amplitudes[order],
-        span_s * taus,
-        scale * rest_error,
-        scale * amplitude_error,
-        span_s * taus * tau_errors,
-        y + scale * solution.residuals,
-        tuple(
-            f"tau_s[{term}]"
-            for term, (tau, error) in enumerate(zip(taus, tau_errors, strict=True))
-            if error > UNIDENTIFIED_ERROR or not first_step / 2 < tau < 1
-        ),
-        solution,
+        baseline=offset + scale * rest,
+        amplitudes=scale * amplitudes[order],
+        tau_s=span_s * taus,
+        baseline_error=scale * rest_error,
+        amplitude_error=scale * amplitude_error,
+        tau_errors_s=span_s * taus * tau_errors,
+        fitted=y + scale * solution.residuals,
+        unidentified=unidentified,
+        solution=solution,
     )
 
 
 def _unpack(parameters: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-    """Each term has two parameters, so an odd one is the baseline."""
+    """The baseline, the amplitudes and the log(tau)s. An even count means a baseline of 0."""
     baseline, terms = np.split(parameters, [len(parameters) % 2])
     amplitudes, log_taus = np.split(terms, 2)
     return baseline.sum(), amplitudes, log_taus
 
 
-def _fit_terms(x: np.ndarray, level: np.ndarray, terms: int, has_baseline: bool) -> Solution:
+def _fit_terms(x: np.ndarray, level: np.ndarray, terms: int, fits_baseline: bool) -> Solution:
     """`x` runs up to 1. The search starts from the best of a grid of time constants."""
     shortest = np.log(x[x > 0][0])
-    early_and_even = np.concatenate([np.geomspace(1, len(x), 200), np.linspace(1, len(x), 300)])
-    few = np.unique(early_and_even.astype(int)) - 1
-    never = [np.inf] if has_baseline else []
+    early = np.geomspace(1, len(x), TRIAL_EARLY_READINGS)
+    even = np.linspace(1, len(x), TRIAL_EVEN_READINGS)
+    few = np.unique(np.concatenate([early, even]).astype(int)) - 1
+    # The baseline is a term that never decays.
+    baseline_log_tau = [np.inf] if fits_baseline else []
     starts = []
-    for log_taus in combinations(np.linspace(shortest, 1, 16), terms):
-        basis = np.exp(-x[few, None] / np.exp([*never, *log_taus]))
+    for log_taus in combinations(np.linspace(shortest, 1, TRIAL_TAUS), terms):
+        basis = np.exp(-x[few, None] / np.exp([*baseline_log_tau, *log_taus]))
         weights = np.linalg.lstsq(basis, level[few])[0]
         starts.append((rms(basis @ weights - level[few]), [*weights, *log_taus]))
+    _, best_start = min(starts)
 
     def residuals(parameters: np.ndarray) -> np.ndarray:
         baseline, amplitudes, log_taus = _unpack(parameters)
         return baseline + amplitudes @ np.exp(-x / np.exp(log_taus)[:, None]) - level
 
-    free = [np.inf] * (terms + has_baseline)
-    return solve(
-        residuals, min(starts)[1], [*np.negative(free), *[shortest - 3] * terms], free + [5] * terms
-    )
+    unbounded = terms + len(baseline_log_tau)
+    lower = [-np.inf] * unbounded + [shortest - LOG_TAU_BELOW_FIRST_STEP] * terms
+    upper = [np.inf] * unbounded + [LOG_TAU_ABOVE_SPAN] * terms
+    return solve(residuals, best_start, lower, upper)

@@ -1,11 +1,14 @@
 """Paired-pulse facilitation: how a second response compares with the first, by their interval."""
 
+from typing import Any
+
 import numpy as np
 
 from trispike.lab.curves.decay import MIN_READINGS, misfit
 from trispike.lab.curves.exponentials import fit_exponentials
 from trispike.lab.curves.glitches import LONE, find_glitches
-from trispike.lab.curves.result import Fit, Trace, require_curve
+from trispike.lab.curves.noise import require_curve
+from trispike.lab.curves.result import Fit, Trace
 from trispike.support.errors import InputError
 
 MIN_INTERVALS = 6
@@ -41,9 +44,9 @@ def fit_facilitation(
     residual, poor = misfit(index, found.fitted)
 
     shift = 1.0 if is_excess else 0.0
-    errors = {"tau_s": found.tau_errors_s} | (
-        {} if is_pinned else {"baseline": found.baseline_error}
-    )
+    errors: dict[str, Any] = {"tau_s": found.tau_errors_s}
+    if not is_pinned:
+        errors["baseline"] = found.baseline_error
     notes = ["the readings are taken as (A2 - A1) / A1, so 1 is added to them"] if is_excess else []
     return Fit(
         "ppf",

@@ -7,32 +7,53 @@ and a whole ramp must fit clearly better than every smooth curve.
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from trispike.lab.curves.least_squares import least_place, peak_between, solve
-from trispike.lab.curves.result import point_noise
+from trispike.lab.curves.noise import SURE_SIGMAS, point_noise
 from trispike.model.devices.pulses import Equation
 
-MIN_READINGS = 5
-"""Of a ramp."""
+
+class Lead(NamedTuple):
+    """What a fit with a corner must win by."""
+
+    evidence: float
+    """Twice the logarithm of the likelihood ratio."""
+    ratio: float
+    """The ratio of the sums of squares, because a long ramp makes any flaw significant."""
+
+
+MIN_RAMP_READINGS = 5
 BETAS = np.sinh(np.linspace(-3.6, 3.6, 33))[:, None] + 1e-3
+"""The betas of the trial ramps, from -18 to 18. They are densest near 0, and miss 0 itself."""
 RATES = np.linspace(-3.75, 3.75, 16)[:, None]
-"""Of the exponential law, the other one in common use. A faster one ends level, with no corner."""
-OVER_NO_CORNER = (14.0, 1.25)
-OVER_SMOOTH = (4.0, 1.08)
-"""What a corner must win by: twice the logarithm of the likelihood ratio, and the ratio of the
-sums of squares, because long ramps make any flaw significant."""
-LONG_HEAD, LONG_TAIL = 2.5, 8.0
-"""Times the ramp's own length. No slow start or saturation is level for longer."""
+"""The rates of exponential trial ramps. A faster one ends level, and would hide a corner."""
+OVER_NO_CORNER = Lead(evidence=14.0, ratio=1.25)
+OVER_SMOOTH = Lead(evidence=4.0, ratio=1.08)
+CORNERED_PARAMETERS = 5
+"""Two corners, two levels and a bend."""
+LONG_HEAD = 2.5
+LONG_TAIL = 8.0
+"""No slow start, and no saturation, stays level for more than so many times the ramp's length."""
 RESOLUTION = 0.002
-"""Of the range. Without a floor, exact readings would find corners in the trial curves' spacing."""
+"""The least misfit, as a fraction of the range. Without it, exact readings would find corners
+in the spacing of the trial curves."""
+NOISE_MISFIT = 1.3
+LEAST_NOISE_MISFIT = 0.5
+"""Noise explains a misfit up to the first multiple of its variance; with few readings, less."""
 MAX_DRIFT = 0.2
-"""Of the range, over a stretch at rest."""
+"""A stretch that moves by a larger fraction of the range is not at rest."""
 MAX_CREEP = 0.25
-"""Of the pace of the ramp beside it."""
+"""Nor is one that carries on at more than this fraction of the pace of the ramp beside it."""
 MAX_POINTS = 800
+CORNER_POINTS = 10
+"""A longer ramp is thinned out, but keeps so many readings on each side of a corner."""
+REFINING_ROUNDS = 3
+SHAPE_LIMIT = 6
+"""Bounds the parameters of the smooth curves, so that their exponentials stay finite."""
 
 Shape = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -40,14 +61,16 @@ Shape = Callable[[np.ndarray, np.ndarray], np.ndarray]
 def moving_part(pulse: np.ndarray, g: np.ndarray) -> slice:
     """The readings from the last one at rest before the ramp to the first one at rest after it."""
     whole = slice(0, len(g))
-    if len(g) < MIN_READINGS + 2 or np.ptp(g) == 0:
+    if len(g) < MIN_RAMP_READINGS + 2 or np.ptp(g) == 0:
         return whole
-    x, level = (pulse - pulse[0]) / np.ptp(pulse), (g - g.min()) / np.ptp(g)
+    x = (pulse - pulse[0]) / np.ptp(pulse)
+    level = (g - g.min()) / np.ptp(g)
     ramp = _Cornered(x, level)
     final = len(g) - 1
     # No corner can win where noise explains the misfit. Few readings tell the noise only roughly.
     noise = point_noise(level)
-    if ramp.misfit(0, final) < max(1.3 - 3 / np.sqrt(len(g)), 0.5) * noise**2 + RESOLUTION**2:
+    allowance = max(NOISE_MISFIT - SURE_SIGMAS / np.sqrt(len(g)), LEAST_NOISE_MISFIT)
+    if ramp.misfit(0, final) < allowance * noise**2 + RESOLUTION**2:
         return whole
     corners = first, last = ramp.best_corners()
     moving = level[first : last + 1]
@@ -62,10 +85,11 @@ def moving_part(pulse: np.ndarray, g: np.ndarray) -> slice:
 
 
 def _is_at_rest(rest: np.ndarray, moving: np.ndarray, noise: float) -> bool:
-    """Both run away from their corner. A stretch that creeps on is the ramp's own slow end."""
-    beside = moving[: max(len(rest), MIN_READINGS)]
+    """Whether `rest` stands still, or is the ramp's own slow end. Both start at their corner."""
+    beside = moving[: max(len(rest), MIN_RAMP_READINGS)]
     creep, pace = (np.polyfit(np.arange(len(part)), part, 1)[0] for part in (rest, beside))
-    is_sure = abs(creep) > 3 * noise / (np.std(np.arange(len(rest))) * np.sqrt(len(rest)))
+    leverage = np.std(np.arange(len(rest))) * np.sqrt(len(rest))
+    is_sure = abs(creep) > SURE_SIGMAS * noise / leverage
     creeps_on = is_sure and -creep * np.sign(pace) > MAX_CREEP * abs(pace)
     return not creeps_on and abs(creep) * (len(rest) - 1) < MAX_DRIFT
 
@@ -100,46 +124,48 @@ class _Cornered:
         heads, tails = (
             np.unique(np.clip(middle + side * reaches, 0, final)).tolist() for side in (-1, 1)
         )
-        pairs = [(a, b) for a, b in product(heads, tails) if b - a >= MIN_READINGS - 1]
+        pairs = [(a, b) for a, b in product(heads, tails) if b - a >= MIN_RAMP_READINGS - 1]
         first, last = min(pairs, key=lambda pair: self.misfit(*pair))
-        for _ in range(3):
+        for _ in range(REFINING_ROUNDS):
             before = first, last
-            first = least_place(partial(self.misfit, last=last), 0, last - MIN_READINGS + 1)
-            last = least_place(partial(self.misfit, first), first + MIN_READINGS - 1, final)
+            first = least_place(partial(self.misfit, last=last), 0, last - MIN_RAMP_READINGS + 1)
+            last = least_place(partial(self.misfit, first), first + MIN_RAMP_READINGS - 1, final)
             if (first, last) == before:
                 break
         return first, last
 
     def needs_corner(self, corners: tuple[int, int], simpler: tuple[int, int]) -> bool:
+        """Whether `corners` fit clearly better than `simpler`, which lacks one of them."""
         ours = self.misfit(*corners)
-        if not self._beats(ours, self.misfit(*simpler), *OVER_NO_CORNER):
+        if not self._beats(ours, self.misfit(*simpler), OVER_NO_CORNER):
             return False
-        head, tail = np.abs(self.x[list(corners)] - self.x[list(simpler)]) / np.ptp(
-            self.x[list(corners)]
-        )
+        corners_x = self.x[list(corners)]
+        head, tail = np.abs(corners_x - self.x[list(simpler)]) / np.ptp(corners_x)
         if head > LONG_HEAD or tail > LONG_TAIL:
             return True
         smooth = self._smooth_misfits(corners, simpler)
-        return all(self._beats(ours, theirs, *OVER_SMOOTH) for theirs in smooth)
+        return all(self._beats(ours, theirs, OVER_SMOOTH) for theirs in smooth)
 
-    def _beats(self, ours: float, theirs: float, evidence: float, gain: float) -> bool:
-        spare = len(self.x) - 5
-        return theirs > gain * ours and spare * np.log(theirs / ours) > evidence
+    def _beats(self, ours: float, theirs: float, lead: Lead) -> bool:
+        spare_points = len(self.x) - CORNERED_PARAMETERS
+        return theirs > lead.ratio * ours and spare_points * np.log(theirs / ours) > lead.evidence
 
     def _smooth_misfits(self, corners: tuple[int, int], span: tuple[int, int]) -> Iterator[float]:
         used, weights = self._sample(*corners)
-        progress, level, root = self._progress(*span)[used], self.level[used], np.sqrt(weights)
-        level = level - level @ weights
+        progress = self._progress(*span)[used]
+        level = self.level[used] - self.level[used] @ weights
+        root_weights = np.sqrt(weights)
         for shape, starts in SMOOTH_SHAPES:
 
             def residuals(parameters: np.ndarray, shape: Shape = shape) -> np.ndarray:
                 curve = shape(progress, parameters)
                 curve = curve - curve @ weights
                 size = curve @ (weights * level) / (curve**2 @ weights + 1e-300)
-                return root * (size * curve - level)
+                return root_weights * (size * curve - level)
 
             start = min(starts, key=lambda trial: np.sum(residuals(trial) ** 2))
-            yield float(np.sum(solve(residuals, start, -6, 6).residuals ** 2)) + RESOLUTION**2
+            best = solve(residuals, start, -SHAPE_LIMIT, SHAPE_LIMIT)
+            yield float(np.sum(best.residuals**2)) + RESOLUTION**2
 
     def _progress(self, first: int, last: int) -> np.ndarray:
         return np.clip((self.x - self.x[first]) / (self.x[last] - self.x[first]), 0, 1)
@@ -149,7 +175,8 @@ class _Cornered:
         count = len(self.x)
         if count <= MAX_POINTS:
             return np.arange(count), np.full(count, 1 / count)
-        near = np.add.outer([first, last], np.arange(-10, 11)).clip(0, count - 1)
+        around = np.arange(-CORNER_POINTS, CORNER_POINTS + 1)
+        near = np.add.outer([first, last], around).clip(0, count - 1)
         used = np.union1d(np.linspace(0, count - 1, MAX_POINTS).astype(int), near)
         weights = np.gradient(used)
         return used, weights / weights.sum()
@@ -171,3 +198,4 @@ SMOOTH_SHAPES: list[tuple[Shape, np.ndarray]] = [
     (lambda progress, parameters: _stretched(1 - progress, parameters), _STRETCHES),
     (_logistic, np.array(list(product(np.linspace(0.1, 0.9, 5), (1.5, 2.5, 3.5))))),
 ]
+"""A saturation, a slow start and an S-curve, each with the parameters that its fit starts from."""

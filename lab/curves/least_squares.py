@@ -12,6 +12,16 @@ from scipy import optimize
 # even a parameter that has no effect on them.
 NOISE_FLOOR = 1e-5
 MIN_SINGULAR_RATIO = 1e-12
+"""Keeps the error of a parameter without any effect huge, but finite."""
+CLEAR_LEAD = 6.0
+"""A lead in the Bayesian information criterion that amounts to odds of about 20 to 1."""
+MIN_SPARE_POINTS = 3
+"""With fewer points beyond its parameters, a model fits anything and proves nothing."""
+MAX_EVALUATIONS = 200
+MAX_CORRELATION = 0.999
+MIN_INDEPENDENT_POINTS = 10
+"""However alike successive residuals are, they count as at least this many."""
+SEARCH_TRIALS = 7
 
 
 @dataclass(frozen=True)
@@ -35,7 +45,8 @@ class Solution:
         points, extra = len(self.residuals), len(self.parameters) - len(simpler.parameters)
         ours, theirs = (np.mean(s.residuals**2) + NOISE_FLOOR**2 for s in (self, simpler))
         gain = points / _correlation_length(self.residuals) * np.log(theirs / ours)
-        return bool(points > len(self.parameters) + 2 and gain > extra * np.log(points) + 6)
+        has_spare_points = points >= len(self.parameters) + MIN_SPARE_POINTS
+        return bool(has_spare_points and gain > extra * np.log(points) + CLEAR_LEAD)
 
 
 def solve(
@@ -46,22 +57,24 @@ def solve(
 ) -> Solution:
     bounds = np.asarray(lower, float), np.asarray(upper, float)
     found = optimize.least_squares(  # type: ignore[operator]
-        residuals, np.clip(start, *bounds), bounds=bounds, max_nfev=200
+        residuals, np.clip(start, *bounds), bounds=bounds, max_nfev=MAX_EVALUATIONS
     )
     _, singular, directions = np.linalg.svd(found.jac, full_matrices=False)
     singular = np.maximum(singular, MIN_SINGULAR_RATIO * max(singular[0], 1))
     variance = np.sum(found.fun**2) / max(len(found.fun) - len(found.x), 1)
     variance = max(variance * _correlation_length(found.fun), NOISE_FLOOR**2)
-    return Solution(found.x, variance * (directions.T / singular**2) @ directions, found.fun)
+    covariance = variance * (directions.T / singular**2) @ directions
+    return Solution(found.x, covariance, found.fun)
 
 
 def least_place(cost: Callable[[int], float], low: int, high: int) -> int:
     """The whole number from `low` to `high` that costs least, by ever finer trials."""
     known = cache(cost)
-    while high - low >= 7:
-        trials = [low + round(part * (high - low) / 6) for part in range(7)]
+    gaps = SEARCH_TRIALS - 1
+    while high - low >= SEARCH_TRIALS:
+        trials = [low + round(part * (high - low) / gaps) for part in range(SEARCH_TRIALS)]
         best = trials.index(min(trials, key=known))
-        low, high = trials[max(best - 1, 0)], trials[min(best + 1, 6)]
+        low, high = trials[max(best - 1, 0)], trials[min(best + 1, gaps)]
     return min(range(low, high + 1), key=known)
 
 
@@ -92,5 +105,8 @@ def propagate(
 def _correlation_length(residuals: np.ndarray) -> float:
     """How many successive residuals count as one, since slow noise does not average away."""
     power = residuals @ residuals
-    correlation = np.clip(residuals[1:] @ residuals[:-1] / power, 0, 0.999) if power else 0.0
-    return float(np.clip((1 + correlation) / (1 - correlation), 1, max(len(residuals) / 10, 1)))
+    if not power:
+        return 1.0
+    correlation = np.clip(residuals[1:] @ residuals[:-1] / power, 0, MAX_CORRELATION)
+    longest = max(len(residuals) / MIN_INDEPENDENT_POINTS, 1)
+    return float(np.clip((1 + correlation) / (1 - correlation), 1, longest))

@@ -10,18 +10,18 @@ from trispike.model.devices.sections import FitRecord
 from trispike.support.errors import InputError
 
 MAX_RATIO = 10.0
-"""Between two cells' time constants, sizes or numbers of pulses."""
+"""Two cells' time constants, sizes or numbers of pulses differ by at most this factor."""
 MAX_THRESHOLD_GAP = 0.25
-"""Of the gate's range."""
+"""Two cells' thresholds differ by at most this fraction of the gate's range."""
 NOISY_RESIDUAL = 0.05
 NOISY_RATIO = 5.0
 """A cell is noisy if its residual is above the first, and this many times the usual one."""
-SIZES = {
+COMPARED_KEYS = {
     "pulses": ("g_max", "range", "pulses_up", "pulses_down"),
     "transfer": ("slope_per_v",),
     "ppf": ("tau_s",),
 }
-TIMED_SIZES = ("tau_s", "amplitude")
+DEFAULT_COMPARED_KEYS = ("tau_s", "amplitude")
 
 
 class Members(NamedTuple):
@@ -35,7 +35,7 @@ class MismatchError(InputError):
 
 
 def members(records: Sequence[FitRecord]) -> Members:
-    """Sorts the live records of one section."""
+    """Sorts one section's records into those that make up the device, and the others."""
     _require_one_kind(records)
     found = Members(list(records), [])
     _set_aside(
@@ -73,7 +73,7 @@ def _require_one_kind(records: Sequence[FitRecord]) -> None:
 
 
 def _set_aside(found: Members, marked: Sequence[bool], reason: str) -> None:
-    """Unless that would leave no cell."""
+    """Moves the marked records from `kept` to `others`, unless that would leave no cell."""
     if not all(marked):
         pairs = list(zip(found.kept, marked, strict=True))
         found.others.extend((record, reason) for record, is_marked in pairs if is_marked)
@@ -95,7 +95,8 @@ def _set_aside_strangers(found: Members) -> None:
         own, theirs = (_size(records[index], key) for index in (worst, other))
         causes.append(f"its {key} is {own:.4g}, against {theirs:.4g} for {records[other].cell}")
         found.others.append((records[worst], causes[-1]))
-        is_stranger[worst], open_clashes[worst], open_clashes[:, worst] = True, False, False
+        is_stranger[worst] = True
+        open_clashes[worst, :] = open_clashes[:, worst] = False
     if is_stranger.mean() >= 0.5:
         raise MismatchError(
             f"{found.others[-1][0].cell} is no cell of the same device: {causes[-1]}. "
@@ -107,10 +108,11 @@ def _set_aside_strangers(found: Members) -> None:
 def _clashes(records: Sequence[FitRecord]) -> Iterator[tuple[str, np.ndarray]]:
     """For each key, which pairs of records are too far apart in it."""
     section = records[0].section
-    for key in SIZES.get(section, TIMED_SIZES):
+    for key in COMPARED_KEYS.get(section, DEFAULT_COMPARED_KEYS):
         sizes = np.array([_size(record, key) for record in records])
         is_larger = np.greater.outer(np.abs(sizes), MAX_RATIO * np.abs(sizes))
-        yield key, is_larger | is_larger.T | (np.multiply.outer(sizes, sizes) < 0)
+        has_other_sign = np.multiply.outer(sizes, sizes) < 0
+        yield key, is_larger | is_larger.T | has_other_sign
     if section == "transfer":
         thresholds_v = np.array([record.values["threshold_v"] for record in records])
         span_v = max(np.ptp(record.values["gate_v"]) for record in records)
@@ -119,7 +121,7 @@ def _clashes(records: Sequence[FitRecord]) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def _size(record: FitRecord, key: str) -> float:
-    """NaN, which clashes with nothing, where the record does not tell it."""
+    """The number by which cells are compared, or NaN, which clashes with nothing, if unknown."""
     values = record.values
     if "drift_exponent" in values:
         return np.nan  # A power law has no time or size of its own.

@@ -1,32 +1,42 @@
 """Seo et al.'s update equations, fitted to potentiation and depression ramps."""
 
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
 from scipy.optimize import isotonic_regression
 
 from trispike.lab.curves.least_squares import Solution, propagate, solve
+from trispike.lab.curves.noise import SURE_SIGMAS, is_poor, point_noise, rms
 from trispike.lab.curves.ramps import Ramp
-from trispike.lab.curves.result import (
-    Fit,
-    FlatError,
-    Trace,
-    chosen_use,
-    is_poor,
-    point_noise,
-    rms,
-)
+from trispike.lab.curves.result import Fit, FlatError, Trace, chosen_use
 from trispike.model.devices.pulses import Equation
 from trispike.model.devices.sections import MAX_BETA, MAX_PULSES
 from trispike.support.errors import InputError
 
+
+class CurveKeys(NamedTuple):
+    """The keys under which a device file holds the curve of one direction."""
+
+    pulses: str
+    beta: str
+    table: str
+
+
+RISING_KEYS = CurveKeys("pulses_up", "beta_p", "potentiation")
+FALLING_KEYS = CurveKeys("pulses_down", "beta_d", "depression")
 MAX_TABLE_POINTS = 257
-KEYS = {
-    True: ("pulses_up", "beta_p", "potentiation"),
-    False: ("pulses_down", "beta_d", "depression"),
-}
-"""Of the rising and the falling curve, in the device file."""
+TRIAL_BETAS = (-20, -5, -1, 1, 5, 20)
+PARTIAL_SPAN = 0.75
+PARTIAL_LENGTH = 0.9
+"""A ramp is partial if it falls short of the usual one by both measures; a weak one is whole."""
+ONE_JUMP = 0.8
+"""A ramp that makes this fraction of its way in one step is a rest and a reset."""
+MAX_GAP = 0.5
+"""The two directions' curves may miss each other by this fraction of the device's range."""
+EVEN_SHARE = 0.9
+"""Cycles are compared reading by reading only if this share of their steps is of one size."""
 MIN_CYCLES_FOR_VARIATION = 3
 MIN_OVERLAP = 0.1
 """The least part of the device's range that each direction must cross."""
@@ -43,7 +53,11 @@ class _Direction:
     solution: Solution
     longest: float
     typical: float
-    """Ramp lengths, in pulses."""
+    """The longest and the median length of a ramp, in pulses."""
+
+    @property
+    def keys(self) -> CurveKeys:
+        return RISING_KEYS if self.rises else FALLING_KEYS
 
     def at(self, parameters: np.ndarray, pulse: np.ndarray | float) -> np.ndarray:
         return _curve(parameters, pulse / self.longest)
@@ -74,7 +88,9 @@ def fit_pulses(ramps: list[Ramp], use: str | None = None) -> Fit:
     def derive(parameters: np.ndarray) -> np.ndarray:
         """The bottom and the top, then each side's beta and pulses."""
         fitted = list(zip(sides, np.split(parameters, len(sides)), strict=True))
+        # Keyed by `rises`: the top is where rising ends, and the bottom where falling ends.
         ends = {side.rises: float(side.at(own, side.typical)) for side, own in fitted}
+        # With one direction only, the other end is where that one starts.
         ends.setdefault(not sides[0].rises, parameters[0])
         crossings = (
             side.across(own, ends[not side.rises], ends[side.rises]) for side, own in fitted
@@ -86,7 +102,9 @@ def fit_pulses(ramps: list[Ramp], use: str | None = None) -> Fit:
         np.concatenate([side.solution.parameters for side in sides]),
         block_diag(*(side.solution.covariance for side in sides)),
     )
-    (bottom, top), betas, pulse_counts = derived[:2], derived[2::2], derived[3::2]
+    bottom, top = derived[:2]
+    betas, beta_errors = derived[2::2], errors[2::2]
+    pulse_counts = derived[3::2]
     tables, noises = zip(*map(_table, sides), strict=True)
     # One direction that fits must not hide another that does not.
     poor = any(
@@ -99,16 +117,20 @@ def fit_pulses(ramps: list[Ramp], use: str | None = None) -> Fit:
         bottom, top = sorted([other_end, tables[0][-1]])
         pulse_counts = np.array([side.typical for side in sides])
 
-    values = {"g_min": offset + scale * bottom, "g_max": offset + scale * top}
+    values: dict[str, Any] = {"g_min": offset + scale * bottom, "g_max": offset + scale * top}
     stated_errors = {"g_min": scale * errors[0], "g_max": scale * errors[1]}
-    count_keys, beta_keys, panels = zip(*(KEYS[side.rises] for side in sides), strict=True)
-    values |= zip(
-        count_keys, np.clip(pulse_counts.round(), 1, MAX_PULSES).astype(int).tolist(), strict=True
-    )
-    values |= zip(beta_keys, np.clip(betas, -MAX_BETA, MAX_BETA), strict=True)
+    for side, count in zip(sides, pulse_counts, strict=True):
+        values[side.keys.pulses] = int(np.clip(count.round(), 1, MAX_PULSES))
+    for side, beta, error in zip(sides, betas, beta_errors, strict=True):
+        values[side.keys.beta] = np.clip(beta, -MAX_BETA, MAX_BETA)
+        stated_errors[side.keys.beta] = error
     values["use"] = use
-    values |= {panel: offset + scale * table for panel, table in zip(panels, tables, strict=True)}
-    stated_errors |= zip(beta_keys, errors[2::2], strict=True)
+    traces = []
+    for side, table in zip(sides, tables, strict=True):
+        values[side.keys.table] = offset + scale * table
+        for ramp in side.ramps:
+            fitted_g = offset + scale * side.at(side.solution.parameters, ramp.pulse)
+            traces.append(Trace(side.keys.table, ramp.pulse, offset + scale * ramp.g, fitted_g))
 
     figures: dict[str, float | None] = {
         "ramps_up": len(scaled[True]),
@@ -122,16 +144,7 @@ def fit_pulses(ramps: list[Ramp], use: str | None = None) -> Fit:
         stated_errors,
         residual,
         poor,
-        [
-            Trace(
-                panel,
-                r.pulse,
-                offset + scale * r.g,
-                offset + scale * side.at(side.solution.parameters, r.pulse),
-            )
-            for panel, side in zip(panels, sides, strict=True)
-            for r in side.ramps
-        ],
+        traces,
         cycle_variation=_update_variation(*sides),
         figures=figures,
     )
@@ -142,12 +155,16 @@ def are_partial(ramps: list[Ramp]) -> np.ndarray:
     rises = np.array([ramp.rises for ramp in ramps])
     spans = np.array([np.ptp(ramp.g) for ramp in ramps])
     lengths = np.array([ramp.pulse[-1] for ramp in ramps])
-    # A rest that ends in one jump, as when a cell is reset, is long but no ramp either.
-    is_one_jump = np.array([np.abs(np.diff(ramp.g)).max() for ramp in ramps]) > 0.8 * spans
+    largest_steps = np.array([np.abs(np.diff(ramp.g)).max() for ramp in ramps])
+    is_one_jump = largest_steps > ONE_JUMP * spans
     partial = np.zeros(len(ramps), bool)
-    for side in (rises == direction for direction in np.unique(rises)):
-        span, length = (np.quantile(x[side], 0.5, method="higher") for x in (spans, lengths))
-        partial |= side & (spans < 0.75 * span) & ((lengths < 0.9 * length) | is_one_jump)
+    for direction in np.unique(rises):
+        is_own = rises == direction
+        usual_span = np.quantile(spans[is_own], 0.5, method="higher")
+        usual_length = np.quantile(lengths[is_own], 0.5, method="higher")
+        is_small = spans < PARTIAL_SPAN * usual_span
+        is_short = lengths < PARTIAL_LENGTH * usual_length
+        partial |= is_own & is_small & (is_short | is_one_jump)
     return partial
 
 
@@ -156,16 +173,22 @@ def _curve(parameters: np.ndarray, progress: np.ndarray | float) -> np.ndarray:
     return start + (end - start) * Equation(beta).travel(progress)
 
 
+def _pooled(ramps: list[Ramp]) -> tuple[np.ndarray, np.ndarray]:
+    """The pulse numbers and the readings of all the ramps, one after the other."""
+    return np.concatenate([r.pulse for r in ramps]), np.concatenate([r.g for r in ramps])
+
+
 def _fit_direction(rises: bool, ramps: list[Ramp]) -> _Direction:
-    pulse, g = np.concatenate([r.pulse for r in ramps]), np.concatenate([r.g for r in ramps])
+    pulse, g = _pooled(ramps)
     progress = pulse / pulse.max()
     starts = []
-    for beta in (-20, -5, -1, 1, 5, 20):
+    for beta in TRIAL_BETAS:
         travel = Equation(beta).travel(progress)
         swing, start = np.polyfit(travel, g, 1)
         starts.append((rms(start + swing * travel - g), [start, start + swing, beta]))
     limits = np.array([np.inf, np.inf, MAX_BETA])
-    solution = solve(lambda p: _curve(p, progress) - g, min(starts)[1], -limits, limits)
+    _, best_start = min(starts)
+    solution = solve(lambda p: _curve(p, progress) - g, best_start, -limits, limits)
     return _Direction(rises, ramps, solution, pulse.max(), np.median([r.pulse[-1] for r in ramps]))
 
 
@@ -189,7 +212,7 @@ def _require_one_range(sides: list[_Direction], residual: float) -> None:
     # A curve that lacks its starting point may begin just where the other one begins.
     if (
         min(high - low, top - bottom) < MIN_OVERLAP * (high - bottom)
-        or overlap < -0.5 * (high - bottom)
+        or overlap < -MAX_GAP * (high - bottom)
         or high <= bottom
     ):
         raise InputError(
@@ -200,7 +223,7 @@ def _require_one_range(sides: list[_Direction], residual: float) -> None:
 
 def _table(side: _Direction) -> tuple[np.ndarray, float]:
     """The nearest curve that never turns back, and the readings' scatter about it."""
-    pulse, g = (np.concatenate([getattr(r, key) for r in side.ramps]) for key in ("pulse", "g"))
+    pulse, g = _pooled(side.ramps)
     pulses, place, counts = np.unique(pulse, return_inverse=True, return_counts=True)
     steps = isotonic_regression(
         np.bincount(place, g) / counts, weights=counts, increasing=side.rises
@@ -219,30 +242,36 @@ def _update_variation(*sides: _Direction) -> float | None:
 
     Read noise is the same over any number of pulses, while that of the updates adds up.
     """
-    estimates = []
-    for side in sides:
-        steps = np.concatenate([np.diff(ramp.pulse) for ramp in side.ramps])
-        is_even = np.mean(np.isclose(steps, steps[0])) > 0.9
-        if len(side.ramps) < MIN_CYCLES_FOR_VARIATION or not is_even or steps[0] == 0:
-            continue
-        length = min(len(ramp.g) for ramp in side.ramps)
-        cycles = np.array([ramp.g[:length] for ramp in side.ramps])
-        departures = cycles - cycles.mean(axis=0)
-        fitted = side.at(
-            side.solution.parameters,
-            np.arange(length) * side.ramps[0].pulse[1].clip(max=side.longest / length),
-        )
-        squared_steps = np.cumsum(np.diff(fitted, prepend=fitted[0]) ** 2) / side.ramps[0].pulse[1]
-        lag = max(length // 4, 2)
-        near, far = (
-            np.mean((departures[:, k:] - departures[:, :-k]) ** 2, axis=1) for k in (1, lag)
-        )
-        expected = np.mean(squared_steps[lag:] - squared_steps[:-lag]) - np.mean(
-            np.diff(squared_steps)
-        )
-        if expected > 0:
-            estimates += list((far - near) / expected * len(cycles) / (len(cycles) - 1))
+    estimates = [estimate for side in sides for estimate in _update_variances(side)]
     if not estimates:
         return None
-    variance, error = np.mean(estimates), np.std(estimates, ddof=1) / np.sqrt(len(estimates))
-    return float(np.sqrt(variance)) if variance > 3 * error else None
+    variance = np.mean(estimates)
+    error = np.std(estimates, ddof=1) / np.sqrt(len(estimates))
+    return float(np.sqrt(variance)) if variance > SURE_SIGMAS * error else None
+
+
+def _update_variances(side: _Direction) -> list[float]:
+    """Each ramp's estimate of an update's relative variance, if the ramps can be compared."""
+    steps = np.concatenate([np.diff(ramp.pulse) for ramp in side.ramps])
+    is_even = np.mean(np.isclose(steps, steps[0])) > EVEN_SHARE
+    if len(side.ramps) < MIN_CYCLES_FOR_VARIATION or not is_even or steps[0] == 0:
+        return []
+    length = min(len(ramp.g) for ramp in side.ramps)
+    cycles = np.array([ramp.g[:length] for ramp in side.ramps])
+    departures = cycles - cycles.mean(axis=0)
+    lag = max(length // 4, 2)
+
+    def mean_square_drift(readings: int) -> np.ndarray:
+        return np.mean((departures[:, readings:] - departures[:, :-readings]) ** 2, axis=1)
+
+    # Read noise is in both terms, and cancels.
+    observed = mean_square_drift(lag) - mean_square_drift(1)
+
+    # The same difference, if each update scattered by as much as its own size.
+    pulses_per_reading = side.ramps[0].pulse[1]
+    pulses = np.arange(length) * pulses_per_reading.clip(max=side.longest / length)
+    fitted = side.at(side.solution.parameters, pulses)
+    squared_steps = np.cumsum(np.diff(fitted, prepend=fitted[0]) ** 2) / pulses_per_reading
+    over_lag = np.mean(squared_steps[lag:] - squared_steps[:-lag])
+    expected = over_lag - np.mean(np.diff(squared_steps))
+    return list(observed / expected * len(cycles) / (len(cycles) - 1)) if expected > 0 else []

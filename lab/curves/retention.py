@@ -7,16 +7,17 @@ import numpy as np
 
 from trispike.lab.curves.decay import Fall, exponential_values, find_fall, misfit
 from trispike.lab.curves.exponentials import fit_exponentials
-from trispike.lab.curves.least_squares import Solution, solve
-from trispike.lab.curves.result import Fit, FlatError, Trace, is_flat, rms
+from trispike.lab.curves.least_squares import CLEAR_LEAD, Solution, solve
+from trispike.lab.curves.noise import FLAT, is_flat, rms
+from trispike.lab.curves.result import Fit, FlatError, Trace
 from trispike.support.errors import InputError
 
 EXPONENTIAL, POWER = "exponential", "power"
 MAX_EXPONENT = 10.0
 MAX_DRIFT_EXPONENT = 1.0
 """A steeper power law is merely an exponential in disguise, and is not chosen unasked."""
-CLEAR_LEAD = 6.0
-"""In the Bayesian information criterion: odds of about 20 to 1."""
+LOG_REFERENCE_BELOW_FIRST_STEP = 10
+"""How much younger than one step between readings the cell may be at the first reading."""
 NAMES = {EXPONENTIAL: "exponentials", POWER: "a power law"}
 
 
@@ -70,8 +71,9 @@ def fit_retention(
 
 
 def _steady(fall: Fall, law: str | None) -> Fit:
+    """The fit of a cell that loses nothing. Its exponent's error bounds the loss."""
     if law == EXPONENTIAL or fall.y.min() <= 0:
-        raise FlatError("flat: the readings change by no more than their noise")
+        raise FlatError(FLAT)
     found = _power_law(fall, may_move_reference=False)
     note = (
         f"no loss stands out from the noise in {fall.t_s[-1]:.3g} s; the residual is a share of "
@@ -111,7 +113,8 @@ def _power_law(fall: Fall, may_move_reference: bool = True) -> _Law:
     The file's clock is taken to start at the write, unless the readings show otherwise.
     """
     t_s, y = fall.t_s, fall.y
-    scale, first_step_s = np.ptp(y) or y.max(), t_s[t_s > 0][0]
+    scale = np.ptp(y) or y.max()
+    first_step_s = t_s[t_s > 0][0]
 
     def curve(first: float, exponent: float, log_reference: float) -> np.ndarray:
         return y.max() * first * (1 + t_s / np.exp(log_reference)) ** -exponent
@@ -129,7 +132,7 @@ def _power_law(fall: Fall, may_move_reference: bool = True) -> _Law:
     log_reference = np.log(fall.start_s if fall.start_s > 0 else first_step_s)
     solution = with_reference(log_reference)
     if may_move_reference:
-        earliest, latest = np.log(first_step_s) - 10, np.log(t_s[-1])
+        earliest, latest = np.log(first_step_s) - LOG_REFERENCE_BELOW_FIRST_STEP, np.log(t_s[-1])
         moved = solve(
             lambda p: (curve(*p) - y) / scale,
             [*solution.parameters, np.log(first_step_s)],

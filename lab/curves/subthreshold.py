@@ -8,7 +8,7 @@ from scipy.optimize import isotonic_regression
 from trispike.lab.curves.result import Trace
 
 ABOVE_FLOOR = 5.0
-"""Times the off current. Lower readings are mostly the floor, and its noise."""
+"""Readings below this many times the off current are mostly the floor and its noise."""
 MIN_READINGS = 3
 MAX_TRIALS = 16
 
@@ -27,7 +27,8 @@ def subthreshold_swing(
 
     `towards_on` has the places of the readings below the threshold, from the off state on.
     """
-    shown, fitted = np.where(current > 0, current, np.nan), np.full(len(current), np.nan)
+    shown = np.where(current > 0, current, np.nan)
+    fitted = np.full(len(current), np.nan)  # The trace holds this array, which is filled in below.
     trace = Trace("subthreshold", gate_v, shown, fitted)
     places = towards_on[current[towards_on] > 0]
     decades = isotonic_regression(np.log10(current[places])).x
@@ -37,9 +38,8 @@ def subthreshold_swing(
     firsts = np.arange(len(places))
     lasts = np.maximum(np.searchsorted(decades, decades + 1), firsts + MIN_READINGS - 1)
     firsts = firsts[lasts < len(places)]
-    stretches = [
-        places[first : lasts[first] + 1] for first in firsts[:: len(firsts) // MAX_TRIALS + 1]
-    ]
+    stride = len(firsts) // MAX_TRIALS + 1
+    stretches = [places[first : lasts[first] + 1] for first in firsts[::stride]]
     lines = [
         (used, np.polyfit(gate_v[used], np.log10(current[used]), 1))
         for used in stretches
@@ -50,5 +50,6 @@ def subthreshold_swing(
     used, line = max(lines, key=lambda found: abs(found[1][0]))
     fitted[used] = 10 ** np.polyval(line, gate_v[used])
     scatter = np.std(np.log10(current[used] / fitted[used]), ddof=2)
-    slope, slope_error = abs(line[0]), scatter / np.std(gate_v[used]) / np.sqrt(len(used))
+    slope = abs(line[0])
+    slope_error = scatter / np.std(gate_v[used]) / np.sqrt(len(used))
     return Swing(1 / slope, slope_error / slope**2, trace)

@@ -8,6 +8,14 @@ from scipy.optimize import isotonic_regression
 
 from trispike.lab.curves.glitches import LONE, find_glitches
 from trispike.lab.curves.least_squares import Solution, propagate, solve
+from trispike.lab.curves.noise import (
+    SURE_SIGMAS,
+    is_poor,
+    point_noise,
+    require_curve,
+    rms,
+    running_median,
+)
 from trispike.lab.curves.ramps import turning_points
 from trispike.lab.curves.result import (
     OTHER_BRANCH,
@@ -15,11 +23,7 @@ from trispike.lab.curves.result import (
     FlatError,
     Trace,
     chosen_use,
-    is_poor,
-    point_noise,
-    require_curve,
-    rms,
-    running_median,
+    places_by_reason,
 )
 from trispike.lab.curves.subthreshold import Swing, subthreshold_swing
 from trispike.support.errors import InputError
@@ -30,11 +34,26 @@ TABLE_POINTS = 101
 TANGENT_SPANS = ((0.1, 1), (0.1, 0.7), (0.4, 1), *((n / 10, n / 10 + 0.4) for n in range(1, 7)))
 """The parts of the current's range over which a tangent is tried, the longest first."""
 FOOT_SPANS = ((0.02, 0.3), (0.02, 0.2), (0.01, 0.1))
+"""Lower parts, which are tried as well if the tangent has missed the turn-on."""
 MAX_OVERSHOOT = 0.1
-"""Of the on current. A tangent further above the readings at its foot has missed the turn-on."""
+"""It has missed it if, at its foot, it lies this fraction of the on current above the readings."""
+MIN_TANGENT_READINGS = 3
 MIN_ON_OFF_RATIO = 1.5
 MAX_DRIFT = 0.1
-"""Of the threshold among repeated sweeps, as a fraction of the gate's range."""
+"""Repeats of one sweep have thresholds within this fraction of the gate's range."""
+MAX_THRESHOLD_ERROR = 0.1
+"""A fit is poor if the threshold's error is a larger fraction of the gate's range."""
+OTHER_SIGN = 0.3
+OTHER_SIGN_SIGMAS = 12
+"""An I-V curve reaches this fraction of its peak with the other sign, far beyond its noise."""
+LEAST_TURN = 0.1
+WHOLE_SWEEP = 0.8
+"""The fractions of its range by which the gate comes back at a turn, and moves in a whole sweep."""
+SMOOTHED_STRETCHES = 20
+MAX_SMOOTHING = 50
+"""The running median spans a twentieth of a sweep, but no more than about so many readings."""
+FLOOR_BAND = 3
+"""Currents up to this multiple of the lowest level belong to the floor."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +68,7 @@ class _Sweep:
     residual: float
     poor: bool
     collapses: bool
+    """Whether the current falls away from its tangent soon after it turns on."""
     trace: Trace
     swing: Swing
 
@@ -65,7 +85,8 @@ def fit_transfer(
     `branch` is "rising" or "falling", for the sweeps in which the gate voltage does so.
     """
     low, high = np.quantile(current, [0.02, 0.98])
-    if min(-low, high) > 0.3 * max(-low, high) and np.ptp(current) > 12 * point_noise(current):
+    has_both_signs = min(-low, high) > OTHER_SIGN * max(-low, high)
+    if has_both_signs and np.ptp(current) > OTHER_SIGN_SIGMAS * point_noise(current):
         raise InputError("the current changes sign, as in an I-V curve: this is not a gate sweep")
     current = np.abs(current)
     pieces, left_out = _sweep_places(gate_v, current, branch, keep_all)
@@ -74,7 +95,9 @@ def fit_transfer(
     if len({sweep.n_type for sweep in sweeps}) > 1:
         raise InputError("the current rises with the gate in some sweeps and falls in others")
 
-    sides = [side for up in (True, False) if (side := [s for s in sweeps if s.rising == up])]
+    rising = [sweep for sweep in sweeps if sweep.rising]
+    falling = [sweep for sweep in sweeps if not sweep.rising]
+    sides = [side for side in (rising, falling) if side]
     thresholds_v = [np.mean([s.threshold_v for s in side]) for side in sides]
     errors_v = [_error_of_mean([s.threshold_error_v for s in side]) for side in sides]
     error_v = np.hypot.reduce(errors_v)
@@ -99,16 +122,17 @@ def fit_transfer(
         "gate_v": nodes_v,
         "readings": np.interp(nodes_v, first.x, first.y),
     }
+    ratio_error = np.hypot(
+        rms(np.array([sweep.ratio_error for sweep in sweeps])),
+        np.std([sweep.on_off_ratio for sweep in sweeps]),
+    )
     errors = {
         "threshold_v": error_v / len(sides),
-        "on_off_ratio": np.hypot(
-            rms(np.array([sweep.ratio_error for sweep in sweeps])),
-            np.std([sweep.on_off_ratio for sweep in sweeps]),
-        )
-        / np.sqrt(len(sweeps)),
+        "on_off_ratio": ratio_error / np.sqrt(len(sweeps)),
     }
     if len(sides) == 2:
-        values["hysteresis_v"], errors["hysteresis_v"] = thresholds_v[1] - thresholds_v[0], error_v
+        values["hysteresis_v"] = thresholds_v[1] - thresholds_v[0]
+        errors["hysteresis_v"] = error_v
     for side, threshold_v, own_error_v in zip(sides, thresholds_v, errors_v, strict=True):
         key = "rising_threshold_v" if side[0].rising else "falling_threshold_v"
         values[key], errors[key] = threshold_v, own_error_v
@@ -143,16 +167,17 @@ def _sweep_places(
     """The places of each sweep's readings, and for each reason those of the others."""
     if np.ptp(gate_v) == 0:
         raise InputError("the gate voltage is constant: this is not a gate sweep")
-    ends = turning_points(gate_v, 0.1 * np.ptp(gate_v))
+    ends = turning_points(gate_v, LEAST_TURN * np.ptp(gate_v))
     if len(ends) > MAX_SWEEPS:
         raise InputError(f"the gate voltage turns more than the limit of {MAX_SWEEPS} times")
     reasons = np.full(len(gate_v), "in no whole sweep", object)
     pieces = []
     for first, last in pairwise(ends):
         jumps_back = abs(gate_v[first + 1] - gate_v[first]) > np.ptp(gate_v) / 2
-        piece = np.arange(first + jumps_back, last + 1)
+        piece = np.arange(first + 1 if jumps_back else first, last + 1)
         # Shorter pieces are the way from 0 V to the start, or the jump back for another sweep.
-        if last - first + 1 < MIN_READINGS or np.ptp(gate_v[piece]) <= 0.8 * np.ptp(gate_v):
+        is_partial = np.ptp(gate_v[piece]) <= WHOLE_SWEEP * np.ptp(gate_v)
+        if last - first + 1 < MIN_READINGS or is_partial:
             continue
         if branch not in (None, "rising" if gate_v[last] > gate_v[first] else "falling"):
             reasons[piece] = OTHER_BRANCH
@@ -166,19 +191,22 @@ def _sweep_places(
     if not pieces:
         raise InputError(f"too short: no sweep crosses the gate's range in {MIN_READINGS} readings")
     reasons[np.concatenate(pieces)] = ""
-    return pieces, {why: np.flatnonzero(reasons == why) for why in sorted(set(reasons) - {""})}
+    return pieces, places_by_reason(reasons)
 
 
 def _fit_sweep(gate_v: np.ndarray, current: np.ndarray) -> _Sweep:
-    if len(np.unique(gate_v)) < 3:
+    if len(np.unique(gate_v)) < MIN_TANGENT_READINGS:
         raise InputError("the gate voltage jumps between two levels: this is not a gate sweep")
     rising = bool(gate_v[-1] > gate_v[0])
     order = np.argsort(gate_v, kind="stable")
     gate_v, current = gate_v[order], current[order]
-    width = min(len(current) // 20, 50) | 1
+    width = min(len(current) // SMOOTHED_STRETCHES, MAX_SMOOTHING)
+    if width % 2 == 0:
+        width += 1
     smooth = running_median(current, width)
     n_type = bool(smooth[-1] > smooth[0])
-    on, (off, off_error) = smooth.max(), _off_current(current, width)
+    on = smooth.max()
+    off, off_error = _off_current(current, width)
     if on < MIN_ON_OFF_RATIO * off or on <= 0:
         raise FlatError("flat: the gate does not switch the current")
 
@@ -199,38 +227,45 @@ def _fit_sweep(gate_v: np.ndarray, current: np.ndarray) -> _Sweep:
     (crossing,), (error,) = propagate(lambda p: -p[1:] / p[0], line.parameters, line.covariance)
     fitted = np.full(len(x), np.nan)
     fitted[used] = on * np.polyval(line.parameters, x[used])
-    residual, threshold_v = rms(line.residuals), middle_v + span_v * crossing
+    residual = rms(line.residuals)
+    threshold_v = middle_v + span_v * crossing
     is_below = gate_v[side] < threshold_v if n_type else gate_v[side] > threshold_v
     towards_on = side[is_below] if n_type else side[is_below][::-1]
     return _Sweep(
-        rising,
-        n_type,
-        threshold_v,
-        span_v * error,
-        abs(line.parameters[0]) * on / span_v,
-        on / off,
-        on / off * np.hypot(residual, off_error / off),
-        residual,
-        is_poor(residual, point_noise(line.residuals)) or error > 0.1,
-        bool(overshoots),
-        Trace("transfer", gate_v, current, fitted),
-        subthreshold_swing(gate_v, current, towards_on, off),
+        rising=rising,
+        n_type=n_type,
+        threshold_v=threshold_v,
+        threshold_error_v=span_v * error,
+        slope_per_v=abs(line.parameters[0]) * on / span_v,
+        on_off_ratio=on / off,
+        ratio_error=on / off * np.hypot(residual, off_error / off),
+        residual=residual,
+        poor=is_poor(residual, point_noise(line.residuals)) or error > MAX_THRESHOLD_ERROR,
+        collapses=bool(overshoots),
+        trace=Trace("transfer", gate_v, current, fitted),
+        swing=subthreshold_swing(gate_v, current, towards_on, off),
     )
 
 
 def _steepest_line(
     x: np.ndarray, y: np.ndarray, level: np.ndarray, spans: tuple[tuple[float, float], ...]
 ) -> tuple[np.ndarray, Solution]:
-    """The longest stretch that no other is surely steeper than, or noise would choose."""
+    """The readings of the tangent, and its line.
+
+    It is the longest stretch that no other is surely steeper than. Simply taking the steepest
+    would let the noise choose.
+    """
 
     def line(used: np.ndarray) -> Solution:
         return solve(lambda p: np.polyval(p, x[used]) - y[used], np.polyfit(x[used], y[used], 1))
 
     stretches = [(level >= bottom) & (level <= top) for bottom, top in spans]
-    lines = [(used, line(used)) for used in stretches if len(np.unique(x[used])) >= 3]
+    lines = [
+        (used, line(used)) for used in stretches if len(np.unique(x[used])) >= MIN_TANGENT_READINGS
+    ]
     if not lines:
         raise InputError("too short: the current switches on within two readings; use finer steps")
-    sure_slope = max(abs(fit.parameters[0]) - 3 * fit.errors[0] for _, fit in lines)
+    sure_slope = max(abs(fit.parameters[0]) - SURE_SIGMAS * fit.errors[0] for _, fit in lines)
     return next(
         (used, fit) for used, fit in lines if abs(fit.parameters[0]) + fit.errors[0] >= sure_slope
     )
@@ -241,7 +276,7 @@ def _off_current(current: np.ndarray, width: int) -> tuple[float, float]:
     resolved = current[current > 0]
     if len(resolved) < width:
         raise FlatError("flat: a sweep has next to no current")
-    windows = np.lib.stride_tricks.sliding_window_view(resolved, width)
-    lowest = np.median(windows, axis=1).min()
-    floor = resolved[resolved <= 3 * lowest]
+    stretches = np.lib.stride_tricks.sliding_window_view(resolved, width)
+    lowest = np.median(stretches, axis=1).min()
+    floor = resolved[resolved <= FLOOR_BAND * lowest]
     return float(np.median(floor)), float(np.std(floor) / np.sqrt(len(floor)))

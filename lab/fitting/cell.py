@@ -17,7 +17,7 @@ MAX_RANGES_SHOWN = 12
 
 @dataclass(frozen=True)
 class Cell:
-    """It has one fit, or one for each branch of a window, or none if it is left out whole."""
+    """A cell has one fit, or one for each branch of a timing window, or none if it is left out."""
 
     series: list[Series]
     fits: list[Fit]
@@ -25,7 +25,7 @@ class Cell:
 
     @property
     def digest(self) -> str:
-        """The same for the same readings, however they were saved and in whatever unit."""
+        """A hash of the readings, whatever form and unit they were saved in."""
         parts = sorted(_rounded(series.x) + _rounded(series.y) for series in self.series)
         return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 
@@ -55,7 +55,8 @@ class Cell:
             for series in self.series
             for one in series.left_out
         ]
-        for series in {str(series.table.path): series for series in self.series}.values():
+        one_per_file = {str(series.table.path): series for series in self.series}
+        for series in one_per_file.values():
             lines = [line for line, text in series.table.footer if any(map(str.isdigit, text))]
             if lines:
                 found.append(_account(series, None, np.array(lines), "a footer below the table"))
@@ -63,6 +64,7 @@ class Cell:
 
 
 def described(left_out: dict[str, Any]) -> str:
+    """An entry of `Cell.left_out` in words."""
     ranges = [
         f"{first}-{last}" if last > first else str(first) for first, last in left_out["lines"]
     ]
@@ -91,4 +93,5 @@ def _account(series: Series, column: str | None, lines: np.ndarray, reason: str)
 
 def _rounded(values: np.ndarray) -> bytes:
     size = np.nanmax(np.abs(values))
-    return f"{size:.5g}".encode() + np.nan_to_num(np.round(values / size, 5) + 0.0).tobytes()
+    shares = np.round(values / size, 5) + 0.0  # Adding 0 turns -0 into 0.
+    return f"{size:.5g}".encode() + np.nan_to_num(shares).tobytes()

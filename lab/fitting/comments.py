@@ -15,6 +15,7 @@ STRING_OR_COMMENT = re.compile(
 def with_lost_comments(old: str, new: str) -> str:
     """`new`, and below it each line of `old` whose comment it has lost, as a comment."""
     left = Counter(comment for comment, _ in _comments(new))
+    # Our own comments are never lost, so allow more of them than `old` can hold.
     left.update({f"# {FITTED}": len(old), f"# {ASSUMED}": len(old)})
     new_lines = Counter(line for _, line in _comments(new))
     lost = []
@@ -27,7 +28,7 @@ def with_lost_comments(old: str, new: str) -> str:
 
 
 def _comments(text: str) -> Iterator[tuple[str, str]]:
-    """Each with its whole line."""
+    """Each comment of a TOML text, with its whole line."""
     for match in STRING_OR_COMMENT.finditer(text):
         if match[0].startswith("#"):
             line = text[text.rfind("\n", 0, match.start()) + 1 : match.end()]

@@ -11,10 +11,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from trispike.lab.fitting.files import FITTERS, ORDERS
+from trispike.lab.fitting.files import FITTERS
 from trispike.lab.fitting.groups import Source
 from trispike.lab.fitting.pulse_files import DIRECTIONS
 from trispike.lab.fitting.report import check_outputs, save_fits
+from trispike.lab.fitting.stdp_files import ORDERS, TRIPLETS
 from trispike.lab.measurements.arrays import headed, table_of
 from trispike.lab.measurements.options import ReadOptions
 from trispike.support.errors import InputError, suggest
@@ -24,7 +25,7 @@ CHOICES: dict[str, Sequence[Any]] = {
     "use": ("equations", "table"),
     "law": ("exponential", "power"),
     "terms": (1, 2),
-    "triplet": ("post_pre_post", "pre_post_pre"),
+    "triplet": TRIPLETS,
     "dt_sign": (1, -1),
 }
 BRANCHES = {
@@ -32,12 +33,16 @@ BRANCHES = {
     "stdp": tuple(ORDERS),
     "transfer": ("rising", "falling"),
 }
-LISTS = ("x", "y", "rows", "leave_out", "reverse")
-IDLE_OPTIONS = {
+REPEATABLE_OPTIONS = ("x", "y", "rows", "leave_out", "reverse")
+UNUSED_READ_OPTIONS = {
     "pulses": ("x_unit", "dt_sign"),
-    "stdp": ("read_voltage_v",),
+    "decay": ("dt_sign",),
+    "retention": ("dt_sign",),
     "ppf": ("read_voltage_v", "dt_sign"),
+    "stdp": ("read_voltage_v",),
+    "transfer": ("dt_sign",),
 }
+"""The fields of `ReadOptions` that mean nothing to a kind of fit, and that it refuses."""
 FILE_OPTIONS = ("sheet", "encoding")
 TIMED_KINDS = ("decay", "retention", "ppf", "stdp")
 
@@ -102,10 +107,10 @@ def _source(kind: str, readings: Any, options: Mapping[str, Any]) -> Source:
 
 
 def _sorted_options(kind: str, options: Mapping[str, Any]) -> tuple[ReadOptions, dict[str, Any]]:
-    """Those that say how to read, and those that steer this kind of fit."""
-    idle = IDLE_OPTIONS.get(kind, ("dt_sign",))
-    for_reading = [field.name for field in fields(ReadOptions) if field.name not in idle]
-    for_fitting = list(inspect.signature(FITTERS[kind]).parameters)[2:]
+    """Splits the options into those that say how to read, and those that steer the fit."""
+    unused = UNUSED_READ_OPTIONS[kind]
+    for_reading = [field.name for field in fields(ReadOptions) if field.name not in unused]
+    _sources, _options, *for_fitting = inspect.signature(FITTERS[kind]).parameters
     allowed = CHOICES | {"branch": BRANCHES.get(kind, ())}
     given = {name: value for name, value in options.items() if value is not None}
     for name, value in given.items():
@@ -114,7 +119,7 @@ def _sorted_options(kind: str, options: Mapping[str, Any]) -> tuple[ReadOptions,
             raise InputError(f"fit {kind} has no option {name}; {advice}")
         if name in allowed and value not in allowed[name]:
             raise InputError(f"{name} is one of {', '.join(map(str, allowed[name]))}, not {value}")
-        if name in LISTS:
+        if name in REPEATABLE_OPTIONS:
             given[name] = [str(each) for each in np.atleast_1d(value)]
     choices = {name: given.pop(name) for name in for_fitting if name in given}
     return ReadOptions(**given), choices

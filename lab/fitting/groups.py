@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from trispike.lab.curves.idle import MIN_READINGS
+from trispike.lab.curves.idle import MIN_RAMP_READINGS
 from trispike.lab.curves.result import Fit, FlatError
 from trispike.lab.fitting.cell import Cell
 from trispike.lab.measurements.columns import by_cell
@@ -20,6 +20,7 @@ from trispike.support.tables.table import Table, read_tables
 Given = TypeVar("Given")
 Made = TypeVar("Made")
 Group = list[Series]
+"""The series of one cell."""
 Source = Path | Table
 Select = Callable[[Table, ReadOptions], list[Series]]
 BY_NAME = "named by --leave-out"
@@ -41,7 +42,8 @@ def read_groups(
         _require_rows(tables, ranges)
         for table in tables:
             with _table_named(table):
-                if len(table.lines) < MIN_READINGS - 1 and len(table.columns) > 2 * MIN_READINGS:
+                is_wide = len(table.columns) > 2 * MIN_RAMP_READINGS
+                if is_wide and len(table.lines) < MIN_RAMP_READINGS - 1:
                     raise InputError("the readings run along the rows; save each curve as a column")
                 parts = by_cell(table)
             for part in parts:
@@ -68,7 +70,8 @@ def try_each(
 ) -> tuple[list[Made], list[Cell]]:
     """What the step makes of each cell, and the cells on which it fails.
 
-    Only a dead cell may fail beside living ones, or one of a file whose cells mostly do not.
+    A failure ends the command, with two exceptions: a flat cell beside cells that work, and a
+    cell in a file of which other cells work, as long as most cells do.
     """
     made, paths, failures = [], [], []
     for cell in cells:
@@ -81,9 +84,14 @@ def try_each(
         is_minority = len(made) > len(failures) and group[0].table.path in paths
         if not (is_minority or (made and isinstance(cause, FlatError))):
             way_out = "; --leave-out NAME fits the other cells" if made else ""
-            with naming(group, bool(group[0].cell)):
+            with naming_files(group, bool(group[0].cell)):
                 raise InputError(f"{cause}{way_out}")
     return made, [unfitted(group, f"the cell has no fit ({cause})") for group, cause in failures]
+
+
+def joined(group: Group) -> tuple[np.ndarray, np.ndarray]:
+    """The x and the y of all the series, one after the other."""
+    return np.concatenate([s.x for s in group]), np.concatenate([s.y for s in group])
 
 
 def unfitted(group: Group, reason: str) -> Cell:
@@ -91,7 +99,7 @@ def unfitted(group: Group, reason: str) -> Cell:
 
 
 def noting(group: Group, left_out: Mapping[str, np.ndarray]) -> Group:
-    """The places are among the readings of all the series, one after the other."""
+    """`Series.noting` for a whole group. The places count through its series, one by one."""
     noted, start = [], 0
     for series in group:
         end = start + len(series.y)
@@ -108,7 +116,7 @@ def with_unit(fit: Fit, group: Group) -> Fit:
 
 
 @contextmanager
-def naming(group: Sequence[Series], with_column: bool = False) -> Iterator[None]:
+def naming_files(group: Sequence[Series], with_column: bool = False) -> Iterator[None]:
     """Puts the files before the message of a fit, which sees only numbers."""
     try:
         yield

@@ -36,7 +36,7 @@ class Merged:
     text: str
     device: Device
     records: list[FitRecord]
-    """Those of the new cells."""
+    """The records of the new cells."""
     members: dict[str, Members]
     """For each table that the cells bear on, the records that it is made of, and the others."""
     assumed: list[str]
@@ -46,14 +46,15 @@ class Merged:
 
 @dataclass
 class _Change:
-    """To one table of the device."""
+    """What a fit changes in one table of the device file."""
 
     values: Values
     previous: Values
     """What the earlier fits had put there."""
     stale: set[str]
+    """The keys to remove."""
     comments: dict[str, str]
-    """For the keys that are assumed, or were."""
+    """New comments for the keys that are assumed, or that were assumed until this fit."""
 
 
 def _is_device_file(path: Path) -> bool:
@@ -117,14 +118,20 @@ def _has_content(path: Path) -> bool:
 
 
 def _relative(path: Path, folder: Path) -> str:
-    """Readings from arrays have only a name, which stays as it is."""
+    """The path as seen from `folder`. Readings from arrays have only a name, which stays."""
     is_near = path.exists() and path.resolve().drive == folder.drive
     return Path(os.path.relpath(path.resolve(), folder) if is_near else path).as_posix()
 
 
 def _name(cell: Cell, folder: Path) -> str:
-    parts = ((_relative(s.table.path, folder), s.table.part, s.cell) for s in cell.series)
-    return cell.name or " + ".join(sorted({", ".join(filter(None, part)) for part in parts}))
+    """The cell's name in the device file, such as "a.csv, sheet 2 + b.csv, sheet 2"."""
+    if cell.name:
+        return cell.name
+    names = set()
+    for series in cell.series:
+        parts = (_relative(series.table.path, folder), series.table.part, series.cell)
+        names.add(", ".join(filter(None, parts)))
+    return " + ".join(sorted(names))
 
 
 def _record(cell: Cell, fit: Fit, folder: Path) -> FitRecord:
@@ -157,7 +164,7 @@ def _dropped(
         if given:
             # Another file's cell of the same name is another cell.
             own = tuple(f"{_name(cell, folder)}, " for cell in given)
-            found = [r for r in live if any(f"{p}, ".startswith(own) for p in r.cell.split(" + "))]
+            found = [record for record in live if _is_within(record, own)]
         else:
             found = [record for record in live if _record_answers_to(name, record, folder)]
         if not given and not found:
@@ -171,6 +178,11 @@ def _dropped(
     return dropped
 
 
+def _is_within(record: FitRecord, prefixes: tuple[str, ...]) -> bool:
+    """Whether the name of one of the record's sources starts with one of these."""
+    return any(f"{source}, ".startswith(prefixes) for source in record.cell.split(" + "))
+
+
 def _record_answers_to(name: str, record: FitRecord, folder: Path) -> bool:
     parts = [record.cell, *re.split(r", | \+ ", record.cell)]
     return is_named(name, parts) or any(is_named(name, [], folder / file) for file in record.files)
@@ -179,10 +191,11 @@ def _record_answers_to(name: str, record: FitRecord, folder: Path) -> bool:
 def _add(
     document: Any, old: Sequence[FitRecord], new: Sequence[FitRecord], dropped: Sequence[FitRecord]
 ) -> tuple[dict[str, Members], list[str], list[str]]:
+    """Edits the document. Returns `Merged.members`, `Merged.assumed` and `Merged.notes`."""
     entries = document.pop("fits", tomlkit.aot())  # They go back below the device's own tables.
     records, notes = _add_records(entries, old, new, dropped)
     sections: list[str] = list(dict.fromkeys(record.section for record in (*new, *dropped)))
-    found = {name: members(live) for name in sections if (live := _live(records, name))}
+    found = {name: members(_live(records, name)) for name in sections if _live(records, name)}
     for name, (_, others) in found.items():
         notes += [f"[{name}] leaves out {record.cell}: {reason}" for record, reason in others]
 
@@ -210,7 +223,9 @@ def _add(
 def _add_records(
     entries: Any, old: Sequence[FitRecord], new: Sequence[FitRecord], dropped: Sequence[FitRecord]
 ) -> tuple[list[FitRecord], list[str]]:
-    records, notes = list(old), []
+    """Edits the [[fits]] entries. Returns all the file's records, and notes on the changes."""
+    records = list(old)
+    notes: list[str] = []
 
     def supersede(index: int, note: str) -> None:
         records[index] = records[index].model_copy(update={"superseded": True})
@@ -241,8 +256,12 @@ def _is_same_measurement(earlier: FitRecord, record: FitRecord) -> bool:
 
 
 def _assume_missing_curve(change: _Change, held: Values) -> Values:
-    """Returns what it adds to the change. An assumption never replaces what the user wrote."""
-    earlier, missing = (_plain(assumed_values(x)) for x in (change.previous, change.values))
+    """Adds the mirror image of a curve that has one direction only, and returns those values.
+
+    `held` is the table as the file has it. An assumption never replaces what the user wrote.
+    """
+    earlier = _plain(assumed_values(change.previous))
+    missing = _plain(assumed_values(change.values))
     change.previous = change.previous | earlier
     change.stale -= missing.keys()
     assumed = {k: x for k, x in missing.items() if held.get(k) in (None, change.previous.get(k))}
@@ -261,7 +280,8 @@ def _fill(document: Any, entries: Any, section: str, change: _Change) -> list[st
         for key in [*values, *stale]
         if key in held and held[key] not in (previous.get(key), values.get(key))
     }
-    if outdated := (_outdated(section, held) & held.keys()) - previous.keys() - values.keys():
+    outdated = (_outdated(section, held) & held.keys()) - previous.keys() - values.keys()
+    if outdated:
         by_hand |= {key: held[key] for key in sorted(outdated)}
         stale = stale | outdated
     for key in stale & held.keys():
@@ -286,6 +306,7 @@ def _outdated(section: str, held: Values) -> set[str]:
 
 
 def _live(records: Sequence[FitRecord], section: str) -> list[FitRecord]:
+    """The section's records that no later fit has superseded."""
     return [record for record in records if record.section == section and not record.superseded]
 
 

@@ -1,8 +1,9 @@
 """The picture of a fit: readings and fitted curve, residuals, and what was left out."""
 
+import math
 from collections.abc import Sequence
 from itertools import cycle, groupby
-from operator import itemgetter
+from operator import attrgetter
 from pathlib import Path
 from textwrap import shorten
 from typing import NamedTuple
@@ -21,7 +22,7 @@ from trispike.support.errors import InputError
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 MAX_POINTS = 8000
 MAX_TRACES = 40
-MAX_KEYS = 5
+MAX_LEGEND_ENTRIES = 5
 MAX_LABEL_LENGTH = 75
 GREY = "0.65"
 COLOURS = ("C0", "C1", "C2", "C3", "C4", "C5", "C6", "C8", "C9")
@@ -33,6 +34,12 @@ class Panel(NamedTuple):
     x_label: str
     x_scale: str = "linear"
     y_scale: str = "linear"
+
+
+class _Drawn(NamedTuple):
+    colour: str
+    cell_number: int
+    trace: Trace
 
 
 PANELS = {
@@ -58,17 +65,17 @@ def require_picture_name(path: Path) -> None:
 
 def draw_fits(cells: Sequence[Cell], are_outside: Sequence[bool]) -> Figure:
     """`are_outside` says of each fit whether the device leaves it out."""
-    fits = [(n, fit) for n, cell in enumerate(cells) for fit in cell.fits]
-    traces = [
-        (GREY if is_outside else COLOURS[n % len(COLOURS)], n, trace)
-        for (n, fit), is_outside in zip(fits, are_outside, strict=True)
-        for trace in fit.traces
-    ]
-    panels = [panel for panel in PANELS if any(trace.panel == panel for *_, trace in traces)]
+    fits = [(number, fit) for number, cell in enumerate(cells) for fit in cell.fits]
+    drawn = []
+    for (number, fit), is_outside in zip(fits, are_outside, strict=True):
+        colour = GREY if is_outside else COLOURS[number % len(COLOURS)]
+        drawn += [_Drawn(colour, number, trace) for trace in fit.traces]
+    panels = [panel for panel in PANELS if any(each.trace.panel == panel for each in drawn)]
     series = [one for cell in cells for one in cell.series]
     has_left_out = any(one.left_out for one in series)
-    width, height = 2 + 4.2 * len(panels), 8 if has_left_out else 5
-    figure = Figure(figsize=(width, height), layout="constrained")
+    width_in = 2 + 4.2 * len(panels)
+    height_in = 8 if has_left_out else 5
+    figure = Figure(figsize=(width_in, height_in), layout="constrained")
     if has_left_out:
         places = figure.add_gridspec(2, height_ratios=[5, 3])
         upper = figure.add_subfigure(places[0])
@@ -85,36 +92,39 @@ def draw_fits(cells: Sequence[Cell], are_outside: Sequence[bool]) -> Figure:
         height_ratios=[3, 1],
     )
     for panel, (curves, residuals) in zip(panels, grid.T, strict=True):
-        shown = [entry for entry in traces if entry[2].panel == panel]
-        stride = -(-sum(len(trace.x) for *_, trace in shown) // MAX_POINTS)
-        title, x_label, x_scale, y_scale = PANELS[panel]
-        curves.set(xscale=x_scale, yscale=y_scale)
-        for (colour, _), group in groupby(shown, key=itemgetter(0, 1)):
-            _draw_cell(curves, residuals, [trace for *_, trace in group], colour, stride)
-        if y_scale == "log":
-            residuals.set_ylabel("residual, decades")
-        curves.set_title(title, fontsize=11)
-        residuals.set_xlabel(x_label)
-        residuals.axhline(0, color="black", linewidth=0.8)
+        shown = [each for each in drawn if each.trace.panel == panel]
+        _draw_panel(curves, residuals, PANELS[panel], shown)
     unit = fits[0][1].values.get("unit")
     quantity = "second response over the first" if panels == ["ppf"] else QUANTITIES[unit]
     for axes, label in zip(grid[:, 0], (quantity, "residual"), strict=True):
         axes.set_ylabel(label)
         if unit in ("S", "A"):
             axes.yaxis.set_major_formatter(EngFormatter(unit))
-    is_one_cell = fits[0][0] == fits[-1][0]
+    is_one_cell = len({number for number, _ in fits}) == 1
     poor = any(fit.poor and not out for (_, fit), out in zip(fits, are_outside, strict=True))
-    keys = [
-        _key("measured" if is_one_cell else "measured, a colour a cell", "C0", "."),
+    legend = [
+        _legend_entry("measured" if is_one_cell else "measured, a colour a cell", "C0", "."),
         Line2D([], [], color="black", linewidth=1, label="fit (poor)" if poor else "fit"),
     ]
     if any(are_outside):
-        keys.append(_key("not in the device", GREY, "."))
-    upper.legend(handles=keys, loc="outside lower center", ncols=3, frameon=False)
+        legend.append(_legend_entry("not in the device", GREY, "."))
+    upper.legend(handles=legend, loc="outside lower center", ncols=3, frameon=False)
     return figure
 
 
-def _key(label: str, colour: str, marker: str) -> Line2D:
+def _draw_panel(curves: Axes, residuals: Axes, panel: Panel, shown: list[_Drawn]) -> None:
+    stride = math.ceil(sum(len(each.trace.x) for each in shown) / MAX_POINTS)
+    curves.set(xscale=panel.x_scale, yscale=panel.y_scale)
+    for (colour, _), group in groupby(shown, key=attrgetter("colour", "cell_number")):
+        _draw_cell(curves, residuals, [each.trace for each in group], colour, stride)
+    if panel.y_scale == "log":
+        residuals.set_ylabel("residual, decades")
+    curves.set_title(panel.title, fontsize=11)
+    residuals.set_xlabel(panel.x_label)
+    residuals.axhline(0, color="black", linewidth=0.8)
+
+
+def _legend_entry(label: str, colour: str, marker: str) -> Line2D:
     return Line2D([], [], color=colour, marker=marker, linestyle="", label=label)
 
 
@@ -123,7 +133,7 @@ def _draw_left_out(figure: SubFigure, series: Sequence[Series]) -> None:
     axes = figure.subplots()
     lines = np.concatenate([one.table.lines[one.rows] for one in series])
     values = np.concatenate([one.columns[-1].values[one.rows] for one in series if len(one.rows)])
-    stride = -(-len(lines) // MAX_POINTS)
+    stride = math.ceil(len(lines) / MAX_POINTS)
     axes.plot(lines[::stride], values[::stride], ".", color=GREY, markersize=3)
     reasons: dict[str, list[LeftOut]] = {}
     for left_out in (left_out for one in series for left_out in one.left_out):
@@ -131,7 +141,7 @@ def _draw_left_out(figure: SubFigure, series: Sequence[Series]) -> None:
     for (reason, found), colour in zip(reasons.items(), cycle(MARK_COLOURS)):
         lines = np.concatenate([left_out.lines for left_out in found])
         values = np.concatenate([left_out.values for left_out in found])
-        stride = -(-len(lines) * len(reasons) // MAX_POINTS)
+        stride = math.ceil(len(lines) * len(reasons) / MAX_POINTS)
         lines, values = lines[::stride], values[::stride]
         # Text from a user's file must not be taken for a formula.
         label = shorten(reason, MAX_LABEL_LENGTH, placeholder=" ...").replace("$", r"\$")
@@ -151,7 +161,11 @@ def _draw_left_out(figure: SubFigure, series: Sequence[Series]) -> None:
     axes.set_ylabel("as in the file")
     handles, labels = axes.get_legend_handles_labels()
     figure.legend(
-        handles[:MAX_KEYS], labels[:MAX_KEYS], loc="outside lower center", frameon=False, fontsize=9
+        handles[:MAX_LEGEND_ENTRIES],
+        labels[:MAX_LEGEND_ENTRIES],
+        loc="outside lower center",
+        frameon=False,
+        fontsize=9,
     )
 
 
@@ -159,8 +173,8 @@ def _draw_cell(
     curves: Axes, residuals: Axes, traces: list[Trace], colour: str, stride: int
 ) -> None:
     # Many cycles are thinned out whole and a long trace within itself. A NaN lifts the pen.
-    skip = min(stride, -(-len(traces) // MAX_TRACES))
-    step = -(-stride // skip)
+    skip = min(stride, math.ceil(len(traces) / MAX_TRACES))
+    step = math.ceil(stride / skip)
     x, y, fitted = (
         np.concatenate([np.append(getattr(t, key)[::step], np.nan) for t in traces[::skip]])
         for key in ("x", "y", "fitted")

@@ -10,14 +10,22 @@ from trispike.lab.curves.pulses import are_partial, fit_pulses
 from trispike.lab.curves.ramps import Ramp, split_ramps
 from trispike.lab.curves.result import OTHER_BRANCH
 from trispike.lab.fitting.cell import Cell
-from trispike.lab.fitting.groups import Group, Source, naming, read_groups, try_each, with_unit
+from trispike.lab.fitting.groups import (
+    Group,
+    Source,
+    naming_files,
+    read_groups,
+    try_each,
+    with_unit,
+)
 from trispike.lab.measurements.columns import with_role
-from trispike.lab.measurements.options import PLAIN, ReadOptions, is_named, line_range
+from trispike.lab.measurements.options import DEFAULT_OPTIONS, ReadOptions, is_named, line_range
 from trispike.lab.measurements.pulse_series import pulse_series
 from trispike.lab.measurements.series import Series
 from trispike.support.errors import InputError
 
 DIRECTIONS = {True: "potentiation", False: "depression"}
+"""By whether a ramp rises."""
 DIRECTION_WORDS = {
     True: re.compile(r"potentiat|ltp|(?<![a-z])(g_?p|pot)(?![a-z])", re.I),
     False: re.compile(r"depress|ltd|(?<![a-z])(g_?d|dep)(?![a-z])", re.I),
@@ -35,35 +43,36 @@ class Curves:
         return self.series.table.lines[self.series.rows[ramp.places]]
 
     def labels(self, ramp: Ramp) -> list[str]:
+        """The labels in the middle of the ramp, since its ends may belong to its neighbours."""
         return self.series.labels[ramp.places[len(ramp.places) // 2]].split("|")
 
 
 def fit_pulse_files(
     sources: Sequence[Source],
-    options: ReadOptions = PLAIN,
+    options: ReadOptions = DEFAULT_OPTIONS,
     cell: str | None = None,
     use: str | None = None,
     reverse: Sequence[str] = (),
     branch: str | None = None,
 ) -> list[Cell]:
-    """A table with both directions is a cell. Those with one are paired in the order given.
+    """A table with both directions is a cell. Tables with one are paired in the order given.
 
     `reverse` names curves that are stored last pulse first. `branch` is one of `DIRECTIONS`.
     """
     groups, unwanted = read_groups(sources, options, pulse_series)
-    tables, dead = try_each(groups, lambda group: _cut_all(group, options), list)
+    tables, uncut = try_each(groups, lambda group: _cut_all(group, options), list)
     tables = _with_reversed(tables, reverse)
     if branch is None:
         _require_clear_directions(tables)
     cells = _paired(tables, cell)
-    if dead and branch is None and any(len(_directions(curves)) == 1 for curves in cells):
+    if uncut and branch is None and any(len(_directions(curves)) == 1 for curves in cells):
         # It is more likely the missing curve than a dead cell.
-        with naming(dead[0].series):
+        with naming_files(uncut[0].series):
             raise InputError(
-                f"{dead[0].series[0].left_out[-1].reason}; --branch fits one direction alone"
+                f"{uncut[0].series[0].left_out[-1].reason}; --branch fits one direction alone"
             )
     fitted, failed = try_each(cells, lambda curves: _fit(curves, cell, use, branch), _series)
-    return fitted + dead + failed + unwanted
+    return fitted + uncut + failed + unwanted
 
 
 def _series(cell: Sequence[Curves]) -> Group:
@@ -113,7 +122,8 @@ def _with_reversed(tables: list[list[Curves]], reverse: Sequence[str]) -> list[l
 
 
 def _answers_to(name: str, curves: Curves, ramp: Ramp) -> bool:
-    if (lines := line_range(name)) and lines[0] < lines[1]:
+    lines = line_range(name)
+    if lines and lines[0] < lines[1]:
         return bool(lines[0] <= np.median(curves.lines(ramp)) <= lines[1])
     table, column = curves.series.table, curves.series.columns[-1]
     parts = [
@@ -130,7 +140,7 @@ def _require_clear_directions(tables: list[list[Curves]]) -> None:
     """A depression curve stored in ascending order looks like potentiation, and the reverse."""
     everything = [curves for table in tables for curves in table]
     directions = _directions(everything)
-    with naming(_series(everything)):
+    with naming_files(_series(everything)):
         _require_names_agree(everything)
         for curves in everything:
             # Beside potentiation, falling readings with falling numbers draw a closed loop.
@@ -198,7 +208,7 @@ def _paired(tables: list[list[Curves]], cell: str | None) -> list[list[Curves]]:
     if not (ups and downs):
         return whole + ups + downs
     if len(ups) != len(downs):
-        with naming([series for table in ups + downs for series in _series(table)]):
+        with naming_files([series for table in ups + downs for series in _series(table)]):
             raise InputError(
                 f"{len(ups)} rising and {len(downs)} falling tables do not pair up; give one of "
                 "each for every cell, or --cell NAME if all are of one cell, or --reverse NAME "
@@ -215,7 +225,8 @@ def _fit(cell: list[Curves], name: str | None, use: str | None, branch: str | No
     reason = "in a ramp that crosses only part of the range"
     cell = _without(cell, are_partial(_ramps(cell)).tolist(), reason)
     fit, group = fit_pulses(_ramps(cell), use), _series(cell)
-    if any(len(series.columns) == 1 and with_role(series.table, "time") for series in group):
+    is_against_time = any(len(s.columns) == 1 and with_role(s.table, "time") for s in group)
+    if is_against_time:
         if (fit.poor or _directions(cell) == {False}) and use is None and branch is None:
             raise InputError(
                 "a trace against time, unlike a pulse response; try `fit decay` or "
@@ -230,7 +241,7 @@ def _ramps(cell: Sequence[Curves]) -> list[Ramp]:
 
 
 def _without(cell: list[Curves], marked: list[bool], reason: str) -> list[Curves]:
-    """`marked` has an entry for each ramp of the cell."""
+    """The cell without the marked ramps. `marked` has an entry for each of its ramps."""
     found, marks = [], iter(marked)
     for curves in cell:
         kept = [ramp for ramp in curves.ramps if not next(marks)]

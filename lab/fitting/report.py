@@ -14,6 +14,7 @@ from trispike.lab.curves.result import Fit
 from trispike.lab.fitting.cell import Cell, described
 from trispike.lab.fitting.merge import DEVICE_FILE, Merged, merge_cells, require_device_file
 from trispike.lab.fitting.plot import draw_fits, require_picture_name
+from trispike.lab.fitting.stdp_files import TRIPLETS
 from trispike.model.devices.merit import figures_of_merit
 from trispike.model.devices.pulses import response_of
 from trispike.model.devices.sections import FitRecord, Pulses
@@ -75,7 +76,7 @@ def save_fits(
         lines += [f"  Note: {note}" for note in cell.notes if cell.fits]
 
     result = _result(cells, merged, entries)
-    result.update(device=output and str(output), plot=plot and str(plot))
+    result.update(device=str(output) if output else None, plot=str(plot) if plot else None)
     lines += [f"Note: {note}" for note in merged.notes]
     if variation := result["variation"]:
         lines.append("Variation: " + ", ".join(f"{key} {x:.1%}" for key, x in variation.items()))
@@ -93,7 +94,11 @@ def _reason(record: FitRecord, merged: Merged) -> str | None:
 
 
 def _result(cells: Sequence[Cell], merged: Merged, entries: list[dict[str, Any]]) -> dict[str, Any]:
-    """The headline is the mean of the cells just fitted, but for those left out beside others."""
+    """What --json prints.
+
+    Its main values are the mean of those cells just fitted that are in the device. If none of
+    them is, they are the first cell's.
+    """
     counted = []
     for section in dict.fromkeys(record.section for record in merged.records):
         own = [index for index, entry in enumerate(entries) if entry["section"] == section]
@@ -119,7 +124,7 @@ def _result(cells: Sequence[Cell], merged: Merged, entries: list[dict[str, Any]]
 
 
 def _cell_count(records: Sequence[FitRecord]) -> int:
-    """A cell's two pulse curves may have a record each."""
+    """Not simply the number of records: a cell's two pulse curves may have one each."""
     curves = [sum(key in record.values for record in records) for key in ("beta_p", "beta_d")]
     return max(curves) or len(records)
 
@@ -155,9 +160,12 @@ def _headline(records: Sequence[FitRecord]) -> dict[str, Any]:
     headline: dict[str, Any] = {}
     for side in ("plus", "minus"):
         branch = means.get(f"stdp.{side}")  # type: ignore[call-overload]
-        headline[f"tau_{side}_s"] = branch and branch["tau_s"][0]
-        headline[f"a_{side}"] = branch and branch["amplitude"]
-    return headline | {name[5:]: means[name] for name in means if "_" in name}
+        headline[f"tau_{side}_s"] = branch["tau_s"][0] if branch else None
+        headline[f"a_{side}"] = branch["amplitude"] if branch else None
+    for section, values in means.items():
+        if section.removeprefix("stdp.") in TRIPLETS:
+            headline[section.removeprefix("stdp.")] = values
+    return headline
 
 
 def _entry(fit: Fit, record: FitRecord, left_out_because: str | None) -> dict[str, Any]:
@@ -189,8 +197,7 @@ def _lines(entry: dict[str, Any]) -> list[str]:
     lines = [f"  {TITLES[entry['section']]}:"] if entry["section"] in TITLES else []
     indent = "  " * (1 + len(lines))
     for key, value in values.items():
-        is_nil = value == 0 if key in ("offset", "pair_amplitude") else value in (None, [])
-        if key not in ("unit", "use") and (key == "cycle_variation" or not is_nil):
+        if _is_worth_a_line(key, value):
             shown = _shown(key, value, entry["errors"].get(key), values.get("unit"))
             lines.append(f"{indent}{key:<20}{shown}")
     lines.append(f"{indent}{'residual':<20}{entry['residual']:.1%} of the range")
@@ -208,6 +215,16 @@ def _lines(entry: dict[str, Any]) -> list[str]:
         what = "the measured table" if values["use"] == "table" else "the equations"
         lines.append(f"{indent}The device uses {what}; --use {other} changes that.")
     return lines
+
+
+def _is_worth_a_line(key: str, value: Any) -> bool:
+    if key in ("unit", "use"):
+        return False
+    if key == "cycle_variation":
+        return True  # Without a value, its line says what is needed for one.
+    if key in ("offset", "pair_amplitude"):
+        return bool(value != 0)
+    return value not in (None, [])
 
 
 def _shown(key: str, value: Any, error: Any, reading_unit: str | None) -> str:

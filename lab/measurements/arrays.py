@@ -20,13 +20,13 @@ AXES = {
     "stdp": ("dt",),
     "transfer": ("Vg",),
 }
-"""The headings that arrays without any get, before that of their readings."""
+"""The headings given to the axes of arrays that come without any."""
 TRIPLET_AXES = ("dt1", "dt2")
 READINGS = {"stdp": "dw", "ppf": "PPF"}
 
 
 def headed(kind: str, arrays: tuple[ArrayLike, ...] | np.ndarray) -> dict[str, ArrayLike]:
-    """From (x, y), or an array whose columns are those. Pulses need no x."""
+    """Gives headings to (x, y), or to an array whose columns are those. Pulses need no x."""
     columns = list(arrays if isinstance(arrays, tuple) else np.atleast_2d(arrays.T))
     axes: tuple[str, ...] = AXES[kind]
     if kind == "stdp" and len(columns) == 1 + len(TRIPLET_AXES):
@@ -42,7 +42,7 @@ def headed(kind: str, arrays: tuple[ArrayLike, ...] | np.ndarray) -> dict[str, A
 
 
 def table_of(columns: Mapping[str, ArrayLike]) -> Table:
-    """It is named after its content, so that other readings count as another cell."""
+    """The table is named after its content, so that other readings count as another cell."""
     arrays = {str(heading): _as_column(heading, values) for heading, values in columns.items()}
     rows = max(map(len, arrays.values()), default=0)
     if not rows:

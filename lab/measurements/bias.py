@@ -4,17 +4,29 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trispike.lab.curves.result import point_noise
-from trispike.lab.measurements.columns import in_volts, is_swept
+from trispike.lab.curves.noise import SURE_SIGMAS, point_noise
+from trispike.lab.measurements.columns import filled_down, in_volts, varies
 from trispike.support.errors import InputError
 from trispike.support.tables.table import Column
 
 JITTER = 0.002
-"""Of the largest voltage. Anything smaller is 0 V."""
+"""A voltage below this fraction of the largest one is 0 V."""
+LEAST_STEP = 0.02
+"""A measured voltage that changes by a smaller fraction of itself is holding still."""
+SAME_LEVEL = 0.1
+"""Voltages within this fraction of each other are one level."""
+USUAL_SHARE = 0.22
+"""A read voltage holds in more than this share of the rows: one row in four is enough."""
+MAX_READ_VOLTAGE = 0.7
+"""A read voltage is at most this fraction of the pulses', or it would write too."""
+LEAST_CURRENT_AT_ZERO = 1e-3
+"""At 0 V, a smaller fraction of the large readings is the meter's offset."""
 MIN_PULSES = 5
 MIN_STRETCH = 8
+SWEEP_BINS = 50
 SWEEP_LEVELS = 8
-"""A voltage that takes more values than this is being swept, not pulsed."""
+MAX_SWEEP_DWELL = 0.3
+"""A swept voltage takes more levels than that, and spends less than this share of rows at each."""
 VOLTAGE_ROLES = ("gate", "read", "voltage")
 
 
@@ -27,7 +39,7 @@ class Stretches:
     levels_v: np.ndarray
 
     def at(self, level_v: float) -> np.ndarray:
-        return np.isclose(self.levels_v, level_v, rtol=0.1, atol=0)
+        return _is_at(self.levels_v, level_v)
 
     def for_rows(self, values: np.ndarray) -> np.ndarray:
         return np.repeat(values, self.lengths)
@@ -39,7 +51,7 @@ class Reads:
 
     is_read: np.ndarray
     pulses: np.ndarray
-    """How many came before each row."""
+    """How many pulses came before each row."""
     directions: np.ndarray
     """For each row, a word for the kind of the latest pulse."""
     read_v: float | None = None
@@ -54,32 +66,31 @@ class Reads:
 
 
 def stretches_of(column: Column) -> Stretches:
-    volts = held(in_volts(column))
+    volts = filled_down(in_volts(column))
     jitter_v = JITTER * np.abs(volts).max()
     larger = np.maximum(np.abs(volts[1:]), np.abs(volts[:-1]))
-    starts = np.append(0, np.flatnonzero(np.abs(np.diff(volts)) > 0.02 * larger + jitter_v) + 1)
+    is_step = np.abs(np.diff(volts)) > LEAST_STEP * larger + jitter_v
+    starts = np.append(0, np.flatnonzero(is_step) + 1)
     lengths = np.diff(starts, append=len(volts))
     levels_v = np.add.reduceat(volts, starts) / lengths
     return Stretches(starts, lengths, np.where(np.abs(levels_v) > jitter_v, levels_v, 0.0))
 
 
-def held(values: np.ndarray) -> np.ndarray:
-    """A number written once holds until the next, as under a merged cell."""
-    known = np.isfinite(values)
-    return values[np.maximum.accumulate(np.where(known, np.arange(len(values)), known.argmax()))]
+def _is_at(volts: np.ndarray, level_v: float) -> np.ndarray:
+    return np.isclose(volts, level_v, rtol=SAME_LEVEL, atol=0)
 
 
 def is_sweep(column: Column) -> bool:
     """Whether the voltage takes many values, and rests at none of them."""
-    if not is_swept(column):
+    if not varies(column):
         return False
     values = column.values[np.isfinite(column.values)]
-    _, counts = np.unique(np.round(50 * values / np.ptp(values)), return_counts=True)
-    return len(counts) > SWEEP_LEVELS and counts.max() < 0.3 * len(values)
+    _, counts = np.unique(np.round(SWEEP_BINS * values / np.ptp(values)), return_counts=True)
+    return len(counts) > SWEEP_LEVELS and counts.max() < MAX_SWEEP_DWELL * len(values)
 
 
 def reads_by_voltage(column: Column, readings: Column) -> Reads | None:
-    """Where the voltage returns to a small level, or to 0 V, after each pulse."""
+    """The reads, if the voltage returns to a small level, or to 0 V, after each pulse."""
     found = stretches_of(column)
     volts = found.for_rows(found.levels_v)
     if len(found.starts) < 2 * MIN_PULSES or not volts.any():
@@ -87,21 +98,25 @@ def reads_by_voltage(column: Column, readings: Column) -> Reads | None:
     is_gate = column.heading.role == "gate"
     usual = [level for level in _usual_levels(volts) if level or _reads_at_zero(column, readings)]
     for level_v in usual:
-        is_read = np.isclose(volts, level_v, rtol=0.1, atol=0)
+        is_read = _is_at(volts, level_v)
         is_pulse = ~is_read & (volts != 0)
-        if not is_pulse.any() or abs(level_v) > 0.7 * np.median(np.abs(volts[is_pulse])):
+        if not is_pulse.any() or abs(level_v) > MAX_READ_VOLTAGE * np.median(
+            np.abs(volts[is_pulse])
+        ):
             continue
         read_v = None if is_gate or not level_v else float(np.median(volts[is_read]))
         reads = _alternating(is_read, is_pulse, np.sign(volts - level_v).astype(str), read_v)
+        if reads is None:
+            continue
         # Long stretches of two signs in turn are the ramps themselves, a pulse to a row.
-        is_long = reads and is_pulse.sum() >= MIN_PULSES * reads.pulses[-1]
-        if reads and not (is_long and np.all(volts[is_pulse] * level_v < 0)):
+        is_long = is_pulse.sum() >= MIN_PULSES * reads.pulses[-1]
+        if not (is_long and np.all(volts[is_pulse] * level_v < 0)):
             return reads
     return None
 
 
 def reads_by_label(column: Column) -> Reads | None:
-    """Where rows labelled "read" take turns with others."""
+    """The reads, if rows labelled "read" take turns with others."""
     words = np.char.lower(column.values)
     is_read = np.char.find(words, "read") >= 0
     return _alternating(is_read, ~is_read, words, None)
@@ -110,6 +125,7 @@ def reads_by_label(column: Column) -> Reads | None:
 def _alternating(
     is_read: np.ndarray, is_pulse: np.ndarray, kinds: np.ndarray, read_v: float | None
 ) -> Reads | None:
+    """The reads, unless the pulses are few or their kind changes more often than not."""
     active = np.flatnonzero(is_read | is_pulse)
     begins = np.zeros(len(is_read), bool)
     begins[active] = is_pulse[active] & ~np.append(False, is_pulse[active[:-1]])
@@ -121,9 +137,9 @@ def _alternating(
 
 
 def _usual_levels(volts: np.ndarray) -> list[float]:
-    """Those that a good part of the rows are at: the smallest first, but 0 V last."""
+    """The voltages that a good part of the rows are at: the smallest first, but 0 V last."""
     levels = np.unique(np.quantile(volts, np.linspace(0.05, 0.95, 19), method="nearest"))
-    usual = [v for v in levels.tolist() if np.isclose(volts, v, rtol=0.1, atol=0).mean() > 0.22]
+    usual = [v for v in levels.tolist() if _is_at(volts, v).mean() > USUAL_SHARE]
     return sorted(usual, key=lambda level: abs(level) or np.inf)
 
 
@@ -135,19 +151,20 @@ def _reads_at_zero(column: Column, readings: Column) -> bool:
     at_zero = readings.values[found.for_rows(found.levels_v == 0) & np.isfinite(readings.values)]
     if len(at_zero) == 0:
         return False
-    least = max(1e-3 * np.nanquantile(np.abs(readings.values), 0.95), 3 * point_noise(at_zero))
+    large = np.nanquantile(np.abs(readings.values), 0.95)
+    least = max(LEAST_CURRENT_AT_ZERO * large, SURE_SIGMAS * point_noise(at_zero))
     return bool(abs(np.median(at_zero)) > least)
 
 
 def last_rest(
     column: Column, readings: Column, read_v: float | None
 ) -> tuple[np.ndarray, float] | None:
-    """Of a voltage that steps, the rows of the last long stretch at rest, and its level.
+    """If the voltage steps, the rows of its last long stretch at rest, and its level there.
 
     A gate rests where it ends. A bias rests at `read_v`, or at its smallest level.
     """
     found = stretches_of(column)
-    if not is_swept(column):
+    if not varies(column):
         return None
     usable = found.lengths >= MIN_STRETCH
     if not _reads_at_zero(column, readings):

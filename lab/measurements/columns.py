@@ -1,6 +1,7 @@
 """Choosing a table's columns by their headings or by the user's options, and scaling them to SI."""
 
 from collections.abc import Sequence
+from enum import IntEnum
 
 import numpy as np
 
@@ -20,6 +21,21 @@ READING_KINDS: Sequence[Sequence[str | None]] = (
 )
 """The roles that readings may have, the most direct measure of conductance first."""
 MAX_CELLS = 256
+MAX_LISTED = 8
+STEP_TOLERANCE = 0.03
+EVEN_SHARE = 0.9
+"""An axis is evenly spaced if this share of its steps is that near to the usual step."""
+LEAST_VARIATION = 0.1
+"""A voltage that spans a smaller fraction of its size is meant to be constant."""
+
+
+class _Regularity(IntEnum):
+    """How much a column's values look set rather than measured."""
+
+    NONE = 0
+    MONOTONIC = 1
+    RISING_TIME = 2
+    EVENLY_SPACED = 3
 
 
 def with_role(table: Table, *roles: str | None) -> list[Column]:
@@ -44,13 +60,17 @@ def named(table: Table, wanted: Sequence[str]) -> list[Column]:
 
 
 def listing(columns: Sequence[Column], numbered: bool = False) -> str:
-    shown = [
-        f"{c.number} = " * bool(numbered and c.heading.text)
-        + str(c)
-        + ("" if c.numeric else f" (text such as {str(c.values[len(c.values) // 2])[:20]!r})")
-        for c in columns[:8]
-    ]
-    return ", ".join(shown) + (f" and {len(columns) - 8} more" if len(columns) > 8 else "")
+    shown = []
+    for column in columns[:MAX_LISTED]:
+        text = str(column)
+        if numbered and column.heading.text:
+            text = f"{column.number} = {text}"
+        if not column.numeric:
+            example = str(column.values[len(column.values) // 2])
+            text += f" (text such as {example[:20]!r})"
+        shown.append(text)
+    unlisted = len(columns) - len(shown)
+    return ", ".join(shown) + (f" and {unlisted} more" if unlisted else "")
 
 
 def reading_columns(
@@ -60,7 +80,10 @@ def reading_columns(
     kinds: Sequence[Sequence[str | None]] = READING_KINDS,
     what: str = "conductance or current",
 ) -> tuple[list[Column], dict[Column, str]]:
-    """Those named, or the measured ones of the first kind present. Also the derived, and how."""
+    """The columns that --y names, or else the measured ones of the first kind that is present.
+
+    Also returns the columns that were passed over as derived, each with the reason.
+    """
     if options.y:
         return named(table, options.y), {}
     present = []
@@ -92,7 +115,10 @@ def _untreated(columns: list[Column]) -> list[Column]:
 def axis_columns(
     table: Table, options: ReadOptions, roles: Sequence[str], what: str
 ) -> list[Column]:
-    """Those named, or those of the first role present, or the first of two without a meaning."""
+    """The columns that --x names, or else those of the first of `roles` that is present.
+
+    Failing both, a table of two columns has its axis in the first, if no heading says otherwise.
+    """
     if options.x:
         return named(table, options.x)
     for role in roles:
@@ -104,7 +130,8 @@ def axis_columns(
         if _has_numbers(column) and column not in named(table, options.y)
     ]
     if others and others[0].heading.role is None and len(others) == 2 - len(options.y):
-        if others[-1].heading.role is None and _order(others[-1], roles) > _order(others[0], roles):
+        looks_swapped = _regularity(others[-1], roles) > _regularity(others[0], roles)
+        if others[-1].heading.role is None and looks_swapped:
             first, second = (column.number for column in others)
             unit = " and --x-unit" if "time" in roles and not options.x_unit else ""
             raise InputError(
@@ -118,17 +145,37 @@ def axis_columns(
     )
 
 
-def _order(column: Column, roles: Sequence[str]) -> int:
-    """How much its values look set rather than measured."""
-    steps = np.diff(column.values[np.isfinite(column.values)])
+def _regularity(column: Column, roles: Sequence[str]) -> _Regularity:
+    steps = np.diff(numbers_of(column))
     sizes = np.abs(steps[steps != 0])
     if len(sizes) <= len(steps) / 2:
-        return 0
-    if np.mean(np.isclose(sizes, np.median(sizes), rtol=0.03, atol=0)) > 0.9:
-        return 3
-    if np.all(steps >= 0) and roles[0] == "time":
-        return 2
-    return int(np.all(steps >= 0) or np.all(steps <= 0))
+        return _Regularity.NONE
+    if are_even(sizes):
+        return _Regularity.EVENLY_SPACED
+    rises, falls = np.all(steps >= 0), np.all(steps <= 0)
+    if rises and roles[0] == "time":
+        return _Regularity.RISING_TIME
+    return _Regularity.MONOTONIC if rises or falls else _Regularity.NONE
+
+
+def are_even(steps: np.ndarray) -> bool:
+    is_usual = np.isclose(steps, np.median(steps), rtol=STEP_TOLERANCE, atol=0)
+    return bool(np.mean(is_usual) > EVEN_SHARE)
+
+
+def numbers_of(column: Column) -> np.ndarray:
+    """Its values without the gaps."""
+    return column.values[np.isfinite(column.values)]
+
+
+def filled_down(values: np.ndarray) -> np.ndarray:
+    """A number or a word that is written once holds until the next, as under a merged cell."""
+    if values.dtype.kind == "f":
+        is_written = np.isfinite(values)
+        first = is_written.argmax()  # The first number also stands for any gap above it.
+    else:
+        is_written, first = values != "", np.intp(0)
+    return values[np.maximum.accumulate(np.where(is_written, np.arange(len(values)), first))]
 
 
 def axis_of(reading: Column, axes: Sequence[Column], readings: Sequence[Column]) -> Column:
@@ -182,18 +229,20 @@ def in_si(
     symbol = unit.symbol if unit and unit.symbol != "%" else "arbitrary"
     with np.errstate(divide="ignore", invalid="ignore"):
         if symbol == "ohm" or (unit is None and column.heading.role == "resistance"):
-            values, symbol = 1 / values, "S" if unit else symbol
+            values = 1 / values
+            symbol = "S" if unit else "arbitrary"
         elif symbol == "A" and read_v is not None:
             # Meters differ in the sign they give a current, but a conductance is positive.
             values, symbol = values / read_v, "S"
-            values = values * (-1 if np.nanmedian(values) < 0 else 1)
+            if np.nanmedian(values) < 0:
+                values = -values
     return np.where(np.isfinite(values), values, np.nan), symbol
 
 
-def is_swept(column: Column) -> bool:
-    """More than the jitter of a measured voltage that is meant to be constant."""
-    values = column.values[np.isfinite(column.values)]
-    return bool(np.ptp(values) > 0.1 * np.max(np.abs(values)))
+def varies(column: Column) -> bool:
+    """Whether a voltage changes by more than the jitter of one that is meant to be constant."""
+    values = numbers_of(column)
+    return bool(np.ptp(values) > LEAST_VARIATION * np.max(np.abs(values)))
 
 
 def read_voltage(
@@ -201,8 +250,10 @@ def read_voltage(
 ) -> float | None:
     if options.read_voltage_v is not None:
         return options.read_voltage_v
-    steady = [column for column in with_role(table, *roles) if not is_swept(column)]
-    return float(np.nanmedian(in_volts(steady[0]))) or None if len(steady) == 1 else None
+    steady = [column for column in with_role(table, *roles) if not varies(column)]
+    if len(steady) != 1:
+        return None
+    return float(np.nanmedian(in_volts(steady[0]))) or None  # Nothing is read at 0 V.
 
 
 def by_cell(table: Table) -> list[Table]:
@@ -213,8 +264,7 @@ def by_cell(table: Table) -> list[Table]:
     if not keys:
         return [table]
     labels = np.array([",".join(row) for row in zip(*(key.values for key in keys), strict=True)])
-    # A name written once holds until the next, as under a merged cell.
-    labels = labels[np.maximum.accumulate(np.where(labels != "", np.arange(len(labels)), 0))]
+    labels = filled_down(labels)
     cells = list(dict.fromkeys(labels.tolist()))
     if len(cells) > MAX_CELLS:
         raise InputError(f"{listing(keys)} name more than the limit of {MAX_CELLS} cells")

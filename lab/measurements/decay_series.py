@@ -28,10 +28,14 @@ from trispike.support.tables.table import Table
 
 
 def decay_series(table: Table, options: ReadOptions) -> list[Series]:
-    """x is the time. Only the rows after the last stimulus count, where a column shows it."""
+    """A series against time for each cell.
+
+    Only the rows after the last stimulus count, where a column shows it.
+    """
     times = axis_columns(table, options, ["time", "dt"], "time")
     voltages = with_role(table, *VOLTAGE_ROLES)
-    if (swept := list(filter(is_sweep, voltages))) and not options.x:
+    swept = list(filter(is_sweep, voltages))
+    if swept and not options.x:
         raise InputError(
             f"a voltage sweep of {listing(swept)}, not a decay; if it is, name the time with --x"
         )
@@ -57,7 +61,8 @@ def decay_series(table: Table, options: ReadOptions) -> list[Series]:
 
     found = []
     for cell, column in one_per_cell(readings, options):
-        time, column = axis_of(column, times, readings).where(kept), column.where(kept)
+        time = axis_of(column, times, readings).where(kept)
+        column = column.where(kept)
         y, unit = in_si(column, options, read_v)
         series = as_magnitudes(
             make_series(part, cell, [time, column], in_seconds(time, options), y, unit)

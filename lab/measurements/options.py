@@ -10,12 +10,13 @@ import numpy as np
 from trispike.support.errors import InputError
 from trispike.support.tables.headers import read_unit
 
+READ_VOLTAGE_LIMITS_V = (1e-9, 1e4)
 LINE_RANGE = re.compile(r"(\d{0,9})\s*(?:-|:|\.\.)\s*(\d{0,9})|(\d{1,9})")
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """A column is given by its heading or its number from 1."""
+    """How to read the files. `x` and `y` name columns by heading, or by number from 1."""
 
     x: Sequence[str] = ()
     y: Sequence[str] = ()
@@ -37,7 +38,8 @@ class ReadOptions:
         for option, unit in (("--x-unit", self.x_unit), ("--y-unit", self.y_unit)):
             if unit is not None and read_unit(unit) is None:
                 raise InputError(f"{option} {unit}: not a unit such as ms, mV, uS, nA, kohm or %")
-        if self.read_voltage_v is not None and not 1e-9 < abs(self.read_voltage_v) < 1e4:
+        least_v, most_v = READ_VOLTAGE_LIMITS_V
+        if self.read_voltage_v is not None and not least_v < abs(self.read_voltage_v) < most_v:
             raise InputError(f"--read-voltage {self.read_voltage_v}: must be volts other than 0")
         try:
             "t".encode(self.encoding or "utf-8")
@@ -45,7 +47,7 @@ class ReadOptions:
             raise InputError(f"--encoding {self.encoding}: not a known text encoding") from None
 
 
-PLAIN = ReadOptions()
+DEFAULT_OPTIONS = ReadOptions()
 
 
 def line_range(text: str) -> tuple[float, float] | None:
@@ -53,7 +55,9 @@ def line_range(text: str) -> tuple[float, float] | None:
     match = LINE_RANGE.fullmatch(text.strip())
     if not match or not any(match.groups()):
         return None
-    first, last = (match[3], match[3]) if match[3] else (match[1], match[2])
+    first, last, single = match.groups()
+    if single:
+        first = last = single
     return int(first or 1), int(last) if last else np.inf
 
 

@@ -25,11 +25,14 @@ LARGEST_RATIO = 10.0
 
 
 def ppf_series(table: Table, options: ReadOptions) -> list[Series]:
-    """x is the interval, rising; y is the index as a fraction."""
+    """A series for each cell: the index as a fraction, against the interval in rising order."""
     intervals = axis_columns(table, options, ["dt", "time"], "intervals")
     others = [column for column in table.columns if column.numeric and column not in intervals]
     indices = [column for column in others if _is_index(column)]
-    responses = {match[1]: c for c in others if (match := RESPONSE_NAME.fullmatch(c.heading.name))}
+    responses: dict[str, Column] = {}
+    for column in others:
+        if match := RESPONSE_NAME.fullmatch(column.heading.name):
+            responses[match[1]] = column
     derived: dict[Column, str] = {}
     if not (options.y or indices) and len(responses) == 2:
         ratio = _sizes(responses["2"], options) / _sizes(responses["1"], options)
@@ -62,7 +65,7 @@ def _is_index(column: Column) -> bool:
 
 
 def _sizes(response: Column, options: ReadOptions) -> np.ndarray:
-    """In SI units, since the two may differ in theirs. No ratio can be taken with a zero."""
+    """The response in SI units, since A1 and A2 may differ in theirs. A zero counts as a gap."""
     unit = unit_of(response, options.y_unit, "S")
     return np.where(response.values != 0, response.values, np.nan) * (unit.scale if unit else 1)
 

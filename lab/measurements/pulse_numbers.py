@@ -4,18 +4,36 @@ import re
 
 import numpy as np
 
-from trispike.lab.curves.idle import MIN_READINGS
+from trispike.lab.curves.glitches import true_runs
+from trispike.lab.curves.idle import MIN_RAMP_READINGS
 from trispike.lab.curves.ramps import restarts
-from trispike.lab.measurements.columns import named, with_role
+from trispike.lab.measurements.columns import are_even, named, numbers_of, with_role
 from trispike.lab.measurements.options import ReadOptions
 from trispike.support.tables.table import Column, Table
 
+COUNTER_JITTER = 0.02
+"""A first column whose steps scatter by less than this fraction of their size is a counter."""
+COUNTING_SHARE = 0.8
+"""So is a column of whole numbers that takes its usual step this often; the rest are restarts."""
+RISING_SHARE = 0.85
+MAX_BELOW_ZERO = 0.1
+"""Pulse numbers taken from a figure may be a little out of order, and start a little below 0."""
+SAME_SIZE = (0.4, 2.5)
+"""Two columns whose peaks have a ratio within these limits may both be readings."""
+MAX_CYCLE_GAP = 0.3
+"""Readings that end within this fraction of their range from their start are a whole cycle."""
+
 
 def pulse_counters(table: Table, options: ReadOptions) -> list[Column]:
-    """Those named, or headed as pulses, or as a mere index, or else those that look the part."""
+    """The columns that count the pulses.
+
+    --x goes first, then a heading like "pulse", then one like "index", then the numbers alone.
+    """
     if options.x:
         return named(table, options.x)
-    headed = [c for c in with_role(table, "pulse") if len(np.unique(_known(c))) >= MIN_READINGS]
+    headed = [
+        c for c in with_role(table, "pulse") if len(np.unique(numbers_of(c))) >= MIN_RAMP_READINGS
+    ]
     return list(filter(names_pulses, headed)) or headed or _unnamed_counters(table, options)
 
 
@@ -24,12 +42,12 @@ def names_pulses(counter: Column) -> bool:
 
 
 def counts_down(counter: Column) -> bool:
-    values = _known(counter)
+    values = numbers_of(counter)
     return bool(values[0] > 0 and len(values) > 1 and np.all(np.diff(values) < 0))
 
 
 def pulse_numbers(counter: Column) -> np.ndarray:
-    """From 0. They may be uneven or fractional, as when they are taken from a figure."""
+    """Each row's pulse number from 0. Those taken from a figure may be uneven or fractional."""
     numbers = counter.values.copy()
     known = np.isfinite(numbers)
     values = numbers[known]
@@ -44,29 +62,24 @@ def pulse_numbers(counter: Column) -> np.ndarray:
     return numbers
 
 
-def _known(column: Column) -> np.ndarray:
-    return column.values[np.isfinite(column.values)]
-
-
 def _turns_negative(values: np.ndarray) -> bool:
-    return bool(np.any((values[1:] < 0) & (values[:-1] >= MIN_READINGS - 1)))
+    return bool(np.any((values[1:] < 0) & (values[:-1] >= MIN_RAMP_READINGS - 1)))
 
 
 def _is_clock(counter: Column, values: np.ndarray) -> bool:
     """Whether it tells only the order, with one pulse to a row."""
     steps = np.diff(values)
-    if counter.heading.role == "time" or np.ptp(values) < MIN_READINGS - 1:
+    if counter.heading.role == "time" or np.ptp(values) < MIN_RAMP_READINGS - 1:
         return True
-    is_even = np.mean(np.isclose(steps, np.median(steps), rtol=0.03, atol=0)) > 0.9
-    return bool(is_even and counter.heading.role != "pulse" and np.any(steps != steps.round()))
+    is_fractional = np.any(steps != steps.round())
+    return bool(are_even(steps) and counter.heading.role != "pulse" and is_fractional)
 
 
 def _runs_backwards(steps: np.ndarray) -> np.ndarray:
     """Marks the steps of every run of falls that is as long as a ramp."""
-    falls = np.pad(steps < 0, 1)
     marked = np.zeros(len(steps), bool)
-    for start, end in np.flatnonzero(falls[1:] != falls[:-1]).reshape(-1, 2):
-        marked[start:end] = end - start >= MIN_READINGS - 1
+    for start, end in true_runs(steps < 0):
+        marked[start:end] = end - start >= MIN_RAMP_READINGS - 1
     return marked
 
 
@@ -79,26 +92,27 @@ def _unnamed_counters(table: Table, options: ReadOptions) -> list[Column]:
 
 def _counts(column: Column, numeric: list[Column]) -> bool:
     """Whether it counts evenly until it restarts, or rises beside readings of another range."""
-    values = _known(column)
+    values = numbers_of(column)
     steps = np.diff(values)
     if len(steps) < 2:
         return False
     is_first = column is numeric[0]
-    if column.heading.name == "x" or (is_first and np.std(steps) < 0.02 * np.mean(steps)):
+    if column.heading.name == "x" or (is_first and np.std(steps) < COUNTER_JITTER * np.mean(steps)):
         return True
     is_whole = np.all(values == values.round())
     usual = np.median(steps)
-    if is_whole and values.min() <= usual > 0 and np.mean(steps == usual) > 0.8:
+    starts_low = usual > 0 and values.min() <= usual
+    if is_whole and starts_low and np.mean(steps == usual) > COUNTING_SHARE:
         return True
-    return is_first and len(numeric) == 2 and _is_axis(values, _known(numeric[1]))
+    return is_first and len(numeric) == 2 and _is_axis(values, numbers_of(numeric[1]))
 
 
 def _is_axis(values: np.ndarray, readings: np.ndarray) -> bool:
     """Whether these are uneven pulse numbers, rather than a rising curve beside another curve."""
-    # Points taken from a figure may be a little out of order.
-    rises = np.mean(np.diff(values) >= 0) > 0.85 and values.min() > -0.1 * values.max()
-    if not rises or np.ptp(values) < MIN_READINGS - 1 or len(readings) < MIN_READINGS:
+    mostly_rises = np.mean(np.diff(values) >= 0) > RISING_SHARE
+    rises = mostly_rises and values.min() > -MAX_BELOW_ZERO * values.max()
+    if not rises or np.ptp(values) < MIN_RAMP_READINGS - 1 or len(readings) < MIN_RAMP_READINGS:
         return False
-    is_another_size = not 0.4 < np.abs(readings).max() / values.max() < 2.5
-    is_whole_cycle = abs(readings[-1] - readings[0]) < 0.3 * np.ptp(readings)
+    is_another_size = not SAME_SIZE[0] < np.abs(readings).max() / values.max() < SAME_SIZE[1]
+    is_whole_cycle = abs(readings[-1] - readings[0]) < MAX_CYCLE_GAP * np.ptp(readings)
     return bool(is_another_size or is_whole_cycle)

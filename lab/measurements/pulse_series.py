@@ -11,13 +11,13 @@ from trispike.lab.curves.ramps import IDLE
 from trispike.lab.measurements.bias import (
     VOLTAGE_ROLES,
     Reads,
-    held,
     is_sweep,
     reads_by_label,
     reads_by_voltage,
 )
 from trispike.lab.measurements.columns import (
     axis_of,
+    filled_down,
     in_si,
     in_volts,
     listing,
@@ -34,6 +34,7 @@ from trispike.lab.measurements.pulse_numbers import (
 )
 from trispike.lab.measurements.remarks import stated_read_voltage
 from trispike.lab.measurements.series import (
+    MIN_ROWS_PER_SIGN,
     Series,
     as_magnitudes,
     make_series,
@@ -45,10 +46,12 @@ from trispike.support.tables.table import Column, Table
 
 AMPLITUDE = re.compile("pulse|write|prog|amplitude")
 IDLE_LABEL = re.compile(r"\|(idle|rest|wait|hold|baseline|retention|relax\w*)\b", re.I)
+MAX_SPAN_RATIO = 12
+"""Columns whose ranges differ by a larger factor are not cycles of one cell."""
 
 
 def pulse_series(table: Table, options: ReadOptions) -> list[Series]:
-    """x is the pulse number. Columns are cycles of one cell, unless they are headed as cells."""
+    """Series against the pulse number. Columns are cycles of one cell, unless headed as cells."""
     counters = pulse_counters(table, options)
     readings, derived = reading_columns(table, options, counters)
     if not options.y and readings[0].heading.role == "dw" and with_role(table, "dt", "dt1"):
@@ -68,7 +71,7 @@ def _row_by_row(
     table: Table, options: ReadOptions, counters: list[Column], readings: list[Column]
 ) -> list[Series]:
     # The sign of the programming pulse tells exactly where the direction changes.
-    voltages = [held(column.values) for column in with_role(table, *VOLTAGE_ROLES)]
+    voltages = [filled_down(column.values) for column in with_role(table, *VOLTAGE_ROLES)]
     signs = [np.sign(volts).astype(str) for volts in voltages if _changes_sign_seldom(volts)]
     counters = counters[:1] if len(counters) > len(readings) else counters
     read_v = _read_voltage(table, options)
@@ -87,7 +90,7 @@ def _row_by_row(
 def _between_pulses(
     table: Table, options: ReadOptions, counters: list[Column], readings: list[Column], reads: Reads
 ) -> list[Series]:
-    """Of a log with rows for the pulses too, the last read after each pulse."""
+    """For a log that has rows for the pulses too: the last read after each pulse."""
     kept = reads.is_settled
     part = table.where(kept)
     read_v = options.read_voltage_v or reads.read_v or _read_voltage(part, options)
@@ -124,11 +127,11 @@ def _require_no_sweep(table: Table, options: ReadOptions, counters: list[Column]
 
 
 def _read_voltage(table: Table, options: ReadOptions) -> np.ndarray | float | None:
-    """One for all rows or, where the read voltage steps, each row's own."""
+    """One read voltage for all rows or, where it steps, each row's own."""
     stepping = with_role(table, "read")
     steady = read_voltage(table, options)
     if steady is None and len(stepping) == 1:
-        volts = held(in_volts(stepping[0]))
+        volts = filled_down(in_volts(stepping[0]))
         return np.where(volts != 0, volts, np.nan) if volts.any() else None
     return steady or read_voltage(table, options, ["voltage"])
 
@@ -157,7 +160,7 @@ def _cleaned(series: Series, options: ReadOptions) -> Series:
 
 def _changes_sign_seldom(volts: np.ndarray) -> bool:
     changes = np.count_nonzero(np.diff(np.sign(volts)))
-    return bool(volts.min() < 0 < volts.max() and changes < len(volts) / 5)
+    return bool(volts.min() < 0 < volts.max() and changes < len(volts) / MIN_ROWS_PER_SIGN)
 
 
 def _require_one_quantity(found: list[Series]) -> None:
@@ -165,7 +168,7 @@ def _require_one_quantity(found: list[Series]) -> None:
     for cell in dict.fromkeys(series.cell for series in found):
         spans = sorted((np.ptp(s.y), s.y.min(), s.y.max()) for s in found if s.cell == cell)
         for (small, low, high), (large, bottom, top) in pairwise(spans):
-            if large > 12 * small or max(low, bottom) - min(high, top) > large:
+            if large > MAX_SPAN_RATIO * small or max(low, bottom) - min(high, top) > large:
                 columns = [series.columns[-1] for series in found]
                 raise InputError(
                     f"{listing(columns)} do not look like curves of one device; "

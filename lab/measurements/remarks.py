@@ -14,10 +14,13 @@ DIFFERENCE = re.compile(
     rf"(?:t|time)?\W*{SPIKE}(?: spike| time)*\W*?(?:-|minus|(?=tp))"
     rf"\W*(?:t|time(?: of)?)?\W*{SPIKE}(?![a-z]|\W*-\W*p)"
 )
+# Group 1 matches a positive sign, and group 2 a negative one.
 SIGN = re.compile(r"(positive|> ?0|\+ve)|(negative|< ?0|-ve)")
+# The groups are the spike, a word for "before" and a word for "after".
 ORDER = re.compile(
     rf"\b{SPIKE}\b[^,;]*?\b(?:(before|first|then|lead|preced|earlier)|(after|follow|lag|later))"
 )
+# As in "Vread (mV) = 100" or "@ 0.1 V". The groups are a unit before, the number and a unit after.
 READ_VOLTAGE = re.compile(
     r"(?:\b(?:[vu][ _]?(?:read|ds?|r)|(?:read(?:ing|out)?|drain)[ _](?:voltage|bias))|\bread at|@)"
     r"\s*(?:[(\[/](m?v)[)\]]?)?\s*[=:]?\s*([-+]?\d*[.,]?\d+(?:e[-+]?\d+)?)\s*(m?v\b)?(?![\w.])"
@@ -25,7 +28,7 @@ READ_VOLTAGE = re.compile(
 
 
 def stated_dt_sign(remarks: Iterable[str]) -> int | None:
-    """1 where they define dt as t_post - t_pre, and -1 where as t_pre - t_post."""
+    """1 where the remarks define dt as t_post - t_pre, and -1 where as t_pre - t_post."""
     signs: dict[int, str] = {}
     for remark in remarks:
         text = _plain(remark).replace("_", " ")
@@ -47,25 +50,30 @@ def stated_dt_sign(remarks: Iterable[str]) -> int | None:
 
 
 def stated_read_voltage(remarks: Iterable[str]) -> float | None:
-    """Only if they state just one."""
+    """The read voltage in volts, if the remarks state one and no other."""
     found = {
         abs(float(number.replace(",", "."))) * (1e-3 if "mv" in (before, after) else 1)
         for remark in remarks
         for before, number, after in READ_VOLTAGE.findall(_plain(remark))
         if before or after or "@" not in remark
     }
-    return found.pop() or None if len(found) == 1 else None
+    if len(found) != 1:
+        return None
+    return found.pop() or None  # Nothing is read at 0 V.
 
 
 def _sign_by_order(clause: str) -> int:
-    """From words such as "dt > 0: pre before post"; 0 if they are not all there."""
+    """The sign of dt by words such as "dt > 0: pre before post", or 0 without such words."""
     sign, order = SIGN.search(clause), ORDER.search(clause)
     if not (sign and order):
         return 0
-    pre_is_first = (order[1] == "pre") == bool(order[2])
-    return 1 if pre_is_first == bool(sign[1]) else -1
+    starts_with_pre, says_before = order[1] == "pre", bool(order[2])
+    pre_is_first = starts_with_pre == says_before
+    is_about_positive_dt = bool(sign[1])
+    return 1 if pre_is_first == is_about_positive_dt else -1
 
 
 def _plain(remark: str) -> str:
     text = unicodedata.normalize("NFKC", remark[:500]).lower()
-    return re.sub("[\u03b4\u2206]|delta[ _]?", "d", re.sub("[\u2212\u2013\u2014]", "-", text))
+    text = re.sub("[\u2212\u2013\u2014]", "-", text)  # the minus sign and the dashes
+    return re.sub("[\u03b4\u2206]|delta[ _]?", "d", text)

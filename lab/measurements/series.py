@@ -7,10 +7,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from trispike.lab.curves.glitches import PADDING, find_padding
-from trispike.lab.measurements.columns import listing
+from trispike.lab.measurements.columns import filled_down, listing
 from trispike.lab.measurements.options import ReadOptions
 from trispike.support.errors import InputError
 from trispike.support.tables.table import Column, Table
+
+FEW_LABELS = 4
+"""So many different labels always group the rows, however short the table."""
+MIN_ROWS_PER_SIGN = 5
+"""A sign that changes more often than once in so many rows is not that of a ramp's bias."""
+LEAST_FLIP = 0.5
+"""A reversed bias moves the readings by this fraction of their range in one step."""
+FLIP_OVER_CHANGE = 5
+"""A reading keeps its size across a flip if the jump is so many times the change of size."""
+LEAST_PHYSICAL = 0.02
+"""A real current or conductance stays above this fraction of its peak, clear of zero."""
 
 
 @dataclass(frozen=True)
@@ -27,11 +38,11 @@ class LeftOut:
 
 @dataclass(frozen=True)
 class Series:
-    """In SI units, and without gaps."""
+    """One curve of readings `y` against `x`, in SI units and without gaps."""
 
     table: Table
     cell: str
-    """Tells it from other cells in the same table."""
+    """The name that tells its cell from others in the same table, or "" if it needs none."""
     columns: tuple[Column, ...]
     """The axes, then the readings."""
     rows: np.ndarray
@@ -40,7 +51,10 @@ class Series:
     y: np.ndarray
     unit: str
     labels: np.ndarray
-    """For each reading, whatever the table says of its cycle, direction or protocol."""
+    """For each reading, whatever the table says of its cycle, direction or protocol.
+
+    Each label starts with "|", as in "|3|set".
+    """
     left_out: tuple[LeftOut, ...] = ()
     notes: tuple[str, ...] = ()
     counts_down: bool = False
@@ -51,7 +65,7 @@ class Series:
         return replace(self, **kept)
 
     def noting(self, left_out: Mapping[str, np.ndarray]) -> "Series":
-        """Adds to the account: for each reason, some places among its own readings."""
+        """A copy whose `left_out` also has, for each reason, these of its own readings."""
         found = [
             _left_out(reason, self.table, self.columns[-1], self.rows[places])
             for reason, places in left_out.items()
@@ -59,7 +73,7 @@ class Series:
         return self.with_left_out(found)
 
     def noting_rows(self, reason: str, table: Table, marked: np.ndarray) -> "Series":
-        """Adds to the account some rows of `table`, from which its own table was cut."""
+        """A copy whose `left_out` also has these rows of `table`, which its own was cut from."""
         column = next(c for c in table.columns if c.number == self.columns[-1].number)
         rows = np.flatnonzero(marked & np.isfinite(column.values))
         return self.with_left_out([_left_out(reason, table, column, rows)])
@@ -85,11 +99,9 @@ def make_series(
         raise InputError(f"no row has a number in each of {listing(columns)}")
     labels = np.full(len(y), "")
     for words in [*(c.values for c in table.columns if c.heading.role == "label"), *more_labels]:
-        if len(np.unique(words)) > max(len(words) / 2, 4):
+        if len(np.unique(words)) > max(len(words) / 2, FEW_LABELS):
             continue  # It numbers the rows, and groups none.
-        # A label written once holds until the next, as under a merged cell.
-        latest = np.maximum.accumulate(np.where(words != "", np.arange(len(words)), 0))
-        labels = np.char.add(np.char.add(labels, "|"), words[latest])
+        labels = np.char.add(np.char.add(labels, "|"), filled_down(words))
     rows, readings = np.flatnonzero(kept), columns[-1]
     series = Series(table, cell, tuple(columns), rows, x[rows], y[rows], unit, labels[rows])
     # A column that merely starts later or ends sooner than the others has no gaps.
@@ -103,7 +115,7 @@ def make_series(
 
 
 def with_derived(found: list[Series], table: Table, derived: Mapping[Column, str]) -> list[Series]:
-    """Puts the columns that were passed over into the first series' account."""
+    """Puts the columns that were passed over into the first series' `left_out`."""
     passed_over = [
         _left_out(reason, table, column, np.flatnonzero(np.isfinite(column.values)))
         for column, reason in derived.items()
@@ -117,7 +129,7 @@ def without_padding(series: Series, options: ReadOptions) -> Series:
 
 
 def as_magnitudes(series: Series) -> Series:
-    """A current's sign is that of the bias or of the meter. A change has a sign of its own."""
+    """Drops a sign that is only that of the bias or of the meter. A change keeps its sign."""
     heading, y = series.columns[-1].heading, series.y
     if heading.role == "dw" or re.match("d[igr]|delta", heading.name) or not np.any(y < 0):
         return series
@@ -133,15 +145,16 @@ def as_magnitudes(series: Series) -> Series:
 def _flips_with_bias(y: np.ndarray, has_unit: bool) -> bool:
     """A reversed bias flips the sign in one jump, where a signed quantity passes through zero."""
     flips = np.flatnonzero(y[1:] * y[:-1] < 0)
-    if not 0 < len(flips) < len(y) / 5:
+    if not 0 < len(flips) < len(y) / MIN_ROWS_PER_SIGN:
         return False
     jumps = np.abs(y[flips + 1] - y[flips])
-    keeps_size = jumps > 5 * np.abs(y[flips + 1] + y[flips])
-    is_physical = has_unit and np.abs(y).min() > 0.02 * np.abs(y).max()
-    return bool(jumps.max() > 0.5 * np.ptp(y) and (is_physical or keeps_size.all()))
+    keeps_size = jumps > FLIP_OVER_CHANGE * np.abs(y[flips + 1] + y[flips])
+    is_physical = has_unit and np.abs(y).min() > LEAST_PHYSICAL * np.abs(y).max()
+    return bool(jumps.max() > LEAST_FLIP * np.ptp(y) and (is_physical or keeps_size.all()))
 
 
 def one_per_cell(columns: list[Column], options: ReadOptions) -> list[tuple[str, Column]]:
+    """Each column of readings with the name of its cell. Several must be named or headed so."""
     if len(columns) == 1:
         return [(str(columns[0]) if options.y else "", columns[0])]
     cells = [column.heading.cell for column in columns]

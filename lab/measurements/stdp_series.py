@@ -32,16 +32,18 @@ def stdp_series(table: Table, options: ReadOptions) -> list[Series]:
     taken = firsts + seconds + _absolute_changes(table)
     changes, derived = reading_columns(table, options, taken, CHANGE_KINDS, "weight change (dw)")
     side_by_side = len(firsts) == len(changes) and not any(c.heading.cell for c in changes)
+    # Branches that stand side by side, each with its own intervals, are of one cell.
+    cells = [("", c) for c in changes] if side_by_side else one_per_cell(changes, options)
     found = []
-    for cell, column in (
-        [("", c) for c in changes] if side_by_side else one_per_cell(changes, options)
-    ):
+    for cell, column in cells:
         axes = [axis_of(column, given, changes) for given in (firsts, seconds) if given]
         signs = [_dt_sign(table, axis, firsts + seconds, options) for axis in axes]
         intervals = [
             sign * in_seconds(axis, options) for sign, axis in zip(signs, axes, strict=True)
         ]
-        x = np.column_stack([*intervals, np.full(len(column.values), np.nan)][:2])
+        if len(intervals) == 1:
+            intervals.append(np.full(len(column.values), np.nan))
+        x = np.column_stack(intervals)
         dw = _fractions(table, column, options)
         series = make_series(table, cell, [*axes, column], x, dw, "arbitrary")
         if min(signs) < 0:
@@ -51,7 +53,7 @@ def stdp_series(table: Table, options: ReadOptions) -> list[Series]:
 
 
 def _absolute_changes(table: Table) -> list[Column]:
-    """Those in siemens or amperes, where the table has the relative change too."""
+    """The changes in siemens or amperes, where the table has the relative change too."""
     changes = with_role(table, "dw")
     absolute = [c for c in changes if c.heading.unit and c.heading.unit.symbol != "%"]
     return absolute if len(absolute) < len(changes) else []
