@@ -23,13 +23,13 @@ class DeviceReport(NamedTuple):
     name: str
     step_s: float
     window_error: float | None
-    """The rule's largest departure from the device's windows, over their peak."""
+    """The rule's largest departure from the device's timing windows, over their peak."""
     curve_errors: dict[str, float]
     """The mean conductance curve's largest departure from the device's, over its range."""
     from_device: list[str]
     not_from_device: list[str]
     faults: list[str]
-    """The switches of those that bear on training."""
+    """The switches of the faults that bear on training."""
 
     def lines(self) -> list[str]:
         lines = [f"From {self.name}: {'; '.join(self.from_device) or 'nothing'}"]
@@ -50,27 +50,26 @@ def device_report(design: Design) -> DeviceReport | None:
     if design.device.content is None:
         return None
     layers = [layer for layer in hidden_layers(design) if layer.rule.kind != "none"]
-    window_errors = [windows.error for layer in layers if (windows := device_rule(layer))]
-    users = {"synapse": layers, "readout": [design] if design.readout.error != "none" else []}
+    window_errors = [rule.error for rule in map(device_rule, layers) if rule]
+    learners = {"synapse": layers, "readout": [design] if design.readout.error != "none" else []}
     errors: dict[str, float] = {}
-    for table, designs in users.items():
-        if found := [curves.error for each in designs if (curves := device_synapses(each, table))]:
-            errors[table] = float(max(found))
-    parts = {
-        "the timing windows": bool(window_errors),
-        "the STDP layer's conductance steps": "synapse" in errors,
-        "the read-out's conductance steps": "readout" in errors,
-    }
-    helps = {
+    for table, designs in learners.items():
+        synapses = [device_synapses(each, table) for each in designs]
+        if any(synapses):
+            errors[table] = float(max(curves.error for curves in synapses if curves))
+    is_from_device = {}
+    if layers:
+        is_from_device["the timing windows"] = bool(window_errors)
+        is_from_device["the STDP layer's conductance steps"] = "synapse" in errors
+    is_from_device["the read-out's conductance steps"] = "readout" in errors
+    aids = {
         "weight normalisation": any(layer.normalisation.enabled for layer in layers),
         "adaptive thresholds": any(layer.neuron.adaptation_rise > 0 for layer in layers),
         "winner-take-all inhibition": any(layer.neuron.inhibition == "winner" for layer in layers),
     }
-    if not layers:
-        parts = dict([parts.popitem()])
     others = [
         "the size of an update",
-        *(name for name, is_used in helps.items() if is_used),
+        *(name for name, is_used in aids.items() if is_used),
         "the read-out's labels",
     ]
     faults = [each for each in faults_in_effect(design) if each not in ("retention", "programming")]
@@ -82,21 +81,24 @@ def device_report(design: Design) -> DeviceReport | None:
         design.network.step_s,
         max(window_errors, default=None),
         errors,
-        [part for part, is_own in parts.items() if is_own],
-        [part for part, is_own in parts.items() if not is_own] + others,
+        [part for part, is_own in is_from_device.items() if is_own],
+        [part for part, is_own in is_from_device.items() if not is_own] + others,
         faults,
     )
 
 
 def faults_in_reading(design: Design) -> list[str]:
-    """The switches of those that bear on a trained network's scores."""
+    """The switches of the faults that bear on a trained network's scores."""
     idle = {"cycle"}
-    idle |= set() if design.faults.age_s else {"retention"}
-    idle |= set() if design.device.fixed_layers else {"programming"}
+    if not design.faults.age_s:
+        idle.add("retention")
+    if not design.device.fixed_layers:
+        idle.add("programming")
     return [each for each in faults_in_effect(design) if each not in idle]
 
 
 def cells_line(design: Design) -> str:
+    """The line in which `eval` names the faults that its score includes."""
     assert design.device.content is not None
     age = f", {design.faults.age_s:g} s after the last pulse" if design.faults.age_s else ""
     return f"Faults of {design.device.content.name}{age}: {_named(faults_in_reading(design))}"

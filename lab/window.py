@@ -1,4 +1,4 @@
-"""Lays a device's physics, the integer model and the RTL over each other."""
+"""Draws a device's timing windows, with those of the integer model and the RTL over them."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +14,7 @@ from trispike.host.driver import Driver
 from trispike.lab.synapse import PROBE, device_probe, measure
 from trispike.model.design.file import load_design
 from trispike.model.design.keys import Design
+from trispike.model.devices.timing import Timing
 from trispike.model.network.golden import Backend, GoldenModel
 from trispike.model.network.state import State, initial_state
 from trispike.model.plan.device_rule import device_rule
@@ -26,7 +27,8 @@ from trispike.support.outputs import Kind, check_output
 
 MAP_POINTS = 12
 MAP_TITLES = ("pre-post-pre", "post-pre-post")
-# Rows of (on post, first interval, second interval) in steps; a pair has no first interval.
+# Rows of (whether the last spike is post, first interval, second interval), in steps.
+# A pair has `NO_FIRST` as its first interval.
 Points = NDArray[np.int64]
 NO_FIRST = -1
 
@@ -52,19 +54,12 @@ def window(device: str, picture: Path, overrides: dict[str, Any] | None = None) 
     keys |= {"network.step_s": finest_s} | (overrides or {})
     design = load_design("tiny", keys | {"device.rule": "table"})
     points = _points(design.device.interval_steps, timing.has_triplets)
-    on_post, (first_s, second_s) = points[:, 0], points[:, 1:].T * design.network.step_s
-    triplets = (
-        timing.post_pre_post(abs(first_s), second_s),
-        timing.pre_post_pre(abs(first_s), second_s),
-    )
-    physics = np.where(
-        first_s < 0, timing.pair(second_s * (2 * on_post - 1)), np.where(on_post, *triplets)
-    )
+    physics = _physics(timing, points, design.network.step_s)
 
     curves = {
         "device": physics,
         "model": _measured(design, points),
-        "RTL": _measured(design, points, True),
+        "RTL": _measured(design, points, on_rtl=True),
     }
     with suppress(InputError):
         curves["trace rule"] = _measured(
@@ -79,14 +74,28 @@ def window(device: str, picture: Path, overrides: dict[str, Any] | None = None) 
 
 
 def _points(steps: int, triplets: bool) -> Points:
-    pairs = [(on_post, NO_FIRST, dt) for on_post in (0, 1) for dt in range(1 - on_post, steps)]
-    grid = np.unique(np.rint(np.geomspace(1, steps - 2, MAP_POINTS))).astype(int).tolist()
-    maps = [(on_post, dt1, dt2) for on_post in (0, 1) for dt1 in grid for dt2 in grid]
-    return np.array(pairs + maps * triplets)
+    # Simultaneous spikes count as pre before post.
+    points = [(0, NO_FIRST, dt) for dt in range(1, steps)]
+    points += [(1, NO_FIRST, dt) for dt in range(steps)]
+    if triplets:
+        grid = np.unique(np.rint(np.geomspace(1, steps - 2, MAP_POINTS))).astype(int).tolist()
+        points += [(on_post, dt1, dt2) for on_post in (0, 1) for dt1 in grid for dt2 in grid]
+    return np.array(points)
+
+
+def _physics(timing: Timing, points: Points, step_s: float) -> NDArray[np.float64]:
+    """The device's own update at each point."""
+    on_post, first, second = points.T
+    first_s, second_s = abs(first) * step_s, second * step_s
+    pairs = timing.pair(np.where(on_post, second_s, -second_s))
+    triplets = np.where(
+        on_post, timing.post_pre_post(first_s, second_s), timing.pre_post_pre(first_s, second_s)
+    )
+    return np.where(first == NO_FIRST, pairs, triplets)
 
 
 def _measured(design: Design, points: Points, on_rtl: bool = False) -> NDArray[np.float64]:
-    """In the device's units."""
+    """The update at each point, on the model or the RTL, in the device's units."""
     plan, rule = quantise(design), device_rule(design)
     state = initial_state(design, plan.structure)
     assert rule is not None
@@ -105,7 +114,8 @@ def _updates(core: Backend, points: Points) -> NDArray[np.float64]:
     """What the last spike adds to the change that the earlier ones make."""
 
     def change(on_post: int, own: list[int], other: list[int]) -> float:
-        return measure(core, *((other, own) if on_post else (own, other)))
+        """`own` are the steps of the side that spikes last."""
+        return measure(core, other, own) if on_post else measure(core, own, other)
 
     updates = []
     for on_post, first, second in points.tolist():
@@ -127,7 +137,8 @@ def _figure(
         "trace rule": {"color": "tab:green", "linestyle": ":", "linewidth": 1.2},
     }
     on_post, first, second = points.T
-    step_ms, is_pair = design.network.step_s * 1e3, first == NO_FIRST
+    step_ms = design.network.step_s * 1e3
+    is_pair = first == NO_FIRST
     figure = Figure(figsize=(5 if is_pair.all() else 13, 4.4), layout="constrained")
     pair_axes, *map_axes = figure.subplots(1, 1 if is_pair.all() else 3, squeeze=False)[0]
     for name, dw in curves.items():
