@@ -61,12 +61,14 @@ def compare(
         typer.Option("-o", "--output", metavar="DIR", help="Write the report and its files here."),
     ] = None,
     seeds: Annotated[
-        int, typer.Option(min=1, max=1000, help="How many, counted from training.seed.")
+        int, typer.Option(min=1, max=1000, help="How many seeds, counted from training.seed.")
     ] = 3,
     after_s: Annotated[
         float | None,
         typer.Option(
-            "--after", metavar="SECONDS", help="The age at which retention is judged; a day."
+            "--after",
+            metavar="SECONDS",
+            help="The age at which retention is judged; by default a day.",
         ),
     ] = None,
     limit: LimitOption = None,
@@ -83,8 +85,15 @@ def compare(
     from trispike.model.design.file import parse_overrides
     from trispike.studies.commands import compare
 
-    given: dict[str, object] = {"--data": data, "--device": device, "--limit": limit}
-    given |= {"--classes": classes or None, "--seeds": seeds, "--after": after_s, "-o": output}
+    given: dict[str, object] = {
+        "--data": data,
+        "--device": device,
+        "--limit": limit,
+        "--classes": classes or None,
+        "--seeds": seeds,
+        "--after": after_s,
+        "-o": output,
+    }
     options = [*given.items(), *(("--set", assignment) for assignment in assignments or ())]
     with progress_bar() as progress:
         found = compare(
@@ -102,11 +111,11 @@ def compare(
             progress=progress,
             command=command_line(["compare", design], options),
         )
-    report(as_json, _compared(found), _comparison_lines(found))
+    report(as_json, _comparison_fields(found), _comparison_lines(found))
     raise_if_failed(found.failures)
 
 
-def _compared(found: "Comparison") -> dict[str, Any]:
+def _comparison_fields(found: "Comparison") -> dict[str, Any]:
     scores = {
         name: accuracy.as_fields()
         | {"vote_accuracy": found.vote_accuracy[name].as_fields()["accuracy"]}
