@@ -53,8 +53,9 @@ def build(
     from trispike.boards.build import build, check_can_build
     from trispike.boards.catalogue import board_of
     from trispike.boards.programming import check_can_program, program
+    from trispike.model.design.device_keys import Use
 
-    chosen = design_from(design, assignments, device, use="hardware")
+    chosen = design_from(design, assignments, device, use=Use.HARDWARE)
     pins = _pins_from(named_pins or [])
     target_board = board_of(chosen, board, pins)
     if network and not chosen.array:

@@ -42,9 +42,10 @@ def generate(
     from trispike.boards.catalogue import board_of
     from trispike.flow.generate import generate
     from trispike.flow.handover.naming import check_name
+    from trispike.model.design.device_keys import Use
 
     check_name(name)
-    chosen = design_from(design, assignments, device, use="hardware")
+    chosen = design_from(design, assignments, device, use=Use.HARDWARE)
     cost = announce_cost(chosen, board_of(chosen, board))
     source = source_from(design, chosen)
     with progress_bar("Generating"):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
+    from trispike.model.design.device_keys import Use
     from trispike.model.design.keys import Design
 
 DesignArgument = Annotated[
@@ -46,12 +47,12 @@ def design_from(
     assignments: list[str] | None,
     device: str | None,
     shorthands: dict[str, Any] | None = None,
-    use: str = "any",
+    use: "Use | None" = None,
 ) -> "Design":
     """Loads a DESIGN argument with its overrides, and refuses one that would have no effect.
 
     `shorthands` are the keys that options such as --epochs set, with None where one is not given.
-    `use` is what the command does with the design: "training", "hardware" or "any".
+    `use` is what the command does with the design; by default, anything.
     """
     from trispike.model.design.device_keys import Use
     from trispike.model.design.effect import check_effect
@@ -59,7 +60,7 @@ def design_from(
 
     overrides = overrides_from(assignments, device, shorthands)
     design = load_design(source, overrides)
-    check_effect(design, overrides, use=Use[use.upper()])
+    check_effect(design, overrides, use=use or Use.ANY)
     return design
 
 

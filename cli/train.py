@@ -61,6 +61,7 @@ def train(
     from trispike.flow.curve import Point, draw_curve
     from trispike.flow.train import train
     from trispike.lab.device_report import device_report
+    from trispike.model.design.device_keys import Use
     from trispike.model.design.file import is_network_file
     from trispike.model.network.file import NETWORK_FILE, load_network
 
@@ -78,7 +79,7 @@ def train(
             if keys.keys() & STDP_SCHEDULE:
                 keep_layer = False
     else:
-        chosen = design_from(design, assignments, device, shorthands, use="training")
+        chosen = design_from(design, assignments, device, shorthands, use=Use.TRAINING)
     points: list[Point] = []
 
     def show(point: Point) -> None:

@@ -42,10 +42,11 @@ def verify(
     Example: trispike verify tiny --samples 20
     """
     from trispike.flow.verify import verify
+    from trispike.model.design.device_keys import Use
     from trispike.model.design.file import is_network_file
     from trispike.model.network.file import load_network
 
-    chosen = design_from(design, assignments, device, use="hardware")
+    chosen = design_from(design, assignments, device, use=Use.HARDWARE)
     state = load_network(design).state if is_network_file(design) else None
     with progress_bar("Simulating"):
         comparison = verify(

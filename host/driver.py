@@ -175,6 +175,8 @@ class Driver:
             owed -= top_bytes.translate(KIND_OF_TOP_BYTE).count(class_kind)
             newly_taken = (reply.argument - first_offset - taken) % OFFSETS
             taken += newly_taken
+            if taken > sent:
+                raise RunError(f"{link.transport.name} counts more tokens than it was sent")
             is_short = taken < request_ends.popleft()
 
             if newly_taken or payload:

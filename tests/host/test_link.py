@@ -81,6 +81,14 @@ def test_a_core_that_never_answers_a_sample_is_given_up(board):
         driver.stream(np.array([Token.BEGIN.of()], np.uint32), owed=1)
 
 
+def test_a_core_that_counts_more_tokens_than_it_was_sent_is_given_up(board, monkeypatch):
+    driver = Driver(board, quantise(DESIGN), STATE)
+    collect = driver.link.collect
+    monkeypatch.setattr(driver.link, "collect", lambda: collect()._replace(argument=1000))
+    with pytest.raises(RunError, match="more tokens than it was sent"):
+        driver.stream(np.array([Token.BEGIN.of()], np.uint32), owed=1)
+
+
 @contextmanager
 def pseudo_terminal(answer):
     master, slave = os.openpty()
