@@ -1,12 +1,9 @@
 """The system that takes datagrams, compiled by Verilator, at the end of a gigabit wire."""
 
-import socket
 import struct
 import subprocess
-import threading
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from ipaddress import IPv4Address
 from pathlib import Path
 
@@ -15,7 +12,6 @@ from trispike.hdl.lib.verilog import verilog_of
 from trispike.hdl.link.ethernet.datagrams import PEER
 from trispike.hdl.system import TOP, DatagramSystem
 from trispike.hdl.target import Target
-from trispike.host.udp import LONGEST_DATAGRAM_BYTES
 from trispike.sim.builds import compiled_program, running
 from trispike.support.errors import RunError
 
@@ -30,7 +26,6 @@ COMMAND = struct.Struct(f"=dII{PEER_BYTES}s4x")
 ANSWER = struct.Struct(f"=dQI{PEER_BYTES}s")
 SEND, RECEIVE, WAIT = range(3)
 HARNESS = Path(__file__).with_suffix(".cpp")
-POLL_S = 0.02
 
 
 class EthernetBoard:
@@ -96,42 +91,3 @@ def ethernet_board(target: Target) -> Iterator[EthernetBoard]:
     )
     with running(program, str(target.clock_hz)) as process:
         yield EthernetBoard(process)
-
-
-@contextmanager
-def on_loopback(board: EthernetBoard, keeps_time: bool = False) -> Iterator[str]:
-    """Serves the board on a socket of this computer alone, and gives its URL.
-
-    With `keeps_time` its idle time is simulated too, which only a very slow clock can afford.
-    """
-    has_ended = threading.Event()
-
-    def send_replies(listener: socket.socket) -> None:
-        while True:
-            datagram, receiver = board.receive_for_anyone()
-            if not datagram:
-                return
-            listener.sendto(datagram, receiver)
-
-    def serve(listener: socket.socket) -> None:
-        while not has_ended.is_set():
-            idle_since_s = time.monotonic()
-            arrived = None
-            with suppress(TimeoutError, ConnectionError):
-                arrived = listener.recvfrom(LONGEST_DATAGRAM_BYTES)
-            if keeps_time:
-                board.pause(time.monotonic() - idle_since_s)
-            if arrived:
-                board.send(*arrived)
-                send_replies(listener)
-
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as listener:
-        listener.bind(("127.0.0.1", 0))
-        listener.settimeout(POLL_S)
-        server = threading.Thread(target=serve, args=[listener], daemon=True)
-        server.start()
-        try:
-            yield "udp://{}:{}".format(*listener.getsockname())
-        finally:
-            has_ended.set()
-            server.join()

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from command import error, overrides, result
 from draws import SMALL, assert_runs_as_the_model, small_design, structure_of
+from loopback import on_loopback
 
 from trispike.boards.catalogue import target_of
 from trispike.flow.backends import open_core
@@ -28,7 +29,7 @@ from trispike.model.plan.protocol import (
 )
 from trispike.model.plan.quantise import quantise
 from trispike.sim.benches.rig import expect_state, run_both
-from trispike.sim.ethernet_board import HOST, ROUND_TRIP_S, ethernet_board, on_loopback
+from trispike.sim.ethernet_board import HOST, ROUND_TRIP_S, ethernet_board
 from trispike.sim.faulty_link import FaultyDatagrams
 from trispike.sim.stimuli import random_samples, random_state
 from trispike.support.errors import InputError, RunError

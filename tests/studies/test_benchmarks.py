@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from command import error, result
 from draws import small_design
+from loopback import on_loopback
 
 import trispike
 from trispike.boards.catalogue import target_of
@@ -12,7 +13,7 @@ from trispike.datasets.sources import loaded
 from trispike.flow import evaluate
 from trispike.flow.backends import open_core
 from trispike.model.design.file import with_keys
-from trispike.sim.ethernet_board import ethernet_board, on_loopback
+from trispike.sim.ethernet_board import ethernet_board
 from trispike.studies.benchmarks import commands, cores, ethernet, trust
 from trispike.studies.benchmarks.workloads import check_equal, workloads
 from trispike.support.errors import RunError
