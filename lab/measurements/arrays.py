@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from trispike.support.errors import InputError
 from trispike.support.tables.headers import read_heading
-from trispike.support.tables.rows import require_size
+from trispike.support.tables.sheet import require_size
 from trispike.support.tables.table import Column, Table
 
 AXES = {

@@ -127,7 +127,10 @@ class SignalSection(Section):
     hop_steps: int | None = Field(default=None, ge=1, le=1 << 24)
     """From one window's start to the next. Left out, a window's length."""
     labels: Literal["window", "step"] | None = None
-    """Where labels change in a recording: cut there, or teach each step. Left out, cut windows."""
+    """Where labels change within a recording: cut windows there, or teach each step.
+
+    Left out, it cuts windows if `window_steps` is set.
+    """
     baseline: Literal["keep", "remove"] = "keep"
     """With "remove", each channel has its mean over the sample taken off."""
 
