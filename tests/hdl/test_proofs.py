@@ -153,7 +153,7 @@ def test_the_axi_ports_keep_the_protocol(monkeypatch):
 
 
 def test_a_bridge_that_lets_tokens_pass_an_access_fails(monkeypatch):
-    hasty = weakened(axi.LiteBridge, "~self.token_waits & (", "(")
+    hasty = weakened(axi.LiteBridge, "~self.token_waits & may_follow", "may_follow")
     assert not axi_proof(monkeypatch, hasty).holds()
 
 
