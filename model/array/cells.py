@@ -41,7 +41,7 @@ class CellErrors:
     """A device's [errors], for cells whose range is nominally `low_s` to `high_s`."""
 
     def __init__(self, section: ArraySection, errors: Errors, low_s: float, high_s: float) -> None:
-        rng = np.random.default_rng([section.seed, 2])
+        rng = np.random.default_rng([section.seed, 3])
         stuck = stuck_at(errors, rng.random((section.rows, section.columns)))
         self._are_stuck = [stuck == STUCK_OFF, stuck == STUCK_ON]
         self._ends_s = [low_s, high_s]
