@@ -45,7 +45,7 @@ class NetworkProgram(Plasticity):
         self.brightness = code.variable()  # the sum of the image's grey levels
         self._previous_step, self._spike_count = code.variables(2)
         # Registers are few, so the methods share these and give them names of their own.
-        self._outer, self._inner, self._value, self._other, self._margin = code.variables(5)
+        self._outer, self._inner, self._value, self._other, self._excess = code.variables(5)
         self._threshold, self._adapts = code.variables(2)
         if self.neuron_count:
             self._update = self.updater(self.layer.synapse, "")
@@ -187,7 +187,7 @@ class NetworkProgram(Plasticity):
         """Leaks each neuron's potential, and adds the weights of this step's inputs."""
         code, arrays = self.code, self.arrays
         shape, neuron, index, potential = self.layer.neuron, self._outer, self._inner, self._value
-        drive, leak = self._other, self._margin
+        drive, leak = self._other, self._excess
         if shape.leak_steps:
             leak.set(self.step - self._previous_step)
             leak.lower_to(self.layer.neuron.leak_steps - 1)
@@ -229,9 +229,9 @@ class NetworkProgram(Plasticity):
         with code.when(self.forced_count.equals(0)):
             best.set(0)
             with code.for_range(neuron, self.neuron_count):
-                self._measure_margin(neuron)
-                with code.when(self._margin > best):
-                    best.set(self._margin)
+                self._measure_excess(neuron)
+                with code.when(self._excess > best):
+                    best.set(self._excess)
                     self.neuron.set(neuron)
             with code.when(best > 0):
                 self._fire()
@@ -241,21 +241,21 @@ class NetworkProgram(Plasticity):
         neuron = self.code.variable()
         position.set(0)
         with code.for_range(neuron, self.neuron_count):
-            self._measure_margin(neuron)
+            self._measure_excess(neuron)
             with code.when(
                 position < self.forced_count, self.arrays.forced[position].equals(neuron)
             ):
                 position.add(1)
-                self._margin.set(1)
-            with code.when(self._margin > 0):
+                self._excess.set(1)
+            with code.when(self._excess > 0):
                 self.neuron.set(neuron)
                 self._fire()
 
-    def _measure_margin(self, neuron: Variable) -> None:
-        """Sets `_margin` to how far the neuron's potential is above its threshold."""
+    def _measure_excess(self, neuron: Variable) -> None:
+        """Sets `_excess` to how far the neuron's potential is above its threshold."""
         shift = ADAPTATION_BITS - self.layer.neuron.threshold_bits
         adaptation = (self.arrays.adaptation[neuron] >> shift) * self._adapts
-        self._margin.set(self.arrays.potentials[neuron] - adaptation - self._threshold)
+        self._excess.set(self.arrays.potentials[neuron] - adaptation - self._threshold)
 
     def _fire_body(self) -> None:
         """All that follows from a spike of `neuron`."""
@@ -346,7 +346,7 @@ class NetworkProgram(Plasticity):
     def _score_classes(self, rival: Variable) -> None:
         """Sets the scores, `predicted`, and in `rival` the best class that is not the label."""
         code, arrays, structure = self.code, self.arrays, self.structure
-        index, score, has_evidence = self._outer, self._value, self._margin
+        index, score, has_evidence = self._outer, self._value, self._excess
         place = self._readout_place()
         self.predicted.set(0)
         has_evidence.set(0)

@@ -14,17 +14,17 @@ def compete(
 ) -> int:
     """Fires the neurons of one position, and lists them in `out`. Returns how many."""
     has_winner = layer.shape.neuron.winner_takes_all
-    # This row first holds each neuron's margin, which the last loop replaces by its spike count.
+    # This row first holds each neuron's excess, which the last loop replaces by its spike count.
     spikes = neurons.of_position(layer, SPIKES, position)
-    neurons.measure_margins(layer, position, spikes)
+    neurons.measure_excess(layer, position, spikes)
     first, last = 0, len(spikes)
     if has_winner and len(forced):  # the forced neurons take the winner's place
         spikes[:] = 0
     elif has_winner:
         winner = strongest(spikes)
-        margin = spikes[winner]
+        excess = spikes[winner]
         spikes[:] = 0
-        spikes[winner] = margin
+        spikes[winner] = excess
         first, last = winner, winner + 1
     for row in range(len(forced)):
         spikes[forced[row, INDEX]] = max(1, spikes[forced[row, INDEX]])
@@ -48,14 +48,14 @@ def compete(
 
 
 @compiled
-def strongest(margins: NDArray[np.int64]) -> int:
-    """The neuron with the largest margin, the lowest on a tie. If none is above zero, neuron 0."""
+def strongest(excess: NDArray[np.int64]) -> int:
+    """The neuron with the largest excess, the lowest on a tie. If none is above zero, neuron 0."""
     best = 0
-    for k in range(len(margins)):
-        best = max(best, margins[k])
+    for k in range(len(excess)):
+        best = max(best, excess[k])
     if not best:
         return 0
-    for k in range(len(margins)):
-        if margins[k] == best:
+    for k in range(len(excess)):
+        if excess[k] == best:
             return k
     return 0

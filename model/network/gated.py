@@ -29,9 +29,9 @@ def bar_of(count: int) -> int:
 
 @compiled
 def learn(
-    layer: Layer, step: int, margins: NDArray[np.int64], errors: NDArray[np.int64], slowing: int
+    layer: Layer, step: int, excess: NDArray[np.int64], errors: NDArray[np.int64], slowing: int
 ) -> None:
-    """Learns after a step in which the neurons were `margins` above their thresholds."""
+    """Learns after a step in which the neurons were `excess` above their thresholds."""
     shape, registers, tables = layer.shape.rule, layer.registers, layer.tables
     status = layer.status[0]
     clock = status["clock"]
@@ -40,7 +40,7 @@ def learn(
         pre = layer.pre[source]
         rule.record_spike(shape, registers, tables.pre_fast, tables.pre_fast, clock, pre)
     for kernel in range(layer.shape.kernels):
-        is_near = margins[kernel] > -registers.reach
+        is_near = excess[kernel] > -registers.reach
         if is_near and abs(errors[kernel]) > bar_of(status["sample"] + step + kernel):
             _potentiate(layer, step, kernel, errors[kernel] < 0, slowing)
         if layer.neurons[SPIKES, kernel]:

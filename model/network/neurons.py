@@ -84,28 +84,28 @@ def integrate(layer: Layer, position: int, elapsed: int) -> None:
 
 
 @compiled
-def measure_margins(layer: Layer, position: int, margins: NDArray[np.int64]) -> None:
+def measure_excess(layer: Layer, position: int, excess: NDArray[np.int64]) -> None:
     """How far each neuron of a position is above the point at which it fires."""
     neuron, potential = layer.shape.neuron, of_position(layer, POTENTIAL, position)
     threshold = _common_threshold(layer)
     for k in range(len(potential)):
-        margins[k] = potential[k] - threshold
+        excess[k] = potential[k] - threshold
     if neuron.has_thresholds:
-        _subtract(margins, _table_at(layer, layer.tables.thresholds, position))
+        _subtract(excess, _table_at(layer, layer.tables.thresholds, position))
     if neuron.has_fatigue:
-        _subtract(margins, of_position(layer, FATIGUE, position))
+        _subtract(excess, of_position(layer, FATIGUE, position))
     if layer.status[0]["is_learning"] or layer.registers.adapt_in_inference:
         shift = ADAPTATION_BITS - neuron.threshold_bits
         for k in range(len(potential)):
-            margins[k] -= np.int64(layer.adaptation[k]) >> shift
+            excess[k] -= np.int64(layer.adaptation[k]) >> shift
 
 
 @compiled
-def spikes_of(layer: Layer, position: int, kernel: int, margin: int) -> int:
+def spikes_of(layer: Layer, position: int, kernel: int, excess: int) -> int:
     """A neuron spikes once for being above its threshold, and once for each whole one beyond."""
     threshold = threshold_of(layer, position, kernel)
     count = 1
-    while count < layer.shape.neuron.most_spikes and margin > count * threshold:
+    while count < layer.shape.neuron.most_spikes and excess > count * threshold:
         count += 1
     return count
 

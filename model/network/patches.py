@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from trispike.model.network.competition import strongest
 from trispike.model.network.connections import add_to_weight_sum, arrive
 from trispike.model.network.jit import compiled
-from trispike.model.network.neurons import measure_margins
+from trispike.model.network.neurons import measure_excess
 from trispike.model.network.noise import add_noise
 from trispike.model.network.pooling import output_of
 from trispike.model.network.runtime import COUNT, INDEX, PEAK, POTENTIAL, SPIKES, STEP, Layer
@@ -80,7 +80,7 @@ def scan(
     down, across, kernels = connection.down, connection.across, layer.shape.kernels
     span = across.kernel * connection.grid.channels  # the inputs in one line of a patch
     listed = 0
-    potential, peaks, margins = layer.neurons[POTENTIAL], layer.neurons[PEAK], layer.neurons[SPIKES]
+    potential, peaks, excess = layer.neurons[POTENTIAL], layer.neurons[PEAK], layer.neurons[SPIKES]
     peaks[:] = 0
     for position in range(down.positions * across.positions):
         row, column = divmod(position, across.positions)
@@ -104,9 +104,9 @@ def scan(
         for k in range(kernels):
             potential[k] = max(np.int64(layer.drive[k]) << shift, floor)
             peaks[k] += potential[k]
-        measure_margins(layer, 0, margins)
-        winner = strongest(margins)
-        if margins[winner] > 0:
+        measure_excess(layer, 0, excess)
+        winner = strongest(excess)
+        if excess[winner] > 0:
             output = output_of(down, across, kernels, position * kernels + winner)
             found[listed, STEP], found[listed, INDEX], found[listed, COUNT] = position, output, 1
             listed += 1

@@ -15,7 +15,7 @@ from trispike.model.network.competition import compete
 from trispike.model.network.connections import gather
 from trispike.model.network.jit import compiled, of_fixed_types
 from trispike.model.network.layer import Spikes, advance_to, after, begin, of_step
-from trispike.model.network.neurons import integrate, measure_margins
+from trispike.model.network.neurons import integrate, measure_excess
 from trispike.model.network.readout import add_scores, tally_spikes
 from trispike.model.network.runtime import COUNT, Layer
 from trispike.model.network.samples import NO_STEPS, UNLABELLED, Learn, Sample
@@ -34,7 +34,7 @@ class Workspace(NamedTuple):
     """How many gated layers there are, and so the read-out's index."""
     learns: NDArray[np.bool_]
     errors: NDArray[np.int64]
-    margins: NDArray[np.int64]
+    excess: NDArray[np.int64]
     spikes: NDArray[np.int64]
     """[layer, spike, column], of the latest step."""
     spike_counts: NDArray[np.int64]
@@ -65,7 +65,7 @@ class Tutor:
             gated=count - 1,
             learns=np.zeros(count, np.bool_),
             errors=np.zeros((count, widest), np.int64),
-            margins=np.zeros((count, widest), np.int64),
+            excess=np.zeros((count, widest), np.int64),
             spikes=np.zeros((count, widest, COUNT + 1), np.int64),
             spike_counts=np.zeros(count, np.int64),
             tallies=np.zeros(len(layers[-1].weights), np.int64),
@@ -141,7 +141,7 @@ def _take_steps(work: Workspace, run: Run, end_step: int, out: Spikes) -> tuple[
             layer = work.layers[index]
             _integrate(layer, step, arriving, work.learns[index] and index < work.gated)
             if index < work.gated:
-                measure_margins(layer, 0, work.margins[index])
+                measure_excess(layer, 0, work.excess[index])
                 count = compete(layer, step, 0, arriving[:0], work.spikes[index])
                 work.spike_counts[index] = count
                 arriving = work.spikes[index][:count]
@@ -163,8 +163,8 @@ def _take_steps(work: Workspace, run: Run, end_step: int, out: Spikes) -> tuple[
             answer += 1
         for index in range(work.gated):
             if work.learns[index]:
-                margins, own_errors = work.margins[index], work.errors[index]
-                gated.learn(work.layers[index], step, margins, own_errors, run.slowing)
+                excess, own_errors = work.excess[index], work.errors[index]
+                gated.learn(work.layers[index], step, excess, own_errors, run.slowing)
     return listed, True
 
 
