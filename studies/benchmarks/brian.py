@@ -1,6 +1,7 @@
 """The golden model's training speed beside Brian2's, on the same network and input spikes."""
 
 import importlib
+import statistics
 import time
 from typing import Any
 
@@ -16,6 +17,7 @@ from trispike.model.plan.quantise import quantise
 from trispike.support.cache import cache_folder, scratch_folder
 from trispike.support.extras import require
 
+REPEATS = 5  # the model's run is so short that one pause of Python's could triple its time
 NEURON = """
 v : 1
 theta : 1
@@ -41,9 +43,12 @@ def model_speed(design: Design, pixels: np.ndarray) -> dict[str, Any]:
     state = initial_state(design, plan.structure)
     samples = Batch(pixels, np.arange(len(pixels)), Learn.STDP)
     GoldenModel(plan, state).present(samples[0])  # compiles the model's loops
-    started_s = time.process_time()
-    responses = GoldenModel(plan, state).present_all(samples)
-    model_s = time.process_time() - started_s
+    times_s = []
+    for _ in range(REPEATS):
+        started_s = time.process_time()
+        responses = GoldenModel(plan, state).present_all(samples)
+        times_s.append(time.process_time() - started_s)
+    model_s = statistics.median(times_s)
 
     events = [encode(image, plan.shared, number).inputs for number, image in enumerate(pixels)]
     steps = np.concatenate([rows[:, 0] + n * design.encoder.steps for n, rows in enumerate(events)])
