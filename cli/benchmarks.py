@@ -29,7 +29,7 @@ def bench(
     assignments: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Measure the accuracy and speed figures of the docs. All of it takes about an hour.
+    """Measure the accuracy and speed figures of the docs. All of it takes about two hours.
 
     Example: trispike bench --data mnist --only mnist-650
     """
