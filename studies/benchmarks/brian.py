@@ -37,6 +37,10 @@ w = clip(w + r1_traces * (a2_plus + a3_plus * o2_post) - shrink * w, 0, 1)
 """
 
 
+def check_can_run() -> None:
+    require("brian2", "the part `model`", "brian2")
+
+
 def model_speed(design: Design, pixels: np.ndarray) -> dict[str, Any]:
     """Processor times, without compiling. Only the model's includes encoding and the read-out."""
     plan = quantise(design)
@@ -75,7 +79,6 @@ def _brian_run(
     target: str,
 ) -> tuple[float, int]:
     """Brian2's processor time for `count` samples, and how many spikes its neurons fire."""
-    require("brian2", "this part", "brian2")
     brian: Any = importlib.import_module("brian2")
 
     brian.BrianLogger.suppress_hierarchy("brian2.codegen")  # a maximum does not depend on the order

@@ -14,8 +14,7 @@ from trispike.model.design.file import load_design, with_hardware, with_keys
 from trispike.model.design.keys import Design
 from trispike.model.network.file import Network, load_network
 from trispike.sim.simulators import check_can_simulate
-from trispike.studies.benchmarks import commands, cores, spiker, trust
-from trispike.studies.benchmarks.brian import model_speed
+from trispike.studies.benchmarks import brian, commands, cores, spiker, spiker_vhdl, trust
 from trispike.studies.benchmarks.ethernet import ethernet_figures, on_ethernet
 from trispike.support.errors import InputError, suggest
 from trispike.support.outputs import Kind, check_output, write_text
@@ -108,7 +107,7 @@ def _scaling(run: Run) -> Figures:
 def _model(run: Run) -> Figures:
     design = run.design(DENSE)
     lessons, _ = training_set(run.data, design, limit=run.images)
-    return model_speed(design, lessons.pixels)
+    return brian.model_speed(design, lessons.pixels)
 
 
 def _spiker(run: Run) -> Figures:
@@ -130,20 +129,22 @@ def _faulty_ethernet(run: Run) -> Figures:
 
 class Part(NamedTuple):
     measure: Callable[[Run], Figures]
-    simulates: bool = True
+    checks: tuple[Callable[[], None], ...] = (check_can_simulate,)
+    """Each refuses if something that the part needs is missing."""
+    only_if_named: bool = False
 
 
 def _parts_of(subject: str) -> dict[str, Part]:
     parts = {
         subject: Part(partial(_core, subject)),
         f"ethernet-{subject}": Part(partial(_ethernet, subject)),
-        f"threads-{subject}": Part(partial(_threads, subject), simulates=False),
+        f"threads-{subject}": Part(partial(_threads, subject), checks=()),
     }
     if subject == ICE:  # its board has no Ethernet
         del parts[f"ethernet-{subject}"]
     if subject != OWN:
-        parts[f"untrained-{subject}"] = Part(partial(_untrained, subject), simulates=False)
-        parts[f"build-{subject}"] = Part(partial(_build, subject), simulates=False)
+        parts[f"untrained-{subject}"] = Part(partial(_untrained, subject), checks=())
+        parts[f"build-{subject}"] = Part(partial(_build, subject), checks=())
     return parts
 
 
@@ -151,8 +152,9 @@ PARTS = {
     **{name: part for preset in PRESETS for name, part in _parts_of(preset).items()},
     **{f"commands-{size}": Part(partial(_commands, size)) for size in commands.TASKS},
     "scaling": Part(_scaling),
-    "model": Part(_model, simulates=False),
-    "spiker": Part(_spiker),
+    "model": Part(_model, checks=(brian.check_can_run,)),
+    # Few computers have GHDL, and the other parts should not wait for it.
+    "spiker": Part(_spiker, (check_can_simulate, spiker_vhdl.check_can_run), only_if_named=True),
     "gates": Part(_gates),
     "faulty-link": Part(_faulty_link),
     "faulty-ethernet": Part(_faulty_ethernet),
@@ -170,22 +172,23 @@ def run_benchmarks(
     hardware: Mapping[str, Any] | None = None,
     network: Path | None = None,
 ) -> dict[str, Figures]:
-    """All parts, if none is named. With a `network`, they are that file's and not the presets'."""
+    """With a `network`, the parts are that file's and not the presets'."""
     offered = _parts_of(OWN) if network else PARTS
+    parts = parts or [name for name, part in offered.items() if not part.only_if_named]
     run = Run(data, folder, images, limit, hardware or {}, network, progress)
     run.design(OWN if network else DENSE)  # refuses a bad file or key before any work
     if network and limit:
         raise InputError("--limit is for training the presets; --images says how many are timed")
-    for part in parts or offered:
+    for part in parts:
         if part not in offered:
             raise InputError(f"no benchmark named {part}; {suggest(part, offered)}")
-        if offered[part].simulates:
-            check_can_simulate()
+        for check in offered[part].checks:
+            check()
         if part == "scaling":
             check_output(folder / "scaling.png", cores.SCALING_PICTURE)
         check_output(folder / f"{part}.json", FIGURES)
     figures = {}
-    for part in parts or offered:
+    for part in parts:
         progress(part, 0, 1)
         figures[part] = offered[part].measure(run)
         write_text(folder / f"{part}.json", FIGURES, json.dumps(figures[part], indent=1) + "\n")

@@ -54,7 +54,6 @@ def spiker_figures(
     if board.family is not ECP5:
         raise InputError(f"the size is given for an ECP5, which the {board.name} does not have")
     target = checked_target(design, board)
-    spiker_vhdl.check_can_run()
 
     image_design = Design()
     lessons, history = training_set(data, image_design, limit=limit)

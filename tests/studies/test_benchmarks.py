@@ -14,8 +14,9 @@ from trispike.flow import evaluate
 from trispike.flow.backends import open_core
 from trispike.model.design.file import with_keys
 from trispike.sim.ethernet_board import ethernet_board
-from trispike.studies.benchmarks import commands, cores, ethernet, trust
+from trispike.studies.benchmarks import commands, cores, ethernet, run, trust
 from trispike.studies.benchmarks.workloads import check_equal, workloads
+from trispike.support import extras
 from trispike.support.errors import RunError
 from trispike.support.progress import no_progress
 
@@ -91,14 +92,30 @@ def test_bad_options_are_refused_before_any_work(options, cause, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_missing_extra_is_named_before_any_part_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
+    for part, extra in ("model", "brian2"), ("spiker", "spiker"):
+        options = "--only", f"untrained-mnist-ice,{part}", "-o", tmp_path
+        assert f"the {extra} extra" in error("bench", "--data", "excerpt", *options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_whole_benchmark_does_without_the_tools_of_spiker(tmp_path, monkeypatch):
+    monkeypatch.setattr(extras, "find_spec", lambda name: name == "brian2" or None)
+    for name, part in run.PARTS.items():
+        monkeypatch.setitem(run.PARTS, name, part._replace(measure=lambda _: {}))
+    figures = result("bench", "--data", "excerpt", "-o", tmp_path)
+    assert set(run.PARTS) - set(figures) == {"spiker"}
+
+
 def test_the_first_compilation_is_not_timed(monkeypatch):
     compiled, clock_s = set(), [0]
 
-    def run(command, *_):
+    def run_command(command, *_):
         clock_s[0] += 1 if command in compiled else 40
         compiled.add(command)
 
-    monkeypatch.setattr(commands, "_run", run)
+    monkeypatch.setattr(commands, "_run", run_command)
     monkeypatch.setattr(commands, "time", SimpleNamespace(perf_counter=lambda: clock_s[0]))
     times = commands.command_figures(commands.TASKS["small"])
     assert (times["train_s"], times["eval_s"], times["first_verify_s"]) == (1, 1, 40)

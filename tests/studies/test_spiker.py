@@ -37,11 +37,12 @@ def test_both_arithmetics_find_the_classes(weights, rasters):
 
 
 @pytest.mark.parametrize(
-    ("options", "cause"), [([], "needs ghdl"), (["--set", "hardware.board=icebreaker"], "ECP5")]
+    ("ghdl", "options", "cause"),
+    [(None, [], "needs ghdl"), ("ghdl", ["--set", "hardware.board=icebreaker"], "ECP5")],
 )
-def test_what_cannot_be_compared_is_refused(options, cause, monkeypatch, tmp_path):
+def test_what_cannot_be_compared_is_refused(ghdl, options, cause, monkeypatch, tmp_path):
     which = shutil.which
-    monkeypatch.setattr(shutil, "which", lambda name: None if name == "ghdl" else which(name))
+    monkeypatch.setattr(shutil, "which", lambda name: ghdl if name == "ghdl" else which(name))
     monkeypatch.setattr(spiker_vhdl, "require", lambda *_: None)
     output = tmp_path / "out"
     assert cause in error("bench", "--only", "spiker", "--data", "excerpt", "-o", output, *options)
